@@ -1,0 +1,1 @@
+"""Gets a batch of trials done on a device, whatever breaks."""
