@@ -1,0 +1,1 @@
+"""Computing on a device: operation descriptors, devices, the OpenCL runtime, kernels and their selector."""

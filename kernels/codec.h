@@ -1,0 +1,38 @@
+// Storage types as run-time arguments, so that one program serves them all.
+
+// In the order of DataType and Rounding, in descriptors/tensor.py.
+enum { TYPE_F32, TYPE_S32, TYPE_S8, TYPE_U8 };
+enum { ROUND_NEAREST_EVEN, ROUND_DOWN };
+
+// The stored number, before any scale or zero point.
+float load_stored(__global const uchar *data, const int type, const int index)
+{
+    switch (type) {
+    case TYPE_S32: return ((__global const int *)data)[index];
+    case TYPE_S8:  return ((__global const char *)data)[index];
+    case TYPE_U8:  return data[index];
+    default:       return ((__global const float *)data)[index];
+    }
+}
+
+// For an integer type the value must be whole already. It saturates.
+void store_stored(__global uchar *data, const int type, const int index, const float value)
+{
+    switch (type) {
+    case TYPE_S32: ((__global int *)data)[index] = convert_int_sat(value); break;
+    case TYPE_S8:  ((__global char *)data)[index] = convert_char_sat(value); break;
+    case TYPE_U8:  data[index] = convert_uchar_sat(value); break;
+    default:       ((__global float *)data)[index] = value;
+    }
+}
+
+float quantize(const float value, const float scale, const int zero, const int rounding)
+{
+    const float scaled = scale * value;
+    return (rounding == ROUND_DOWN ? floor(scaled) : rint(scaled)) + zero;
+}
+
+float dequantize(const float stored, const float scale, const int zero)
+{
+    return (stored - zero) / scale;
+}

@@ -1,0 +1,70 @@
+"""Facts about a device, and the names by which people and history know it."""
+
+import re
+
+from msgspec import Struct
+
+_PLATFORM_NAMES = {
+    "portable computing language": "pocl",
+    "nvidia": "nvidia",
+    "intel": "intel",
+    "amd": "amd",
+    "rusticl": "rusticl",
+    "oclgrind": "oclgrind",
+}
+
+
+class DeviceFacts(Struct, frozen=True, kw_only=True):
+    """What a driver says about one device."""
+
+    name: str
+    kind: str  # "cpu", "gpu", "accelerator" or "simulator"
+    vendor: str
+    platform: str
+    platform_version: str
+    driver: str
+    compute_units: int
+    memory: int  # Bytes, as are the next two.
+    max_allocation: int
+    alignment: int
+    capabilities: frozenset[str] = frozenset()  # "fp16", "fp64", "subgroups"
+
+    @property
+    def stack(self) -> str:
+        """A short name for the platform."""
+        platform = self.platform.casefold()
+        return next((short for part, short in _PLATFORM_NAMES.items() if part in platform), slug(platform))
+
+    @property
+    def hardware(self) -> str:
+        """The device's name, without the parts that change with the driver."""
+        name = self.name
+        if self.stack == "pocl" and self.kind == "cpu":
+            # PoCL puts its back end and LLVM's name for the core first: "pthread-haswell-AMD EPYC".
+            name = re.sub(r"^(?:[a-z0-9_()]+-)+(?=[A-Z]|\d+th )|^(?:pthread|basic|cpu)-", "", name)
+        # Mesa appends its compiler's and the kernel's versions: "llvmpipe (LLVM 15.0.6, 256 bits)".
+        name = re.sub(r"\([^()]*\d\.\d[^()]*\)|\((?:R|TM|tm)\)", "", name)
+        return " ".join(name.split())
+
+    @property
+    def model(self) -> str:
+        """Names the hardware under its platform, and stays the same when the driver is upgraded."""
+        hardware = slug(self.hardware)
+        return hardware if hardware.startswith(self.stack) else f"{self.stack}-{hardware}"
+
+    @property
+    def title(self) -> str:
+        """The name to show. One CPU appears under several platforms, so it says which."""
+        return self.hardware if slug(self.hardware) == self.model else f"{self.hardware} ({self.stack})"
+
+    def answers_to(self, word: str) -> bool:
+        """Whether `word` is its kind, or a part of its name, its platform's or its driver's."""
+        word = word.casefold()
+        if word in ("cpu", "gpu"):
+            return word == self.kind
+        names = (self.name, self.title, self.model, self.platform, self.driver, f"{self.stack} {self.driver}")
+        return any(word in name.casefold() for name in names)
+
+
+def slug(text: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", text.casefold()).strip("-")

@@ -1,0 +1,90 @@
+"""Finds the OpenCL drivers of this machine, without loading any."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from msgspec import Struct
+
+# Drivers that are often installed without an ICD file. The dynamic loader looks for a bare name.
+_UNREGISTERED = (
+    "libnvidia-opencl.so.1",
+    "/usr/local/nvidia/lib64/libnvidia-opencl.so.1",
+    "/opt/rocm/lib/libamdocl64.so",
+    "/usr/lib/oclgrind/liboclgrind-rt-icd.so",
+)
+_VENDORS = Path("etc/OpenCL/vendors")
+_SYSTEM_PREFIXES = (Path("/"), Path("/usr/local"), Path("/opt/homebrew"), Path("/home/linuxbrew/.linuxbrew"))
+_LIBRARY_FOLDERS = ("/usr/lib", "/usr/lib64", "/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu")
+
+
+class Driver(Struct, frozen=True):
+    """One driver. A process loads only one, so a broken driver cannot take the others with it."""
+
+    library: str  # Empty for the system's own OpenCL, where there is no ICD loader (macOS).
+    origin: str  # How we came to know of it.
+
+    def environment(self, base: Mapping[str, str]) -> dict[str, str]:
+        """`base`, changed so that the ICD loader finds this driver alone."""
+        environment = {name: value for name, value in base.items() if name != "OCL_ICD_FILENAMES"}
+        if self.library:
+            environment["OCL_ICD_VENDORS"] = self.library
+        if Path(self.library).is_absolute() and (tools := Path(self.library).parents[1] / "bin").is_dir():
+            # A PoCL in a prefix of its own runs helpers from there.
+            environment["PATH"] = os.pathsep.join((environment.get("PATH", os.defpath), str(tools)))
+        return environment
+
+
+def find_drivers(prefixes: Iterable[Path] = ()) -> list[Driver]:
+    """The drivers of the system, of this Python environment and of `prefixes`, each once.
+
+    As in any OpenCL program, OCL_ICD_VENDORS replaces that search, and OCL_ICD_FILENAMES adds to it.
+    """
+    names = os.environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep)
+    found = [Driver(name, "OCL_ICD_FILENAMES") for name in names if name]
+    if chosen := os.environ.get("OCL_ICD_VENDORS"):
+        found += _named_by(chosen)
+    else:
+        for prefix in (*_SYSTEM_PREFIXES, Path(sys.prefix), *prefixes):
+            found += _registered(sorted((prefix / _VENDORS).glob("*.icd")), prefix)
+        found += (Driver(library, "no ICD file") for library in _UNREGISTERED if _is_installed(library))
+        if sys.platform == "darwin":
+            found.append(Driver("", "the system"))
+    unique: dict[str, Driver] = {}
+    for driver in found:
+        unique.setdefault(os.path.realpath(driver.library), driver)
+    return list(unique.values())
+
+
+def _named_by(value: str) -> Iterable[Driver]:
+    path = Path(value)
+    if path.is_dir():
+        return _registered(sorted(path.glob("*.icd")), path.resolve().parent.parent.parent)
+    if path.suffix == ".icd":
+        return _registered([path if path.exists() else "/" / _VENDORS / path], Path(sys.prefix))
+    return [Driver(value, "OCL_ICD_VENDORS")]
+
+
+def _registered(icd_files: Iterable[Path], prefix: Path) -> Iterator[Driver]:
+    for icd_file in icd_files:
+        try:
+            library = icd_file.read_text("utf-8", "replace").strip()
+        except OSError:
+            continue
+        if library.startswith("/opt/anaconda1anaconda2anaconda3/"):
+            # Intel's wheels keep conda's placeholder for the prefix, and name an emulator that they lack.
+            library = str(prefix / "lib" / Path(library).name)
+            if not Path(library).exists():
+                continue
+        if library:
+            yield Driver(library, str(icd_file))
+
+
+def _is_installed(library: str) -> bool:
+    folders = (
+        *os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep),
+        *_LIBRARY_FOLDERS,
+        "/usr/lib/wsl/lib",
+    )
+    return any(Path(folder, library).exists() for folder in folders if folder)

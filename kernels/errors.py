@@ -1,0 +1,33 @@
+"""The exception tree of all four packages. Each message is written for the user."""
+
+
+class ClfarmError(Exception):
+    """A fault that we can explain, and that is therefore shown without a traceback."""
+
+
+class InputError(ClfarmError):
+    """The user's files, options or machine do not allow a start. Exit status 2."""
+
+
+class FarmError(ClfarmError):
+    """The server, the workers or the history let us down. Exit status 3."""
+
+
+class Invalid(ClfarmError):
+    """The case contradicts itself."""
+
+
+class Unsupported(ClfarmError):
+    """The device or its host lacks something that the case needs."""
+
+
+class Unimplemented(ClfarmError):
+    """No kernel covers the case."""
+
+
+class DriverError(ClfarmError):
+    """An OpenCL call failed. For a build, the message holds the log."""
+
+
+class CheckerError(ClfarmError):
+    """The check would prove nothing, so the case must not pass."""

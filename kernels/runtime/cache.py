@@ -1,0 +1,87 @@
+"""A folder of compiled programs that neither races nor rots.
+
+Drivers trust their caches: PoCL crashes on a truncated file. So one process at a time holds a folder, and
+leaves a seal with the checksum of every file. The next holder empties a folder that does not match its seal.
+"""
+
+import fcntl
+import itertools
+import json
+import shutil
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+
+class CacheFolder:
+    def __init__(self, parent: Path) -> None:
+        """Take the first folder under `parent` that no living process holds."""
+        parent.mkdir(parents=True, exist_ok=True)
+        for slot in itertools.count():
+            self._lock = (parent / f"{slot}.lock").open("w")
+            try:
+                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                self._lock.close()
+                continue
+            self.path, self._seal = parent / str(slot), parent / f"{slot}.seal"
+            break
+        self.path.mkdir(exist_ok=True)
+        self._checksums: dict[str, int] = {}
+        self._stamps: dict[str, int] = {}
+        if not self._matches_seal():
+            self.empty()
+
+    def driver_environment(self) -> dict[str, str]:
+        """Variables that put the drivers' own caches inside. They must be set before a driver loads."""
+        names = ("POCL_CACHE_DIR", "CUDA_CACHE_PATH", "NEO_CACHE_DIR", "MESA_SHADER_CACHE_DIR")
+        return dict.fromkeys(names, str(self.path))
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            return (self.path / name).read_bytes()
+        except OSError:
+            return None
+
+    def write(self, name: str, content: bytes) -> None:
+        with suppress(OSError):  # A full disk costs time, not a result.
+            (self.path / name).write_bytes(content)
+
+    def seal(self) -> None:
+        """Vouch for the files as they are now."""
+        with suppress(OSError):
+            changed = {
+                name: stamp for name, stamp in self._files().items() if stamp != self._stamps.get(name)
+            }
+            if changed:
+                self._checksums |= {name: self._checksum(name) for name in changed}
+                self._stamps |= changed
+                self._seal.write_text(json.dumps(self._checksums))
+
+    def empty(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
+        self.path.mkdir(exist_ok=True)
+        self._seal.unlink(missing_ok=True)
+        self._checksums, self._stamps = {}, {}
+
+    def _matches_seal(self) -> bool:
+        try:
+            self._checksums = dict(json.loads(self._seal.read_text()))
+            for name, stamp in self._files().items():
+                if name not in self._checksums:
+                    (self.path / name).unlink()  # Its writer may have been killed half way.
+                elif self._checksums[name] != self._checksum(name):
+                    return False
+                else:
+                    self._stamps[name] = stamp
+        except (OSError, TypeError, ValueError):
+            return False
+        return True
+
+    def _files(self) -> dict[str, int]:
+        """Each file's name, with the time of its last change."""
+        files = (path for path in self.path.rglob("*") if path.is_file())
+        return {str(path.relative_to(self.path)): path.stat().st_mtime_ns for path in files}
+
+    def _checksum(self, name: str) -> int:
+        return zlib.crc32((self.path / name).read_bytes())
