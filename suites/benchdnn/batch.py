@@ -1,0 +1,107 @@
+"""A batch with its includes resolved. Each file is read once, however often it is included."""
+
+import difflib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from suites.benchdnn.tokens import Token, join_continued, read_tokens
+
+_INCLUDE = "--batch="
+_DEEPEST = 100
+
+# A few files that include each other twice paste to billions of tokens.
+MOST_TOKENS = 30_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    items: tuple["Token | Batch", ...]
+    length: int  # In tokens, with every include pasted in.
+
+    def pasted(self) -> Iterator[Token]:
+        """All tokens in order. An include has no scope."""
+        for item in self.items:
+            if isinstance(item, Batch):
+                yield from item.pasted()
+            else:
+                yield item
+
+
+class Loader:
+    """Loads one source. It remembers the folders of the batches seen, where benchdnn looks for includes."""
+
+    def __init__(self, warn: Callable[[str], None]) -> None:
+        self._warn = warn
+        self._folders: dict[Path, None] = {}
+        self._open: list[Path] = []
+        self.files: dict[Path, Batch] = {}  # By resolved path, the included ahead of their includers.
+        self.tokens: list[Token] = []  # Of all files, each once.
+        self.continued: Token | None = None  # The first that ends in a backslash.
+
+    def file(self, path: Path) -> Batch:
+        real = path.resolve()
+        if real not in self.files:
+            self._folders.setdefault(path.parent)
+            self._open.append(path)
+            self.files[real] = self.batch(read_tokens(path))
+            self._open.pop()
+        return self.files[real]
+
+    def batch(self, tokens: list[Token]) -> Batch:
+        self.continued = self.continued or next((t for t in tokens if t.text.endswith("\\")), None)
+        items: list[Token | Batch] = []
+        length = 0
+        for token in join_continued(tokens):
+            if token.text.startswith(_INCLUDE):
+                child = self._include(token)
+                items.append(child)
+                length += child.length + 1
+            else:
+                items.append(token)
+                self.tokens.append(token)
+                length += 1
+            if length > MOST_TOKENS:
+                raise token.error(
+                    f"the batch expands past the limit of {MOST_TOKENS:,} options and descriptors"
+                )
+        return Batch(tuple(items), length)
+
+    def _include(self, token: Token) -> Batch:
+        path = self._find(token)
+        real = [one.resolve() for one in self._open]
+        if path.resolve() in real:
+            loop = [*self._open[real.index(path.resolve()) :], path]
+            raise token.error(f"the batch includes itself: {' -> '.join(one.name for one in loop)}")
+        if len(self._open) >= _DEEPEST:
+            raise token.error(f"includes nest past the limit of {_DEEPEST}")
+        return self.file(path)
+
+    def _find(self, token: Token) -> Path:
+        name = token.text.removeprefix(_INCLUDE)
+        if not name:
+            raise token.error("--batch= needs the name of a file")
+        folders = list(dict.fromkeys((Path(), *self._folders)))
+        found = next((folder / name for folder in folders if _is_file(folder / name)), None)
+        beside = (self._open[-1].parent if self._open else Path()) / name
+        if found is None:
+            siblings = [one.name for one in beside.parent.iterdir()] if beside.parent.is_dir() else []
+            hint = "".join(
+                f"; did you mean {one}?" for one in difflib.get_close_matches(beside.name, siblings, 1)
+            )
+            places = ", ".join(
+                str(folder) if folder != Path() else "the working folder" for folder in folders
+            )
+            raise token.error(f"cannot find the included batch {name} (looked in {places}){hint}")
+        if _is_file(beside) and not beside.samefile(found):
+            self._warn(
+                f"{token.where}: as benchdnn would, this reads {found.resolve()}, not {beside.resolve()}"
+            )
+        return found
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:  # A name that is too long, or a folder that we may not enter.
+        return False

@@ -1,0 +1,91 @@
+"""A benchdnn case, and the id that holds all that defines it."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from urllib.parse import quote, unquote
+
+from kernels.descriptors.tensor import Operation
+from suites.benchdnn.driver import Dialect, Driver, Option, Settings
+from suites.benchdnn.registry import find_driver
+from suites.case import Bench, Finding
+
+
+@cache
+def _escaped(text: str) -> str:
+    """Safe in a shell, a CSV file and between an id's slashes."""
+    return quote(text, safe=":+=")
+
+
+@dataclass(frozen=True, slots=True)
+class BenchdnnCase:
+    driver: Driver
+    settings: Settings  # Those with a bearing on this case.
+    descriptor: str
+    name: str = ""
+
+    @classmethod
+    def of(cls, driver: Driver, settings: Settings, descriptor: str, name: str) -> "BenchdnnCase":
+        """Raises ValueError for a combination at which benchdnn would stop."""
+        return cls(driver, *driver.normalize(settings, descriptor), name)
+
+    @property
+    def id(self) -> str:
+        return self._nameless_id + (f"/name={_escaped(self.name)}" if self.name else "")
+
+    @property
+    def _nameless_id(self) -> str:
+        driver, bare, named = self.driver, [], []
+        for option in (*driver.options, *driver.derived):
+            value = self.settings.get(option.name)
+            if value is not None and option.bare:
+                bare.append(value)
+            elif value is not None and value != option.default:
+                named.append(f"{option.name}={_escaped(value)}")
+        return "/".join(("benchdnn", driver.dialect, driver.name, *bare, *named, self.descriptor))
+
+    @property
+    def suite(self) -> str:
+        return self.driver.suite(self.settings)
+
+    def operation(self) -> Operation:
+        return self.driver.lower(self.settings, self.descriptor)
+
+    def run(self, bench: Bench) -> Finding:
+        from suites.problem import Problem
+
+        return Problem(self.operation(), seed=self._nameless_id).run(bench)
+
+
+def parse_id(case_id: str) -> BenchdnnCase:
+    """Raises ValueError with the reason."""
+    parts = case_id.split("/")
+    name = unquote(parts.pop().removeprefix("name=")) if parts[-1].startswith("name=") else ""
+    if len(parts) < 4 or parts[1] not in tuple(Dialect):
+        raise ValueError("it must read benchdnn/legacy/DRIVER/.../SIZES, or the same with current")
+    driver = find_driver(parts[2], Dialect(parts[1]))
+    options = {option.name: option for option in (*driver.options, *driver.derived)}
+    settings = {option.name: option.default for option in options.values()}
+    for part in parts[3:-1]:
+        key, named, value = part.partition("=")
+        if not named:
+            key, value = _bare_owner(driver.options, part), part
+        if key not in options:
+            raise ValueError(f"the {driver.name} driver has no setting '{part}'")
+        try:
+            settings[key] = options[key].parse(unquote(value))
+        except ValueError as error:
+            raise ValueError(f"'{part}': {error}") from None
+    try:
+        descriptor = driver.descriptor(parts[-1])[0]
+    except ValueError as error:
+        raise ValueError(f"bad descriptor '{parts[-1]}': {error}") from None
+    return BenchdnnCase.of(driver, settings, descriptor, name)
+
+
+def _bare_owner(options: tuple[Option, ...], value: str) -> str:
+    for option in options:
+        with suppress(ValueError):
+            if option.bare and option.parse(value):
+                return option.name
+    return ""

@@ -1,0 +1,99 @@
+"""What the grammar needs to know of a benchdnn driver: its options, its descriptors and their meaning."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+from kernels.descriptors.tensor import Operation
+
+Settings = Mapping[str, str]
+
+
+class Dialect(StrEnum):
+    LEGACY = "legacy"  # MKL-DNN of early 2019.
+    CURRENT = "current"  # oneDNN 3.
+
+
+@dataclass(frozen=True, slots=True)
+class Option:
+    name: str
+    default: str
+    parse: Callable[[str], str] = str  # Gives the one spelling that ids use, or raises ValueError.
+    bare: bool = False  # Ids always show it, and by its value alone.
+
+
+def choice(name: str, *values: str, bare: bool = False) -> Option:
+    """An option that takes one of `values`, in any letter case. The first is the default."""
+    spellings = {value.casefold(): value for value in values}
+
+    def parse(text: str) -> str:
+        if text.casefold() not in spellings:
+            raise ValueError(f"it takes {', '.join(filter(None, values))}")
+        return spellings[text.casefold()]
+
+    return Option(name, values[0], parse, bare)
+
+
+def switch(name: str, default: bool) -> Option:
+    def parse(text: str) -> str:
+        if text.casefold() not in ("true", "1", "false", "0"):
+            raise ValueError("it takes true or false")
+        return "true" if text.casefold() in ("true", "1") else "false"
+
+    return Option(name, str(default).lower(), parse)
+
+
+def whole_number(name: str, default: int = 0) -> Option:
+    def parse(text: str) -> str:
+        if not re.fullmatch(r"[0-9]{1,18}", text):
+            raise ValueError("it takes a whole number")
+        return str(int(text))
+
+    return Option(name, str(default), parse)
+
+
+# The attributes of the current dialect, outermost first, and the two lists that multiply after them.
+ATTRIBUTES = (
+    *(Option(f"attr-{name}", "") for name in ("scales", "zero-points", "precomputed-reductions", "post-ops")),
+    choice("attr-scratchpad", "library", "user"),
+    Option("attr-fpmath", "strict", str.lower),
+    Option("attr-acc-mode", "strict", str.lower),
+    switch("attr-deterministic", False),
+    Option("attr-dropout", ""),
+    Option("attr-rounding-mode", ""),
+)
+CONTEXTS = (Option("ctx-init", ""), Option("ctx-exe", ""))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Driver:
+    """One driver in one dialect. The functions raise ValueError for what benchdnn would stop at."""
+
+    name: str
+    dialect: Dialect
+    options: tuple[Option, ...]  # In the order in which lists nest, outermost first.
+    derived: tuple[
+        Option, ...
+    ] = ()  # Settings that `normalize` adds. Ids show them; batches cannot set them.
+    inert: frozenset[str] = frozenset()  # Options that it accepts, and that have no bearing on results here.
+    # Splits a descriptor into its one spelling and its name.
+    descriptor: Callable[[str], tuple[str, str]]
+    # Applies overrides such as --mb, and drops the settings that have no bearing on this case.
+    normalize: Callable[[Settings, str], tuple[Settings, str]]
+    suite: Callable[[Settings], str]
+    # Raises Invalid or Unimplemented.
+    lower: Callable[[Settings, str], Operation]
+
+
+def split_keyed(text: str, keys: Iterable[str]) -> tuple[dict[str, int], str]:
+    """The sizes and the name in a descriptor such as `l2t3_sic16n"name"`."""
+    keys = tuple(keys)
+    pair = re.compile(f"({'|'.join(sorted(keys, key=len, reverse=True))})([0-9]{{1,18}})_?")
+    sizes, position = {}, 0
+    while position < len(text) and text[position] != "n":
+        if not (found := pair.match(text, position)):
+            raise ValueError(f"at '{text[position:]}' it needs a number after one of {', '.join(keys)}")
+        sizes[found[1]] = int(found[2])
+        position = found.end()
+    return sizes, text[position + 1 :].strip('"\u201c\u201d')

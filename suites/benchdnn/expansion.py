@@ -1,0 +1,156 @@
+"""The batch grammar: options change a state, and a descriptor emits cases from that moment's state."""
+
+import difflib
+import itertools
+import math
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
+
+from suites.benchdnn.batch import Batch
+from suites.benchdnn.case import BenchdnnCase
+from suites.benchdnn.driver import Dialect, Driver, Option, switch
+from suites.benchdnn.registry import KNOWN_NAMES
+from suites.benchdnn.tokens import Token
+from suites.case import Entry
+from suites.source import MOST_CASES
+
+# They steer benchdnn's own process, or pick among oneDNN's implementations.
+_INERT = {
+    Dialect.LEGACY: frozenset(
+        "mode verbose perf-template max-ms-per-prb fix-times-per-prb skip-impl".split()
+    ),
+    Dialect.CURRENT: frozenset(
+        "allow-enum-tags-only attr-same-pd-check canonical check-ref-impl cold-cache cpu-isa-hints engine "
+        "execution-mode fast-ref fix-times-per-prb global-impl global-skip-impl impl max-ms-per-prb "
+        "mem-check memory-kind mode mode-modifier num-streams perf-template repeats-per-prb skip-impl start "
+        "stream-kind summary verbose".split()
+    ),
+}
+# Someone who wrote these would expect an effect.
+_MISSED = {
+    "engine": "choose devices with --device",
+    "mode": "every case is checked and timed",
+    "start": "narrow the cases with --match",
+    "repeats-per-prb": "every case runs once",
+}
+_ALLOW_UNIMPL = switch("allow-unimpl", False)
+
+_State = dict[str, tuple[str, ...]]
+
+
+class Expansion:
+    """A batch read by one driver. Making it finds every mistake, and counts the cases without making them."""
+
+    def __init__(self, batch: Batch, driver: Driver, warn: Callable[[str], None]) -> None:
+        self._batch, self._driver, self._warn = batch, driver, warn
+        legacy = driver.dialect is Dialect.LEGACY
+        self._options = {option.name: option for option in (*driver.options, *[_ALLOW_UNIMPL] * legacy)}
+        self._inert = _INERT[driver.dialect] | driver.inert
+        self._read_option = cache(self._parse_option)
+        self._read_descriptor = cache(driver.descriptor)
+        self._applied: dict[Token, bool] = {}  # Whether any descriptor came under each option.
+        self.count = self._check()
+
+    def __iter__(self) -> Iterator[Entry]:
+        for token, state in self._descriptors():
+            yield from self._entries(token, state)
+
+    def _check(self) -> int:
+        count = 0
+        for token, state in self._descriptors():
+            count += math.prod(map(len, state.values()))
+            if count > MOST_CASES:
+                raise token.error(f"the batch expands past the limit of {MOST_CASES:,} cases")
+            try:
+                self._read_descriptor(token.text)
+            except ValueError as error:
+                raise token.error(f"bad descriptor '{_short(token.text)}': {_hint(token) or error}") from None
+            try:
+                next(self._entries(token, state))
+            except ValueError as error:
+                raise token.error(f"{_short(token.text)}: {error}") from None
+        for token, applied in self._applied.items():
+            if not applied:
+                self._warn(
+                    f"{token.where}: {_short(token.text)} applies to no case; options go before descriptors"
+                )
+        return count
+
+    def _entries(self, token: Token, state: _State) -> Iterator[Entry]:
+        descriptor, name = self._read_descriptor(token.text)
+        for values in itertools.product(*state.values()):
+            settings = dict(zip(state, values, strict=True))
+            allowed = settings.pop(_ALLOW_UNIMPL.name, None) == "true"
+            yield Entry(BenchdnnCase.of(self._driver, settings, descriptor, name), allowed)
+
+    def _descriptors(self) -> Iterator[tuple[Token, _State]]:
+        defaults: _State = {name: (option.default,) for name, option in self._options.items()}
+        state, waiting = dict(defaults), dict[str, Token]()
+        for token in self._batch.pasted():
+            if token.text == "--reset":
+                state, waiting = dict(defaults), {}
+            elif not token.text.startswith("-"):
+                self._applied.update(dict.fromkeys(waiting.values(), True))
+                waiting = {}
+                yield token, state
+            elif setting := self._read_option(token):
+                name, state[name] = setting
+                waiting[name] = token
+                self._applied.setdefault(token, token.text.endswith("="))  # That only tidies up.
+
+    def _parse_option(self, token: Token) -> tuple[str, tuple[str, ...]] | None:
+        """The option's name and values, or nothing if it has no bearing."""
+        if re.fullmatch(r"-v\d+", token.text):
+            return None
+        flag, equals, value = token.text.partition("=")
+        name = flag.removeprefix("--")
+        if name not in self._options and name not in self._inert:
+            raise token.error(self._unknown(token, flag))
+        if not equals:
+            raise token.error(f"{flag} needs a value, as in {flag}=VALUE with no spaces")
+        if name in self._inert:
+            if name in _MISSED and (name, value.lower()) != ("mode", "c"):
+                self._warn(f"{token.where}: {token.text} has no effect here; {_MISSED[name]}")
+            return None
+        return name, self._values(token, self._options[name], value)
+
+    def _values(self, token: Token, option: Option, text: str) -> tuple[str, ...]:
+        lists = self._driver.dialect is Dialect.CURRENT
+        values = []
+        for item in text.split(",") if lists else [text]:
+            try:
+                values.append(option.parse(item) if item else option.default)
+            except ValueError as error:
+                hint = "; the legacy dialect has no lists" if "," in item else ""
+                raise token.error(f"bad value '{_short(item)}' for --{option.name}: {error}{hint}") from None
+        return tuple(values)
+
+    def _unknown(self, token: Token, flag: str) -> str:
+        driver, name = self._driver, flag.lstrip("-")
+        if name in KNOWN_NAMES:
+            return (
+                f"{flag} names a driver, which only the start of a command line may do; use --driver {name}"
+            )
+        if name == "reset" and flag != token.text:
+            return "--reset takes no value"
+        if flag == "--batch":
+            return "--batch needs a file, as in --batch=FILE with no spaces"
+        known = [*self._options, *self._inert, "reset", "batch"]
+        problem = (
+            f"unknown option {_short(flag)} for the {driver.name} driver in the {driver.dialect} dialect"
+        )
+        close = difflib.get_close_matches(name.lower(), known, 1)
+        return problem + (f"; did you mean --{close[0]}?" if close else "")
+
+
+def _hint(token: Token) -> str | None:
+    if token.text[0] in "\u2010\u2011\u2012\u2013\u2014\u2212":
+        return "it starts with a typographic dash, and an option starts with two plain hyphens"
+    if re.fullmatch(r"[a-z-]+=.*", token.text):
+        return f"did you mean --{_short(token.text)}?"
+    return None
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= 80 else text[:77] + "..."

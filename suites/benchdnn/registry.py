@@ -1,0 +1,58 @@
+"""The drivers that we have, and how to tell which driver and dialect a batch is for."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from suites.benchdnn import rnn
+from suites.benchdnn.driver import Dialect, Driver
+from suites.benchdnn.tokens import Token
+
+DRIVERS = {(driver.name, driver.dialect): driver for driver in (rnn.LEGACY, rnn.CURRENT)}
+
+# All of benchdnn's, so that a batch for another gets a plain answer and not a complaint about its options.
+KNOWN_NAMES = frozenset(
+    "binary bnorm brgemm concat conv deconv eltwise gnorm graph ip lnorm lrn matmul pool prelu reduction "
+    "reorder resampling rnn shuffle softmax sum zeropad".split()
+)
+_ALIASES = dict.fromkeys(("lstm", "gru", "augru"), "rnn")
+
+
+def find_driver(name: str, dialect: Dialect) -> Driver:
+    if (name, dialect) in DRIVERS:
+        return DRIVERS[name, dialect]
+    have = ", ".join(sorted(one for one, its_dialect in DRIVERS if its_dialect is dialect))
+    if name in KNOWN_NAMES:
+        raise ValueError(f"clfarm has no {name} driver for the {dialect} dialect; it has {have}")
+    raise ValueError(f"benchdnn has no driver named {name}; clfarm has {have}")
+
+
+def _sizes_part(token: Token) -> str:
+    """A descriptor without its name. Nothing, for an option."""
+    return "" if token.text.startswith("-") else token.text.partition("n")[0]
+
+
+def guess_driver(tokens: Iterable[Token], files: Iterable[Path]) -> str | None:
+    """From the shape of the descriptors, then from the files' folders and names."""
+    sizes = [part for token in tokens if (part := _sizes_part(token))]
+    if any(re.search(r"sic\d", part) for part in sizes):
+        return "rnn"
+    for path in files:
+        for word in (path.parent.name, *re.split(r"[^a-z]+", path.name.lower())):
+            if (name := _ALIASES.get(word, word)) in KNOWN_NAMES:
+                return name
+    if any(re.search(r"k[dhw]\d", part) for part in sizes):
+        return "conv"
+    return None
+
+
+def legacy_marker(tokens: Iterable[Token], driver: str | None) -> Token | None:
+    """The first token that only the legacy dialect has."""
+    options = {"--attr", "--allow-unimpl", "--fmt"} | ({"--cfg"} if driver in ("conv", "ip") else set())
+    for token in tokens:
+        name, _, value = token.text.partition("=")
+        if name in options or re.search(r"dlc\d", _sizes_part(token)):
+            return token
+        if name == "--scaling" and value.lower() == "none":
+            return token
+    return None

@@ -1,0 +1,57 @@
+"""From what a user names to sources, and from an id back to its case."""
+
+import difflib
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from kernels.errors import InputError
+from suites import smoke
+from suites.benchdnn import case as benchdnn_case
+from suites.benchdnn import reader as benchdnn
+from suites.case import Case
+from suites.source import Reading, Source
+
+BUILT_IN: dict[str, Callable[[], list[Source]]] = {
+    "smoke": smoke.sources,
+}
+_ID_PARSERS: dict[str, Callable[[str], Case]] = {
+    "benchdnn": benchdnn_case.parse_id,
+}
+
+
+def open_source(name: str, reading: Reading) -> list[Source]:
+    """A built-in suite, a batch file or a folder of them. Write `./smoke` for a file of that name."""
+    if name in BUILT_IN:
+        return BUILT_IN[name]()
+    path = Path(name)
+    try:
+        if path.is_dir():
+            return [benchdnn.read_file(batch, reading) for batch in benchdnn.top_batches(path)]
+        if path.exists():
+            return [benchdnn.read_file(path, reading)]
+        siblings = [str(one) for one in path.parent.iterdir()] if path.parent.is_dir() else []
+    except OSError as error:
+        raise InputError(f"{name}: cannot be read: {error.strerror}") from None
+    if name.partition("/")[0] in _ID_PARSERS:
+        hint = "if it is a case id, write --case before it"
+    elif close := difflib.get_close_matches(name, [*BUILT_IN, *siblings], 1):
+        hint = f"did you mean {close[0]}?"
+    else:
+        hint = f"the built-in suites are {', '.join(BUILT_IN)}"
+    raise InputError(f"{name}: no such file, folder or suite; {hint}")
+
+
+def with_ordinal(case_id: str, ordinal: int) -> str:
+    """The id of a case that a run holds for the `ordinal`-th time."""
+    return case_id if ordinal == 1 else f"{case_id}#{ordinal}"
+
+
+def parse_case(case_id: str) -> Case:
+    bare = re.sub(r"#\d+$", "", case_id.strip())
+    try:
+        if (suite := bare.partition("/")[0]) not in _ID_PARSERS:
+            raise ValueError(f"an id starts with {' or '.join(f'{name}/' for name in _ID_PARSERS)}")
+        return _ID_PARSERS[suite](bare)
+    except ValueError as error:
+        raise InputError(f"bad case id '{case_id}': {error}. `clfarm list SOURCE` prints ids") from None

@@ -1,0 +1,146 @@
+"""float64 values that carry a bound on how far a correct f32 kernel may be from them.
+
+A reference is written once in this arithmetic, and so derives every element's bound as it goes.
+"""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+# Half the spacing of f32 numbers, relative to their size. An error of n ulp is at most 2n of these.
+U = 2.0**-24
+# OpenCL lets a device flush anything below this to zero.
+TINY = 2.0**-126
+
+# OpenCL C's accuracy requirements, in ulp. A lone sum or product needs half of one, but gets a whole one,
+# since `mad` may truncate and a compiler may regroup a formula.
+_BASIC, _DIVIDE, _EXP, _TANH = 1.0, 2.5, 3.0, 5.0
+
+# Rounding errors of n additions are taken as independent. Each is at most U times its partial sum, with a
+# deviation below 1/sqrt(3) of that, so 3 sqrt(n) is over five deviations even if every partial sum is
+# as large as one can be.
+_SPREAD = 3.0
+
+
+class Approx:
+    __slots__ = ("error", "term", "value")
+    __array_ufunc__ = None  # So that `array * approx` comes here.
+
+    def __init__(self, value: Array, error: Array | float = 0.0, term: Array | None = None) -> None:
+        self.value = value
+        self.error = error
+        self.term = term  # For a sum: the size of its mean term.
+
+    def __getitem__(self, index: Any) -> "Approx":
+        error = self.error if isinstance(self.error, float) else self.error[index]
+        return Approx(self.value[index], error, None if self.term is None else self.term[index])
+
+    def __add__(self, other: "Operand") -> "Approx":
+        value, error = _parts(other)
+        return _rounded(self.value + value, self.error + error)
+
+    def __sub__(self, other: "Operand") -> "Approx":
+        value, error = _parts(other)
+        return _rounded(self.value - value, self.error + error)
+
+    def __rsub__(self, other: "Operand") -> "Approx":
+        value, error = _parts(other)
+        return _rounded(value - self.value, self.error + error)
+
+    def __mul__(self, other: "Operand") -> "Approx":
+        value, error = _parts(other)
+        return _rounded(self.value * value, self.error * (np.abs(value) + error) + np.abs(self.value) * error)
+
+    def __truediv__(self, other: "Operand") -> "Approx":
+        value, error = _parts(other)
+        quotient = self.value / value
+        return _rounded(quotient, (self.error + np.abs(quotient) * error) / (np.abs(value) - error), _DIVIDE)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def as_f32(self) -> "Approx":
+        """An integer, converted."""
+        return _rounded(self.value, self.error)
+
+
+Operand = Approx | Array | float
+
+
+def _parts(operand: Operand) -> tuple[Array | float, Array | float]:
+    return (operand.value, operand.error) if isinstance(operand, Approx) else (operand, 0.0)
+
+
+def _rounded(value: Array, error: Array | float, ulp: float = _BASIC) -> Approx:
+    return Approx(value, error + (2 * U * ulp) * (np.abs(value) + error) + TINY)
+
+
+def _carried(slope: Array, error: Array | float) -> Array:
+    """An error after tanh or the logistic function, whose second derivatives are both below 1."""
+    return (slope + error) * error
+
+
+def logistic(x: Approx) -> Approx:
+    """As 1 / (1 + exp(-x))."""
+    y = np.exp(-np.logaddexp(0.0, -x.value))
+    return _rounded(y, _carried(y * (1 - y), x.error), _EXP + _BASIC + _DIVIDE)
+
+
+def tanh(x: Approx) -> Approx:
+    y = np.tanh(x.value)
+    return _rounded(y, _carried(1 - y * y, x.error), _TANH)
+
+
+def relu(x: Approx, slope: float) -> Approx:
+    """Continuous, so a sum that lies within its bound of zero needs no rule of its own."""
+    below = x * slope
+    value = np.where(x.value > 0, x.value, below.value)
+    either = np.maximum(x.error, below.error)
+    return Approx(value, np.where(x.value < -x.error, below.error, either))
+
+
+class Factor:
+    """A matrix, ready for many products."""
+
+    __slots__ = ("magnitude", "value")
+
+    def __init__(self, value: Array) -> None:
+        self.value = value
+        self.magnitude = np.abs(value).astype(np.float32)  # It only sizes a bound.
+
+
+class Sum:
+    """Terms that a kernel may add up in f32, in any order and any grouping."""
+
+    def __init__(self) -> None:
+        self._value: Any = 0.0
+        self._magnitude: Any = 0.0
+        self._carried: Any = 0.0
+        self._terms = 0
+
+    def product(self, a: Array, b: Factor) -> Self:
+        """Add the matrix product of exact operands."""
+        self._value = self._value + a @ b.value
+        self._magnitude = self._magnitude + np.abs(a).astype(np.float32) @ b.magnitude
+        self._terms += a.shape[-1]
+        return self
+
+    def add(self, term: Operand) -> Self:
+        value, error = _parts(term)
+        self._value = self._value + value
+        self._magnitude = self._magnitude + abs(value)
+        self._carried = self._carried + error
+        self._terms += 1
+        return self
+
+    def total(self) -> Approx:
+        magnitude = np.asarray(self._magnitude, np.float64)
+        # No partial sum exceeds the larger of the positive terms' and the negative terms' totals.
+        peak = (magnitude + np.abs(self._value)) / 2
+        additions = min(self._terms - 1, _SPREAD * math.sqrt(self._terms))
+        error = U * (additions * peak + magnitude) + self._carried + self._terms * TINY
+        return Approx(self._value, error, magnitude / self._terms)

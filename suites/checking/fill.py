@@ -1,0 +1,71 @@
+"""Input data that depends on the case alone, and in which every operand matters."""
+
+import hashlib
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernels.descriptors.tensor import Tensor
+from suites.checking.tape import Arrays, Rehearsal, Tape
+
+_MOST_DRAWS = 32
+_OVERFLOWING = 1e30
+
+
+class Draw:
+    """A stream of numbers. It uses PCG64's raw output, which numpy keeps the same across its versions."""
+
+    def __init__(self, seed: str, number: int) -> None:
+        digest = hashlib.sha256(f"{seed} {number}".encode()).digest()
+        self._generator = np.random.PCG64(int.from_bytes(digest[:16]))
+
+    def _bits(self, shape: tuple[int, ...]) -> NDArray[np.uint32]:
+        count = math.prod(shape)
+        return self._generator.random_raw((count + 1) // 2).view(np.uint32)[:count].reshape(shape)
+
+    def reals(self, shape: tuple[int, ...], largest: float = 1.0) -> NDArray[np.float32]:
+        """Either sign, the whole mantissa, and at least a quarter of `largest`, so that each term counts."""
+        bits = self._bits(shape)
+        values = (bits >> 1).astype(np.float32)
+        values *= np.float32(0.75 * largest / 2**31)
+        values += np.float32(0.25 * largest)
+        return np.where(bits & 1, -values, values)
+
+    def integers(self, shape: tuple[int, ...], low: int, high: int) -> NDArray[np.int64]:
+        """From `low` to `high`, both included."""
+        return (self._bits(shape) % (high - low + 1)).astype(np.int64) + low
+
+    def plant(self, array: NDArray[Any], specials: Sequence[float]) -> None:
+        """Put values of special interest in random places, but in no more than half of the array."""
+        count = min(len(specials), (array.size + 1) // 2)
+        places = np.argsort(self._bits((array.size,)), kind="stable")[:count]
+        chosen = np.argsort(self._bits((len(specials),)), kind="stable")[:count]
+        array.flat[places] = np.asarray(specials)[chosen]
+
+
+def telling_data(
+    tensors: Mapping[str, Tensor],
+    seed: str,
+    fill: Callable[[Draw], Arrays],
+    reference: Callable[[Tape], None],
+) -> tuple[list[Arrays], list[str]]:
+    """Data sets that together bring about all that the reference wants, and notes on what none did.
+
+    A tiny case degenerates: ReLU zeroes every output, or both rounding modes agree.
+    """
+    kept: list[Arrays] = []
+    seen: set[Hashable] = set()
+    for number in range(_MOST_DRAWS):
+        inputs = fill(Draw(seed, number))
+        rehearsal = Rehearsal(tensors, inputs)
+        reference(rehearsal)
+        if rehearsal.seen - seen and all(np.abs(a).max() < _OVERFLOWING for a in rehearsal.outputs.values()):
+            kept.append(inputs)
+            seen |= rehearsal.seen
+        if seen >= rehearsal.wanted:
+            return kept, []
+    missing = sorted(map(str, rehearsal.wanted - seen))
+    return kept, [f"{_MOST_DRAWS} draws of data left {len(missing)} conditions unmet, such as {missing[0]}"]

@@ -1,0 +1,39 @@
+"""Real numbers on their way into an integer type."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernels.descriptors.tensor import DataType, Rounding
+from suites.checking.approx import Approx, Array
+
+
+class Quantized:
+    """saturate(round(scale * x) + zero). Within its bound of a jump, either side is right."""
+
+    def __init__(self, x: Approx, scale: float, zero: int, rounding: Rounding, dtype: DataType) -> None:
+        scaled = x * scale
+        # Where the arithmetic is exact there is no doubt, so a tie must round as defined.
+        exact = (np.asarray(x.error) == 0) & (scaled.value.astype(np.float32) == scaled.value)
+        self.real = scaled.value
+        self.error = np.where(exact, 0.0, scaled.error)
+        self._zero, self._rounding, self._limits = zero, rounding, np.iinfo(dtype.numpy_name)
+        self.value = self._store(self.real)
+        self.low, self.high = self._store(self.real - self.error), self._store(self.real + self.error)
+
+    def _store(self, real: Array) -> Array:
+        whole = np.floor(real) if self._rounding is Rounding.DOWN else np.rint(real)
+        return np.asarray(np.clip(whole + self._zero, self._limits.min, self._limits.max))
+
+    @property
+    def above_floor(self) -> Array:
+        """How far each real number lies above a whole one; NaN where it saturates or is in doubt."""
+        clear = (self.low == self.high) & (self.value > self._limits.min) & (self.value < self._limits.max)
+        return np.where(clear, self.real - np.floor(self.real), np.nan)
+
+    def share(self, got: Array) -> Array:
+        """How far the real number would have to move to be stored as `got`, as a share of its bound."""
+        centre = got - self._zero + (0.5 if self._rounding is Rounding.DOWN else 0.0)
+        share = np.maximum(np.abs(self.real - centre) - 0.5, 0.0) / self.error
+        allowed: NDArray[np.bool_] = (self.low <= got) & (got <= self.high)
+        share = np.where(allowed, np.fmin(share, 1.0), np.where(share > 1.0, share, np.inf))
+        return np.where(got == self.value, 0.0, share)

@@ -1,0 +1,147 @@
+"""The backward pass, from the forward state that has just been checked."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from kernels.descriptors.rnn import Activation, Cell, Direction, Rnn
+from suites.checking.approx import Approx, Array, Factor, Sum, tanh
+from suites.checking.tape import Tape
+from suites.references.rnn.layer import ALL, Layer
+
+# Rows of a long sequence that are held in float64 at once.
+_CHUNK_ROWS = 4096
+
+
+def backward(rnn: Rnn, tape: Tape) -> None:
+    for direction in range(rnn.directions):
+        for level in reversed(range(rnn.layers)):
+            _Backward(rnn, tape, level, direction).run()
+    for t in range(rnn.steps):
+        total = Approx(tape.read("diff_x", 0, 0, t))
+        if rnn.directions == 2:
+            total = total + tape.read("diff_x", 0, 1, t)
+        tape.expect("diff_src_layer", (t,), total)
+
+
+def _logistic_slope(y: Array) -> Approx:
+    return (1.0 - Approx(y)) * y
+
+
+def _tanh_slope(y: Approx) -> Approx:
+    return 1.0 - y * y
+
+
+def _through(diffs: list[Array], transposed: list[Factor]) -> Sum:
+    """Gradients of gates, carried back through their weights."""
+    total = Sum()
+    for diff, weights in zip(diffs, transposed, strict=True):
+        total.product(diff, weights)
+    return total
+
+
+class _Backward(Layer):
+    def run(self) -> None:
+        rnn, gates = self.rnn, range(self.rnn.gates)
+        w = [Factor(self.read("weights_layer", ALL, gate).T) for gate in gates]
+        self.u = [Factor(self.read("weights_iter", ALL, gate).T) for gate in gates]
+        step = {Cell.VANILLA: self._vanilla, Cell.LSTM: self._lstm}.get(rnn.cell, self._gru)
+        for t in reversed(self.times):
+            diffs = step(t, Approx(self._from_above(t)) + self.after("diff_h", t, "diff_dst_iter"))
+            self.expect("diff_x", _through(diffs, w).total(), t)
+        self.expect("diff_src_iter", Approx(self.read("diff_h", self.times[0])))
+        if rnn.cell is Cell.LSTM:
+            self.expect("diff_src_iter_c", Approx(self.read("diff_c", self.times[0])))
+        self._parameters()
+
+    def _from_above(self, t: int) -> Array:
+        rnn = self.rnn
+        if self.level + 1 < rnn.layers:
+            return self.tape.read("diff_x", self.level + 1, self.direction, t)
+        diff = self.tape.read("diff_dst_layer", t)
+        return np.split(diff, 2, axis=1)[self.direction] if rnn.direction is Direction.CONCAT else diff
+
+    def _h_before(self, t: int) -> Array:
+        return self.before("h", t, "src_iter")
+
+    def _vanilla(self, t: int, dh: Approx) -> list[Array]:
+        h = self.read("h", t)
+        match self.rnn.activation:
+            case Activation.RELU:
+                # The device's own h says on which side of the jump it was.
+                slope = Approx(np.where(h > 0, 1.0, self.rnn.relu_slope))
+            case Activation.TANH:
+                slope = _tanh_slope(Approx(h))
+            case Activation.LOGISTIC:
+                slope = _logistic_slope(h)
+        diffs = [self.expect_gate("diff_gates", dh * slope, t, 0)]
+        self.expect("diff_h", _through(diffs, self.u).total(), t)
+        return diffs
+
+    def _lstm(self, t: int, dh: Approx) -> list[Array]:
+        i, f, g, o = self.read("gates", t).swapaxes(0, 1)
+        squashed = tanh(Approx(self.read("c", t)))
+        dc = dh * o * _tanh_slope(squashed) + self.after("diff_c", t, "diff_dst_iter_c")
+        expected = (
+            dc * g * _logistic_slope(i),
+            dc * self.before("c", t, "src_iter_c") * _logistic_slope(f),
+            dc * i * _tanh_slope(Approx(g)),
+            dh * squashed * _logistic_slope(o),
+        )
+        diffs = [self.expect_gate("diff_gates", diff, t, gate) for gate, diff in enumerate(expected)]
+        self.expect("diff_c", dc * f, t)
+        self.expect("diff_h", _through(diffs, self.u).total(), t)
+        return diffs
+
+    def _gru(self, t: int, dh: Approx) -> list[Array]:
+        u, r, g = self.read("gates", t).swapaxes(0, 1)
+        h, hidden = self._h_before(t), self.rnn.hidden
+        du = self.expect_gate("diff_gates", dh * (Approx(h[:, :hidden]) - g) * _logistic_slope(u), t, 0)
+        dg = self.expect_gate("diff_gates", dh * (1.0 - Approx(u)) * _tanh_slope(Approx(g)), t, 2)
+        kept = dh * u
+        if self.rnn.cell is Cell.GRU:
+            through_reset = Approx(self.expect("diff_reset_h", _through([dg], self.u[2:]).total(), t))
+            dr = self.expect_gate("diff_gates", through_reset * h * _logistic_slope(r), t, 1)
+            total = _through([du, dr], self.u[:2]).add(through_reset * r)
+        else:
+            dr = self.expect_gate(
+                "diff_gates", Approx(dg) * self.read("recurrent", t) * _logistic_slope(r), t, 1
+            )
+            parts = enumerate((Approx(du), Approx(dr), Approx(dg) * r))
+            total = _through([self.expect_gate("diff_recurrent", part, t, k) for k, part in parts], self.u)
+            if extra := h.shape[1] - hidden:
+                padding = ((0, 0), (0, extra))
+                kept = Approx(np.pad(kept.value, padding), np.pad(kept.error, padding))
+        self.expect("diff_h", total.add(kept).total(), t)
+        return [du, dr, dg]
+
+    def _parameters(self) -> None:
+        rnn = self.rnn
+        iter_diffs = "diff_recurrent" if rnn.cell is Cell.LBR_GRU else "diff_gates"
+        ones = np.ones((rnn.batch, 1))
+        for gate in range(rnn.gates):
+            after_reset = rnn.cell is Cell.GRU and gate == 2
+            state = (lambda t: self.read("reset_h", t)) if after_reset else self._h_before
+            self._over_time("diff_weights_layer", (ALL, gate), self.x, "diff_gates", gate)
+            self._over_time("diff_weights_iter", (ALL, gate), state, iter_diffs, gate)
+            self._over_time("diff_bias", (slice(gate, gate + 1),), lambda _: ones, "diff_gates", gate)
+        if rnn.cell is Cell.LBR_GRU:
+            self._over_time("diff_bias", (slice(3, 4),), lambda _: ones, iter_diffs, 2)
+
+    def _over_time(
+        self,
+        name: str,
+        index: tuple[int | slice, ...],
+        operand: Callable[[int], Array],
+        diffs: str,
+        gate: int,
+    ) -> None:
+        """Expect the sum, over steps and batch rows, of operand x the gradient of one gate."""
+        total = Sum().add(self.read(name, *index)) if self.rnn.accumulate else Sum()
+        chunk = max(1, _CHUNK_ROWS // self.rnn.batch)
+        for first in range(0, self.rnn.steps, chunk):
+            last = min(first + chunk, self.rnn.steps)
+            operands = np.concatenate([operand(t) for t in range(first, last)])
+            gradients = self.read(diffs, slice(first, last), ALL, gate).reshape(-1, self.rnn.hidden)
+            total.product(operands.T, Factor(gradients))
+        self.expect(name, total.total(), *index)

@@ -1,0 +1,37 @@
+"""One layer in one direction, as both passes of the reference see it."""
+
+from kernels.descriptors.rnn import Direction, Rnn
+from suites.checking.approx import Approx, Array
+from suites.checking.quantized import Quantized
+from suites.checking.tape import Tape
+
+ALL = slice(None)
+
+
+class Layer:
+    def __init__(self, rnn: Rnn, tape: Tape, level: int, direction: int) -> None:
+        self.rnn, self.tape, self.level, self.direction = rnn, tape, level, direction
+        forwards = direction == 0 and rnn.direction is not Direction.RIGHT_TO_LEFT
+        self.times = list(range(rnn.steps) if forwards else reversed(range(rnn.steps)))
+        self._tick = 1 if forwards else -1
+
+    def read(self, name: str, *index: int | slice) -> Array:
+        return self.tape.read(name, self.level, self.direction, *index)
+
+    def expect(self, name: str, expected: Approx | Quantized, *index: int | slice) -> Array:
+        return self.tape.expect(name, (self.level, self.direction, *index), expected)
+
+    def expect_gate(self, name: str, expected: Approx, t: int, gate: int) -> Array:
+        return self.expect(name, expected, t, ALL, gate)
+
+    def x(self, t: int) -> Array:
+        if self.level == 0:
+            return self.tape.read("src_layer", t)
+        return self.tape.read("h", self.level - 1, self.direction, t)
+
+    def before(self, name: str, t: int, initial: str) -> Array:
+        """`name` at the step that runs before t, or else the tensor `initial`."""
+        return self.read(initial) if t == self.times[0] else self.read(name, t - self._tick)
+
+    def after(self, name: str, t: int, final: str) -> Array:
+        return self.read(final) if t == self.times[-1] else self.read(name, t + self._tick)

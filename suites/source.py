@@ -1,0 +1,44 @@
+"""What every reader of cases takes and gives."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from suites.case import Entry
+
+MOST_CASES = 10_000_000
+
+
+def _quiet(_: str) -> None:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """How to read a source where it does not tell, and whom to tell about it."""
+
+    driver: str | None = None
+    dialect: str | None = None
+    note: Callable[[str], None] = _quiet
+    warn: Callable[[str], None] = _quiet
+
+
+class Source(Protocol):
+    """Checked for mistakes already, and listed lazily, as often as asked."""
+
+    @property
+    def count(self) -> int: ...
+
+    def __iter__(self) -> Iterator[Entry]: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    entries: Sequence[Entry]
+
+    @property
+    def count(self) -> int:
+        return len(self.entries)
+
+    def __iter__(self) -> Iterator[Entry]:
+        return iter(self.entries)
