@@ -41,14 +41,14 @@ def fill(rnn: Rnn, draw: Draw) -> Arrays:
 
 def _int8_input(name: str, tensor: Tensor, q: Quantization, draw: Draw, largest: float) -> NDArray[Any]:
     if name == "weights_scales":
-        return q.weight_scale * (1 + np.arange(tensor.elements) / tensor.elements)
+        return np.linspace(q.weight_scale, 2 * q.weight_scale, tensor.elements, endpoint=False)
     if tensor.dtype is DataType.S8:
         reals = draw.reals(tensor.shape, min(largest * q.weight_scale, 127.0))
         return np.where(reals > 0, np.ceil(reals), np.floor(reals))  # Never zero.
     if tensor.dtype is DataType.U8:
         # Mostly the range of h, and a share above 127, where reading u8 as s8 shows.
         high = draw.integers(tensor.shape, 0, 3) == 0
-        return draw.integers(tensor.shape, 0, 127) + 128 * high
+        return draw.integers(tensor.shape, 0, 127) + np.where(high, 128, 0)
     values = draw.reals(tensor.shape)
     if name == "src_iter":
         draw.plant(values, _HARD_TO_QUANTIZE)

@@ -1,0 +1,64 @@
+"""The messages between a supervisor and its executor, and how they are framed."""
+
+import socket
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from suites.case import Finding, Phase
+from workers.protocol import Socket, Trial
+
+
+class Start(Struct, frozen=True, tag=True):
+    socket: Socket
+    cache: str  # The folder of this model's and driver's compiled programs.
+    backtrace_fd: int
+
+
+class Run(Struct, frozen=True, tag=True):
+    trial: Trial
+
+
+class Entered(Struct, frozen=True, tag=True):
+    phase: Phase
+    kernel: str | None
+    flops: int
+
+
+class Finished(Struct, frozen=True, tag=True):
+    """The answer to either order. For `Start`, a pass means that the probe passed."""
+
+    finding: Finding
+
+
+Order = Start | Run
+Reply = Entered | Finished
+
+_HEADER = 4
+
+
+class Channel:
+    def __init__(self, connection: socket.socket, incoming: Any) -> None:
+        self.connection = connection
+        self._decode = msgspec.msgpack.Decoder(incoming).decode
+        self._buffer = bytearray()
+
+    def send(self, message: Order | Reply) -> None:
+        body = msgspec.msgpack.encode(message)
+        self.connection.sendall(len(body).to_bytes(_HEADER) + body)
+
+    def receive(self) -> list[Any]:
+        """Read once, and return the messages that are now whole. Raises EOFError when the peer is gone."""
+        try:
+            data = self.connection.recv(1 << 20)
+        except ConnectionError:
+            data = b""
+        if not data:
+            raise EOFError
+        self._buffer += data
+        messages = []
+        while len(self._buffer) >= (end := _HEADER + int.from_bytes(self._buffer[:_HEADER])):
+            messages.append(self._decode(self._buffer[_HEADER:end]))
+            del self._buffer[:end]
+        return messages

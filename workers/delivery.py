@@ -1,0 +1,86 @@
+"""Celery's part: it carries each batch to the queue of one unit."""
+
+import logging
+from collections.abc import Callable
+
+import msgspec
+from celery import Celery
+from kombu.exceptions import KombuError
+from redis import RedisError
+
+from workers.address import SOCKET_OPTIONS, Address
+from workers.protocol import VERSION, Batch, Unit
+from workers.server import PREFIX, ServerError
+
+_TASK = "clfarm.run_batch"
+_log = logging.getLogger(__name__)
+
+
+def _app(address: Address) -> Celery:
+    app = Celery("clfarm", set_as_current=False, fixups=[])
+    app.conf.update(
+        # Unlike broker_url, these two yield to no CELERY_BROKER_URL of the user's.
+        broker_read_url=address.broker_url,
+        broker_write_url=address.broker_url,
+        broker_use_ssl=address.tls_options or None,
+        # The ledger brings lost batches back. With emulated acks, a cut link can stop a worker for good.
+        broker_transport_options={"global_keyprefix": PREFIX, "ack_emulation": False, **SOCKET_OPTIONS},
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        accept_content=["json"],
+        task_serializer="json",
+        task_ignore_result=True,
+        task_publish_retry=False,
+        worker_prefetch_multiplier=1,
+        worker_enable_remote_control=False,
+        worker_cancel_long_running_tasks_on_connection_loss=False,
+    )
+    return app
+
+
+def _queue(unit: Unit) -> str:
+    return f"queue:{unit.id}"
+
+
+class Sender:
+    def __init__(self, address: Address) -> None:
+        self._address, self._app = address, _app(address)
+
+    def send(self, batch: Batch, unit: Unit) -> None:
+        body = msgspec.json.encode(batch).decode()
+        try:
+            self._app.send_task(_TASK, [body], queue=_queue(unit), argsrepr="", ignore_result=True)
+        except (KombuError, RedisError, OSError) as error:
+            raise ServerError(f"cannot send a batch through {self._address}: {error}") from None
+
+    def close(self) -> None:
+        self._app.close()
+
+
+def consume(address: Address, unit: Unit, handle: Callable[[Batch], None]) -> None:
+    """Be the unit's Celery worker, for ever. `handle` runs on one thread, a batch at a time."""
+    app = _app(address)
+
+    def run_batch(body: str) -> None:
+        try:
+            batch = msgspec.json.decode(body, type=Batch)
+        except (msgspec.DecodeError, TypeError) as error:
+            _log.warning("dropped a malformed batch: %s", error)
+            return
+        if batch.protocol == VERSION:
+            handle(batch)
+        else:
+            _log.warning("dropped a batch of protocol %d; this worker speaks %d", batch.protocol, VERSION)
+
+    app.task(run_batch, name=_TASK, lazy=False)
+    app.set_current()
+    app.set_default()
+    app.WorkController(
+        hostname=f"clfarm@{unit.id}",
+        queues=[_queue(unit)],
+        pool="threads",  # Under `solo`, the connection would go unserved during a long case.
+        concurrency=1,
+        without_mingle=True,
+        without_gossip=True,
+        without_heartbeat=True,
+    ).start()

@@ -1,0 +1,88 @@
+"""Finds this machine's devices, with each driver in a process of its own."""
+
+import os
+import socket
+import subprocess
+import time
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from kernels.devices import DeviceFacts
+from kernels.drivers import Driver, find_drivers
+from workers import processes
+from workers.protocol import Socket, Unit
+
+_PATIENCE = 60.0  # Seconds. A large GPU host can take many to wake its driver.
+
+
+class Found(NamedTuple):
+    sockets: list[Socket]
+    problems: dict[Driver, str]  # The drivers that gave no device, and why.
+
+
+class Discovery:
+    """Starts at once, so that the caller can do other things before asking for the result."""
+
+    def __init__(self, prefixes: Iterable[Path]) -> None:
+        self._deadline = time.monotonic() + _PATIENCE
+        self._scouts = {
+            driver: processes.spawn(
+                "workers.scout",
+                driver.environment({**os.environ, "OPENBLAS_NUM_THREADS": "1"}),
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+            )
+            for driver in find_drivers(prefixes)
+        }
+
+    def result(self) -> Found:
+        sockets: dict[tuple[object, ...], Socket] = {}
+        problems = {}
+        for driver, scout in self._scouts.items():
+            answer = self._answer(scout)
+            if isinstance(answer, str) or not answer:
+                problems[driver] = answer if isinstance(answer, str) else "it loads, but has no device"
+                continue
+            for index, facts in enumerate(answer):
+                # One driver under two paths gives the same keys. Two identical cards differ in their index.
+                key = (facts.platform_version, facts.driver, facts.name, index)
+                sockets.setdefault(key, Socket(driver, index, facts))
+        return Found(list(sockets.values()), problems)
+
+    def _answer(self, scout: "subprocess.Popen[bytes]") -> list[DeviceFacts] | str:
+        try:
+            output, errors = scout.communicate(timeout=max(1.0, self._deadline - time.monotonic()))
+        except subprocess.TimeoutExpired:
+            processes.kill(scout)
+            return f"it did not list its devices within {_PATIENCE:.0f} s"
+        try:
+            answer: list[DeviceFacts] | str = msgspec.json.decode(output, type=list[DeviceFacts] | str)
+        except msgspec.DecodeError:
+            last_words = errors.decode(errors="replace").strip().rpartition("\n")[2]
+            return f"the process that loaded it {processes.ending(scout.returncode)}. {last_words}".strip()
+        return answer
+
+
+def host_name() -> str:
+    return socket.gethostname().partition(".")[0] or "localhost"
+
+
+def name_units(
+    sockets: Iterable[Socket], worker: str, tags: Sequence[str], release: str
+) -> dict[Unit, Socket]:
+    """Pass every socket of the machine, so that a unit's id does not depend on which others are in use."""
+    seen: Counter[str] = Counter()
+    units = {}
+    for one in sockets:
+        ordinal, facts = seen[one.facts.model], one.facts
+        seen[facts.model] += 1
+        unit = Unit(
+            worker=worker, ordinal=ordinal, facts=facts, host=host_name(), tags=tuple(tags), release=release
+        )
+        units[unit] = one
+    return units

@@ -1,0 +1,110 @@
+"""The disposable process in which OpenCL lives. It runs one trial at a time for its supervisor."""
+
+import faulthandler
+import os
+import resource
+import signal
+import socket
+import traceback
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kernels.errors import ClfarmError, DriverError, Invalid, Unimplemented, Unsupported
+from kernels.runtime.cache import CacheFolder
+from suites.case import Finding, Outcome, Phase
+from workers.channel import Channel, Entered, Finished, Order, Run, Start
+from workers.processes import tether
+
+if TYPE_CHECKING:
+    from kernels.runtime.device import Device
+
+# Asks for a backtrace. By default it is ignored, so it is safe before the handler is in place.
+DUMP_SIGNAL = signal.SIGURG
+
+_OUTCOMES = {Invalid: Outcome.INVALID, Unsupported: Outcome.UNSUPPORTED, Unimplemented: Outcome.UNIMPLEMENTED}
+
+
+class Executor:
+    """The bench on which cases run."""
+
+    device: "Device"
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._phase = Phase.START
+        self._kernel: str | None = None
+
+    def enter(self, phase: Phase, kernel: str | None = None, flops: int = 0) -> None:
+        self._phase, self._kernel = phase, kernel
+        self._channel.send(Entered(phase, kernel, flops))
+
+    def obey(self, order: Order) -> None:
+        self._kernel = None
+        work = partial(self._start, order) if isinstance(order, Start) else partial(self._run, order)
+        self._channel.send(Finished(self._finding(work)))
+
+    def _start(self, order: Start) -> Finding:
+        cache = CacheFolder(Path(order.cache))
+        os.environ.update(cache.driver_environment(), PYOPENCL_NO_CACHE="1")
+        _report_faults(order.backtrace_fd)
+
+        from kernels.probe import probe
+        from kernels.runtime.device import Device
+        from kernels.runtime.platforms import list_devices
+
+        devices, expected = list_devices(), order.socket.facts
+        if order.socket.index >= len(devices):
+            raise DriverError("the driver no longer lists the device")
+        self.device = Device(devices[order.socket.index], cache)
+        if (self.device.facts.model, self.device.facts.driver) != (expected.model, expected.driver):
+            found = f"{self.device.facts.model} with driver {self.device.facts.driver}"
+            raise DriverError(f"the device has turned into {found}; restart the worker")
+        probe(self.device)
+        _report_faults(order.backtrace_fd)  # The driver's compiler has put in handlers of its own.
+        return Finding(Outcome.PASS)
+
+    def _run(self, order: Run) -> Finding:
+        from suites.catalog import parse_case
+
+        self._phase = Phase.FILL
+        return parse_case(order.trial.case).run(self)
+
+    def _finding(self, work: Callable[[], Finding]) -> Finding:
+        try:
+            return work()
+        except ClfarmError as error:
+            # After a failed launch a context may refuse all further work, as NVIDIA's does.
+            spoilt = isinstance(error, DriverError) and self._phase is not Phase.BUILD
+            outcome = _OUTCOMES.get(type(error), Outcome.ERROR)
+            return Finding(outcome, str(error), self._kernel, memory_fault=spoilt)
+        except MemoryError:
+            return Finding(Outcome.ERROR, "the host ran out of memory", self._kernel, memory_fault=True)
+        except Exception:
+            message = f"an exception in clfarm itself:\n{traceback.format_exc()}"
+            return Finding(Outcome.ERROR, message, self._kernel, memory_fault=True)
+
+
+def _report_faults(descriptor: int) -> None:
+    faulthandler.disable()
+    faulthandler.enable(descriptor)
+    faulthandler.register(DUMP_SIGNAL, descriptor)
+
+
+def main() -> None:
+    tether()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A sweep may crash a thousand times.
+    channel = Channel(socket.socket(fileno=os.dup(0)), Order)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # Or a driver's helper would hold the channel open.
+    executor = Executor(channel)
+    try:
+        while True:
+            for order in channel.receive():
+                executor.obey(order)
+    except (EOFError, ConnectionError):
+        os._exit(0)  # A driver may hang or crash as it unloads.
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,59 @@
+"""A worker's hold on one batch."""
+
+import secrets
+import time
+from contextlib import suppress
+
+from workers.ledger import Ledger
+from workers.protocol import Report
+from workers.server import ServerError
+
+_COMMIT_SECONDS = 0.1
+_RENEW_SECONDS = 1.0
+_OUTAGE_SECONDS = 20.0
+
+
+class LeaseLost(Exception):
+    """The batch is another's, or its run is over."""
+
+
+class Lease:
+    """Gathers reports and commits them several times a second. It sits out a short loss of the server."""
+
+    def __init__(self, ledger: Ledger, batch: int) -> None:
+        self._ledger, self._batch, self._token = ledger, batch, secrets.token_hex(8)
+        self._reports: list[Report] = []
+        self._tried = self._confirmed = time.monotonic()
+
+    def add(self, report: Report) -> None:
+        self._reports.append(report)
+        self.tick()
+
+    def tick(self) -> None:
+        if time.monotonic() - self._tried >= (_COMMIT_SECONDS if self._reports else _RENEW_SECONDS):
+            self._try()
+
+    def confirm(self) -> None:
+        """Return only when the ledger has our claim and all our reports."""
+        while not self._try():
+            time.sleep(0.2)
+
+    def hand_back(self) -> None:
+        """Let another have what is left, without waiting for the lease to run out."""
+        with suppress(ServerError):
+            self._ledger.hold(self._batch, self._token, self._reports)
+            self._ledger.hand_back(self._batch, self._token)
+
+    def _try(self) -> bool:
+        try:
+            held = self._ledger.hold(self._batch, self._token, self._reports)
+        except ServerError:
+            self._tried = time.monotonic()
+            if self._tried - self._confirmed > _OUTAGE_SECONDS:
+                raise LeaseLost from None
+            return False
+        if not held:
+            raise LeaseLost
+        self._reports = []
+        self._tried = self._confirmed = time.monotonic()
+        return True

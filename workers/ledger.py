@@ -1,0 +1,102 @@
+"""Counts each trial once, however Celery loses or repeats its message.
+
+A coordinator offers a batch, one worker holds it under a lease, and reports reach the run's log only from
+that holder. Closing a batch is an event of the same log. So a reader that has come to it has seen every
+report that the batch will ever give, and can send the rest again.
+"""
+
+import logging
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
+from pathlib import Path
+
+import msgspec
+
+from workers.protocol import Closed, Event, Report
+from workers.server import PREFIX, Server
+
+LEASE_SECONDS = 6.0
+# A batch vanishes when its coordinator has not looked at it for so long, and its worker then stops.
+_KEEP_SECONDS = 20
+_MOST_EVENTS = 2000
+
+_log = logging.getLogger(__name__)
+_encode, _decode_event = msgspec.json.encode, msgspec.json.Decoder(Event).decode
+
+
+class Standing(StrEnum):
+    OFFERED = "offered"
+    HELD = "held"
+    CLOSED = "closed"
+
+
+class Ledger:
+    """The batches and the log of one run."""
+
+    def __init__(self, server: Server, run: str) -> None:
+        self._server, self._run = server, run
+        self._log = f"{PREFIX}run:{run}:log"
+        self._cursor = b"0"
+        with server.client() as client:
+            self._script = client.register_script(Path(__file__).with_suffix(".lua").read_text("utf-8"))
+
+    def _keys(self, batch: int) -> list[str]:
+        return [self._log, f"{PREFIX}run:{self._run}:batch:{batch}"]
+
+    def _call(self, batch: int, *arguments: object) -> Standing:
+        with self._server.client():
+            return Standing(self._script(self._keys(batch), arguments).decode())
+
+    # The worker's side.
+
+    def hold(self, batch: int, token: str, reports: Iterable[Report] = ()) -> bool:
+        """Claim the batch or renew the lease, and commit reports. False if it is no longer ours to run."""
+        pairs = [part for report in reports for part in (report.trial, _encode(report))]
+        return self._call(batch, "hold", token, LEASE_SECONDS, *pairs) is Standing.HELD
+
+    def hand_back(self, batch: int, token: str) -> None:
+        self._call(batch, "close", token, _encode(Closed(batch, lost=False)))
+
+    # The coordinator's side.
+
+    def offer(self, batch: int) -> None:
+        key = self._keys(batch)[1]
+        with self._server.client() as client:
+            client.pipeline().hset(key, "offered", 1).expire(key, _KEEP_SECONDS).execute()
+
+    def withdraw(self, batch: int) -> None:
+        """Close the batch, unless a worker holds it."""
+        self.hand_back(batch, "")
+
+    def inspect(self, batches: Sequence[int], grace: float) -> dict[int, Standing]:
+        """Keep the batches alive, and close those whose lease ran out more than `grace` seconds ago."""
+        with self._server.client() as client:
+            pipeline = client.pipeline(transaction=False)
+            for batch in batches:
+                events = [_encode(Closed(batch, lost)) for lost in (False, True)]
+                self._script(self._keys(batch), ["inspect", "", _KEEP_SECONDS, grace, *events], pipeline)
+            return {b: Standing(reply.decode()) for b, reply in zip(batches, pipeline.execute(), strict=True)}
+
+    def discard(self, batches: Iterable[int]) -> None:
+        """Forget batches that are finished or no longer wanted, and the events that have been read."""
+        with self._server.client() as client:
+            pipeline = client.pipeline(transaction=False)
+            for batch in batches:
+                pipeline.delete(self._keys(batch)[1])
+            pipeline.xtrim(self._log, minid=self._cursor).execute()
+
+    def read(self, wait: float) -> list[Event]:
+        """The events since the last call. Waits up to `wait` seconds for the first."""
+        with self._server.client() as client:
+            reply = client.xread({self._log: self._cursor}, _MOST_EVENTS, max(1, int(wait * 1000)))
+        events = []
+        for self._cursor, fields in reply[0][1] if reply else ():
+            try:
+                events.append(_decode_event(fields.get(b"event", b"")))
+            except msgspec.DecodeError as error:
+                _log.warning("dropped a malformed event of run %s: %s", self._run, error)
+        return events
+
+    def erase(self) -> None:
+        with self._server.client() as client:
+            client.delete(self._log)

@@ -1,0 +1,101 @@
+"""What coordinators and workers say to each other. All of it travels as JSON, and none of it is code."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from kernels.devices import DeviceFacts
+from kernels.drivers import Driver
+from suites.case import Finding, Phase
+
+# Raised when an older peer would misread a message. A new field with a default does not raise it.
+VERSION = 1
+
+
+class Socket(Struct, frozen=True):
+    """Where on its machine a device is found."""
+
+    driver: Driver
+    index: int  # Among that driver's devices.
+    facts: DeviceFacts
+
+
+class Unit(Struct, frozen=True, kw_only=True):
+    """One device of one named worker."""
+
+    worker: str
+    ordinal: int  # Among that worker's devices of this model.
+    facts: DeviceFacts
+    host: str
+    tags: tuple[str, ...] = ()
+    release: str = ""  # Of clfarm.
+    protocol: int = VERSION
+
+    @property
+    def id(self) -> str:
+        return f"{self.worker}:{self.facts.model}:{self.ordinal}"
+
+
+class State(StrEnum):
+    STARTING = "starting"  # Not probed yet.
+    IDLE = "idle"
+    BUSY = "busy"
+    FAULTY = "faulty"  # It failed its probe.
+    ABSENT = "absent"  # No pulse.
+
+
+class Pulse(Struct, frozen=True, omit_defaults=True):
+    """A unit's sign of life."""
+
+    state: State
+    seconds: float = 0.0  # Since it fell idle, or began the case.
+    case: str = ""
+    phase: Phase | None = None
+    problem: str = ""  # Why it is faulty.
+
+    @property
+    def is_healthy(self) -> bool:
+        return self.state in (State.IDLE, State.BUSY)
+
+
+class Trial(Struct, frozen=True, omit_defaults=True):
+    """One attempt at one case."""
+
+    number: int  # Unique in its run.
+    case: str
+
+
+class Batch(Struct, frozen=True, kw_only=True):
+    run: str
+    number: int
+    trials: tuple[Trial, ...]
+    timeout: float | None = None  # Seconds on the device, for each trial.
+    protocol: int = VERSION
+
+
+class Evidence(Struct, frozen=True):
+    """What an executor left when it crashed or hung."""
+
+    phase: Phase
+    signal: str | None
+    backtrace: str
+    stderr: str
+
+
+class Report(Struct, frozen=True, omit_defaults=True, tag="report"):
+    """How a trial went."""
+
+    trial: int
+    finding: Finding
+    seconds: float  # By the wall clock, with the reference and any build.
+    evidence: Evidence | None = None
+
+
+class Closed(Struct, frozen=True, tag="closed"):
+    """No more reports will come from this batch."""
+
+    batch: int
+    lost: bool  # Its holder fell silent, so one of its trials may have killed it.
+
+
+Event = Report | Closed

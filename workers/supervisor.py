@@ -1,0 +1,183 @@
+"""Runs trials in an executor, under a deadline for every phase, and outlives whatever happens there."""
+
+import hashlib
+import os
+import select
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from kernels.errors import DriverError
+from suites.case import Finding, Outcome, Phase
+from workers import processes
+from workers.channel import Channel, Entered, Finished, Order, Reply, Run, Start
+from workers.executor import DUMP_SIGNAL
+from workers.protocol import Evidence, Report, Socket, Trial
+
+TICK_SECONDS = 0.2
+
+_RUN_SECONDS = 60.0
+_SLOWEST_FLOPS = 1e9  # A second, on any device that is worth waiting for.
+_LEAST_SECONDS = {Phase.START: 120.0, Phase.BUILD: 120.0, Phase.FILL: 600.0, Phase.CHECK: 600.0}
+_KEPT_BYTES = 8192
+
+_DOING = {
+    Phase.START: "while loading and probing the driver",
+    Phase.FILL: "while making the inputs",
+    Phase.BUILD: "while building",
+    Phase.RUN: "while running",
+    Phase.CHECK: "while checking the results",
+}
+
+
+def allowance(step: Entered, timeout: float | None) -> float:
+    """Seconds for a phase. The user's timeout is for the device, so a cold compiler cannot use it up."""
+    for_the_work = step.flops / _SLOWEST_FLOPS
+    if step.phase is Phase.RUN:
+        return timeout or _RUN_SECONDS + for_the_work
+    return max(timeout or 0.0, _LEAST_SECONDS[step.phase] + for_the_work)
+
+
+class _Process:
+    """One executor, and the ends of what it printed."""
+
+    def __init__(self, device: Socket) -> None:
+        ours, theirs = socket.socketpair()
+        self.backtrace = tempfile.TemporaryFile()  # noqa: SIM115
+        # The references' matrices are mostly small, and BLAS threads that spin starve a CPU device.
+        environment = device.driver.environment({"OPENBLAS_NUM_THREADS": "1", **os.environ})
+        environment.pop("CLFARM_URL", None)
+        with theirs:
+            self.popen = processes.spawn(
+                "workers.executor",
+                environment,
+                stdin=theirs,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                pass_fds=[self.backtrace.fileno()],
+            )
+        assert self.popen.stdout
+        self._pipe = self.popen.stdout
+        os.set_blocking(self._pipe.fileno(), False)
+        self.channel = Channel(ours, Reply)
+        self.output = b""
+        self._watched = [ours.fileno(), self._pipe.fileno()]
+
+    def listen(self, seconds: float) -> list[Reply]:
+        ready = select.select(self._watched, [], [], max(0.0, seconds))[0]
+        if self._pipe.fileno() in ready and not self._drain():
+            self._watched.remove(self._pipe.fileno())
+        return self.channel.receive() if self.channel.connection.fileno() in ready else []
+
+    def _drain(self) -> bool:
+        with suppress(BlockingIOError):
+            data = os.read(self._pipe.fileno(), 1 << 16)
+            self.output = (self.output + data)[-_KEPT_BYTES:]
+            return bool(data)
+        return True
+
+    def autopsy(self, phase: Phase, hung: bool) -> tuple[str, Evidence]:
+        """How it ended, and what it left."""
+        if hung:
+            self.popen.send_signal(DUMP_SIGNAL)
+        with suppress(subprocess.TimeoutExpired):
+            self.popen.wait(0.2 if hung else 2.0)
+        status = self.popen.returncode
+        self._drain()
+        backtrace = os.pread(self.backtrace.fileno(), _KEPT_BYTES, 0).decode(errors="replace")
+        backtrace = backtrace.partition("\nExtension modules:")[0].strip()
+        stderr = self.output.decode(errors="replace")
+        return processes.ending(status), Evidence(phase, processes.signal_name(status), backtrace, stderr)
+
+    def end(self) -> None:
+        processes.kill(self.popen)
+        for handle in (self.channel.connection, self._pipe, self.backtrace):
+            handle.close()
+
+
+class Supervisor:
+    """Call it only from threads that never end: an executor dies with the thread that started it."""
+
+    def __init__(self, device: Socket, caches: Path) -> None:
+        self._device = device
+        driver = hashlib.sha256(f"{device.facts.platform_version} {device.facts.driver}".encode()).hexdigest()
+        self._cache = caches / f"{device.facts.model}-{driver[:8]}"
+        self._process: _Process | None = None
+        self.step = Entered(Phase.START, None, 0)
+
+    def start(self, tick: Callable[[], None] = lambda: None) -> None:
+        """Have an executor that passed the probe, or raise `DriverError`."""
+        if self._process and self._process.popen.poll() is None:
+            return
+        self.stop()
+        self._process = _Process(self._device)
+        order = Start(self._device, str(self._cache), self._process.backtrace.fileno())
+        finding, evidence = self._exchange(order, Phase.START, None, tick)
+        if finding.outcome is not Outcome.PASS:
+            self.stop()
+            last_words = evidence.stderr.strip().rpartition("\n")[2] if evidence else ""
+            raise DriverError(finding.message + (f": {last_words}" if last_words else ""))
+
+    def run(self, trial: Trial, timeout: float | None, tick: Callable[[], None] = lambda: None) -> Report:
+        """`tick` is called every `TICK_SECONDS` at least. If it raises, the trial is abandoned."""
+        self.start(tick)
+        started = time.monotonic()
+        finding, evidence = self._exchange(Run(trial), Phase.FILL, timeout, tick)
+        if finding.memory_fault:
+            self.stop()
+        return Report(trial.number, finding, time.monotonic() - started, evidence)
+
+    def stop(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            process.end()
+
+    def _exchange(
+        self, order: Order, phase: Phase, timeout: float | None, tick: Callable[[], None]
+    ) -> tuple[Finding, Evidence | None]:
+        process = self._process
+        assert process
+        self.step, process.output = Entered(phase, None, 0), b""
+        try:
+            if finding := self._await(process, order, timeout, tick):
+                return finding, None
+            hung = True
+        except (EOFError, ConnectionError, msgspec.DecodeError):
+            hung = False
+        except BaseException:
+            self.stop()
+            raise
+        step = self.step
+        ending, evidence = process.autopsy(step.phase, hung)
+        self.stop()
+        doing = _DOING[step.phase]
+        if step.kernel and step.phase in (Phase.BUILD, Phase.RUN):
+            doing += f" {step.kernel}"
+        if hung:
+            message = f"no answer for {allowance(step, timeout):.3g} s {doing}"
+            return Finding(Outcome.TIMEOUT, message, step.kernel), evidence
+        return Finding(Outcome.CRASH, f"the executor {ending} {doing}", step.kernel), evidence
+
+    def _await(
+        self, process: _Process, order: Order, timeout: float | None, tick: Callable[[], None]
+    ) -> Finding | None:
+        """Nothing, if a deadline passes."""
+        process.channel.send(order)
+        # Time is counted a wait at a time, so that a worker that was frozen does not blame its case.
+        left = allowance(self.step, timeout)
+        while left > 0:
+            before = time.monotonic()
+            replies = process.listen(min(left, TICK_SECONDS))
+            left -= min(time.monotonic() - before, 2 * TICK_SECONDS)
+            for reply in replies:
+                if isinstance(reply, Finished):
+                    return reply.finding
+                self.step, left = reply, allowance(reply, timeout)
+            tick()
+        return None
