@@ -1,0 +1,79 @@
+"""What one target still has to do, and how much of it to send at a time."""
+
+from collections import deque
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+
+from farm.records import Attempt, PlannedCase, Target
+
+_PAGE = 1000
+_BATCH_SECONDS = 1.0
+_FIRST_BATCH, _LARGEST_BATCH = 4, 1000
+# A job that was in so many lost batches travels alone, so that the blame falls on the right one.
+_SUSPECT_AFTER = 2
+
+
+@dataclass(slots=True)
+class Job:
+    """One case on one target, until it has a result."""
+
+    case: PlannedCase
+    attempts: list[Attempt] = field(default_factory=list)
+    unit: str | None = None  # Where the next attempt belongs, as long as that unit is there.
+    losses: int = 0
+
+
+class Backlog:
+    """Pages through the run's cases, so that a run of millions holds few in memory."""
+
+    def __init__(self, target: Target, total: int, page: Callable[[int, int], list[PlannedCase]]) -> None:
+        self.target = target
+        self.unfinished = total
+        self._total, self._page, self._paged = total, page, 0
+        self._waiting: deque[Job] = deque()
+        self._pinned: dict[str, deque[Job]] = {}
+
+    @property
+    def unsent(self) -> int:
+        """Of the jobs that any unit may take."""
+        return self._total - self._paged + len(self._waiting)
+
+    def put_back(self, jobs: Iterable[Job]) -> None:
+        for job in reversed(list(jobs)):
+            (self._pinned.setdefault(job.unit, deque()) if job.unit else self._waiting).appendleft(job)
+
+    def unpin(self, present: Collection[str]) -> None:
+        for unit in [unit for unit in self._pinned if unit not in present]:
+            self._waiting.extendleft(self._pinned.pop(unit))
+
+    def take(self, unit: str, count: int) -> list[Job]:
+        if len(self._waiting) < count and self._paged < self._total:
+            cases = self._page(self._paged, _PAGE)
+            self._paged += len(cases)
+            self._waiting.extend(map(Job, cases))
+        jobs: list[Job] = []
+        for queue in (self._pinned.get(unit), self._waiting):
+            while queue and len(jobs) < count:
+                if queue[0].losses >= _SUSPECT_AFTER:
+                    return jobs or [queue.popleft()]
+                jobs.append(queue.popleft())
+        return jobs
+
+
+@dataclass(slots=True)
+class Pace:
+    """How fast a unit has been of late."""
+
+    seconds: float = 0.0  # For a trial.
+    trials: int = 0
+
+    def note(self, seconds: float) -> None:
+        self.trials += 1
+        self.seconds += (seconds - self.seconds) / min(self.trials, 16)
+
+    def batch_size(self, unsent: int, units: int) -> int:
+        """About a second of work. Less at first, and less near the end, so that twins finish together."""
+        size = min(
+            _BATCH_SECONDS / max(self.seconds, 1e-6), max(_FIRST_BATCH, 4 * self.trials), _LARGEST_BATCH
+        )
+        return max(1, int(min(size, unsent / (2 * units)) if units > 1 and unsent else size))

@@ -1,0 +1,117 @@
+"""`clfarm setup`, `doctor`, `devices` and `worker`."""
+
+import shlex
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+from typer import Exit, Option
+
+from farm.cli import options
+from farm.cli.talk import confirm, note, warn
+from kernels.errors import InputError
+
+if TYPE_CHECKING:
+    from workers.protocol import Pulse, Unit
+
+T = TypeVar("T")
+
+
+def setup(yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False) -> None:
+    """Install what a local run lacks: a Redis or Valkey server, a CPU OpenCL driver."""
+    from farm.local import installing
+
+    if missing := installing.needs():
+        steps = installing.commands(missing)
+        note(f"This machine lacks {installing.describe(missing)}. To be run:")
+        for step in steps:
+            note(f"  {shlex.join(step)}")
+        if not (yes or confirm("Go ahead?")):
+            raise InputError("nothing was installed; `clfarm setup --yes` does not ask")
+        installing.install(steps)
+    print("This machine is ready. Try `clfarm run smoke`.")
+
+
+def with_setup_offered(action: Callable[[], T]) -> T:
+    from farm.local.machine import NotSetUp
+
+    try:
+        return action()
+    except NotSetUp:
+        if not (sys.stdin.isatty() and sys.stderr.isatty()):
+            raise
+    setup()
+    return action()
+
+
+def doctor(farm: options.Farm = None) -> None:
+    """Check the server, the drivers and the devices, and say how to mend each fault."""
+    from farm.console.listings import print_check
+    from farm.local.checkup import check_farm, check_machine
+
+    address, faults = options.address_of(farm), 0
+    for check in check_farm(address) if address else check_machine():
+        print_check(check)
+        faults += bool(check.remedy)
+    raise Exit(1 if faults else 0)
+
+
+def devices(
+    farm: options.Farm = None,
+    device: options.Devices = None,
+    as_json: Annotated[bool, Option("--json", help="One object a line.")] = False,
+) -> None:
+    """List this machine's units, or the farm's."""
+    from farm.reports.json_lines import device_line
+    from farm.targets import check_selectors, chosen
+
+    members = _members(farm)
+    if device:
+        check_selectors(list(members), device)
+        members = {unit: members[unit] for unit in chosen(list(members), device)}
+    if as_json:
+        sys.stdout.writelines(device_line(unit, pulse) for unit, pulse in members.items())
+    elif members:
+        from farm.console.listings import print_devices
+
+        print_devices(list(members.items()))
+    if not members:
+        note(
+            "the farm has no workers"
+            if farm
+            else "this machine has no OpenCL device; `clfarm setup` installs one"
+        )
+
+
+def _members(farm: str | None) -> "dict[Unit, Pulse | None]":
+    if address := options.address_of(farm):
+        from workers.roster import Roster
+        from workers.server import Server
+
+        return dict(Roster(Server(address)).members())
+
+    from farm.local.machine import all_units, discover, warn_of_drivers
+    from workers.discovery import host_name
+
+    found = discover().result()
+    warn_of_drivers(found, warn)
+    return dict.fromkeys(all_units(found, host_name()))
+
+
+def worker(
+    farm: options.Farm = None,
+    device: options.Devices = None,
+    name: Annotated[str | None, Option("--name", metavar="NAME", help="By default the host's.")] = None,
+    tag: Annotated[
+        list[str] | None, Option("--tag", metavar="TAG", help="For --device tag:TAG. Repeatable.")
+    ] = None,
+) -> None:
+    """Offer this machine's devices to a farm, until stopped."""
+    from farm.offering import offer_devices
+
+    if not (address := options.address_of(farm)):
+        raise InputError("a worker needs a farm: give --farm URL, or set CLFARM_URL")
+    try:
+        offer_devices(address, name, tag or (), device or (), note, warn)
+    except KeyboardInterrupt:
+        note("stopped")

@@ -1,0 +1,68 @@
+"""The `clfarm` command."""
+
+import io
+import os
+import signal
+import sys
+from typing import Annotated
+
+from typer import Exit, Option, Typer
+
+from farm import __version__
+from farm.cli import machines, past, running
+from farm.cli.talk import note
+from kernels.errors import ClfarmError, InputError
+
+app = Typer(
+    help="Test neural-network kernels across a farm of OpenCL devices.",
+    epilog="Exit status: 0 green, 1 a red verdict, 2 bad input, 3 incomplete or nothing ran.",
+    no_args_is_help=True,
+    rich_markup_mode=None,  # rich would double the time that --help takes.
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+app.command()(running.run)
+app.command("list")(running.list_cases)
+for command in (past.runs, past.show, machines.devices, machines.worker, machines.doctor, machines.setup):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"clfarm {__version__}")
+        raise Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    import logging
+
+    logging.basicConfig(format="warning: %(message)s", stream=_CurrentStderr())
+
+
+class _CurrentStderr:
+    """The live console swaps sys.stderr, in order to print above itself."""
+
+    def write(self, text: str) -> None:
+        note(text.rstrip("\n"))
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        try:
+            app(prog_name="clfarm")
+        finally:
+            sys.stdout.flush()
+    except ClfarmError as error:
+        note(f"error: {error}")
+        sys.exit(2 if isinstance(error, InputError) else 3)
+    except BrokenPipeError:  # As under `| head`.
+        os._exit(128 + signal.SIGPIPE)

@@ -1,0 +1,62 @@
+"""The arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from workers.address import Address
+
+Sources = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="[SOURCE]...", help="A benchdnn batch file, a folder of them, or the built-in suite smoke."
+    ),
+]
+Benchdnn = Annotated[
+    list[str] | None, Option(metavar="ARGS", help="A benchdnn command line, such as a __REPRO line.")
+]
+Cases = Annotated[list[str] | None, Option(metavar="ID", help="A case id, as `clfarm list` prints it.")]
+Driver = Annotated[
+    str | None, Option(metavar="NAME", help="A batch's benchdnn driver, where it does not tell.")
+]
+Dialect = Annotated[
+    Literal["legacy", "current"] | None,
+    Option(case_sensitive=False, help="A batch's dialect, where it does not tell."),
+]
+Match = Annotated[str | None, Option(metavar="REGEX", help="Keep the cases whose ids it is found in.")]
+Fraction = Annotated[int, Option(metavar="N", min=1, help="Keep one case in N, by a hash of its id.")]
+
+Farm = Annotated[
+    str | None, Option(metavar="URL", envvar="CLFARM_URL", help="The farm's Redis. Without it, this machine.")
+]
+Devices = Annotated[
+    list[str] | None,
+    Option(
+        metavar="SEL",
+        help="cpu, gpu, a unit or model id, tag:NAME, or a part of a device's, platform's, driver's or "
+        "worker's name. Repeatable.",
+    ),
+]
+
+RunName = Annotated[
+    str | None, Argument(metavar="[RUN]", help="A run's id, or its start. By default the latest.")
+]
+JsonFile = Annotated[
+    Path | None,
+    Option("--json", metavar="FILE", help="Write the results, one object a line. - is standard output."),
+]
+JunitFile = Annotated[Path | None, Option("--junit", metavar="FILE", help="Write the results as JUnit XML.")]
+
+
+def address_of(url: str | None) -> "Address | None":
+    import os
+    from dataclasses import replace
+
+    from workers.address import Address
+
+    if not url:
+        return None
+    address = Address.parse(url)
+    return address if address.password else replace(address, password=os.environ.get("CLFARM_PASSWORD", ""))

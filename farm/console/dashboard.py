@@ -1,0 +1,157 @@
+"""One frame of the live console, drawn to fit any terminal."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from rich.text import Text
+
+from farm.console import cells
+from farm.console.cells import BAD, DOUBTFUL, GOOD, HEADING, QUIET, Cell, clipped, columns, count, text
+from farm.console.matrix import matrix
+from farm.scoreboard import Score, Scoreboard
+from farm.targets import unit_titles
+from workers.protocol import Pulse, State, Unit
+
+_STATE_STYLES = {State.BUSY: GOOD, State.IDLE: QUIET, State.STARTING: DOUBTFUL}
+_LONG_CASE_SECONDS = 5
+_MOST_SLOWEST = 8
+
+
+class Moment(NamedTuple):
+    """What the scoreboard does not know."""
+
+    elapsed: float
+    members: Sequence[tuple[Unit, Pulse]]
+    rates: Mapping[str, float]  # Results a second, of late, by unit.
+    seconds_left: float | None
+    trouble: str = ""
+
+
+def frame(board: Scoreboard, moment: Moment, width: int, height: int) -> list[Text]:
+    lines = _progress(board, moment, width)
+    failures, slowest = len(board.newest_failures), min(len(board.slowest), _MOST_SLOWEST)
+    wants = [
+        1 + len(moment.members),
+        1 + len(board.run.suites),
+        failures and 1 + 2 * failures,
+        slowest and 1 + slowest,
+    ]
+    heights, spacious = _share(wants, height - len(lines))
+    sections = (
+        _devices(board, moment, width, heights[0]),
+        matrix(board, width, heights[1]) if heights[1] else [],
+        _failures(board, width, heights[2]),
+        _performance(board, width, heights[3]),
+    )
+    for section, lines_given in zip(sections, heights, strict=True):
+        if lines_given:
+            lines += [Text()] * spacious + section[:lines_given]
+    return [clipped(line, width) for line in lines[:height]]
+
+
+def _share(wants: Sequence[int], room: int) -> tuple[list[int], bool]:
+    """Lines for each section, dealt in turns, and whether there is room for gaps between them."""
+    spacious = room >= min(30, sum(min(want, 7) + 1 for want in wants if want))
+    room -= spacious * sum(map(bool, wants))
+    heights = [0] * len(wants)
+    while room > 0 and heights != list(wants):
+        for section in (0, 2, 1, 3, 0, 2, 1):
+            step = 1 if heights[section] else 2  # A heading is no use alone.
+            if heights[section] < wants[section] and room >= step:
+                heights[section] += step
+                room -= step
+        if room == 1 and all(given in (0, want) for given, want in zip(heights, wants, strict=True)):
+            break
+    return heights, spacious
+
+
+def _progress(board: Scoreboard, moment: Moment, width: int) -> list[Text]:
+    run, total = board.run, board.total
+    elapsed = cells.clock(moment.elapsed)
+    name = text(f"clfarm {run.id}  ", "bold")
+    sources = cells.tail(str(run.request.selection), width - name.cell_len - len(elapsed) - 2)
+    title = Text.assemble(name, text(sources))
+    title = Text.assemble(title, " " * max(2, width - title.cell_len - len(elapsed)), elapsed)
+
+    left = "" if moment.seconds_left is None else f"  {cells.clock(moment.seconds_left)} left"
+    share = total.done / max(1, run.expected)
+    rate = cells.figure(sum(moment.rates.values()))
+    figures = f"  {total.done:,}/{run.expected:,}  {int(100 * share)}%  {rate}/s{left}"
+    length = max(10, width - len(figures))
+    done = int(length * share)
+    red = min(done, -(-length * total.red // max(1, run.expected)))
+    bar = Text.assemble(("━" * (done - red), GOOD), ("━" * red, BAD), ("─" * (length - done), QUIET), figures)
+    return [title, bar, text(moment.trouble, BAD) if moment.trouble else cells.outcome_counts(board)]
+
+
+def _devices(board: Scoreboard, moment: Moment, width: int, height: int) -> list[Text]:
+    members = list(moment.members)
+    titles = unit_titles([unit for unit, _ in members])
+    scores = {unit: board.units.get(unit, Score()) for unit, _ in members}
+    hidden: list[tuple[Unit, Pulse]] = []
+    if len(members) >= height:
+        # Those that need a look come first: unhealthy, red, or long on one case.
+        members.sort(key=lambda m: (m[1].is_healthy, -scores[m[0]].red, not _is_long(m[1])))
+        members, hidden = members[: max(0, height - 2)], members[max(0, height - 2) :]
+
+    wide = width >= 100
+    rows: list[list[Cell]] = [["", "Device", "state", "pass", "red", "cases/s", *["other", "GFLOP/s"] * wide]]
+    for unit, pulse in members:
+        score = scores[unit]
+        column = next((target.number + 1 for target in board.run.targets if target.takes(unit)), "")
+        state = text(f"{pulse.phase or pulse.state:<5}", _STATE_STYLES.get(pulse.state, BAD))
+        rate = cells.figure(moment.rates.get(unit.id, 0.0))
+        rows.append([text(str(column), QUIET), clipped(titles[unit], width // 4 + 2), state])
+        rows[-1] += [count(score.passed, GOOD), count(score.red, BAD), rate]
+        rows[-1] += [count(score.other, DOUBTFUL), cells.gflops(score.flops, score.time_us)] * wide
+    alignments = "><<>>>" + ">>" * wide
+    room = width - columns(rows, alignments)[0].cell_len - 2
+    rows[0].append("case")
+    for row, (_, pulse) in zip(rows[1:], members, strict=True):
+        row.append(_doing(pulse, room))
+    lines = columns(rows, alignments + "<")
+    if hidden:
+        states = Counter(pulse.state.value for _, pulse in hidden)
+        states["with red results"] = sum(scores[unit].red > 0 for unit, _ in hidden)
+        parts = ", ".join(f"{number} {state}" for state, number in states.items() if number)
+        lines.append(text(f"and {len(hidden)} more: {parts}", QUIET))
+    return lines
+
+
+def _is_long(pulse: Pulse) -> bool:
+    return pulse.state is State.BUSY and pulse.seconds >= _LONG_CASE_SECONDS
+
+
+def _doing(pulse: Pulse, width: int) -> Text:
+    if pulse.problem:
+        return text(pulse.problem, BAD)
+    age = f"{cells.clock(pulse.seconds)} " if _is_long(pulse) else ""
+    return Text.assemble((age, DOUBTFUL), text(cells.tail(pulse.case, width - len(age)), QUIET))
+
+
+def _failures(board: Scoreboard, width: int, height: int) -> list[Text]:
+    lines = [text(f"Newest failures ({board.total.red:,} in all)", HEADING)]
+    for result in list(board.newest_failures)[: height // 2]:
+        where = clipped(board.run.targets[result.target].title, width // 4)
+        start = Text.assemble(cells.label(result), " ", where, " ")
+        lines.append(start + text(cells.tail(result.case.id, width - start.cell_len)))
+        lines.append(text(f"  {result.finding.message[:width]}", QUIET))
+    return lines
+
+
+def _performance(board: Scoreboard, width: int, height: int) -> list[Text]:
+    return slowest_cases(board, height - 1, width) if height else []
+
+
+def slowest_cases(board: Scoreboard, number: int, width: int) -> list[Text]:
+    total = board.total
+    spent, speed = cells.device_time(total.time_us), cells.gflops(total.flops, total.time_us)
+    rows: list[list[Cell]] = [
+        ["Slowest", "GFLOP/s", "", f"(all cases: {spent} of device time, {speed} GFLOP/s)"]
+    ]
+    for result in board.slowest[:number]:
+        time_us = result.finding.time_us or 0.0
+        speed, column = cells.gflops(result.finding.flops, time_us), text(str(result.target + 1), QUIET)
+        rows.append([cells.device_time(time_us), speed, column, text(cells.tail(result.case.id, width - 24))])
+    return columns(rows, ">>><")

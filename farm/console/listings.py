@@ -1,0 +1,54 @@
+"""The tables of `devices`, `runs` and `doctor`."""
+
+import time
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+
+from farm.console import cells
+from farm.console.cells import BAD, DOUBTFUL, GOOD, QUIET, Cell, columns, count, print_lines, text
+from farm.console.summary import status_word
+from farm.records import Run
+from farm.scoreboard import Score, status_of
+from workers.protocol import Pulse, Unit
+
+if TYPE_CHECKING:
+    from farm.local.checkup import Check
+
+
+def print_devices(members: Sequence[tuple[Unit, Pulse | None]]) -> None:
+    on_farm = any(pulse for _, pulse in members)
+    rows: list[list[Cell]] = [
+        ["Unit", "kind", "device", "driver", "memory", "has", *["tags", "state"] * on_farm]
+    ]
+    for unit, pulse in members:
+        facts = unit.facts
+        rows.append([unit.id, facts.kind, facts.title, facts.driver, f"{facts.memory / 2**30:.1f} GiB"])
+        rows[-1].append(" ".join(sorted(facts.capabilities)))
+        if pulse:
+            state = f"{pulse.state} {pulse.problem or pulse.case}"
+            rows[-1] += [" ".join(unit.tags), text(state, GOOD if pulse.is_healthy else BAD)]
+    print_lines(columns(rows, "<<<<><" + "<<" * on_farm))
+
+
+def print_runs(runs: Iterable[tuple[Run, Score]]) -> None:
+    rows: list[list[Cell]] = [["Run", "started", "status", "pass", "red", "other", "took", "sources"]]
+    for run, score in runs:
+        started = time.strftime("%Y-%m-%d %H:%M", time.localtime(run.started))
+        rows.append([run.id, started, status_word(run, status_of(run, score))])
+        rows[-1] += [count(score.passed, GOOD), count(score.red, BAD), count(score.other, DOUBTFUL)]
+        rows[-1].append(cells.clock(run.finished - run.started) if run.finished else "")
+        labels = "".join(f" {key}={value}" for key, value in run.request.labels.items())
+        rows[-1].append(text(cells.tail(str(run.request.selection), 60)) + text(labels, QUIET))
+    print_lines(columns(rows, "<<<>>>><"))
+
+
+def print_check(check: "Check") -> None:
+    first, *rest = check.found.splitlines()
+    mark = text("FAULT", BAD) if check.remedy else text("ok   ", GOOD)
+    lines = [
+        Text.assemble(mark, text(f" {check.subject:<8}{first}")),
+        *(text(" " * 14 + line) for line in rest),
+    ]
+    print_lines(lines + ([text(f"{' ' * 14}to mend it: {check.remedy}", DOUBTFUL)] if check.remedy else []))

@@ -1,0 +1,68 @@
+"""The suite-by-device matrix."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from farm.console.cells import BAD, DOUBTFUL, GOOD, QUIET, Cell, clipped, columns, text
+from farm.records import Target
+from farm.scoreboard import Score, Scoreboard
+
+_LONGEST_SUITE = 28
+
+
+def _counted(score: Score, total: int) -> Text:
+    if score.red:
+        return text(f"✗ {score.red:,} red", BAD)
+    if score.done < total:
+        return text(f"{score.done:,}/{total:,}", QUIET)
+    if score.passed == total:
+        return text(f"✓ {total:,}", GOOD)
+    return text(f"✓ {score.passed:,}/{total:,}", GOOD) if score.passed else text("none ran", DOUBTFUL)
+
+
+def _glyph(score: Score, total: int) -> Text:
+    if score.red:
+        return Text("✗", BAD)
+    if score.done < total:
+        return Text("·▁▂▃▄▅▆▇"[-(-7 * score.done // total)], QUIET)
+    return Text("✓", GOOD) if score.passed else Text("-", DOUBTFUL)
+
+
+def matrix(board: Scoreboard, width: int, height: int) -> list[Text]:
+    """Counts where they fit, and else a character for each target. What is red is the last to be left out."""
+    run, targets = board.run, board.run.targets
+    suites, heading = list(run.suites), "Suite"
+    if len(suites) >= height:
+
+        def urgency(suite: str) -> tuple[bool, bool]:
+            scores = [board.cells[suite, target.number] for target in targets]
+            done = sum(score.done for score in scores)
+            return not any(score.red for score in scores), not 0 < done < run.suites[suite] * len(targets)
+
+        heading = f"Suite ({height - 1} of {len(suites)})"
+        suites = sorted(sorted(suites, key=urgency)[: height - 1])
+    names = [clipped(suite, _LONGEST_SUITE) for suite in suites]
+    room = width - max([len(heading), *(name.cell_len for name in names)])
+    each = room // len(targets) - 2
+    if each >= 3 + 2 * len(f"{max(run.suites.values(), default=0):,}"):
+        rows: list[list[Cell]] = [[heading, *(clipped(f"{t.number + 1} {t.title}", each) for t in targets)]]
+        for suite, name in zip(suites, names, strict=True):
+            rows.append([name, *(_counted(board.cells[suite, t.number], run.suites[suite]) for t in targets)])
+        return columns(rows, "<" * (1 + len(targets)))
+
+    shown, ruler = _fitting(board, targets, room - 2)
+    rows = [[heading, ruler]]
+    for suite, name in zip(suites, names, strict=True):
+        rows.append(
+            [name, Text().join(_glyph(board.cells[suite, t.number], run.suites[suite]) for t in shown)]
+        )
+    return columns(rows, "<<")
+
+
+def _fitting(board: Scoreboard, targets: Sequence[Target], room: int) -> tuple[Sequence[Target], str]:
+    if len(targets) <= room:
+        return targets, "".join(f"{first:<5}" for first in range(1, len(targets) + 1, 5))[:room].rstrip()
+    scores = board.targets
+    worst = sorted(targets, key=lambda target: (-scores[target.number].red, scores[target.number].done))
+    return worst[: max(1, room)], f"the worst {room} of {len(targets)} devices"

@@ -1,0 +1,107 @@
+"""Shows a run while it goes on: a live console on a terminal, and plain lines elsewhere."""
+
+import time
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from typing import Self
+
+from rich.console import Console, Group
+from rich.live import Live
+
+from farm.console import cells
+from farm.console.dashboard import Moment, frame
+from farm.records import Result
+from farm.scoreboard import Scoreboard
+from workers.protocol import Pulse, Unit
+
+_FRAME_SECONDS = 0.25
+_LINE_SECONDS = 10.0
+_RATE_SECONDS = 15.0  # Rates look back so far.
+_MOST_FAILURE_LINES = 100
+
+
+class Speedometer:
+    def __init__(self, board: Scoreboard) -> None:
+        self._board = board
+        self._samples: deque[tuple[float, dict[Unit, int]]] = deque([(time.monotonic(), {})])
+
+    def moment(self, members: Sequence[tuple[Unit, Pulse]], trouble: str) -> Moment:
+        board, now = self._board, time.monotonic()
+        done = {unit: score.done for unit, score in board.units.items()}
+        while len(self._samples) > 1 and now - self._samples[1][0] >= _RATE_SECONDS:
+            self._samples.popleft()
+        then, before = self._samples[0]
+        self._samples.append((now, done))
+        rates = {unit: (count - before.get(unit, 0)) / max(now - then, 0.1) for unit, count in done.items()}
+
+        # Targets work side by side, so the run takes as long as the slowest.
+        speeds: defaultdict[int, float] = defaultdict(float)
+        for unit, rate in rates.items():
+            speeds[next(target.number for target in board.run.targets if target.takes(unit))] += rate
+        cases = sum(board.run.suites.values())
+        rest = {t.number: left for t in board.run.targets if (left := cases - board.targets[t.number].done)}
+        known = all(speeds[target] for target in rest)
+        seconds_left = (
+            max((left / speeds[target] for target, left in rest.items()), default=0) if known else None
+        )
+        by_id = {unit.id: rate for unit, rate in rates.items()}
+        return Moment(time.time() - board.run.started, members, by_id, seconds_left, trouble)
+
+
+class LiveConsole:
+    def __init__(self, board: Scoreboard, console: Console) -> None:
+        self._board, self._speedometer, self._drawn = board, Speedometer(board), 0.0
+        self._live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False)
+
+    def __enter__(self) -> Self:
+        self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
+
+    def show(self, results: Sequence[Result], members: Sequence[tuple[Unit, Pulse]], trouble: str) -> None:
+        if time.monotonic() - self._drawn >= _FRAME_SECONDS:
+            self._drawn = time.monotonic()
+            width, height = self._live.console.size
+            lines = frame(self._board, self._speedometer.moment(members, trouble), width, height - 1)
+            self._live.update(Group(*lines), refresh=True)
+
+
+class PlainLines:
+    def __init__(self, board: Scoreboard, console: Console) -> None:
+        self._board, self._console, self._speedometer = board, console, Speedometer(board)
+        self._said, self._failures, self._trouble = time.monotonic(), 0, ""
+
+    def __enter__(self) -> Self:
+        run = self._board.run
+        self._say(
+            f"run {run.id}: {sum(run.suites.values()):,} cases on {', '.join(t.title for t in run.targets)}"
+        )
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+    def _say(self, line: str) -> None:
+        cells.print_lines([cells.text(line)], self._console)
+
+    def show(self, results: Sequence[Result], members: Sequence[tuple[Unit, Pulse]], trouble: str) -> None:
+        for result in results:
+            if result.verdict.is_red and self._failures < _MOST_FAILURE_LINES:
+                self._failures += 1
+                reason = result.finding.message.partition("\n")[0]
+                self._say(f"{cells.label(result)} {result.case.id} on {result.unit.id}: {reason}")
+        if bool(trouble) != bool(self._trouble):
+            self._say(trouble or "the server is back")
+        self._trouble = trouble
+        if time.monotonic() - self._said >= _LINE_SECONDS:
+            self._said, board = time.monotonic(), self._board
+            moment = self._speedometer.moment(members, trouble)
+            left = "" if moment.seconds_left is None else f", {cells.clock(moment.seconds_left)} left"
+            self._say(f"{board.total.done:,}/{board.run.expected:,}{left}: {cells.outcome_counts(board)}")
+
+
+def display_for(board: Scoreboard) -> LiveConsole | PlainLines:
+    console = Console(stderr=True)
+    return (LiveConsole if console.is_interactive else PlainLines)(board, console)

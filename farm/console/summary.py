@@ -1,0 +1,81 @@
+"""What a run came to."""
+
+import itertools
+import time
+from collections.abc import Iterable, Iterator
+
+from rich.console import Console
+from rich.text import Text
+
+from farm.console import cells
+from farm.console.cells import BAD, DOUBTFUL, GOOD, HEADING, QUIET, Cell, count, text
+from farm.console.dashboard import slowest_cases
+from farm.console.matrix import matrix
+from farm.judging import Status
+from farm.records import Result, Run
+from farm.reports.explaining import details, rerun_command, shortfalls
+from farm.scoreboard import Scoreboard, is_running
+
+_STATUS_STYLES = {Status.GREEN: "bold green", Status.RED: BAD, Status.INCOMPLETE: "bold yellow"}
+_FAILURES_ON_A_TERMINAL = 10
+_DETAILS_ON_A_TERMINAL = 12
+_UNBOUNDED = 400
+
+
+def status_word(run: Run, status: Status) -> Text:
+    return text("running", DOUBTFUL) if is_running(run) else text(status.name.lower(), _STATUS_STYLES[status])
+
+
+def print_summary(board: Scoreboard, failures: Iterable[Result], to_stderr: bool = False) -> None:
+    console = Console(stderr=to_stderr)
+    width = console.width if console.is_terminal else _UNBOUNDED
+    lines = itertools.chain(_overview(board, width), _failures(board, failures, console.is_terminal))
+    cells.print_lines(lines, console)
+
+
+def _overview(board: Scoreboard, width: int) -> Iterator[Text]:
+    run = board.run
+    rows: list[list[Cell]] = [["", "Device", "pass", "red", "other", "device time", "GFLOP/s", "bound used"]]
+    for target in run.targets:
+        score = board.targets[target.number]
+        rows.append([text(str(target.number + 1), QUIET), cells.clipped(target.title, max(20, width - 58))])
+        rows[-1] += [count(score.passed, GOOD), count(score.red, BAD), count(score.other, DOUBTFUL)]
+        rows[-1] += [cells.device_time(score.time_us), cells.gflops(score.flops, score.time_us)]
+        rows[-1].append(f"{score.bound_used:.0%}")
+    sections = [cells.columns(rows, "><>>>>>>"), matrix(board, width, _UNBOUNDED)]
+    for section in sections + ([slowest_cases(board, 3, width)] if board.slowest else []):
+        yield from (*section, Text())
+
+    for unit, reason in run.absent.items():
+        yield text(f"{unit} took no part: {reason}", DOUBTFUL)
+    if board.noted:
+        yield text(f"Passes with a note, in --json, on what they do not prove: {board.noted:,}", QUIET)
+    for reason in shortfalls(board):
+        yield text(f"incomplete: {reason}", DOUBTFUL)
+    seconds = (run.finished or time.time()) - run.started
+    took = f" in {seconds:.1f} s" if seconds < 60 else f" in {cells.clock(seconds)}"
+    counts = cells.outcome_counts(board) or "no results"
+    ending = took if run.finished or is_running(run) else ""
+    yield Text.assemble(f"Run {run.id} is ", status_word(run, board.status), ": ", counts, ending)
+
+
+def _failures(board: Scoreboard, failures: Iterable[Result], brief: bool) -> Iterator[Text]:
+    if not board.total.red:
+        return
+    yield Text()
+    if brief and board.total.red > _FAILURES_ON_A_TERMINAL:
+        failures = itertools.islice(failures, _FAILURES_ON_A_TERMINAL)
+        rest = f"`clfarm show {board.run.id} | less` has all"
+        yield text(f"The first {_FAILURES_ON_A_TERMINAL} of {board.total.red:,} failures; {rest}", HEADING)
+    else:
+        yield text("Failures, each with a command that reruns it", HEADING)
+    for result in failures:
+        yield Text.assemble(cells.label(result), text(f" {result.case.id} on {result.unit.id}"))
+        lines = list(details(result))
+        shown = lines[:_DETAILS_ON_A_TERMINAL] if brief else lines
+        yield from (text(f"  {line}") for line in shown)
+        if len(shown) < len(lines):
+            yield text(
+                f"  and {len(lines) - len(shown)} more lines in `clfarm show {board.run.id} | less`", QUIET
+            )
+        yield text(f"  {rerun_command(board.run, result)}", "bold")

@@ -1,0 +1,24 @@
+"""Where clfarm keeps things."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+
+def _home() -> Path | None:
+    home = os.environ.get("CLFARM_HOME")
+    return Path(home).expanduser().absolute() if home else None
+
+
+def history_file() -> Path:
+    return (_home() or platformdirs.user_data_path("clfarm")) / "history.sqlite"
+
+
+def caches() -> Path:
+    return home / "cache" if (home := _home()) else platformdirs.user_cache_path("clfarm")
+
+
+def tools() -> Path:
+    """The conda prefix that `clfarm setup` fills. CLFARM_HOME does not move it."""
+    return platformdirs.user_data_path("clfarm") / "tools"

@@ -1,0 +1,70 @@
+"""The history file's format. Its version is SQLite's `user_version`."""
+
+import sqlite3
+from pathlib import Path
+
+from kernels.errors import FarmError
+
+# Step n takes a file from version n to n + 1. A step that has been released never changes.
+# Records are JSON, in which a field with a default may be added without a step.
+_STEPS = (
+    """
+    CREATE TABLE runs (
+        key INTEGER PRIMARY KEY,
+        id TEXT NOT NULL UNIQUE,
+        record TEXT NOT NULL
+    );
+    CREATE TABLE units (
+        key INTEGER PRIMARY KEY,
+        record TEXT NOT NULL UNIQUE
+    );
+    CREATE TABLE cases (
+        run INTEGER NOT NULL,
+        number INTEGER NOT NULL,
+        id TEXT NOT NULL,
+        suite TEXT NOT NULL,
+        allow_unimplemented INTEGER NOT NULL,
+        PRIMARY KEY (run, number)
+    ) WITHOUT ROWID;
+    CREATE TABLE attempts (
+        run INTEGER NOT NULL,
+        number INTEGER NOT NULL,
+        target INTEGER NOT NULL,
+        attempt INTEGER NOT NULL,
+        unit INTEGER NOT NULL,
+        finding TEXT NOT NULL,
+        seconds REAL NOT NULL,
+        evidence TEXT,
+        PRIMARY KEY (run, number, target, attempt)
+    ) WITHOUT ROWID;
+    CREATE TABLE results (
+        run INTEGER NOT NULL,
+        number INTEGER NOT NULL,
+        target INTEGER NOT NULL,
+        outcome TEXT NOT NULL,
+        verdict TEXT NOT NULL,
+        decisive INTEGER NOT NULL,
+        PRIMARY KEY (run, number, target)
+    ) WITHOUT ROWID
+    """,
+)
+VERSION = len(_STEPS)
+
+
+def upgrade(connection: sqlite3.Connection, path: Path) -> None:
+    """All steps or none, and once only when several processes start together."""
+    if _version(connection, path) == VERSION:
+        return
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        for step in _STEPS[_version(connection, path) :]:
+            for statement in step.split(";"):
+                connection.execute(statement)
+        connection.execute(f"PRAGMA user_version = {VERSION}")
+
+
+def _version(connection: sqlite3.Connection, path: Path) -> int:
+    version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+    if version > VERSION:
+        raise FarmError(f"{path} has format {version}, and this clfarm reads up to {VERSION}; upgrade clfarm")
+    return version

@@ -1,0 +1,41 @@
+"""This machine's devices, as units."""
+
+from collections.abc import Callable, Sequence
+
+from farm import __version__, folders
+from farm.targets import check_selectors, chosen
+from kernels.errors import InputError
+from workers.discovery import Discovery, Found, name_units
+from workers.protocol import Socket, Unit
+
+
+class NotSetUp(InputError):
+    """Something is missing that `clfarm setup` can get."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(f"this machine has no {what}; `clfarm setup` installs one")
+
+
+def discover() -> Discovery:
+    return Discovery([folders.tools()])
+
+
+def all_units(found: Found, worker: str, tags: Sequence[str] = ()) -> dict[Unit, Socket]:
+    return name_units(found.sockets, worker, tags, __version__)
+
+
+def warn_of_drivers(found: Found, warn: Callable[[str], None]) -> None:
+    for driver, problem in found.problems.items():
+        warn(f"the driver {driver.library} is of no use: {problem}")
+
+
+def units_to_use(
+    found: Found, worker: str, tags: Sequence[str], selectors: Sequence[str], warn: Callable[[str], None]
+) -> dict[Unit, Socket]:
+    warn_of_drivers(found, warn)
+    units = all_units(found, worker, tags)
+    if units:
+        check_selectors(list(units), selectors)
+    if not (wanted := chosen(list(units), selectors)):
+        raise NotSetUp("OpenCL device")
+    return {unit: units[unit] for unit in wanted}

@@ -1,0 +1,35 @@
+"""The farm of a local run: a private server, and a station for each device."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
+
+from farm import folders
+from farm.local.machine import NotSetUp, discover, units_to_use
+from farm.local.private_server import find_server, private_server
+from workers.discovery import host_name
+
+if TYPE_CHECKING:
+    from workers.server import Server
+
+
+@contextmanager
+def private_farm(
+    selectors: Sequence[str], warn: Callable[[str], None]
+) -> Iterator[tuple["Server", Callable[[], None]]]:
+    """Gives the server, and a function to call often while the farm is in use."""
+    if not (program := find_server()):
+        raise NotSetUp("Redis or Valkey server")
+    discovery = discover()
+    with ExitStack() as stack:
+        address = stack.enter_context(private_server(program))
+
+        from workers.agent import Agent  # redis-py loads while the drivers do.
+        from workers.server import Server
+
+        units = units_to_use(discovery.result(), host_name(), (), selectors, warn)
+        # The stations' own words would break up the live console. The agent passes on a dead one's last.
+        log = stack.enter_context(tempfile.TemporaryFile())
+        server = Server(address)
+        yield server, stack.enter_context(Agent(server, units, folders.caches(), log)).tend

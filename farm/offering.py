@@ -1,0 +1,51 @@
+"""`clfarm worker`: offers this machine's devices to a shared farm."""
+
+import itertools
+import re
+import time
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+from farm import folders
+from farm.local.machine import discover, units_to_use
+from kernels.errors import InputError
+from workers.address import Address
+from workers.agent import Agent
+from workers.discovery import host_name
+from workers.roster import Roster
+from workers.server import Server
+
+
+def offer_devices(
+    address: Address,
+    name: str | None,
+    tags: Sequence[str],
+    selectors: Sequence[str],
+    note: Callable[[str], None],
+    warn: Callable[[str], None],
+) -> NoReturn:
+    """Ends only by an exception, such as KeyboardInterrupt."""
+    if name is not None and not re.fullmatch(r"[^\s:]+", name):
+        raise InputError(f"--name '{name}' must be one word without a colon, since it starts each unit's id")
+    server = Server(address)
+    server.version()
+    found = discover().result()
+    units = units_to_use(found, _take_name(Roster(server), name, warn), tags, selectors, warn)
+    with Agent(server, units, folders.caches()) as agent:
+        for unit in units:
+            note(f"offering {unit.id} to {address}")
+        while True:
+            agent.tend()
+            time.sleep(0.5)
+
+
+def _take_name(roster: Roster, name: str | None, warn: Callable[[str], None]) -> str:
+    if name:
+        if holder := roster.take_name(name):
+            raise InputError(f"a worker named {name} is running already, as {holder}; choose another --name")
+        return name
+    names = (host_name() + (f"-{number}" if number > 1 else "") for number in itertools.count(1))
+    name = next(name for name in names if roster.take_name(name) is None)
+    if name != host_name():
+        warn(f"a worker named {host_name()} is running already, so this one is {name}")
+    return name

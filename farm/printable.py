@@ -1,0 +1,10 @@
+"""Keeps names from files and devices from steering a terminal."""
+
+import re
+
+# Control characters, and those that turn the direction of text.
+_STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    return _STEERING.sub(lambda found: ascii(found[0])[1:-1], text)

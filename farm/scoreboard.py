@@ -1,0 +1,98 @@
+"""The running totals of a run, from which the console and the summary are drawn."""
+
+import heapq
+import os
+from collections import Counter, defaultdict, deque
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from farm.judging import Status, exit_status
+from farm.records import Result, Run, Verdict
+from suites.case import Outcome
+from workers.discovery import host_name
+from workers.protocol import Unit
+
+_KEPT = 50
+
+
+@dataclass(slots=True)
+class Score:
+    done: int = 0
+    passed: int = 0
+    red: int = 0
+    flops: int = 0  # Of the cases that have a time, which is the next field.
+    time_us: float = 0.0
+    bound_used: float = 0.0  # The most, among passes.
+
+    @classmethod
+    def of(cls, counts: Mapping[tuple[Outcome, Verdict], int]) -> Self:
+        passed = sum(count for (outcome, _), count in counts.items() if outcome is Outcome.PASS)
+        red = sum(count for (_, verdict), count in counts.items() if verdict.is_red)
+        return cls(sum(counts.values()), passed, red)
+
+    def add(self, result: Result) -> None:
+        finding = result.finding
+        self.done += 1
+        self.red += result.verdict.is_red
+        if finding.outcome is Outcome.PASS:
+            self.passed += 1
+            self.bound_used = max(self.bound_used, finding.bound_used or 0.0)
+        if finding.time_us:
+            self.flops += finding.flops
+            self.time_us += finding.time_us
+
+    @property
+    def other(self) -> int:
+        return self.done - self.passed - self.red
+
+
+class Scoreboard:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.total = Score()
+        self.units: defaultdict[Unit, Score] = defaultdict(Score)
+        self.targets: defaultdict[int, Score] = defaultdict(Score)
+        self.cells: defaultdict[tuple[str, int], Score] = defaultdict(Score)  # By suite and target.
+        self.outcomes: Counter[Outcome] = Counter()
+        self.verdicts: Counter[Verdict] = Counter()
+        self.noted = 0  # Results with a note on what they do not prove.
+        self.newest_failures: deque[Result] = deque(maxlen=_KEPT)
+        self._slowest: list[tuple[float, int, Result]] = []
+
+    def add(self, result: Result) -> None:
+        cell = self.cells[result.case.suite, result.target]
+        for score in (self.total, self.units[result.unit], self.targets[result.target], cell):
+            score.add(result)
+        self.outcomes[result.finding.outcome] += 1
+        self.verdicts[result.verdict] += 1
+        self.noted += bool(result.finding.notes)
+        if result.verdict.is_red:
+            self.newest_failures.appendleft(result)
+        if time_us := result.finding.time_us:
+            keep = heapq.heappush if len(self._slowest) < _KEPT else heapq.heappushpop
+            keep(self._slowest, (time_us, self.total.done, result))
+
+    @property
+    def slowest(self) -> list[Result]:
+        return [result for *_, result in sorted(self._slowest, reverse=True)]
+
+    @property
+    def status(self) -> Status:
+        return status_of(self.run, self.total)
+
+
+def status_of(run: Run, total: Score) -> Status:
+    complete = run.finished is not None and not run.gaps and total.done == run.expected
+    return exit_status(total.red, total.passed, complete)
+
+
+def is_running(run: Run) -> bool:
+    """False also where its coordinator was killed, as far as this machine can tell."""
+    if run.finished is not None or run.host != host_name():
+        return run.finished is None
+    try:
+        os.kill(run.pid, 0)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True
