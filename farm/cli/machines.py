@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 def setup(yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False) -> None:
-    """Install what a local run lacks: a Redis or Valkey server, a CPU OpenCL driver."""
+    """Install the server and the CPU driver that a local run lacks."""
     from farm.local import installing
 
     if missing := installing.needs():
@@ -45,7 +45,7 @@ def with_setup_offered(action: Callable[[], T]) -> T:
 
 
 def doctor(farm: options.Farm = None) -> None:
-    """Check the server, the drivers and the devices, and say how to mend each fault."""
+    """Check server, drivers and devices, and say how to mend faults."""
     from farm.console.listings import print_check
     from farm.local.checkup import check_farm, check_machine
 

@@ -10,9 +10,7 @@ if TYPE_CHECKING:
 
 Sources = Annotated[
     list[str] | None,
-    Argument(
-        metavar="[SOURCE]...", help="A benchdnn batch file, a folder of them, or the built-in suite smoke."
-    ),
+    Argument(metavar="SOURCE", help="A benchdnn batch file, a folder of them, or the built-in suite smoke."),
 ]
 Benchdnn = Annotated[
     list[str] | None, Option(metavar="ARGS", help="A benchdnn command line, such as a __REPRO line.")
@@ -41,7 +39,7 @@ Devices = Annotated[
 ]
 
 RunName = Annotated[
-    str | None, Argument(metavar="[RUN]", help="A run's id, or its start. By default the latest.")
+    str | None, Argument(metavar="RUN", help="A run's id, or its start. By default the latest.")
 ]
 JsonFile = Annotated[
     Path | None,

@@ -36,7 +36,9 @@ def device_time(microseconds: float) -> str:
 
 
 def gflops(flops: int, microseconds: float | None) -> str:
-    return figure(flops / microseconds / 1000) if flops and microseconds else "-"
+    if not (flops and microseconds):
+        return "-"
+    return figure(speed) if (speed := flops / microseconds / 1000) >= 0.01 else "<0.01"
 
 
 def clock(seconds: float) -> str:

@@ -19,7 +19,7 @@ _LONGEST_FOLDER = 70  # A socket's path has about 100 bytes at most.
 _START_SECONDS = 20.0
 
 # The shell reads a pipe that only we can write. However we end, even by kill -9, it then cleans up.
-_KEEPER = '"$@" </dev/null & exec >/dev/null 2>&1; read -r _; kill -9 $!; wait; rm -rf "$0"'
+_KEEPER = '"$@" </dev/null & exec >/dev/null 2>&1; read -r _; kill -9 $!; wait; command -p rm -rf "$0"'
 
 
 def find_server() -> str | None:

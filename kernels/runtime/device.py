@@ -1,6 +1,5 @@
 """Runs plans on one device."""
 
-import struct
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -16,7 +15,7 @@ from kernels.runtime.cache import CacheFolder
 from kernels.runtime.compiler import Compiler
 from kernels.runtime.platforms import facts_of
 
-_pack_int, _pack_float = struct.Struct("i").pack, struct.Struct("f").pack
+_SCALAR_TYPES: dict[type, type] = {int: np.int32, float: np.float32}
 
 # No launch is this quick. rusticl on llvmpipe reports 1 ns for any kernel.
 _IMPLAUSIBLE_NS = 10
@@ -91,18 +90,13 @@ class Device:
     def _prepare(self, launch: Launch) -> None:
         kernel = cl.Kernel(self._compiler.build(launch.program), launch.entry)
         unused = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, 4)
-        for position, argument in enumerate(launch.arguments):
-            kernel.set_arg(position, unused if isinstance(argument, str) else _pack_int(0))
+        # Told the types, pyopencl sets arguments several times faster.
+        kernel.set_scalar_arg_dtypes([_SCALAR_TYPES.get(type(argument)) for argument in launch.arguments])
+        kernel.set_args(*(unused if isinstance(argument, str) else 0 for argument in launch.arguments))
         cl.enqueue_nd_range_kernel(self._queue, kernel, launch.local_size, launch.local_size).wait()
         self._kernels[launch.program, launch.entry] = kernel
 
     def _enqueue(self, launch: Launch, windows: Mapping[str, cl.Buffer]) -> cl.Event:
         kernel = self._kernels[launch.program, launch.entry]
-        for position, argument in enumerate(launch.arguments):
-            if isinstance(argument, str):
-                kernel.set_arg(position, windows[argument])
-            elif isinstance(argument, float):
-                kernel.set_arg(position, _pack_float(argument))
-            else:
-                kernel.set_arg(position, _pack_int(argument))
+        kernel.set_args(*[windows[a] if isinstance(a, str) else a for a in launch.arguments])
         return cl.enqueue_nd_range_kernel(self._queue, kernel, launch.global_size, launch.local_size)

@@ -68,4 +68,4 @@ def telling_data(
         if seen >= rehearsal.wanted:
             return kept, []
     missing = sorted(map(str, rehearsal.wanted - seen))
-    return kept, [f"{_MOST_DRAWS} draws of data left {len(missing)} conditions unmet, such as {missing[0]}"]
+    return kept, [f"{_MOST_DRAWS} draws of data left {len(missing)} conditions unmet, such as: {missing[0]}"]

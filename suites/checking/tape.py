@@ -50,11 +50,11 @@ class Rehearsal(Tape):
     def expect(self, name: str, index: Index, expected: Approx | Quantized) -> Array:
         if isinstance(expected, Quantized):
             above_floor = expected.above_floor
-            self.want((name, "tells rounding down from nearest"), (above_floor > 0.5).any())
-            self.want((name, "tells rounding up from nearest"), (above_floor < 0.5).any())
+            self.want(f"{name} tells rounding down from nearest", (above_floor > 0.5).any())
+            self.want(f"{name} tells rounding up from nearest", (above_floor < 0.5).any())
         else:
             clear = np.abs(expected.value) > _CLEAR * expected.error
-            self.want((name, "is not zero", str(index)), clear.any())
+            self.want(f"{name}{[i for i in index if isinstance(i, int)]} is not zero", clear.any())
         self.outputs[name][index] = expected.value
         return expected.value
 
