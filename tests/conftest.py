@@ -1,0 +1,67 @@
+"""Tests use a real server and a real driver. CLFARM_TEST_DEVICE picks the device; by default, a CPU."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from farm.local.machine import all_units, discover
+from farm.local.private_server import find_server, private_server
+from farm.targets import matching
+from tests.support.bench import LocalBench
+from tests.support.command import Clfarm
+from workers.server import Server
+
+
+@pytest.fixture(scope="session")
+def caches(tmp_path_factory):
+    """One folder for all tests and all of xdist's processes, so that each program is built few times."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "caches"
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_home(tmp_path_factory):
+    os.environ["CLFARM_HOME"] = str(tmp_path_factory.mktemp("home"))
+    for name in ("CLFARM_URL", "CLFARM_PASSWORD", "FORCE_COLOR", "COLUMNS"):
+        os.environ.pop(name, None)
+
+
+@pytest.fixture(scope="session")
+def socket():
+    """The device under test. From here on its driver is the only one that is found."""
+    units = all_units(discover().result(), "test")
+    wanted = matching(list(units), os.environ.get("CLFARM_TEST_DEVICE", "cpu"))
+    assert wanted, "there is no such OpenCL device; `clfarm setup` installs one"
+    os.environ.update(units[wanted[0]].driver.environment(os.environ))
+    return units[wanted[0]]
+
+
+@pytest.fixture(scope="session")
+def bench(socket, caches):
+    return LocalBench.on(socket, caches / "in-process")
+
+
+@pytest.fixture
+def server():
+    program = find_server()
+    assert program, "there is no Redis or Valkey server; `clfarm setup` installs one"
+    with private_server(program) as address:
+        yield Server(address)
+
+
+@pytest.fixture
+def clfarm(socket, caches, tmp_path):
+    with Clfarm(tmp_path, caches) as command:
+        yield command
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """Upstream's batches and specs, which are no part of this project."""
+    folder = Path(os.environ.get("CLFARM_CORPUS", Path(__file__).parents[2] / "shared" / "corpus"))
+    if not folder.is_dir():
+        pytest.skip("the corpus of upstream files is not here; CLFARM_CORPUS names its folder")
+    return folder

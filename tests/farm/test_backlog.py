@@ -1,0 +1,39 @@
+from farm.backlog import Backlog, Pace
+from farm.records import PlannedCase, Target
+
+
+def backlog(total):
+    cases = [PlannedCase(number, f"case{number}", "s") for number in range(total)]
+    return Backlog(Target(0, "any"), total, lambda first, count: cases[first : first + count])
+
+
+def test_every_case_is_taken_once_in_order():
+    work = backlog(2500)
+    taken = [job.case.number for _ in range(10) for job in work.take("a", 333)]
+    assert taken == list(range(2500))
+
+
+def test_a_retry_waits_for_its_unit_unless_that_has_gone():
+    work = backlog(1)
+    [job] = work.take("a", 5)
+    job.unit = "a"
+    work.put_back([job])
+    assert work.take("b", 5) == []
+    work.unpin({"b"})
+    assert work.take("b", 5) == [job]
+
+
+def test_a_job_that_may_kill_workers_travels_alone():
+    work = backlog(4)
+    jobs = work.take("a", 2)
+    for job in jobs:
+        job.losses = 2
+    work.put_back(jobs)
+    assert [len(work.take("a", 5)) for _ in range(3)] == [1, 1, 2]
+
+
+def test_a_batch_is_a_second_of_work_and_shrinks_near_the_end():
+    pace = Pace()
+    for _ in range(100):
+        pace.note(1 / 64)
+    assert [pace.batch_size(unsent, units=2) for unsent in (10_000, 40, 1)] == [64, 10, 1]

@@ -1,0 +1,47 @@
+"""Runs cases in the test's own process, with or without a planted fault."""
+
+import os
+from unittest import mock
+
+from kernels.plan import Program
+from kernels.runtime.cache import CacheFolder
+from suites.benchdnn.reader import read_command
+from suites.source import Reading
+
+
+def cases_of(command, dialect=None):
+    return [entry.case for entry in read_command(command, Reading(dialect=dialect))]
+
+
+class LocalBench:
+    def __init__(self, cl_device, cache):
+        from kernels.runtime.device import Device
+
+        self._cl_device, self._cache = cl_device, cache
+        self.device = Device(cl_device, cache)
+
+    @classmethod
+    def on(cls, socket, folder):
+        cache = CacheFolder(folder)
+        os.environ.update(cache.driver_environment(), PYOPENCL_NO_CACHE="1")
+
+        from kernels.runtime.platforms import list_devices
+
+        return cls(list_devices()[socket.index], cache)
+
+    def enter(self, phase, kernel=None, flops=0):
+        pass
+
+    def run_with_fault(self, cases, right, wrong):
+        """The findings, when `wrong` stands in the kernels' sources wherever `right` did."""
+        original, planted = Program.source, []
+
+        def source(program):
+            planted.append(right in original(program))
+            return original(program).replace(right, wrong)
+
+        bench = LocalBench(self._cl_device, self._cache)
+        with mock.patch.object(Program, "source", source):
+            findings = [case.run(bench) for case in cases]
+        assert any(planted), f"no kernel that ran holds: {right}"
+        return findings
