@@ -59,9 +59,14 @@ class Agent:
             self._roster.take_name(self._worker)
         for posting in self._postings:
             if (status := self._stations[posting.unit].poll()) is not None:
-                ending = processes.ending(status) + self._last_words()
-                _log.warning("the station of %s %s; starting another", posting.unit.id, ending)
-                self._start(posting)
+                self._replace(posting, processes.ending(status) + self._last_words())
+
+    def _replace(self, posting: Posting, ending: str) -> None:
+        _log.warning("the station of %s %s; starting another", posting.unit.id, ending)
+        # So that no run waits for a station that cannot start. The next one's own pulse clears this.
+        with suppress(ServerError):
+            self._roster.beat(posting.unit, Pulse(State.FAULTY, problem=f"its station {ending}"))
+        self._start(posting)
 
     def _last_words(self) -> str:
         if not self._log:

@@ -57,8 +57,11 @@ class Sender:
         self._app.close()
 
 
-def consume(address: Address, unit: Unit, handle: Callable[[Batch], None]) -> None:
-    """Be the unit's Celery worker, for ever. `handle` runs on one thread, a batch at a time."""
+def consume(address: Address, unit: Unit, handle: Callable[[Batch], None], ready: Callable[[], None]) -> None:
+    """Be the unit's Celery worker, for ever. `handle` runs on one thread, a batch at a time.
+
+    `ready` is called once, when the worker first listens to its queue.
+    """
     app = _app(address)
 
     def run_batch(body: str) -> None:
@@ -80,6 +83,7 @@ def consume(address: Address, unit: Unit, handle: Callable[[Batch], None]) -> No
         queues=[_queue(unit)],
         pool="threads",  # Under `solo`, the connection would go unserved during a long case.
         concurrency=1,
+        ready_callback=lambda _: ready(),
         without_mingle=True,
         without_gossip=True,
         without_heartbeat=True,

@@ -129,8 +129,8 @@ def main() -> None:
 
     from workers.delivery import consume
 
-    threading.Thread(target=station.keep_pulse, daemon=True).start()
-    consume(posting.address, posting.unit, station.run_batch)
+    pulse = threading.Thread(target=station.keep_pulse, daemon=True)
+    consume(posting.address, posting.unit, station.run_batch, ready=pulse.start)
     os._exit(1)  # Celery gave up. The agent starts another station.
 
 
