@@ -10,6 +10,7 @@ from functools import partial
 from farm.backlog import Backlog, Job, Pace
 from farm.history import History
 from farm.judging import judge, wants_another
+from farm.muster import members_for
 from farm.records import Attempt, Result, Run
 from farm.targets import chosen
 from suites.case import Finding, Outcome
@@ -46,6 +47,7 @@ class Coordinator:
             Ledger(server, run.id),
             Sender(server.address),
         )
+        self._context = history.context(run)
         total = sum(run.suites.values())
         self._backlogs = [Backlog(target, total, partial(history.cases, run)) for target in run.targets]
         self._flights: dict[int, _Flight] = {}
@@ -103,7 +105,7 @@ class Coordinator:
         now = time.monotonic()
         if now - self._surveyed < _SURVEY_SECONDS:
             return
-        pulses = dict(self._roster.members())
+        pulses = dict(members_for(self._run.request, self._roster))
         units = chosen(list(pulses), self._run.request.devices)
         self.members = [Member(u, pulses[u]) for u in units if any(t.takes(u) for t in self._run.targets)]
         self._surveyed = now
@@ -131,6 +133,7 @@ class Coordinator:
 
     def _inspect(self, now: float) -> None:
         """Close the batches whose holders are silent, and those that wait while a unit has nothing to do."""
+        self._ledger.publish(self._run.context, self._context)
         # Nobody could renew a lease while the server was away.
         grace = PATIENCE_SECONDS if now - self._outage < LEASE_SECONDS else 0.0
         for number, standing in self._ledger.inspect(list(self._flights), grace).items():
@@ -166,7 +169,10 @@ class Coordinator:
             flight.jobs[trial], self._batch_of[trial] = job, number
         trials = tuple(Trial(trial, job.case.id) for trial, job in flight.jobs.items())
         self._ledger.offer(number)
-        batch = Batch(run=self._run.id, number=number, trials=trials, timeout=self._run.request.timeout)
+        run = self._run
+        batch = Batch(
+            run=run.id, number=number, trials=trials, context=run.context, timeout=run.request.timeout
+        )
         self._sender.send(batch, unit)
 
     def _land(self, number: int) -> None:

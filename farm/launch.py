@@ -18,6 +18,7 @@ from farm.records import Result, Run
 from farm.request import Request
 from farm.scoreboard import Scoreboard
 from farm.targets import targets_of
+from suites.context import Context
 from workers.address import Address
 from workers.discovery import host_name
 
@@ -75,6 +76,7 @@ def _farm(
 
 def launch(
     request: Request,
+    context: Context,
     cases: CaseList,
     address: Address | None,
     history: History,
@@ -84,7 +86,10 @@ def launch(
     with staffed(request, address, warn) as (run, server, tend):
         from farm.coordinator import Coordinator
 
-        board = Scoreboard(run := history.begin(run, cases))
+        brought = (
+            [k.name for k in context.kernels() if k.origin and not context.kernel] if context.packs else []
+        )
+        board = Scoreboard(run := history.begin(replace(run, brought=tuple(brought)), context, cases))
         with (
             _interruptions() as signals,
             closing(Coordinator(run, server, history)) as coordinator,

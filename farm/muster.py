@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from farm.request import Request
+from farm.request import Request, Spread
 from farm.targets import check_selectors, chosen, matching
 from kernels.errors import FarmError
-from workers.protocol import Pulse, State, Unit
+from workers.protocol import REFUSES_KERNELS, Pulse, State, Unit
 from workers.roster import Member, Roster
 
 # A worker that was started just before the run may still be looking for its devices.
@@ -27,11 +27,22 @@ def why_unfit(pulse: Pulse) -> str:
     return "its worker is not running" if pulse.state is State.ABSENT else "it has not finished its probe"
 
 
+def members_for(request: Request, roster: Roster) -> list[Member]:
+    """A unit whose worker would refuse the request counts as faulty."""
+    refusal = Pulse(State.FAULTY, problem=REFUSES_KERNELS)
+    return [
+        Member(
+            unit, refusal if request.brings_code and pulse.is_healthy and not unit.accepts_kernels else pulse
+        )
+        for unit, pulse in roster.members()
+    ]
+
+
 def muster(roster: Roster, request: Request, grace: bool, tick: Callable[[], None]) -> Muster:
     """Waits for units that are still being probed. Raises unless at least one can work."""
     started = time.monotonic()
     while True:
-        members = roster.members()
+        members = members_for(request, roster)
         found = _count(members, request)
         probing = any(m.pulse.state is State.STARTING and m.unit.id in found.absent for m in members)
         wanting = grace and (found.gaps or not found.units)
@@ -53,7 +64,14 @@ def _count(members: Sequence[Member], request: Request) -> Muster:
     wanted = chosen(everyone, request.devices)
     units = [unit for unit in wanted if pulses[unit].is_healthy]
     absent = {unit.id: why_unfit(pulses[unit]) for unit in wanted if not pulses[unit].is_healthy}
-    gaps = []
+    covered = {(unit.facts.model, unit.facts.driver) for unit in units}
+    gaps = [
+        f"{unit.id} was left out: {REFUSES_KERNELS}"
+        for unit in wanted
+        if pulses[unit].problem == REFUSES_KERNELS
+        and request.spread is not Spread.ANY
+        and (request.spread is Spread.UNIT or (unit.facts.model, unit.facts.driver) not in covered)
+    ]
     for option, needs in (("--device", dict.fromkeys(request.devices, 1)), ("--require", request.require)):
         for selector, least in needs.items():
             if (have := len(set(matching(everyone, selector)) & set(units))) < least:

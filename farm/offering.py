@@ -6,31 +6,34 @@ import time
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
+from msgspec.structs import replace
+
 from farm import folders
 from farm.local.machine import discover, units_to_use
 from kernels.errors import InputError
 from workers.address import Address
 from workers.agent import Agent
 from workers.discovery import host_name
+from workers.protocol import Worker
 from workers.roster import Roster
 from workers.server import Server
 
 
 def offer_devices(
     address: Address,
-    name: str | None,
-    tags: Sequence[str],
+    worker: Worker,
     selectors: Sequence[str],
     note: Callable[[str], None],
     warn: Callable[[str], None],
 ) -> NoReturn:
-    """Ends only by an exception, such as KeyboardInterrupt."""
-    if name is not None and not re.fullmatch(r"[^\s:]+", name):
+    """Ends only by an exception, such as KeyboardInterrupt. A worker without a name gets its host's."""
+    if not re.fullmatch(r"[^\s:]*", name := worker.name):
         raise InputError(f"--name '{name}' must be one word without a colon, since it starts each unit's id")
     server = Server(address)
     server.version()
     found = discover().result()
-    units = units_to_use(found, _take_name(Roster(server), name, warn), tags, selectors, warn)
+    worker = replace(worker, name=_take_name(Roster(server), name, warn))
+    units = units_to_use(found, worker, selectors, warn)
     with Agent(server, units, folders.caches()) as agent:
         for unit in units:
             note(f"offering {unit.id} to {address}")
@@ -39,7 +42,7 @@ def offer_devices(
             time.sleep(0.5)
 
 
-def _take_name(roster: Roster, name: str | None, warn: Callable[[str], None]) -> str:
+def _take_name(roster: Roster, name: str, warn: Callable[[str], None]) -> str:
     if name:
         if holder := roster.take_name(name):
             raise InputError(f"a worker named {name} is running already, as {holder}; choose another --name")

@@ -10,7 +10,7 @@ from farm.request import Selection
 from kernels.errors import InputError
 from suites import catalog
 from suites.benchdnn.reader import read_command
-from suites.case import Entry
+from suites.case import Case, Entry
 from suites.source import MOST_CASES, Listed, Reading, Source
 
 
@@ -44,6 +44,9 @@ class CaseList:
 
     def is_empty(self) -> bool:
         return next(self._kept(), None) is None
+
+    def cases(self) -> Iterator[Case]:
+        return (entry.case for entry, _, _ in self._kept())
 
     def __iter__(self) -> Iterator[PlannedCase]:
         seen: Counter[bytes] = Counter()

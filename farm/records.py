@@ -46,6 +46,8 @@ class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
     finished: float | None = None
     targets: tuple[Target, ...] = ()
     suites: dict[str, int] = {}  # How many cases each has.
+    context: str = ""  # The hash under which history has it.
+    brought: tuple[str, ...] = ()  # The kernels of its packs that may run.
     absent: dict[str, str] = {}  # Units that were asked for and could not work, and why.
     gaps: tuple[str, ...] = ()  # Why the run is incomplete.
 

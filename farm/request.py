@@ -4,6 +4,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from suites.context import Mode
+
 
 class Spread(StrEnum):
     MODEL = "model"  # Each case once on every model and driver.
@@ -31,8 +33,16 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     devices: tuple[str, ...] = ()
     require: dict[str, int] = {}
     spread: Spread = Spread.MODEL
+    kernels: tuple[str, ...] = ()  # The packs' folders.
+    kernel: str | None = None
+    build_options: str = ""
+    mode: Mode = Mode.CHECK
     timeout: float | None = None
     retries: int = 1
     repeat: int = 1
     allow_unimplemented: bool = False
     labels: dict[str, str] = {}
+
+    @property
+    def brings_code(self) -> bool:
+        return bool(self.kernels or self.build_options.strip())

@@ -1,6 +1,7 @@
 """The running totals of a run, from which the console and the summary are drawn."""
 
 import heapq
+import math
 import os
 from collections import Counter, defaultdict, deque
 from collections.abc import Mapping
@@ -14,6 +15,7 @@ from workers.discovery import host_name
 from workers.protocol import Unit
 
 _KEPT = 50
+_KEPT_EXCUSES = 10_000
 
 
 @dataclass(slots=True)
@@ -47,6 +49,27 @@ class Score:
         return self.done - self.passed - self.red
 
 
+@dataclass(slots=True)
+class Race:
+    """One kernel's times on one target, each as a ratio to the fastest kernel's for the same case."""
+
+    cases: int = 0
+    wins: int = 0
+    worst_ratio: float = 1.0
+    log_sum: float = 0.0
+
+    def add(self, ratio: float) -> None:
+        self.cases += 1
+        self.wins += ratio == 1
+        self.worst_ratio = max(self.worst_ratio, ratio)
+        self.log_sum += math.log(ratio)
+
+    @property
+    def mean_ratio(self) -> float:
+        """Geometric."""
+        return math.exp(self.log_sum / self.cases)
+
+
 class Scoreboard:
     def __init__(self, run: Run) -> None:
         self.run = run
@@ -56,6 +79,10 @@ class Scoreboard:
         self.cells: defaultdict[tuple[str, int], Score] = defaultdict(Score)  # By suite and target.
         self.outcomes: Counter[Outcome] = Counter()
         self.verdicts: Counter[Verdict] = Counter()
+        self.kernels: set[str | None] = set()  # Those that were tried.
+        self.races: defaultdict[tuple[int, str], Race] = defaultdict(Race)  # By target and kernel.
+        self.picks: defaultdict[int, Race] = defaultdict(Race)  # Of whichever kernel the selector picked.
+        self.excuses: Counter[tuple[int, Outcome, str]] = Counter()  # Why green cases did not run, by target.
         self.noted = 0  # Results with a note on what they do not prove.
         self.newest_failures: deque[Result] = deque(maxlen=_KEPT)
         self._slowest: list[tuple[float, int, Result]] = []
@@ -67,8 +94,18 @@ class Scoreboard:
         self.outcomes[result.finding.outcome] += 1
         self.verdicts[result.verdict] += 1
         self.noted += bool(result.finding.notes)
+        self.kernels.update((result.finding.kernel, *result.finding.also_passed))
         if result.verdict.is_red:
             self.newest_failures.appendleft(result)
+        elif result.finding.outcome is not Outcome.PASS:
+            excuse = (result.target, result.finding.outcome, result.finding.message)
+            if excuse in self.excuses or len(self.excuses) < _KEPT_EXCUSES:
+                self.excuses[excuse] += 1
+        if timings := result.finding.timings:
+            fastest = min(timing.median_us for timing in timings)
+            self.picks[result.target].add(timings[0].median_us / fastest)
+            for timing in timings:
+                self.races[result.target, timing.kernel].add(timing.median_us / fastest)
         if time_us := result.finding.time_us:
             keep = heapq.heappush if len(self._slowest) < _KEPT else heapq.heappushpop
             keep(self._slowest, (time_us, self.total.done, result))

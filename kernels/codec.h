@@ -1,8 +1,20 @@
 // Storage types as run-time arguments, so that one program serves them all.
 
 // In the order of DataType and Rounding, in descriptors/tensor.py.
-enum { TYPE_F32, TYPE_S32, TYPE_S8, TYPE_U8 };
+enum { TYPE_F32, TYPE_S32, TYPE_S8, TYPE_U8, TYPE_F16, TYPE_BF16 };
 enum { ROUND_NEAREST_EVEN, ROUND_DOWN };
+
+float bf16_to_float(const ushort bits)
+{
+    return as_float((uint)bits << 16);
+}
+
+// To nearest, ties to even. The carry must not turn a NaN into something else.
+ushort float_to_bf16(const float value)
+{
+    const uint bits = as_uint(value);
+    return isnan(value) ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+}
 
 // The stored number, before any scale or zero point.
 float load_stored(__global const uchar *data, const int type, const int index)
@@ -11,6 +23,8 @@ float load_stored(__global const uchar *data, const int type, const int index)
     case TYPE_S32: return ((__global const int *)data)[index];
     case TYPE_S8:  return ((__global const char *)data)[index];
     case TYPE_U8:  return data[index];
+    case TYPE_F16: return vload_half(index, (__global const half *)data);
+    case TYPE_BF16: return bf16_to_float(((__global const ushort *)data)[index]);
     default:       return ((__global const float *)data)[index];
     }
 }
@@ -22,6 +36,8 @@ void store_stored(__global uchar *data, const int type, const int index, const f
     case TYPE_S32: ((__global int *)data)[index] = convert_int_sat(value); break;
     case TYPE_S8:  ((__global char *)data)[index] = convert_char_sat(value); break;
     case TYPE_U8:  data[index] = convert_uchar_sat(value); break;
+    case TYPE_F16: vstore_half_rte(value, index, (__global half *)data); break;
+    case TYPE_BF16: ((__global ushort *)data)[index] = float_to_bf16(value); break;
     default:       ((__global float *)data)[index] = value;
     }
 }

@@ -4,6 +4,8 @@ import re
 
 from msgspec import Struct
 
+CAPABILITIES = ("fp16", "fp64", "subgroups", "intel-subgroups")
+
 _PLATFORM_NAMES = {
     "portable computing language": "pocl",
     "nvidia": "nvidia",
@@ -27,7 +29,9 @@ class DeviceFacts(Struct, frozen=True, kw_only=True):
     memory: int  # Bytes, as are the next two.
     max_allocation: int
     alignment: int
-    capabilities: frozenset[str] = frozenset()  # "fp16", "fp64", "subgroups"
+    capabilities: frozenset[str] = frozenset()  # Of CAPABILITIES.
+    subgroup_sizes: tuple[int, ...] = ()  # Those that a kernel can require.
+    max_group_size: int = 256
 
     @property
     def stack(self) -> str:

@@ -31,3 +31,7 @@ class DriverError(ClfarmError):
 
 class CheckerError(ClfarmError):
     """The check would prove nothing, so the case must not pass."""
+
+
+class ManifestError(InputError):
+    """A formula of a pack's manifest fails for one problem's sizes."""

@@ -1,40 +1,43 @@
 """What a kernel asks the runtime to do, as plain data."""
 
+from collections.abc import Sequence
 from enum import Enum
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from kernels.descriptors.tensor import Tensor
 
-# A tensor's name, an `int` or a `float`.
-Argument = str | int | float
+# A buffer's name, a null pointer, an `int` or a `float`.
+Argument = str | None | int | float
 
 # One size for all general kernels, because PoCL compiles again for every new one.
 GROUP_SIZE = 64
 
 
 class Program(Struct, frozen=True):
-    """Files of this package that are compiled as one source, in order.
-
-    Each of its kernels must do nothing when all its numeric arguments are zero. The runtime launches it
-    so once, since some drivers finish compiling only then, and that time is no part of a case.
-    """
+    """Files of this package, and then `text`, compiled as one source."""
 
     files: tuple[str, ...]
     options: tuple[str, ...] = ()
+    text: str = ""
+    # Its kernels do nothing when all their numeric arguments are zero. The runtime launches each so once,
+    # since some drivers finish compiling only then, and that time is no part of a case.
+    rehearsable: bool = True
 
     def source(self) -> str:
         # `#include` would hide the headers from the caches' keys, and breaks on paths with spaces.
         folder = Path(__file__).parent
-        return "".join(f'#line 1 "{name}"\n{(folder / name).read_text("utf-8")}\n' for name in self.files)
+        files = (f'#line 1 "{name}"\n{(folder / name).read_text("utf-8")}\n' for name in self.files)
+        return "".join((*files, self.text))
 
 
 class Launch(Struct, frozen=True):
     program: Program
     entry: str
     global_size: tuple[int, ...]
-    local_size: tuple[int, ...]
+    local_size: tuple[int, ...] | None  # None leaves it to the driver.
     arguments: tuple[Argument, ...]
 
     @classmethod
@@ -49,6 +52,17 @@ class Plan(Struct, frozen=True):
 
     launches: tuple[Launch, ...]
     scratch: dict[str, Tensor] = {}
+    tables: dict[str, Sequence[int]] = {}  # Buffers of `int`, for what does not fit in arguments.
+
+    def with_options(self, options: tuple[str, ...]) -> "Plan":
+        if not options:
+            return self
+        programs = {
+            one.program: replace(one.program, options=one.program.options + options) for one in self.launches
+        }
+        return replace(
+            self, launches=tuple(replace(one, program=programs[one.program]) for one in self.launches)
+        )
 
 
 def number_of(member: Enum) -> int:

@@ -1,28 +1,93 @@
-"""Picks the kernel for an operation on a device."""
+"""Ranks the kernels for an operation on a device, and gives each of the others its reason."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NoReturn
 
-from kernels import rnn
-from kernels.declaration import Kernel
-from kernels.descriptors.tensor import Operation
+from kernels.declaration import ANY_TENSOR, DIFFERENT_TYPES, Kernel
+from kernels.descriptors.tensor import Operation, Packable
 from kernels.devices import DeviceFacts
 from kernels.errors import Unimplemented, Unsupported
+from kernels.plan import Plan
 
-BUILT_IN: tuple[Kernel, ...] = (*rnn.KERNELS,)
+
+class Candidate:
+    """One kernel, held against one problem and one device."""
+
+    def __init__(self, kernel: Kernel, operation: Operation, device: DeviceFacts) -> None:
+        self.kernel, self._operation = kernel, operation
+        self.misfits = list(_misfits(kernel, operation))
+        if not self.misfits and (objection := kernel.objection(operation)):
+            self.misfits.append(objection)
+        self.lacks = list(_lacks(kernel, device))
+        # Only a declared launch is cheap enough to plan before the case is known to fit in memory.
+        if not (self.misfits or self.lacks) and isinstance(operation, Packable):
+            largest = max((math.prod(one.local_size or ()) for one in self.plan.launches), default=1)
+            if largest > device.max_group_size:
+                self.lacks.append(
+                    f"needs groups of {largest}, and the device's largest is {device.max_group_size}"
+                )
+        self.priority = kernel.priority(operation) if self.is_eligible else math.inf
+
+    @property
+    def is_eligible(self) -> bool:
+        return not (self.misfits or self.lacks)
+
+    @property
+    def reason(self) -> str:
+        """Why it is not eligible, to follow its name in a sentence."""
+        return "; ".join(self.misfits + self.lacks)
+
+    @cached_property
+    def plan(self) -> Plan:
+        return self.kernel.plan(self._operation)
 
 
-def select(operation: Operation, device: DeviceFacts, kernels: Sequence[Kernel] = BUILT_IN) -> Kernel:
-    """The best kernel that fits, or an exception that gives each candidate's reason."""
-    types = {tensor.dtype for tensor in operation.tensors().values()}
-    features = operation.features()
-    uncovered, lacking = [], []
-    for kernel in sorted((k for k in kernels if k.operation == operation.name), key=lambda k: k.priority):
-        if missing := (types - kernel.types) | (features - kernel.features):
-            uncovered.append(f"{kernel.name} does not take {', '.join(sorted(missing))}")
-        elif missing := set(kernel.needs - device.capabilities):
-            lacking.append(f"{kernel.name} needs {', '.join(sorted(missing))}, which the device lacks")
-        else:
-            return kernel
-    if lacking:
-        raise Unsupported("; ".join(lacking))
-    raise Unimplemented("; ".join(uncovered) or f"there is no kernel for {operation.name}")
+def _misfits(kernel: Kernel, operation: Operation) -> Iterator[str]:
+    tensors = operation.tensors()
+    for name, tensor in tensors.items():
+        allowed = kernel.types.get(name) or kernel.types.get(ANY_TENSOR, frozenset())
+        if tensor.dtype not in allowed:
+            yield f"takes {name} only as {' or '.join(sorted(allowed))}, not {tensor.dtype}"
+            break
+    mixed = {DIFFERENT_TYPES} if len({tensor.dtype for tensor in tensors.values()}) > 1 else set()
+    if missing := sorted((operation.features() | mixed) - kernel.features):
+        yield f"lacks the feature{'s' * (len(missing) > 1)} {', '.join(missing)}"
+    if isinstance(operation, Packable) and (missing := sorted(operation.layouts() - kernel.layouts)):
+        yield f"takes only the layout {' or '.join(sorted(kernel.layouts))}, not {', '.join(missing)}"
+
+
+def _lacks(kernel: Kernel, device: DeviceFacts) -> Iterator[str]:
+    if missing := sorted(kernel.needs - device.capabilities):
+        yield f"needs {' and '.join(missing)}, which the device lacks"
+    elif kernel.subgroup_size and kernel.subgroup_size not in device.subgroup_sizes:
+        offer = ", ".join(map(str, device.subgroup_sizes)) or "no choice of size"
+        yield f"needs sub-groups of {kernel.subgroup_size}, and the device offers {offer}"
+
+
+def rank(operation: Operation, device: DeviceFacts, kernels: Sequence[Kernel]) -> list[Candidate]:
+    """Every kernel of the operation: the eligible from the best down, and then the rest."""
+    candidates = [Candidate(k, operation, device) for k in kernels if k.operation == operation.name]
+    return sorted(candidates, key=lambda candidate: candidate.priority)
+
+
+def select(
+    operation: Operation, device: DeviceFacts, kernels: Sequence[Kernel], forced: str | None = None
+) -> list[Candidate]:
+    """The eligible kernels, the pick first. Where there is none, raises with each candidate's reason."""
+    if forced:
+        kernels = [kernel for kernel in kernels if kernel.name == forced]
+    candidates = rank(operation, device, kernels)
+    if not candidates:
+        raise Unimplemented(
+            f"{forced} is no kernel for {operation.name}" if forced else f"no kernel does {operation.name}"
+        )
+    return [candidate for candidate in candidates if candidate.is_eligible] or _refuse(candidates)
+
+
+def _refuse(candidates: Sequence[Candidate]) -> NoReturn:
+    """It is the device's shortcoming only if a kernel fits the problem."""
+    fitting = [candidate for candidate in candidates if not candidate.misfits]
+    reasons = ". ".join(f"{one.kernel.name} {one.reason}" for one in fitting or candidates)
+    raise Unsupported(reasons) if fitting else Unimplemented(reasons)

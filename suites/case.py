@@ -1,12 +1,15 @@
 """The seam between suites and the farm: a case is handed a device and returns a finding."""
 
+from contextlib import AbstractContextManager
 from enum import StrEnum
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from msgspec import Struct
 
 if TYPE_CHECKING:
+    from kernels.descriptors.tensor import Operation
     from kernels.runtime.device import Device
+    from suites.context import Context
 
 
 class Outcome(StrEnum):
@@ -25,10 +28,22 @@ class Outcome(StrEnum):
 
 class Phase(StrEnum):
     START = "start"  # Loading the driver.
+    WAIT = "wait"  # For another executor of the host, which is timing a kernel or in the way of that.
     FILL = "fill"
     BUILD = "build"
     RUN = "run"
     CHECK = "check"
+
+
+class Timing(Struct, frozen=True):
+    """Of one kernel, in perf mode."""
+
+    kernel: str
+    median_us: float
+    spread: float  # Between the quartiles, as a share of the median.
+    laps: int
+    nbytes: int  # Of its tensors, each once.
+    host_clock: bool  # The device's own times were impossible.
 
 
 class Finding(Struct, frozen=True, omit_defaults=True):
@@ -38,8 +53,17 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     bound_used: float | None = None  # The largest error as a share of its bound.
     time_us: float | None = None
     flops: int = 0
+    also_passed: tuple[str, ...] = ()  # Other kernels than the pick that ran the case.
+    timings: tuple[Timing, ...] = ()  # The pick's first.
     notes: tuple[str, ...] = ()  # Limits of what this pass proves, or of its time.
     memory_fault: bool = False  # The process that ran the case can no longer be trusted.
+
+    @property
+    def slowdown(self) -> float | None:
+        """How many times as long the pick takes as the fastest correct kernel."""
+        return (
+            self.timings[0].median_us / min(one.median_us for one in self.timings) if self.timings else None
+        )
 
 
 class Bench(Protocol):
@@ -48,8 +72,17 @@ class Bench(Protocol):
     @property
     def device(self) -> "Device": ...
 
-    def enter(self, phase: Phase, kernel: str | None = None, flops: int = 0) -> None:
-        """Say what comes next, so that a crash or a hang can be placed and a deadline set."""
+    @property
+    def context(self) -> "Context": ...
+
+    def enter(self, phase: Phase, kernel: str | None = None, flops: int = 0, cold: bool = False) -> None:
+        """Say what comes next, so that a crash or a hang can be placed and a deadline set.
+
+        A launch is `cold` where the driver may still have compiling to do.
+        """
+
+    def alone(self) -> AbstractContextManager[bool]:
+        """Keeps other cases off the device, and off the cores of a CPU. Gives whether that worked."""
 
 
 class Case(Protocol):
@@ -64,6 +97,14 @@ class Case(Protocol):
 
     def run(self, bench: Bench) -> Finding:
         """May raise the exceptions of `kernels.errors` that stand for an outcome."""
+
+
+@runtime_checkable
+class Lowered(Protocol):
+    """A case that comes down to operations for the selector."""
+
+    def operations(self) -> list["Operation"]:
+        """They are valid. Raises `Invalid` or `Unimplemented` where there are none."""
 
 
 class Entry(Struct, frozen=True):

@@ -10,13 +10,17 @@ from suites import smoke
 from suites.benchdnn import case as benchdnn_case
 from suites.benchdnn import reader as benchdnn
 from suites.case import Case
+from suites.selector import case as selector_case
+from suites.selector import generation as selector_suite
 from suites.source import Reading, Source
 
 BUILT_IN: dict[str, Callable[[], list[Source]]] = {
     "smoke": smoke.sources,
+    "selector": selector_suite.sources,
 }
 _ID_PARSERS: dict[str, Callable[[str], Case]] = {
     "benchdnn": benchdnn_case.parse_id,
+    "selector": selector_case.parse_id,
 }
 
 

@@ -1,25 +1,28 @@
-"""Runs an operation on a device and checks it: select, fill, build, run, compare."""
+"""Runs an operation on a device and checks it: select, fill, build, run, compare, and perhaps time."""
 
-import os
-from collections.abc import Mapping
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
-from kernels.descriptors.tensor import Operation, Tensor
-from kernels.devices import DeviceFacts
-from kernels.errors import CheckerError, Unsupported
-from kernels.selector import select
+from kernels.descriptors.tensor import Operation
+from kernels.errors import CheckerError
+from kernels.selector import Candidate, select
 from suites.case import Bench, Finding, Outcome, Phase
 from suites.checking.audit import Audit, Mismatch, Tally
 from suites.checking.fill import Draw, telling_data
-from suites.checking.memory import Memory, band_size
 from suites.checking.tape import Arrays
+from suites.context import Mode
 from suites.references import REFERENCES
+from suites.staging import Stage, StrayStore, require_room
 
-# The inputs, their images, a CPU device's buffers, the read-back, and the reference's float64 parts.
-_HOST_COPIES = 5
+
+class Data(Struct, frozen=True):
+    random: list[Arrays]
+    exact: Arrays | None = None  # With sums that no order rounds, where a term would hide in the bound.
+    notes: tuple[str, ...] = ()  # On what it cannot show.
 
 
 class Problem(Struct, frozen=True):
@@ -27,70 +30,65 @@ class Problem(Struct, frozen=True):
 
     operation: Operation
     seed: str
+    kernel: str | None = None  # The only one that may run.
 
-    def data(self) -> tuple[list[Arrays], list[str]]:
-        """The data sets, and notes on what they cannot show."""
-        reference = REFERENCES[self.operation.name]
-        fill = partial(reference.fill, self.operation)
-        if not reference.may_degenerate(self.operation):
-            return [fill(Draw(self.seed, 0))], []
-        return telling_data(self.operation.tensors(), self.seed, fill, partial(reference.run, self.operation))
-
-    @np.errstate(all="ignore")  # Poison is NaN, and an exact result has a bound of zero.
-    def run(self, bench: Bench) -> Finding:
-        operation, device = self.operation, bench.device
-        operation.validate()
-        kernel = select(operation, device.facts)
-        enter = partial(bench.enter, kernel=kernel.name, flops=operation.flops)
-        finding = partial(Finding, kernel=kernel.name, flops=operation.flops)
-
-        enter(Phase.FILL)
-        _require_room(operation.tensors(), device.facts)
-        plan = kernel.plan(operation)
-        tensors = operation.tensors() | plan.scratch
-        _require_room(tensors, device.facts)
-        data_sets, notes = self.data()
-        if not data_sets:
+    def data(self) -> Data:
+        operation, reference = self.operation, REFERENCES[self.operation.name]
+        fill, exact = partial(reference.fill, operation), reference.exact_fill(operation, Draw(self.seed, -1))
+        if not reference.may_degenerate(operation):
+            return Data([fill(Draw(self.seed, 0))], exact)
+        sets, notes = telling_data(operation.tensors(), self.seed, fill, partial(reference.run, operation))
+        if not sets:
             raise CheckerError("every draw of data overflows f32 or shows nothing")
-        if not device.is_prepared(plan):
-            enter(Phase.BUILD)
-            device.prepare(plan)
+        return Data(sets, exact, tuple(notes))
 
-        tally, times = Tally(), []
-        for inputs in data_sets:
-            for dose in (0, 1):
-                memory = Memory(tensors, inputs, device.facts.alignment, dose)
-                enter(Phase.RUN)
-                execution = device.execute(plan, memory.images)
-                times.append(execution.time_us)
-                enter(Phase.CHECK)
-                if fault := memory.take_back(execution.buffers):
-                    return finding(Outcome.FAIL, fault, memory_fault=True)
-                audit = Audit(tensors, inputs, memory, tally)
-                try:
-                    REFERENCES[operation.name].run(operation, audit)
-                except Mismatch as mismatch:
-                    return finding(Outcome.FAIL, str(mismatch), bound_used=mismatch.bound_used)
-                audit.finish()
-                if not memory.may_hide_unwritten():
-                    break
-        notes += tally.conclude()
-        if execution.host_clock:
-            notes.append("timed by the host's clock, since the device's event times are impossible")
-        return finding(Outcome.PASS, bound_used=tally.bound_used, time_us=min(times), notes=tuple(notes))
+    def run(self, bench: Bench, every_kernel: bool = False) -> Finding:
+        """Runs the selector's pick, or every eligible kernel. The first that is wrong decides."""
+        context, operation = bench.context, self.operation
+        operation.validate()
+        candidates = select(operation, bench.device.facts, context.kernels(), self.kernel or context.kernel)
+        timed = context.mode is Mode.PERF
+        with np.errstate(all="ignore"):  # Poison is NaN, and an exact result has a bound of zero.
+            return self._run(bench, candidates if every_kernel or timed else candidates[:1], timed)
 
+    def _run(self, bench: Bench, candidates: Sequence[Candidate], timed: bool) -> Finding:
+        operation, names = self.operation, tuple(candidate.kernel.name for candidate in candidates)
+        bench.enter(Phase.FILL, names[0], operation.flops)
+        require_room(operation.tensors(), bench.device.facts)
+        stages = [
+            Stage(bench, c.kernel.name, c.plan, operation.tensors(), operation.flops) for c in candidates
+        ]
+        data, findings = self.data(), []
+        for stage in stages:
+            findings.append(self._check(stage, data))
+            if findings[-1].outcome is not Outcome.PASS:
+                return findings[-1]
+        bound_used = max(finding.bound_used or 0.0 for finding in findings)
+        finding = replace(findings[0], bound_used=bound_used, also_passed=names[1:])
+        if not (timed and finding.time_us):
+            return finding
+        with bench.alone() as is_alone:
+            timings = tuple(stage.time(data.random[0]) for stage in stages)
+        notes = () if is_alone else ("timed while other cases ran on the same device or cores",)
+        return replace(finding, time_us=timings[0].median_us, timings=timings, notes=finding.notes + notes)
 
-def _require_room(tensors: Mapping[str, Tensor], device: DeviceFacts) -> None:
-    sizes = {name: t.nbytes + 2 * band_size(t, device.alignment) for name, t in tensors.items()}
-    for name, tensor in tensors.items():
-        if tensor.elements >= 2**31:
-            raise Unsupported(f"{name} has {tensor.elements:,} elements, more than a 32-bit index reaches")
-    largest, total = max(sizes, key=sizes.__getitem__), sum(sizes.values())
-    host = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    for what, size, limit, whose in (
-        (largest, sizes[largest], device.max_allocation, "the device's largest buffer is"),
-        ("the case", total, device.memory, "the device has"),
-        ("checking the case", _HOST_COPIES * total, host, "the host has"),
-    ):
-        if size > limit:
-            raise Unsupported(f"{what} takes {size / 2**30:.1f} GiB, and {whose} {limit / 2**30:.1f} GiB")
+    def _check(self, stage: Stage, data: Data) -> Finding:
+        finding = partial(Finding, kernel=stage.kernel, flops=self.operation.flops)
+        tally, exact_tally = Tally(), Tally()
+        try:
+            for inputs in data.random:
+                self._audit(stage, inputs, tally)
+            if data.exact:
+                self._audit(stage, data.exact, exact_tally, exact=True)
+        except StrayStore as fault:
+            return finding(Outcome.FAIL, str(fault), memory_fault=True)
+        except Mismatch as mismatch:
+            return finding(Outcome.FAIL, str(mismatch), bound_used=mismatch.bound_used)
+        notes = (*data.notes, *(exact_tally if data.exact else tally).conclude(), *stage.notes)
+        return finding(Outcome.PASS, bound_used=tally.bound_used, time_us=stage.time_us, notes=notes)
+
+    def _audit(self, stage: Stage, inputs: Arrays, tally: Tally, exact: bool = False) -> None:
+        for memory in stage.run(inputs):
+            audit = Audit(stage.tensors, inputs, memory, tally, exact)
+            REFERENCES[self.operation.name].run(self.operation, audit)
+            audit.finish()

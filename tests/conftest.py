@@ -32,10 +32,11 @@ def _own_home(tmp_path_factory):
 @pytest.fixture(scope="session")
 def socket():
     """The device under test. From here on its driver is the only one that is found."""
-    units = all_units(discover().result(), "test")
+    units = all_units(discover().result())
     wanted = matching(list(units), os.environ.get("CLFARM_TEST_DEVICE", "cpu"))
     assert wanted, "there is no such OpenCL device; `clfarm setup` installs one"
     os.environ.update(units[wanted[0]].driver.environment(os.environ))
+    os.environ.pop("OCL_ICD_FILENAMES", None)
     return units[wanted[0]]
 
 

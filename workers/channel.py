@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from suites.case import Finding, Phase
+from suites.context import Context
 from workers.protocol import Socket, Trial
 
 
@@ -18,12 +19,14 @@ class Start(Struct, frozen=True, tag=True):
 
 class Run(Struct, frozen=True, tag=True):
     trial: Trial
+    context: Context | None  # None where it is that of the last trial.
 
 
 class Entered(Struct, frozen=True, tag=True):
     phase: Phase
     kernel: str | None
     flops: int
+    cold: bool = False
 
 
 class Finished(Struct, frozen=True, tag=True):

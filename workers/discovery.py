@@ -5,7 +5,7 @@ import socket
 import subprocess
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ import msgspec
 from kernels.devices import DeviceFacts
 from kernels.drivers import Driver, find_drivers
 from workers import processes
-from workers.protocol import Socket, Unit
+from workers.protocol import Socket, Unit, Worker
 
 _PATIENCE = 60.0  # Seconds. A large GPU host can take many to wake its driver.
 
@@ -72,9 +72,7 @@ def host_name() -> str:
     return socket.gethostname().partition(".")[0] or "localhost"
 
 
-def name_units(
-    sockets: Iterable[Socket], worker: str, tags: Sequence[str], release: str
-) -> dict[Unit, Socket]:
+def name_units(sockets: Iterable[Socket], worker: Worker, release: str) -> dict[Unit, Socket]:
     """Pass every socket of the machine, so that a unit's id does not depend on which others are in use."""
     seen: Counter[str] = Counter()
     units = {}
@@ -82,7 +80,13 @@ def name_units(
         ordinal, facts = seen[one.facts.model], one.facts
         seen[facts.model] += 1
         unit = Unit(
-            worker=worker, ordinal=ordinal, facts=facts, host=host_name(), tags=tuple(tags), release=release
+            worker=worker.name,
+            ordinal=ordinal,
+            facts=facts,
+            host=host_name(),
+            tags=worker.tags,
+            accepts_kernels=worker.accepts_kernels,
+            release=release,
         )
         units[unit] = one
     return units

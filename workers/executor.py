@@ -7,6 +7,7 @@ import signal
 import socket
 import traceback
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,8 +15,10 @@ from typing import TYPE_CHECKING
 from kernels.errors import ClfarmError, DriverError, Invalid, Unimplemented, Unsupported
 from kernels.runtime.cache import CacheFolder
 from suites.case import Finding, Outcome, Phase
+from suites.context import Context
 from workers.channel import Channel, Entered, Finished, Order, Run, Start
 from workers.processes import tether
+from workers.turns import Turns
 
 if TYPE_CHECKING:
     from kernels.runtime.device import Device
@@ -30,15 +33,20 @@ class Executor:
     """The bench on which cases run."""
 
     device: "Device"
+    context: Context
+    _turns: Turns
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._phase = Phase.START
         self._kernel: str | None = None
 
-    def enter(self, phase: Phase, kernel: str | None = None, flops: int = 0) -> None:
+    def enter(self, phase: Phase, kernel: str | None = None, flops: int = 0, cold: bool = False) -> None:
         self._phase, self._kernel = phase, kernel
-        self._channel.send(Entered(phase, kernel, flops))
+        self._channel.send(Entered(phase, kernel, flops, cold))
+
+    def alone(self) -> AbstractContextManager[bool]:
+        return self._turns.alone()
 
     def obey(self, order: Order) -> None:
         self._kernel = None
@@ -61,6 +69,7 @@ class Executor:
         if (self.device.facts.model, self.device.facts.driver) != (expected.model, expected.driver):
             found = f"{self.device.facts.model} with driver {self.device.facts.driver}"
             raise DriverError(f"the device has turned into {found}; restart the worker")
+        self._turns = Turns(order.socket, partial(self.enter, Phase.WAIT))
         probe(self.device)
         _report_faults(order.backtrace_fd)  # The driver's compiler has put in handlers of its own.
         return Finding(Outcome.PASS)
@@ -69,7 +78,10 @@ class Executor:
         from suites.catalog import parse_case
 
         self._phase = Phase.FILL
-        return parse_case(order.trial.case).run(self)
+        if order.context is not None:
+            self.context = order.context
+        with self._turns.sharing():
+            return parse_case(order.trial.case).run(self)
 
     def _finding(self, work: Callable[[], Finding]) -> Finding:
         try:

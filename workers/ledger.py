@@ -12,6 +12,7 @@ from pathlib import Path
 
 import msgspec
 
+from suites.context import Context, digest
 from workers.protocol import Closed, Event, Report
 from workers.server import PREFIX, Server
 
@@ -54,10 +55,26 @@ class Ledger:
         pairs = [part for report in reports for part in (report.trial, _encode(report))]
         return self._call(batch, "hold", token, LEASE_SECONDS, *pairs) is Standing.HELD
 
+    def context(self, name: str) -> Context | None:
+        """Nothing, where the server has lost it or holds something else under its hash."""
+        with self._server.client() as client:
+            encoded = client.get(_context_key(name))
+        try:
+            return msgspec.json.decode(encoded, type=Context) if encoded and digest(encoded) == name else None
+        except msgspec.DecodeError as error:
+            _log.warning("dropped a malformed context of run %s: %s", self._run, error)
+            return None
+
     def hand_back(self, batch: int, token: str) -> None:
         self._call(batch, "close", token, _encode(Closed(batch, lost=False)))
 
     # The coordinator's side.
+
+    def publish(self, name: str, encoded: bytes) -> None:
+        """Keep a context on the server for a while longer. It is sent only if the server lacks it."""
+        with self._server.client() as client:
+            if not client.expire(_context_key(name), _KEEP_SECONDS):
+                client.set(_context_key(name), encoded, ex=_KEEP_SECONDS)
 
     def offer(self, batch: int) -> None:
         key = self._keys(batch)[1]
@@ -100,3 +117,7 @@ class Ledger:
     def erase(self) -> None:
         with self._server.client() as client:
             client.delete(self._log)
+
+
+def _context_key(name: str) -> str:
+    return f"{PREFIX}context:{name}"

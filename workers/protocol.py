@@ -12,12 +12,23 @@ from suites.case import Finding, Phase
 VERSION = 1
 
 
+REFUSES_KERNELS = "its worker takes kernel packs and build options only when started with --accept-kernels"
+
+
 class Socket(Struct, frozen=True):
     """Where on its machine a device is found."""
 
     driver: Driver
     index: int  # Among that driver's devices.
     facts: DeviceFacts
+
+
+class Worker(Struct, frozen=True):
+    """What its owner says of a worker."""
+
+    name: str
+    tags: tuple[str, ...] = ()
+    accepts_kernels: bool = False
 
 
 class Unit(Struct, frozen=True, kw_only=True):
@@ -28,6 +39,7 @@ class Unit(Struct, frozen=True, kw_only=True):
     facts: DeviceFacts
     host: str
     tags: tuple[str, ...] = ()
+    accepts_kernels: bool = False  # Its owner lets runs bring packs and build options.
     release: str = ""  # Of clfarm.
     protocol: int = VERSION
 
@@ -69,6 +81,7 @@ class Batch(Struct, frozen=True, kw_only=True):
     run: str
     number: int
     trials: tuple[Trial, ...]
+    context: str  # The hash under which the ledger has it.
     timeout: float | None = None  # Seconds on the device, for each trial.
     protocol: int = VERSION
 

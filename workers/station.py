@@ -8,16 +8,23 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
 
 from kernels.errors import DriverError
+from suites.case import Finding, Outcome
+from suites.context import Context
 from workers.address import Address
 from workers.processes import tether
-from workers.protocol import Batch, Pulse, Socket, State, Unit
+from workers.protocol import REFUSES_KERNELS, Batch, Pulse, Report, Socket, State, Unit
 from workers.supervisor import Supervisor
 
+if TYPE_CHECKING:
+    from workers.lease import Lease
+
+_KEPT_CONTEXTS = 8
 _PULSE_SECONDS = 0.25
 _PROBE_AGAIN_SECONDS = 10.0
 # A batch is meant as a second of work. What is left after this long may be better off with a twin.
@@ -45,11 +52,11 @@ class Station:
         # The executor loads its driver while we load redis-py and Celery.
         threading.Thread(target=self._keep_probed, daemon=True).start()
 
-        from workers.lease import Lease
         from workers.server import Server
 
         self._server = Server(posting.address)
         self._lease: Lease | None = None
+        self._contexts: dict[str, Context] = {}
 
     def _set(self, state: State, case: str = "", problem: str = "") -> None:
         self._status = Pulse(state, case=case, problem=problem), time.monotonic()
@@ -89,21 +96,24 @@ class Station:
     def run_batch(self, batch: Batch) -> None:
         from workers.lease import Lease, LeaseLost
         from workers.ledger import Ledger
+        from workers.server import ServerError
 
+        ledger = Ledger(self._server, batch.run)
         with self._device:
-            lease = self._lease = Lease(Ledger(self._server, batch.run), batch.number)
+            lease = self._lease = Lease(ledger, batch.number)
             try:
                 lease.confirm()
-                started = time.monotonic()
-                for trial in batch.trials:
-                    if time.monotonic() - started > _LONGEST_BATCH_SECONDS:
-                        lease.hand_back()
-                        break
-                    self._set(State.BUSY, trial.case)
-                    lease.add(self._supervisor.run(trial, batch.timeout, lease.tick))
-                else:
+                if batch.context not in self._contexts and (context := ledger.context(batch.context)):
+                    self._contexts = dict(list(self._contexts.items())[-_KEPT_CONTEXTS:]) | {
+                        batch.context: context
+                    }
+                if batch.context in self._contexts and self._work(
+                    batch, self._contexts[batch.context], lease
+                ):
                     lease.confirm()
-            except LeaseLost:
+                else:
+                    lease.hand_back()
+            except (LeaseLost, ServerError):
                 pass
             except DriverError as error:
                 self._fault(error)
@@ -112,6 +122,19 @@ class Station:
                 self._lease = None
                 if self._status[0].state is State.BUSY:
                     self._set(State.IDLE)
+
+    def _work(self, batch: Batch, context: Context, lease: "Lease") -> bool:
+        """Whether it got to the batch's end."""
+        started = time.monotonic()
+        for trial in batch.trials:
+            if time.monotonic() - started > _LONGEST_BATCH_SECONDS:
+                return False
+            if context.brings_code and not self._unit.accepts_kernels:
+                lease.add(Report(trial.number, Finding(Outcome.ERROR, REFUSES_KERNELS), 0.0))
+            else:
+                self._set(State.BUSY, trial.case)
+                lease.add(self._supervisor.run(trial, context, batch.timeout, lease.tick))
+        return True
 
     def leave(self, *_: object) -> None:
         """Give the batch back, and take the executor with us."""

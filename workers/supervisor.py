@@ -15,6 +15,7 @@ import msgspec
 
 from kernels.errors import DriverError
 from suites.case import Finding, Outcome, Phase
+from suites.context import Context
 from workers import processes
 from workers.channel import Channel, Entered, Finished, Order, Reply, Run, Start
 from workers.executor import DUMP_SIGNAL
@@ -24,11 +25,19 @@ TICK_SECONDS = 0.2
 
 _RUN_SECONDS = 60.0
 _SLOWEST_FLOPS = 1e9  # A second, on any device that is worth waiting for.
-_LEAST_SECONDS = {Phase.START: 120.0, Phase.BUILD: 120.0, Phase.FILL: 600.0, Phase.CHECK: 600.0}
+_LEAST_SECONDS = {
+    Phase.START: 120.0,
+    Phase.BUILD: 120.0,
+    Phase.FILL: 600.0,
+    Phase.CHECK: 600.0,
+    Phase.WAIT: 600.0,
+}
+_COLD_SECONDS = 3.0  # For what a driver compiles at a kernel's first launch.
 _KEPT_BYTES = 8192
 
 _DOING = {
     Phase.START: "while loading and probing the driver",
+    Phase.WAIT: "while waiting for its turn",
     Phase.FILL: "while making the inputs",
     Phase.BUILD: "while building",
     Phase.RUN: "while running",
@@ -40,7 +49,7 @@ def allowance(step: Entered, timeout: float | None) -> float:
     """Seconds for a phase. The user's timeout is for the device, so a cold compiler cannot use it up."""
     for_the_work = step.flops / _SLOWEST_FLOPS
     if step.phase is Phase.RUN:
-        return timeout or _RUN_SECONDS + for_the_work
+        return (timeout or _RUN_SECONDS + for_the_work) + _COLD_SECONDS * step.cold
     return max(timeout or 0.0, _LEAST_SECONDS[step.phase] + for_the_work)
 
 
@@ -67,6 +76,7 @@ class _Process:
         os.set_blocking(self._pipe.fileno(), False)
         self.channel = Channel(ours, Reply)
         self.output = b""
+        self.context: Context | None = None  # The one that it has.
         self._watched = [ours.fileno(), self._pipe.fileno()]
 
     def listen(self, seconds: float) -> list[Reply]:
@@ -124,11 +134,16 @@ class Supervisor:
             last_words = evidence.stderr.strip().rpartition("\n")[2] if evidence else ""
             raise DriverError(finding.message + (f": {last_words}" if last_words else ""))
 
-    def run(self, trial: Trial, timeout: float | None, tick: Callable[[], None] = lambda: None) -> Report:
+    def run(
+        self, trial: Trial, context: Context, timeout: float | None, tick: Callable[[], None] = lambda: None
+    ) -> Report:
         """`tick` is called every `TICK_SECONDS` at least. If it raises, the trial is abandoned."""
         self.start(tick)
         started = time.monotonic()
-        finding, evidence = self._exchange(Run(trial), Phase.FILL, timeout, tick)
+        assert self._process
+        order = Run(trial, None if context is self._process.context else context)
+        self._process.context = context
+        finding, evidence = self._exchange(order, Phase.FILL, timeout, tick)
         if finding.memory_fault:
             self.stop()
         return Report(trial.number, finding, time.monotonic() - started, evidence)

@@ -65,7 +65,7 @@ def devices(
     from farm.reports.json_lines import device_line
     from farm.targets import check_selectors, chosen
 
-    members = _members(farm)
+    members = members_of(farm)
     if device:
         check_selectors(list(members), device)
         members = {unit: members[unit] for unit in chosen(list(members), device)}
@@ -83,7 +83,7 @@ def devices(
         )
 
 
-def _members(farm: str | None) -> "dict[Unit, Pulse | None]":
+def members_of(farm: str | None) -> "dict[Unit, Pulse | None]":
     if address := options.address_of(farm):
         from workers.roster import Roster
         from workers.server import Server
@@ -91,11 +91,10 @@ def _members(farm: str | None) -> "dict[Unit, Pulse | None]":
         return dict(Roster(Server(address)).members())
 
     from farm.local.machine import all_units, discover, warn_of_drivers
-    from workers.discovery import host_name
 
     found = discover().result()
     warn_of_drivers(found, warn)
-    return dict.fromkeys(all_units(found, host_name()))
+    return dict.fromkeys(all_units(found))
 
 
 def worker(
@@ -105,13 +104,18 @@ def worker(
     tag: Annotated[
         list[str] | None, Option("--tag", metavar="TAG", help="For --device tag:TAG. Repeatable.")
     ] = None,
+    accept_kernels: Annotated[
+        bool,
+        Option("--accept-kernels", help="Run the packs and build options of anyone who can reach the farm."),
+    ] = False,
 ) -> None:
     """Offer this machine's devices to a farm, until stopped."""
     from farm.offering import offer_devices
+    from workers.protocol import Worker
 
     if not (address := options.address_of(farm)):
         raise InputError("a worker needs a farm: give --farm URL, or set CLFARM_URL")
     try:
-        offer_devices(address, name, tag or (), device or (), note, warn)
+        offer_devices(address, Worker(name or "", tuple(tag or ()), accept_kernels), device or (), note, warn)
     except KeyboardInterrupt:
         note("stopped")

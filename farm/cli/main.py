@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 from farm import __version__
-from farm.cli import machines, past, running
+from farm.cli import explaining, machines, past, running
 from farm.cli.talk import note
 from kernels.errors import ClfarmError, InputError
 
@@ -23,7 +23,15 @@ app = Typer(
 )
 app.command()(running.run)
 app.command("list")(running.list_cases)
-for command in (past.runs, past.show, machines.devices, machines.worker, machines.doctor, machines.setup):
+for command in (
+    past.runs,
+    past.show,
+    explaining.explain,
+    machines.devices,
+    machines.worker,
+    machines.doctor,
+    machines.setup,
+):
     app.command()(command)
 
 

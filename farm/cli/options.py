@@ -10,7 +10,10 @@ if TYPE_CHECKING:
 
 Sources = Annotated[
     list[str] | None,
-    Argument(metavar="SOURCE", help="A benchdnn batch file, a folder of them, or the built-in suite smoke."),
+    Argument(
+        metavar="SOURCE",
+        help="A benchdnn batch file, a folder of them, or a built-in suite: smoke, selector.",
+    ),
 ]
 Benchdnn = Annotated[
     list[str] | None, Option(metavar="ARGS", help="A benchdnn command line, such as a __REPRO line.")
@@ -25,6 +28,11 @@ Dialect = Annotated[
 ]
 Match = Annotated[str | None, Option(metavar="REGEX", help="Keep the cases whose ids it is found in.")]
 Fraction = Annotated[int, Option(metavar="N", min=1, help="Keep one case in N, by a hash of its id.")]
+
+Kernels = Annotated[list[str] | None, Option(metavar="DIR", help="Add a kernel pack. Repeatable.")]
+Kernel = Annotated[
+    str | None, Option(metavar="NAME", help="Force one kernel. A case that it does not fit says so.")
+]
 
 Farm = Annotated[
     str | None, Option(metavar="URL", envvar="CLFARM_URL", help="The farm's Redis. Without it, this machine.")

@@ -75,4 +75,4 @@ def conclude(
 
         files.write(junit_file, junit_lines(board, lambda target: history.results(run, target=target)))
     taken = any(path in (files.STANDARD_OUTPUT, Path("/dev/stdout")) for path in (json_file, junit_file))
-    print_summary(board, history.results(run, red_only=True), to_stderr=taken)
+    print_summary(board, history.results(run, red_only=True), history.results(run), to_stderr=taken)

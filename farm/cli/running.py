@@ -1,6 +1,7 @@
 """`clfarm run` and `clfarm list`."""
 
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Exit, Option
@@ -68,6 +69,12 @@ def run(
         Literal["model", "unit", "any"],
         Option(help="Run each case on every model and driver, on every unit, or once anywhere."),
     ] = "model",
+    kernels: options.Kernels = None,
+    kernel: options.Kernel = None,
+    build_options: Annotated[str, Option(metavar="TEXT", help="Add compiler options to every build.")] = "",
+    mode: Annotated[
+        Literal["check", "perf"], Option(help="perf checks every eligible kernel, and then times it.")
+    ] = "check",
     allow_unimplemented: Annotated[
         bool, Option("--allow-unimplemented", help="A case that no kernel covers does not fail the run.")
     ] = False,
@@ -88,10 +95,12 @@ def run(
     from farm import folders
     from farm.cli.machines import with_setup_offered
     from farm.cli.past import check_outputs, conclude
+    from farm.contexts import read_context
     from farm.history import History
     from farm.launch import launch
     from farm.planning import CaseList
     from farm.request import Request, Selection, Spread
+    from suites.context import Mode
 
     if timeout is not None and not 0 < timeout < float("inf"):
         raise InputError(f"--timeout {timeout:g}: it takes a number of seconds above 0")
@@ -108,6 +117,10 @@ def run(
         devices=tuple(device or ()),
         require=dict(map(_requirement, require or ())),
         spread=Spread(spread),
+        kernels=tuple(str(Path(folder).absolute()) for folder in kernels or ()),
+        kernel=kernel,
+        build_options=build_options,
+        mode=Mode(mode),
         timeout=timeout,
         retries=retries,
         repeat=repeat,
@@ -115,6 +128,7 @@ def run(
         labels=dict(map(_label, label or ())),
     )
     address = options.address_of(farm)
+    context = read_context(kernels or (), kernel, build_options, request.mode)
     cases = CaseList(request.selection, note, warn)
     _require_cases(cases)
     if dry_run:
@@ -122,7 +136,9 @@ def run(
         return
     check_outputs(json_file, junit_file, request.selection.sources)
     with History(folders.history_file()) as history:
-        board = with_setup_offered(lambda: launch(request, cases, address, history, _display_for, warn))
+        board = with_setup_offered(
+            lambda: launch(request, context, cases, address, history, _display_for, warn)
+        )
         conclude(board, history, json_file, junit_file)
     raise Exit(board.status)
 

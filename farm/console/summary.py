@@ -11,6 +11,7 @@ from farm.console import cells
 from farm.console.cells import BAD, DOUBTFUL, GOOD, HEADING, QUIET, Cell, count, text
 from farm.console.dashboard import slowest_cases
 from farm.console.matrix import matrix
+from farm.console.timings import timing_lines
 from farm.judging import Status
 from farm.records import Result, Run
 from farm.reports.explaining import details, rerun_command, shortfalls
@@ -19,6 +20,8 @@ from farm.scoreboard import Scoreboard, is_running
 _STATUS_STYLES = {Status.GREEN: "bold green", Status.RED: BAD, Status.INCOMPLETE: "bold yellow"}
 _FAILURES_ON_A_TERMINAL = 10
 _DETAILS_ON_A_TERMINAL = 12
+_TIMINGS_ON_A_TERMINAL = 24
+_EXCUSES = 5
 _UNBOUNDED = 400
 
 
@@ -26,10 +29,18 @@ def status_word(run: Run, status: Status) -> Text:
     return text("running", DOUBTFUL) if is_running(run) else text(status.name.lower(), _STATUS_STYLES[status])
 
 
-def print_summary(board: Scoreboard, failures: Iterable[Result], to_stderr: bool = False) -> None:
+def print_summary(
+    board: Scoreboard, failures: Iterable[Result], results: Iterable[Result] = (), to_stderr: bool = False
+) -> None:
+    """`results` is read only for a perf run."""
     console = Console(stderr=to_stderr)
     width = console.width if console.is_terminal else _UNBOUNDED
-    lines = itertools.chain(_overview(board, width), _failures(board, failures, console.is_terminal))
+    timings = timing_lines(board, results, _TIMINGS_ON_A_TERMINAL if console.is_terminal else None)
+    lines = itertools.chain(
+        timings if board.races else (),
+        _overview(board, width),
+        _failures(board, failures, console.is_terminal),
+    )
     cells.print_lines(lines, console)
 
 
@@ -46,6 +57,10 @@ def _overview(board: Scoreboard, width: int) -> Iterator[Text]:
     for section in sections + ([slowest_cases(board, 3, width)] if board.slowest else []):
         yield from (*section, Text())
 
+    for (number, outcome, message), times in board.excuses.most_common(_EXCUSES):
+        yield text(f"{times:,} {outcome} on {run.targets[number].title}: {message}", QUIET)
+    for kernel in sorted(set(run.brought) - board.kernels):
+        yield text(f"{kernel} ran on no case; `clfarm explain` says why, and --kernel forces it", DOUBTFUL)
     for unit, reason in run.absent.items():
         yield text(f"{unit} took no part: {reason}", DOUBTFUL)
     if board.noted:
@@ -70,7 +85,8 @@ def _failures(board: Scoreboard, failures: Iterable[Result], brief: bool) -> Ite
     else:
         yield text("Failures, each with a command that reruns it", HEADING)
     for result in failures:
-        yield Text.assemble(cells.label(result), text(f" {result.case.id} on {result.unit.id}"))
+        kernel = f" with {result.finding.kernel}" if result.finding.kernel else ""
+        yield Text.assemble(cells.label(result), text(f" {result.case.id}{kernel} on {result.unit.id}"))
         lines = list(details(result))
         shown = lines[:_DETAILS_ON_A_TERMINAL] if brief else lines
         yield from (text(f"  {line}") for line in shown)

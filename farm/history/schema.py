@@ -18,6 +18,10 @@ _STEPS = (
         key INTEGER PRIMARY KEY,
         record TEXT NOT NULL UNIQUE
     );
+    CREATE TABLE contexts (
+        hash TEXT PRIMARY KEY,
+        record TEXT NOT NULL
+    );
     CREATE TABLE cases (
         run INTEGER NOT NULL,
         number INTEGER NOT NULL,

@@ -14,6 +14,7 @@ from farm.history import schema
 from farm.records import Attempt, PlannedCase, Result, Run, Verdict
 from kernels.errors import FarmError, InputError
 from suites.case import Finding, Outcome
+from suites.context import Context, digest
 from workers.protocol import Evidence, Unit
 
 _BUSY_SECONDS = 30
@@ -89,11 +90,16 @@ class History:
         finally:
             self._db.rollback()
 
-    def begin(self, run: Run, cases: Iterable[PlannedCase]) -> Run:
+    def begin(self, run: Run, context: Context, cases: Iterable[PlannedCase]) -> Run:
         """Store a new run. Returns it with its cases counted."""
         suites: Counter[str] = Counter()
+        encoded = context.encoded()
+        run = msgspec.structs.replace(run, context=digest(encoded))
         with self._guard():
             with self._db:
+                self._db.execute(
+                    "INSERT OR IGNORE INTO contexts VALUES (?, ?)", [run.context, encoded.decode()]
+                )
                 self._db.execute("INSERT INTO runs (id, record) VALUES (?, ?)", [run.id, _text(run)])
             key, remaining = self._key(run), iter(cases)
             while chunk := list(itertools.islice(remaining, _CHUNK)):
@@ -107,6 +113,14 @@ class History:
         with self._guard(), self._db:
             self._db.execute("UPDATE runs SET record = ? WHERE id = ?", [_text(run), run.id])
         return run
+
+    def context(self, run: Run) -> bytes:
+        """Encoded as it was when the run began, so that it has the same hash."""
+        with self._guard():
+            record: str = self._db.execute(
+                "SELECT record FROM contexts WHERE hash = ?", [run.context]
+            ).fetchone()[0]
+        return record.encode()
 
     def cases(self, run: Run, first: int, count: int) -> list[PlannedCase]:
         query = "SELECT number, id, suite, allow_unimplemented FROM cases WHERE run = ? AND number >= ?"

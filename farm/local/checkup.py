@@ -10,7 +10,6 @@ from farm.local.private_server import find_server, private_server
 from farm.muster import why_unfit
 from kernels.errors import ClfarmError, DriverError
 from workers.address import Address
-from workers.discovery import host_name
 from workers.protocol import Socket
 from workers.roster import Roster
 from workers.server import Server
@@ -44,7 +43,7 @@ def check_machine() -> Iterator[Check]:
     for driver, problem in found.problems.items():
         remedy = f"reinstall or remove it; it is known from {driver.origin}"
         yield Check("driver", f"{driver.library}: {problem}", remedy)
-    for unit, socket in all_units(found, host_name()).items():
+    for unit, socket in all_units(found).items():
         what = f"{unit.id}, driver {unit.facts.driver}"
         if failure := probe_failure(socket):
             remedy = f"upgrade {socket.driver.library}, or leave the device out with --device"

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from farm import __version__, folders
 from farm.targets import check_selectors, chosen
 from kernels.errors import InputError
-from workers.discovery import Discovery, Found, name_units
-from workers.protocol import Socket, Unit
+from workers.discovery import Discovery, Found, host_name, name_units
+from workers.protocol import Socket, Unit, Worker
 
 
 class NotSetUp(InputError):
@@ -20,8 +20,9 @@ def discover() -> Discovery:
     return Discovery([folders.tools()])
 
 
-def all_units(found: Found, worker: str, tags: Sequence[str] = ()) -> dict[Unit, Socket]:
-    return name_units(found.sockets, worker, tags, __version__)
+def all_units(found: Found, worker: Worker | None = None) -> dict[Unit, Socket]:
+    """By default under the worker of a local run, which is the user's own and so runs the user's kernels."""
+    return name_units(found.sockets, worker or Worker(host_name(), accepts_kernels=True), __version__)
 
 
 def warn_of_drivers(found: Found, warn: Callable[[str], None]) -> None:
@@ -30,10 +31,10 @@ def warn_of_drivers(found: Found, warn: Callable[[str], None]) -> None:
 
 
 def units_to_use(
-    found: Found, worker: str, tags: Sequence[str], selectors: Sequence[str], warn: Callable[[str], None]
+    found: Found, worker: Worker | None, selectors: Sequence[str], warn: Callable[[str], None]
 ) -> dict[Unit, Socket]:
     warn_of_drivers(found, warn)
-    units = all_units(found, worker, tags)
+    units = all_units(found, worker)
     if units:
         check_selectors(list(units), selectors)
     if not (wanted := chosen(list(units), selectors)):

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from farm import folders
 from farm.local.machine import NotSetUp, discover, units_to_use
 from farm.local.private_server import find_server, private_server
-from workers.discovery import host_name
 
 if TYPE_CHECKING:
     from workers.server import Server
@@ -28,7 +27,7 @@ def private_farm(
         from workers.agent import Agent  # redis-py loads while the drivers do.
         from workers.server import Server
 
-        units = units_to_use(discovery.result(), host_name(), (), selectors, warn)
+        units = units_to_use(discovery.result(), None, selectors, warn)
         # The stations' own words would break up the live console. The agent passes on a dead one's last.
         log = stack.enter_context(tempfile.TemporaryFile())
         server = Server(address)

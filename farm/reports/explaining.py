@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from farm.records import Result, Run
 from farm.scoreboard import Scoreboard, is_running
+from suites.context import Mode
 
 
 def details(result: Result) -> Iterator[str]:
@@ -23,6 +24,13 @@ def details(result: Result) -> Iterator[str]:
 def rerun_command(run: Run, result: Result) -> str:
     request = run.request
     words = ["clfarm", "run", "--case", result.case.id.partition("#")[0], "--device", result.unit.id]
+    words += [word for folder in request.kernels for word in ("--kernels", folder)]
+    if request.kernel:
+        words += ["--kernel", request.kernel]
+    if request.build_options:
+        words.append(f"--build-options={request.build_options}")
+    if request.mode is not Mode.CHECK:
+        words += ["--mode", request.mode]
     if request.timeout:
         words += ["--timeout", f"{request.timeout:g}"]
     if request.repeat > 1:

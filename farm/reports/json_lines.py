@@ -1,11 +1,16 @@
 """`--json`: one object a line. Fields are only ever added."""
 
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from farm.records import Result, Run
+from suites.case import Timing
 from workers.protocol import Pulse, Unit
+
+if TYPE_CHECKING:
+    from farm.explanation import Explanation
 
 
 def line(fields: dict[str, object]) -> str:
@@ -48,9 +53,26 @@ def result_lines(run: Run, results: Iterable[Result]) -> Iterator[str]:
                 "bound_used": finding.bound_used,
                 "time_us": finding.time_us,
                 "flops": finding.flops,
+                "also_passed": finding.also_passed,
+                "timings": [_timing_fields(timing, finding.flops) for timing in finding.timings],
+                "slowdown": finding.slowdown,
                 "notes": finding.notes,
                 "evidence": result.attempt.evidence,
                 "suite": result.case.suite,
                 "run": run.id,
             }
         )
+
+
+def _timing_fields(timing: Timing, flops: int) -> dict[str, object]:
+    rates = {"gflops": flops / timing.median_us / 1000, "gbps": timing.nbytes / timing.median_us / 1000}
+    measured = {"median_us": timing.median_us, "spread": timing.spread, "laps": timing.laps}
+    return {"kernel": timing.kernel, **measured, **rates, "host_clock": timing.host_clock}
+
+
+def explanation_lines(case_id: str, explanations: Iterable["Explanation"]) -> Iterator[str]:
+    for explanation in explanations:
+        place = {"case": case_id, "operation": explanation.operation.name, **unit_fields(explanation.unit)}
+        for standing in explanation.standings:
+            launches = [{"global": one.global_size, "local": one.local_size} for one in standing.launches]
+            yield line({**place, **standing._asdict(), "launches": launches})

@@ -1,8 +1,9 @@
 """Tensors, and what every operation descriptor offers."""
 
 import math
+from collections.abc import Callable, Sequence
 from enum import StrEnum
-from typing import ClassVar, Protocol
+from typing import ClassVar, Protocol, runtime_checkable
 
 from msgspec import Struct
 
@@ -14,11 +15,13 @@ class DataType(StrEnum):
     S32 = "s32"
     S8 = "s8"
     U8 = "u8"
+    F16 = "f16"
+    BF16 = "bf16"
 
     @property
     def size(self) -> int:
         """Bytes in an element."""
-        return int(self[1:]) // 8
+        return int(self.lstrip("bfsu")) // 8
 
     @property
     def is_integer(self) -> bool:
@@ -26,7 +29,8 @@ class DataType(StrEnum):
 
     @property
     def numpy_name(self) -> str:
-        return {"f": "float", "s": "int", "u": "uint"}[self[0]] + self[1:]
+        """numpy knows bfloat16 once ml_dtypes is loaded."""
+        return {"f": "float", "b": "bfloat", "s": "int", "u": "uint"}[self[0]] + str(8 * self.size)
 
 
 class Rounding(StrEnum):
@@ -43,13 +47,22 @@ class Role(StrEnum):
     SCRATCH = "scratch"  # A kernel's own: fenced, but its content is not checked.
 
 
+class Placement(Struct, frozen=True):
+    """Where a tensor's elements lie in a buffer that is not dense and row-major. All count elements."""
+
+    start: int
+    strides: tuple[int, ...]
+    size: int  # Of the buffer. What lies between the elements is padding, which no kernel may use.
+
+
 class Tensor(Struct, frozen=True):
-    """A dense, row-major array. Axes have names so that a mismatch can say where it is."""
+    """An array in a buffer. Axes have names so that a mismatch can say where it is."""
 
     role: Role
     dtype: DataType
     axes: tuple[str, ...]
     shape: tuple[int, ...]
+    placement: Placement | None = None
 
     @classmethod
     def of(cls, role: Role, dtype: DataType, **axes: int) -> "Tensor":
@@ -61,16 +74,39 @@ class Tensor(Struct, frozen=True):
 
     @property
     def nbytes(self) -> int:
-        return self.elements * self.dtype.size
+        """Of its buffer."""
+        return (self.placement.size if self.placement else self.elements) * self.dtype.size
+
+    @property
+    def start(self) -> int:
+        return self.placement.start if self.placement else 0
 
     @property
     def strides(self) -> tuple[int, ...]:
         """In elements."""
-        return tuple(math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape)))
+        return self.placement.strides if self.placement else dense_strides(self.shape)
+
+    @property
+    def steps(self) -> tuple[int, ...]:
+        """The strides, but 0 along an axis of size 1, so that any index along it broadcasts."""
+        return tuple(stride if size > 1 else 0 for size, stride in zip(self.shape, self.strides, strict=True))
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether a kernel may take it as row-major, from the start of its buffer."""
+        return self.start == 0 and self.steps == Tensor(self.role, self.dtype, self.axes, self.shape).steps
 
     def offset(self, *index: int) -> int:
         """The first element of the block that the leading indices name."""
-        return sum(i * stride for i, stride in zip(index, self.strides, strict=False))
+        return self.start + sum(i * stride for i, stride in zip(index, self.strides, strict=False))
+
+
+def dense_strides(shape: Sequence[int], order: Sequence[int] | None = None) -> tuple[int, ...]:
+    """`order` lists the axes from the outermost in. By default that is row-major."""
+    strides, stride = [0] * len(shape), 1
+    for axis in reversed(order or range(len(shape))):
+        strides[axis], stride = stride, stride * shape[axis]
+    return tuple(strides)
 
 
 class Operation(Protocol):
@@ -88,3 +124,26 @@ class Operation(Protocol):
 
     def features(self) -> frozenset[str]:
         """What a kernel must declare in order to be offered this operation."""
+
+
+class Vocabulary(Struct, frozen=True):
+    """The words in which a manifest speaks of an operation. docs/packs.md explains each."""
+
+    tensors: dict[str, str]  # With the axes, a letter each, along which a kernel may ask for strides.
+    sizes: tuple[str, ...]
+    features: tuple[str, ...]
+    layouts: tuple[str, ...] = ()  # The plain one first.
+    tables: tuple[str, ...] = ()  # Buffers of `int` that say where things are.
+
+
+@runtime_checkable
+class Packable(Operation, Protocol):
+    """An operation that one launch can do, so that a manifest can declare a kernel for it."""
+
+    vocabulary: ClassVar[Vocabulary]
+
+    def sizes(self) -> dict[str, int | float]: ...
+
+    def layouts(self) -> frozenset[str]: ...
+
+    def tables(self) -> dict[str, Callable[[], Sequence[int]]]: ...

@@ -11,13 +11,20 @@ _PLAN = Plan((Launch.over(_COUNT, Program(("probe/probe.cl",)), "probe", _COUNT,
 
 
 def probe(device: Device) -> None:
-    """Raise `DriverError` unless the device builds a kernel and gets its answer right."""
+    """Raise `DriverError` unless the device builds a kernel and gets its answer right.
+
+    It also finds out whether a store past a tensor reaches the guard band.
+    """
     positions = np.arange(_COUNT, dtype=np.float32)
     values = positions * 7 % 101
     expected = 3 * values.reshape(-1, GROUP_SIZE)[:, ::-1].ravel() + positions
-    arrays = {"values": values, "answers": np.full_like(values, np.nan)}
-    images = {name: Image(array.view(np.uint8), 0, array.nbytes) for name, array in arrays.items()}
+    arrays = {"values": values, "answers": np.full(2 * _COUNT, np.nan, np.float32)}
     device.prepare(_PLAN)
-    answers = device.execute(_PLAN, images).buffers["answers"].view(np.float32)
-    if wrong := np.count_nonzero(answers != expected):
+    buffers = device.upload(
+        {name: Image(array.view(np.uint8), 0, values.nbytes) for name, array in arrays.items()}
+    )
+    device.execute(_PLAN, buffers)
+    answers = buffers.read_back()["answers"].view(np.float32)
+    if wrong := np.count_nonzero(answers[:_COUNT] != expected):
         raise DriverError(f"the known-answer probe got {wrong} of {_COUNT} numbers wrong")
+    device.hides_stray_stores = bool(answers[_COUNT] != 1)

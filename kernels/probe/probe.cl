@@ -10,4 +10,7 @@ __kernel void probe(const int count, __global const float *values, __global floa
     barrier(CLK_LOCAL_MEM_FENCE);
     if (i < count)
         answers[i] = 3.0f * shared[GROUP - 1 - lane] + i;
+    // Just past the window, and inside the buffer behind it.
+    if (i == count - 1)
+        answers[count] = 1.0f;
 }

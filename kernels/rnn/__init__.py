@@ -1,6 +1,6 @@
 """Recurrent networks: a matrix product and an elementwise cell for each step."""
 
-from kernels.declaration import Kernel
+from kernels.declaration import ANY_TENSOR, DIFFERENT_TYPES, Kernel
 from kernels.descriptors.rnn import Cell, Rnn
 from kernels.descriptors.tensor import DataType
 from kernels.errors import Unimplemented
@@ -24,16 +24,16 @@ KERNELS = (
     Kernel(
         name="rnn_f32",
         operation=Rnn.name,
-        types=frozenset({DataType.F32}),
+        types={ANY_TENSOR: frozenset({DataType.F32})},
         features=frozenset({*Cell, "forward", "backward"}),
         plan=_plan,
     ),
     Kernel(
         name="rnn_int8",
         operation=Rnn.name,
-        types=frozenset({DataType.F32, DataType.U8, DataType.S8}),
-        features=frozenset({Cell.LSTM, "forward"}),
-        priority=10,
+        types={ANY_TENSOR: frozenset({DataType.F32, DataType.U8, DataType.S8})},
+        features=frozenset({Cell.LSTM, "forward", DIFFERENT_TYPES}),
+        priority=lambda _: 10,
         plan=_plan,
     ),
 )

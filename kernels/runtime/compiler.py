@@ -1,6 +1,8 @@
 """Builds programs for one device, through the cache."""
 
 import hashlib
+import re
+import secrets
 import warnings
 from contextlib import suppress
 
@@ -11,19 +13,23 @@ from kernels.errors import DriverError
 from kernels.plan import Program
 from kernels.runtime.cache import CacheFolder
 
+_LONGEST_LOG = 6000
+
 
 class Compiler:
     def __init__(self, context: cl.Context, facts: DeviceFacts, cache: CacheFolder) -> None:
         self._context, self._facts, self._cache = context, facts, cache
-        self._programs: dict[Program, cl.Program] = {}
+        self._programs: dict[Program, cl.Program | str] = {}  # A string says why it does not build.
 
     def build(self, program: Program) -> cl.Program:
         if program not in self._programs:
             with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
                 self._programs[program] = self._build(program.source(), list(program.options))
-        return self._programs[program]
+        if isinstance(built := self._programs[program], str):
+            raise DriverError(built)
+        return built
 
-    def _build(self, source: str, options: list[str]) -> cl.Program:
+    def _build(self, source: str, options: list[str]) -> cl.Program | str:
         facts = self._facts
         key = repr((facts.platform_version, facts.name, facts.driver, options, source))
         name = f"{hashlib.sha256(key.encode()).hexdigest()}.bin"
@@ -34,12 +40,31 @@ class Compiler:
         try:
             built: cl.Program = cl.Program(self._context, source).build(options)
         except cl.Error:
-            self._cache.empty()  # The driver's own cache may be the cause.
+            # The driver's own cache may be the cause, and it cannot have seen this source.
+            cold = f"{source}\n__constant int clfarm_{secrets.token_hex(8)} = 0;\n"
             try:
-                built = cl.Program(self._context, source).build(options)
+                built = cl.Program(self._context, cold).build(options)
             except cl.Error as error:
-                raise DriverError(f"the build failed: {error}") from None
+                return located(_explained(error, options), source)
         # PoCL caches by itself, and would compile every kernel once more to make a binary.
         if facts.stack != "pocl":
             self._cache.write(name, built.binaries[0])
         return built
+
+
+def _explained(error: cl.Error, options: list[str]) -> str:
+    """The build log, without what pyopencl puts around it."""
+    status = re.search(r"failed: (\w+)", str(error))
+    log = re.sub(r"(?s)^.*?Build on <[^\n]*>:|\n\(options: .*$", "", str(error)).strip()[:_LONGEST_LOG]
+    given = f", with options {' '.join(options)}" if options else ""
+    return f"the build failed ({status[1] if status else error.code}{given}):\n{log}"
+
+
+def located(log: str, source: str) -> str:
+    """NVIDIA's log ignores #line, and counts the lines of the whole source."""
+    places, file, number = [], "<kernel>", 1
+    for line in source.split("\n"):
+        places.append(f"{file}:{number}:")
+        directive = re.match(r'#line (\d+) "(.*)"', line)
+        file, number = (directive[2], int(directive[1])) if directive else (file, number + 1)
+    return re.sub(r"<kernel>:(\d+):", lambda found: places[min(int(found[1]), len(places)) - 1], log)

@@ -21,6 +21,8 @@ _SCALAR_TYPES: dict[type, type] = {int: np.int32, float: np.float32}
 _IMPLAUSIBLE_NS = 10
 _QUICKEST_COMPILE_NS = 10_000_000
 
+_KernelKey = tuple[Program, str, tuple[type | None, ...]]
+
 
 class Image(Struct, frozen=True):
     """The bytes of a device buffer. Kernels get a pointer to the window that starts at `start`."""
@@ -30,73 +32,119 @@ class Image(Struct, frozen=True):
     size: int
 
 
-class Execution(Struct, frozen=True):
-    buffers: dict[str, NDArray[np.uint8]]  # Each image's bytes afterwards.
+class Lap(Struct, frozen=True):
+    """One run of a plan."""
+
     time_us: float
     host_clock: bool  # The device's own times were impossible.
 
 
+def lap_of(device_ns: int, host_ns: int, launches: int) -> Lap:
+    """The launches ran one after another, inside the host's interval. The two clocks may drift a little."""
+    possible = _IMPLAUSIBLE_NS * launches <= device_ns <= 1.1 * host_ns
+    return Lap((device_ns if possible else host_ns) / 1000, not possible)
+
+
 @contextmanager
-def _driver_errors() -> Iterator[None]:
+def _driver_errors(subject: str = "") -> Iterator[None]:
     try:
         yield
     except cl.Error as error:
-        raise DriverError(str(error)) from None
+        raise DriverError(f"{subject}{error}") from None
+
+
+def _key(launch: Launch) -> _KernelKey:
+    return launch.program, launch.entry, tuple(_SCALAR_TYPES.get(type(one)) for one in launch.arguments)
 
 
 class Device:
     def __init__(self, device: cl.Device, cache: CacheFolder) -> None:
         self.facts = facts_of(device)
+        self.hides_stray_stores = False  # The probe finds out.
         self._cache = cache
         with _driver_errors():
             self._context = cl.Context([device])
             profiling = cl.command_queue_properties.PROFILING_ENABLE
             self._queue = cl.CommandQueue(self._context, properties=profiling)
         self._compiler = Compiler(self._context, self.facts, cache)
-        self._kernels: dict[tuple[Program, str], cl.Kernel] = {}
+        self._kernels: dict[_KernelKey, cl.Kernel] = {}
 
     def is_prepared(self, plan: Plan) -> bool:
-        return all((launch.program, launch.entry) in self._kernels for launch in plan.launches)
+        return all(_key(launch) in self._kernels for launch in plan.launches)
 
     def prepare(self, plan: Plan) -> None:
-        """Do all the compiling that the plan needs."""
+        """Do all the compiling that can be done without running the plan."""
         with _driver_errors():
             for launch in plan.launches:
-                if (launch.program, launch.entry) not in self._kernels:
-                    self._prepare(launch)
+                if _key(launch) not in self._kernels:
+                    self._kernels[_key(launch)] = self._prepare(launch)
         self._cache.seal()
 
-    def execute(self, plan: Plan, images: Mapping[str, Image]) -> Execution:
-        """Upload the images, run a prepared plan, and read every byte back."""
-        with _driver_errors():
-            flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-            buffers = {name: cl.Buffer(self._context, flags, hostbuf=i.data) for name, i in images.items()}
-            windows = {name: buffers[name].get_sub_region(i.start, i.size) for name, i in images.items()}
+    def _prepare(self, launch: Launch) -> cl.Kernel:
+        program = self._compiler.build(launch.program)
+        if launch.entry not in (entries := program.kernel_names.split(";")):
+            raise DriverError(
+                f"the source has no kernel {launch.entry}; it has {', '.join(entries) or 'none'}"
+            )
+        kernel = cl.Kernel(program, launch.entry)
+        if kernel.num_args != len(launch.arguments):
+            raise DriverError(
+                f"{launch.entry} takes {kernel.num_args} arguments, and gets {len(launch.arguments)}"
+            )
+        # Told the types, pyopencl sets arguments several times faster.
+        types = _key(launch)[2]
+        kernel.set_scalar_arg_dtypes(list(types))
+        unused = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, 64)
+        with _driver_errors(f"the arguments of {launch.entry} do not fit its parameters: "):
+            kernel.set_args(*(0 if scalar else unused for scalar in types))
+        if launch.program.rehearsable and launch.local_size:
+            cl.enqueue_nd_range_kernel(self._queue, kernel, launch.local_size, launch.local_size).wait()
+        return kernel
 
+    def upload(self, images: Mapping[str, Image]) -> "Buffers":
+        with _driver_errors():
+            return Buffers(self._context, self._queue, images)
+
+    def execute(self, plan: Plan, buffers: "Buffers") -> Lap:
+        """Run a prepared plan, and wait for it."""
+        with _driver_errors():
             started = time.perf_counter_ns()
-            events = [self._enqueue(launch, windows) for launch in plan.launches]
+            events = [self._enqueue(launch, buffers.windows) for launch in plan.launches]
             self._queue.finish()
             host_ns = time.perf_counter_ns() - started
-
-            after = {name: np.empty_like(image.data) for name, image in images.items()}
-            reads = [cl.enqueue_copy(self._queue, after[n], buffers[n], is_blocking=False) for n in images]
-            cl.wait_for_events(reads)
             device_ns = sum(event.profile.end - event.profile.start for event in events)
         if host_ns - device_ns > _QUICKEST_COMPILE_NS:
             self._cache.seal()  # PoCL compiles another version of a kernel for a large grid.
-        host_clock = device_ns < _IMPLAUSIBLE_NS * len(events)
-        return Execution(after, (host_ns if host_clock else device_ns) / 1000, host_clock)
-
-    def _prepare(self, launch: Launch) -> None:
-        kernel = cl.Kernel(self._compiler.build(launch.program), launch.entry)
-        unused = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, 4)
-        # Told the types, pyopencl sets arguments several times faster.
-        kernel.set_scalar_arg_dtypes([_SCALAR_TYPES.get(type(argument)) for argument in launch.arguments])
-        kernel.set_args(*(unused if isinstance(argument, str) else 0 for argument in launch.arguments))
-        cl.enqueue_nd_range_kernel(self._queue, kernel, launch.local_size, launch.local_size).wait()
-        self._kernels[launch.program, launch.entry] = kernel
+        return lap_of(device_ns, host_ns, len(events))
 
     def _enqueue(self, launch: Launch, windows: Mapping[str, cl.Buffer]) -> cl.Event:
-        kernel = self._kernels[launch.program, launch.entry]
+        kernel = self._kernels[_key(launch)]
         kernel.set_args(*[windows[a] if isinstance(a, str) else a for a in launch.arguments])
         return cl.enqueue_nd_range_kernel(self._queue, kernel, launch.global_size, launch.local_size)
+
+
+class Buffers:
+    """Images, on the device."""
+
+    def __init__(self, context: cl.Context, queue: cl.CommandQueue, images: Mapping[str, Image]) -> None:
+        self._queue = queue
+        self._whole = {
+            n: cl.Buffer(context, cl.mem_flags.READ_WRITE, i.data.nbytes) for n, i in images.items()
+        }
+        # Not COPY_HOST_PTR: NVIDIA would then give each window an allocation of its own, with no guard bands.
+        cl.wait_for_events(
+            [cl.enqueue_copy(queue, self._whole[n], i.data, is_blocking=False) for n, i in images.items()]
+        )
+        # OpenCL has no empty buffer. An empty tensor's window is the first byte of its guard band.
+        self.windows = {
+            name: self._whole[name].get_sub_region(i.start, i.size or 1) for name, i in images.items()
+        }
+
+    def read_back(self) -> dict[str, NDArray[np.uint8]]:
+        """Every byte of each image."""
+        after = {name: np.empty(buffer.size, np.uint8) for name, buffer in self._whole.items()}
+        with _driver_errors():
+            cl.wait_for_events(
+                [cl.enqueue_copy(self._queue, after[n], self._whole[n], is_blocking=False) for n in after]
+            )
+        return after

@@ -1,16 +1,20 @@
 """Lists the devices of the driver that this process has loaded."""
 
+import ctypes
+
 import pyopencl as cl
 
 from kernels.devices import DeviceFacts
 from kernels.errors import DriverError
 
+# Each capability, and the extensions of which any gives it.
 _CAPABILITIES = {
-    "cl_khr_fp16": "fp16",
-    "cl_khr_fp64": "fp64",
-    "cl_khr_subgroups": "subgroups",
-    "cl_intel_subgroups": "subgroups",
+    "fp16": {"cl_khr_fp16"},
+    "fp64": {"cl_khr_fp64"},
+    "subgroups": {"cl_khr_subgroups", "cl_intel_subgroups"},
+    "intel-subgroups": {"cl_intel_subgroups"},
 }
+_SUB_GROUP_SIZES_INTEL = 0x4108
 
 
 def list_devices() -> list[cl.Device]:
@@ -23,7 +27,7 @@ def list_devices() -> list[cl.Device]:
 
 
 def facts_of(device: cl.Device) -> DeviceFacts:
-    extensions = device.extensions.split()
+    extensions = set(device.extensions.split())
     return DeviceFacts(
         name=device.name.strip(),
         kind=_kind(device),
@@ -35,7 +39,9 @@ def facts_of(device: cl.Device) -> DeviceFacts:
         memory=device.global_mem_size,
         max_allocation=device.max_mem_alloc_size,
         alignment=device.mem_base_addr_align // 8,
-        capabilities=frozenset(_CAPABILITIES[name] for name in extensions if name in _CAPABILITIES),
+        capabilities=frozenset(name for name, giving in _CAPABILITIES.items() if giving & extensions),
+        subgroup_sizes=_subgroup_sizes(device) if "cl_intel_required_subgroup_size" in extensions else (),
+        max_group_size=device.max_work_group_size,
     )
 
 
@@ -45,3 +51,12 @@ def _kind(device: cl.Device) -> str:
     if device.type & cl.device_type.GPU:
         return "gpu"
     return "cpu" if device.type & cl.device_type.CPU else "accelerator"
+
+
+def _subgroup_sizes(device: cl.Device) -> tuple[int, ...]:
+    """pyopencl lacks this query, so it goes to the ICD loader that pyopencl is linked with."""
+    sizes = (ctypes.c_size_t * 32)()
+    handle, room = ctypes.c_void_p(device.int_ptr), ctypes.c_size_t(ctypes.sizeof(sizes))
+    failed = ctypes.CDLL(cl._cl.__file__).clGetDeviceInfo(handle, _SUB_GROUP_SIZES_INTEL, room, sizes, None)
+    # PoCL has the extension without its query, and makes a sub-group of any size that divides the group's.
+    return (8, 16, 32, 64) if failed else tuple(sorted(filter(None, sizes)))

@@ -45,11 +45,23 @@ class BenchdnnCase:
         return "/".join(("benchdnn", driver.dialect, driver.name, *bare, *named, self.descriptor))
 
     @property
+    def text(self) -> str:
+        """As benchdnn prints it: the options that are not at their defaults, and the descriptor."""
+        values = ((option, self.settings.get(option.name, option.default)) for option in self.driver.options)
+        options = (f"--{option.name}={value}" for option, value in values if value != option.default)
+        return " ".join(
+            (f"--{self.driver.name}", *options, self.descriptor + (f'_n"{self.name}"' if self.name else ""))
+        )
+
+    @property
     def suite(self) -> str:
         return self.driver.suite(self.settings)
 
     def operation(self) -> Operation:
         return self.driver.lower(self.settings, self.descriptor)
+
+    def operations(self) -> list[Operation]:
+        return [self.operation()]
 
     def run(self, bench: Bench) -> Finding:
         from suites.problem import Problem

@@ -8,6 +8,9 @@ from enum import StrEnum
 from kernels.descriptors.tensor import Operation
 
 Settings = Mapping[str, str]
+State = dict[str, tuple[str, ...]]  # Each option's list of values.
+
+TYPES = tuple("f32 f64 f16 bf16 s32 s8 u8 s4 u4 f8_e5m2 f8_e4m3 f4_e2m1 f4_e3m0 e8m0".split())
 
 
 class Dialect(StrEnum):
@@ -53,9 +56,29 @@ def whole_number(name: str, default: int = 0) -> Option:
     return Option(name, str(default), parse)
 
 
+def basic_regex(text: str) -> str:
+    """From POSIX's basic syntax, in which + ? | ( ) { } are special only after a backslash, to Python's."""
+    swapped = re.sub(
+        r"\\.|[+?|(){}]", lambda m: m[0][1] if m[0][1:] in tuple("+?|(){}") else m[0].rjust(2, "\\"), text
+    )
+    try:
+        return re.compile(re.sub(r"^\*", r"\\*", swapped)).pattern
+    except re.error as error:
+        raise ValueError(f"it takes a regular expression: {error}") from None
+
+
+def _by_argument(text: str) -> str:
+    """Entries such as src:common:2+wei:per_oc, whose order has no bearing."""
+    return "+".join(sorted(text.split("+"), key=lambda entry: entry.partition(":")[0]))
+
+
 # The attributes of the current dialect, outermost first, and the two lists that multiply after them.
 ATTRIBUTES = (
-    *(Option(f"attr-{name}", "") for name in ("scales", "zero-points", "precomputed-reductions", "post-ops")),
+    *(
+        Option(f"attr-{name}", "", _by_argument)
+        for name in ("scales", "zero-points", "precomputed-reductions")
+    ),
+    Option("attr-post-ops", ""),
     choice("attr-scratchpad", "library", "user"),
     Option("attr-fpmath", "strict", str.lower),
     Option("attr-acc-mode", "strict", str.lower),
@@ -79,6 +102,8 @@ class Driver:
     inert: frozenset[str] = frozenset()  # Options that it accepts, and that have no bearing on results here.
     # Splits a descriptor into its one spelling and its name.
     descriptor: Callable[[str], tuple[str, str]]
+    # Where the innermost lists do not simply multiply: the states whose products make up the cases.
+    split: Callable[[State], Iterable[State]] | None = None
     # Applies overrides such as --mb, and drops the settings that have no bearing on this case.
     normalize: Callable[[Settings, str], tuple[Settings, str]]
     suite: Callable[[Settings], str]

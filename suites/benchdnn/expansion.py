@@ -9,7 +9,7 @@ from functools import cache
 
 from suites.benchdnn.batch import Batch
 from suites.benchdnn.case import BenchdnnCase
-from suites.benchdnn.driver import Dialect, Driver, Option, switch
+from suites.benchdnn.driver import Dialect, Driver, Option, State, basic_regex, switch
 from suites.benchdnn.registry import KNOWN_NAMES
 from suites.benchdnn.tokens import Token
 from suites.case import Entry
@@ -35,8 +35,7 @@ _MISSED = {
     "repeats-per-prb": "every case runs once",
 }
 _ALLOW_UNIMPL = switch("allow-unimpl", False)
-
-_State = dict[str, tuple[str, ...]]
+_MATCH = Option("match", "", basic_regex)
 
 
 class Expansion:
@@ -45,8 +44,9 @@ class Expansion:
     def __init__(self, batch: Batch, driver: Driver, warn: Callable[[str], None]) -> None:
         self._batch, self._driver, self._warn = batch, driver, warn
         legacy = driver.dialect is Dialect.LEGACY
-        self._options = {option.name: option for option in (*driver.options, *[_ALLOW_UNIMPL] * legacy)}
         self._inert = _INERT[driver.dialect] | driver.inert
+        general = [_ALLOW_UNIMPL] if legacy else [] if _MATCH.name in self._inert else [_MATCH]
+        self._options = {option.name: option for option in (*general, *driver.options)}
         self._read_option = cache(self._parse_option)
         self._read_descriptor = cache(driver.descriptor)
         self._applied: dict[Token, bool] = {}  # Whether any descriptor came under each option.
@@ -59,15 +59,17 @@ class Expansion:
     def _check(self) -> int:
         count = 0
         for token, state in self._descriptors():
-            count += math.prod(map(len, state.values()))
-            if count > MOST_CASES:
-                raise token.error(f"the batch expands past the limit of {MOST_CASES:,} cases")
             try:
                 self._read_descriptor(token.text)
             except ValueError as error:
                 raise token.error(f"bad descriptor '{_short(token.text)}': {_hint(token) or error}") from None
+            size = self._size(state)
+            if count + size > MOST_CASES:
+                raise token.error(f"the batch expands past the limit of {MOST_CASES:,} cases")
             try:
-                next(self._entries(token, state))
+                entries = self._entries(token, state)
+                if next(entries, None):
+                    count += 1 + sum(1 for _ in entries) if any(state.get(_MATCH.name, ())) else size
             except ValueError as error:
                 raise token.error(f"{_short(token.text)}: {error}") from None
         for token, applied in self._applied.items():
@@ -77,15 +79,32 @@ class Expansion:
                 )
         return count
 
-    def _entries(self, token: Token, state: _State) -> Iterator[Entry]:
+    def _entries(self, token: Token, state: State) -> Iterator[Entry]:
         descriptor, name = self._read_descriptor(token.text)
-        for values in itertools.product(*state.values()):
+        for values in self._combinations(state):
             settings = dict(zip(state, values, strict=True))
-            allowed = settings.pop(_ALLOW_UNIMPL.name, None) == "true"
-            yield Entry(BenchdnnCase.of(self._driver, settings, descriptor, name), allowed)
+            allowed, pattern = settings.pop(_ALLOW_UNIMPL.name, None) == "true", settings.pop(_MATCH.name, "")
+            case = BenchdnnCase.of(self._driver, settings, descriptor, name)
+            if pattern and not re.search(pattern, case.text):
+                return  # As in benchdnn, a miss drops the rest of the descriptor's cases too.
+            yield Entry(case, allowed)
 
-    def _descriptors(self) -> Iterator[tuple[Token, _State]]:
-        defaults: _State = {name: (option.default,) for name, option in self._options.items()}
+    def _parts(self, state: State) -> list[State]:
+        return list(self._driver.split(state)) if self._driver.split else [state]
+
+    def _size(self, state: State) -> int:
+        return sum(math.prod(map(len, part.values())) for part in self._parts(state))
+
+    def _combinations(self, state: State) -> Iterator[tuple[str, ...]]:
+        parts = [list(part.values()) for part in self._parts(state)]
+        outer = next(
+            (i for i, lists in enumerate(zip(*parts, strict=True)) if len(set(lists)) > 1), len(state)
+        )
+        inner = [values for part in parts for values in itertools.product(*part[outer:])]
+        return (head + tail for head in itertools.product(*parts[0][:outer]) for tail in inner)
+
+    def _descriptors(self) -> Iterator[tuple[Token, State]]:
+        defaults: State = {name: (option.default,) for name, option in self._options.items()}
         state, waiting = dict(defaults), dict[str, Token]()
         for token in self._batch.pasted():
             if token.text == "--reset":
@@ -116,7 +135,7 @@ class Expansion:
         return name, self._values(token, self._options[name], value)
 
     def _values(self, token: Token, option: Option, text: str) -> tuple[str, ...]:
-        lists = self._driver.dialect is Dialect.CURRENT
+        lists = self._driver.dialect is Dialect.CURRENT and option is not _MATCH
         values = []
         for item in text.split(",") if lists else [text]:
             try:

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from suites.benchdnn import rnn
+from suites.benchdnn import matmul, rnn
 from suites.benchdnn.driver import Dialect, Driver
 from suites.benchdnn.tokens import Token
 
-DRIVERS = {(driver.name, driver.dialect): driver for driver in (rnn.LEGACY, rnn.CURRENT)}
+DRIVERS = {(driver.name, driver.dialect): driver for driver in (rnn.LEGACY, rnn.CURRENT, matmul.CURRENT)}
 
 # All of benchdnn's, so that a batch for another gets a plain answer and not a complaint about its options.
 KNOWN_NAMES = frozenset(
@@ -32,6 +32,12 @@ def _sizes_part(token: Token) -> str:
     return "" if token.text.startswith("-") else token.text.partition("n")[0]
 
 
+def _is_product(sizes: str) -> bool:
+    """MxK:KxN, unless it could as well be two operands that broadcast."""
+    found = re.fullmatch(r"(?:\d+x)*(\d+)x(\d+):(?:\d+x)*\2x(\d+)(?::[\dx]+)?_?", sizes)
+    return found is not None and len(set(found.groups()) - {"1"}) > 1
+
+
 def guess_driver(tokens: Iterable[Token], files: Iterable[Path]) -> str | None:
     """From the shape of the descriptors, then from the files' folders and names."""
     sizes = [part for token in tokens if (part := _sizes_part(token))]
@@ -43,6 +49,8 @@ def guess_driver(tokens: Iterable[Token], files: Iterable[Path]) -> str | None:
                 return name
     if any(re.search(r"k[dhw]\d", part) for part in sizes):
         return "conv"
+    if sizes and all(_is_product(part) for part in sizes):
+        return "matmul"
     return None
 
 

@@ -1,6 +1,5 @@
 """From a batch file's bytes, or a pasted command line, to tokens that know where they came from."""
 
-import json
 import re
 import shlex
 from collections.abc import Iterable, Iterator
@@ -8,13 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kernels.errors import InputError
+from kernels.textfile import read_text
 
 COMMAND_LINE = "--benchdnn"
 
 # Zero-width characters from web pages, a byte-order mark left by `cat`, and DOS's end of file.
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200c\u200d\u2060\ufeff\x1a"))
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
-_LINE_END = re.compile(r"\r\n|\r|\n")
 
 
 class Token(NamedTuple):
@@ -31,19 +30,11 @@ class Token(NamedTuple):
 
 
 def read_tokens(path: Path) -> list[Token]:
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
-    try:
-        text = content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError:
-        text = content.decode("latin-1")
-    return list(_split(text, str(path)))
+    return list(_split(read_text(path), str(path)))
 
 
 def _split(text: str, file: str) -> Iterator[Token]:
-    for number, line in enumerate(_LINE_END.split(text.translate(_INVISIBLE)), 1):
+    for number, line in enumerate(text.translate(_INVISIBLE).split("\n"), 1):
         if control := _CONTROL.search(line):
             problem = f"this is a binary file, not a batch: it holds the byte {ord(control[0]):#04x}"
             raise Token("", file, number).error(problem)
@@ -67,14 +58,17 @@ def command_tokens(command: str) -> list[Token]:
     return [Token(word, COMMAND_LINE, 0) for word in words]
 
 
-def join_continued(tokens: Iterable[Token]) -> Iterator[Token]:
-    """Glue the next token onto one that ends in a backslash. Only the current dialect knows this."""
-    start: Token | None = None
+def join_continued(tokens: Iterable[Token]) -> list[Token]:
+    """In the current dialect a backslash, alone or at a token's end, glues its neighbours together."""
+    joined: list[Token] = []
+    gluing = False
     for token in tokens:
-        if start:
-            token = start._replace(text=start.text[:-1] + token.text)
-        start = token if token.text.endswith("\\") else None
-        if not start:
-            yield token
-    if start:
-        raise start.error("the file ends after a backslash, which continues a token")
+        text = token.text.removesuffix("\\")
+        if joined and (gluing or not text):
+            joined[-1] = joined[-1]._replace(text=joined[-1].text + text)
+        else:
+            joined.append(token._replace(text=text))
+        gluing = text != token.text
+    if gluing:
+        raise joined[-1].error("the file ends after a backslash, which continues a token")
+    return joined

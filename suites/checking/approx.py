@@ -137,10 +137,14 @@ class Sum:
         self._terms += 1
         return self
 
-    def total(self) -> Approx:
+    def total(self, exact: bool = False) -> Approx:
+        """`exact` says that the terms are whole numbers, too small for any partial sum to be rounded."""
         magnitude = np.asarray(self._magnitude, np.float64)
+        term = magnitude / max(1, self._terms)
+        if exact or not self._terms:
+            return Approx(self._value, 0.0, term)
         # No partial sum exceeds the larger of the positive terms' and the negative terms' totals.
         peak = (magnitude + np.abs(self._value)) / 2
         additions = min(self._terms - 1, _SPREAD * math.sqrt(self._terms))
         error = U * (additions * peak + magnitude) + self._carried + self._terms * TINY
-        return Approx(self._value, error, magnitude / self._terms)
+        return Approx(self._value, error, term)

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernels.descriptors.tensor import Tensor
+from kernels.descriptors.tensor import DataType, Tensor
 from kernels.errors import CheckerError
 from suites.checking.approx import Approx, Array
 from suites.checking.memory import Memory
+from suites.checking.narrowed import Narrowed
 from suites.checking.quantized import Quantized
 from suites.checking.tape import Arrays, Index, Tape
 
@@ -45,7 +46,7 @@ class Tally:
     def conclude(self) -> list[str]:
         """Raise `CheckerError` if a pass would mean nothing; else return what it does not prove."""
         for name, totals in self.totals.items():
-            if totals.bound > _LOOSEST * totals.value:
+            if totals.bound > _LOOSEST * max(totals.value, totals.term):
                 raise CheckerError(f"the bound of {name} is too large beside its values to prove anything")
             if totals.doubtful > 2 + _MOST_DOUBTFUL * totals.elements:
                 raise CheckerError(
@@ -61,9 +62,11 @@ class Tally:
 class Audit(Tape):
     """Raises `Mismatch` at the first step that is wrong. All that it read before was right."""
 
-    def __init__(self, tensors: Mapping[str, Tensor], inputs: Arrays, memory: Memory, tally: Tally) -> None:
+    def __init__(
+        self, tensors: Mapping[str, Tensor], inputs: Arrays, memory: Memory, tally: Tally, exact: bool = False
+    ) -> None:
         super().__init__(tensors, inputs, memory.outputs)
-        self._memory, self._tally = memory, tally
+        self._memory, self._tally, self.exact = memory, tally, exact
         self._unchecked = {name: tensors[name].elements for name in memory.outputs}
 
     def expect(self, name: str, index: Index, expected: Approx | Quantized) -> Array:
@@ -73,8 +76,13 @@ class Audit(Tape):
             share = expected.share(got)
             totals.doubtful += int(np.count_nonzero(expected.low != expected.high))
         else:
-            difference = np.abs(got - expected.value)
-            share = np.where(difference == 0, 0.0, difference / expected.error)
+            if (dtype := self.tensors[name].dtype) in (DataType.F16, DataType.BF16):
+                narrowed = Narrowed(expected, dtype)
+                share = narrowed.share(got)
+                totals.bound += float(narrowed.spacing.sum()) / 2
+            else:
+                difference = np.abs(got - expected.value)
+                share = np.where(difference == 0, 0.0, difference / expected.error)
             totals.value += float(np.abs(expected.value).sum())
             totals.bound += float(np.sum(expected.error))
             if expected.term is not None:
@@ -107,6 +115,8 @@ class Audit(Tape):
             )
             if isinstance(expected, Approx):
                 what += f", bound {np.broadcast_to(expected.error, got.shape)[inside]:.2g}"
+                if (dtype := self.tensors[name].dtype).size == 2:
+                    what += f" before rounding to {dtype}"
         return Mismatch(f"{name}: {what}", min(float(share.max()), MOST))
 
 

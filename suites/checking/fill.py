@@ -5,10 +5,11 @@ import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
+import ml_dtypes  # noqa: F401  It teaches numpy bfloat16.
 import numpy as np
 from numpy.typing import NDArray
 
-from kernels.descriptors.tensor import Tensor
+from kernels.descriptors.tensor import Role, Tensor
 from suites.checking.tape import Arrays, Rehearsal, Tape
 
 _MOST_DRAWS = 32
@@ -38,12 +39,31 @@ class Draw:
         """From `low` to `high`, both included."""
         return (self._bits(shape) % (high - low + 1)).astype(np.int64) + low
 
+    def signs(self, shape: tuple[int, ...]) -> NDArray[np.float32]:
+        return np.where(self._bits(shape) & 1, np.float32(-1), np.float32(1))
+
+    def permutation(self, count: int) -> NDArray[np.intp]:
+        return np.argsort(self._bits((count,)), kind="stable")
+
     def plant(self, array: NDArray[Any], specials: Sequence[float]) -> None:
         """Put values of special interest in random places, but in no more than half of the array."""
         count = min(len(specials), (array.size + 1) // 2)
-        places = np.argsort(self._bits((array.size,)), kind="stable")[:count]
-        chosen = np.argsort(self._bits((len(specials),)), kind="stable")[:count]
+        places = self.permutation(array.size)[:count]
+        chosen = self.permutation(len(specials))[:count]
         array.flat[places] = np.asarray(specials)[chosen]
+
+
+def random_inputs(
+    tensors: Mapping[str, Tensor], draw: Draw, largest: Mapping[str, float] | None = None
+) -> Arrays:
+    """For every input, which must be of a floating-point type."""
+    return {
+        name: draw.reals(tensor.shape, (largest or {}).get(name, 1.0)).astype(
+            tensor.dtype.numpy_name, copy=False
+        )
+        for name, tensor in tensors.items()
+        if tensor.role is Role.INPUT
+    }
 
 
 def telling_data(

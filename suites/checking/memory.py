@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import ml_dtypes  # noqa: F401  It teaches numpy bfloat16.
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,15 +17,19 @@ _LARGEST_BAND = 16 << 20
 
 def band_size(tensor: Tensor, alignment: int) -> int:
     """Bytes of guard on each side: enough for one step too many along any axis."""
-    size = min(max(_SMALLEST_BAND, tensor.strides[0] * tensor.dtype.size), _LARGEST_BAND)
+    size = min(max(_SMALLEST_BAND, max(tensor.strides, default=0) * tensor.dtype.size), _LARGEST_BAND)
     return -(-size // alignment) * alignment
 
 
 def _poison(dtype: DataType, serial: int) -> np.unsignedinteger[Any]:
-    """An element's bits. They differ between tensors, so that a copy from one guard band to another shows."""
+    """An element's bits. They differ between tensors, so that a copy from one guard band to another shows.
+
+    As a float it is a signalling NaN. Arithmetic on it gives a quiet one, with other bits.
+    """
     if dtype.size == 1:
         return np.uint8(0xFD - serial % 64)
-    # As f32 this is a signalling NaN. Arithmetic on it gives a quiet one, with other bits.
+    if dtype.size == 2:
+        return np.uint16((0x7F81 if dtype is DataType.BF16 else 0x7D01) + serial % 62)
     return np.uint32(0x7FA5A500 + serial)
 
 
@@ -38,21 +43,22 @@ class Memory:
         self.outputs: dict[str, NDArray[Any]] = {}
         for name, tensor in tensors.items():
             band = band_size(tensor, alignment)
-            data = np.full(tensor.elements + 2 * band // tensor.dtype.size, self._poison[name]).view(np.uint8)
+            data = np.full((tensor.nbytes + 2 * band) // tensor.dtype.size, self._poison[name]).view(np.uint8)
             self.images[name] = Image(data, band, tensor.nbytes)
             if name in inputs:
-                self._window(name, data)[...] = inputs[name]
+                self._elements(name, data)[...] = inputs[name]
 
     def take_back(self, buffers: Mapping[str, NDArray[np.uint8]]) -> str | None:
         """Keep the outputs, and describe the first store that landed where it must not."""
         for name, tensor in self._tensors.items():
             image, after = self.images[name], buffers[name]
-            end = image.start + image.size
-            regions = [(end, after.size), (0, image.start)]
-            if tensor.role is Role.INPUT:
+            regions = [(image.start + image.size, after.size), (0, image.start)]
+            if tensor.role in (Role.OUTPUT, Role.ACCUMULATOR):
+                self.outputs[name] = self._elements(name, after)
+                if tensor.placement:  # With the results copied in, any other difference is in the padding.
+                    self._elements(name, image.data)[...] = self.outputs[name]
+            if tensor.role is Role.INPUT or tensor.placement:
                 regions = [(0, after.size)]
-            elif tensor.role is not Role.SCRATCH:
-                self.outputs[name] = self._window(name, after)
             for first, last in regions:
                 if (changed := image.data[first:last] != after[first:last]).any():
                     elements = np.unique((np.flatnonzero(changed) + first - image.start) // tensor.dtype.size)
@@ -68,16 +74,20 @@ class Memory:
         """An integer's poison is also a number, and might be the right one."""
         return any(self._tensors[n].dtype.is_integer and self.is_poison(n).any() for n in self.outputs)
 
-    def _window(self, name: str, data: NDArray[np.uint8]) -> NDArray[Any]:
-        tensor, start = self._tensors[name], self.images[name].start
-        return data[start : start + tensor.nbytes].view(tensor.dtype.numpy_name).reshape(tensor.shape)
+    def _elements(self, name: str, data: NDArray[np.uint8]) -> NDArray[Any]:
+        tensor, size = self._tensors[name], self._tensors[name].dtype.size
+        start, strides = (
+            self.images[name].start + tensor.start * size,
+            [stride * size for stride in tensor.strides],
+        )
+        return np.ndarray(tensor.shape, tensor.dtype.numpy_name, data.data, start, strides)
 
 
 def _stray_stores(name: str, tensor: Tensor, count: int, first: int) -> str:
-    if 0 <= first < tensor.elements:
-        return f"{name}: the input was changed, in {count} elements, the first at index {first}"
-    side = "before the start" if first < 0 else "past the end"
-    return (
-        f"{name}: {count} elements written outside the buffer, {side}, "
-        f"the first at index {first} of {tensor.elements}"
-    )
+    size = tensor.nbytes // tensor.dtype.size
+    if not 0 <= first < size:
+        side = "before the start" if first < 0 else "past the end"
+        where = f"{side}, the first at index {first} of {size}"
+        return f"{name}: {count} elements written outside the buffer, {where}"
+    what = "the input was changed" if tensor.role is Role.INPUT else "the padding was written"
+    return f"{name}: {what}, in {count} elements, the first at index {first}"

@@ -23,6 +23,8 @@ _CLEAR = 100.0
 
 
 class Tape(ABC):
+    exact = False  # Whether the inputs are a reference's `exact_fill`.
+
     def __init__(self, tensors: Mapping[str, Tensor], inputs: Arrays, outputs: Arrays) -> None:
         self.tensors, self._inputs, self._outputs = tensors, inputs, outputs
 

@@ -5,10 +5,12 @@ from typing import Any
 
 from msgspec import Struct
 
+from kernels.descriptors.lstm import LstmElt, LstmGemm
+from kernels.descriptors.matmul import Matmul
 from kernels.descriptors.rnn import Rnn
 from suites.checking.fill import Draw
 from suites.checking.tape import Arrays, Tape
-from suites.references import rnn
+from suites.references import lstm, matmul, rnn
 
 
 class Reference(Struct, frozen=True):
@@ -16,9 +18,14 @@ class Reference(Struct, frozen=True):
 
     fill: Callable[[Any, Draw], Arrays]
     run: Callable[[Any, Tape], None]
-    may_degenerate: Callable[[Any], bool]  # Whether one draw of data might prove too little.
+    may_degenerate: Callable[[Any], bool] = lambda _: False  # Whether one draw might prove too little.
+    # Where one term of a sum is within the bound: more data, whose sums are exact.
+    exact_fill: Callable[[Any, Draw], Arrays | None] = lambda _, __: None
 
 
 REFERENCES = {
     Rnn.name: Reference(rnn.fill, rnn.run, rnn.may_degenerate),
+    Matmul.name: Reference(matmul.fill, matmul.run, exact_fill=matmul.exact_fill),
+    LstmGemm.name: Reference(lstm.fill_gemm, lstm.run_gemm),
+    LstmElt.name: Reference(lstm.fill_elt, lstm.run_elt, lambda elt: elt.batch * elt.hidden_size < 64),
 }

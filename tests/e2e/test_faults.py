@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from farm.history import History
 from tests.support.command import read_json, wait_for
 from workers.address import Address
 from workers.protocol import State
@@ -76,15 +77,15 @@ def test_with_one_of_two_workers_killed_every_case_has_exactly_one_result(clfarm
     roster, farm = Roster(server), ("--farm", server.address)
     workers = {name: clfarm.start("worker", "--name", name, *farm) for name in ("doomed", "twin")}
     wait_for(lambda: sum(pulse.is_healthy for _, pulse in roster.members()) == 2, "both workers")
-    batch = clfarm.write("many", f"--t=1,2,3 --mb={','.join(map(str, range(1, 101)))} sic17 sic18")
+    batch = clfarm.write("many", f"--t=1,2,3,4,5 --mb={','.join(map(str, range(1, 101)))} sic17 sic18")
     run = clfarm.start("run", batch, *farm, "--json", "out.json")
 
     def doomed_has_results():
-        shown = clfarm.start("show", "--json", "-").communicate()[0]
-        return '"worker":"doomed"' in shown
+        with History(clfarm.folder / "home/history.sqlite") as history:
+            return any(r.unit.worker == "doomed" for run in history.runs(1) for r in history.results(run))
 
     wait_for(doomed_has_results, "results of the first worker")
-    assert roster.members()[0].pulse.state is State.BUSY
+    wait_for(lambda: roster.members()[0].pulse.state is State.BUSY, "the first worker to hold a batch")
     os.kill(workers["doomed"].pid, signal.SIGKILL)
     clfarm.finish(run)
     results = read_json(clfarm.folder / "out.json")

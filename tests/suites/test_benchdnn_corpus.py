@@ -27,7 +27,7 @@ def is_invalid(case):
     return False
 
 
-@pytest.mark.parametrize("batch", ["rnn/test_lstm_ci", "rnn/test_gru_ci"])
+@pytest.mark.parametrize("batch", ["rnn/test_lstm_ci", "rnn/test_gru_ci", "matmul/test_matmul_smoke"])
 def test_each_case_is_the_one_in_benchdnns_log(corpus, batch):
     log = (corpus / "benchdnn/output" / f"{batch.partition('/')[2]}.log").read_text()
     lines = re.findall(r"^\d+:.*__REPRO.*", log, re.MULTILINE)

@@ -107,6 +107,16 @@ def test_lists_multiply_only_in_the_current_dialect():
         cases_of("--rnn --direction=sum,concat sic1", "legacy")
 
 
+@pytest.mark.parametrize("text", ["--mb=1,\\\n  2 sic1", "--mb=1, \\ # why\n  2 sic1", "--mb=1\n\\\n,2 sic1"])
+def test_a_backslash_continues_a_token(tmp_path, text):
+    assert ids(write(tmp_path, top=text)) == ids(write(tmp_path, top="--mb=1,2 sic1"))
+
+
+def test_match_is_a_basic_regular_expression_over_the_whole_case(tmp_path):
+    batch = write(tmp_path, matmul='--match=dt=f16.*a+\\(b\\) --dt=f16,f32,f16 2x3:3x4n"a+b" 2x3:3x5n"aab"')
+    assert ids(batch) == ["benchdnn/current/matmul/f16/2x3:3x4/name=a+b"]
+
+
 @pytest.mark.parametrize("name", ["", 'n"plain"', "n'a,b/c d#2$(x)é'"])
 def test_an_id_is_one_shell_safe_word_that_parses_back(name):
     [case] = cases_of(

@@ -1,11 +1,14 @@
 """Runs cases in the test's own process, with or without a planted fault."""
 
+import copy
 import os
+from contextlib import nullcontext
 from unittest import mock
 
 from kernels.plan import Program
 from kernels.runtime.cache import CacheFolder
 from suites.benchdnn.reader import read_command
+from suites.context import Context
 from suites.source import Reading
 
 
@@ -18,7 +21,7 @@ class LocalBench:
         from kernels.runtime.device import Device
 
         self._cl_device, self._cache = cl_device, cache
-        self.device = Device(cl_device, cache)
+        self.device, self.context = Device(cl_device, cache), Context()
 
     @classmethod
     def on(cls, socket, folder):
@@ -29,8 +32,16 @@ class LocalBench:
 
         return cls(list_devices()[socket.index], cache)
 
-    def enter(self, phase, kernel=None, flops=0):
+    def enter(self, phase, kernel=None, flops=0, cold=False):
         pass
+
+    def alone(self):
+        return nullcontext(True)
+
+    def with_context(self, context):
+        bench = copy.copy(self)
+        bench.context = context
+        return bench
 
     def run_with_fault(self, cases, right, wrong):
         """The findings, when `wrong` stands in the kernels' sources wherever `right` did."""

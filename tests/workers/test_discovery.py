@@ -3,6 +3,7 @@ from msgspec.structs import replace
 
 from kernels.errors import DriverError
 from workers.discovery import Discovery, name_units
+from workers.protocol import Worker
 from workers.supervisor import Supervisor
 
 
@@ -18,7 +19,7 @@ def test_a_broken_driver_hides_no_other(socket, tmp_path, monkeypatch):
 
 
 def test_identical_cards_are_two_units(socket):
-    units = name_units([socket, replace(socket, index=1)], "w", (), "0")
+    units = name_units([socket, replace(socket, index=1)], Worker("w"), "0")
     assert [unit.id for unit in units] == [f"w:{socket.facts.model}:0", f"w:{socket.facts.model}:1"]
 
 

@@ -1,0 +1,55 @@
+"""`clfarm explain`."""
+
+import sys
+from typing import Annotated
+
+from typer import Argument, Option
+
+from farm.cli import options
+from farm.cli.talk import note, warn
+from kernels.errors import FarmError, InputError, Invalid, Unimplemented
+
+
+def explain(
+    case: Annotated[str | None, Argument(metavar="CASE", help="A case id.")] = None,
+    benchdnn: options.Benchdnn = None,
+    kernels: options.Kernels = None,
+    kernel: options.Kernel = None,
+    farm: options.Farm = None,
+    device: options.Devices = None,
+    as_json: Annotated[
+        bool, Option("--json", help="One object a line, for each kernel on each device.")
+    ] = False,
+) -> None:
+    """Show why the selector picks a kernel, on each device."""
+    from farm import explanation
+    from farm.cli.machines import members_of
+    from farm.console.cells import print_lines
+    from farm.console.explaining import explanation_lines
+    from farm.contexts import read_context
+    from farm.planning import CaseList
+    from farm.reports.json_lines import explanation_lines as json_lines
+    from farm.request import Selection
+    from farm.targets import check_selectors, chosen
+    from suites.case import Lowered
+
+    if not (case or benchdnn):
+        raise InputError("name a case by its id, which `clfarm list` prints, or give --benchdnn")
+    cases = CaseList(Selection(cases=(case,) if case else (), benchdnn=tuple(benchdnn or ())), note, warn)
+    context = read_context(kernels or (), kernel)
+    everyone = list(members_of(farm))
+    check_selectors(everyone, device or ())
+    if not (units := chosen(everyone, device or ())):
+        raise FarmError("there is no device to explain it for; `clfarm doctor` says why")
+    for one in cases.cases():
+        try:
+            operations = one.operations() if isinstance(one, Lowered) else []
+        except (Invalid, Unimplemented) as error:
+            note(f"{one.id} is {type(error).__name__.lower()}, and reaches no selector: {error}")
+            continue
+        for operation in operations:
+            found = list(explanation.explain(operation, units, context))
+            if as_json:
+                sys.stdout.writelines(json_lines(one.id, found))
+            else:
+                print_lines(explanation_lines(one.id, found, kernel))

@@ -1,0 +1,60 @@
+"""The tables of a perf run: kernels side by side, by device and shape."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+
+from rich.text import Text
+
+from farm.console import cells
+from farm.console.cells import DOUBTFUL, GOOD, QUIET, Cell, columns, text
+from farm.records import Result
+from farm.scoreboard import Scoreboard
+
+_ROWS_ALIGNED = 200  # Results to a table, so that a long run is never held whole.
+
+
+def timing_lines(board: Scoreboard, results: Iterable[Result], most: int | None) -> Iterator[Text]:
+    timed = itertools.islice((result for result in results if result.finding.timings), most)
+    while chunk := list(itertools.islice(timed, _ROWS_ALIGNED)):
+        yield from (*_by_shape(board, chunk), Text())
+    total = sum(picks.cases for picks in board.picks.values())
+    if most is not None and total > most:
+        yield from (text(f"and {total - most:,} more in `clfarm show {board.run.id} | less`", QUIET), Text())
+    yield from (*_by_kernel(board), Text())
+
+
+def _by_shape(board: Scoreboard, results: list[Result]) -> Iterator[Text]:
+    rows: list[list[Cell]] = [
+        ["", "Kernel (* is the pick)", "median", "spread", "GFLOP/s", "GB/s", "to fastest", ""]
+    ]
+    for result in results:
+        timings = result.finding.timings
+        fastest = min(timing.median_us for timing in timings)
+        for timing in timings:
+            rows.append(
+                ["  *" if timing is timings[0] else "", timing.kernel, cells.device_time(timing.median_us)]
+            )
+            rows[-1] += [f"{timing.spread:.0%}", cells.gflops(result.finding.flops, timing.median_us)]
+            rows[-1] += [cells.gflops(timing.nbytes, timing.median_us), _ratio(timing.median_us / fastest)]
+            rows[-1].append(text("host clock" * timing.host_clock, DOUBTFUL))
+    lines = iter(columns(rows, "<<>>>>><"))
+    yield next(lines)
+    for result in results:
+        yield text(result.case.id, "bold") + text(f" on {board.run.targets[result.target].title}")
+        yield from itertools.islice(lines, len(result.finding.timings))
+
+
+def _by_kernel(board: Scoreboard) -> list[Text]:
+    rows: list[list[Cell]] = [["Device", "kernel", "timed", "fastest in", "mean to fastest", "worst"]]
+    for target in board.run.targets:
+        races = sorted(
+            (kernel, race) for (number, kernel), race in board.races.items() if number == target.number
+        )
+        for kernel, race in [*races, ("the selector's pick", board.picks[target.number])] if races else []:
+            rows.append([target.title, kernel, f"{race.cases:,}", f"{race.wins:,}"])
+            rows[-1] += [_ratio(race.mean_ratio), _ratio(race.worst_ratio)]
+    return columns(rows, "<<>>>>")
+
+
+def _ratio(value: float) -> Text:
+    return text(f"{cells.figure(value)}x", GOOD if value == 1 else "")

@@ -1,0 +1,1 @@
+"""Kernel packs: folders of OpenCL sources, and of manifests that declare their kernels."""

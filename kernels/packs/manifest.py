@@ -1,0 +1,222 @@
+"""Reads a pack's manifests. Each mistake is reported with its file, kernel and key."""
+
+import posixpath
+import re
+import shlex
+import tomllib
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import msgspec
+
+from kernels.declaration import ANY_TENSOR, DIFFERENT_TYPES, Kernel
+from kernels.descriptors.lstm import LstmElt, LstmGemm
+from kernels.descriptors.matmul import Matmul
+from kernels.descriptors.tensor import DataType, Vocabulary
+from kernels.devices import CAPABILITIES
+from kernels.errors import InputError
+from kernels.packs.folder import Pack
+from kernels.packs.formula import Formula, unknown
+from kernels.packs.recipe import Recipe, names_of
+from kernels.plan import Program
+
+FORMAT = 1  # A manifest may state it as `format`.
+
+_VOCABULARIES = {operation.name: operation.vocabulary for operation in (Matmul, LstmGemm, LstmElt)}
+_Number = int | float | bool | str
+# Each key, with its type and how to say that.
+_KEYS: dict[str, tuple[Any, str]] = {
+    **dict.fromkeys(("name", "op", "source", "entry", "options"), (str, "a string")),
+    **dict.fromkeys(("features", "layouts", "needs"), (list[str], "a list of strings")),
+    **dict.fromkeys(("args", "global", "local"), (list[_Number], "a list of formulas")),
+    **dict.fromkeys(("priority", "when"), (_Number, "a formula")),
+    "types": (list[str] | dict[str, list[str] | str], "a list of types, or a table of such lists by tensor"),
+    "subgroup-size": (int, "a whole number"),
+    "defines": (dict[str, _Number], "a table of formulas"),
+    "tune": (dict[str, list[_Number]], "a table of lists of values"),
+}
+_REQUIRED = ("name", "op", "source", "entry", "types", "args", "global")
+# Ahead of every built-in kernel, since whoever brings a kernel wants it tested.
+_DEFAULT_PRIORITY = 0
+
+
+def kernels_of(pack: Pack, built_in: bool = False) -> list[Kernel]:
+    kernels = []
+    for name, text in pack.files:
+        if name.lower().endswith(".toml"):
+            path = posixpath.join(pack.folder, name)
+            tables = _kernel_tables(path, text)
+            kernels += [_Entry(pack, name, table, n).kernel(built_in) for n, table in enumerate(tables, 1)]
+    if not kernels:
+        raise InputError(f"{pack.folder}: no .toml file there declares a [[kernel]]")
+    return kernels
+
+
+def _kernel_tables(path: str, text: str) -> list[dict[str, Any]]:
+    try:
+        document = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        hint = "; it has typographic quotes" if re.search("[\u201c\u201d]", text) else ""
+        raise InputError(f"{path}: not valid TOML: {error}{hint}") from None
+    if not document.keys() & {"kernel", "kernels", "Kernel", "op"}:
+        return []  # Another tool's file, or a plan.
+    if document.pop("format", FORMAT) != FORMAT:
+        raise InputError(f"{path}: format: this clfarm reads manifests of format {FORMAT}")
+    tables = document.pop("kernel", [])
+    if document:
+        raise InputError(f"{path}: {next(iter(document))}: unknown here; each kernel starts with [[kernel]]")
+    tables = tables if isinstance(tables, list) else [tables]
+    if not all(isinstance(table, dict) for table in tables):
+        raise InputError(f"{path}: kernel: each kernel is a table that starts with [[kernel]]")
+    return list(tables)
+
+
+class _Entry:
+    """One [[kernel]] table."""
+
+    def __init__(self, pack: Pack, file: str, table: dict[str, Any], number: int) -> None:
+        self._pack, self._file = pack, file
+        self._path = posixpath.join(pack.folder, file)
+        name = table.get("name")
+        self._label = f"{self._path}: kernel " + (
+            f"'{name}'" if isinstance(name, str) else f"number {number}"
+        )
+        self._table = {key.replace("_", "-"): value for key, value in table.items()}
+        for key, value in self._table.items():
+            with self._key(key):
+                _known("key", [key], _KEYS)
+                try:
+                    msgspec.convert(value, _KEYS[key][0])
+                except msgspec.ValidationError:
+                    raise ValueError(f"it takes {_KEYS[key][1]}, not {value!r}") from None
+        if missing := [key for key in _REQUIRED if key not in table]:
+            raise InputError(f"{self._label}: {missing[0]}: this key is missing")
+
+    @contextmanager
+    def _key(self, key: str, default: Any = None) -> Iterator[Any]:
+        """Gives the key's value, and lays a ValueError at its door."""
+        try:
+            yield self._table.get(key, default)
+        except ValueError as error:
+            raise InputError(f"{self._label}: {key}: {error}") from None
+
+    def kernel(self, built_in: bool) -> Kernel:
+        with self._key("name") as name:
+            if not re.fullmatch(r"[\w.+-]+", name, re.ASCII):
+                raise ValueError("it takes letters, digits and _ . + -")
+        with self._key("op") as operation:
+            _known("operation", [operation], _VOCABULARIES)
+            vocabulary = _VOCABULARIES[operation]
+        with self._key("features", []) as listed:
+            spelt = (feature.replace("_", "-").replace("batching", "batches") for feature in listed)
+            features = _known("feature", spelt, (*vocabulary.features, DIFFERENT_TYPES))
+        with self._key("types") as given:
+            types = _types(given, vocabulary)
+            features |= {DIFFERENT_TYPES} if isinstance(given, dict) else set()
+        with self._key("layouts", vocabulary.layouts[:1]) as listed:
+            layouts = _known("layout", listed, (*vocabulary.layouts, "any"))
+        with self._key("needs", []) as listed:
+            needs = _known("capability", (need.replace("_", "-") for need in listed), CAPABILITIES)
+        with self._key("subgroup-size") as subgroup_size:
+            if subgroup_size is not None and subgroup_size < 1:
+                raise ValueError("it must be at least 1")
+        recipe = self._recipe(vocabulary, built_in)
+        return Kernel(
+            name=name,
+            operation=operation,
+            origin="" if built_in else self._path,
+            types=types,
+            features=features,
+            layouts=frozenset(vocabulary.layouts) if "any" in layouts else layouts,
+            objection=recipe.objection,
+            needs=needs | ({"subgroups"} if subgroup_size else set()),
+            subgroup_size=subgroup_size,
+            priority=recipe.priority,
+            plan=recipe.plan,
+        )
+
+    def _recipe(self, vocabulary: Vocabulary, built_in: bool) -> Recipe:
+        names, buffers = names_of(vocabulary), [*vocabulary.tensors, *vocabulary.tables]
+        with self._key("tune", {}) as tune:
+            _macro_names(tune)
+            if taken := [name for name in tune if name in names + buffers]:
+                raise ValueError(f"{taken[0]} is a name of the operation")
+            if empty := [name for name, values in tune.items() if not values]:
+                raise ValueError(f"{empty[0]} needs at least one value")
+        names += tune
+
+        def formula(key: str, text: object) -> Formula:
+            with self._key(key):
+                return Formula(text, names, f"{self._label}: {key}")
+
+        with self._key("defines", {}) as defines:
+            _macro_names(defines)
+        with self._key("global") as global_size:
+            if not 1 <= len(global_size) <= 3:
+                raise ValueError("it takes one to three sizes")
+        with self._key("local") as local_size:
+            if local_size is not None and len(local_size) != len(global_size):
+                raise ValueError(f"it needs as many sizes as global, which has {len(global_size)}")
+        with self._key("args") as arguments:
+            _known("argument", [one for one in arguments if str(one).isidentifier()], buffers + names)
+        return Recipe(
+            program=self._program(built_in),
+            entry=self._table["entry"],
+            tunables={name: values[0] for name, values in tune.items()},
+            when=formula("when", self._table["when"]) if "when" in self._table else None,
+            rank=formula("priority", self._table.get("priority", _DEFAULT_PRIORITY)),
+            defines={name: formula("defines", text) for name, text in defines.items()},
+            global_size=tuple(formula("global", text) for text in global_size),
+            local_size=tuple(formula("local", text) for text in local_size or ()),
+            arguments=tuple(one if one in buffers else formula("args", one) for one in arguments),
+        )
+
+    def _program(self, built_in: bool) -> Program:
+        with self._key("options", "") as text:
+            options = split_options(text)
+        if size := self._table.get("subgroup-size"):
+            options += (f"-DSUBGROUP_SIZE={size}",)
+        with self._key("source") as source:
+            name = posixpath.normpath(
+                posixpath.join(posixpath.dirname(self._file), source.replace("\\", "/"))
+            )
+            if name.startswith(("../", "/")):
+                raise ValueError(f"{source} is outside the pack's folder, and only that travels to workers")
+            _known("file", [name], [file for file, _ in self._pack.files if file != self._file])
+            return Program((), options, self._pack.source(name), rehearsable=built_in)
+
+
+def split_options(text: str) -> tuple[str, ...]:
+    """Compiler options. Quotes stay, since the compiler splits them again."""
+    return tuple(shlex.split(text, posix=False))
+
+
+def _known(kind: str, names: Iterable[str], known: Collection[str]) -> frozenset[str]:
+    for name in (names := list(names)):
+        if name not in known:
+            raise ValueError(unknown(kind, name, known) if known else f"there is no {kind} '{name}'")
+    return frozenset(names)
+
+
+def _macro_names(names: Iterable[str]) -> None:
+    for name in names:
+        if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+            raise ValueError(f"'{name}' is no name for a macro")
+
+
+def _types(
+    given: list[str] | dict[str, list[str] | str], vocabulary: Vocabulary
+) -> dict[str, frozenset[DataType]]:
+    by_tensor = {ANY_TENSOR: given} if isinstance(given, list) else given
+    _known("tensor", by_tensor.keys() - {ANY_TENSOR}, vocabulary.tensors)
+    types = {}
+    for tensor, names in by_tensor.items():
+        if not (listed := _known("type", [names] if isinstance(names, str) else names, list(DataType))):
+            raise ValueError("it needs at least one type")
+        types[tensor] = frozenset(map(DataType, listed))
+    # A tensor that is not named, such as a bias, has the type of the result.
+    result = list(vocabulary.tensors)[-1]
+    if not (default := types.get(ANY_TENSOR) or types.get(result)):
+        raise ValueError(f"it must give the types of {result}")
+    return {ANY_TENSOR: default, **types}

@@ -1,0 +1,39 @@
+"""What is the same for all cases of a run. It travels to each worker once, under its hash."""
+
+import hashlib
+from enum import StrEnum
+
+import msgspec
+from msgspec import Struct
+
+from kernels.declaration import Kernel
+from kernels.packs.folder import Pack
+
+
+class Mode(StrEnum):
+    CHECK = "check"
+    PERF = "perf"  # Check every eligible kernel, and then time it.
+
+
+class Context(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    packs: tuple[Pack, ...] = ()
+    kernel: str | None = None  # The only one that may run.
+    build_options: tuple[str, ...] = ()
+    mode: Mode = Mode.CHECK
+
+    @property
+    def brings_code(self) -> bool:
+        """On a CPU device a kernel is native code, and a compiler option can load any."""
+        return bool(self.packs or self.build_options)
+
+    def kernels(self) -> tuple[Kernel, ...]:
+        from kernels.library import with_packs
+
+        return with_packs(self.packs)
+
+    def encoded(self) -> bytes:
+        return msgspec.json.encode(self)
+
+
+def digest(encoded: bytes) -> str:
+    return hashlib.sha256(encoded).hexdigest()

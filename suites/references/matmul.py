@@ -1,0 +1,66 @@
+"""The reference for matrix products."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from kernels.descriptors.matmul import Matmul
+from kernels.descriptors.tensor import DataType, Role
+from suites.checking.approx import Array, Factor, Sum
+from suites.checking.fill import Draw, random_inputs
+from suites.checking.tape import Arrays, Index, Tape
+
+_CHUNK = 1 << 22  # Elements of src or dst that are held in float64 at once.
+# Beyond these depths the smallest random term nears the bound, or the spacing of the result's type.
+_DEEP = {DataType.F32: 4096, DataType.F16: 4096, DataType.BF16: 256}
+_UNPAIRED = 16
+
+
+def fill(matmul: Matmul, draw: Draw) -> Arrays:
+    return random_inputs(matmul.tensors(), draw)
+
+
+def exact_fill(matmul: Matmul, draw: Draw) -> Arrays | None:
+    """Terms of ±1. All but a few cancel in pairs that lie far apart, so that any type holds the result."""
+    depth = matmul.depth
+    if not _DEEP[matmul.dst.dtype] < depth < 2**24:
+        return None
+    inputs = {n: draw.signs(t.shape) for n, t in matmul.tensors().items() if t.role is Role.INPUT}
+    pairs = (depth - _UNPAIRED) // 2
+    first, second = draw.permutation(depth)[: 2 * pairs].reshape(2, pairs)
+    inputs["src"][..., second] = inputs["src"][..., first]
+    inputs["wei"][..., second, :] = -inputs["wei"][..., first, :]
+    return inputs
+
+
+def run(matmul: Matmul, tape: Tape) -> None:
+    rows = matmul.dst.shape[-2]
+    for matrices, height in _chunks(matmul):
+        weights = Factor(_read(tape, "wei", matrices))
+        for first in range(0, rows, height):
+            index = (*matrices, slice(first, first + height))
+            total = Sum().product(_read(tape, "src", index), weights)
+            if matmul.bias:
+                total.add(_read(tape, "bias", index))
+            tape.expect("dst", index, total.total(tape.exact))
+
+
+def _chunks(matmul: Matmul) -> Iterator[tuple[Index, int]]:
+    """Indices of the batch axes, each with a number of rows. Small matrices are taken together."""
+    if not math.prod(matmul.dst.shape):
+        return
+    *batch, rows, columns = matmul.dst.shape
+    width = max(columns, matmul.depth)
+    size = max(rows * width, matmul.depth * columns)
+    outer = next((n for n in range(len(batch)) if math.prod(batch[n:]) * size <= _CHUNK), len(batch))
+    for index in np.ndindex(*batch[:outer]):
+        yield (*index, *[slice(None)] * (len(batch) - outer)), max(1, _CHUNK // width)
+
+
+def _read(tape: Tape, name: str, index: Index) -> Array:
+    """As dst's `index` sees the tensor: an axis of size 1 broadcasts."""
+    sized = zip(index, tape.tensors[name].shape, strict=False)
+    return tape.read(
+        name, *(i if size > 1 else 0 if isinstance(i, int) else slice(None) for i, size in sized)
+    )

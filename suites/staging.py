@@ -1,0 +1,101 @@
+"""Puts one kernel's plan on a device, with its tensors in guarded memory."""
+
+import os
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from kernels.descriptors.tensor import DataType, Role, Tensor
+from kernels.devices import DeviceFacts
+from kernels.errors import Unsupported
+from kernels.plan import Plan
+from kernels.runtime.device import Buffers, Lap
+from suites.case import Bench, Phase, Timing
+from suites.checking.memory import Memory, band_size
+from suites.checking.tape import Arrays
+from suites.timing import measure
+
+# The inputs, their images, a CPU device's buffers, the read-back, and the reference's float64 parts.
+_HOST_COPIES = 5
+
+
+class StrayStore(Exception):
+    """A kernel wrote where it must not."""
+
+
+class Stage:
+    def __init__(
+        self, bench: Bench, kernel: str, plan: Plan, tensors: Mapping[str, Tensor], flops: int
+    ) -> None:
+        self.kernel, self._bench, self._flops = kernel, bench, flops
+        self._plan = plan.with_options(bench.context.build_options)
+        self._traffic = sum(tensor.elements * tensor.dtype.size for tensor in tensors.values())
+        self._tables = {name: np.array(table, np.int32) for name, table in plan.tables.items()}
+        tables = {
+            name: Tensor.of(Role.INPUT, DataType.S32, entry=len(table)) for name, table in plan.tables.items()
+        }
+        self.tensors = {**tensors, **plan.scratch, **tables}
+        self._laps: list[Lap] = []
+        require_room(self.tensors, bench.device.facts)
+
+    @property
+    def time_us(self) -> float | None:
+        return min(lap.time_us for lap in self._laps) or None
+
+    @property
+    def notes(self) -> list[str]:
+        notes = {
+            "the result is empty, so nothing was launched": not self._plan.launches,
+            "timed by the host's clock, since the device's event times are impossible": any(
+                lap.host_clock for lap in self._laps
+            ),
+            "this driver hides stores outside a buffer": self._bench.device.hides_stray_stores,
+        }
+        return [note for note, applies in notes.items() if applies]
+
+    def run(self, inputs: Arrays) -> Iterator[Memory]:
+        """The memory after a run, and after a second where the first one's poison might pass for a result."""
+        if not self._bench.device.is_prepared(self._plan):
+            self._bench.enter(Phase.BUILD, self.kernel)
+            self._bench.device.prepare(self._plan)
+        for dose in (0, 1):
+            memory, buffers = self._upload(inputs, dose)
+            self._laps.append(self._execute(buffers))
+            after = buffers.read_back()
+            del buffers
+            self._bench.enter(Phase.CHECK, self.kernel, self._flops)
+            if fault := memory.take_back(after):
+                raise StrayStore(fault)
+            yield memory
+            if not memory.may_hide_unwritten():
+                break
+
+    def time(self, inputs: Arrays) -> Timing:
+        buffers = self._upload(inputs, 0)[1]
+        return measure(self.kernel, self._traffic, lambda: self._execute(buffers))
+
+    def _upload(self, inputs: Arrays, dose: int) -> tuple[Memory, Buffers]:
+        self._bench.enter(Phase.FILL, self.kernel, self._flops)
+        memory = Memory(self.tensors, {**inputs, **self._tables}, self._bench.device.facts.alignment, dose)
+        return memory, self._bench.device.upload(memory.images)
+
+    def _execute(self, buffers: Buffers) -> Lap:
+        cold = not (self._laps or all(launch.program.rehearsable for launch in self._plan.launches))
+        self._bench.enter(Phase.RUN, self.kernel, self._flops, cold)
+        return self._bench.device.execute(self._plan, buffers)
+
+
+def require_room(tensors: Mapping[str, Tensor], device: DeviceFacts) -> None:
+    sizes = {name: t.nbytes + 2 * band_size(t, device.alignment) for name, t in tensors.items()}
+    for name, tensor in tensors.items():
+        if (elements := tensor.nbytes // tensor.dtype.size) >= 2**31:
+            raise Unsupported(f"{name} has {elements:,} elements, more than a 32-bit index reaches")
+    largest, total = max(sizes, key=sizes.__getitem__), sum(sizes.values())
+    host = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    for what, size, limit, whose in (
+        (largest, sizes[largest], device.max_allocation, "the device's largest buffer is"),
+        ("the case", total, device.memory, "the device has"),
+        ("checking the case", _HOST_COPIES * total, host, "the host has"),
+    ):
+        if size > limit:
+            raise Unsupported(f"{what} takes {size / 2**30:.1f} GiB, and {whose} {limit / 2**30:.1f} GiB")

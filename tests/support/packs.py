@@ -1,0 +1,34 @@
+"""Small kernel packs for matmul, right and wrong."""
+
+SOURCE = """\
+__kernel void mine(__global const float *src, __global const float *wei, __global float *dst,
+                   int M, int N, int K)
+{
+    const int n = get_global_id(0), m = get_global_id(1);
+    float sum = 0.0f;
+    for (int k = 0; k < K; k++)
+        sum += src[m * K + k] * wei[k * N + n];
+    dst[m * N + n] = sum;
+}
+"""
+KEYS = {
+    "name": '"mine"',
+    "op": '"matmul"',
+    "source": '"mine.cl"',
+    "entry": '"mine"',
+    "types": '["f32"]',
+    "args": '["src", "wei", "dst", "M", "N", "K"]',
+    "global": '["N", "M"]',
+    "local": "[1, 1]",
+}
+
+
+def write_pack(folder, change=("", ""), **keys):
+    """`change` replaces a part of the source. `keys` are TOML values, or None to leave a key out."""
+    assert change[0] in SOURCE
+    folder.mkdir(exist_ok=True)
+    (folder / "mine.cl").write_text(SOURCE.replace(*change))
+    table = KEYS | {key.rstrip("_"): value for key, value in keys.items()}
+    lines = [f"{key} = {value}" for key, value in table.items() if value]
+    (folder / "pack.toml").write_text("\n".join(["[[kernel]]", *lines]))
+    return folder

@@ -1,0 +1,90 @@
+"""Lets one executor time a kernel while no other on its host disturbs it.
+
+They agree through lock files, so that this holds across workers and runs, and a killed holder lets go.
+"""
+
+import fcntl
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from workers.protocol import Socket
+
+PATIENCE_SECONDS = 120.0
+
+
+class _Resource:
+    """Many may share it, or one may have it alone. Whoever waits to be alone stops newcomers at a gate."""
+
+    def __init__(self, name: str) -> None:
+        paths = (Path(tempfile.gettempdir(), f"clfarm.{name}.{part}") for part in ("gate", "lock"))
+        self._gate, self._lock = map(_open, paths)
+
+    def take(self, how: int, waiting: Callable[[], None]) -> bool:
+        """False if it stayed taken for too long. The work then goes on without it."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        taken = _lock(self._gate, fcntl.LOCK_EX, deadline, waiting) and _lock(
+            self._lock, how, deadline, waiting
+        )
+        fcntl.flock(self._gate, fcntl.LOCK_UN)
+        return taken
+
+    def release(self) -> None:
+        fcntl.flock(self._lock, fcntl.LOCK_UN)
+
+
+def _open(path: Path) -> int:
+    """Reading is enough for a lock, so it works between users too."""
+    for flags in (0, os.O_CREAT):  # Linux refuses O_CREAT on another user's file in /tmp.
+        try:
+            return os.open(path, os.O_RDONLY | os.O_NOFOLLOW | flags, 0o644)
+        except OSError:
+            continue
+    descriptor, private = tempfile.mkstemp()
+    Path(private).unlink()
+    return descriptor
+
+
+def _lock(descriptor: int, how: int, deadline: float, waiting: Callable[[], None]) -> bool:
+    told = False
+    while time.monotonic() < deadline:
+        try:
+            fcntl.flock(descriptor, how | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if not told:
+                told = True
+                waiting()
+            time.sleep(0.002)
+        else:
+            return True
+    return False
+
+
+class Turns:
+    def __init__(self, device: Socket, waiting: Callable[[], None]) -> None:
+        self._waiting = waiting
+        # Every case takes the cores, for its reference if not for its kernels.
+        own = [] if device.facts.kind == "cpu" else [f"{device.facts.model}.{device.index}"]
+        self._resources = [_Resource(name) for name in (*own, "cores")]
+
+    @contextmanager
+    def sharing(self) -> Iterator[None]:
+        """Around each trial."""
+        with ExitStack() as stack:
+            for resource in self._resources:
+                resource.take(fcntl.LOCK_SH, self._waiting)
+                stack.callback(resource.release)
+            yield
+
+    @contextmanager
+    def alone(self) -> Iterator[bool]:
+        """Inside a trial, and at its end. Gives whether we really are alone on the device."""
+        for resource in self._resources:
+            resource.release()
+        try:
+            yield self._resources[0].take(fcntl.LOCK_EX, self._waiting)
+        finally:
+            self._resources[0].release()
