@@ -8,6 +8,7 @@ from farm.records import Attempt, PlannedCase, Target
 
 _PAGE = 1000
 _BATCH_SECONDS = 1.0
+_MOST_BYTES = 1 << 20  # Of cases' own data. The case that goes past it is the batch's last.
 _FIRST_BATCH, _LARGEST_BATCH = 4, 1000
 # A job that was in so many lost batches travels alone, so that the blame falls on the right one.
 _SUSPECT_AFTER = 2
@@ -52,11 +53,13 @@ class Backlog:
             self._paged += len(cases)
             self._waiting.extend(map(Job, cases))
         jobs: list[Job] = []
+        size = 0
         for queue in (self._pinned.get(unit), self._waiting):
-            while queue and len(jobs) < count:
+            while queue and len(jobs) < count and size < _MOST_BYTES:
                 if queue[0].losses >= _SUSPECT_AFTER:
                     return jobs or [queue.popleft()]
                 jobs.append(queue.popleft())
+                size += len(jobs[-1].case.data or b"")
         return jobs
 
 

@@ -1,13 +1,18 @@
-"""Reads what a run's options bring along: packs, a forced kernel, build options."""
+"""Reads what a run's options bring along: packs, a forced kernel, build options, skip lists."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from farm.request import Request
 from kernels.errors import InputError
 from kernels.packs.folder import read_pack
 from kernels.packs.formula import unknown
 from kernels.packs.manifest import split_options
 from suites.context import Context, Mode
+from suites.skips import SkipList, Skipper, lists_for, read_skips
+from workers.protocol import Unit
 
 
 def read_context(
@@ -27,3 +32,26 @@ def read_context(
         if kernel not in (None, *names):
             raise InputError(f"--kernel: {unknown('kernel', str(kernel), names)}")
     return context
+
+
+def context_of(request: Request) -> Context:
+    if request.check_skips and not request.skip:
+        raise InputError("--check-skips needs a list to check: give --skip")
+    context = read_context(request.kernels, request.kernel, request.build_options, request.mode)
+    skips = tuple(one for path in request.skip for one in read_skips(Path(path)))
+    return replace(context, skips=skips, check_skips=request.check_skips)
+
+
+def remarks_on_skips(context: Context, units: Iterable[Unit], case_ids: Iterable[str]) -> Iterator[str]:
+    """The platforms for which a folder has no list, and the entries that match nothing."""
+    if not context.skips:
+        return
+    used: dict[SkipList, None] = {}
+    for platform, backends in dict.fromkeys((unit.platform, unit.backends) for unit in units):
+        lists = lists_for(context.skips, platform, backends)
+        used |= dict.fromkeys(lists)
+        for folder in sorted(
+            {one.folder or "" for one in context.skips} - {one.folder or "" for one in lists}
+        ):
+            yield f"{folder} has no skip list for {platform} with the backend {' or '.join(backends)}"
+    yield from (f"{entry} matches no case" for entry in Skipper(used).unmatched(case_ids))

@@ -167,7 +167,7 @@ class Coordinator:
         for job in jobs:
             trial = next(self._numbers)
             flight.jobs[trial], self._batch_of[trial] = job, number
-        trials = tuple(Trial(trial, job.case.id) for trial, job in flight.jobs.items())
+        trials = tuple(Trial(trial, job.case.id, job.case.data) for trial, job in flight.jobs.items())
         self._ledger.offer(number)
         run = self._run
         batch = Batch(

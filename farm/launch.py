@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Protocol
 from msgspec.structs import replace
 
 from farm import __version__
+from farm.contexts import remarks_on_skips
 from farm.history import History
 from farm.local.private_farm import private_farm
 from farm.planning import CaseList
@@ -21,6 +22,7 @@ from farm.targets import targets_of
 from suites.context import Context
 from workers.address import Address
 from workers.discovery import host_name
+from workers.protocol import Unit, Worker
 
 if TYPE_CHECKING:
     from workers.roster import Member
@@ -37,8 +39,8 @@ class Display(Protocol):
 @contextmanager
 def staffed(
     request: Request, address: Address | None, warn: Callable[[str], None]
-) -> Iterator[tuple[Run, "Server", Callable[[], None]]]:
-    """A run with its targets, its farm's server, and a function to call often while the farm is in use."""
+) -> Iterator[tuple[Run, list[Unit], "Server", Callable[[], None]]]:
+    """A run with its targets, its units, its server, and a function to call often while it goes on."""
     started = time.time()
     with _farm(request, address, warn) as (server, tend):
         import farm.coordinator  # noqa: F401  Celery loads while the units are probed.
@@ -60,14 +62,17 @@ def staffed(
             absent=absent,
             gaps=tuple(gaps),
         )
-        yield run, server, tend
+        yield run, units, server, tend
 
 
 def _farm(
     request: Request, address: Address | None, warn: Callable[[str], None]
 ) -> AbstractContextManager[tuple["Server", Callable[[], None]]]:
     if address is None:
-        return private_farm(request.devices, warn)
+        worker = Worker(
+            host_name(), accepts_kernels=True, platform=request.platform, backends=request.backends
+        )
+        return private_farm(worker, request.devices, warn)
 
     from workers.server import Server
 
@@ -83,13 +88,16 @@ def launch(
     display_for: Callable[[Scoreboard], AbstractContextManager[Display]],
     warn: Callable[[str], None],
 ) -> Scoreboard:
-    with staffed(request, address, warn) as (run, server, tend):
+    with staffed(request, address, warn) as (run, units, server, tend):
         from farm.coordinator import Coordinator
 
         brought = (
             [k.name for k in context.kernels() if k.origin and not context.kernel] if context.packs else []
         )
-        board = Scoreboard(run := history.begin(replace(run, brought=tuple(brought)), context, cases))
+        run = replace(
+            run, brought=tuple(brought), remarks=tuple(remarks_on_skips(context, units, cases.ids()))
+        )
+        board = Scoreboard(run := history.begin(run, context, cases))
         with (
             _interruptions() as signals,
             closing(Coordinator(run, server, history)) as coordinator,

@@ -48,6 +48,7 @@ class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
     suites: dict[str, int] = {}  # How many cases each has.
     context: str = ""  # The hash under which history has it.
     brought: tuple[str, ...] = ()  # The kernels of its packs that may run.
+    remarks: tuple[str, ...] = ()  # On its skip lists.
     absent: dict[str, str] = {}  # Units that were asked for and could not work, and why.
     gaps: tuple[str, ...] = ()  # Why the run is incomplete.
 
@@ -62,6 +63,7 @@ class PlannedCase(Struct, frozen=True):
     id: str  # With its ordinal, if the run has it more than once.
     suite: str
     allow_unimplemented: bool = False
+    data: bytes | None = None  # What defines it, where its id does not. Results from history lack it.
 
 
 class Attempt(Struct, frozen=True):

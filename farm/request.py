@@ -21,6 +21,7 @@ class Selection(Struct, frozen=True, kw_only=True, omit_defaults=True):
     cases: tuple[str, ...] = ()  # Ids.
     driver: str | None = None
     dialect: str | None = None
+    generation: str | None = None
     match: str | None = None
     fraction: int = 1
 
@@ -37,6 +38,10 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     kernel: str | None = None
     build_options: str = ""
     mode: Mode = Mode.CHECK
+    skip: tuple[str, ...] = ()  # Lists, or folders of them.
+    check_skips: bool = False
+    platform: str = ""  # Of a local run's worker, as is the next.
+    backends: tuple[str, ...] = ()
     timeout: float | None = None
     retries: int = 1
     repeat: int = 1

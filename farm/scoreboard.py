@@ -83,6 +83,7 @@ class Scoreboard:
         self.races: defaultdict[tuple[int, str], Race] = defaultdict(Race)  # By target and kernel.
         self.picks: defaultdict[int, Race] = defaultdict(Race)  # Of whichever kernel the selector picked.
         self.excuses: Counter[tuple[int, Outcome, str]] = Counter()  # Why green cases did not run, by target.
+        self.needless_skips: list[Result] = []  # Listed, and passing.
         self.noted = 0  # Results with a note on what they do not prove.
         self.newest_failures: deque[Result] = deque(maxlen=_KEPT)
         self._slowest: list[tuple[float, int, Result]] = []
@@ -97,6 +98,8 @@ class Scoreboard:
         self.kernels.update((result.finding.kernel, *result.finding.also_passed))
         if result.verdict.is_red:
             self.newest_failures.appendleft(result)
+        elif result.finding.listed_at:
+            self.needless_skips += [result] * (result.finding.outcome is Outcome.PASS)
         elif result.finding.outcome is not Outcome.PASS:
             excuse = (result.target, result.finding.outcome, result.finding.message)
             if excuse in self.excuses or len(self.excuses) < _KEPT_EXCUSES:

@@ -56,6 +56,7 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     also_passed: tuple[str, ...] = ()  # Other kernels than the pick that ran the case.
     timings: tuple[Timing, ...] = ()  # The pick's first.
     notes: tuple[str, ...] = ()  # Limits of what this pass proves, or of its time.
+    listed_at: str | None = None  # The file and line of a skip list that names the case.
     memory_fault: bool = False  # The process that ran the case can no longer be trusted.
 
     @property
@@ -112,3 +113,4 @@ class Entry(Struct, frozen=True):
 
     case: Case
     allow_unimplemented: bool = False
+    data: bytes | None = None  # What defines the case, where its id does not.

@@ -51,7 +51,12 @@ def with_ordinal(case_id: str, ordinal: int) -> str:
     return case_id if ordinal == 1 else f"{case_id}#{ordinal}"
 
 
-def parse_case(case_id: str) -> Case:
+def needs_data(case_id: str) -> bool:
+    """Whether the id only names its case, which must then be found in a source or in history."""
+    return case_id.startswith("nnapi/")
+
+
+def parse_case(case_id: str, data: bytes | None = None) -> Case:
     bare = re.sub(r"#\d+$", "", case_id.strip())
     try:
         if (suite := bare.partition("/")[0]) not in _ID_PARSERS:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from kernels.declaration import Kernel
 from kernels.packs.folder import Pack
+from suites.skips import SkipList
 
 
 class Mode(StrEnum):
@@ -20,6 +21,8 @@ class Context(Struct, frozen=True, kw_only=True, omit_defaults=True):
     kernel: str | None = None  # The only one that may run.
     build_options: tuple[str, ...] = ()
     mode: Mode = Mode.CHECK
+    skips: tuple[SkipList, ...] = ()
+    check_skips: bool = False
 
     @property
     def brings_code(self) -> bool:

@@ -19,8 +19,11 @@ class Reading:
 
     driver: str | None = None
     dialect: str | None = None
+    generation: str | None = None
     note: Callable[[str], None] = _quiet
     warn: Callable[[str], None] = _quiet
+    # Of a file in a folder that cannot be read. It becomes a case with the outcome `error`.
+    complain: Callable[[str], None] = _quiet
 
 
 class Source(Protocol):

@@ -86,6 +86,8 @@ def name_units(sockets: Iterable[Socket], worker: Worker, release: str) -> dict[
             host=host_name(),
             tags=worker.tags,
             accepts_kernels=worker.accepts_kernels,
+            platform=worker.platform or f"{os.uname().machine}-{os.uname().sysname.lower()}",
+            backends=worker.backends or (facts.kind,),
             release=release,
         )
         units[unit] = one

@@ -81,7 +81,7 @@ class Executor:
         if order.context is not None:
             self.context = order.context
         with self._turns.sharing():
-            return parse_case(order.trial.case).run(self)
+            return parse_case(order.trial.case, order.trial.data).run(self)
 
     def _finding(self, work: Callable[[], Finding]) -> Finding:
         try:

@@ -29,6 +29,8 @@ class Worker(Struct, frozen=True):
     name: str
     tags: tuple[str, ...] = ()
     accepts_kernels: bool = False
+    platform: str = ""  # ARCH-OS, for skip lists. By default this machine's.
+    backends: tuple[str, ...] = ()  # Likewise. By default a unit's kind.
 
 
 class Unit(Struct, frozen=True, kw_only=True):
@@ -40,6 +42,8 @@ class Unit(Struct, frozen=True, kw_only=True):
     host: str
     tags: tuple[str, ...] = ()
     accepts_kernels: bool = False  # Its owner lets runs bring packs and build options.
+    platform: str = ""
+    backends: tuple[str, ...] = ()
     release: str = ""  # Of clfarm.
     protocol: int = VERSION
 
@@ -75,6 +79,7 @@ class Trial(Struct, frozen=True, omit_defaults=True):
 
     number: int  # Unique in its run.
     case: str
+    data: bytes | None = None  # What defines the case, where its id does not.
 
 
 class Batch(Struct, frozen=True, kw_only=True):

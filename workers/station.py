@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,7 @@ from suites.context import Context
 from workers.address import Address
 from workers.processes import tether
 from workers.protocol import REFUSES_KERNELS, Batch, Pulse, Report, Socket, State, Unit
+from workers.skipping import skipper_for, unless_skipped
 from workers.supervisor import Supervisor
 
 if TYPE_CHECKING:
@@ -125,7 +127,7 @@ class Station:
 
     def _work(self, batch: Batch, context: Context, lease: "Lease") -> bool:
         """Whether it got to the batch's end."""
-        started = time.monotonic()
+        started, skipper = time.monotonic(), skipper_for(self._unit, context)
         for trial in batch.trials:
             if time.monotonic() - started > _LONGEST_BATCH_SECONDS:
                 return False
@@ -133,7 +135,8 @@ class Station:
                 lease.add(Report(trial.number, Finding(Outcome.ERROR, REFUSES_KERNELS), 0.0))
             else:
                 self._set(State.BUSY, trial.case)
-                lease.add(self._supervisor.run(trial, context, batch.timeout, lease.tick))
+                run = partial(self._supervisor.run, trial, context, batch.timeout, lease.tick)
+                lease.add(unless_skipped(trial, skipper, context.check_skips, run))
         return True
 
     def leave(self, *_: object) -> None:

@@ -108,6 +108,8 @@ def worker(
         bool,
         Option("--accept-kernels", help="Run the packs and build options of anyone who can reach the farm."),
     ] = False,
+    platform: options.Platform = "",
+    backend: options.Backends = None,
 ) -> None:
     """Offer this machine's devices to a farm, until stopped."""
     from farm.offering import offer_devices
@@ -116,6 +118,12 @@ def worker(
     if not (address := options.address_of(farm)):
         raise InputError("a worker needs a farm: give --farm URL, or set CLFARM_URL")
     try:
-        offer_devices(address, Worker(name or "", tuple(tag or ()), accept_kernels), device or (), note, warn)
+        offer_devices(
+            address,
+            Worker(name or "", tuple(tag or ()), accept_kernels, *options.platform_of(platform, backend)),
+            device or (),
+            note,
+            warn,
+        )
     except KeyboardInterrupt:
         note("stopped")

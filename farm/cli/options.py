@@ -12,7 +12,7 @@ Sources = Annotated[
     list[str] | None,
     Argument(
         metavar="SOURCE",
-        help="A benchdnn batch file, a folder of them, or a built-in suite: smoke, selector.",
+        help="A benchdnn batch, a *.mod.py spec, a folder, or a built-in suite: smoke, selector, layers.",
     ),
 ]
 Benchdnn = Annotated[
@@ -26,12 +26,24 @@ Dialect = Annotated[
     Literal["legacy", "current"] | None,
     Option(case_sensitive=False, help="A batch's dialect, where it does not tell."),
 ]
+Generation = Annotated[
+    Literal["q", "r"] | None, Option(case_sensitive=False, help="A spec's generator, where it does not tell.")
+]
 Match = Annotated[str | None, Option(metavar="REGEX", help="Keep the cases whose ids it is found in.")]
 Fraction = Annotated[int, Option(metavar="N", min=1, help="Keep one case in N, by a hash of its id.")]
 
 Kernels = Annotated[list[str] | None, Option(metavar="DIR", help="Add a kernel pack. Repeatable.")]
 Kernel = Annotated[
     str | None, Option(metavar="NAME", help="Force one kernel. A case that it does not fit says so.")
+]
+
+Platform = Annotated[
+    str,
+    Option(metavar="ARCH-OS", help="Whose skip list this machine takes from a folder. By default its own."),
+]
+Backends = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="Likewise for the backend. By default cpu or gpu. Repeatable."),
 ]
 
 Farm = Annotated[
@@ -66,3 +78,9 @@ def address_of(url: str | None) -> "Address | None":
         return None
     address = Address.parse(url)
     return address if address.password else replace(address, password=os.environ.get("CLFARM_PASSWORD", ""))
+
+
+def platform_of(platform: str, backends: list[str] | None) -> tuple[str, tuple[str, ...]]:
+    """A platform may end in its backend, as the lists' names do."""
+    platform, _, backend = platform.partition(".")
+    return platform, tuple(filter(None, (backend, *(backends or ()))))

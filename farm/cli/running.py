@@ -26,6 +26,7 @@ def list_cases(
     case: options.Cases = None,
     driver: options.Driver = None,
     dialect: options.Dialect = None,
+    generation: options.Generation = None,
     match: options.Match = None,
     fraction: options.Fraction = 1,
     count: Annotated[bool, Option("--count", help="Print only their number.")] = False,
@@ -40,6 +41,7 @@ def list_cases(
         cases=tuple(case or ()),
         driver=driver,
         dialect=dialect,
+        generation=generation,
         match=match,
         fraction=fraction,
     )
@@ -48,6 +50,8 @@ def list_cases(
         print(cases.count())
     else:
         sys.stdout.writelines(f"{one.id}\n" for one in cases)
+    if cases.unreadable:
+        raise InputError("\nerror: ".join(cases.unreadable))
     _require_cases(cases)
 
 
@@ -57,8 +61,18 @@ def run(
     case: options.Cases = None,
     driver: options.Driver = None,
     dialect: options.Dialect = None,
+    generation: options.Generation = None,
     match: options.Match = None,
     fraction: options.Fraction = 1,
+    skip: Annotated[
+        list[str] | None,
+        Option(metavar="FILE", help="A skip list, or a folder of lists by platform. Repeatable."),
+    ] = None,
+    check_skips: Annotated[
+        bool, Option("--check-skips", help="Run the skipped cases too, and list those that now pass.")
+    ] = False,
+    platform: options.Platform = "",
+    backend: options.Backends = None,
     farm: options.Farm = None,
     device: options.Devices = None,
     require: Annotated[
@@ -95,7 +109,7 @@ def run(
     from farm import folders
     from farm.cli.machines import with_setup_offered
     from farm.cli.past import check_outputs, conclude
-    from farm.contexts import read_context
+    from farm.contexts import context_of
     from farm.history import History
     from farm.launch import launch
     from farm.planning import CaseList
@@ -104,6 +118,9 @@ def run(
 
     if timeout is not None and not 0 < timeout < float("inf"):
         raise InputError(f"--timeout {timeout:g}: it takes a number of seconds above 0")
+    if farm and (platform or backend):
+        raise InputError("on a farm, each worker states its own --platform and --backend")
+    platform, backends = options.platform_of(platform, backend)
     request = Request(
         selection=Selection(
             sources=tuple(sources or ()),
@@ -111,6 +128,7 @@ def run(
             cases=tuple(case or ()),
             driver=driver,
             dialect=dialect,
+            generation=generation,
             match=match,
             fraction=fraction,
         ),
@@ -121,6 +139,10 @@ def run(
         kernel=kernel,
         build_options=build_options,
         mode=Mode(mode),
+        skip=tuple(str(Path(path).absolute()) for path in skip or ()),
+        check_skips=check_skips,
+        platform=platform,
+        backends=backends,
         timeout=timeout,
         retries=retries,
         repeat=repeat,
@@ -128,7 +150,7 @@ def run(
         labels=dict(map(_label, label or ())),
     )
     address = options.address_of(farm)
-    context = read_context(kernels or (), kernel, build_options, request.mode)
+    context = context_of(request)
     cases = CaseList(request.selection, note, warn)
     _require_cases(cases)
     if dry_run:
@@ -159,7 +181,7 @@ def _rehearse(request: "Request", cases: "CaseList", address: "Address | None") 
     from farm.launch import staffed
     from farm.printable import printable
 
-    with staffed(request, address, warn) as (planned, _, _):
+    with staffed(request, address, warn) as (planned, *_):
         count = cases.count()
         for target in planned.targets:
             print(printable(f"{count:,} cases on {target.title}"))

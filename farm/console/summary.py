@@ -38,13 +38,13 @@ def print_summary(
     timings = timing_lines(board, results, _TIMINGS_ON_A_TERMINAL if console.is_terminal else None)
     lines = itertools.chain(
         timings if board.races else (),
-        _overview(board, width),
+        _overview(board, width, console.is_terminal),
         _failures(board, failures, console.is_terminal),
     )
     cells.print_lines(lines, console)
 
 
-def _overview(board: Scoreboard, width: int) -> Iterator[Text]:
+def _overview(board: Scoreboard, width: int, brief: bool) -> Iterator[Text]:
     run = board.run
     rows: list[list[Cell]] = [["", "Device", "pass", "red", "other", "device time", "GFLOP/s", "bound used"]]
     for target in run.targets:
@@ -59,6 +59,15 @@ def _overview(board: Scoreboard, width: int) -> Iterator[Text]:
 
     for (number, outcome, message), times in board.excuses.most_common(_EXCUSES):
         yield text(f"{times:,} {outcome} on {run.targets[number].title}: {message}", QUIET)
+    needless = [
+        f"{one.finding.listed_at}: {one.case.id} now passes on {run.targets[one.target].title}"
+        for one in board.needless_skips
+    ]
+    for remarks in (run.remarks, needless):
+        shown = remarks[:_FAILURES_ON_A_TERMINAL] if brief else remarks
+        yield from (text(remark, DOUBTFUL) for remark in shown)
+        if len(shown) < len(remarks):
+            yield text(f"and {len(remarks) - len(shown):,} more in `clfarm show {run.id} | less`", QUIET)
     for kernel in sorted(set(run.brought) - board.kernels):
         yield text(f"{kernel} ran on no case; `clfarm explain` says why, and --kernel forces it", DOUBTFUL)
     for unit, reason in run.absent.items():

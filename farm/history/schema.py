@@ -28,8 +28,14 @@ _STEPS = (
         id TEXT NOT NULL,
         suite TEXT NOT NULL,
         allow_unimplemented INTEGER NOT NULL,
+        payload BLOB,
         PRIMARY KEY (run, number)
     ) WITHOUT ROWID;
+    CREATE INDEX cases_with_payloads ON cases (id, run) WHERE payload IS NOT NULL;
+    CREATE TABLE payloads (
+        hash BLOB PRIMARY KEY,
+        data BLOB NOT NULL
+    );
     CREATE TABLE attempts (
         run INTEGER NOT NULL,
         number INTEGER NOT NULL,

@@ -1,5 +1,6 @@
 """Reads and writes the history file."""
 
+import hashlib
 import itertools
 import sqlite3
 from collections import Counter
@@ -104,9 +105,13 @@ class History:
             key, remaining = self._key(run), iter(cases)
             while chunk := list(itertools.islice(remaining, _CHUNK)):
                 suites.update(case.suite for case in chunk)
-                rows = [(key, case.number, case.id, case.suite, case.allow_unimplemented) for case in chunk]
+                hashes = [case.data and hashlib.sha256(case.data).digest() for case in chunk]
+                pairs = list(zip(chunk, hashes, strict=True))
+                rows = [(key, c.number, c.id, c.suite, c.allow_unimplemented, name) for c, name in pairs]
                 with self._db:
-                    self._db.executemany("INSERT INTO cases VALUES (?, ?, ?, ?, ?)", rows)
+                    self._db.executemany("INSERT INTO cases VALUES (?, ?, ?, ?, ?, ?)", rows)
+                    payloads = [(name, case.data) for case, name in pairs if name]
+                    self._db.executemany("INSERT OR IGNORE INTO payloads VALUES (?, ?)", payloads)
         return self.update(msgspec.structs.replace(run, suites=dict(sorted(suites.items()))))
 
     def update(self, run: Run) -> Run:
@@ -123,10 +128,22 @@ class History:
         return record.encode()
 
     def cases(self, run: Run, first: int, count: int) -> list[PlannedCase]:
-        query = "SELECT number, id, suite, allow_unimplemented FROM cases WHERE run = ? AND number >= ?"
+        query = """
+            SELECT number, id, suite, allow_unimplemented, data
+            FROM cases LEFT JOIN payloads ON payload = hash
+            WHERE run = ? AND number >= ? ORDER BY number LIMIT ?
+        """
         with self._guard():
-            rows = self._db.execute(f"{query} ORDER BY number LIMIT ?", [self._key(run), first, count])
-            return [_case(row) for row in rows]
+            return [_case(row, row[4]) for row in self._db.execute(query, [self._key(run), first, count])]
+
+    def data_of(self, case_id: str) -> bytes | None:
+        """From the latest run that had the case."""
+        query = """
+            SELECT data FROM cases JOIN payloads ON payload = hash
+            WHERE id = ? AND payload IS NOT NULL ORDER BY run DESC LIMIT 1
+        """
+        with self._guard():
+            return next((data for (data,) in self._db.execute(query, [case_id])), None)
 
     def add(self, run: Run, results: Sequence[Result]) -> None:
         if not results:
@@ -196,5 +213,5 @@ class History:
         return runs[0]
 
 
-def _case(row: Sequence[Any]) -> PlannedCase:
-    return PlannedCase(row[0], row[1], row[2], bool(row[3]))
+def _case(row: Sequence[Any], data: bytes | None = None) -> PlannedCase:
+    return PlannedCase(row[0], row[1], row[2], bool(row[3]), data)

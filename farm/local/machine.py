@@ -21,8 +21,7 @@ def discover() -> Discovery:
 
 
 def all_units(found: Found, worker: Worker | None = None) -> dict[Unit, Socket]:
-    """By default under the worker of a local run, which is the user's own and so runs the user's kernels."""
-    return name_units(found.sockets, worker or Worker(host_name(), accepts_kernels=True), __version__)
+    return name_units(found.sockets, worker or Worker(host_name()), __version__)
 
 
 def warn_of_drivers(found: Found, warn: Callable[[str], None]) -> None:
@@ -31,7 +30,7 @@ def warn_of_drivers(found: Found, warn: Callable[[str], None]) -> None:
 
 
 def units_to_use(
-    found: Found, worker: Worker | None, selectors: Sequence[str], warn: Callable[[str], None]
+    found: Found, worker: Worker, selectors: Sequence[str], warn: Callable[[str], None]
 ) -> dict[Unit, Socket]:
     warn_of_drivers(found, warn)
     units = all_units(found, worker)

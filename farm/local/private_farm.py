@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from farm import folders
 from farm.local.machine import NotSetUp, discover, units_to_use
 from farm.local.private_server import find_server, private_server
+from workers.protocol import Worker
 
 if TYPE_CHECKING:
     from workers.server import Server
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def private_farm(
-    selectors: Sequence[str], warn: Callable[[str], None]
+    worker: Worker, selectors: Sequence[str], warn: Callable[[str], None]
 ) -> Iterator[tuple["Server", Callable[[], None]]]:
     """Gives the server, and a function to call often while the farm is in use."""
     if not (program := find_server()):
@@ -27,7 +28,7 @@ def private_farm(
         from workers.agent import Agent  # redis-py loads while the drivers do.
         from workers.server import Server
 
-        units = units_to_use(discovery.result(), None, selectors, warn)
+        units = units_to_use(discovery.result(), worker, selectors, warn)
         # The stations' own words would break up the live console. The agent passes on a dead one's last.
         log = stack.enter_context(tempfile.TemporaryFile())
         server = Server(address)

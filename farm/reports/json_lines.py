@@ -56,6 +56,7 @@ def result_lines(run: Run, results: Iterable[Result]) -> Iterator[str]:
                 "also_passed": finding.also_passed,
                 "timings": [_timing_fields(timing, finding.flops) for timing in finding.timings],
                 "slowdown": finding.slowdown,
+                "listed_at": finding.listed_at,
                 "notes": finding.notes,
                 "evidence": result.attempt.evidence,
                 "suite": result.case.suite,

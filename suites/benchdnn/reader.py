@@ -23,6 +23,7 @@ _NOT_BATCHES = (
     ".py",
     ".sh",
     ".cl",
+    ".pyc",
     "~",
 )
 
