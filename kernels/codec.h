@@ -1,7 +1,7 @@
 // Storage types as run-time arguments, so that one program serves them all.
 
 // In the order of DataType and Rounding, in descriptors/tensor.py.
-enum { TYPE_F32, TYPE_S32, TYPE_S8, TYPE_U8, TYPE_F16, TYPE_BF16 };
+enum { TYPE_F32, TYPE_S32, TYPE_S8, TYPE_U8, TYPE_F16, TYPE_BF16, TYPE_S16, TYPE_U16, TYPE_BOOL };
 enum { ROUND_NEAREST_EVEN, ROUND_DOWN };
 
 float bf16_to_float(const ushort bits)
@@ -25,6 +25,9 @@ float load_stored(__global const uchar *data, const int type, const int index)
     case TYPE_U8:  return data[index];
     case TYPE_F16: return vload_half(index, (__global const half *)data);
     case TYPE_BF16: return bf16_to_float(((__global const ushort *)data)[index]);
+    case TYPE_S16: return ((__global const short *)data)[index];
+    case TYPE_U16: return ((__global const ushort *)data)[index];
+    case TYPE_BOOL: return data[index] != 0;
     default:       return ((__global const float *)data)[index];
     }
 }
@@ -38,6 +41,9 @@ void store_stored(__global uchar *data, const int type, const int index, const f
     case TYPE_U8:  data[index] = convert_uchar_sat(value); break;
     case TYPE_F16: vstore_half_rte(value, index, (__global half *)data); break;
     case TYPE_BF16: ((__global ushort *)data)[index] = float_to_bf16(value); break;
+    case TYPE_S16: ((__global short *)data)[index] = convert_short_sat(value); break;
+    case TYPE_U16: ((__global ushort *)data)[index] = convert_ushort_sat(value); break;
+    case TYPE_BOOL: data[index] = value != 0.0f; break;
     default:       ((__global float *)data)[index] = value;
     }
 }

@@ -3,7 +3,17 @@
 from functools import cache
 from pathlib import Path
 
-from kernels import rnn
+from kernels import (
+    detection,
+    elementwise,
+    hashing,
+    movement,
+    normalization,
+    reduction,
+    resampling,
+    rnn,
+    windows,
+)
 from kernels.declaration import Kernel
 from kernels.errors import InputError
 from kernels.packs.folder import Pack, read_pack
@@ -11,12 +21,14 @@ from kernels.packs.manifest import kernels_of
 
 # Folders of this package that are packs like any user's.
 _BUILT_IN_PACKS = ("lstm", "matmul")
+_FAMILIES = (detection, elementwise, hashing, movement, normalization, reduction, resampling, windows)
 
 
 @cache
 def built_in() -> tuple[Kernel, ...]:
     packs = [read_pack(Path(__file__).parent / name) for name in _BUILT_IN_PACKS]
-    return (*rnn.KERNELS, *(kernel for pack in packs for kernel in kernels_of(pack, built_in=True)))
+    declared = (kernel for pack in packs for kernel in kernels_of(pack, built_in=True))
+    return (*rnn.KERNELS, *declared, *(kernel for family in _FAMILIES for kernel in family.KERNELS))
 
 
 @cache

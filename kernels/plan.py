@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from enum import Enum
+from functools import lru_cache
 from pathlib import Path
 
 from msgspec import Struct
@@ -65,6 +66,7 @@ class Plan(Struct, frozen=True):
         )
 
 
+@lru_cache(maxsize=None, typed=True)  # Members of two StrEnums can be equal.
 def number_of(member: Enum) -> int:
     """The number by which the OpenCL headers know a member: its position in its enumeration."""
     return list(type(member)).index(member)

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import NoReturn
+from typing import NamedTuple
 
 from kernels.declaration import ANY_TENSOR, DIFFERENT_TYPES, Kernel
-from kernels.descriptors.tensor import Operation, Packable
+from kernels.descriptors.tensor import Operation, is_packable
 from kernels.devices import DeviceFacts
-from kernels.errors import Unimplemented, Unsupported
+from kernels.errors import Invalid, Unimplemented, Unsupported
 from kernels.plan import Plan
 
 
@@ -22,7 +22,7 @@ class Candidate:
             self.misfits.append(objection)
         self.lacks = list(_lacks(kernel, device))
         # Only a declared launch is cheap enough to plan before the case is known to fit in memory.
-        if not (self.misfits or self.lacks) and isinstance(operation, Packable):
+        if not (self.misfits or self.lacks) and is_packable(operation):
             largest = max((math.prod(one.local_size or ()) for one in self.plan.launches), default=1)
             if largest > device.max_group_size:
                 self.lacks.append(
@@ -54,7 +54,7 @@ def _misfits(kernel: Kernel, operation: Operation) -> Iterator[str]:
     mixed = {DIFFERENT_TYPES} if len({tensor.dtype for tensor in tensors.values()}) > 1 else set()
     if missing := sorted((operation.features() | mixed) - kernel.features):
         yield f"lacks the feature{'s' * (len(missing) > 1)} {', '.join(missing)}"
-    if isinstance(operation, Packable) and (missing := sorted(operation.layouts() - kernel.layouts)):
+    if is_packable(operation) and (missing := sorted(operation.layouts() - kernel.layouts)):
         yield f"takes only the layout {' or '.join(sorted(kernel.layouts))}, not {', '.join(missing)}"
 
 
@@ -72,22 +72,35 @@ def rank(operation: Operation, device: DeviceFacts, kernels: Sequence[Kernel]) -
     return sorted(candidates, key=lambda candidate: candidate.priority)
 
 
+class Support(NamedTuple):
+    """The answer to: can this device do this operation, and if not, why not?"""
+
+    candidates: list[Candidate]  # The eligible, the pick first.
+    refusal: Invalid | Unimplemented | Unsupported | None
+
+
+def support(
+    operation: Operation, device: DeviceFacts, kernels: Sequence[Kernel], forced: str | None = None
+) -> Support:
+    try:
+        operation.validate()
+    except Invalid as error:
+        return Support([], error)
+    candidates = rank(operation, device, [kernel for kernel in kernels if forced in (None, kernel.name)])
+    if eligible := [candidate for candidate in candidates if candidate.is_eligible]:
+        return Support(eligible, None)
+    # It is the device's shortcoming only if a kernel fits the problem.
+    fitting = [candidate for candidate in candidates if not candidate.misfits]
+    reasons = ". ".join(f"{one.kernel.name} {one.reason}" for one in fitting or candidates)
+    nobody = f"{forced} is no kernel for {operation.name}" if forced else f"no kernel does {operation.name}"
+    return Support([], Unsupported(reasons) if fitting else Unimplemented(reasons or nobody))
+
+
 def select(
     operation: Operation, device: DeviceFacts, kernels: Sequence[Kernel], forced: str | None = None
 ) -> list[Candidate]:
-    """The eligible kernels, the pick first. Where there is none, raises with each candidate's reason."""
-    if forced:
-        kernels = [kernel for kernel in kernels if kernel.name == forced]
-    candidates = rank(operation, device, kernels)
-    if not candidates:
-        raise Unimplemented(
-            f"{forced} is no kernel for {operation.name}" if forced else f"no kernel does {operation.name}"
-        )
-    return [candidate for candidate in candidates if candidate.is_eligible] or _refuse(candidates)
-
-
-def _refuse(candidates: Sequence[Candidate]) -> NoReturn:
-    """It is the device's shortcoming only if a kernel fits the problem."""
-    fitting = [candidate for candidate in candidates if not candidate.misfits]
-    reasons = ". ".join(f"{one.kernel.name} {one.reason}" for one in fitting or candidates)
-    raise Unsupported(reasons) if fitting else Unimplemented(reasons)
+    """The eligible kernels, the pick first. Where there is none, raises the refusal."""
+    candidates, refusal = support(operation, device, kernels, forced)
+    if refusal:
+        raise refusal
+    return candidates

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Sequence
 from enum import StrEnum
-from typing import ClassVar, Protocol, runtime_checkable
+from functools import cached_property
+from typing import ClassVar, Protocol, TypeGuard
 
 from msgspec import Struct
 
@@ -17,27 +18,32 @@ class DataType(StrEnum):
     U8 = "u8"
     F16 = "f16"
     BF16 = "bf16"
+    S16 = "s16"
+    U16 = "u16"
+    BOOL = "bool"  # A byte. Any but 0 is true, and true is stored as 1.
 
-    @property
+    @cached_property
     def size(self) -> int:
         """Bytes in an element."""
-        return int(self.lstrip("bfsu")) // 8
+        return 1 if self is DataType.BOOL else int(self.lstrip("bfsu")) // 8
 
-    @property
+    @cached_property
     def is_integer(self) -> bool:
-        return self[0] in "su"
+        return self[0] in "su" or self is DataType.BOOL
 
-    @property
+    @cached_property
     def numpy_name(self) -> str:
         """numpy knows bfloat16 once ml_dtypes is loaded."""
-        return {"f": "float", "b": "bfloat", "s": "int", "u": "uint"}[self[0]] + str(8 * self.size)
+        kinds = {"f": "float", "b": "bfloat", "s": "int", "u": "uint"}
+        return "uint8" if self is DataType.BOOL else kinds[self[0]] + str(8 * self.size)
 
 
 class Rounding(StrEnum):
-    """How a real number becomes an integer. codec.h numbers the members in this order."""
+    """How a real number becomes an integer. codec.h numbers the first two in this order."""
 
     NEAREST_EVEN = "nearest"
     DOWN = "down"
+    NEAREST_AWAY = "away"  # Halves go away from zero.
 
 
 class Role(StrEnum):
@@ -136,7 +142,6 @@ class Vocabulary(Struct, frozen=True):
     tables: tuple[str, ...] = ()  # Buffers of `int` that say where things are.
 
 
-@runtime_checkable
 class Packable(Operation, Protocol):
     """An operation that one launch can do, so that a manifest can declare a kernel for it."""
 
@@ -147,3 +152,7 @@ class Packable(Operation, Protocol):
     def layouts(self) -> frozenset[str]: ...
 
     def tables(self) -> dict[str, Callable[[], Sequence[int]]]: ...
+
+
+def is_packable(operation: Operation) -> TypeGuard[Packable]:
+    return hasattr(operation, "vocabulary")

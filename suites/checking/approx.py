@@ -18,7 +18,7 @@ TINY = 2.0**-126
 
 # OpenCL C's accuracy requirements, in ulp. A lone sum or product needs half of one, but gets a whole one,
 # since `mad` may truncate and a compiler may regroup a formula.
-_BASIC, _DIVIDE, _EXP, _TANH = 1.0, 2.5, 3.0, 5.0
+_BASIC, _DIVIDE, _SQRT, _EXP, _TANH = 1.0, 2.5, 3.0, 3.0, 5.0
 
 # Rounding errors of n additions are taken as independent. Each is at most U times its partial sum, with a
 # deviation below 1/sqrt(3) of that, so 3 sqrt(n) is over five deviations even if every partial sum is
@@ -93,6 +93,11 @@ def logistic(x: Approx) -> Approx:
 def tanh(x: Approx) -> Approx:
     y = np.tanh(x.value)
     return _rounded(y, _carried(1 - y * y, x.error), _TANH)
+
+
+def sqrt(x: Approx) -> Approx:
+    y = np.sqrt(x.value)
+    return _rounded(y, y - np.sqrt(np.maximum(x.value - x.error, 0.0)), _SQRT)
 
 
 def relu(x: Approx, slope: float) -> Approx:

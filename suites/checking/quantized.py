@@ -7,6 +7,12 @@ from kernels.descriptors.tensor import DataType, Rounding
 from suites.checking.approx import Approx, Array
 
 
+def rounded(real: Array, rounding: Rounding) -> Array:
+    if rounding is Rounding.NEAREST_AWAY:
+        return np.asarray(np.copysign(np.floor(np.abs(real) + 0.5), real))
+    return np.asarray(np.floor(real) if rounding is Rounding.DOWN else np.rint(real))
+
+
 class Quantized:
     """saturate(round(scale * x) + zero). Within its bound of a jump, either side is right."""
 
@@ -21,8 +27,9 @@ class Quantized:
         self.low, self.high = self._store(self.real - self.error), self._store(self.real + self.error)
 
     def _store(self, real: Array) -> Array:
-        whole = np.floor(real) if self._rounding is Rounding.DOWN else np.rint(real)
-        return np.asarray(np.clip(whole + self._zero, self._limits.min, self._limits.max))
+        return np.asarray(
+            np.clip(rounded(real, self._rounding) + self._zero, self._limits.min, self._limits.max)
+        )
 
     @property
     def above_floor(self) -> Array:

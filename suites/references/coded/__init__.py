@@ -1,0 +1,64 @@
+"""References for the operations on coded tensors: decode, compute once in float64, encode.
+
+They give values without bounds, for cases that bring their own goldens and tolerances.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from kernels.descriptors.coded import CodedOperation
+from kernels.descriptors.detection import Keypoints, Suppress
+from kernels.descriptors.elementwise import Count, Map
+from kernels.descriptors.hashing import Fingerprint, Uniform
+from kernels.descriptors.matmul import Matmul
+from kernels.descriptors.movement import Gather, Join, Move
+from kernels.descriptors.normalization import BatchNorm, Normalize
+from kernels.descriptors.reduction import Reduce, TopK
+from kernels.descriptors.resampling import Regions, Resize
+from kernels.descriptors.tensor import Operation
+from kernels.descriptors.windows import Convolution, Pooling
+from suites.checking.tape import Arrays
+from suites.references.coded import arithmetic, detection, hashing, movement, resampling, windows
+from suites.references.coded.codec import decode, encode
+
+# Each takes the descriptor and its sources by name, and gives its targets: one, or a tuple.
+_ON_REALS: dict[type, Callable[..., Any]] = {
+    Map: arithmetic.elementwise,
+    Count: lambda count: np.arange(count.length),
+    Reduce: arithmetic.reduce,
+    TopK: arithmetic.top_k,
+    Normalize: arithmetic.normalize,
+    BatchNorm: arithmetic.batch_norm,
+    Convolution: windows.convolution,
+    Pooling: windows.pooling,
+    Resize: resampling.resize,
+    Regions: resampling.regions,
+    Suppress: detection.suppress,
+    Keypoints: detection.keypoints,
+}
+_ON_STORED: dict[type, Callable[..., Any]] = {
+    Move: movement.move,
+    Gather: movement.gather,
+    Join: movement.join,
+    Uniform: hashing.uniform,
+    Fingerprint: hashing.fingerprint,
+}
+
+
+def evaluate(operation: Operation, inputs: Arrays) -> Arrays:
+    """The outputs, as they are stored."""
+    if isinstance(operation, Matmul):
+        src, wei, bias = (np.asarray(inputs.get(name, 0), np.float64) for name in ("src", "wei", "bias"))
+        return {"dst": (src @ wei + bias).astype(operation.dst.dtype.numpy_name)}
+    assert isinstance(operation, CodedOperation)
+    targets = operation.targets()
+    if type(operation) in _ON_STORED:
+        return {"dst": _ON_STORED[type(operation)](operation, **inputs)}
+    reals: Mapping[str, Any] = {
+        name: decode(inputs[name], one.codec) for name, one in operation.sources().items()
+    }
+    results = _ON_REALS[type(operation)](operation, **reals)
+    pairs = zip(targets.items(), results if len(targets) > 1 else [results], strict=True)
+    return {name: encode(np.reshape(result, target.shape), target.codec) for (name, target), result in pairs}
