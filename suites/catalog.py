@@ -10,6 +10,8 @@ from suites import smoke
 from suites.benchdnn import case as benchdnn_case
 from suites.benchdnn import reader as benchdnn
 from suites.case import Case
+from suites.layers import case as layers
+from suites.nnapi import case as nnapi
 from suites.selector import case as selector_case
 from suites.selector import generation as selector_suite
 from suites.source import Reading, Source
@@ -17,23 +19,26 @@ from suites.source import Reading, Source
 BUILT_IN: dict[str, Callable[[], list[Source]]] = {
     "smoke": smoke.sources,
     "selector": selector_suite.sources,
+    "layers": layers.sources,
 }
-_ID_PARSERS: dict[str, Callable[[str], Case]] = {
-    "benchdnn": benchdnn_case.parse_id,
-    "selector": selector_case.parse_id,
+_ID_PARSERS: dict[str, Callable[[str, bytes | None], Case]] = {
+    "benchdnn": lambda case_id, _: benchdnn_case.parse_id(case_id),
+    "selector": lambda case_id, _: selector_case.parse_id(case_id),
+    "layers": lambda case_id, _: layers.parse_id(case_id),
+    "nnapi": nnapi.parse_id,
 }
 
 
 def open_source(name: str, reading: Reading) -> list[Source]:
-    """A built-in suite, a batch file or a folder of them. Write `./smoke` for a file of that name."""
+    """A built-in suite, a batch, a spec, or a folder of them. Write `./smoke` for a file of that name."""
     if name in BUILT_IN:
         return BUILT_IN[name]()
     path = Path(name)
     try:
         if path.is_dir():
-            return [benchdnn.read_file(batch, reading) for batch in benchdnn.top_batches(path)]
+            return _open_folder(path, reading)
         if path.exists():
-            return [benchdnn.read_file(path, reading)]
+            return [(nnapi if nnapi.is_spec(path) else benchdnn).read_file(path, reading)]
         siblings = [str(one) for one in path.parent.iterdir()] if path.parent.is_dir() else []
     except OSError as error:
         raise InputError(f"{name}: cannot be read: {error.strerror}") from None
@@ -44,6 +49,13 @@ def open_source(name: str, reading: Reading) -> list[Source]:
     else:
         hint = f"the built-in suites are {', '.join(BUILT_IN)}"
     raise InputError(f"{name}: no such file, folder or suite; {hint}")
+
+
+def _open_folder(folder: Path, reading: Reading) -> list[Source]:
+    return [
+        nnapi.read_folder(folder, reading),
+        *(benchdnn.read_file(one, reading) for one in benchdnn.top_batches(folder)),
+    ]
 
 
 def with_ordinal(case_id: str, ordinal: int) -> str:
@@ -61,6 +73,6 @@ def parse_case(case_id: str, data: bytes | None = None) -> Case:
     try:
         if (suite := bare.partition("/")[0]) not in _ID_PARSERS:
             raise ValueError(f"an id starts with {' or '.join(f'{name}/' for name in _ID_PARSERS)}")
-        return _ID_PARSERS[suite](bare)
+        return _ID_PARSERS[suite](bare, data)
     except ValueError as error:
         raise InputError(f"bad case id '{case_id}': {error}. `clfarm list SOURCE` prints ids") from None

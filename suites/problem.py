@@ -16,7 +16,8 @@ from suites.checking.fill import Draw, telling_data
 from suites.checking.tape import Arrays
 from suites.context import Mode
 from suites.references import REFERENCES
-from suites.staging import Stage, StrayStore, require_room
+from suites.staging import CROWDED, Stage, StrayStore, require_room
+from suites.timing import measure
 
 
 class Data(Struct, frozen=True):
@@ -45,7 +46,6 @@ class Problem(Struct, frozen=True):
     def run(self, bench: Bench, every_kernel: bool = False) -> Finding:
         """Runs the selector's pick, or every eligible kernel. The first that is wrong decides."""
         context, operation = bench.context, self.operation
-        operation.validate()
         candidates = select(operation, bench.device.facts, context.kernels(), self.kernel or context.kernel)
         timed = context.mode is Mode.PERF
         with np.errstate(all="ignore"):  # Poison is NaN, and an exact result has a bound of zero.
@@ -68,8 +68,10 @@ class Problem(Struct, frozen=True):
         if not (timed and finding.time_us):
             return finding
         with bench.alone() as is_alone:
-            timings = tuple(stage.time(data.random[0]) for stage in stages)
-        notes = () if is_alone else ("timed while other cases ran on the same device or cores",)
+            timings = tuple(
+                measure(stage.kernel, stage.traffic, stage.loaded(data.random[0])) for stage in stages
+            )
+        notes = () if is_alone else (CROWDED,)
         return replace(finding, time_us=timings[0].median_us, timings=timings, notes=finding.notes + notes)
 
     def _check(self, stage: Stage, data: Data) -> Finding:

@@ -1,7 +1,8 @@
 """Puts one kernel's plan on a device, with its tensors in guarded memory."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 
 import numpy as np
 
@@ -10,13 +11,14 @@ from kernels.devices import DeviceFacts
 from kernels.errors import Unsupported
 from kernels.plan import Plan
 from kernels.runtime.device import Buffers, Lap
-from suites.case import Bench, Phase, Timing
+from suites.case import Bench, Phase
 from suites.checking.memory import Memory, band_size
 from suites.checking.tape import Arrays
-from suites.timing import measure
 
 # The inputs, their images, a CPU device's buffers, the read-back, and the reference's float64 parts.
 _HOST_COPIES = 5
+
+CROWDED = "timed while other cases ran on the same device or cores"
 
 
 class StrayStore(Exception):
@@ -29,7 +31,7 @@ class Stage:
     ) -> None:
         self.kernel, self._bench, self._flops = kernel, bench, flops
         self._plan = plan.with_options(bench.context.build_options)
-        self._traffic = sum(tensor.elements * tensor.dtype.size for tensor in tensors.values())
+        self.traffic = sum(tensor.elements * tensor.dtype.size for tensor in tensors.values())
         self._tables = {name: np.array(table, np.int32) for name, table in plan.tables.items()}
         tables = {
             name: Tensor.of(Role.INPUT, DataType.S32, entry=len(table)) for name, table in plan.tables.items()
@@ -70,9 +72,9 @@ class Stage:
             if not memory.may_hide_unwritten():
                 break
 
-    def time(self, inputs: Arrays) -> Timing:
-        buffers = self._upload(inputs, 0)[1]
-        return measure(self.kernel, self._traffic, lambda: self._execute(buffers))
+    def loaded(self, inputs: Arrays) -> Callable[[], Lap]:
+        """A function that runs the plan once more, for timing."""
+        return partial(self._execute, self._upload(inputs, 0)[1])
 
     def _upload(self, inputs: Arrays, dose: int) -> tuple[Memory, Buffers]:
         self._bench.enter(Phase.FILL, self.kernel, self._flops)

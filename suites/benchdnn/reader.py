@@ -58,6 +58,7 @@ def top_batches(folder: Path) -> list[Path]:
         if path.is_file()
         and not path.name.lower().endswith(_NOT_BATCHES)
         and not path.name.upper().startswith(("README", "LICENSE"))
+        and ".skip." not in path.name
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     ]
     included: set[Path] = set()

@@ -160,7 +160,7 @@ LEGACY = Driver(
         Option("attr", "", _legacy_attribute),
         whole_number("mb"),
     ),
-    derived=(choice("irmode", *Rounding),),
+    derived=(choice("irmode", Rounding.NEAREST_EVEN, Rounding.DOWN),),
     descriptor=partial(_descriptor, _LEGACY_KEYS),
     normalize=_normalize_legacy,
     suite=_suite,

@@ -7,10 +7,11 @@ from msgspec import Struct
 
 from kernels.descriptors.lstm import LstmElt, LstmGemm
 from kernels.descriptors.matmul import Matmul
+from kernels.descriptors.normalization import BatchNorm
 from kernels.descriptors.rnn import Rnn
 from suites.checking.fill import Draw
 from suites.checking.tape import Arrays, Tape
-from suites.references import lstm, matmul, rnn
+from suites.references import batch_norm, lstm, matmul, rnn
 
 
 class Reference(Struct, frozen=True):
@@ -26,6 +27,7 @@ class Reference(Struct, frozen=True):
 REFERENCES = {
     Rnn.name: Reference(rnn.fill, rnn.run, rnn.may_degenerate),
     Matmul.name: Reference(matmul.fill, matmul.run, exact_fill=matmul.exact_fill),
+    BatchNorm.name: Reference(batch_norm.fill, batch_norm.run),
     LstmGemm.name: Reference(lstm.fill_gemm, lstm.run_gemm),
     LstmElt.name: Reference(lstm.fill_elt, lstm.run_elt, lambda elt: elt.batch * elt.hidden_size < 64),
 }

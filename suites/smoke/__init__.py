@@ -1,10 +1,13 @@
-"""The built-in `smoke` suite: every kernel and every option, in a few seconds."""
+"""The built-in `smoke` suite: a little of each kind of case, in a few seconds."""
 
 from pathlib import Path
 
 from suites.benchdnn.reader import read_file
+from suites.nnapi import case as nnapi
 from suites.source import Reading, Source
 
 
 def sources() -> list[Source]:
-    return [read_file(path, Reading()) for path in sorted(Path(__file__).parent.glob("*.batch"))]
+    folder = Path(__file__).parent
+    batches = [read_file(path, Reading()) for path in sorted(folder.glob("*.batch"))]
+    return [*batches, *(nnapi.read_file(path, Reading()) for path in sorted(folder.glob(f"*{nnapi.SUFFIX}")))]

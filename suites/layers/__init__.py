@@ -1,0 +1,1 @@
+"""The built-in `layers` suite: one batch normalisation behind decoders and encoders, after ArmNN's."""

@@ -1,0 +1,115 @@
+"""Two ways to carry out one operation after another: on a device, and by the references."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from kernels.descriptors.tensor import Operation, Role
+from kernels.errors import Unimplemented
+from kernels.runtime.device import Lap
+from kernels.selector import select
+from suites.case import Bench, Finding, Outcome
+from suites.checking.tape import Arrays
+from suites.context import Mode
+from suites.references.coded import evaluate
+from suites.staging import CROWDED, Stage, StrayStore
+from suites.timing import measure
+
+
+class Machine(Protocol):
+    def run(self, operation: Operation, inputs: Arrays) -> Arrays:
+        """Both are stored elements. Raises `Invalid` for an operation that contradicts itself."""
+
+
+class ReferenceMachine:
+    def __init__(self) -> None:
+        self.operations: list[Operation] = []
+
+    def run(self, operation: Operation, inputs: Arrays) -> Arrays:
+        operation.validate()
+        self.operations.append(operation)
+        return _nothing(operation) or evaluate(operation, inputs)
+
+
+class DeviceMachine:
+    """Each operation gets guarded memory of its own. Between them the host only keeps the bytes."""
+
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self._done: list[tuple[Stage, Arrays]] = []
+        self._forced = [one.operation for one in bench.context.kernels() if one.name == bench.context.kernel]
+        self._kernels: dict[str, None] = {}
+        self._flops = 0
+
+    def run(self, operation: Operation, inputs: Arrays) -> Arrays:
+        """Raises `StrayStore` too, also for an element that was never written."""
+        context = self._bench.context
+        forced = context.kernel if operation.name in self._forced else None
+        pick = select(operation, self._bench.device.facts, context.kernels(), forced)[0]
+        if empty := _nothing(operation):
+            return empty
+        stage = Stage(self._bench, pick.kernel.name, pick.plan, operation.tensors(), operation.flops)
+        self._kernels[stage.kernel] = None
+        unwritten: Arrays = {}
+        for memory in stage.run(inputs):
+            unwritten = {name: memory.is_poison(name) & unwritten.get(name, True) for name in memory.outputs}
+        for name, where in unwritten.items():
+            if where.any():
+                what = f"{where.sum()} of {where.size} elements never written"
+                raise StrayStore(
+                    f"{name} of {stage.kernel}: {what}, the first at {np.argwhere(where)[0].tolist()}"
+                )
+        self._done.append((stage, inputs))
+        self._flops += operation.flops
+        return memory.outputs
+
+    @property
+    def kernel(self) -> str | None:
+        return "+".join(self._kernels) or None
+
+    def passed(self, bound_used: float, notes: tuple[str, ...] = ()) -> Finding:
+        """The finding of a case whose results were right. In perf mode it times all that ran, as one."""
+        if self._forced and self._bench.context.kernel not in self._kernels:
+            raise Unimplemented(f"the case does not run {self._bench.context.kernel}")
+        notes += tuple(dict.fromkeys(note for stage, _ in self._done for note in stage.notes))
+        if not self.kernel:
+            return Finding(
+                Outcome.PASS,
+                bound_used=bound_used,
+                notes=(*notes, "every result is empty, so nothing was launched"),
+            )
+        time_us, timings = sum(stage.time_us or 0.0 for stage, _ in self._done), []
+        if self._bench.context.mode is Mode.PERF:
+            with self._bench.alone() as is_alone:
+                traffic = sum(stage.traffic for stage, _ in self._done)
+                timings.append(
+                    measure(self.kernel, traffic, _together([s.loaded(inputs) for s, inputs in self._done]))
+                )
+            time_us, notes = timings[0].median_us, notes + (() if is_alone else (CROWDED,))
+        return Finding(
+            Outcome.PASS,
+            "",
+            self.kernel,
+            bound_used,
+            time_us,
+            self._flops,
+            timings=tuple(timings),
+            notes=notes,
+        )
+
+
+def _together(runs: list[Callable[[], Lap]]) -> Callable[[], Lap]:
+    def run() -> Lap:
+        laps = [one() for one in runs]
+        return Lap(sum(lap.time_us for lap in laps), any(lap.host_clock for lap in laps))
+
+    return run
+
+
+def _nothing(operation: Operation) -> Arrays:
+    """The outputs, if none of them has an element."""
+    outputs = {name: tensor for name, tensor in operation.tensors().items() if tensor.role is Role.OUTPUT}
+    if any(tensor.elements for tensor in outputs.values()):
+        return {}
+    return {name: np.empty(tensor.shape, tensor.dtype.numpy_name) for name, tensor in outputs.items()}

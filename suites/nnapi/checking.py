@@ -1,0 +1,66 @@
+"""Both checks of a generated test: the device against the goldens, and our references against them too."""
+
+import numpy as np
+
+from kernels.descriptors.tensor import Operation
+from kernels.errors import Invalid
+from suites.case import Bench, Finding, Outcome, Phase
+from suites.checking.golden import Comparison
+from suites.machines import DeviceMachine, Machine, ReferenceMachine
+from suites.nnapi.execution import Execution
+from suites.nnapi.goldens import compare
+from suites.nnapi.model import Test
+from suites.staging import StrayStore
+
+_BLAME = "so the fault is in the spec or in our reading of it"
+
+
+@np.errstate(all="ignore")
+def _compared(test: Test, machine: Machine) -> Comparison:
+    execution, worst = Execution(test, machine), 0.0
+    for number, feed in enumerate(test.feeds, 1):
+        outputs = execution.outputs(feed)
+        bound_used, mismatch = Comparison(0.0) if test.expect_failure else compare(test, feed, outputs)
+        if mismatch:
+            return Comparison(
+                bound_used, f"data set {number}: {mismatch}" if len(test.feeds) > 1 else mismatch
+            )
+        worst = max(worst, bound_used)
+    return Comparison(worst)
+
+
+def operations_of(test: Test) -> list[Operation]:
+    machine = ReferenceMachine()
+    _compared(test, machine)
+    return list({repr(operation): operation for operation in machine.operations}.values())
+
+
+def check(test: Test, bench: Bench) -> Finding:
+    machine = DeviceMachine(bench)
+    bench.enter(Phase.CHECK)
+    try:
+        reference, refusal = _compared(test, ReferenceMachine()), None
+    except Invalid as error:
+        if not test.expect_failure:
+            raise
+        reference, refusal = Comparison(0.0), error
+    try:
+        device = _compared(test, machine)
+    except StrayStore as fault:
+        return Finding(Outcome.FAIL, str(fault), machine.kernel, memory_fault=True)
+    except Invalid as error:
+        if refusal:
+            return machine.passed(0.0, (f"rejected, as the spec expects: {error}",))
+        # The references got through, so it is the device's results that led here.
+        return Finding(Outcome.FAIL, f"after the device's results, {error}", machine.kernel)
+    if test.expect_failure:
+        return Finding(Outcome.FAIL, "the spec expects a rejection, and the model ran", machine.kernel)
+    if device.mismatch:
+        whose = (
+            f"The reference misses the golden too, {_BLAME}"
+            if reference.mismatch
+            else "The reference meets the golden"
+        )
+        return Finding(Outcome.FAIL, f"{device.mismatch}. {whose}", machine.kernel, device.bound_used)
+    notes = (f"the reference misses the golden: {reference.mismatch}",) if reference.mismatch else ()
+    return machine.passed(device.bound_used, notes)

@@ -1,0 +1,1 @@
+"""Each NNAPI operation, in terms of the operations that kernels and references share."""

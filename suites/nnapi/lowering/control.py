@@ -1,0 +1,29 @@
+"""IF and WHILE. The device computes each condition, and the host only follows it."""
+
+from kernels.descriptors.coded import require
+from kernels.errors import Invalid
+from suites.nnapi.lowering.call import Call, Lowering
+from suites.nnapi.lowering.values import Value
+
+MOST_TURNS = (
+    1000  # Upstream stops a loop by the clock, which would make a result depend on the device's speed.
+)
+
+
+def _while(call: Call) -> list[Value]:
+    """The condition's graph, the body's, and their inputs. The body's outputs replace the first of those."""
+    state = list(call.inputs[2:])
+    for _ in range(MOST_TURNS + 1):
+        answers = call.invoke(call.integer(0), state)
+        require(len(answers) == 1 and answers[0].data.size == 1, "the condition must give one value")
+        if not answers[0].data.any():
+            return [call.copy(one) for one in state[: len(call.outputs)] if one]
+        results = call.invoke(call.integer(1), state)
+        state[: len(results)] = results
+    raise Invalid(f"the loop has not ended after {MOST_TURNS:,} turns")
+
+
+LOWERINGS: dict[str, Lowering] = {
+    "IF": lambda call: call.invoke(call.integer(1 if call.flag(0) else 2), call.inputs[3:]),
+    "WHILE": _while,
+}

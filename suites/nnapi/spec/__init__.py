@@ -1,0 +1,1 @@
+"""The vocabulary of specs, and its expansion into tests."""

@@ -1,0 +1,98 @@
+"""Generated tests on a real device, against their goldens."""
+
+from pathlib import Path
+
+import pytest
+
+from kernels.errors import Invalid, Unimplemented
+from suites.case import Outcome
+from suites.catalog import open_source
+from suites.source import Reading
+
+SPECS = Path(__file__).with_name("specs")
+
+
+def cases_of(name):
+    return [entry.case for source in open_source(str(name), Reading()) for entry in source]
+
+
+@pytest.fixture
+def case(tmp_path):
+    def made(operation="EXP", golden="[math.exp(1), 1]", shape="{2}", more=""):
+        lines = ['x = Input("x", "TENSOR_FLOAT32", "{2}")', f'y = Output("y", "TENSOR_FLOAT32", "{shape}")']
+        lines += [f'Model().Operation("{operation}", x).To(y)', f"Example({{x: [1, 0], y: {golden}}}){more}"]
+        (tmp_path / "a.mod.py").write_text("\n".join(lines))
+        return cases_of(tmp_path / "a.mod.py")[-1]
+
+    return made
+
+
+@pytest.mark.parametrize("spec", sorted(SPECS.iterdir()), ids=lambda path: path.name)
+def test_device_and_reference_meet_our_own_goldens(bench, spec):
+    findings = {case.id: case.run(bench) for case in cases_of(spec)}
+    assert {name: one.message for name, one in findings.items() if one.outcome is not Outcome.PASS} == {}
+    assert not [note for one in findings.values() for note in one.notes if "misses" in note]
+
+
+def test_a_failure_says_whether_the_reference_misses_too(bench, case):
+    wrong_golden = case(golden="[2.7183, 1]").run(bench)
+    assert (wrong_golden.outcome, wrong_golden.kernel) == (Outcome.FAIL, "elementwise")
+    assert "y: 1 of 2 elements wrong, the worst at [0]" in wrong_golden.message
+    assert "The reference misses the golden too" in wrong_golden.message
+    [wrong_device] = bench.run_with_fault([case()], "return exp(a);", "return exp2(a);")
+    assert (wrong_device.outcome, "The reference meets the golden" in wrong_device.message) == (
+        Outcome.FAIL,
+        True,
+    )
+
+
+def test_a_relaxed_model_gets_the_loose_tolerance_and_no_more(bench, case):
+    outcomes = [case(golden=f"[{e}, 1]", more=".AddRelaxed()").run(bench).outcome for e in (2.73, 2.74)]
+    assert outcomes == [Outcome.PASS, Outcome.FAIL]
+
+
+def test_shapes_must_match_and_an_expected_rejection_must_come(bench, case):
+    assert "the shape is [2], and the spec has [1, 2]" in case(shape="{1, 2}").run(bench).message
+    assert "expects a rejection" in case(more=".ExpectFailure()").run(bench).message
+
+
+def test_what_cannot_run_says_why(bench, case):
+    with pytest.raises(Unimplemented, match="no operation FOURIER"):
+        case("FOURIER").run(bench)
+    with pytest.raises(Invalid, match="RESHAPE: input 1 is missing"):
+        case("RESHAPE").run(bench)
+
+
+@pytest.mark.parametrize(
+    ("wrong", "says"), [("EACH_OF(count - 1);", "never written"), ("EACH_OF(count + 1);", "past the end")]
+)
+def test_memory_is_guarded_in_every_step(bench, case, wrong, says):
+    [finding] = bench.run_with_fault([case()], "EACH_OF(count);\n    int3 at", f"{wrong}\n    int3 at")
+    assert (finding.outcome, says in finding.message) == (Outcome.FAIL, True)
+
+
+def test_the_layers_suite_passes(bench):
+    assert {case.run(bench).outcome for case in cases_of("layers")} == {Outcome.PASS}
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "caught_by"),
+    [
+        ("round(value / data_scale)", "rint(value / data_scale)", "/ties/"),
+        ("round(value / data_scale) + data_zero", "round(value / data_scale + data_zero)", "qasymm8/ties/"),
+        ("sqrt(DECODE(variance, c) + eps)", "(sqrt(DECODE(variance, c)) + eps)", "/eps/"),
+        ("convert_short_sat(value)", "(int)value", "qsymm16/saturation/"),
+    ],
+)
+def test_a_wrong_encoder_or_formula_fails_the_layers_suite_though_the_known_vector_passes(
+    bench, right, wrong, caught_by
+):
+    cases = cases_of("layers")
+    outcomes = {
+        case.id: one.outcome
+        for case, one in zip(cases, bench.run_with_fault(cases, right, wrong), strict=True)
+    }
+    assert {
+        outcome for name, outcome in outcomes.items() if caught_by in name and "f16/ties" not in name
+    } == {Outcome.FAIL}
+    assert {outcome for name, outcome in outcomes.items() if "/known/" in name} == {Outcome.PASS}
