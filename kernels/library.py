@@ -6,6 +6,7 @@ from pathlib import Path
 from kernels import (
     detection,
     elementwise,
+    fixed_point,
     hashing,
     movement,
     normalization,
@@ -21,7 +22,17 @@ from kernels.packs.manifest import kernels_of
 
 # Folders of this package that are packs like any user's.
 _BUILT_IN_PACKS = ("lstm", "matmul")
-_FAMILIES = (detection, elementwise, hashing, movement, normalization, reduction, resampling, windows)
+_FAMILIES = (
+    detection,
+    elementwise,
+    fixed_point,
+    hashing,
+    movement,
+    normalization,
+    reduction,
+    resampling,
+    windows,
+)
 
 
 @cache

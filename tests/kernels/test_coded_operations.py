@@ -8,6 +8,7 @@ import pytest
 
 from kernels.descriptors.coded import F32, S32, Codec, Coded
 from kernels.descriptors.detection import Decay, Keypoints, Suppress
+from kernels.descriptors.fixed_point import Squash
 from kernels.descriptors.hashing import Fingerprint
 from kernels.descriptors.reduction import Fold, Reduce
 from kernels.descriptors.resampling import Regions, Resize
@@ -122,6 +123,21 @@ def test_kernel_and_reference_agree(bench, make):
             np.testing.assert_allclose(
                 got[name], expected[name], rtol=1e-5, atol=1e-5, err_msg=f"{name} of {operation}"
             )
+
+
+@pytest.mark.parametrize("integer_bits", [0, 3, 4, 6])
+@pytest.mark.parametrize("is_tanh", [False, True])
+def test_the_fixed_point_curves_agree_on_every_input_and_stay_near_the_real_ones(
+    bench, is_tanh, integer_bits
+):
+    src = np.arange(-(2**15), 2**15).astype(np.int16)
+    squash = Squash(Coded(Codec(DataType.S16), src.shape), integer_bits, is_tanh)
+    expected, got = (
+        one.run(squash, {"src": src})["dst"] for one in (ReferenceMachine(), DeviceMachine(bench))
+    )
+    np.testing.assert_array_equal(got, expected)
+    x = src * 2.0 ** (integer_bits - 15)
+    assert np.abs(got - 2**15 * (np.tanh(x) if is_tanh else 1 / (1 + np.exp(-x)))).max() < 16
 
 
 def test_fingerprints_are_farmhashs_own():

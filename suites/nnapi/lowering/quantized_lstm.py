@@ -1,21 +1,55 @@
 """The two integer LSTMs. Each intermediate result is stored in the fixed-point format that they define."""
 
-from kernels.descriptors.coded import Codec
+import math
+
+from kernels.descriptors.coded import S32, Codec
 from kernels.descriptors.elementwise import Function
+from kernels.descriptors.fixed_point import UNIT, Squash
 from kernels.descriptors.tensor import DataType
+from suites.nnapi.lowering.arithmetic import moments
 from suites.nnapi.lowering.call import Call, Lowering
 from suites.nnapi.lowering.images import scaled_bias
-from suites.nnapi.lowering.recurrent import normalized, symmetric
+from suites.nnapi.lowering.recurrent import symmetric
 from suites.nnapi.lowering.values import Value
 
 _GATE_SUM = Codec(DataType.S16, 2.0**-12)
-_GATE = Codec(DataType.S16, 2.0**-15)
-_NORM_BIAS_SCALE = 2.0**-10  # Times that of the layer norm's weights.
+_NORMALIZED = Codec(DataType.S32, 2.0**-10)
+_CELL = 2  # The gates are input, forget, cell and output.
 
 
-def _curve(call: Call, number: int, z: Value) -> Value:
-    """The gates are input, forget, cell and output."""
-    return call.map(Function.TANH if number == 2 else Function.LOGISTIC, z, to=_GATE)
+def _squashed(call: Call, z: Value, is_tanh: bool) -> Value:
+    return call.run(Squash(z.coded, 15 + round(math.log2(z.codec.scale)), is_tanh), z)[0]
+
+
+def _rescaled(call: Call, value: Value, unit: float, to: Codec) -> Value:
+    """From whole numbers of `unit`. It rounds twice: after the factor's mantissa, and after its shift."""
+    shift = 2.0 ** min(0, math.frexp(unit / to.scale)[1])
+    between = call.recoded(value, Codec(DataType.S32, to.scale * shift))
+    return Value(call.recoded(between.read_as(shift), Codec(to.dtype, 1.0, to.zero)).data, to)
+
+
+def _product(call: Call, x: Value, weights: Value, bias: Value | None, to: Codec) -> Value:
+    sums = call.dense(x, weights, scaled_bias(call, x, weights, bias))
+    return _rescaled(call, sums, x.codec.scale * weights.codec.scale, to)
+
+
+def _normalized(call: Call, z: Value, weights: Value, bias: Value) -> Value:
+    """The variance is a whole number of squared steps, and the result is in 1,024ths before its weight."""
+    mean, variance = moments(call, z.read_as(), [-1])
+    variance = call.map(Function.FLOOR, variance, limits=(1.0, math.inf))
+    centred = call.map(Function.SUBTRACT, z.read_as(), mean)
+    # The factor 1 / sqrt(variance) rounds twice too. Its shift is floor(log4(2 variance)) - 3, or 0.
+    log = call.map(
+        Function.MULTIPLY, call.map(Function.LOG, call.map(Function.ADD, variance, 0.5)), 1 / math.log(4)
+    )
+    shift = call.map(Function.FLOOR, call.map(Function.SUBTRACT, log, 2.5), limits=(0.0, math.inf))
+    power = call.map(Function.POWER, 2.0, shift, to=S32)
+    ratio = call.map(Function.DIVIDE, centred, call.map(Function.SQRT, variance))
+    between = call.map(Function.MULTIPLY, ratio, power, to=_NORMALIZED)
+    unit = call.map(Function.DIVIDE, between, power, to=_NORMALIZED)
+    weighted = call.map(Function.MULTIPLY, unit, weights.read_as())
+    steps = call.map(Function.ADD, weighted, bias.read_as(_NORMALIZED.scale), to=S32)
+    return _rescaled(call, steps.read_as(weights.codec.scale), weights.codec.scale, _GATE_SUM)
 
 
 def _new_cell(call: Call, gates: list[Value], c: Value, clip: float = 0.0) -> Value:
@@ -31,10 +65,11 @@ def _sixteen_bit(call: Call) -> list[Value]:
     both, gates = call.join([call[0], call.recoded(call[14], call[0].codec)], 1), []
     for number in range(4):
         weights = call.join([call[5 + number], call[1 + number]], 1)
-        sums = call.dense(both, weights, scaled_bias(call, both, weights, call[9 + number]))
-        gates.append(_curve(call, number, call.recoded(sums, _GATE_SUM)))
+        gates.append(
+            _squashed(call, _product(call, both, weights, call[9 + number], _GATE_SUM), number == _CELL)
+        )
     c = _new_cell(call, gates, call[13])
-    return [c, call.map(Function.MULTIPLY, gates[3], call.map(Function.TANH, c, to=_GATE), to=call.out(1))]
+    return [c, call.map(Function.MULTIPLY, gates[3], _squashed(call, c, is_tanh=True), to=call.out(1))]
 
 
 def _eight_bit(call: Call) -> list[Value]:
@@ -45,25 +80,23 @@ def _eight_bit(call: Call) -> list[Value]:
     def gate(number: int, cell: Value) -> Value:
         weights, bias = call[1 + number], call[12 + number]
         inner = Codec(DataType.S16, call.real(26 + number)) if is_normed else _GATE_SUM
-        z = call.recoded(
-            call.dense(x, weights, None if is_normed else scaled_bias(call, x, weights, bias)), inner
-        )
-        z = call.map(Function.ADD, z, call.recoded(call.dense(h, call[5 + number]), inner), to=inner)
-        if number != 2 and (peephole := call.optional(9 + min(number, 2))):
+        z = _product(call, x, weights, None if is_normed else bias, inner)
+        z = call.map(Function.ADD, z, _product(call, h, call[5 + number], None, inner), to=inner)
+        if number != _CELL and (peephole := call.optional(9 + min(number, 2))):
             z = call.map(Function.ADD, z, call.map(Function.MULTIPLY, peephole, cell, to=inner), to=inner)
-        if is_normed:
-            norm = call[20 + number]
-            z = call.map(Function.MULTIPLY, normalized(call, z), norm)
-            z = call.map(Function.ADD, z, bias.read_as(norm.codec.scale * _NORM_BIAS_SCALE), to=_GATE_SUM)
-        return _curve(call, number, z)
+        return _squashed(
+            call, _normalized(call, z, call[20 + number], bias) if is_normed else z, number == _CELL
+        )
 
     forget = gate(1, c)
-    entering = gate(0, c) if call.optional(1) else call.map(Function.SUBTRACT, 1.0, forget, to=_GATE)
+    entering = (
+        gate(0, c) if call.optional(1) else call.map(Function.SUBTRACT, 1 - UNIT.scale, forget, to=UNIT)
+    )
     c = _new_cell(call, [entering, forget, gate(2, c)], c, call.real(24))
     hidden = Codec(DataType.S8, call.real(31), call.integer(30))
-    h = call.map(Function.MULTIPLY, gate(3, c), call.map(Function.TANH, c, to=_GATE), to=hidden)
+    h = call.map(Function.MULTIPLY, gate(3, c), _squashed(call, c, is_tanh=True), to=hidden)
     if projection := call.optional(16):
-        sums = call.dense(h, projection, scaled_bias(call, h, projection, call.optional(17)))
+        sums = _product(call, h, projection, call.optional(17), call.out(0))
         h = call.map(Function.COPY, sums, to=call.out(0), limits=symmetric(call.real(25)))
     h = Value(h.data, call.out(0))
     return [h, c, h]

@@ -30,7 +30,7 @@ def symmetric(clip: float) -> tuple[float, float]:
     return (-clip, clip) if clip > 0 else UNLIMITED
 
 
-def normalized(call: Call, z: Value) -> Value:
+def _normalized(call: Call, z: Value) -> Value:
     mean, variance = moments(call, z, [-1])
     return call.map(
         Function.MULTIPLY,
@@ -102,7 +102,7 @@ def _lstm(
         if is_normed:
             z = call.map(
                 Function.ADD,
-                call.map(Function.MULTIPLY, normalized(call, z), call[norms + number]),
+                call.map(Function.MULTIPLY, _normalized(call, z), call[norms + number]),
                 call[first + 11 + number],
             )
         return _activated(call, z, activation) if number == 2 else call.map(Function.LOGISTIC, z)

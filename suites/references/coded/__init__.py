@@ -11,6 +11,7 @@ import numpy as np
 from kernels.descriptors.coded import CodedOperation
 from kernels.descriptors.detection import Keypoints, Suppress
 from kernels.descriptors.elementwise import Count, Map
+from kernels.descriptors.fixed_point import Squash
 from kernels.descriptors.hashing import Fingerprint, Uniform
 from kernels.descriptors.matmul import Matmul
 from kernels.descriptors.movement import Gather, Join, Move
@@ -20,7 +21,7 @@ from kernels.descriptors.resampling import Regions, Resize
 from kernels.descriptors.tensor import Operation
 from kernels.descriptors.windows import Convolution, Pooling
 from suites.checking.tape import Arrays
-from suites.references.coded import arithmetic, detection, hashing, movement, resampling, windows
+from suites.references.coded import arithmetic, detection, fixed_point, hashing, movement, resampling, windows
 from suites.references.coded.codec import decode, encode
 
 # Each takes the descriptor and its sources by name, and gives its targets: one, or a tuple.
@@ -42,6 +43,7 @@ _ON_STORED: dict[type, Callable[..., Any]] = {
     Move: movement.move,
     Gather: movement.gather,
     Join: movement.join,
+    Squash: fixed_point.squash,
     Uniform: hashing.uniform,
     Fingerprint: hashing.fingerprint,
 }

@@ -62,6 +62,27 @@ def factorial(name, step):
     return Example({n: [0], result: [1]}, {n: [5], result: [120]}) if step else Example({n: [5], result: [0]})
 
 
+def integer_lstm():
+    """One cell without an input gate, layer norm or projection. Its sums are 0, 0.5 and 1, and c is 1."""
+
+    def weight(value):
+        return Parameter("w", tensor([1, 1], "QUANT8_SYMM", 1 / 64, 0), value)
+
+    def bias(value):
+        return Parameter("b", tensor([1], "INT32"), value)
+
+    signed, cell = tensor([1, 1], "QUANT8_ASYMM_SIGNED", 1 / 128, -5), tensor([1, 1], "QUANT16_SYMM", 2**-9, 0)
+    x, h, c, none = Input("x", signed), Input("h", signed), Input("c", cell), weight(None)
+    weights = [none, weight(64), weight(32), weight(0), none, weight(-128), weight(64), weight(0), none, none, none]
+    rest = [bias(None), bias(0), bias(0), bias(8192), none, none, h, c, *[none] * 4, 0.0, 0.0, *[2**-12] * 4, -5, 1 / 128]
+    outputs = [Output("h", signed), Output("c", cell), Output("y", signed)]
+    Model("lstm").Operation("QUANTIZED_LSTM", x, *weights, *rest).To(outputs)
+    new_c = 0.5 + 0.5 * math.tanh(0.5)
+    new_h = round(128 * math.tanh(new_c) / (1 + math.exp(-1))) - 5
+    Example(({x: [59], h: [27], c: [512]}, dict(zip(outputs, [new_h, round(512 * new_c), new_h]))))
+
+
+integer_lstm()
 factorial("while", 1.0)
 factorial("endless", 0.0).ExpectFailure()
 single("misfit", "ADD", [2], [1, 2], [1.0, 2.0, 3.0], 0, y=([2], [0, 0])).ExpectFailure()
