@@ -24,11 +24,12 @@ class Machine(Protocol):
 
 class ReferenceMachine:
     def __init__(self) -> None:
-        self.operations: list[Operation] = []
+        self.operations: dict[str, Operation] = {}  # Each distinct one, by its text.
 
     def run(self, operation: Operation, inputs: Arrays) -> Arrays:
-        operation.validate()
-        self.operations.append(operation)
+        if (key := repr(operation)) not in self.operations:
+            operation.validate()
+            self.operations[key] = operation
         return _nothing(operation) or evaluate(operation, inputs)
 
 
@@ -39,17 +40,16 @@ class DeviceMachine:
         self._bench = bench
         self._done: list[tuple[Stage, Arrays]] = []
         self._forced = [one.operation for one in bench.context.kernels() if one.name == bench.context.kernel]
+        self._stages: dict[str, Stage | None] = {}
         self._kernels: dict[str, None] = {}
         self._flops = 0
 
     def run(self, operation: Operation, inputs: Arrays) -> Arrays:
         """Raises `StrayStore` too, also for an element that was never written."""
-        context = self._bench.context
-        forced = context.kernel if operation.name in self._forced else None
-        pick = select(operation, self._bench.device.facts, context.kernels(), forced)[0]
-        if empty := _nothing(operation):
-            return empty
-        stage = Stage(self._bench, pick.kernel.name, pick.plan, operation.tensors(), operation.flops)
+        if (key := repr(operation)) not in self._stages:  # A recurrent operation repeats its steps.
+            self._stages[key] = self._stage(operation)
+        if not (stage := self._stages[key]):
+            return _nothing(operation)
         self._kernels[stage.kernel] = None
         unwritten: Arrays = {}
         for memory in stage.run(inputs):
@@ -64,6 +64,14 @@ class DeviceMachine:
         self._flops += operation.flops
         return memory.outputs
 
+    def _stage(self, operation: Operation) -> Stage | None:
+        context = self._bench.context
+        forced = context.kernel if operation.name in self._forced else None
+        pick = select(operation, self._bench.device.facts, context.kernels(), forced)[0]
+        if _nothing(operation):
+            return None
+        return Stage(self._bench, pick.kernel.name, pick.plan, operation.tensors(), operation.flops)
+
     @property
     def kernel(self) -> str | None:
         return "+".join(self._kernels) or None
@@ -77,7 +85,7 @@ class DeviceMachine:
             return Finding(
                 Outcome.PASS,
                 bound_used=bound_used,
-                notes=(*notes, "every result is empty, so nothing was launched"),
+                notes=(*notes, "no kernel was launched"),
             )
         time_us, timings = sum(stage.time_us or 0.0 for stage, _ in self._done), []
         if self._bench.context.mode is Mode.PERF:

@@ -10,13 +10,15 @@ from kernels.descriptors.tensor import DataType, Role, Tensor
 from kernels.devices import DeviceFacts
 from kernels.errors import Unsupported
 from kernels.plan import Plan
-from kernels.runtime.device import Buffers, Lap
+from kernels.runtime.buffers import Buffers
+from kernels.runtime.device import Lap
 from suites.case import Bench, Phase
 from suites.checking.memory import Memory, band_size
 from suites.checking.tape import Arrays
 
 # The inputs, their images, a CPU device's buffers, the read-back, and the reference's float64 parts.
 _HOST_COPIES = 5
+_HOST_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 CROWDED = "timed while other cases ran on the same device or cores"
 
@@ -60,6 +62,7 @@ class Stage:
         if not self._bench.device.is_prepared(self._plan):
             self._bench.enter(Phase.BUILD, self.kernel)
             self._bench.device.prepare(self._plan)
+            self._bench.enter(Phase.FILL, self.kernel, self._flops)
         for dose in (0, 1):
             memory, buffers = self._upload(inputs, dose)
             self._laps.append(self._execute(buffers))
@@ -74,10 +77,10 @@ class Stage:
 
     def loaded(self, inputs: Arrays) -> Callable[[], Lap]:
         """A function that runs the plan once more, for timing."""
+        self._bench.enter(Phase.FILL, self.kernel, self._flops)
         return partial(self._execute, self._upload(inputs, 0)[1])
 
     def _upload(self, inputs: Arrays, dose: int) -> tuple[Memory, Buffers]:
-        self._bench.enter(Phase.FILL, self.kernel, self._flops)
         memory = Memory(self.tensors, {**inputs, **self._tables}, self._bench.device.facts.alignment, dose)
         return memory, self._bench.device.upload(memory.images)
 
@@ -93,11 +96,10 @@ def require_room(tensors: Mapping[str, Tensor], device: DeviceFacts) -> None:
         if (elements := tensor.nbytes // tensor.dtype.size) >= 2**31:
             raise Unsupported(f"{name} has {elements:,} elements, more than a 32-bit index reaches")
     largest, total = max(sizes, key=sizes.__getitem__), sum(sizes.values())
-    host = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     for what, size, limit, whose in (
         (largest, sizes[largest], device.max_allocation, "the device's largest buffer is"),
         ("the case", total, device.memory, "the device has"),
-        ("checking the case", _HOST_COPIES * total, host, "the host has"),
+        ("checking the case", _HOST_COPIES * total, _HOST_BYTES, "the host has"),
     ):
         if size > limit:
             raise Unsupported(f"{what} takes {size / 2**30:.1f} GiB, and {whose} {limit / 2**30:.1f} GiB")

@@ -4,7 +4,8 @@ import numpy as np
 
 from kernels.errors import DriverError
 from kernels.plan import GROUP_SIZE, Launch, Plan, Program
-from kernels.runtime.device import Device, Image
+from kernels.runtime.buffers import Image
+from kernels.runtime.device import Device
 
 _COUNT = 4 * GROUP_SIZE
 _PLAN = Plan((Launch.over(_COUNT, Program(("probe/probe.cl",)), "probe", _COUNT, "values", "answers"),))

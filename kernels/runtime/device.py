@@ -1,19 +1,18 @@
 """Runs plans on one device."""
 
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 
 import numpy as np
 import pyopencl as cl
 from msgspec import Struct
-from numpy.typing import NDArray
 
 from kernels.errors import DriverError
 from kernels.plan import Launch, Plan, Program
+from kernels.runtime.buffers import Buffers, Image
 from kernels.runtime.cache import CacheFolder
 from kernels.runtime.compiler import Compiler
-from kernels.runtime.platforms import facts_of
+from kernels.runtime.platforms import driver_errors, facts_of
 
 _SCALAR_TYPES: dict[type, type] = {int: np.int32, float: np.float32}
 
@@ -22,14 +21,6 @@ _IMPLAUSIBLE_NS = 10
 _QUICKEST_COMPILE_NS = 10_000_000
 
 _KernelKey = tuple[Program, str, tuple[type | None, ...]]
-
-
-class Image(Struct, frozen=True):
-    """The bytes of a device buffer. Kernels get a pointer to the window that starts at `start`."""
-
-    data: NDArray[np.uint8]
-    start: int  # A multiple of the device's alignment.
-    size: int
 
 
 class Lap(Struct, frozen=True):
@@ -45,14 +36,6 @@ def lap_of(device_ns: int, host_ns: int, launches: int) -> Lap:
     return Lap((device_ns if possible else host_ns) / 1000, not possible)
 
 
-@contextmanager
-def _driver_errors(subject: str = "") -> Iterator[None]:
-    try:
-        yield
-    except cl.Error as error:
-        raise DriverError(f"{subject}{error}") from None
-
-
 def _key(launch: Launch) -> _KernelKey:
     return launch.program, launch.entry, tuple(_SCALAR_TYPES.get(type(one)) for one in launch.arguments)
 
@@ -62,7 +45,7 @@ class Device:
         self.facts = facts_of(device)
         self.hides_stray_stores = False  # The probe finds out.
         self._cache = cache
-        with _driver_errors():
+        with driver_errors():
             self._context = cl.Context([device])
             profiling = cl.command_queue_properties.PROFILING_ENABLE
             self._queue = cl.CommandQueue(self._context, properties=profiling)
@@ -74,7 +57,7 @@ class Device:
 
     def prepare(self, plan: Plan) -> None:
         """Do all the compiling that can be done without running the plan."""
-        with _driver_errors():
+        with driver_errors():
             for launch in plan.launches:
                 if _key(launch) not in self._kernels:
                     self._kernels[_key(launch)] = self._prepare(launch)
@@ -95,19 +78,19 @@ class Device:
         types = _key(launch)[2]
         kernel.set_scalar_arg_dtypes(list(types))
         unused = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, 64)
-        with _driver_errors(f"the arguments of {launch.entry} do not fit its parameters: "):
+        with driver_errors(f"the arguments of {launch.entry} do not fit its parameters: "):
             kernel.set_args(*(0 if scalar else unused for scalar in types))
         if launch.program.rehearsable and launch.local_size:
             cl.enqueue_nd_range_kernel(self._queue, kernel, launch.local_size, launch.local_size).wait()
         return kernel
 
-    def upload(self, images: Mapping[str, Image]) -> "Buffers":
-        with _driver_errors():
-            return Buffers(self._context, self._queue, images)
+    def upload(self, images: Mapping[str, Image]) -> Buffers:
+        with driver_errors():
+            return Buffers(self._queue, images, self.facts.alignment)
 
-    def execute(self, plan: Plan, buffers: "Buffers") -> Lap:
+    def execute(self, plan: Plan, buffers: Buffers) -> Lap:
         """Run a prepared plan, and wait for it."""
-        with _driver_errors():
+        with driver_errors():
             started = time.perf_counter_ns()
             events = [self._enqueue(launch, buffers.windows) for launch in plan.launches]
             self._queue.finish()
@@ -121,30 +104,3 @@ class Device:
         kernel = self._kernels[_key(launch)]
         kernel.set_args(*[windows[a] if isinstance(a, str) else a for a in launch.arguments])
         return cl.enqueue_nd_range_kernel(self._queue, kernel, launch.global_size, launch.local_size)
-
-
-class Buffers:
-    """Images, on the device."""
-
-    def __init__(self, context: cl.Context, queue: cl.CommandQueue, images: Mapping[str, Image]) -> None:
-        self._queue = queue
-        self._whole = {
-            n: cl.Buffer(context, cl.mem_flags.READ_WRITE, i.data.nbytes) for n, i in images.items()
-        }
-        # Not COPY_HOST_PTR: NVIDIA would then give each window an allocation of its own, with no guard bands.
-        cl.wait_for_events(
-            [cl.enqueue_copy(queue, self._whole[n], i.data, is_blocking=False) for n, i in images.items()]
-        )
-        # OpenCL has no empty buffer. An empty tensor's window is the first byte of its guard band.
-        self.windows = {
-            name: self._whole[name].get_sub_region(i.start, i.size or 1) for name, i in images.items()
-        }
-
-    def read_back(self) -> dict[str, NDArray[np.uint8]]:
-        """Every byte of each image."""
-        after = {name: np.empty(buffer.size, np.uint8) for name, buffer in self._whole.items()}
-        with _driver_errors():
-            cl.wait_for_events(
-                [cl.enqueue_copy(self._queue, after[n], self._whole[n], is_blocking=False) for n in after]
-            )
-        return after

@@ -1,6 +1,8 @@
-"""Lists the devices of the driver that this process has loaded."""
+"""The driver that this process has loaded: its devices, and its errors."""
 
 import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import pyopencl as cl
 
@@ -15,6 +17,14 @@ _CAPABILITIES = {
     "intel-subgroups": {"cl_intel_subgroups"},
 }
 _SUB_GROUP_SIZES_INTEL = 0x4108
+
+
+@contextmanager
+def driver_errors(subject: str = "") -> Iterator[None]:
+    try:
+        yield
+    except cl.Error as error:
+        raise DriverError(f"{subject}{error}") from None
 
 
 def list_devices() -> list[cl.Device]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernels.descriptors.tensor import DataType, Role, Tensor
-from kernels.runtime.device import Image
+from kernels.runtime.buffers import Image
 from suites.checking.tape import Arrays, Index
 
 _SMALLEST_BAND = 4096

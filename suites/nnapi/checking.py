@@ -32,7 +32,7 @@ def _compared(test: Test, machine: Machine) -> Comparison:
 def operations_of(test: Test) -> list[Operation]:
     machine = ReferenceMachine()
     _compared(test, machine)
-    return list({repr(operation): operation for operation in machine.operations}.values())
+    return list(machine.operations.values())
 
 
 def check(test: Test, bench: Bench) -> Finding:
