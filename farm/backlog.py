@@ -1,7 +1,7 @@
 """What one target still has to do, and how much of it to send at a time."""
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from farm.records import Attempt, PlannedCase, Target
@@ -28,9 +28,12 @@ class Backlog:
     """Pages through the run's cases, so that a run of millions holds few in memory."""
 
     def __init__(self, target: Target, total: int, page: Callable[[int, int], list[PlannedCase]]) -> None:
+        """`page` gives so many unfinished cases from a number on, and `total` in all."""
         self.target = target
         self.unfinished = total
         self._total, self._page, self._paged = total, page, 0
+        self._next = 0
+        self.earlier: Mapping[int, list[Attempt]] = {}  # From before the run was resumed, by case.
         self._waiting: deque[Job] = deque()
         self._pinned: dict[str, deque[Job]] = {}
 
@@ -49,9 +52,9 @@ class Backlog:
 
     def take(self, unit: str, count: int) -> list[Job]:
         if len(self._waiting) < count and self._paged < self._total:
-            cases = self._page(self._paged, _PAGE)
-            self._paged += len(cases)
-            self._waiting.extend(map(Job, cases))
+            cases = self._page(self._next, _PAGE)
+            self._paged, self._next = self._paged + len(cases), cases[-1].number + 1
+            self._waiting.extend(Job(case, self.earlier.get(case.number, [])) for case in cases)
         jobs: list[Job] = []
         size = 0
         for queue in (self._pinned.get(unit), self._waiting):

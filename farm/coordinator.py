@@ -1,22 +1,26 @@
 """Sends a run's trials to units, a short window at a time, and turns their reports into results."""
 
 import itertools
+import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from farm.backlog import Backlog, Job, Pace
+from msgspec.structs import replace
+
+from farm.backlog import Job, Pace
 from farm.history import History
+from farm.history.precedents import Precedents
 from farm.judging import judge, wants_another
-from farm.muster import members_for
+from farm.lanes import Hearing, Lane, lanes_of
+from farm.muster import lacking, members_for, why_unfit
 from farm.records import Attempt, Result, Run
-from farm.targets import chosen
 from suites.case import Finding, Outcome
 from workers.delivery import Sender
 from workers.ledger import LEASE_SECONDS, Ledger, Standing
-from workers.protocol import Batch, Closed, Report, State, Trial, Unit
+from workers.protocol import FAILURES, Batch, Closed, Report, State, Trial, Unit
 from workers.roster import Member, Roster
 from workers.server import Server, ServerError
 
@@ -25,8 +29,7 @@ _SURVEY_SECONDS = 0.25
 _INSPECT_SECONDS = 1.0
 _UNCLAIMED_SECONDS = 2.0
 _MOST_LOSSES = 4
-# How long a run outlasts the loss of a target's last unit, or of the server.
-PATIENCE_SECONDS = 30.0
+_MOST_VOIDS = 3
 
 
 @dataclass(slots=True)
@@ -34,39 +37,38 @@ class _Flight:
     """A batch that has been sent."""
 
     unit: Unit
-    backlog: Backlog
+    lane: Lane
     jobs: dict[int, Job]  # Those without a report, by trial.
     sent: float
 
 
 class Coordinator:
-    def __init__(self, run: Run, server: Server, history: History) -> None:
+    def __init__(self, run: Run, server: Server, history: History, outlasts_server: bool = False) -> None:
         self._run, self._history = run, history
-        self._roster, self._ledger, self._sender = (
-            Roster(server),
-            Ledger(server, run.id),
-            Sender(server.address),
-        )
-        self._context = history.context(run)
-        total = sum(run.suites.values())
-        self._backlogs = [Backlog(target, total, partial(history.cases, run)) for target in run.targets]
+        self._name = f"{run.id}.{run.epoch}"  # Numbers start at 0 in each epoch.
+        self._roster, self._ledger, self._sender = Roster(server), Ledger(server, self._name), Sender(server)
+        self._contexts = {part.context: history.context(part.context) for part in run.parts}
+        self._lanes = [lane for lane in lanes_of(run, history) if lane.backlog.unfinished]
+        self._precedents = Precedents(history, run)
         self._flights: dict[int, _Flight] = {}
         self._landed: list[int] = []  # Finished batches that the ledger still has.
         self._batch_of: dict[int, int] = {}  # By trial.
         self._numbers = itertools.count()
-        self._paces: defaultdict[str, Pace] = defaultdict(Pace)
-        self._crews: dict[int, list[Member]] = {}  # Each target's healthy units.
+        self._paces: defaultdict[tuple[str, int], Pace] = defaultdict(Pace)  # By unit and part.
+        self._hearing = Hearing()
+        self._reserved: set[str] = set()  # The units that a sweep leaves to other runs.
+        self._unfinished: dict[tuple[int, int], list[Attempt]] = {}  # That history is yet to get.
+        self._server_patience = math.inf if outlasts_server else run.request.patience
         now = time.monotonic()
-        self._manned = {target.number: now for target in run.targets}  # When each last had a unit.
         self._surveyed = self._inspected = 0.0
         self._answered, self._outage = now, now - LEASE_SECONDS  # When the server last did, and last did not.
-        self.members: list[Member] = []  # Of the run's targets, healthy or not.
-        self.gaps: list[str] = []
-        self.trouble = ""  # With the server, while it lasts.
+        self.members: list[Member] = []  # That the run asks for, healthy or not.
+        self._gaps: list[str] = []
+        self.trouble = ""  # With the server or a target, while it lasts.
 
     @property
     def is_done(self) -> bool:
-        return not any(backlog.unfinished for backlog in self._backlogs)
+        return not any(lane.backlog.unfinished for lane in self._lanes)
 
     def step(self) -> list[Result]:
         """Work for a tenth of a second or so. Returns the new results, which history has by then."""
@@ -77,12 +79,25 @@ class Coordinator:
         except ServerError as error:
             self._sit_out(error)
             return []
-        self._answered, self.trouble = time.monotonic(), ""
+        self._answered = time.monotonic()
         results: list[Result] = []
         for event in events:
             results += self._reported(event) if isinstance(event, Report) else self._closed(event)
-        self._history.add(self._run, results)
+        self._history.add(self._run, results, self._unfinished)
+        self._unfinished = {}
         return results
+
+    def outcome(self, stop: str) -> Run:
+        """The run with what it lacked, and what it changed. `stop` is why it ends early, if it does."""
+        run = self._run
+        unfit = [(u, p) for u, p in self.members if not (p.is_healthy or p.state is State.STARTING)]
+        left = {
+            unit.id: f"{why_unfit(pulse)}, at the run's end"
+            for unit, pulse in unfit
+            if unit.id not in run.absent
+        }
+        gaps = (*run.gaps, *self._gaps, *(lacking(left) if run.schedule else ()), *filter(None, [stop]))
+        return replace(run, absent=run.absent | left, gaps=gaps, changes=self._precedents.changes())
 
     def close(self) -> None:
         """Workers drop what they hold of this run within a second."""
@@ -95,85 +110,91 @@ class Coordinator:
 
     def _sit_out(self, error: ServerError) -> None:
         self._outage, self.trouble = time.monotonic(), str(error)
-        self._manned = dict.fromkeys(self._manned, self._outage)
-        if self._outage - self._answered > PATIENCE_SECONDS:
-            self.gaps.append(str(error))
-            self._backlogs = []
+        for lane in self._lanes:
+            lane.manned = self._outage
+        if self._outage - self._answered > self._server_patience:
+            self._gaps.append(str(error))
+            self._lanes = []
         time.sleep(0.2)
 
     def _survey(self) -> None:
         now = time.monotonic()
         if now - self._surveyed < _SURVEY_SECONDS:
             return
-        pulses = dict(members_for(self._run.request, self._roster))
-        units = chosen(list(pulses), self._run.request.devices)
-        self.members = [Member(u, pulses[u]) for u in units if any(t.takes(u) for t in self._run.targets)]
-        self._surveyed = now
-        for backlog in list(self._backlogs):
-            target = backlog.target
-            own = [member for member in self.members if target.takes(member.unit)]
-            self._crews[target.number] = crew = [member for member in own if member.pulse.is_healthy]
-            backlog.unpin({member.unit.id for member in crew})
-            if crew or any(member.pulse.state is State.STARTING for member in own):
-                self._manned[target.number] = now
-            elif backlog.unfinished and now - self._manned[target.number] > PATIENCE_SECONDS:
-                self._abandon(backlog, own)
+        everyone = self._roster.members()
+        asked = {part.first: members_for(part.request, everyone) for part in self._run.parts if part.numbers}
+        seen = {
+            m.unit: m for lane in self._lanes for m in lane.survey(asked[lane.part.first], self._hearing, now)
+        }
+        self.members, self._surveyed, self.trouble = list(seen.values()), now, ""
+        for lane in [lane for lane in self._lanes if lane.is_deserted and lane.backlog.unfinished]:
+            title, patience = lane.backlog.target.title, lane.part.request.patience
+            self.trouble = f"{title} has no healthy unit{lane.problem}; waiting up to {patience:g} s"
+            if now - lane.manned > patience:
+                self._abandon(lane)
+        if self._run.schedule:
+            self._reserved = self._roster.reserved(list(seen))
+        elif self._run.farm:
+            self._roster.reserve({flight.unit for flight in self._flights.values()})
         if now - self._inspected >= _INSPECT_SECONDS:
             self._inspect(now)
 
-    def _abandon(self, backlog: Backlog, members: list[Member]) -> None:
-        problem = next((f" ({member.pulse.problem})" for member in members if member.pulse.problem), "")
-        self.gaps.append(
-            f"{backlog.unfinished:,} cases did not run on {backlog.target.title}, "
-            f"which had no healthy unit for {PATIENCE_SECONDS:.0f} s{problem}"
+    def _abandon(self, lane: Lane) -> None:
+        self._gaps.append(
+            f"{lane.backlog.unfinished:,} cases did not run on {lane.backlog.target.title}, "
+            f"which had no healthy unit for {lane.part.request.patience:g} s{lane.problem}"
         )
-        self._backlogs.remove(backlog)
-        for number in [number for number, flight in self._flights.items() if flight.backlog is backlog]:
+        self._lanes.remove(lane)
+        for number in [number for number, flight in self._flights.items() if flight.lane is lane]:
             self._land(number)
 
     def _inspect(self, now: float) -> None:
         """Close the batches whose holders are silent, and those that wait while a unit has nothing to do."""
-        self._ledger.publish(self._run.context, self._context)
+        for name, encoded in self._contexts.items():
+            self._ledger.publish(name, encoded)
         # Nobody could renew a lease while the server was away.
-        grace = PATIENCE_SECONDS if now - self._outage < LEASE_SECONDS else 0.0
+        grace = 1e6 if now - self._outage < LEASE_SECONDS else 0.0
+        ignoring = set()
         for number, standing in self._ledger.inspect(list(self._flights), grace).items():
             flight = self._flights[number]
             if standing is Standing.OFFERED and now - flight.sent > _UNCLAIMED_SECONDS:
-                crew = self._crews[flight.backlog.target.number]
+                crew = flight.lane.crew
+                idle = {unit for unit, pulse in crew if pulse.state is State.IDLE and pulse.seconds > 1}
                 pinned = all(job.unit for job in flight.jobs.values())
-                takers = [pulse for unit, pulse in crew if unit == flight.unit or not pinned]
-                idle = any(pulse.state is State.IDLE and pulse.seconds > 1 for pulse in takers)
-                if idle or all(member.unit != flight.unit for member in crew):
+                ignoring |= idle & {flight.unit}
+                if flight.unit in idle or (idle and not pinned) or all(m.unit != flight.unit for m in crew):
                     self._ledger.withdraw(number)
+        for unit in ignoring:
+            self._hearing.missed(unit, "it has a pulse, but does not take its batches")
         self._ledger.discard(self._landed)
         self._landed, self._inspected = [], now
 
     def _dispatch(self) -> None:
         load = Counter(flight.unit.id for flight in self._flights.values())
         # Every unit gets a first batch before any gets a second.
-        for depth, backlog in itertools.product(range(_WINDOW), self._backlogs):
-            crew = self._crews[backlog.target.number]
-            for unit, _ in crew:
-                if load[unit.id] == depth:
-                    size = self._paces[unit.id].batch_size(backlog.unsent, len(crew))
-                    if jobs := backlog.take(unit.id, size):
+        for depth, lane in itertools.product(range(_WINDOW), self._lanes):
+            for unit, _ in lane.crew:
+                if load[unit.id] == depth and unit.id not in self._reserved:
+                    size = self._paces[unit.id, lane.part.first].batch_size(
+                        lane.backlog.unsent, len(lane.crew)
+                    )
+                    if jobs := lane.backlog.take(unit.id, size):
                         load[unit.id] += 1
-                        self._send(unit, backlog, jobs)
+                        self._send(unit, lane, jobs)
 
-    def _send(self, unit: Unit, backlog: Backlog, jobs: list[Job]) -> None:
+    def _send(self, unit: Unit, lane: Lane, jobs: list[Job]) -> None:
         number = next(self._numbers)
         # The flight comes first: if the offer or the message fails, `_inspect` closes it like any lost batch.
-        flight = self._flights[number] = _Flight(unit, backlog, {}, time.monotonic())
+        flight = self._flights[number] = _Flight(unit, lane, {}, time.monotonic())
         for job in jobs:
             trial = next(self._numbers)
             flight.jobs[trial], self._batch_of[trial] = job, number
         trials = tuple(Trial(trial, job.case.id, job.case.data) for trial, job in flight.jobs.items())
         self._ledger.offer(number)
-        run = self._run
-        batch = Batch(
-            run=run.id, number=number, trials=trials, context=run.context, timeout=run.request.timeout
+        context, timeout = lane.part.context, lane.part.request.timeout
+        self._sender.send(
+            Batch(run=self._name, number=number, trials=trials, context=context, timeout=timeout), unit
         )
-        self._sender.send(batch, unit)
 
     def _land(self, number: int) -> None:
         for trial in self._flights.pop(number).jobs:
@@ -183,27 +204,38 @@ class Coordinator:
     def _reported(self, report: Report) -> Iterator[Result]:
         if (number := self._batch_of.pop(report.trial, None)) is None:
             return  # A server that was restarted from an older state can repeat itself.
-        flight, request = self._flights[number], self._run.request
-        job = flight.jobs.pop(report.trial)
+        flight = self._flights[number]
+        job, lane, unit = flight.jobs.pop(report.trial), flight.lane, flight.unit
         if not flight.jobs:
             self._land(number)
-        self._paces[flight.unit.id].note(report.seconds)
-        job.attempts.append(Attempt(flight.unit, report.finding, report.seconds, report.evidence))
-        job.losses = 0
-        if not wants_another(job.attempts, request.repeat, request.retries):
-            yield self._finished(flight.backlog, job)
+        self._hearing.answered(unit)
+        self._paces[unit.id, lane.part.first].note(report.seconds)
+        if report.driver != unit.facts.driver:  # It was upgraded while the batch was on its way.
+            unit = replace(unit, facts=replace(unit.facts, driver=report.driver))
+            if not lane.backlog.target.takes(unit):
+                lane.backlog.put_back([job])
+                return
+        job.attempts.append(_attempt(unit, report, voids=sum(bool(one.void) for one in job.attempts)))
+        job.losses, request = 0, lane.part.request
+        is_capped = report.void and not job.attempts[-1].void
+        if is_capped or not wants_another(job.attempts, request.repeat, request.retries):
+            yield self._finished(lane, job)
             return
-        job.unit = flight.unit.id
-        if len(job.attempts) > request.repeat:  # The first retry failed too, so ask a twin.
+        if report.finding.outcome in FAILURES:
+            self._unfinished[job.case.number, lane.backlog.target.number] = job.attempts
+        job.unit = unit.id
+        if report.void or sum(not one.void for one in job.attempts) > request.repeat:
+            # The unit is in doubt, or the first retry failed too. So ask a twin.
             tried = Counter(attempt.unit.id for attempt in job.attempts)
-            crew = [member.unit.id for member in self._crews[flight.backlog.target.number]]
-            job.unit = min(crew, key=tried.__getitem__, default=None)
-        flight.backlog.put_back([job])
+            job.unit = min((member.unit.id for member in lane.crew), key=tried.__getitem__, default=None)
+        lane.backlog.put_back([job])
 
     def _closed(self, event: Closed) -> Iterator[Result]:
         if (flight := self._flights.get(event.batch)) is None:
             return
         self._land(event.batch)
+        if event.refusal:
+            self._hearing.missed(flight.unit, event.refusal)
         again = []
         for job in flight.jobs.values():
             job.losses += event.lost
@@ -212,9 +244,19 @@ class Coordinator:
             else:
                 message = f"the worker fell silent in each of {job.losses} tries to run this case"
                 job.attempts.append(Attempt(flight.unit, Finding(Outcome.CRASH, message)))
-                yield self._finished(flight.backlog, job)
-        flight.backlog.put_back(again)
+                yield self._finished(flight.lane, job)
+        flight.lane.backlog.put_back(again)
 
-    def _finished(self, backlog: Backlog, job: Job) -> Result:
-        backlog.unfinished -= 1
-        return judge(job.case, backlog.target.number, job.attempts, self._run.request.allow_unimplemented)
+    def _finished(self, lane: Lane, job: Job) -> Result:
+        lane.backlog.unfinished -= 1
+        target = lane.backlog.target.number
+        passed_before = partial(self._precedents.passed, job.case.id, target)
+        return judge(job.case, target, job.attempts, lane.part.request.allow_unimplemented, passed_before)
+
+
+def _attempt(unit: Unit, report: Report, voids: int) -> Attempt:
+    """A case that brings its unit down each time is to blame after all."""
+    if report.void and voids + 1 >= _MOST_VOIDS:
+        message = f"{report.finding.message}\nit went so in {voids + 1} tries; in the last, {report.void}"
+        return Attempt(unit, replace(report.finding, message=message), report.seconds, report.evidence)
+    return Attempt(unit, report.finding, report.seconds, report.evidence, report.void)

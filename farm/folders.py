@@ -15,6 +15,11 @@ def history_file() -> Path:
     return (_home() or platformdirs.user_data_path("clfarm")) / "history.sqlite"
 
 
+def reports() -> Path:
+    """Each sweep leaves a folder in it."""
+    return history_file().with_name("reports")
+
+
 def caches() -> Path:
     return home / "cache" if (home := _home()) else platformdirs.user_cache_path("clfarm")
 

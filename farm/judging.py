@@ -1,13 +1,11 @@
 """From attempts to a verdict, and from verdicts to an exit status. All pure."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 
 from farm.records import Attempt, PlannedCase, Result, Verdict
 from suites.case import Outcome
-
-# Something went wrong on the way, and might not a second time.
-FAILURES = frozenset({Outcome.FAIL, Outcome.CRASH, Outcome.TIMEOUT, Outcome.ERROR})
+from workers.protocol import FAILURES
 
 
 class Status(IntEnum):
@@ -18,23 +16,33 @@ class Status(IntEnum):
 
 
 def wants_another(attempts: Sequence[Attempt], repeat: int, retries: int) -> bool:
-    outcomes = [attempt.finding.outcome for attempt in attempts]
+    outcomes = [attempt.finding.outcome for attempt in attempts if not attempt.void]
+    if attempts[-1].void:
+        return True
     if outcomes[-1] is not Outcome.PASS and outcomes[-1] not in FAILURES:
         return False
     return len(outcomes) < repeat + (0 if Outcome.PASS in outcomes else retries)
 
 
-def judge(case: PlannedCase, target: int, attempts: Sequence[Attempt], allow_unimplemented: bool) -> Result:
+def judge(
+    case: PlannedCase,
+    target: int,
+    attempts: Sequence[Attempt],
+    allow_unimplemented: bool,
+    passed_before: Callable[[], bool] = lambda: False,
+) -> Result:
     """The first failure stands, whatever follows it."""
-    outcomes = [attempt.finding.outcome for attempt in attempts]
-    failed = next((index for index, outcome in enumerate(outcomes) if outcome in FAILURES), None)
-    if failed is not None:
-        verdict = Verdict.FLAKY if Outcome.PASS in outcomes else Verdict.NEW_FAILURE
-    elif outcomes[0] is Outcome.UNIMPLEMENTED and not (allow_unimplemented or case.allow_unimplemented):
+    outcomes = {index: attempt.finding.outcome for index, attempt in enumerate(attempts) if not attempt.void}
+    decisive = next((index for index, outcome in outcomes.items() if outcome in FAILURES), min(outcomes))
+    if (outcome := outcomes[decisive]) in FAILURES:
+        verdict = Verdict.FLAKY if Outcome.PASS in outcomes.values() else Verdict.NEW_FAILURE
+    elif outcome is Outcome.UNIMPLEMENTED and not (allow_unimplemented or case.allow_unimplemented):
         verdict = Verdict.NEW_FAILURE
+    elif outcome is Outcome.UNSUPPORTED and passed_before():
+        verdict = Verdict.LOST_SUPPORT
     else:
         verdict = Verdict.OK
-    return Result(case, target, verdict, tuple(attempts), failed or 0)
+    return Result(case, target, verdict, tuple(attempts), decisive)
 
 
 def exit_status(red: int, passed: int, complete: bool) -> Status:

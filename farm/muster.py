@@ -1,11 +1,14 @@
 """Who is there at the start of a run, and whether that is enough."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from farm.records import Run
 from farm.request import Request, Spread
-from farm.targets import check_selectors, chosen, matching
+from farm.targets import asked_for, check_selectors, enlisted, matching, targets_of
 from kernels.errors import FarmError
 from workers.protocol import REFUSES_KERNELS, Pulse, State, Unit
 from workers.roster import Member, Roster
@@ -14,66 +17,101 @@ from workers.roster import Member, Roster
 _GRACE_SECONDS = 5.0
 _PROBE_SECONDS = 130.0
 
+_UNFIT = {State.ABSENT: "its worker is not running", State.STARTING: "it has not finished its probe"}
+
 
 class Muster(NamedTuple):
+    run: Run  # With its targets, its absent units and its gaps.
     units: list[Unit]  # Chosen and healthy.
-    absent: dict[str, str]  # Chosen but not healthy, and why.
-    gaps: list[str]  # What the request asks for and cannot have.
 
 
 def why_unfit(pulse: Pulse) -> str:
-    if pulse.state is State.FAULTY:
-        return pulse.problem
-    return "its worker is not running" if pulse.state is State.ABSENT else "it has not finished its probe"
+    if pulse.state in (State.QUARANTINED, State.DRAINED):
+        return f"it is {pulse.state}" + (f": {pulse.problem}" if pulse.problem else "")
+    return _UNFIT.get(pulse.state, pulse.problem)
 
 
-def members_for(request: Request, roster: Roster) -> list[Member]:
-    """A unit whose worker would refuse the request counts as faulty."""
+def members_for(request: Request, members: Sequence[Member]) -> list[Member]:
+    """Those that it asks for. A unit whose worker would refuse the request counts as faulty."""
     refusal = Pulse(State.FAULTY, problem=REFUSES_KERNELS)
+    wanted = set(asked_for([member.unit for member in members], request))
     return [
         Member(
             unit, refusal if request.brings_code and pulse.is_healthy and not unit.accepts_kernels else pulse
         )
-        for unit, pulse in roster.members()
+        for unit, pulse in members
+        if unit in wanted
     ]
 
 
-def muster(roster: Roster, request: Request, grace: bool, tick: Callable[[], None]) -> Muster:
-    """Waits for units that are still being probed. Raises unless at least one can work."""
+def muster(roster: Roster, run: Run, tick: Callable[[], None], insist: bool) -> Muster:
+    """Waits for units that are still being probed. Raises unless one can work, or we are to `insist`."""
     started = time.monotonic()
     while True:
-        members = members_for(request, roster)
-        found = _count(members, request)
-        probing = any(m.pulse.state is State.STARTING and m.unit.id in found.absent for m in members)
-        wanting = grace and (found.gaps or not found.units)
+        members = roster.members()
+        found = count(members, run)
+        probing = any(m.pulse.state is State.STARTING and m.unit.id in found.run.absent for m in members)
+        wanting = run.farm and (found.run.gaps or not found.units)
         if time.monotonic() - started >= (_PROBE_SECONDS if probing else _GRACE_SECONDS if wanting else 0):
             break
         tick()
         time.sleep(0.02)
+    if insist:
+        return found
     if not members:
         raise FarmError("the farm has no workers; start one with `clfarm worker --farm URL`")
-    check_selectors([member.unit for member in members], request.devices)
+    for part in run.parts:
+        check_selectors([member.unit for member in members], part.request.devices)
     if not found.units:
-        reasons = "".join(f"\n  {unit}: {reason}" for unit, reason in found.absent.items())
+        reasons = "".join(f"\n  {unit}: {reason}" for unit, reason in found.run.absent.items())
+        reasons = reasons or "".join(f"\n  {gap}" for gap in found.run.gaps if "--device" in gap)
         raise FarmError(f"no device can work{':' + reasons if reasons else '; a simulator must be named'}")
     return found
 
 
-def _count(members: Sequence[Member], request: Request) -> Muster:
-    everyone, pulses = [member.unit for member in members], dict(members)
-    wanted = chosen(everyone, request.devices)
-    units = [unit for unit in wanted if pulses[unit].is_healthy]
-    absent = {unit.id: why_unfit(pulses[unit]) for unit in wanted if not pulses[unit].is_healthy}
-    covered = {(unit.facts.model, unit.facts.driver) for unit in units}
-    gaps = [
+def count(members: Sequence[Member], run: Run) -> Muster:
+    """A run that is resumed keeps its targets, and gains those of the units that have come since."""
+    everyone, targets = [member.unit for member in members], run.targets
+    parts, gaps, absent, healthy = [], [], dict[str, str](), dict[Unit, None]()
+    for part in run.parts:
+        request, own = part.request, members_for(part.request, members)
+        units = [unit for unit, pulse in own if pulse.is_healthy]
+        targets, numbers = enlisted(targets, targets_of(units, request.spread) if units else ())
+        parts.append(replace(part, targets=tuple(sorted({*part.targets, *numbers}))))
+        absent |= {unit.id: why_unfit(pulse) for unit, pulse in own if not pulse.is_healthy}
+        healthy |= dict.fromkeys(units)
+        gaps += _left_out(own, request.spread)
+        gaps += _short("--device", dict.fromkeys((*request.devices, *request.within), 1), everyone, units)
+        gaps += _short("--require", request.require, everyone, units)
+        if not parts[-1].targets:
+            gaps.append(f"no device could run {request.selection}")
+    gaps += _short("--require", run.request.require, everyone, list(healthy))
+    if run.schedule:
+        gaps += lacking(absent)
+    run = replace(run, targets=targets, parts=tuple(parts), absent=absent, gaps=tuple(dict.fromkeys(gaps)))
+    return Muster(run, list(healthy))
+
+
+def lacking(absent: Iterable[str]) -> list[str]:
+    return [f"the sweep lacks {unit}; bring it back, or `clfarm retire {unit}`" for unit in absent]
+
+
+def _left_out(members: Sequence[Member], spread: Spread) -> list[str]:
+    covered = {(unit.facts.model, unit.facts.driver) for unit, pulse in members if pulse.is_healthy}
+    return [
         f"{unit.id} was left out: {REFUSES_KERNELS}"
-        for unit in wanted
-        if pulses[unit].problem == REFUSES_KERNELS
-        and request.spread is not Spread.ANY
-        and (request.spread is Spread.UNIT or (unit.facts.model, unit.facts.driver) not in covered)
+        for unit, pulse in members
+        if pulse.problem == REFUSES_KERNELS
+        and spread is not Spread.ANY
+        and (spread is Spread.UNIT or (unit.facts.model, unit.facts.driver) not in covered)
     ]
-    for option, needs in (("--device", dict.fromkeys(request.devices, 1)), ("--require", request.require)):
-        for selector, least in needs.items():
-            if (have := len(set(matching(everyone, selector)) & set(units))) < least:
-                gaps.append(f"{option} {selector} has {have} healthy units, and needs {least}")
-    return Muster(units, absent, gaps)
+
+
+def _short(
+    option: str, needs: dict[str, int], everyone: Sequence[Unit], healthy: Sequence[Unit]
+) -> list[str]:
+    return [
+        f"{option} {selector} has {have} healthy units, and needs {least}"
+        for selector, least in needs.items()
+        if (have := len(set(matching(everyone, selector)) & set(healthy))) < least
+    ]

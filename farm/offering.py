@@ -8,8 +8,8 @@ from typing import NoReturn
 
 from msgspec.structs import replace
 
-from farm import folders
-from farm.local.machine import discover, units_to_use
+from farm import __version__
+from farm.local.machine import discover, host_of
 from kernels.errors import InputError
 from workers.address import Address
 from workers.agent import Agent
@@ -31,11 +31,13 @@ def offer_devices(
         raise InputError(f"--name '{name}' must be one word without a colon, since it starts each unit's id")
     server = Server(address)
     server.version()
+    if refusal := Roster(server).refusal(__version__):
+        raise InputError(f"this worker is refused: {refusal}")
     found = discover().result()
     worker = replace(worker, name=_take_name(Roster(server), name, warn))
-    units = units_to_use(found, worker, selectors, warn)
-    with Agent(server, units, folders.caches()) as agent:
-        for unit in units:
+    host = host_of(found, worker, selectors, warn)
+    with Agent(server, host) as agent:
+        for unit in host.units:
             note(f"offering {unit.id} to {address}")
         while True:
             agent.tend()

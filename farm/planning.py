@@ -70,7 +70,10 @@ class CaseList:
         return (entry.case for entry, _, _ in self._kept())
 
     def __iter__(self) -> Iterator[PlannedCase]:
-        seen: Counter[bytes] = Counter()
+        return self.numbered(Counter())
+
+    def numbered(self, seen: Counter[bytes]) -> Iterator[PlannedCase]:
+        """`seen` counts the cases of the run's earlier parts, for the ordinals."""
         for number, (entry, case_id, digest) in enumerate(self._kept()):
             seen[digest] += 1
             numbered = catalog.with_ordinal(case_id, seen[digest])

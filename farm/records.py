@@ -1,5 +1,6 @@
 """A run and its results, as history keeps them and as the console and the reports read them."""
 
+from collections import Counter
 from enum import StrEnum
 
 from msgspec import Struct
@@ -15,6 +16,7 @@ class Verdict(StrEnum):
     OK = "ok"
     NEW_FAILURE = "new_failure"
     FLAKY = "flaky"
+    LOST_SUPPORT = "lost_support"
 
     @property
     def is_red(self) -> bool:
@@ -35,27 +37,66 @@ class Target(Struct, frozen=True, omit_defaults=True):
         return all(wanted in (None, actual) for wanted, actual in pairs)
 
 
+class Part(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The cases of a run that share their options: one [[run]] of a plan, or all."""
+
+    request: Request
+    targets: tuple[int, ...] = ()
+    first: int = 0  # The number of its first case.
+    suites: dict[str, int] = {}  # How many cases each has.
+    context: str = ""  # The hash under which history has it.
+
+    @property
+    def numbers(self) -> range:
+        return range(self.first, self.first + sum(self.suites.values()))
+
+
+class Changes(Struct, frozen=True, omit_defaults=True):
+    """How a sweep differs from the one before."""
+
+    since: str  # That one's id.
+    broken: int = 0
+    fixed: int = 0
+    first_broken: tuple[str, ...] = ()
+    first_fixed: tuple[str, ...] = ()
+
+
 class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: str
-    request: Request
+    request: Request  # What holds for all parts.
     release: str
     farm: str | None  # Its URL, without a password. None for a local run.
-    host: str  # Of the coordinator, as is the next.
-    pid: int
+    host: str  # Of the coordinator, as is the next. Empty where only the farm knows.
+    pid: int  # 0 where it is known to have gone.
+    epoch: int = 0  # Rises when another coordinator takes over.
     started: float
     finished: float | None = None
     targets: tuple[Target, ...] = ()
-    suites: dict[str, int] = {}  # How many cases each has.
-    context: str = ""  # The hash under which history has it.
+    parts: tuple[Part, ...] = ()
     brought: tuple[str, ...] = ()  # The kernels of its packs that may run.
     remarks: tuple[str, ...] = ()  # On its skip lists.
     absent: dict[str, str] = {}  # Units that were asked for and could not work, and why.
     gaps: tuple[str, ...] = ()  # Why the run is incomplete.
+    schedule: str | None = None  # Of a sweep, as are the next two.
+    deadline: float | None = None
+    changes: Changes | None = None
+
+    @property
+    def suites(self) -> dict[str, int]:
+        return dict(sorted(sum((Counter(part.suites) for part in self.parts), Counter[str]()).items()))
 
     @property
     def expected(self) -> int:
         """How many results it has when complete."""
-        return sum(self.suites.values()) * len(self.targets)
+        return sum(len(part.numbers) * len(part.targets) for part in self.parts)
+
+    def share(self, target: int, suite: str | None = None) -> int:
+        """How many cases the target has to run, in all or of one suite."""
+        parts = [part for part in self.parts if target in part.targets]
+        return sum(len(part.numbers) if suite is None else part.suites.get(suite, 0) for part in parts)
+
+    def part_of(self, case: "PlannedCase") -> Part:
+        return next(part for part in self.parts if case.number in part.numbers)
 
 
 class PlannedCase(Struct, frozen=True):
@@ -71,6 +112,7 @@ class Attempt(Struct, frozen=True):
     finding: Finding
     seconds: float = 0.0
     evidence: Evidence | None = None
+    void: str = ""  # Why it says nothing of the case, and so does not count.
 
 
 class Result(Struct, frozen=True):

@@ -32,6 +32,7 @@ class Selection(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     selection: Selection
     devices: tuple[str, ...] = ()
+    within: tuple[str, ...] = ()  # Ids of models or units that narrow `devices`, for a rerun.
     require: dict[str, int] = {}
     spread: Spread = Spread.MODEL
     kernels: tuple[str, ...] = ()  # The packs' folders.
@@ -42,11 +43,17 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     check_skips: bool = False
     platform: str = ""  # Of a local run's worker, as is the next.
     backends: tuple[str, ...] = ()
+    config: str | None = None  # Of a local run's worker.
     timeout: float | None = None
+    patience: float = 30.0  # Seconds that a run outlasts the loss of a target's last unit, or of the server.
     retries: int = 1
     repeat: int = 1
     allow_unimplemented: bool = False
     labels: dict[str, str] = {}
+
+    @property
+    def is_for_local_workers(self) -> bool:
+        return bool(self.config or self.platform or self.backends)
 
     @property
     def brings_code(self) -> bool:

@@ -129,8 +129,10 @@ def status_of(run: Run, total: Score) -> Status:
 
 def is_running(run: Run) -> bool:
     """False also where its coordinator was killed, as far as this machine can tell."""
-    if run.finished is not None or run.host != host_name():
-        return run.finished is None
+    if run.finished is not None or not run.pid:
+        return False
+    if run.host != host_name():
+        return True
     try:
         os.kill(run.pid, 0)
     except OSError as error:

@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from msgspec.structs import replace
+
 from farm.records import Target
-from farm.request import Spread
+from farm.request import Request, Spread
 from kernels.errors import InputError
 from workers.protocol import Unit
 
@@ -28,7 +30,12 @@ def chosen(units: Sequence[Unit], selectors: Sequence[str]) -> list[Unit]:
     return [unit for unit in units if unit.id in ids]
 
 
-def check_selectors(units: Sequence[Unit], selectors: Iterable[str]) -> None:
+def asked_for(units: Sequence[Unit], request: Request) -> list[Unit]:
+    found = chosen(units, request.devices)
+    return [u for u in found if not request.within or {u.id, u.facts.model} & set(request.within)]
+
+
+def check_selectors(units: Sequence[Unit], selectors: Iterable[str], option: str = "--device ") -> None:
     for selector in selectors:
         if not selector.strip() or not matching(units, selector):
             lines = "".join(
@@ -36,7 +43,7 @@ def check_selectors(units: Sequence[Unit], selectors: Iterable[str]) -> None:
                 + "".join(f"  tag:{tag}" for tag in unit.tags)
                 for unit in units
             )
-            raise InputError(f"--device '{selector}' matches no device. There are:{lines}")
+            raise InputError(f"{option}'{selector}' matches no device. There are:{lines}")
 
 
 def targets_of(units: Sequence[Unit], spread: Spread) -> tuple[Target, ...]:
@@ -52,6 +59,16 @@ def targets_of(units: Sequence[Unit], spread: Spread) -> tuple[Target, ...]:
         Target(number, f"{title} {driver}" if drivers[model] > 1 else title, model, driver)
         for number, ((model, driver), title) in enumerate(sorted(kinds.items()))
     )
+
+
+def enlisted(targets: Sequence[Target], more: Iterable[Target]) -> tuple[tuple[Target, ...], tuple[int, ...]]:
+    """`targets`, with those of `more` that they lack; and the numbers that all of `more` have there."""
+    known = {(target.model, target.driver, target.unit): target for target in targets}
+    numbers = [
+        known.setdefault((one.model, one.driver, one.unit), replace(one, number=len(known))).number
+        for one in more
+    ]
+    return tuple(known.values()), tuple(numbers)
 
 
 def unit_titles(units: Sequence[Unit]) -> dict[Unit, str]:

@@ -1,6 +1,7 @@
 """Tests use a real server and a real driver. CLFARM_TEST_DEVICE picks the device; by default, a CPU."""
 
 import os
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from farm.local.private_server import find_server, private_server
 from farm.targets import matching
 from tests.support.bench import LocalBench
 from tests.support.command import Clfarm
+from tests.support.farm import Hub
 from workers.server import Server
 
 
@@ -25,7 +27,14 @@ def caches(tmp_path_factory):
 @pytest.fixture(scope="session", autouse=True)
 def _own_home(tmp_path_factory):
     os.environ["CLFARM_HOME"] = str(tmp_path_factory.mktemp("home"))
-    for name in ("CLFARM_URL", "CLFARM_PASSWORD", "FORCE_COLOR", "COLUMNS"):
+    for name in (
+        "CLFARM_URL",
+        "CLFARM_PASSWORD",
+        "CLFARM_PASSWORD_FILE",
+        "CLFARM_NOTIFY",
+        "FORCE_COLOR",
+        "COLUMNS",
+    ):
         os.environ.pop(name, None)
 
 
@@ -66,3 +75,24 @@ def corpus():
     if not folder.is_dir():
         pytest.skip("the corpus of upstream files is not here; CLFARM_CORPUS names its folder")
     return folder
+
+
+@pytest.fixture
+def hub(tmp_path):
+    (tmp_path / "hub").mkdir()
+    with Hub(tmp_path / "hub") as hub:
+        yield hub
+
+
+@pytest.fixture
+def machine(socket, caches, tmp_path):
+    """Makes further commands, each with an empty home and working folder of its own."""
+    with ExitStack() as stack:
+
+        def another(name, **environment):
+            (tmp_path / name).mkdir()
+            command = stack.enter_context(Clfarm(tmp_path / name, caches))
+            command.environment |= environment
+            return command
+
+        yield another

@@ -22,6 +22,10 @@ class Run(Struct, frozen=True, tag=True):
     context: Context | None  # None where it is that of the last trial.
 
 
+class Probe(Struct, frozen=True, tag=True):
+    pass
+
+
 class Entered(Struct, frozen=True, tag=True):
     phase: Phase
     kernel: str | None
@@ -30,12 +34,13 @@ class Entered(Struct, frozen=True, tag=True):
 
 
 class Finished(Struct, frozen=True, tag=True):
-    """The answer to either order. For `Start`, a pass means that the probe passed."""
+    """The answer to any order. For `Start` and `Probe`, a pass means that the probe passed."""
 
     finding: Finding
+    driver: str | None = None  # The version that the executor has loaded.
 
 
-Order = Start | Run
+Order = Start | Run | Probe
 Reply = Entered | Finished
 
 _HEADER = 4

@@ -6,13 +6,16 @@ from collections.abc import Callable
 import msgspec
 from celery import Celery
 from kombu.exceptions import KombuError
+from kombu.transport import TRANSPORT_ALIASES
 from redis import RedisError
 
 from workers.address import SOCKET_OPTIONS, Address
-from workers.protocol import VERSION, Batch, Unit
-from workers.server import PREFIX, ServerError
+from workers.protocol import MALFORMED, VERSION, Batch, Unit
+from workers.server import PREFIX, Server, ServerError
 
-_TASK = "clfarm.run_batch"
+TASK = "clfarm.run_batch"
+
+_QUEUE_SECONDS = 600  # Or the messages to a unit that has gone would stay for ever.
 _log = logging.getLogger(__name__)
 
 
@@ -42,16 +45,23 @@ def _queue(unit: Unit) -> str:
     return f"queue:{unit.id}"
 
 
+def has_waiting(server: Server, unit: Unit) -> bool:
+    with server.client() as client:
+        return bool(client.exists(PREFIX + _queue(unit)))
+
+
 class Sender:
-    def __init__(self, address: Address) -> None:
-        self._address, self._app = address, _app(address)
+    def __init__(self, server: Server) -> None:
+        self._server, self._app = server, _app(server.address)
 
     def send(self, batch: Batch, unit: Unit) -> None:
         body = msgspec.json.encode(batch).decode()
         try:
-            self._app.send_task(_TASK, [body], queue=_queue(unit), argsrepr="", ignore_result=True)
+            self._app.send_task(TASK, [body], queue=_queue(unit), argsrepr="", ignore_result=True)
         except (KombuError, RedisError, OSError) as error:
-            raise ServerError(f"cannot send a batch through {self._address}: {error}") from None
+            raise ServerError(f"cannot send a batch through {self._server.address}: {error}") from None
+        with self._server.client() as client:
+            client.expire(PREFIX + _queue(unit), _QUEUE_SECONDS)
 
     def close(self) -> None:
         self._app.close()
@@ -62,20 +72,21 @@ def consume(address: Address, unit: Unit, handle: Callable[[Batch], None], ready
 
     `ready` is called once, when the worker first listens to its queue.
     """
+    TRANSPORT_ALIASES.update(dict.fromkeys(("redis", "rediss"), "workers.intake:Transport"))
     app = _app(address)
 
     def run_batch(body: str) -> None:
         try:
             batch = msgspec.json.decode(body, type=Batch)
-        except (msgspec.DecodeError, TypeError) as error:
-            _log.warning("dropped a malformed batch: %s", error)
+        except MALFORMED as error:
+            _log.warning("dropped a malformed batch: %.200s", error)
             return
         if batch.protocol == VERSION:
             handle(batch)
         else:
             _log.warning("dropped a batch of protocol %d; this worker speaks %d", batch.protocol, VERSION)
 
-    app.task(run_batch, name=_TASK, lazy=False)
+    app.task(run_batch, name=TASK, lazy=False)
     app.set_current()
     app.set_default()
     app.WorkController(

@@ -6,6 +6,7 @@ import subprocess
 import time
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from kernels.drivers import Driver, find_drivers
 from workers import processes
 from workers.protocol import Socket, Unit, Worker
 
+_LOADER_CACHE = "/etc/ld.so.cache"
 _PATIENCE = 60.0  # Seconds. A large GPU host can take many to wake its driver.
 
 
@@ -68,6 +70,19 @@ class Discovery:
         return answer
 
 
+def fingerprint(prefixes: Iterable[Path]) -> list[object]:
+    """Changes when a driver is installed, replaced or removed, and loads none."""
+    marks: list[object] = []
+    for driver in find_drivers(prefixes):
+        marks.append(driver.library)
+        # The dynamic loader finds a bare name, and every installer renews its cache.
+        for path in (driver.library if "/" in driver.library else _LOADER_CACHE, driver.origin):
+            with suppress(OSError):
+                status = Path(path).stat()
+                marks.append((status.st_ino, status.st_size, status.st_mtime_ns))
+    return marks
+
+
 def host_name() -> str:
     return socket.gethostname().partition(".")[0] or "localhost"
 
@@ -88,6 +103,7 @@ def name_units(sockets: Iterable[Socket], worker: Worker, release: str) -> dict[
             accepts_kernels=worker.accepts_kernels,
             platform=worker.platform or f"{os.uname().machine}-{os.uname().sysname.lower()}",
             backends=worker.backends or (facts.kind,),
+            build_options=worker.build_options,
             release=release,
         )
         units[unit] = one

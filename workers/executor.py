@@ -40,6 +40,7 @@ class Executor:
         self._channel = channel
         self._phase = Phase.START
         self._kernel: str | None = None
+        self._driver: str | None = None
 
     def enter(self, phase: Phase, kernel: str | None = None, flops: int = 0, cold: bool = False) -> None:
         self._phase, self._kernel = phase, kernel
@@ -50,15 +51,18 @@ class Executor:
 
     def obey(self, order: Order) -> None:
         self._kernel = None
-        work = partial(self._start, order) if isinstance(order, Start) else partial(self._run, order)
-        self._channel.send(Finished(self._finding(work)))
+        work: Callable[[], Finding] = self._probe
+        if isinstance(order, Start):
+            work = partial(self._start, order)
+        elif isinstance(order, Run):
+            work = partial(self._run, order)
+        self._channel.send(Finished(self._finding(work), self._driver))
 
     def _start(self, order: Start) -> Finding:
         cache = CacheFolder(Path(order.cache))
         os.environ.update(cache.driver_environment(), PYOPENCL_NO_CACHE="1")
         _report_faults(order.backtrace_fd)
 
-        from kernels.probe import probe
         from kernels.runtime.device import Device
         from kernels.runtime.platforms import list_devices
 
@@ -66,12 +70,18 @@ class Executor:
         if order.socket.index >= len(devices):
             raise DriverError("the driver no longer lists the device")
         self.device = Device(devices[order.socket.index], cache)
-        if (self.device.facts.model, self.device.facts.driver) != (expected.model, expected.driver):
-            found = f"{self.device.facts.model} with driver {self.device.facts.driver}"
-            raise DriverError(f"the device has turned into {found}; restart the worker")
+        if self.device.facts.model != expected.model:
+            raise DriverError(f"the driver now lists {self.device.facts.model} in the device's place")
+        self._driver = self.device.facts.driver
         self._turns = Turns(order.socket, partial(self.enter, Phase.WAIT))
-        probe(self.device)
+        finding = self._probe()
         _report_faults(order.backtrace_fd)  # The driver's compiler has put in handlers of its own.
+        return finding
+
+    def _probe(self) -> Finding:
+        from kernels.probe import probe
+
+        probe(self.device)
         return Finding(Outcome.PASS)
 
     def _run(self, order: Run) -> Finding:

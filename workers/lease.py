@@ -4,6 +4,8 @@ import secrets
 import time
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from workers.ledger import Ledger
 from workers.protocol import Report
 from workers.server import ServerError
@@ -11,6 +13,7 @@ from workers.server import ServerError
 _COMMIT_SECONDS = 0.1
 _RENEW_SECONDS = 1.0
 _OUTAGE_SECONDS = 20.0
+_LONGEST_MESSAGE = 1 << 16  # A build log has no limit, and an event has one.
 
 
 class LeaseLost(Exception):
@@ -26,6 +29,9 @@ class Lease:
         self._tried = self._confirmed = time.monotonic()
 
     def add(self, report: Report) -> None:
+        if len(message := report.finding.message) > _LONGEST_MESSAGE:
+            cut = f"{message[:_LONGEST_MESSAGE]}\nand {len(message) - _LONGEST_MESSAGE:,} more characters"
+            report = replace(report, finding=replace(report.finding, message=cut))
         self._reports.append(report)
         self.tick()
 
@@ -38,11 +44,11 @@ class Lease:
         while not self._try():
             time.sleep(0.2)
 
-    def hand_back(self) -> None:
+    def hand_back(self, refusal: str = "") -> None:
         """Let another have what is left, without waiting for the lease to run out."""
         with suppress(ServerError):
             self._ledger.hold(self._batch, self._token, self._reports)
-            self._ledger.hand_back(self._batch, self._token)
+            self._ledger.hand_back(self._batch, self._token, refusal)
 
     def _try(self) -> bool:
         try:

@@ -13,13 +13,14 @@ from pathlib import Path
 import msgspec
 
 from suites.context import Context, digest
-from workers.protocol import Closed, Event, Report
+from workers.protocol import MALFORMED, Closed, Event, Report
 from workers.server import PREFIX, Server
 
 LEASE_SECONDS = 6.0
 # A batch vanishes when its coordinator has not looked at it for so long, and its worker then stops.
 _KEEP_SECONDS = 20
 _MOST_EVENTS = 2000
+_MOST_EVENT_BYTES = 1 << 20
 
 _log = logging.getLogger(__name__)
 _encode, _decode_event = msgspec.json.encode, msgspec.json.Decoder(Event).decode
@@ -32,7 +33,7 @@ class Standing(StrEnum):
 
 
 class Ledger:
-    """The batches and the log of one run."""
+    """The batches and the log of one coordinator of a run."""
 
     def __init__(self, server: Server, run: str) -> None:
         self._server, self._run = server, run
@@ -61,12 +62,12 @@ class Ledger:
             encoded = client.get(_context_key(name))
         try:
             return msgspec.json.decode(encoded, type=Context) if encoded and digest(encoded) == name else None
-        except msgspec.DecodeError as error:
+        except MALFORMED as error:
             _log.warning("dropped a malformed context of run %s: %s", self._run, error)
             return None
 
-    def hand_back(self, batch: int, token: str) -> None:
-        self._call(batch, "close", token, _encode(Closed(batch, lost=False)))
+    def hand_back(self, batch: int, token: str, refusal: str = "") -> None:
+        self._call(batch, "close", token, _encode(Closed(batch, False, refusal)))
 
     # The coordinator's side.
 
@@ -109,9 +110,11 @@ class Ledger:
         events = []
         for self._cursor, fields in reply[0][1] if reply else ():
             try:
-                events.append(_decode_event(fields.get(b"event", b"")))
-            except msgspec.DecodeError as error:
-                _log.warning("dropped a malformed event of run %s: %s", self._run, error)
+                if len(event := fields.get(b"event", b"")) > _MOST_EVENT_BYTES:
+                    raise ValueError(f"it has {len(event):,} bytes, past the limit of {_MOST_EVENT_BYTES:,}")
+                events.append(_decode_event(event))
+            except MALFORMED as error:
+                _log.warning("dropped a malformed event of run %s: %.200s", self._run, error)
         return events
 
     def erase(self) -> None:

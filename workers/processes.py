@@ -13,14 +13,16 @@ from typing import Any
 
 _PR_SET_PDEATHSIG = 1
 _PARENT = "CLFARM_PARENT"
+_SECRETS = ("CLFARM_URL", "CLFARM_PASSWORD", "CLFARM_PASSWORD_FILE", "CLFARM_NOTIFY")
 
 
 def spawn(module: str, environment: Mapping[str, str], **options: Any) -> "subprocess.Popen[bytes]":
     """Run a module of ours, which must call `tether` first. On Linux it dies with the calling thread."""
+    inherited = {name: value for name, value in environment.items() if name not in _SECRETS}
     return subprocess.Popen(
         # -P, or a folder named `kernels` in the user's working folder would stand in for our package.
         [sys.executable, "-P", "-m", module],
-        env={**environment, _PARENT: str(os.getpid())},
+        env={**inherited, _PARENT: str(os.getpid())},
         start_new_session=True,  # Ctrl-C is for the parent, and the group holds a driver's helpers too.
         **options,
     )

@@ -6,11 +6,16 @@ from msgspec import Struct
 
 from kernels.devices import DeviceFacts
 from kernels.drivers import Driver
-from suites.case import Finding, Phase
+from suites.case import Finding, Outcome, Phase
 
 # Raised when an older peer would misread a message. A new field with a default does not raise it.
 VERSION = 1
 
+# What decoding raises for a message of the wrong shape, one that is not UTF-8, and one nested without end.
+MALFORMED = (ValueError, RecursionError)
+
+# Something went wrong on the way, and might not a second time.
+FAILURES = frozenset({Outcome.FAIL, Outcome.CRASH, Outcome.TIMEOUT, Outcome.ERROR})
 
 REFUSES_KERNELS = "its worker takes kernel packs and build options only when started with --accept-kernels"
 
@@ -31,6 +36,8 @@ class Worker(Struct, frozen=True):
     accepts_kernels: bool = False
     platform: str = ""  # ARCH-OS, for skip lists. By default this machine's.
     backends: tuple[str, ...] = ()  # Likewise. By default a unit's kind.
+    build_options: tuple[str, ...] = ()  # For every build.
+    recover: tuple[str, ...] = ()  # The command for a unit that failed its probe.
 
 
 class Unit(Struct, frozen=True, kw_only=True):
@@ -44,6 +51,7 @@ class Unit(Struct, frozen=True, kw_only=True):
     accepts_kernels: bool = False  # Its owner lets runs bring packs and build options.
     platform: str = ""
     backends: tuple[str, ...] = ()
+    build_options: tuple[str, ...] = ()  # Its owner's.
     release: str = ""  # Of clfarm.
     protocol: int = VERSION
 
@@ -56,7 +64,9 @@ class State(StrEnum):
     STARTING = "starting"  # Not probed yet.
     IDLE = "idle"
     BUSY = "busy"
-    FAULTY = "faulty"  # It failed its probe.
+    QUARANTINED = "quarantined"  # It failed its probe.
+    FAULTY = "faulty"  # Its worker cannot, or will not, take batches.
+    DRAINED = "drained"
     ABSENT = "absent"  # No pulse.
 
 
@@ -67,7 +77,7 @@ class Pulse(Struct, frozen=True, omit_defaults=True):
     seconds: float = 0.0  # Since it fell idle, or began the case.
     case: str = ""
     phase: Phase | None = None
-    problem: str = ""  # Why it is faulty.
+    problem: str = ""  # Why it is out of service.
 
     @property
     def is_healthy(self) -> bool:
@@ -83,7 +93,7 @@ class Trial(Struct, frozen=True, omit_defaults=True):
 
 
 class Batch(Struct, frozen=True, kw_only=True):
-    run: str
+    run: str  # The name of its ledger.
     number: int
     trials: tuple[Trial, ...]
     context: str  # The hash under which the ledger has it.
@@ -107,6 +117,8 @@ class Report(Struct, frozen=True, omit_defaults=True, tag="report"):
     finding: Finding
     seconds: float  # By the wall clock, with the reference and any build.
     evidence: Evidence | None = None
+    driver: str = ""  # The version that really ran.
+    void: str = ""  # Why the finding says nothing of the case.
 
 
 class Closed(Struct, frozen=True, tag="closed"):
@@ -114,6 +126,7 @@ class Closed(Struct, frozen=True, tag="closed"):
 
     batch: int
     lost: bool  # Its holder fell silent, so one of its trials may have killed it.
+    refusal: str = ""  # Why its holder could not begin.
 
 
 Event = Report | Closed

@@ -3,17 +3,21 @@
 import logging
 import os
 import socket
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
 
-from workers.protocol import VERSION, Pulse, State, Unit
+from workers.protocol import MALFORMED, VERSION, Pulse, State, Unit
 from workers.server import PREFIX, Server
 
 PULSE_SECONDS = 6  # How long a sign of life counts.
 
 _UNITS = f"{PREFIX}units"
+_DRAINED = f"{PREFIX}drained"  # Why, by unit.
+_RETIRED = f"{PREFIX}retired"  # Units that still have a pulse.
+_PROTOCOL = f"{PREFIX}protocol"
+_RESERVED_SECONDS = 2
 _log = logging.getLogger(__name__)
 
 
@@ -27,17 +31,23 @@ class Roster:
         self._server = server
         self._known: dict[bytes, Unit | None] = {}
 
-    def members(self) -> list[Member]:
+    def members(self, retired: bool = False) -> list[Member]:
         with self._server.client() as client:
-            units = sorted(filter(None, map(self._unit, client.hvals(_UNITS))), key=lambda unit: unit.id)
+            pipeline = client.pipeline(transaction=False).hvals(_UNITS).hgetall(_DRAINED).smembers(_RETIRED)
+            records, drained, gone = pipeline.execute()
+            units = [u for u in map(self._unit, records) if u and (retired or u.id.encode() not in gone)]
+            units.sort(key=lambda unit: unit.id)
             pulses = client.mget([_pulse_key(unit) for unit in units]) if units else []
-        return [Member(unit, _pulse(unit, pulse)) for unit, pulse in zip(units, pulses, strict=True)]
+        return [
+            Member(unit, _unless_drained(_pulse(unit, pulse), drained.get(unit.id.encode())))
+            for unit, pulse in zip(units, pulses, strict=True)
+        ]
 
     def _unit(self, record: bytes) -> Unit | None:
         if record not in self._known:
             try:
                 self._known[record] = msgspec.json.decode(record, type=Unit)
-            except msgspec.DecodeError as error:
+            except MALFORMED as error:
                 _log.warning("ignored a malformed entry of the roster: %s", error)
                 self._known[record] = None
         return self._known[record]
@@ -47,6 +57,52 @@ class Roster:
         with self._server.client() as client:
             pipeline = client.pipeline(transaction=False).hset(_UNITS, unit.id, msgspec.json.encode(unit))
             pipeline.set(_pulse_key(unit), msgspec.json.encode(pulse), ex=seconds).execute()
+
+    def drain(self, unit: Unit, reason: str) -> None:
+        with self._server.client() as client:
+            client.hset(_DRAINED, unit.id, reason)
+
+    def restore(self, unit: Unit) -> bool:
+        """Whether it was drained or retired."""
+        with self._server.client() as client:
+            return any(client.pipeline().hdel(_DRAINED, unit.id).srem(_RETIRED, unit.id).execute())
+
+    def retire(self, unit: Unit) -> None:
+        """One that is absent is forgotten, and may join again. One with a pulse stays off until restored."""
+        with self._server.client() as client:
+            pipeline = client.pipeline().hdel(_DRAINED, unit.id)
+            if client.exists(_pulse_key(unit)):
+                pipeline.sadd(_RETIRED, unit.id).execute()
+            else:
+                pipeline.hdel(_UNITS, unit.id).srem(_RETIRED, unit.id).execute()
+
+    def reserve(self, units: Iterable[Unit]) -> None:
+        """Keep sweeps off these units for a moment."""
+        with self._server.client() as client:
+            pipeline = client.pipeline(transaction=False)
+            for unit in units:
+                pipeline.set(_reservation_key(unit), 1, ex=_RESERVED_SECONDS)
+            pipeline.execute()
+
+    def reserved(self, units: Sequence[Unit]) -> set[str]:
+        with self._server.client() as client:
+            marks = client.mget([_reservation_key(unit) for unit in units]) if units else []
+        return {unit.id for unit, mark in zip(units, marks, strict=True) if mark}
+
+    def declare_protocol(self, release: str) -> None:
+        with self._server.client() as client:
+            client.set(_PROTOCOL, f"{VERSION} {release}")
+
+    def refusal(self, release: str) -> str | None:
+        """Why a worker of this release cannot join, where `clfarm serve` has declared another protocol."""
+        with self._server.client() as client:
+            protocol, _, theirs = (client.get(_PROTOCOL) or b"").decode(errors="replace").partition(" ")
+        if protocol in ("", str(VERSION)):
+            return None
+        return (
+            f"the farm runs clfarm {theirs}, which speaks protocol {protocol}, and this clfarm {release} "
+            f"speaks {VERSION}; install the farm's release here"
+        )
 
     def take_name(self, worker: str) -> str | None:
         """Take or keep a worker's name for this process. If another has it, says which."""
@@ -71,6 +127,10 @@ def _pulse_key(unit: Unit) -> str:
     return f"{PREFIX}pulse:{unit.id}"
 
 
+def _reservation_key(unit: Unit) -> str:
+    return f"{PREFIX}reserved:{unit.id}"
+
+
 def _name_key(worker: str) -> str:
     return f"{PREFIX}worker:{worker}"
 
@@ -83,8 +143,15 @@ def _pulse(unit: Unit, record: bytes | None) -> Pulse:
         return Pulse(State.FAULTY, problem=problem)
     try:
         return msgspec.json.decode(record, type=Pulse)
-    except msgspec.DecodeError as error:
+    except MALFORMED as error:
         return Pulse(State.FAULTY, problem=f"its pulse is malformed: {error}")
+
+
+def _unless_drained(pulse: Pulse, reason: bytes | None) -> Pulse:
+    """It keeps its case, so that its owner can see when it has finished."""
+    if reason is None or not pulse.is_healthy:
+        return pulse
+    return msgspec.structs.replace(pulse, state=State.DRAINED, problem=reason.decode(errors="replace"))
 
 
 def _is_dead(pid: str) -> bool:

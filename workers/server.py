@@ -1,5 +1,6 @@
 """The connection to a farm's server."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -19,6 +20,25 @@ class ServerError(FarmError):
     """The server cannot be reached, or refused a command. It may pass."""
 
 
+def _explained(error: Exception, address: Address) -> ServerError:
+    words, server = str(error), f"the server at {address}"
+    if isinstance(error, redis.AuthenticationError):
+        if not address.password:
+            return ServerError(f"{server} needs a password; set CLFARM_PASSWORD or CLFARM_PASSWORD_FILE")
+        return ServerError(f"{server} refused the password for the user {address.user or 'default'}: {words}")
+    if reason := re.search(r"certificate verify failed: (.*?)(?: \(_ssl|$)", words):
+        return ServerError(
+            f"{server} has a certificate that is not trusted ({reason[1].rstrip('.')}); "
+            "it must name that host, and ?ssl_ca_certs=FILE in the URL names the authority that signed it"
+        )
+    if isinstance(error, redis.ConnectionError | redis.TimeoutError | OSError):
+        hung_up = not address.socket and address.tls is None and re.search("reset by peer|closed by", words)
+        return ServerError(f"cannot reach {server}: {words}{'; for TLS, write rediss://' if hung_up else ''}")
+    if "MISCONF" in words:
+        return ServerError(f"{server} cannot write to its disk, and takes nothing until it can: {words}")
+    return ServerError(f"{server} refused a command: {words}")
+
+
 class Server:
     def __init__(self, address: Address) -> None:
         self.address = address
@@ -29,12 +49,14 @@ class Server:
     def client(self) -> Iterator[Any]:
         try:
             yield self._client
-        except redis.AuthenticationError as error:
-            raise ServerError(f"the server at {self.address} refused the password: {error}") from None
-        except (redis.ConnectionError, redis.TimeoutError, OSError) as error:
-            raise ServerError(f"cannot reach the server at {self.address}: {error}") from None
-        except redis.RedisError as error:
-            raise ServerError(f"the server at {self.address} refused a command: {error}") from None
+        except (redis.RedisError, OSError) as error:
+            raise _explained(error, self.address) from None
+
+    def time(self) -> float:
+        """The one clock that all machines of a farm agree on."""
+        with self.client() as client:
+            seconds, microseconds = client.time()
+        return float(seconds + microseconds / 1e6)
 
     def version(self) -> str:
         """Raises `ServerError` unless the server answers and can run our scripts."""

@@ -13,11 +13,11 @@ from pathlib import Path
 
 import msgspec
 
-from kernels.errors import DriverError
+from kernels.errors import ClfarmError, DriverError
 from suites.case import Finding, Outcome, Phase
 from suites.context import Context
 from workers import processes
-from workers.channel import Channel, Entered, Finished, Order, Reply, Run, Start
+from workers.channel import Channel, Entered, Finished, Order, Probe, Reply, Run, Start
 from workers.executor import DUMP_SIGNAL
 from workers.protocol import Evidence, Report, Socket, Trial
 
@@ -45,6 +45,10 @@ _DOING = {
 }
 
 
+class DriverChanged(ClfarmError):
+    """A new executor has loaded another version of the driver than the unit is known by."""
+
+
 def allowance(step: Entered, timeout: float | None) -> float:
     """Seconds for a phase. The user's timeout is for the device, so a cold compiler cannot use it up."""
     for_the_work = step.flops / _SLOWEST_FLOPS
@@ -61,7 +65,6 @@ class _Process:
         self.backtrace = tempfile.TemporaryFile()  # noqa: SIM115
         # The references' matrices are mostly small, and BLAS threads that spin starve a CPU device.
         environment = device.driver.environment({"OPENBLAS_NUM_THREADS": "1", **os.environ})
-        environment.pop("CLFARM_URL", None)
         with theirs:
             self.popen = processes.spawn(
                 "workers.executor",
@@ -77,6 +80,7 @@ class _Process:
         self.channel = Channel(ours, Reply)
         self.output = b""
         self.context: Context | None = None  # The one that it has.
+        self.driver: str | None = None
         self._watched = [ours.fileno(), self._pipe.fileno()]
 
     def listen(self, seconds: float) -> list[Reply]:
@@ -122,17 +126,29 @@ class Supervisor:
         self.step = Entered(Phase.START, None, 0)
 
     def start(self, tick: Callable[[], None] = lambda: None) -> None:
-        """Have an executor that passed the probe, or raise `DriverError`."""
+        """Have an executor that passed the probe, or raise `DriverError` or `DriverChanged`."""
         if self._process and self._process.popen.poll() is None:
             return
         self.stop()
-        self._process = _Process(self._device)
-        order = Start(self._device, str(self._cache), self._process.backtrace.fileno())
+        process = self._process = _Process(self._device)
+        order = Start(self._device, str(self._cache), process.backtrace.fileno())
         finding, evidence = self._exchange(order, Phase.START, None, tick)
+        if process.driver not in (None, self._device.facts.driver):
+            self.stop()
+            raise DriverChanged(f"the driver has turned into {process.driver}")
         if finding.outcome is not Outcome.PASS:
             self.stop()
             last_words = evidence.stderr.strip().rpartition("\n")[2] if evidence else ""
             raise DriverError(finding.message + (f": {last_words}" if last_words else ""))
+
+    def probe(self, tick: Callable[[], None]) -> bool:
+        """As `start`, but an executor that is there is probed again. False if it had to be replaced."""
+        sound = True
+        if self._process and self._exchange(Probe(), Phase.START, None, tick)[0].outcome is not Outcome.PASS:
+            self.stop()
+            sound = False
+        self.start(tick)
+        return sound
 
     def run(
         self, trial: Trial, context: Context, timeout: float | None, tick: Callable[[], None] = lambda: None
@@ -192,6 +208,7 @@ class Supervisor:
             left -= min(time.monotonic() - before, 2 * TICK_SECONDS)
             for reply in replies:
                 if isinstance(reply, Finished):
+                    process.driver = reply.driver
                     return reply.finding
                 self.step, left = reply, allowance(reply, timeout)
             tick()

@@ -1,11 +1,11 @@
-"""`clfarm setup`, `doctor`, `devices` and `worker`."""
+"""`clfarm setup`, `doctor` and `devices`."""
 
 import shlex
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from typer import Exit, Option
+from typer import Exit
 
 from farm.cli import options
 from farm.cli.talk import confirm, note, warn
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-def setup(yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False) -> None:
+def setup(yes: options.Yes = False) -> None:
     """Install the server and the CPU driver that a local run lacks."""
     from farm.local import installing
 
@@ -59,7 +59,7 @@ def doctor(farm: options.Farm = None) -> None:
 def devices(
     farm: options.Farm = None,
     device: options.Devices = None,
-    as_json: Annotated[bool, Option("--json", help="One object a line.")] = False,
+    as_json: options.JsonLines = False,
 ) -> None:
     """List this machine's units, or the farm's."""
     from farm.reports.json_lines import device_line
@@ -95,35 +95,3 @@ def members_of(farm: str | None) -> "dict[Unit, Pulse | None]":
     found = discover().result()
     warn_of_drivers(found, warn)
     return dict.fromkeys(all_units(found))
-
-
-def worker(
-    farm: options.Farm = None,
-    device: options.Devices = None,
-    name: Annotated[str | None, Option("--name", metavar="NAME", help="By default the host's.")] = None,
-    tag: Annotated[
-        list[str] | None, Option("--tag", metavar="TAG", help="For --device tag:TAG. Repeatable.")
-    ] = None,
-    accept_kernels: Annotated[
-        bool,
-        Option("--accept-kernels", help="Run the packs and build options of anyone who can reach the farm."),
-    ] = False,
-    platform: options.Platform = "",
-    backend: options.Backends = None,
-) -> None:
-    """Offer this machine's devices to a farm, until stopped."""
-    from farm.offering import offer_devices
-    from workers.protocol import Worker
-
-    if not (address := options.address_of(farm)):
-        raise InputError("a worker needs a farm: give --farm URL, or set CLFARM_URL")
-    try:
-        offer_devices(
-            address,
-            Worker(name or "", tuple(tag or ()), accept_kernels, *options.platform_of(platform, backend)),
-            device or (),
-            note,
-            warn,
-        )
-    except KeyboardInterrupt:
-        note("stopped")

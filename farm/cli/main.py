@@ -9,7 +9,8 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 from farm import __version__
-from farm.cli import explaining, machines, past, running
+from farm.cli import explaining, machines, membership, past, running, sweeping
+from farm.cli.passwords import hide_from_process_list
 from farm.cli.talk import note
 from kernels.errors import ClfarmError, InputError
 
@@ -26,13 +27,29 @@ app.command("list")(running.list_cases)
 for command in (
     past.runs,
     past.show,
+    past.watch,
+    past.cancel,
+    running.resume,
+    running.rerun,
+    past.prune,
     explaining.explain,
     machines.devices,
-    machines.worker,
+    membership.worker,
+    membership.drain,
+    membership.restore,
+    membership.retire,
+    sweeping.serve,
     machines.doctor,
     machines.setup,
 ):
     app.command()(command)
+
+schedule = Typer(help="The sweeps that `clfarm serve` runs.", no_args_is_help=True, rich_markup_mode=None)
+schedule.command()(sweeping.add)
+schedule.command("list")(sweeping.list_schedules)
+schedule.command("run")(sweeping.run_now)
+schedule.command()(sweeping.remove)
+app.add_typer(schedule, name="schedule")
 
 
 def _print_version(wanted: bool) -> None:
@@ -60,6 +77,7 @@ class _CurrentStderr:
 
 
 def main() -> None:
+    hide_from_process_list()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

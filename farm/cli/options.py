@@ -5,14 +5,17 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
+from kernels.errors import InputError
+
 if TYPE_CHECKING:
     from workers.address import Address
+    from workers.server import Server
 
 Sources = Annotated[
     list[str] | None,
     Argument(
         metavar="SOURCE",
-        help="A benchdnn batch, a *.mod.py spec, a folder, or a built-in suite: smoke, selector, layers.",
+        help="A benchdnn batch, a *.mod.py spec, a folder, a plan, or a suite: smoke, selector, layers.",
     ),
 ]
 Benchdnn = Annotated[
@@ -59,28 +62,34 @@ Devices = Annotated[
 ]
 
 RunName = Annotated[
-    str | None, Argument(metavar="RUN", help="A run's id, or its start. By default the latest.")
+    str | None,
+    Argument(metavar="RUN", help="A run's id or its start, SCHEDULE or SCHEDULE~N. By default the latest."),
 ]
 JsonFile = Annotated[
     Path | None,
     Option("--json", metavar="FILE", help="Write the results, one object a line. - is standard output."),
 ]
 JunitFile = Annotated[Path | None, Option("--junit", metavar="FILE", help="Write the results as JUnit XML.")]
+JsonLines = Annotated[bool, Option("--json", help="One object a line.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
+Detach = Annotated[bool, Option("--detach", help="Hand the run to `clfarm serve`, and print its id.")]
 
 
-def address_of(url: str | None) -> "Address | None":
-    import os
+def address_of(url: str | None, password_file: str | None = None) -> "Address | None":
     from dataclasses import replace
 
+    from farm.cli.passwords import password
     from workers.address import Address
 
     if not url:
         return None
     address = Address.parse(url)
-    return address if address.password else replace(address, password=os.environ.get("CLFARM_PASSWORD", ""))
+    return address if address.password else replace(address, password=password(password_file))
 
 
-def platform_of(platform: str, backends: list[str] | None) -> tuple[str, tuple[str, ...]]:
-    """A platform may end in its backend, as the lists' names do."""
-    platform, _, backend = platform.partition(".")
-    return platform, tuple(filter(None, (backend, *(backends or ()))))
+def server_of(url: str | None, subject: str) -> "Server":
+    from workers.server import Server
+
+    if not (address := address_of(url)):
+        raise InputError(f"{subject} needs a farm: give --farm URL, or set CLFARM_URL")
+    return Server(address)

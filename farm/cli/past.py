@@ -1,49 +1,158 @@
-"""`clfarm runs` and `clfarm show`."""
+"""`clfarm runs`, `show`, `watch`, `cancel` and `prune`."""
 
+import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Exit, Option
+from typer import Argument, Exit, Option
 
 from farm.cli import options
-from farm.cli.talk import note
+from farm.cli.talk import confirm, note, warn
 from kernels.errors import InputError
 
 if TYPE_CHECKING:
+    from contextlib import AbstractContextManager
+
+    from farm.following import Lookup
     from farm.history import History
+    from farm.launch import Display
+    from farm.records import Run
     from farm.scoreboard import Scoreboard
 
+_CANCEL_SECONDS = 15.0
+_PRUNE_SECONDS = 3600.0
 
-def runs(limit: Annotated[int, Option(metavar="N", min=1, help="How many.")] = 20) -> None:
-    """List past and running runs, the newest first."""
+
+def open_history() -> "History":
     from farm import folders
-    from farm.console.listings import print_runs
     from farm.history import History
+
+    return History(folders.history_file())
+
+
+def lookup_in(history: "History", farm: str | None) -> "Lookup":
+    from farm.following import Lookup
+
+    return Lookup(history, lambda url: options.address_of(farm or url))
+
+
+def display_for(board: "Scoreboard") -> "AbstractContextManager[Display]":
+    from farm.console import progress
+
+    return progress.display_for(board)
+
+
+def runs(
+    limit: Annotated[int, Option(metavar="N", min=1, help="How many.")] = 20, farm: options.Farm = None
+) -> None:
+    """List past and running runs, the newest first."""
+    from farm.console.listings import print_runs
     from farm.scoreboard import Score
 
-    with History(folders.history_file()) as history:
-        if found := [(run, Score.of(history.counts(run))) for run in history.runs(limit)]:
-            print_runs(found)
+    with open_history() as history:
+        if library := lookup_in(history, farm).library:
+            from farm.hub.questions import Listing
+
+            listed = library.listing(Listing(limit, scored=True))
+            seen = library.as_seen([one.run for one in listed])
+            found = [(run, one.score or Score()) for run, one in zip(seen, listed, strict=True)]
         else:
-            note("there is no run yet; try `clfarm run smoke`")
+            found = [(run, Score.of(history.counts(run))) for run in history.runs(limit)]
+    if found:
+        print_runs(found)
+    else:
+        note("there is no run yet; try `clfarm run smoke`")
 
 
 def show(
-    run: options.RunName = None, json_file: options.JsonFile = None, junit_file: options.JunitFile = None
+    run: options.RunName = None,
+    farm: options.Farm = None,
+    json_file: options.JsonFile = None,
+    junit_file: options.JunitFile = None,
 ) -> None:
     """Show a run's summary, also while it goes on. Exits as the run did."""
-    from farm import folders
-    from farm.history import History
-    from farm.scoreboard import Scoreboard
+    check_outputs(json_file, junit_file)
+    with open_history() as history:
+        present(lookup_in(history, farm).find(run, warn), history, json_file, junit_file)
+
+
+def watch(
+    run: options.RunName = None,
+    farm: options.Farm = None,
+    json_file: options.JsonFile = None,
+    junit_file: options.JunitFile = None,
+) -> None:
+    """Follow a run with the live console. Exits as it does; Ctrl-C leaves it running."""
+    from farm.following import follow
 
     check_outputs(json_file, junit_file)
-    with History(folders.history_file()) as history, history.snapshot():
-        board = Scoreboard(history.find(run))
-        for result in history.results(board.run):
-            board.add(result)
-        conclude(board, history, json_file, junit_file)
-    raise Exit(board.status)
+    with open_history() as history:
+        lookup = lookup_in(history, farm)
+        present(follow(lookup.find(run, warn), lookup, history, display_for), history, json_file, junit_file)
+
+
+def cancel(
+    run: Annotated[str, Argument(metavar="RUN", help="A run's id, or a schedule's name.")],
+    farm: options.Farm = None,
+) -> None:
+    """Stop a run. It keeps its results, and can be resumed."""
+    from farm.scoreboard import is_running
+
+    with open_history() as history:
+        lookup = lookup_in(history, farm)
+        if not is_running(found := lookup.find(run)):
+            note(f"run {found.id} is not running")
+            return
+        if lookup.library and found.farm:
+            from farm.hub.orders import Orders
+
+            Orders(lookup.library.server).set_cancelled(found.id, True)
+        else:
+            history.cancel(found)
+        deadline = time.monotonic() + _CANCEL_SECONDS
+        while is_running(found := lookup.refreshed(found)) and time.monotonic() < deadline:
+            time.sleep(0.1)
+    print(
+        f"run {found.id} {'stops as soon as its coordinator hears' if is_running(found) else 'has stopped'}"
+    )
+
+
+def prune(
+    older_than: Annotated[str | None, Option(metavar="TIME", help="Such as 90d or 12h.")] = None,
+    keep: Annotated[int | None, Option(metavar="N", min=0, help="Spare the newest N runs.")] = None,
+    farm: options.Farm = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only list them.")] = False,
+    yes: options.Yes = False,
+) -> None:
+    """Remove old runs from this machine's history, or from the farm's."""
+    from farm.history import pruning
+    from farm.hub.schedules import seconds_in
+
+    if older_than is None and keep is None:
+        raise InputError("say which runs to remove, with --older-than TIME, --keep N or both")
+    before = time.time() - (0 if older_than is None else seconds_in(older_than, "--older-than"))
+    with open_history() as history:
+        library = lookup_in(history, farm).library
+
+        def remove(only_list: bool) -> list[str]:
+            if library:
+                from farm.hub.questions import Prune
+
+                answers = library.ask_serves(Prune(before, keep or 0, only_list), list[str], _PRUNE_SECONDS)
+                return sorted({run for answer in answers for run in answer})
+            old = pruning.prunable(history.runs(), before, keep or 0)
+            pruning.prune(history, [] if only_list else old)
+            return [run.id for run in reversed(old)]
+
+        whose, ids = "the farm's history" if library else "this machine's history", remove(only_list=True)
+        if ids and not dry_run:
+            if not (yes or confirm(f"Remove {len(ids):,} runs from {whose}, for good?", default=False)):
+                raise InputError("nothing was removed; `clfarm prune --yes` does not ask")
+            ids = remove(only_list=False)
+    for run in ids:
+        print(run)
+    note(f"{len(ids):,} runs {'would be' if dry_run else 'were'} removed from {whose}")
 
 
 def check_outputs(json_file: Path | None, junit_file: Path | None, sources: Iterable[str] = ()) -> None:
@@ -58,21 +167,22 @@ def check_outputs(json_file: Path | None, junit_file: Path | None, sources: Iter
             check_writable(path)
 
 
+def present(run: "Run", history: "History", json_file: Path | None, junit_file: Path | None) -> None:
+    from farm.launch import board_of
+
+    with history.snapshot():
+        conclude(board_of(run, history), history, json_file, junit_file)
+
+
 def conclude(
     board: "Scoreboard", history: "History", json_file: Path | None, junit_file: Path | None
 ) -> None:
-    """Write the files that were asked for, and the summary."""
+    """Write the files that were asked for and the summary, and exit as the run did."""
     from farm.console.summary import print_summary
     from farm.reports import files
 
     run = board.run
-    if json_file:
-        from farm.reports.json_lines import result_lines
-
-        files.write(json_file, result_lines(run, history.results(run)))
-    if junit_file:
-        from farm.reports.junit import junit_lines
-
-        files.write(junit_file, junit_lines(board, lambda target: history.results(run, target=target)))
+    files.write_results(board, history, json_file, junit_file)
     taken = any(path in (files.STANDARD_OUTPUT, Path("/dev/stdout")) for path in (json_file, junit_file))
     print_summary(board, history.results(run, red_only=True), history.results(run), to_stderr=taken)
+    raise Exit(board.status)

@@ -1,26 +1,41 @@
-"""`clfarm run` and `clfarm list`."""
+"""`clfarm list`, `run`, `resume` and `rerun`."""
 
 import sys
+from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Exit, Option
+from typer import Context, Exit, Option
 
 from farm.cli import options
+from farm.cli.machines import with_setup_offered
+from farm.cli.past import check_outputs, conclude, display_for, lookup_in, open_history, present
 from farm.cli.talk import note, warn
 from kernels.errors import FarmError, InputError
 
 if TYPE_CHECKING:
-    from contextlib import AbstractContextManager
+    from collections.abc import Callable, Sequence
 
-    from farm.launch import Display
-    from farm.planning import CaseList
+    from farm.history import History
+    from farm.launch import Site
+    from farm.records import Run
     from farm.request import Request
     from farm.scoreboard import Scoreboard
+    from farm.workload import Load
     from workers.address import Address
+
+_KEYS = {"json_file": "json", "junit_file": "junit"}
+
+
+def _typed(command: Context) -> dict[str, Any]:
+    """The options that were given, by the names of a plan's keys."""
+    sources = {name: command.get_parameter_source(name) for name in command.params}
+    given = [name for name, source in sources.items() if source and source.name == "COMMANDLINE"]
+    return {_KEYS.get(name, name): command.params[name] for name in given if command.params[name] is not None}
 
 
 def list_cases(
+    command: Context,
     sources: options.Sources = None,
     benchdnn: options.Benchdnn = None,
     case: options.Cases = None,
@@ -33,29 +48,22 @@ def list_cases(
 ) -> None:
     """Print case ids, one a line. Needs no device and no server."""
     from farm.planning import CaseList
-    from farm.request import Selection
+    from farm.plans import plan_of
+    from farm.workload import require_cases
 
-    selection = Selection(
-        sources=tuple(sources or ()),
-        benchdnn=tuple(benchdnn or ()),
-        cases=tuple(case or ()),
-        driver=driver,
-        dialect=dialect,
-        generation=generation,
-        match=match,
-        fraction=fraction,
-    )
-    cases = CaseList(selection, note, warn)
+    lists = [CaseList(request.selection, note, warn) for request in plan_of(_typed(command)).parts]
     if count:
-        print(cases.count())
+        print(sum(cases.count() for cases in lists))
     else:
-        sys.stdout.writelines(f"{one.id}\n" for one in cases)
-    if cases.unreadable:
-        raise InputError("\nerror: ".join(cases.unreadable))
-    _require_cases(cases)
+        seen: Counter[bytes] = Counter()
+        sys.stdout.writelines(f"{one.id}\n" for cases in lists for one in cases.numbered(seen))
+    if unreadable := [problem for cases in lists for problem in cases.unreadable]:
+        raise InputError("\nerror: ".join(unreadable))
+    require_cases(lists)
 
 
 def run(
+    command: Context,
     sources: options.Sources = None,
     benchdnn: options.Benchdnn = None,
     case: options.Cases = None,
@@ -73,6 +81,7 @@ def run(
     ] = False,
     platform: options.Platform = "",
     backend: options.Backends = None,
+    config: Annotated[str | None, Option(metavar="FILE", help="The local worker's configuration.")] = None,
     farm: options.Farm = None,
     device: options.Devices = None,
     require: Annotated[
@@ -96,6 +105,9 @@ def run(
         float | None,
         Option(metavar="SECONDS", help="For a case on the device. By default 60, and 1 a GFLOP."),
     ] = None,
+    patience: Annotated[
+        float, Option(metavar="SECONDS", help="How long to wait for a model's last unit, or for the server.")
+    ] = 30,
     retries: Annotated[int, Option(metavar="N", min=0, help="How often a failure is tried again.")] = 1,
     repeat: Annotated[int, Option(metavar="N", min=1, help="Run each case N times, to catch flakes.")] = 1,
     json_file: options.JsonFile = None,
@@ -103,101 +115,161 @@ def run(
     label: Annotated[
         list[str] | None, Option(metavar="KEY=VALUE", help="Record a commit or a build with the run.")
     ] = None,
+    detach: options.Detach = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would run where.")] = False,
 ) -> None:
     """Run cases on this machine or on a farm, with the live console."""
-    from farm import folders
-    from farm.cli.machines import with_setup_offered
-    from farm.cli.past import check_outputs, conclude
-    from farm.contexts import context_of
-    from farm.history import History
-    from farm.launch import launch
-    from farm.planning import CaseList
-    from farm.request import Request, Selection, Spread
-    from suites.context import Mode
+    from farm.plans import plan_of
+    from farm.workload import loads_of
 
-    if timeout is not None and not 0 < timeout < float("inf"):
-        raise InputError(f"--timeout {timeout:g}: it takes a number of seconds above 0")
-    if farm and (platform or backend):
-        raise InputError("on a farm, each worker states its own --platform and --backend")
-    platform, backends = options.platform_of(platform, backend)
-    request = Request(
-        selection=Selection(
-            sources=tuple(sources or ()),
-            benchdnn=tuple(benchdnn or ()),
-            cases=tuple(case or ()),
-            driver=driver,
-            dialect=dialect,
-            generation=generation,
-            match=match,
-            fraction=fraction,
-        ),
-        devices=tuple(device or ()),
-        require=dict(map(_requirement, require or ())),
-        spread=Spread(spread),
-        kernels=tuple(str(Path(folder).absolute()) for folder in kernels or ()),
-        kernel=kernel,
-        build_options=build_options,
-        mode=Mode(mode),
-        skip=tuple(str(Path(path).absolute()) for path in skip or ()),
-        check_skips=check_skips,
-        platform=platform,
-        backends=backends,
-        timeout=timeout,
-        retries=retries,
-        repeat=repeat,
-        allow_unimplemented=allow_unimplemented,
-        labels=dict(map(_label, label or ())),
-    )
-    address = options.address_of(farm)
-    context = context_of(request)
-    cases = CaseList(request.selection, note, warn)
-    _require_cases(cases)
+    plan, address = plan_of(_typed(command)), options.address_of(farm)
+    if address and plan.whole.is_for_local_workers:
+        raise InputError("on a farm, each worker states its own --config, --platform and --backend")
+    loads = loads_of(plan.parts, note, warn)
     if dry_run:
-        with_setup_offered(lambda: _rehearse(request, cases, address))
+        with_setup_offered(lambda: _rehearse(plan.whole, loads, address))
         return
-    check_outputs(json_file, junit_file, request.selection.sources)
-    with History(folders.history_file()) as history:
-        board = with_setup_offered(
-            lambda: launch(request, context, cases, address, history, _display_for, warn)
+    named = [source for request in (plan.whole, *plan.parts) for source in request.selection.sources]
+    files = (json_file, junit_file) if detach else (plan.json_file, plan.junit_file)
+    check_outputs(*files, named)
+    with open_history() as history:
+        _start(plan.whole, loads, address, history, detach, *files)
+
+
+def resume(
+    run: options.RunName = None,
+    farm: options.Farm = None,
+    detach: options.Detach = False,
+    json_file: options.JsonFile = None,
+    junit_file: options.JunitFile = None,
+) -> None:
+    """Go on with a run that was stopped, killed or cut short. No case that has a result runs again."""
+    from msgspec.structs import replace
+
+    from farm import launch
+    from farm.history.copying import is_whole
+    from farm.scoreboard import is_running
+
+    check_outputs(json_file, junit_file)
+    with open_history() as history:
+        lookup = lookup_in(history, farm)
+        found = lookup.find(run)
+        if found.finished and not found.gaps and history.done(found) == found.expected:
+            note(f"run {found.id} is complete; `clfarm rerun` runs its failures again")
+            present(found, history, json_file, junit_file)
+        is_ordered = False
+        if library := lookup.library if found.farm else None:
+            from farm.hub.orders import Orders
+
+            is_ordered = any(order.run == found.id for order in Orders(library.server).all())
+        # On a farm the claim decides, since it outlives a killed coordinator by seconds.
+        if is_ordered or (is_running(found) and not library):
+            raise InputError(f"run {found.id} is still running; `clfarm watch {found.id}` follows it")
+        if not is_whole(history, found):
+            raise InputError(f"run {found.id} ended before all its cases were stored; start it anew")
+
+        def take_over(site: "Site") -> "Run":
+            if library:
+                Orders(site.server).set_cancelled(found.id, False)
+            latest = replace(history.get(found.id) or found, deadline=None)
+            return launch.take_over(latest, site, history, warn)
+
+        _carry_out(
+            found, take_over, lookup.address if library else None, history, detach, json_file, junit_file
         )
-        conclude(board, history, json_file, junit_file)
-    raise Exit(board.status)
 
 
-def _display_for(board: "Scoreboard") -> "AbstractContextManager[Display]":
-    from farm.console.progress import display_for
+def rerun(
+    run: options.RunName = None,
+    farm: options.Farm = None,
+    detach: options.Detach = False,
+    json_file: options.JsonFile = None,
+    junit_file: options.JunitFile = None,
+) -> None:
+    """Run a run's failures again, as a new run, each where it failed."""
+    from msgspec.structs import replace
 
-    return display_for(board)
+    from farm.workload import failures_of
+
+    check_outputs(json_file, junit_file)
+    with open_history() as history:
+        lookup = lookup_in(history, farm)
+        found = lookup.find(run)
+        if not (loads := failures_of(found, history, warn)):
+            raise FarmError(f"run {found.id} has no failures, so nothing ran")
+        request = replace(found.request, require={}, labels={**found.request.labels, "rerun-of": found.id})
+        _start(request, loads, lookup.address if found.farm else None, history, detach, json_file, junit_file)
 
 
-def _require_cases(cases: "CaseList") -> None:
-    if cases.is_empty():
-        narrowed = f"--match and --fraction keep none of the {cases.unfiltered:,} cases"
-        raise FarmError(narrowed if cases.unfiltered else "the sources have no cases")
+def _start(
+    request: "Request",
+    loads: "Sequence[Load]",
+    address: "Address | None",
+    history: "History",
+    detach: bool,
+    *files: Path | None,
+) -> None:
+    from farm import launch
+
+    new = launch.new_run(request, address)
+    _carry_out(
+        new, lambda site: launch.begin(new, loads, site, history, warn), address, history, detach, *files
+    )
 
 
-def _rehearse(request: "Request", cases: "CaseList", address: "Address | None") -> None:
-    from farm.launch import staffed
+def _carry_out(
+    run: "Run",
+    prepare: "Callable[[Site], Run]",
+    address: "Address | None",
+    history: "History",
+    detach: bool,
+    *files: Path | None,
+) -> None:
+    from farm import launch
+
+    if detach and not address:
+        raise InputError("--detach hands the run to `clfarm serve`, so it needs --farm URL or CLFARM_URL")
+    if detach and any(files):
+        raise InputError("a detached run writes no files here; give --json or --junit to `clfarm watch`")
+
+    def attempt() -> "Scoreboard":
+        with launch.site_of(run, address, warn) as site:
+            if detach:
+                _hand_over(prepare, site, history)
+            return launch.conduct(prepare(site), site, history, display_for)
+
+    conclude(with_setup_offered(attempt), history, *files)
+
+
+def _hand_over(prepare: "Callable[[Site], Run]", site: "Site", history: "History") -> None:
+    from msgspec.structs import replace
+
+    from farm.hub.library import NO_SERVE, Library
+    from farm.hub.orders import Order, Orders
+
+    library = Library(site.server, history)
+    if not library.serves():
+        raise FarmError(f"{NO_SERVE} to hand the run to")
+    run = prepare(site)
+    if not library.hand_over(run):
+        raise FarmError(f"`clfarm serve` did not take run {run.id}; its log says why")
+    Orders(site.server).place(Order(run=run.id))
+    history.update(replace(run, host=""))
+    print(run.id)
+    note(f"`clfarm watch {run.id}` follows it")
+    raise Exit
+
+
+def _rehearse(request: "Request", loads: "Sequence[Load]", address: "Address | None") -> None:
+    from farm import launch
     from farm.printable import printable
 
-    with staffed(request, address, warn) as (planned, *_):
-        count = cases.count()
-        for target in planned.targets:
-            print(printable(f"{count:,} cases on {target.title}"))
+    planned = launch.with_parts(launch.new_run(request, address), loads)
+    with launch.site_of(planned, address, warn) as site:
+        planned = launch.staffed(planned, site, warn).run
+    for part, load in zip(planned.parts, loads, strict=True):
+        count, which = load.cases.count(), f" of {part.request.selection}" * (len(loads) > 1)
+        for target in part.targets:
+            print(printable(f"{count:,} cases{which} on {planned.targets[target].title}"))
     if planned.gaps:
         raise FarmError(f"the run would be incomplete: {'; '.join(planned.gaps)}")
-
-
-def _requirement(text: str) -> tuple[str, int]:
-    selector, equals, number = text.partition("=")
-    if not selector or (equals and not (number.isascii() and number.isdigit())):
-        raise InputError(f"--require '{text}' must read SEL or SEL=N, such as gpu=8")
-    return selector, int(number or 1)
-
-
-def _label(text: str) -> tuple[str, str]:
-    key, equals, value = text.partition("=")
-    if not (key and equals):
-        raise InputError(f"--label '{text}' must read KEY=VALUE")
-    return key, value

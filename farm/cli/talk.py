@@ -13,8 +13,8 @@ def warn(message: str) -> None:
     note(f"warning: {message}")
 
 
-def confirm(question: str) -> bool:
-    """An empty line means yes, and no input at all means no."""
-    print(f"{question} [Y/n] ", end="", file=sys.stderr, flush=True)
+def confirm(question: str, default: bool = True) -> bool:
+    """An empty line means the default, and no input at all means no."""
+    print(f"{question} {'[Y/n]' if default else '[y/N]'} ", end="", file=sys.stderr, flush=True)
     answer = sys.stdin.readline()
-    return bool(answer) and answer.strip().lower() in ("", "y", "yes")
+    return bool(answer) and answer.strip().lower() in ("y", "yes", *[""] * default)

@@ -1,4 +1,4 @@
-"""The tables of `devices`, `runs` and `doctor`."""
+"""The tables of `devices`, `runs`, `schedule list` and `doctor`."""
 
 import time
 from collections.abc import Iterable, Sequence
@@ -20,16 +20,17 @@ if TYPE_CHECKING:
 def print_devices(members: Sequence[tuple[Unit, Pulse | None]]) -> None:
     on_farm = any(pulse for _, pulse in members)
     rows: list[list[Cell]] = [
-        ["Unit", "kind", "device", "driver", "memory", "has", *["tags", "state"] * on_farm]
+        ["Unit", "kind", "device", "driver", "memory", "has", *["host", "tags", "state"] * on_farm]
     ]
     for unit, pulse in members:
         facts = unit.facts
         rows.append([unit.id, facts.kind, facts.title, facts.driver, f"{facts.memory / 2**30:.1f} GiB"])
         rows[-1].append(" ".join(sorted(facts.capabilities)))
         if pulse:
-            state = f"{pulse.state} {pulse.problem or pulse.case}"
-            rows[-1] += [" ".join(unit.tags), text(state, GOOD if pulse.is_healthy else BAD)]
-    print_lines(columns(rows, "<<<<><" + "<<" * on_farm))
+            work = pulse.case and f"{pulse.case} for {cells.clock(pulse.seconds)}"
+            state = " ".join(filter(None, (pulse.state, pulse.problem and f"({pulse.problem})", work)))
+            rows[-1] += [unit.host, " ".join(unit.tags), text(state, GOOD if pulse.is_healthy else BAD)]
+    print_lines(columns(rows, "<<<<><" + "<<<" * on_farm))
 
 
 def print_runs(runs: Iterable[tuple[Run, Score]]) -> None:
@@ -40,8 +41,16 @@ def print_runs(runs: Iterable[tuple[Run, Score]]) -> None:
         rows[-1] += [count(score.passed, GOOD), count(score.red, BAD), count(score.other, DOUBTFUL)]
         rows[-1].append(cells.clock(run.finished - run.started) if run.finished else "")
         labels = "".join(f" {key}={value}" for key, value in run.request.labels.items())
-        rows[-1].append(text(cells.tail(str(run.request.selection), 60)) + text(labels, QUIET))
+        sweep = f"{run.schedule}: " if run.schedule else ""
+        rows[-1].append(text(sweep + cells.tail(str(run.request.selection), 60)) + text(labels, QUIET))
     print_lines(columns(rows, "<<<>>>><"))
+
+
+def print_schedules(schedules: Iterable[dict[str, object]]) -> None:
+    names = ("name", "cron", "timezone", "deadline", "next", "running", "plan")
+    rows: list[list[Cell]] = [["Schedule", *names[1:]]]
+    rows += [[str(schedule[name] or "") for name in names] for schedule in schedules]
+    print_lines(columns(rows, "<" * len(names)))
 
 
 def print_check(check: "Check") -> None:

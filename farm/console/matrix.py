@@ -14,6 +14,8 @@ _LONGEST_SUITE = 28
 def _counted(score: Score, total: int) -> Text:
     if score.red:
         return text(f"✗ {score.red:,} red", BAD)
+    if not total:
+        return Text()
     if score.done < total:
         return text(f"{score.done:,}/{total:,}", QUIET)
     if score.passed == total:
@@ -24,6 +26,8 @@ def _counted(score: Score, total: int) -> Text:
 def _glyph(score: Score, total: int) -> Text:
     if score.red:
         return Text("✗", BAD)
+    if not total:
+        return Text(" ")
     if score.done < total:
         return Text("·▁▂▃▄▅▆▇"[-(-7 * score.done // total)], QUIET)
     return Text("✓", GOOD) if score.passed else Text("-", DOUBTFUL)
@@ -32,13 +36,16 @@ def _glyph(score: Score, total: int) -> Text:
 def matrix(board: Scoreboard, width: int, height: int) -> list[Text]:
     """Counts where they fit, and else a character for each target. What is red is the last to be left out."""
     run, targets = board.run, board.run.targets
+    if not targets:
+        return []
     suites, heading = list(run.suites), "Suite"
     if len(suites) >= height:
 
         def urgency(suite: str) -> tuple[bool, bool]:
             scores = [board.cells[suite, target.number] for target in targets]
             done = sum(score.done for score in scores)
-            return not any(score.red for score in scores), not 0 < done < run.suites[suite] * len(targets)
+            total = sum(run.share(target.number, suite) for target in targets)
+            return not any(score.red for score in scores), not 0 < done < total
 
         heading = f"Suite ({height - 1} of {len(suites)})"
         suites = sorted(sorted(suites, key=urgency)[: height - 1])
@@ -48,14 +55,19 @@ def matrix(board: Scoreboard, width: int, height: int) -> list[Text]:
     if each >= 3 + 2 * len(f"{max(run.suites.values(), default=0):,}"):
         rows: list[list[Cell]] = [[heading, *(clipped(f"{t.number + 1} {t.title}", each) for t in targets)]]
         for suite, name in zip(suites, names, strict=True):
-            rows.append([name, *(_counted(board.cells[suite, t.number], run.suites[suite]) for t in targets)])
+            rows.append(
+                [name, *(_counted(board.cells[suite, t.number], run.share(t.number, suite)) for t in targets)]
+            )
         return columns(rows, "<" * (1 + len(targets)))
 
     shown, ruler = _fitting(board, targets, room - 2)
     rows = [[heading, ruler]]
     for suite, name in zip(suites, names, strict=True):
         rows.append(
-            [name, Text().join(_glyph(board.cells[suite, t.number], run.suites[suite]) for t in shown)]
+            [
+                name,
+                Text().join(_glyph(board.cells[suite, t.number], run.share(t.number, suite)) for t in shown),
+            ]
         )
     return columns(rows, "<<")
 

@@ -1,7 +1,7 @@
 """Shows a run while it goes on: a live console on a terminal, and plain lines elsewhere."""
 
 import time
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Sequence
 from typing import Self
 
@@ -35,11 +35,9 @@ class Speedometer:
         rates = {unit: (count - before.get(unit, 0)) / max(now - then, 0.1) for unit, count in done.items()}
 
         # Targets work side by side, so the run takes as long as the slowest.
-        speeds: defaultdict[int, float] = defaultdict(float)
-        for unit, rate in rates.items():
-            speeds[next(target.number for target in board.run.targets if target.takes(unit))] += rate
-        cases = sum(board.run.suites.values())
-        rest = {t.number: left for t in board.run.targets if (left := cases - board.targets[t.number].done)}
+        run = board.run
+        speeds = {t.number: sum(rate for unit, rate in rates.items() if t.takes(unit)) for t in run.targets}
+        rest = {n: left for n in speeds if (left := run.share(n) - board.targets[n].done)}
         known = all(speeds[target] for target in rest)
         seconds_left = (
             max((left / speeds[target] for target, left in rest.items()), default=0) if known else None
@@ -93,7 +91,7 @@ class PlainLines:
                 reason = result.finding.message.partition("\n")[0]
                 self._say(f"{cells.label(result)} {result.case.id} on {result.unit.id}: {reason}")
         if bool(trouble) != bool(self._trouble):
-            self._say(trouble or "the server is back")
+            self._say(trouble or "the run goes on")
         self._trouble = trouble
         if time.monotonic() - self._said >= _LINE_SECONDS:
             self._said, board = time.monotonic(), self._board

@@ -14,7 +14,7 @@ from farm.console.matrix import matrix
 from farm.console.timings import timing_lines
 from farm.judging import Status
 from farm.records import Result, Run
-from farm.reports.explaining import details, rerun_command, shortfalls
+from farm.reports.explaining import change_lines, details, rerun_command, shortfalls
 from farm.scoreboard import Scoreboard, is_running
 
 _STATUS_STYLES = {Status.GREEN: "bold green", Status.RED: BAD, Status.INCOMPLETE: "bold yellow"}
@@ -34,14 +34,17 @@ def print_summary(
 ) -> None:
     """`results` is read only for a perf run."""
     console = Console(stderr=to_stderr)
-    width = console.width if console.is_terminal else _UNBOUNDED
-    timings = timing_lines(board, results, _TIMINGS_ON_A_TERMINAL if console.is_terminal else None)
-    lines = itertools.chain(
-        timings if board.races else (),
-        _overview(board, width, console.is_terminal),
-        _failures(board, failures, console.is_terminal),
-    )
-    cells.print_lines(lines, console)
+    cells.print_lines(summary_lines(board, failures, results, console.width * console.is_terminal), console)
+
+
+def summary_lines(
+    board: Scoreboard, failures: Iterable[Result], results: Iterable[Result], terminal_width: int = 0
+) -> Iterator[Text]:
+    brief = bool(terminal_width)
+    if board.races:
+        yield from timing_lines(board, results, _TIMINGS_ON_A_TERMINAL if brief else None)
+    yield from _overview(board, terminal_width or _UNBOUNDED, brief)
+    yield from _failures(board, failures, brief)
 
 
 def _overview(board: Scoreboard, width: int, brief: bool) -> Iterator[Text]:
@@ -54,7 +57,7 @@ def _overview(board: Scoreboard, width: int, brief: bool) -> Iterator[Text]:
         rows[-1] += [cells.device_time(score.time_us), cells.gflops(score.flops, score.time_us)]
         rows[-1].append(f"{score.bound_used:.0%}")
     sections = [cells.columns(rows, "><>>>>>>"), matrix(board, width, _UNBOUNDED)]
-    for section in sections + ([slowest_cases(board, 3, width)] if board.slowest else []):
+    for section in sections * bool(run.targets) + ([slowest_cases(board, 3, width)] if board.slowest else []):
         yield from (*section, Text())
 
     for (number, outcome, message), times in board.excuses.most_common(_EXCUSES):
@@ -71,9 +74,10 @@ def _overview(board: Scoreboard, width: int, brief: bool) -> Iterator[Text]:
     for kernel in sorted(set(run.brought) - board.kernels):
         yield text(f"{kernel} ran on no case; `clfarm explain` says why, and --kernel forces it", DOUBTFUL)
     for unit, reason in run.absent.items():
-        yield text(f"{unit} took no part: {reason}", DOUBTFUL)
+        yield text(f"{unit} was absent: {reason}", DOUBTFUL)
     if board.noted:
         yield text(f"Passes with a note, in --json, on what they do not prove: {board.noted:,}", QUIET)
+    yield from map(text, change_lines(run))
     for reason in shortfalls(board):
         yield text(f"incomplete: {reason}", DOUBTFUL)
     seconds = (run.finished or time.time()) - run.started

@@ -10,10 +10,18 @@ from kernels.errors import FarmError
 _STEPS = (
     """
     CREATE TABLE runs (
-        key INTEGER PRIMARY KEY,
+        key INTEGER PRIMARY KEY AUTOINCREMENT,
         id TEXT NOT NULL UNIQUE,
+        started REAL NOT NULL,
+        schedule TEXT,
+        epoch INTEGER NOT NULL,
+        cancelled INTEGER NOT NULL DEFAULT 0,
         record TEXT NOT NULL
     );
+    CREATE INDEX runs_by_age ON runs (started);
+    CREATE TABLE pruned (
+        id TEXT PRIMARY KEY
+    ) WITHOUT ROWID;
     CREATE TABLE units (
         key INTEGER PRIMARY KEY,
         record TEXT NOT NULL UNIQUE
@@ -45,6 +53,7 @@ _STEPS = (
         finding TEXT NOT NULL,
         seconds REAL NOT NULL,
         evidence TEXT,
+        void TEXT NOT NULL,
         PRIMARY KEY (run, number, target, attempt)
     ) WITHOUT ROWID;
     CREATE TABLE results (
@@ -54,8 +63,10 @@ _STEPS = (
         outcome TEXT NOT NULL,
         verdict TEXT NOT NULL,
         decisive INTEGER NOT NULL,
+        serial INTEGER NOT NULL,  -- From 1, in the order in which the run's results came.
         PRIMARY KEY (run, number, target)
-    ) WITHOUT ROWID
+    ) WITHOUT ROWID;
+    CREATE UNIQUE INDEX results_by_serial ON results (run, serial)
     """,
 )
 VERSION = len(_STEPS)

@@ -1,140 +1,147 @@
-"""Reads and writes the history file."""
+"""Reads and writes runs, their cases and their results."""
 
 import hashlib
 import itertools
-import sqlite3
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import Any, Self
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from farm.history import schema
+from farm.history.database import Database, as_text
+from farm.naming import find_run
 from farm.records import Attempt, PlannedCase, Result, Run, Verdict
-from kernels.errors import FarmError, InputError
+from kernels.errors import FarmError
 from suites.case import Finding, Outcome
 from suites.context import Context, digest
 from workers.protocol import Evidence, Unit
 
-_BUSY_SECONDS = 30
 _CHUNK = 10_000  # Cases to a transaction, so that planning a large run locks nobody out.
-
-_ADVICE = {
-    "SQLITE_BUSY": "another program holds its lock; close that and try again",
-    "SQLITE_FULL": "free some space on its disk; what it holds is safe",
-    "SQLITE_CORRUPT": "move it aside to start a new one; `sqlite3 FILE .recover` may save its runs",
-    "SQLITE_NOTADB": "move it aside to start a new one",
-}
-_ELSEWHERE = "CLFARM_HOME moves it"
+_ATTEMPT = "(SELECT record FROM units WHERE key = unit), finding, seconds, evidence, void"
 
 _decode_finding = msgspec.json.Decoder(Finding).decode
+_decode_unit = lru_cache(1024)(msgspec.json.Decoder(Unit).decode)
+
+Attempts = Mapping[tuple[int, int], Sequence[Attempt]]  # By case and target.
 
 
-def _text(record: object) -> str:
-    return msgspec.json.encode(record, order="deterministic").decode()
+class Superseded(FarmError):
+    def __init__(self, run_id: str) -> None:
+        super().__init__(
+            f"another coordinator has taken over run {run_id}; `clfarm watch {run_id}` follows it"
+        )
 
 
-class History:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._unit_keys: dict[Unit, int] = {}
-        with self._guard():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self._db = sqlite3.connect(path, timeout=_BUSY_SECONDS)
-            schema.upgrade(self._db, path)
-            # So that readers never block a run. Where two switch at once, one is refused at no cost.
-            with suppress(sqlite3.OperationalError):
-                self._db.execute("PRAGMA journal_mode = WAL")
-            self._db.execute("PRAGMA synchronous = NORMAL")
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._db.close()
-
-    @contextmanager
-    def _guard(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.DatabaseError as error:
-            name = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
-            raise FarmError(f"the history {self._path}: {error}; {_ADVICE.get(name, _ELSEWHERE)}") from None
-        except msgspec.DecodeError as error:
-            raise FarmError(f"the history {self._path} holds a record that cannot be read: {error}") from None
-        except OSError as error:
-            raise FarmError(f"the history {self._path}: {error.strerror}; {_ELSEWHERE}") from None
-
-    def _key(self, run: Run) -> int:
-        key: int = self._db.execute("SELECT key FROM runs WHERE id = ?", [run.id]).fetchone()[0]
-        return key
-
-    def _unit_key(self, unit: Unit) -> int:
-        if unit not in self._unit_keys:
-            record = [_text(unit)]
-            with self._db:
-                self._db.execute("INSERT OR IGNORE INTO units (record) VALUES (?)", record)
-            self._unit_keys[unit] = self._db.execute(
-                "SELECT key FROM units WHERE record = ?", record
-            ).fetchone()[0]
-        return self._unit_keys[unit]
-
-    @contextmanager
-    def snapshot(self) -> Iterator[None]:
-        """All reads inside see the same state, though a run goes on."""
-        with self._guard():
-            self._db.execute("BEGIN")
-        try:
-            yield
-        finally:
-            self._db.rollback()
-
-    def begin(self, run: Run, context: Context, cases: Iterable[PlannedCase]) -> Run:
-        """Store a new run. Returns it with its cases counted."""
-        suites: Counter[str] = Counter()
-        encoded = context.encoded()
-        run = msgspec.structs.replace(run, context=digest(encoded))
-        with self._guard():
-            with self._db:
-                self._db.execute(
-                    "INSERT OR IGNORE INTO contexts VALUES (?, ?)", [run.context, encoded.decode()]
-                )
-                self._db.execute("INSERT INTO runs (id, record) VALUES (?, ?)", [run.id, _text(run)])
-            key, remaining = self._key(run), iter(cases)
+class History(Database):
+    def begin(self, run: Run, loads: Iterable[tuple[Context, Iterable[PlannedCase]]]) -> Run:
+        """Store a new run, given each part's context and cases. Returns it with its cases counted."""
+        with self.writing():
+            self.put_run(replace(run, parts=()))
+        parts, numbers = [], itertools.count()
+        first = 0
+        for part, (context, cases) in zip(run.parts, loads, strict=True):
+            suites: Counter[str] = Counter()
+            remaining = (replace(case, number=next(numbers)) for case in cases)
+            with self.writing():
+                name = self.put_context(context.encoded())
             while chunk := list(itertools.islice(remaining, _CHUNK)):
                 suites.update(case.suite for case in chunk)
-                hashes = [case.data and hashlib.sha256(case.data).digest() for case in chunk]
-                pairs = list(zip(chunk, hashes, strict=True))
-                rows = [(key, c.number, c.id, c.suite, c.allow_unimplemented, name) for c, name in pairs]
-                with self._db:
-                    self._db.executemany("INSERT INTO cases VALUES (?, ?, ?, ?, ?, ?)", rows)
-                    payloads = [(name, case.data) for case, name in pairs if name]
-                    self._db.executemany("INSERT OR IGNORE INTO payloads VALUES (?, ?)", payloads)
-        return self.update(msgspec.structs.replace(run, suites=dict(sorted(suites.items()))))
+                with self.writing():
+                    self.put_cases(run, chunk)
+            parts.append(replace(part, first=first, suites=dict(sorted(suites.items())), context=name))
+            first += suites.total()
+        return self.update(replace(run, parts=tuple(parts)))
 
     def update(self, run: Run) -> Run:
-        with self._guard(), self._db:
-            self._db.execute("UPDATE runs SET record = ? WHERE id = ?", [_text(run), run.id])
+        with self.writing():
+            self._fence(run)
+            self.put_run(run)
         return run
 
-    def context(self, run: Run) -> bytes:
-        """Encoded as it was when the run began, so that it has the same hash."""
-        with self._guard():
-            record: str = self._db.execute(
-                "SELECT record FROM contexts WHERE hash = ?", [run.context]
-            ).fetchone()[0]
+    def add(self, run: Run, results: Sequence[Result], unfinished: Attempts | None = None) -> None:
+        """`unfinished` holds attempts that have no result yet, so that a resumed run forgets no failure."""
+        if results or unfinished:
+            with self.writing():
+                self._fence(run)
+                self._put_attempts(run, unfinished or {})
+                self.put_results(run, results)
+
+    def _fence(self, run: Run) -> None:
+        if self.db.execute("SELECT 1 FROM runs WHERE id = ? AND epoch > ?", [run.id, run.epoch]).fetchone():
+            raise Superseded(run.id)
+
+    # The steps of a transaction.
+
+    def put_run(self, run: Run) -> None:
+        self.db.execute(
+            """
+            INSERT INTO runs (id, started, schedule, epoch, record) VALUES (?, ?, ?, ?, ?)
+            ON CONFLICT (id) DO UPDATE SET
+                cancelled = cancelled AND epoch = excluded.epoch,
+                epoch = excluded.epoch, record = excluded.record
+            """,
+            [run.id, run.started, run.schedule, run.epoch, as_text(run)],
+        )
+
+    def put_context(self, encoded: bytes) -> str:
+        self.db.execute("INSERT OR IGNORE INTO contexts VALUES (?, ?)", [digest(encoded), encoded.decode()])
+        return digest(encoded)
+
+    def put_cases(self, run: Run, cases: Sequence[PlannedCase]) -> None:
+        key = self.key(run.id)
+        pairs = [(case, case.data and hashlib.sha256(case.data).digest()) for case in cases]
+        rows = [(key, c.number, c.id, c.suite, c.allow_unimplemented, name) for c, name in pairs]
+        self.db.executemany("INSERT INTO cases VALUES (?, ?, ?, ?, ?, ?)", rows)
+        payloads = [(name, case.data) for case, name in pairs if name]
+        self.db.executemany("INSERT OR IGNORE INTO payloads VALUES (?, ?)", payloads)
+
+    def put_results(self, run: Run, results: Sequence[Result]) -> None:
+        key = self.key(run.id)
+        self._put_attempts(run, {(result.case.number, result.target): result.attempts for result in results})
+        rows = [
+            (key, r.case.number, r.target, r.finding.outcome, r.verdict, r.decisive, serial)
+            for serial, r in enumerate(results, self.done(run) + 1)
+        ]
+        self.db.executemany("INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+
+    def _put_attempts(self, run: Run, attempts: Attempts) -> None:
+        key, units = self.key(run.id), {}
+        for unit in {attempt.unit for some in attempts.values() for attempt in some}:
+            record = [as_text(unit)]
+            self.db.execute("INSERT OR IGNORE INTO units (record) VALUES (?)", record)
+            units[unit] = self.db.execute("SELECT key FROM units WHERE record = ?", record).fetchone()[0]
+        rows = [
+            (
+                *(key, *place, index, units[attempt.unit], as_text(attempt.finding), attempt.seconds),
+                *(attempt.evidence and as_text(attempt.evidence), attempt.void),
+            )
+            for place, some in attempts.items()
+            for index, attempt in enumerate(some)
+        ]
+        self.db.executemany("INSERT OR REPLACE INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+
+    # Reading.
+
+    def context(self, name: str) -> bytes:
+        """Encoded as it was when its run began, so that it has the same hash."""
+        with self.guard():
+            record: str = self.db.execute("SELECT record FROM contexts WHERE hash = ?", [name]).fetchone()[0]
         return record.encode()
 
-    def cases(self, run: Run, first: int, count: int) -> list[PlannedCase]:
+    def cases(self, run: Run, numbers: range, undone_on: int = -1) -> Iterator[PlannedCase]:
+        """With `undone_on`, only those that have no result on that target."""
         query = """
             SELECT number, id, suite, allow_unimplemented, data
             FROM cases LEFT JOIN payloads ON payload = hash
-            WHERE run = ? AND number >= ? ORDER BY number LIMIT ?
+            WHERE run = ?1 AND number >= ?2 AND number < ?3 AND NOT EXISTS (
+                SELECT 1 FROM results WHERE run = ?1 AND number = cases.number AND target = ?4
+            ) ORDER BY number
         """
-        with self._guard():
-            return [_case(row, row[4]) for row in self._db.execute(query, [self._key(run), first, count])]
+        with self.guard():
+            for row in self.db.execute(query, [self.key(run.id), numbers.start, numbers.stop, undone_on]):
+                yield _case(row, row[4])
 
     def data_of(self, case_id: str) -> bytes | None:
         """From the latest run that had the case."""
@@ -142,76 +149,92 @@ class History:
             SELECT data FROM cases JOIN payloads ON payload = hash
             WHERE id = ? AND payload IS NOT NULL ORDER BY run DESC LIMIT 1
         """
-        with self._guard():
-            return next((data for (data,) in self._db.execute(query, [case_id])), None)
-
-    def add(self, run: Run, results: Sequence[Result]) -> None:
-        if not results:
-            return
-        with self._guard():
-            key = self._key(run)
-            attempts = [
-                (
-                    *(key, result.case.number, result.target, index, self._unit_key(attempt.unit)),
-                    *(_text(attempt.finding), attempt.seconds, attempt.evidence and _text(attempt.evidence)),
-                )
-                for result in results
-                for index, attempt in enumerate(result.attempts)
-            ]
-            rows = [(key, r.case.number, r.target, r.finding.outcome, r.verdict, r.decisive) for r in results]
-            with self._db:
-                self._db.executemany("INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?)", attempts)
-                self._db.executemany("INSERT INTO results VALUES (?, ?, ?, ?, ?, ?)", rows)
+        with self.guard():
+            return next((data for (data,) in self.db.execute(query, [case_id])), None)
 
     def results(self, run: Run, red_only: bool = False, target: int | None = None) -> Iterator[Result]:
         """In the order of the sources."""
         verdicts = ", ".join(f"'{verdict}'" for verdict in Verdict if verdict.is_red or not red_only)
+        condition = f"verdict IN ({verdicts}) AND target = coalesce(?, target) ORDER BY number, target"
+        return self._results(run, condition, target)
+
+    def results_after(self, run: Run, seen: int) -> Iterator[Result]:
+        """In the order in which they came, without the first `seen`."""
+        return self._results(run, "serial > ? ORDER BY serial", seen)
+
+    def _results(self, run: Run, condition: str, parameter: int | None) -> Iterator[Result]:
         query = f"""
-            SELECT number, id, suite, allow_unimplemented, target, verdict, decisive,
-                (SELECT record FROM units WHERE key = unit), finding, seconds, evidence
-            FROM results JOIN cases USING (run, number) JOIN attempts USING (run, number, target)
-            WHERE run = ? AND verdict IN ({verdicts}) AND target = coalesce(?, target)
-            ORDER BY number, target, attempt
+            SELECT number, id, suite, allow_unimplemented, target, verdict, decisive, {_ATTEMPT}
+            FROM results CROSS JOIN cases USING (run, number) CROSS JOIN attempts USING (run, number, target)
+            WHERE run = ? AND {condition}, attempt
         """
-        units: dict[str, Unit] = {}
-
-        def attempt(unit: str, finding: str, seconds: float, evidence: str | None) -> Attempt:
-            if unit not in units:
-                units[unit] = msgspec.json.decode(unit, type=Unit)
-            left = msgspec.json.decode(evidence, type=Evidence) if evidence else None
-            return Attempt(units[unit], _decode_finding(finding), seconds, left)
-
-        with self._guard():
-            found = self._db.execute(query, [self._key(run), target])
+        with self.guard():
+            found = self.db.execute(query, [self.key(run.id), parameter])
             for head, rows in itertools.groupby(found, lambda row: row[:7]):
-                attempts = tuple(attempt(*row[7:]) for row in rows)
+                attempts = tuple(_attempt(*row[7:]) for row in rows)
                 yield Result(_case(head), head[4], Verdict(head[5]), attempts, head[6])
+
+    def unfinished(self, run: Run) -> dict[int, dict[int, list[Attempt]]]:
+        """The attempts that have no result yet, by target and case."""
+        query = f"""
+            SELECT target, number, {_ATTEMPT} FROM attempts LEFT JOIN results USING (run, number, target)
+            WHERE run = ? AND serial IS NULL ORDER BY number, target, attempt
+        """
+        found: defaultdict[int, dict[int, list[Attempt]]] = defaultdict(dict)
+        with self.guard():
+            for target, number, *row in self.db.execute(query, [self.key(run.id)]):
+                found[target].setdefault(number, []).append(_attempt(*row))
+        return found
+
+    def done(self, run: Run) -> int:
+        query = "SELECT coalesce(max(serial), 0) FROM results WHERE run = ?"
+        with self.guard():
+            return int(self.db.execute(query, [self.key(run.id)]).fetchone()[0])
+
+    def done_on(self, run: Run, numbers: range) -> Counter[int]:
+        """How many results these cases have, by target."""
+        query = "SELECT target, count(*) FROM results WHERE run = ? AND number >= ? AND number < ? GROUP BY 1"
+        with self.guard():
+            return Counter(dict(self.db.execute(query, [self.key(run.id), numbers.start, numbers.stop])))
 
     def counts(self, run: Run) -> dict[tuple[Outcome, Verdict], int]:
         query = "SELECT outcome, verdict, count(*) FROM results WHERE run = ? GROUP BY outcome, verdict"
-        with self._guard():
-            return {
-                (Outcome(o), Verdict(v)): count for o, v, count in self._db.execute(query, [self._key(run)])
-            }
+        with self.guard():
+            return {(Outcome(o), Verdict(v)): n for o, v, n in self.db.execute(query, [self.key(run.id)])}
 
-    def runs(self, limit: int, prefix: str = "") -> list[Run]:
+    def runs(self, limit: int = -1, prefix: str = "", schedule: str | None = None) -> list[Run]:
         """The newest first."""
-        query = "SELECT record FROM runs WHERE substr(id, 1, ?) = ? ORDER BY key DESC LIMIT ?"
-        with self._guard():
-            rows = self._db.execute(query, [len(prefix), prefix, limit])
+        query = """
+            SELECT record FROM runs WHERE substr(id, 1, ?1) = ?2 AND (?3 IS NULL OR schedule = ?3)
+            ORDER BY started DESC, key DESC LIMIT ?4
+        """
+        with self.guard():
+            rows = self.db.execute(query, [len(prefix), prefix, schedule, limit])
             return [msgspec.json.decode(record, type=Run) for (record,) in rows]
 
+    def get(self, run_id: str) -> Run | None:
+        with self.guard():
+            row = self.db.execute("SELECT record FROM runs WHERE id = ?", [run_id]).fetchone()
+            return msgspec.json.decode(row[0], type=Run) if row else None
+
     def find(self, name: str | None) -> Run:
-        """By its id or a unique start of it. Without a name, the latest."""
-        runs = self.runs(2 if name else 1, name or "")
-        if len(runs) > 1:
-            raise InputError(f"several runs start with {name}, such as {runs[0].id} and {runs[1].id}")
-        if not runs:
-            raise InputError(
-                f"no run is named {name}; `clfarm runs` lists them" if name else "there is no run yet"
-            )
-        return runs[0]
+        return find_run(name, self.runs)
+
+    # How `cancel` reaches the coordinator of a local run. A process id could be another's by now.
+
+    def cancel(self, run: Run) -> None:
+        with self.writing():
+            self.db.execute("UPDATE runs SET cancelled = 1 WHERE id = ?", [run.id])
+
+    def is_cancelled(self, run: Run) -> bool:
+        with self.guard():
+            return bool(self.db.execute("SELECT 1 FROM runs WHERE id = ? AND cancelled", [run.id]).fetchone())
 
 
 def _case(row: Sequence[Any], data: bytes | None = None) -> PlannedCase:
     return PlannedCase(row[0], row[1], row[2], bool(row[3]), data)
+
+
+def _attempt(unit: str, finding: str, seconds: float, evidence: str | None, void: str) -> Attempt:
+    left = msgspec.json.decode(evidence, type=Evidence) if evidence else None
+    return Attempt(_decode_unit(unit), _decode_finding(finding), seconds, left, void)

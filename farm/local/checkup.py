@@ -10,10 +10,10 @@ from farm.local.private_server import find_server, private_server
 from farm.muster import why_unfit
 from kernels.errors import ClfarmError, DriverError
 from workers.address import Address
-from workers.protocol import Socket
+from workers.protocol import Socket, State
 from workers.roster import Roster
 from workers.server import Server
-from workers.supervisor import Supervisor
+from workers.supervisor import DriverChanged, Supervisor
 
 _SETUP = "run `clfarm setup`"
 
@@ -28,7 +28,7 @@ def probe_failure(socket: Socket) -> str | None:
     supervisor = Supervisor(socket, folders.caches())
     try:
         supervisor.start()
-    except DriverError as error:
+    except (DriverError, DriverChanged) as error:
         return str(error)
     finally:
         supervisor.stop()
@@ -86,6 +86,8 @@ def check_farm(address: Address) -> Iterator[Check]:
         if pulse.is_healthy:
             yield Check("device", f"{unit.id}, driver {unit.facts.driver}, is {pulse.state}")
         else:
-            yield Check("device", f"{unit.id}: {why_unfit(pulse)}", f"run `clfarm doctor` on {unit.host}")
+            remedy = f"run `clfarm doctor` on {unit.host}, or `clfarm retire {unit.id}`"
+            remedy = f"run `clfarm restore {unit.id}`" if pulse.state is State.DRAINED else remedy
+            yield Check("device", f"{unit.id}: {why_unfit(pulse)}", remedy)
     if not members:
         yield Check("device", "the farm has no workers", "start one with `clfarm worker --farm URL`")

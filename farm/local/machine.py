@@ -1,12 +1,16 @@
 """This machine's devices, as units."""
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from farm import __version__, folders
 from farm.targets import check_selectors, chosen
 from kernels.errors import InputError
 from workers.discovery import Discovery, Found, host_name, name_units
 from workers.protocol import Socket, Unit, Worker
+
+if TYPE_CHECKING:
+    from workers.agent import Host
 
 
 class NotSetUp(InputError):
@@ -39,3 +43,14 @@ def units_to_use(
     if not (wanted := chosen(list(units), selectors)):
         raise NotSetUp("OpenCL device")
     return {unit: units[unit] for unit in wanted}
+
+
+def host_of(found: Found, worker: Worker, selectors: Sequence[str], warn: Callable[[str], None]) -> "Host":
+    from workers.agent import Host
+
+    def find_units() -> dict[Unit, Socket]:
+        units = all_units(discover().result(), worker)
+        return {unit: units[unit] for unit in chosen(list(units), selectors)}
+
+    units = units_to_use(found, worker, selectors, warn)
+    return Host(units, find_units, [folders.tools()], folders.caches(), worker.recover)

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
-from farm import folders
-from farm.local.machine import NotSetUp, discover, units_to_use
+from farm.local.machine import NotSetUp, discover, host_of
 from farm.local.private_server import find_server, private_server
 from workers.protocol import Worker
 
@@ -28,8 +27,8 @@ def private_farm(
         from workers.agent import Agent  # redis-py loads while the drivers do.
         from workers.server import Server
 
-        units = units_to_use(discovery.result(), worker, selectors, warn)
+        host = host_of(discovery.result(), worker, selectors, warn)
         # The stations' own words would break up the live console. The agent passes on a dead one's last.
         log = stack.enter_context(tempfile.TemporaryFile())
         server = Server(address)
-        yield server, stack.enter_context(Agent(server, units, folders.caches(), log)).tend
+        yield server, stack.enter_context(Agent(server, host, log)).tend

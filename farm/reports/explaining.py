@@ -11,9 +11,10 @@ from suites.context import Mode
 def details(result: Result) -> Iterator[str]:
     """Lines: why it went wrong, how the other attempts went, and what a crash left."""
     yield from result.finding.message.splitlines()
-    others = {(attempt.finding.outcome, attempt.unit) for attempt in result.attempts}
-    if len(others) > 1:
-        yield "attempts: " + ", ".join(f"{a.finding.outcome} on {a.unit.id}" for a in result.attempts[:10])
+    counted = [attempt for attempt in result.attempts if not attempt.void]
+    if len({(attempt.finding.outcome, attempt.unit) for attempt in counted}) > 1:
+        yield "attempts: " + ", ".join(f"{a.finding.outcome} on {a.unit.id}" for a in counted[:10])
+    yield from (f"voided: {a.finding.outcome} on {a.unit.id}, as {a.void}" for a in result.attempts if a.void)
     if evidence := result.attempt.evidence:
         for title, text in (("backtrace", evidence.backtrace), ("stderr", evidence.stderr.strip())):
             if text:
@@ -22,7 +23,7 @@ def details(result: Result) -> Iterator[str]:
 
 
 def rerun_command(run: Run, result: Result) -> str:
-    request = run.request
+    request = run.part_of(result.case).request
     words = ["clfarm", "run", "--case", result.case.id.partition("#")[0], "--device", result.unit.id]
     words += [word for folder in request.kernels for word in ("--kernels", folder)]
     if request.kernel:
@@ -35,18 +36,36 @@ def rerun_command(run: Run, result: Result) -> str:
         words += ["--timeout", f"{request.timeout:g}"]
     if request.repeat > 1:
         words += ["--repeat", str(request.repeat)]
+    if request.config:
+        words += ["--config", request.config]
     if run.farm:
         words += ["--farm", run.farm]
     return shlex.join(words)
+
+
+def change_lines(run: Run) -> Iterator[str]:
+    """How a sweep differs from the one before."""
+    if not (changes := run.changes):
+        return
+    yield f"Since {changes.since}: {changes.broken:,} newly broken, {changes.fixed:,} fixed"
+    for word, number, first in (
+        ("newly broken", changes.broken, changes.first_broken),
+        ("fixed", changes.fixed, changes.first_fixed),
+    ):
+        yield from (f"  {word}: {line}" for line in first)
+        if number > len(first):
+            yield f"  and {number - len(first):,} more {word}"
 
 
 def shortfalls(board: Scoreboard) -> list[str]:
     """Why the run does not cover all that it was asked to."""
     run, reasons = board.run, list(board.run.gaps)
     if run.finished is None:
-        reasons.append("it is still running" if is_running(run) else "its coordinator was killed")
+        reasons.append("it is still running" if is_running(run) else "its coordinator has gone")
     if (missing := run.expected - board.total.done) > 0:
         reasons.append(f"{missing:,} of {run.expected:,} results are missing")
+        if not is_running(run):
+            reasons[-1] += f"; `clfarm resume {run.id}` runs them"
     elif not (board.total.passed or board.total.red):
         reasons.append("no case ran on a device")
     return reasons

@@ -6,6 +6,8 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+from farm.history import History
+from farm.scoreboard import Scoreboard
 from kernels.errors import FarmError, InputError
 
 STANDARD_OUTPUT = Path("-")
@@ -26,6 +28,20 @@ def check_writable(path: Path) -> None:
 
 def _is_stream(path: Path) -> bool:
     return str(path).startswith(("/dev/std", "/dev/fd/")) or path.is_fifo() or path.is_char_device()
+
+
+def write_results(
+    board: Scoreboard, history: History, json_file: Path | None, junit_file: Path | None
+) -> None:
+    run = board.run
+    if json_file:
+        from farm.reports.json_lines import result_lines
+
+        write(json_file, result_lines(run, history.results(run)))
+    if junit_file:
+        from farm.reports.junit import junit_lines
+
+        write(junit_file, junit_lines(board, lambda target: history.results(run, target=target)))
 
 
 def write(path: Path, parts: Iterable[str]) -> None:

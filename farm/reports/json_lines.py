@@ -32,6 +32,7 @@ def device_line(unit: Unit, pulse: Pulse | None) -> str:
     facts = unit.facts
     about = {"kind": facts.kind, "platform": facts.platform, "memory": facts.memory}
     place = {"capabilities": sorted(facts.capabilities), "host": unit.host, "tags": unit.tags}
+    place["release"] = unit.release
     health = (
         {"state": pulse.state, "case": pulse.case or None, "problem": pulse.problem or None} if pulse else {}
     )
@@ -49,7 +50,8 @@ def result_lines(run: Run, results: Iterable[Result]) -> Iterator[str]:
                 "outcome": finding.outcome,
                 "verdict": result.verdict,
                 "message": finding.message,
-                "attempts": len(result.attempts),
+                "attempts": sum(not attempt.void for attempt in result.attempts),
+                "voided": [f"{a.unit.id}: {a.void}" for a in result.attempts if a.void],
                 "bound_used": finding.bound_used,
                 "time_us": finding.time_us,
                 "flops": finding.flops,

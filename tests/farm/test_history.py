@@ -15,7 +15,7 @@ def test_results_come_back_whole_and_in_order(tmp_path):
         records.result(Outcome.FAIL, Outcome.PASS, number=1, message="wrong", bound_used=3.0),
     ]
     with History(tmp_path / "h") as history:
-        run = history.begin(records.run(), Context(), [result.case for result in results])
+        run = history.begin(records.run(), [(Context(), [result.case for result in results])])
         history.add(run, results[::-1])
     with History(tmp_path / "h") as history:
         assert history.find(None) == history.find("run") == run
@@ -26,7 +26,7 @@ def test_results_come_back_whole_and_in_order(tmp_path):
 def test_a_name_must_mean_one_run(tmp_path):
     with History(tmp_path / "h") as history:
         for name in ("a1", "a2"):
-            history.begin(records.run(id=name), Context(), [])
+            history.begin(records.run(id=name), [(Context(), [])])
         for name, message in (("a", "several runs"), ("%", "no run is named")):
             with pytest.raises(InputError, match=message):
                 history.find(name)

@@ -35,6 +35,7 @@ class Clfarm:
         (folder / "home" / "cache").symlink_to(caches)
         self._mark = secrets.token_hex(8)
         self.environment = {**os.environ, "CLFARM_HOME": str(folder / "home"), "CLFARM_TEST_MARK": self._mark}
+        self.prefix = []  # A command under which ours runs.
         self._started = []
 
     def __enter__(self):
@@ -47,7 +48,7 @@ class Clfarm:
 
     def start(self, *arguments, **options):
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        command = [sys.executable, "-P", "-c", _ENTRY, *map(str, arguments)]
+        command = [*self.prefix, sys.executable, "-P", "-c", _ENTRY, *map(str, arguments)]
         options = {**streams, "text": True, "cwd": self.folder, "env": self.environment, **options}
         self._started.append(subprocess.Popen(command, **options))
         return self._started[-1]

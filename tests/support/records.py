@@ -1,7 +1,7 @@
 """Records for tests of the parts that need no device."""
 
 from farm.judging import judge
-from farm.records import Attempt, PlannedCase, Run, Target
+from farm.records import Attempt, Part, PlannedCase, Run, Target
 from farm.request import Request, Selection
 from kernels.devices import DeviceFacts
 from suites.case import Finding
@@ -18,10 +18,12 @@ def unit(worker="w", ordinal=0, tags=(), **more):
     return Unit(worker=worker, ordinal=ordinal, facts=facts(**more), host="host", tags=tags)
 
 
-def run(**more):
+def run(suites=None, **more):
     about = {"id": "run-1", "release": "0", "farm": None, "host": "elsewhere", "pid": 1, "started": 0.0}
     plan = {"request": Request(selection=Selection(sources=("smoke",))), "targets": (Target(0, "Card"),)}
-    return Run(**{**about, **plan, **more})
+    fields = {**about, **plan, **more}
+    targets = tuple(target.number for target in fields["targets"])
+    return Run(parts=(Part(request=fields["request"], targets=targets, suites=suites or {}),), **fields)
 
 
 def result(*outcomes, number=0, case="benchdnn/x", suite="s", on=None, target=0, allow=False, **finding):

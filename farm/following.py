@@ -1,0 +1,94 @@
+"""Finds a run that another process coordinates or did, and follows it."""
+
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from farm.history import History
+from farm.launch import DisplayFor
+from farm.records import Run
+from farm.scoreboard import Scoreboard, is_running
+from kernels.errors import FarmError
+from workers.address import Address
+
+if TYPE_CHECKING:
+    from farm.hub.library import Library
+    from workers.roster import Member
+
+_POLL_SECONDS = 0.25
+
+
+class Lookup:
+    """A run, as late as this machine can have it."""
+
+    def __init__(self, history: History, address_of: Callable[[str | None], Address | None]) -> None:
+        """`address_of` gives the farm that the user named, and else the one whose URL it is given."""
+        self._history, self._address_of = history, address_of
+        self.address = address_of(None)
+        self.library = self._library()
+
+    def _library(self) -> "Library | None":
+        if not self.address:
+            return None
+        from farm.hub.library import Library
+        from workers.server import Server
+
+        return Library(Server(self.address), self._history)
+
+    def find(self, name: str | None, warn: Callable[[str], None] | None = None) -> Run:
+        """With `warn`, this machine's copy will do where the farm is away and there is no doubt which run."""
+        run = self._history.get(name or "") if self.library else self._history.find(name)
+        if run and not run.farm:
+            self.address = self.library = None
+            return run
+        if run and not self.library:
+            self.address = self._address_of(run.farm)
+            if warn and run.finished:
+                return run
+            self.library = self._library()
+        assert self.library
+        try:
+            return self.refreshed(run or self.library.find(name))
+        except FarmError as error:
+            if not (run and warn):
+                raise
+            warn(f"{error}; this is the run as this machine last saw it")
+            return run
+
+    def refreshed(self, run: Run) -> Run:
+        if not (self.library and run.farm):
+            return self._history.get(run.id) or run
+        # First, or a run that finishes in between would seem to have lost its coordinator.
+        alive = self.library.alive()
+        return self.library.as_seen([self.library.fetch(run.id) or run], alive)[0]
+
+    def members(self, run: Run) -> "list[Member]":
+        if not self.library:
+            return []
+        from workers.roster import Roster
+
+        return [m for m in Roster(self.library.server).members() if any(t.takes(m.unit) for t in run.targets)]
+
+
+def follow(run: Run, lookup: Lookup, history: History, display_for: DisplayFor) -> Run:
+    """Until it has finished, or has no coordinator and will get none."""
+    answered = time.monotonic()
+    while is_running(run):
+        board = Scoreboard(run)
+        with display_for(board) as display:
+            # A new coordinator may have new targets, and fewer results.
+            while is_running(run) and (run.epoch, run.parts) == (board.run.epoch, board.run.parts):
+                results = list(history.results_after(run, board.total.done))
+                for result in results:
+                    board.add(result)
+                time.sleep(_POLL_SECONDS)
+                try:
+                    members, trouble, run = lookup.members(run), "", lookup.refreshed(run)
+                    answered = time.monotonic()
+                except FarmError as error:
+                    if time.monotonic() - answered > run.request.patience:
+                        raise
+                    members, trouble = [], str(error)
+                if display:
+                    display.show(results, members, trouble)
+    return run

@@ -1,0 +1,102 @@
+"""Copies a run from one history to another, a parcel at a time, also while it goes on."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from farm.history.store import History
+from farm.records import PlannedCase, Result, Run
+
+_PARCEL_BYTES = 1 << 20
+
+T = TypeVar("T")
+
+
+class Mark(Struct, frozen=True, order=True):
+    """How far a copy has come. Of two copies of a run, the later has the greater mark."""
+
+    epoch: int = -1
+    cases: int = 0
+    results: int = 0
+    finished: bool = False
+
+
+class Parcel(Struct, frozen=True, kw_only=True):
+    run: Run  # Finished only in the last parcel, so that no copy is green before it is whole.
+    after: Mark
+    contexts: tuple[bytes, ...]
+    cases: list[PlannedCase]
+    results: list[Result]
+    is_last: bool  # For now.
+
+
+def mark_of(history: History, run_id: str) -> Mark:
+    if not (run := history.get(run_id)) or not (run.parts or run.finished):
+        return Mark()
+    query = "SELECT coalesce(max(number) + 1, 0) FROM cases WHERE run = ?"
+    with history.guard():
+        cases = history.db.execute(query, [history.key(run_id)]).fetchone()[0]
+    return Mark(run.epoch, cases, history.done(run), run.finished is not None)
+
+
+def is_whole(history: History, run: Run) -> bool:
+    """Whether it has all its cases, and so can be resumed from this history."""
+    return bool(run.parts) and mark_of(history, run.id).cases == run.parts[-1].numbers.stop
+
+
+def pack(history: History, run_id: str, after: Mark) -> Parcel | None:
+    """Nothing, unless this history has the run in a state as late as the mark."""
+    with history.snapshot():
+        own, run = mark_of(history, run_id), history.get(run_id)
+        if run is None or own == Mark() or own < after:
+            return None
+        # The coordinator that took over may have had fewer results than the asker.
+        seen = after.results if after.epoch == own.epoch else 0
+        cases = _some(history.cases(run, range(after.cases, own.cases)), _case_size)
+        has_cases = after.cases + len(cases) >= own.cases
+        results = _some(history.results_after(run, seen), _result_size) if has_cases else []
+        is_last = has_cases and seen + len(results) == own.results
+        names = {part.context for part in run.parts} if after == Mark() else ()
+        return Parcel(
+            run=run if is_last else replace(run, finished=None),
+            after=after,
+            contexts=tuple(map(history.context, names)),
+            cases=cases,
+            results=results,
+            is_last=is_last,
+        )
+
+
+def unpack(history: History, parcel: Parcel) -> None:
+    """Does nothing if another process has moved the copy on since the parcel was asked for."""
+    run = parcel.run
+    with history.writing():
+        if mark_of(history, run.id) != parcel.after:
+            return
+        history.put_run(run)
+        stale = ("results", "attempts") if run.epoch != parcel.after.epoch else ()
+        for table in (*stale, *(["cases"] if parcel.after == Mark() else [])):
+            history.db.execute(f"DELETE FROM {table} WHERE run = ?", [history.key(run.id)])
+        for context in parcel.contexts:
+            history.put_context(context)
+        history.put_cases(run, parcel.cases)
+        history.put_results(run, parcel.results)
+
+
+def _some(items: Iterable[T], size_of: Callable[[T], int]) -> list[T]:
+    taken, size = [], 0
+    for item in items:
+        taken.append(item)
+        if (size := size + size_of(item)) > _PARCEL_BYTES:
+            break
+    return taken
+
+
+def _case_size(case: PlannedCase) -> int:
+    return 200 + len(case.data or b"")
+
+
+def _result_size(result: Result) -> int:
+    return sum(1000 + len(one.finding.message) + 8000 * bool(one.evidence) for one in result.attempts)

@@ -1,0 +1,87 @@
+"""The open history file, and what to tell the user when it lets us down."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from farm.history import schema
+from kernels.errors import FarmError
+
+_BUSY_SECONDS = 30
+
+_ADVICE = {
+    "SQLITE_BUSY": "another program holds its lock; close that and try again",
+    "SQLITE_FULL": "free some space on its disk; what it holds is safe",
+    "SQLITE_IOERR": "its disk is full, past a quota or failing; what it holds is safe",
+    "SQLITE_CORRUPT": "move it aside to start a new one; `sqlite3 FILE .recover` may save its runs",
+    "SQLITE_NOTADB": "move it aside to start a new one",
+}
+_ELSEWHERE = "CLFARM_HOME moves it"
+
+
+class HistoryError(FarmError):
+    pass
+
+
+def as_text(record: object) -> str:
+    return msgspec.json.encode(record, order="deterministic").decode()
+
+
+class Database:
+    """For one thread."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self.guard():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self.db = sqlite3.connect(path, timeout=_BUSY_SECONDS)
+            schema.upgrade(self.db, path)
+            # So that readers never block a run. Where two switch at once, one is refused at no cost.
+            with suppress(sqlite3.OperationalError):
+                self.db.execute("PRAGMA journal_mode = WAL")
+            self.db.execute("PRAGMA synchronous = NORMAL")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.db.close()
+
+    @contextmanager
+    def guard(self) -> Iterator[None]:
+        subject = f"the history {self.path}"
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            name = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+            raise HistoryError(f"{subject}: {error}; {_ADVICE.get(name, _ELSEWHERE)}") from None
+        except msgspec.DecodeError as error:
+            raise HistoryError(f"{subject} holds a record that cannot be read: {error}") from None
+        except OSError as error:
+            raise HistoryError(f"{subject}: {error.strerror}; {_ELSEWHERE}") from None
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """All or nothing, and what is read inside stays true."""
+        with self.guard(), self.db:
+            self.db.execute("BEGIN IMMEDIATE")
+            yield
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """All reads inside see the same state, though a run goes on."""
+        with self.guard():
+            self.db.execute("BEGIN")
+        try:
+            yield
+        finally:
+            self.db.rollback()
+
+    def key(self, run_id: str) -> int:
+        if not (row := self.db.execute("SELECT key FROM runs WHERE id = ?", [run_id]).fetchone()):
+            raise HistoryError(f"the history {self.path} no longer has run {run_id}")
+        return int(row[0])

@@ -1,0 +1,92 @@
+"""A part of a run on one target: what it has left to do, and who is there to do it."""
+
+import itertools
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from farm.backlog import Backlog
+from farm.history import History
+from farm.muster import why_unfit
+from farm.records import Part, PlannedCase, Run
+from workers.protocol import Pulse, State, Unit
+from workers.roster import Member
+
+_DEAF_AFTER = 3
+_BENCH_SECONDS = 5.0
+
+
+class Hearing:
+    """Finds the units that pulse as healthy, and yet leave their batches or refuse them."""
+
+    def __init__(self) -> None:
+        self._strikes: Counter[str] = Counter()
+        self._latest: dict[str, tuple[float, str]] = {}
+
+    def missed(self, unit: Unit, reason: str) -> None:
+        self._strikes[unit.id] += 1
+        self._latest[unit.id] = time.monotonic(), reason
+
+    def answered(self, unit: Unit) -> None:
+        self._strikes.pop(unit.id, None)
+
+    def is_benched(self, unit: Unit) -> bool:
+        """A deaf unit gets a batch now and then, to show that it hears again."""
+        return self._is_deaf(unit) and time.monotonic() - self._latest[unit.id][0] < _BENCH_SECONDS
+
+    def _is_deaf(self, unit: Unit) -> bool:
+        return self._strikes[unit.id] >= _DEAF_AFTER
+
+    def judged(self, member: Member) -> Member:
+        if member.pulse.is_healthy and self._is_deaf(member.unit):
+            return Member(member.unit, Pulse(State.FAULTY, problem=self._latest[member.unit.id][1]))
+        return member
+
+
+@dataclass(slots=True, eq=False)
+class Lane:
+    part: Part
+    backlog: Backlog
+    manned: float = field(default_factory=time.monotonic)  # When it last had a unit.
+    crew: list[Member] = field(default_factory=list)  # Those that may be sent a batch.
+    is_deserted: bool = False
+    problem: str = ""  # With its units, while it is.
+
+    def survey(self, asked: Sequence[Member], hearing: Hearing, now: float) -> list[Member]:
+        """Takes the members that its part asks for. Gives those of its target, healthy or not."""
+        target = self.backlog.target
+        own = [member for member in asked if target.takes(member.unit)]
+        self.crew = [m for m in own if m.pulse.is_healthy and not hearing.is_benched(m.unit)]
+        self.backlog.unpin({member.unit.id for member in self.crew})
+        own = list(map(hearing.judged, own))
+        self.is_deserted = not any(pulse.is_healthy or pulse.state is State.STARTING for _, pulse in own)
+        if self.is_deserted:
+            problems = [f"{unit.id}: {why_unfit(pulse)}" for unit, pulse in own] or [
+                f"{unit.id} now has the driver {unit.facts.driver}"
+                for unit, _ in asked
+                if unit.facts.model == target.model
+            ]
+            self.problem = f" ({problems[0]})" if problems else ""
+        else:
+            self.manned = now
+        return own
+
+
+def lanes_of(run: Run, history: History) -> Iterator[Lane]:
+    """Without what history has results for."""
+
+    def page(part: Part, target: int, first: int, count: int) -> list[PlannedCase]:
+        numbers = range(max(first, part.first), part.numbers.stop)
+        return list(itertools.islice(history.cases(run, numbers, undone_on=target), count))
+
+    unfinished = history.unfinished(run)
+    for part in run.parts:
+        done = history.done_on(run, part.numbers)
+        for target in part.targets:
+            backlog = Backlog(
+                run.targets[target], len(part.numbers) - done[target], partial(page, part, target)
+            )
+            backlog.earlier = unfinished.get(target, {})
+            yield Lane(part, backlog)

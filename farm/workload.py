@@ -1,0 +1,92 @@
+"""What each part of a new run has to do: from a plan's sources, or from an earlier run's failures."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import msgspec
+from msgspec.structs import replace
+
+from farm.contexts import context_of
+from farm.history import History
+from farm.planning import CaseList
+from farm.records import PlannedCase, Run
+from farm.request import Request
+from kernels.errors import FarmError
+from suites.context import Context
+
+
+class Cases(Protocol):
+    def numbered(self, seen: Counter[bytes]) -> Iterable[PlannedCase]: ...
+
+    def ids(self) -> Iterator[str]: ...
+
+    def count(self) -> int: ...
+
+
+class Load(NamedTuple):
+    request: Request
+    context: Context
+    cases: Cases
+
+
+def loads_of(
+    requests: Iterable[Request], note: Callable[[str], None], warn: Callable[[str], None]
+) -> list[Load]:
+    """Reads everything, and so finds all mistakes before anything runs."""
+    read = [(request, context_of(request), CaseList(request.selection, note, warn)) for request in requests]
+    require_cases([cases for *_, cases in read])
+    for request, _, cases in read:
+        if cases.is_empty():
+            warn(f"{request.selection} gives no cases")
+    return [Load(request, context, cases) for request, context, cases in read if not cases.is_empty()]
+
+
+def require_cases(lists: Sequence[CaseList]) -> None:
+    if all(cases.is_empty() for cases in lists):
+        unfiltered = sum(cases.unfiltered for cases in lists)
+        narrowed = f"--match and --fraction keep none of the {unfiltered:,} cases"
+        raise FarmError(narrowed if unfiltered else "the sources have no cases")
+
+
+@dataclass(frozen=True, slots=True)
+class _Known:
+    cases: list[PlannedCase]
+
+    def numbered(self, seen: Counter[bytes]) -> Iterable[PlannedCase]:
+        return self.cases
+
+    def ids(self) -> Iterator[str]:
+        return (case.id for case in self.cases)
+
+    def count(self) -> int:
+        return len(self.cases)
+
+
+def failures_of(run: Run, history: History, warn: Callable[[str], None]) -> list[Load]:
+    """Each red case, on the models or units where it was red, under whatever driver they have now."""
+    places: defaultdict[int, set[str]] = defaultdict(set)
+    for result in history.results(run, red_only=True):
+        target = run.targets[result.target]
+        places[result.case.number].add(target.unit or target.model or result.unit.facts.model)
+    loads = []
+    for part in run.parts:
+        groups: defaultdict[tuple[str, ...], list[PlannedCase]] = defaultdict(list)
+        for number in filter(part.numbers.__contains__, places):
+            groups[tuple(sorted(places[number]))] += history.cases(run, range(number, number + 1))
+        if not groups:
+            continue
+        request = part.request
+        # A rerun is mostly to try a fix, so packs and skip lists are read afresh where they are at hand.
+        if missing := [path for path in (*request.kernels, *request.skip) if not Path(path).exists()]:
+            warn(f"{missing[0]} is not on this machine, so packs and skip lists are as they were in {run.id}")
+            context = msgspec.json.decode(history.context(part.context), type=Context)
+        else:
+            context = context_of(request)
+        loads += [
+            Load(replace(request, within=at, require={}), context, _Known(some))
+            for at, some in groups.items()
+        ]
+    return loads

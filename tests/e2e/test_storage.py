@@ -1,0 +1,104 @@
+"""A full disk, a locked or damaged history, and a server that goes away. No stored result is lost."""
+
+import os
+import resource
+import shutil
+import sqlite3
+import subprocess
+
+import pytest
+
+from farm.history import History, database
+from kernels.errors import FarmError
+from suites.case import Outcome
+from suites.context import Context
+from tests.support import records
+from tests.support.command import read_json, wait_for
+from tests.support.farm import await_workers, many_cases, stored
+
+
+def resumes_whole(clfarm, count):
+    clfarm("show", "--json", "before.json", status=3)
+    clfarm("resume", "--json", "after.json")
+    before, after = (read_json(clfarm.folder / name) for name in ("before.json", "after.json"))
+    assert 0 < len(before) < len(after) == count
+    assert all(result in after for result in before)
+
+
+def test_a_history_that_cannot_grow_stops_the_run_and_keeps_its_results(clfarm, server):
+    clfarm.environment["CLFARM_URL"] = str(server.address)
+    clfarm.start("worker", "--name", "w")
+    await_workers(server, "w")
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (250_000, 250_000))
+
+    done = clfarm("run", clfarm.write("test_matmul", many_cases(600)), preexec_fn=limit, status=3)
+    assert "its disk is full" in done.stderr
+    assert "`clfarm resume " in done.stderr
+    resumes_whole(clfarm, 600)
+
+
+def test_a_disk_that_is_really_full(clfarm, server):
+    if (
+        not shutil.which("unshare")
+        or subprocess.run(["unshare", "-rm", "true"], capture_output=True).returncode
+    ):
+        pytest.skip("this user cannot mount a small disk")
+    clfarm.environment["CLFARM_URL"] = str(server.address)
+    clfarm.start("worker", "--name", "w")
+    await_workers(server, "w")
+    (clfarm.folder / "small").mkdir()
+    script = (
+        'mount -t tmpfs -o size=300k none small && CLFARM_HOME=small "$@"; s=$?; cp small/* home; exit $s'
+    )
+    clfarm.prefix = ["unshare", "-rm", "sh", "-c", script, "sh"]
+    done = clfarm("run", clfarm.write("test_matmul", many_cases(600)), status=3)
+    clfarm.prefix = []
+    assert "free some space on its disk; what it holds is safe" in done.stderr
+    resumes_whole(clfarm, 600)
+
+
+def test_a_server_that_stays_away_ends_the_run_and_it_resumes_later(clfarm, hub):
+    clfarm.start("worker", "--name", "w", env=clfarm.environment | hub.login("worker"))
+    clfarm.environment |= hub.login()
+    await_workers(hub.server(), "w")
+    run = clfarm.start("run", clfarm.write("test_matmul", many_cases(1000)), "--patience", "1")
+    wait_for(lambda: stored(clfarm), "the first results")
+    hub.kill()
+    assert "incomplete: cannot reach the server" in clfarm.finish(run, status=3).stdout
+    assert "cannot reach the server" in clfarm("resume", status=3).stderr
+    hub.start()
+    resumes_whole(clfarm, 1000)
+
+
+@pytest.fixture
+def filled(clfarm):
+    path, results = (
+        clfarm.folder / "home/history.sqlite",
+        [records.result(Outcome.PASS, number=n) for n in range(900)],
+    )
+    with History(path) as history:
+        history.add(
+            history.begin(records.run(finished=1.0), [(Context(), [r.case for r in results])]), results
+        )
+    return path
+
+
+def test_a_locked_history_is_named_and_can_still_be_read(clfarm, filled, monkeypatch):
+    monkeypatch.setattr(database, "_BUSY_SECONDS", 0.05)
+    other = sqlite3.connect(filled)
+    other.execute("BEGIN IMMEDIATE")
+    with History(filled) as history, pytest.raises(FarmError, match="another program holds its lock"):
+        history.update(history.find(None))
+    assert "900 pass" in clfarm("show").stdout
+    other.close()
+
+
+def test_a_damaged_history_is_named_and_left_as_it_is(clfarm, filled):
+    with filled.open("r+b") as file:
+        file.seek(-8192, os.SEEK_END)
+        file.write(b"\xff" * 8192)
+    before = filled.read_bytes()
+    assert "malformed; move it aside" in clfarm("show", status=3).stderr
+    assert filled.read_bytes() == before
