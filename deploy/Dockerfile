@@ -2,7 +2,6 @@
 FROM python:3.12-slim-bookworm
 
 # PoCL for the CPU. NVIDIA's container toolkit brings the host's driver, which clfarm finds without an ICD file.
-# hadolint ignore=DL3008
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends pocl-opencl-icd \
     && rm -rf /var/lib/apt/lists/*

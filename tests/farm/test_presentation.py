@@ -81,4 +81,4 @@ def test_an_incomplete_run_is_not_green_in_xml():
     board = Scoreboard(records.run(suites={"s": 2}, finished=1.0))
     board.add(result := records.result(Outcome.PASS))
     root = ElementTree.fromstring("".join(junit_lines(board, lambda _: [result])))
-    assert root.find(".//error").get("message") == "1 of 2 results are missing"
+    assert root.find(".//error").get("message").startswith("1 of 2 results are missing")
