@@ -38,22 +38,22 @@ class Lookup:
     def find(self, name: str | None, warn: Callable[[str], None] | None = None) -> Run:
         """With `warn`, this machine's copy will do where the farm is away and there is no doubt which run."""
         run = self._history.get(name or "") if self.library else self._history.find(name)
-        if run and not run.farm:
-            self.address = self.library = None
-            return run
-        if run and not self.library:
-            self.address = self._address_of(run.farm)
-            if warn and run.finished:
-                return run
-            self.library = self._library()
-        assert self.library
+        # Whatever sweep this machine saw last, the farm may have a later one.
+        is_settled = run is not None and run.id.startswith(name or "")
         try:
-            return self.refreshed(run or self.library.find(name))
+            if run and not self.library:
+                self.address = self._address_of(run.farm)
+                self.library = None if warn and run.finished and is_settled else self._library()
+            if self.library:
+                run = self.refreshed(run if run and is_settled else self.library.find(name))
         except FarmError as error:
-            if not (run and warn):
+            if not (run and warn and is_settled):
                 raise
             warn(f"{error}; this is the run as this machine last saw it")
-            return run
+        assert run
+        if not run.farm:
+            self.address = self.library = None
+        return run
 
     def refreshed(self, run: Run) -> Run:
         if not (self.library and run.farm):

@@ -104,7 +104,7 @@ def cancel(
         if not is_running(found := lookup.find(run)):
             note(f"run {found.id} is not running")
             return
-        if lookup.library and found.farm:
+        if lookup.library:
             from farm.hub.orders import Orders
 
             Orders(lookup.library.server).set_cancelled(found.id, True)

@@ -157,26 +157,22 @@ def resume(
         if found.finished and not found.gaps and history.done(found) == found.expected:
             note(f"run {found.id} is complete; `clfarm rerun` runs its failures again")
             present(found, history, json_file, junit_file)
-        is_ordered = False
-        if library := lookup.library if found.farm else None:
-            from farm.hub.orders import Orders
-
-            is_ordered = any(order.run == found.id for order in Orders(library.server).all())
+        library = lookup.library
         # On a farm the claim decides, since it outlives a killed coordinator by seconds.
-        if is_ordered or (is_running(found) and not library):
+        if library.is_ordered(found.id) if library else is_running(found):
             raise InputError(f"run {found.id} is still running; `clfarm watch {found.id}` follows it")
         if not is_whole(history, found):
             raise InputError(f"run {found.id} ended before all its cases were stored; start it anew")
 
         def take_over(site: "Site") -> "Run":
             if library:
+                from farm.hub.orders import Orders
+
                 Orders(site.server).set_cancelled(found.id, False)
             latest = replace(history.get(found.id) or found, deadline=None)
             return launch.take_over(latest, site, history, warn)
 
-        _carry_out(
-            found, take_over, lookup.address if library else None, history, detach, json_file, junit_file
-        )
+        _carry_out(found, take_over, lookup.address, history, detach, json_file, junit_file)
 
 
 def rerun(
@@ -198,7 +194,7 @@ def rerun(
         if not (loads := failures_of(found, history, warn)):
             raise FarmError(f"run {found.id} has no failures, so nothing ran")
         request = replace(found.request, require={}, labels={**found.request.labels, "rerun-of": found.id})
-        _start(request, loads, lookup.address if found.farm else None, history, detach, json_file, junit_file)
+        _start(request, loads, lookup.address, history, detach, json_file, junit_file)
 
 
 def _start(

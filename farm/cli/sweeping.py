@@ -146,7 +146,7 @@ def run_now(name: Name, farm: options.Farm = None) -> None:
         library = Library(server, history)
         if not library.serves():
             raise FarmError(f"{NO_SERVE} to run it")
-        if not orders.place(order := sweep_order(schedule, server.time())):
+        if library.is_ordered(name) or not orders.place(order := sweep_order(schedule, server.time())):
             raise InputError(f"a sweep of {name} is running already; `clfarm watch {name}` follows it")
         # So that the next command of a script finds it under the schedule's name.
         while order in orders.all() and not library.listing(Listing(1, order.run, name)):

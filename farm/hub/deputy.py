@@ -83,8 +83,10 @@ class Deputy:
         """So that the sweep before does not stand as the latest."""
         sources = (self._order.schedule.plan,) if self._order.schedule else ()
         run = run or self._new(Request(selection=Selection(sources=sources)))
-        run = self._history.update(replace(run, finished=time.time(), gaps=(*run.gaps, reason)))
-        run = self._history.update(replace(run, changes=Precedents(self._history, run).changes()))
+        changes = Precedents(self._history, self._history.update(run)).changes()
+        run = self._history.update(
+            replace(run, finished=time.time(), gaps=(*run.gaps, reason), changes=changes)
+        )
         return launch.board_of(run, self._history)
 
     def announce(self, board: Scoreboard, schedule: str) -> None:
@@ -151,11 +153,12 @@ def main() -> None:
     _log.setLevel(logging.INFO)
     try:
         carry_out(commission)
-    except (Taken, Superseded, ServerError):
-        pass  # Not this run's fault. Its order stays, and `clfarm serve` looks at it again.
+    except Taken:
+        pass  # Another `clfarm serve` was quicker.
     except ClfarmError as error:
         _log.warning("run %s stopped: %s", commission.order.run, error)
-        sys.exit(3)
+        # What is not this run's fault does not count towards giving it up.
+        sys.exit(0 if isinstance(error, Superseded | ServerError) else 3)
 
 
 if __name__ == "__main__":

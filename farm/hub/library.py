@@ -23,6 +23,7 @@ from workers.server import Server
 NO_SERVE = "no `clfarm serve` is running on the farm"
 
 _HAND_OVER_SECONDS = 15.0  # Without progress.
+_REPORT_SECONDS = 60.0
 
 _log = logging.getLogger(__name__)
 
@@ -69,6 +70,8 @@ class Library:
         return sorted(latest.values(), key=lambda one: -one.run.started)[: question.limit]
 
     def find(self, name: str | None) -> Run:
+        """Our copy of it, which `fetch` brings up to date."""
+
         def runs(limit: int, prefix: str, schedule: str | None) -> list[Run]:
             found = [one.run for one in self.listing(Listing(limit, prefix, schedule))]
             return found or (self._history.runs(limit, prefix) if prefix else [])
@@ -116,6 +119,16 @@ class Library:
             if best >= own:
                 return True
             time.sleep(0.05)
+        return False
+
+    def is_ordered(self, name: str) -> bool:
+        """Of a run or a schedule. It waits for the deputy of a finished run, which has only to report."""
+        deadline = time.monotonic() + _REPORT_SECONDS
+        while order := next((one for one in Orders(self.server).all() if name in (one.run, one.field)), None):
+            listed = self.listing(Listing(1, order.run))
+            if not (listed and listed[0].run.finished) or time.monotonic() > deadline:
+                return True
+            time.sleep(0.1)
         return False
 
     def as_seen(self, runs: Sequence[Run], alive: set[str | None] | None = None) -> list[Run]:

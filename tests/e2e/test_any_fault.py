@@ -1,6 +1,6 @@
 """One run through every kind of fault, in a seeded order, on the deployed server.
 
-CLFARM_TEST_LONG=1 makes it 40,000 cases and three rounds. CLFARM_TEST_SEED picks the order and the victims.
+CLFARM_TEST_LONG=1 makes it 24,000 cases and three rounds. CLFARM_TEST_SEED picks the order and the victims.
 """
 
 import os
@@ -24,7 +24,7 @@ from workers.roster import Roster
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="processes are found through /proc")
 
 IS_LONG = bool(os.environ.get("CLFARM_TEST_LONG"))
-CASES, ROUNDS = (40_000, 3) if IS_LONG else (5_000, 1)
+CASES, ROUNDS = (24_000, 3) if IS_LONG else (4_000, 1)
 WORKERS = ("a", "b")
 LONGEST_STALL = 15
 

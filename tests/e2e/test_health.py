@@ -54,8 +54,12 @@ def test_a_sick_unit_is_quarantined_its_crash_is_void_and_recover_brings_it_back
 
 
 def test_a_case_that_gets_its_executor_killed_each_time_is_capped(clfarm):
-    planted = "    def execute(self, plan, buffers):\n        if len(plan.launches) > 1:\n"
-    planted += "            __import__('os').kill(0, 9)\n        return self._really(plan, buffers)\n\n    def _really("
+    planted = """    def execute(self, plan, buffers):
+        if len(plan.launches) > 1:
+            __import__("os").kill(0, 9)
+        return self._really_execute(plan, buffers)
+
+    def _really_execute("""
     clfarm.plant("runtime/device.py", EXECUTE, planted)
     [result] = clfarm.results("--benchdnn", "--rnn t2sic2", status=1)
     assert (result["outcome"], len(result["voided"])) == ("crash", 2)

@@ -45,7 +45,7 @@ def test_a_worker_can_touch_neither_schedules_nor_history_and_nobody_the_server(
         ("client", ("FLUSHALL",)),
     ):
         with (
-            pytest.raises(ServerError, match="no permissions|No permissions"),
+            pytest.raises(ServerError, match=r"[Nn]o permissions"),
             hub.server(user).client() as client,
         ):
             client.execute_command(*command)

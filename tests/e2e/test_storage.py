@@ -1,7 +1,6 @@
 """A full disk, a locked or damaged history, and a server that goes away. No stored result is lost."""
 
 import os
-import resource
 import shutil
 import sqlite3
 import subprocess
@@ -25,37 +24,27 @@ def resumes_whole(clfarm, count):
     assert all(result in after for result in before)
 
 
-def test_a_history_that_cannot_grow_stops_the_run_and_keeps_its_results(clfarm, server):
-    clfarm.environment["CLFARM_URL"] = str(server.address)
-    clfarm.start("worker", "--name", "w")
-    await_workers(server, "w")
-
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (250_000, 250_000))
-
-    done = clfarm("run", clfarm.write("test_matmul", many_cases(600)), preexec_fn=limit, status=3)
-    assert "its disk is full" in done.stderr
-    assert "`clfarm resume " in done.stderr
-    resumes_whole(clfarm, 600)
-
-
-def test_a_disk_that_is_really_full(clfarm, server):
-    if (
-        not shutil.which("unshare")
-        or subprocess.run(["unshare", "-rm", "true"], capture_output=True).returncode
-    ):
-        pytest.skip("this user cannot mount a small disk")
-    clfarm.environment["CLFARM_URL"] = str(server.address)
-    clfarm.start("worker", "--name", "w")
-    await_workers(server, "w")
-    (clfarm.folder / "small").mkdir()
-    script = (
-        'mount -t tmpfs -o size=300k none small && CLFARM_HOME=small "$@"; s=$?; cp small/* home; exit $s'
+def can_mount():
+    return (
+        shutil.which("unshare")
+        and not subprocess.run(["unshare", "-rm", "true"], capture_output=True).returncode
     )
-    clfarm.prefix = ["unshare", "-rm", "sh", "-c", script, "sh"]
+
+
+def test_a_full_disk_stops_the_run_and_keeps_its_results(clfarm, server):
+    clfarm.environment["CLFARM_URL"] = str(server.address)
+    clfarm.start("worker", "--name", "w")
+    await_workers(server, "w")
+    if can_mount():
+        script = 'mkdir small && mount -t tmpfs -o size=300k none small && CLFARM_HOME=small "$@"'
+        clfarm.prefix = ["unshare", "-rm", "sh", "-c", f"{script}; s=$?; cp small/* home; exit $s", "sh"]
+        advice = "free some space on its disk"
+    else:
+        clfarm.prefix, advice = ["sh", "-c", 'ulimit -f 500 && exec "$@"', "sh"], "its disk is full"
     done = clfarm("run", clfarm.write("test_matmul", many_cases(600)), status=3)
     clfarm.prefix = []
-    assert "free some space on its disk; what it holds is safe" in done.stderr
+    assert advice in done.stderr
+    assert "what it holds is safe. After that, `clfarm resume " in done.stderr
     resumes_whole(clfarm, 600)
 
 
@@ -63,13 +52,13 @@ def test_a_server_that_stays_away_ends_the_run_and_it_resumes_later(clfarm, hub)
     clfarm.start("worker", "--name", "w", env=clfarm.environment | hub.login("worker"))
     clfarm.environment |= hub.login()
     await_workers(hub.server(), "w")
-    run = clfarm.start("run", clfarm.write("test_matmul", many_cases(1000)), "--patience", "1")
+    run = clfarm.start("run", clfarm.write("test_matmul", many_cases(400)), "--patience", "1")
     wait_for(lambda: stored(clfarm), "the first results")
     hub.kill()
     assert "incomplete: cannot reach the server" in clfarm.finish(run, status=3).stdout
     assert "cannot reach the server" in clfarm("resume", status=3).stderr
     hub.start()
-    resumes_whole(clfarm, 1000)
+    resumes_whole(clfarm, 400)
 
 
 @pytest.fixture

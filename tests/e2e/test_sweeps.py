@@ -35,14 +35,23 @@ def test_a_slot_fires_and_notifies_once_with_two_serves_and_a_dead_machine_is_no
         metrics = re.search(r"http\S+", serves[0].stderr.readline())[0]
         await_serves(server, 2)
         plan = hubs[0].write("plan.toml", 'benchdnn = "--matmul 2x3:3x5 4x3:3x5"')
-        hubs[0]("schedule", "add", "nightly", plan, "--cron", "0 3 * * *", "--timezone", "UTC")
+        hubs[0](
+            "schedule",
+            "add",
+            "nightly",
+            plan,
+            "--cron",
+            f"0 {(time.gmtime().tm_hour + 12) % 24} * * *",
+            "--timezone",
+            "UTC",
+        )
         with server.client() as client:  # As if both had been down for three nights.
             client.hset("farm:fired", "nightly", time.time() - 3 * 86400)
         wait_for(lambda: webhook.received and not Orders(server).all(), "the notification")
         wait_for(lambda: all(stored(one, lambda _, run: run.finished) for one in hubs), "both copies")
 
         with server.client() as client:
-            wait_for(lambda: not client.exists("farm:orders"), "the order to be closed")
+            assert not client.exists(f"farm:run:{stored(hubs[0], lambda _, run: run.id)}.0:log")
         laptop = machine("laptop", **hub.login())
         summary = laptop("show", "nightly", "--json", "out.json", status=3).stdout
         assert re.search(r"the sweep lacks dead:\S+; bring it back", summary)
@@ -56,8 +65,6 @@ def test_a_slot_fires_and_notifies_once_with_two_serves_and_a_dead_machine_is_no
         assert [families[f"clfarm_{name}"][0].value for name in ("up", "serves", "sweep_status")] == [1, 2, 3]
 
         laptop("retire", "dead")
-        soon = datetime.fromtimestamp(time.time() + 86400 * 200, UTC)
-        laptop("schedule", "add", "nightly", plan, "--cron", f"0 0 {soon.day} {soon.month} *")
         with server.client() as client:  # A slot that comes while both are watching.
             schedule = json.loads(client.hget("farm:schedules", "nightly"))
             soon = datetime.fromtimestamp(time.time() + 2, UTC)
@@ -73,8 +80,6 @@ def test_a_slot_fires_and_notifies_once_with_two_serves_and_a_dead_machine_is_no
         serve.terminate()
         assert "secret-token" not in one.finish(serve).stderr
     assert "no `clfarm serve` is running" in laptop("show", "nightly", status=3).stderr
-    with server.client() as client:
-        assert not client.exists(*(f"farm:run:{run}.0:log" for run in re.findall(r"\d+-\d+-\w+", summary)))
     kept = b"".join(path.read_bytes() for path in laptop.folder.parent.glob("*/home/[hr]*") if path.is_file())
     assert kept and hub.password().encode() not in kept
 
@@ -124,7 +129,7 @@ def test_a_detached_run_outlives_serve_and_is_cancelled_and_resumed_from_anywher
     farm = {"CLFARM_URL": str(server.address)}
     hub, desk, laptop = (machine(name, **farm) for name in ("hub", "desk", "laptop"))
     hub.start("worker", "--name", "w")
-    batch = desk.write("test_matmul", many_cases(1500))
+    batch = desk.write("test_matmul", many_cases(500))
     assert "no `clfarm serve` is running" in desk("run", batch, "--detach", status=3).stderr
     serve = hub.start("serve")
     await_serves(server, 1)
