@@ -96,7 +96,14 @@ class Coordinator:
             for unit, pulse in unfit
             if unit.id not in run.absent
         }
-        gaps = (*run.gaps, *self._gaps, *(lacking(left) if run.schedule else ()), *filter(None, [stop]))
+        empty = [f"{part.request.selection} gives no cases" for part in run.parts if not part.numbers]
+        gaps = (
+            *run.gaps,
+            *self._gaps,
+            *empty,
+            *(lacking(left) if run.schedule else ()),
+            *filter(None, [stop]),
+        )
         return replace(run, absent=run.absent | left, gaps=gaps, changes=self._precedents.changes())
 
     def close(self) -> None:

@@ -8,7 +8,7 @@ from farm.history import History
 from farm.launch import DisplayFor
 from farm.records import Run
 from farm.scoreboard import Scoreboard, is_running
-from kernels.errors import FarmError
+from kernels.errors import ClfarmError, FarmError
 from workers.address import Address
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class Lookup:
                 self.library = None if warn and run.finished and is_settled else self._library()
             if self.library:
                 run = self.refreshed(run if run and is_settled else self.library.find(name))
-        except FarmError as error:
+        except ClfarmError as error:
             if not (run and warn and is_settled):
                 raise
             warn(f"{error}; this is the run as this machine last saw it")

@@ -33,22 +33,29 @@ class Load(NamedTuple):
 
 
 def loads_of(
-    requests: Iterable[Request], note: Callable[[str], None], warn: Callable[[str], None]
+    requests: Iterable[Request],
+    note: Callable[[str], None],
+    warn: Callable[[str], None],
+    keep_empty: bool = False,
 ) -> list[Load]:
     """Reads everything, and so finds all mistakes before anything runs."""
     read = [(request, context_of(request), CaseList(request.selection, note, warn)) for request in requests]
-    require_cases([cases for *_, cases in read])
-    for request, _, cases in read:
-        if cases.is_empty():
-            warn(f"{request.selection} gives no cases")
-    return [Load(request, context, cases) for request, context, cases in read if not cases.is_empty()]
+    require_cases([(request, cases) for request, _, cases in read], warn)
+    return [
+        Load(request, context, cases)
+        for request, context, cases in read
+        if keep_empty or not cases.is_empty()
+    ]
 
 
-def require_cases(lists: Sequence[CaseList]) -> None:
-    if all(cases.is_empty() for cases in lists):
-        unfiltered = sum(cases.unfiltered for cases in lists)
+def require_cases(parts: Sequence[tuple[Request, CaseList]], warn: Callable[[str], None]) -> None:
+    empty = [request for request, cases in parts if cases.is_empty()]
+    if len(empty) == len(parts):
+        unfiltered = sum(cases.unfiltered for _, cases in parts)
         narrowed = f"--match and --fraction keep none of the {unfiltered:,} cases"
         raise FarmError(narrowed if unfiltered else "the sources have no cases")
+    for request in empty:
+        warn(f"{request.selection} gives no cases")
 
 
 @dataclass(frozen=True, slots=True)

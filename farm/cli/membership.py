@@ -47,7 +47,8 @@ def worker(
     lists = {"device": tuple(device or ()), "tag": tuple(tag or ()), "backend": tuple(backend or ())}
     typed = {"farm": farm, "name": name, "accept_kernels": accept_kernels, "platform": platform, **lists}
     settings = replace(read_config(config), **{key: value for key, value in typed.items() if value})
-    if not (address := options.address_of(settings.farm, settings.password_file)):
+    folder = config.parent if config and not farm else None
+    if not (address := options.address_of(settings.farm, settings.password_file, folder)):
         raise InputError("a worker needs a farm: give --farm URL, or set CLFARM_URL")
     settings.export()
     try:

@@ -75,7 +75,10 @@ Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
 Detach = Annotated[bool, Option("--detach", help="Hand the run to `clfarm serve`, and print its id.")]
 
 
-def address_of(url: str | None, password_file: str | None = None) -> "Address | None":
+def address_of(
+    url: str | None, password_file: str | None = None, folder: Path | None = None
+) -> "Address | None":
+    """`folder` is where the URL's files are, if not in the working one."""
     from dataclasses import replace
 
     from farm.cli.passwords import password
@@ -84,6 +87,11 @@ def address_of(url: str | None, password_file: str | None = None) -> "Address | 
     if not url:
         return None
     address = Address.parse(url)
+    if address.tls:
+        files = {key: ((folder or Path()) / name).absolute() for key, name in address.tls.items()}
+        if lost := next((file for file in files.values() if not file.is_file()), None):
+            raise InputError(f"the farm's URL names {lost}, and there is no such file")
+        address = replace(address, tls={key: str(file) for key, file in files.items()})
     return address if address.password else replace(address, password=password(password_file))
 
 

@@ -51,7 +51,8 @@ def list_cases(
     from farm.plans import plan_of
     from farm.workload import require_cases
 
-    lists = [CaseList(request.selection, note, warn) for request in plan_of(_typed(command)).parts]
+    requests = plan_of(_typed(command)).parts
+    lists = [CaseList(request.selection, note, warn) for request in requests]
     if count:
         print(sum(cases.count() for cases in lists))
     else:
@@ -59,7 +60,7 @@ def list_cases(
         sys.stdout.writelines(f"{one.id}\n" for cases in lists for one in cases.numbered(seen))
     if unreadable := [problem for cases in lists for problem in cases.unreadable]:
         raise InputError("\nerror: ".join(unreadable))
-    require_cases(lists)
+    require_cases(list(zip(requests, lists, strict=True)), warn)
 
 
 def run(

@@ -65,7 +65,7 @@ class Deputy:
                     forget(history, run)
             try:
                 plan = plan_to_sweep(order.schedule.plan)
-                loads = loads_of(plan.parts, _log.info, _log.warning)
+                loads = loads_of(plan.parts, _log.info, _log.warning, keep_empty=True)
             except ClfarmError as error:
                 return self._ended(None, f"its plan cannot be used: {error}")
             run = launch.begin(self._new(plan.whole), loads, self._site, history, _log.warning)

@@ -24,7 +24,7 @@ from workers.roster import Roster
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="processes are found through /proc")
 
 IS_LONG = bool(os.environ.get("CLFARM_TEST_LONG"))
-CASES, ROUNDS = (24_000, 3) if IS_LONG else (4_000, 1)
+CASES, ROUNDS = (24_000, 3) if IS_LONG else (3_000, 1)
 WORKERS = ("a", "b")
 LONGEST_STALL = 15
 
@@ -107,14 +107,17 @@ class Trial:
         time.sleep(LEASE_SECONDS + 1)
         self.links[name].is_cut = False
 
-    def strike(self, fault):
-        """The seconds from the fault until its victim gives results again.
+    def work_until(self, count):
+        for unit in self.units.values():
+            self.roster.restore(unit)
+        wait_for(lambda: self.results_by_worker().total() >= count, f"{count} results", 600)
 
-        The other worker is drained meanwhile, so that its results hide nothing and the cases last.
-        """
+    def strike(self, fault, alone):
+        """The seconds from the fault until its victim gives results again. `alone`, it has no twin at work."""
         name, other = self.random.sample(WORKERS, 2)
         self.roster.restore(self.units[name])
-        self.roster.drain(self.units[other], "")
+        if alone:
+            self.roster.drain(self.units[other], "")
         self.await_results([name])
         self.await_busy(name)
         started = time.monotonic()
@@ -130,11 +133,14 @@ def test_every_case_has_one_true_result_whatever_breaks(clfarm, hub):
     faults = [
         *(trial.kill_worker, trial.kill_executor, trial.kill_coordinator, trial.kill_server),
         *(trial.freeze_worker, trial.lose_message, trial.cut_link),
-    ] * ROUNDS
-    trial.random.shuffle(faults)
+    ]
+    order = [fault for _ in range(ROUNDS) for fault in trial.random.sample(faults, len(faults))]
     stalls = []
-    for fault in faults:
-        stalls.append(trial.strike(fault))
+    for number, fault in enumerate(order):
+        if IS_LONG:
+            trial.work_until(0.8 * CASES * number / len(order))
+        # A twin at work through a fault uses up more cases than the short form has.
+        stalls.append(trial.strike(fault, alone=not IS_LONG or number >= len(faults)))
         print(f"seed {seed}: {fault.__name__:<17}{stalls[-1]:5.1f} s, at {trial.seen:,} results", flush=True)
     clfarm("restore", *WORKERS)
     clfarm.finish(trial.run)

@@ -26,13 +26,16 @@ def test_each_refusal_names_its_cause(clfarm, hub):
             "certificate that is not trusted",
         ),
         (hub.url().partition("?")[0], hub.password(), "certificate that is not trusted"),
-        (hub.url(authority="lost.crt"), hub.password(), "lost.crt"),
         (f"redis://client@{hub.host}:{hub.port}", hub.password(), "for TLS, write rediss://"),
     ):
         environment = clfarm.environment | {"CLFARM_PASSWORD": password}
         said = clfarm("devices", "--farm", url, env=environment, status=3).stderr
         assert words in said
         assert hub.password() not in said
+    assert (
+        "lost.crt, and there is no such"
+        in clfarm("devices", "--farm", hub.url(authority="lost.crt"), status=2).stderr
+    )
 
 
 def test_a_worker_can_touch_neither_schedules_nor_history_and_nobody_the_server(hub):

@@ -171,7 +171,16 @@ def test_a_sweep_leaves_a_reserved_unit_alone_and_ends_at_its_deadline(machine, 
     await_serves(server, 1)
     await_workers(server, "w")
     clfarm(
-        "schedule", "add", "nightly", clfarm.write("p.toml", 'sources = "smoke"'), *NEVER, "--deadline", "2s"
+        "schedule",
+        "add",
+        "nightly",
+        clfarm.write(
+            "p.toml",
+            '[[run]]\ncase = "selector/matmul/f32/b1m1n1k1"\nmatch = "x"\n[[run]]\nsources = "smoke"',
+        ),
+        *NEVER,
+        "--deadline",
+        "2s",
     )
     with server.client() as client:
         reservation = b"farm:reserved:" + present_unit(server)
@@ -183,3 +192,4 @@ def test_a_sweep_leaves_a_reserved_unit_alone_and_ends_at_its_deadline(machine, 
     summary = clfarm("watch", "nightly", status=3).stdout
     assert "it reached its deadline" in summary
     assert "no results" in summary
+    assert "b1m1n1k1 gives no cases" in summary
