@@ -113,7 +113,7 @@ class Trial:
         wait_for(lambda: self.results_by_worker().total() >= count, f"{count} results", 600)
 
     def strike(self, fault, alone):
-        """The seconds from the fault until its victim gives results again. `alone`, it has no twin at work."""
+        """The seconds from the fault until its victim gives results again. `alone`, it has no twin."""
         name, other = self.random.sample(WORKERS, 2)
         self.roster.restore(self.units[name])
         if alone:

@@ -1,0 +1,61 @@
+"""A real coordinator and server, with this test as the worker."""
+
+import base64
+import json
+
+import msgspec
+import pytest
+
+from farm.coordinator import Coordinator
+from farm.history import History
+from farm.records import PlannedCase, Target
+from suites.case import Finding, Outcome
+from suites.context import Context
+from tests.support import records
+from tests.support.command import wait_for
+from workers import ledger
+from workers.protocol import Batch, Pulse, Report, State
+from workers.roster import Roster
+
+UNIT = records.unit()
+
+
+@pytest.fixture
+def result_of(server, tmp_path):
+    def run_one_case(target, work):
+        """`work` is given each batch, and the ledger in which to hold it."""
+        Roster(server).beat(UNIT, Pulse(State.BUSY), 600)
+        with History(tmp_path / "history") as history, server.client() as client:
+            run = history.begin(records.run(targets=(target,)), [(Context(), [PlannedCase(0, "case", "s")])])
+            coordinator = Coordinator(run, server, history)
+
+            def step():
+                if message := client.rpop(f"farm:queue:{UNIT.id}"):
+                    [[body], *_] = json.loads(base64.b64decode(json.loads(message)["body"]))
+                    batch = msgspec.json.decode(body, type=Batch)
+                    work(batch, ledger.Ledger(server, batch.run))
+                return coordinator.step()
+
+            return wait_for(step, "the result")[0]
+
+    return run_one_case
+
+
+def test_a_case_that_silences_its_worker_each_time_is_a_crash(result_of, monkeypatch):
+    monkeypatch.setattr(ledger, "LEASE_SECONDS", -1)
+    result = result_of(Target(0, "any"), lambda batch, book: book.hold(batch.number, "token"))
+    assert (result.finding.outcome, result.verdict) == ("crash", "new_failure")
+    assert "in each of 4 tries" in result.finding.message
+
+
+@pytest.mark.parametrize(("wanted", "recorded"), [(None, "2.0"), ("1.0", "1.0")])
+def test_a_result_has_the_driver_that_ran_and_counts_only_for_that_one(result_of, wanted, recorded):
+    drivers = iter(("2.0", "1.0"))
+
+    def work(batch, book):
+        driver = next(drivers)
+        report = Report(batch.trials[0].number, Finding(Outcome.PASS, kernel=driver), 0.1, driver=driver)
+        book.hold(batch.number, "token", [report])
+
+    result = result_of(Target(0, "Card", driver=wanted), work)
+    assert (result.unit.facts.driver, result.finding.kernel, len(result.attempts)) == (recorded, recorded, 1)
