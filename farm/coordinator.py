@@ -15,7 +15,7 @@ from farm.history import History
 from farm.history.precedents import Precedents
 from farm.judging import judge, wants_another
 from farm.lanes import Hearing, Lane, lanes_of
-from farm.muster import lacking, members_for, why_unfit
+from farm.muster import closing_muster, members_for
 from farm.records import Attempt, Result, Run
 from suites.case import Finding, Outcome
 from workers.delivery import Sender
@@ -56,6 +56,7 @@ class Coordinator:
         self._numbers = itertools.count()
         self._paces: defaultdict[tuple[str, int], Pace] = defaultdict(Pace)  # By unit and part.
         self._hearing = Hearing()
+        self._used: set[Unit] = set()  # Since the last survey.
         self._reserved: set[str] = set()  # The units that a sweep leaves to other runs.
         self._unfinished: dict[tuple[int, int], list[Attempt]] = {}  # That history is yet to get.
         self._server_patience = math.inf if outlasts_server else run.request.patience
@@ -89,22 +90,10 @@ class Coordinator:
 
     def outcome(self, stop: str) -> Run:
         """The run with what it lacked, and what it changed. `stop` is why it ends early, if it does."""
-        run = self._run
-        unfit = [(u, p) for u, p in self.members if not (p.is_healthy or p.state is State.STARTING)]
-        left = {
-            unit.id: f"{why_unfit(pulse)}, at the run's end"
-            for unit, pulse in unfit
-            if unit.id not in run.absent
-        }
+        run = closing_muster(self._run, self.members)
         empty = [f"{part.request.selection} gives no cases" for part in run.parts if not part.numbers]
-        gaps = (
-            *run.gaps,
-            *self._gaps,
-            *empty,
-            *(lacking(left) if run.schedule else ()),
-            *filter(None, [stop]),
-        )
-        return replace(run, absent=run.absent | left, gaps=gaps, changes=self._precedents.changes())
+        gaps = (*run.gaps, *self._gaps, *empty, *filter(None, [stop]))
+        return replace(run, gaps=gaps, changes=self._precedents.changes())
 
     def close(self) -> None:
         """Workers drop what they hold of this run within a second."""
@@ -142,7 +131,8 @@ class Coordinator:
         if self._run.schedule:
             self._reserved = self._roster.reserved(list(seen))
         elif self._run.farm:
-            self._roster.reserve({flight.unit for flight in self._flights.values()})
+            self._roster.reserve(self._used | {flight.unit for flight in self._flights.values()})
+        self._used = set()
         if now - self._inspected >= _INSPECT_SECONDS:
             self._inspect(now)
 
@@ -190,6 +180,7 @@ class Coordinator:
                         self._send(unit, lane, jobs)
 
     def _send(self, unit: Unit, lane: Lane, jobs: list[Job]) -> None:
+        self._used.add(unit)
         number = next(self._numbers)
         # The flight comes first: if the offer or the message fails, `_inspect` closes it like any lost batch.
         flight = self._flights[number] = _Flight(unit, lane, {}, time.monotonic())

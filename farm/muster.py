@@ -1,4 +1,4 @@
-"""Who is there at the start of a run, and whether that is enough."""
+"""Who is there at the start of a run and at its end, and whether that is enough."""
 
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -87,12 +87,25 @@ def count(members: Sequence[Member], run: Run) -> Muster:
             gaps.append(f"no device could run {request.selection}")
     gaps += _short("--require", run.request.require, everyone, list(healthy))
     if run.schedule:
-        gaps += lacking(absent)
+        gaps += _lacking(absent)
     run = replace(run, targets=targets, parts=tuple(parts), absent=absent, gaps=tuple(dict.fromkeys(gaps)))
     return Muster(run, list(healthy))
 
 
-def lacking(absent: Iterable[str]) -> list[str]:
+def closing_muster(run: Run, members: Sequence[Member]) -> Run:
+    """Units that have gone are absent too. One that came late is not, if the run has a target for it."""
+    absent = dict(run.absent)
+    for unit, pulse in members:
+        parts = [part for part in run.parts if asked_for([unit], part.request)]
+        if pulse.is_healthy and all(any(run.targets[n].takes(unit) for n in part.targets) for part in parts):
+            absent.pop(unit.id, None)
+        elif not pulse.is_healthy and pulse.state is not State.STARTING:
+            absent.setdefault(unit.id, f"{why_unfit(pulse)}, at the run's end")
+    others = [gap for gap in run.gaps if gap not in _lacking(run.absent)]
+    return replace(run, absent=absent, gaps=(*others, *(_lacking(absent) if run.schedule else ())))
+
+
+def _lacking(absent: Iterable[str]) -> list[str]:
     return [f"the sweep lacks {unit}; bring it back, or `clfarm retire {unit}`" for unit in absent]
 
 

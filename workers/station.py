@@ -102,6 +102,7 @@ class Station:
         if before.problem != problem:
             _log.warning("%s is quarantined: %s", self._unit.id, problem)
             self._set(State.QUARANTINED, problem=problem)
+            self._changed.set()
         if before.state is not State.QUARANTINED:
             self._fell_ill.set()
 

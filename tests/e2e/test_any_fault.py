@@ -64,9 +64,10 @@ class Trial:
         """The agent, its station and its executor."""
         found = [self.workers[name].pid]
         for pid in found:
-            for children in Path(f"/proc/{pid}/task").glob("*/children"):
-                found += map(int, children.read_text().split())
-        return found
+            with suppress(OSError):  # A driver's helpers come and go.
+                for children in Path(f"/proc/{pid}/task").glob("*/children"):
+                    found += map(int, children.read_text().split())
+        return found[:3]
 
     def kill_worker(self, name):
         self.workers[name].kill()

@@ -134,7 +134,7 @@ def test_a_detached_run_outlives_serve_and_is_cancelled_and_resumed_from_anywher
     serve = hub.start("serve")
     await_serves(server, 1)
     await_workers(server, "w")
-    run = desk("run", batch, "--detach").stdout.strip()
+    run = desk("run", batch, "--detach", "--patience", "600").stdout.strip()
     expected = desk("list", batch).stdout.split()
     batch.unlink()
 

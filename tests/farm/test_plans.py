@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from farm.muster import count
+from farm.muster import closing_muster, count
 from farm.plans import plan_of
 from farm.records import Part
 from farm.worker_config import read_config
@@ -62,6 +62,16 @@ def test_a_resumed_sweep_covers_the_machine_that_came_back():
     assert (sweep.expected, len(sweep.gaps)) == (5, 1)
     resumed = count([members[0], Member(away, Pulse(State.IDLE))], sweep).run
     assert (resumed.expected, resumed.gaps, resumed.targets[0]) == (10, (), sweep.targets[0])
+
+
+@pytest.mark.parametrize(("model", "lacking"), [("twin", ["early"]), ("other", ["late", "early"])])
+def test_a_sweep_lacks_a_unit_that_left_and_one_that_came_too_late_to_be_covered(model, lacking):
+    early, late = records.unit("early", name="twin"), records.unit("late", name=model)
+    idle, absent = Pulse(State.IDLE), Pulse(State.ABSENT)
+    sweep = count([Member(early, idle), Member(late, absent)], records.run(targets=(), schedule="a")).run
+    ended = closing_muster(sweep, [Member(early, absent), Member(late, idle)])
+    assert [unit.partition(":")[0] for unit in ended.absent] == lacking
+    assert len(ended.gaps) == len(lacking)
 
 
 @pytest.mark.parametrize(
