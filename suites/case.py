@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from msgspec import Struct
 
+from suites.diagnosis import Diagnosis
+
 if TYPE_CHECKING:
     from kernels.descriptors.tensor import Operation
     from kernels.runtime.device import Device
@@ -56,6 +58,7 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     also_passed: tuple[str, ...] = ()  # Other kernels than the pick that ran the case.
     timings: tuple[Timing, ...] = ()  # The pick's first.
     notes: tuple[str, ...] = ()  # Limits of what this pass proves, or of its time.
+    diagnosis: Diagnosis | None = None  # Of a `fail`.
     listed_at: str | None = None  # The file and line of a skip list that names the case.
     memory_fault: bool = False  # The process that ran the case can no longer be trusted.
 
@@ -106,6 +109,16 @@ class Lowered(Protocol):
 
     def operations(self) -> list["Operation"]:
         """They are valid. Raises `Invalid` or `Unimplemented` where there are none."""
+
+
+@runtime_checkable
+class Sized(Protocol):
+    """A case of which there are smaller and larger ones."""
+
+    def sizes(self) -> dict[str, int]: ...
+
+    def resized(self, sizes: dict[str, int]) -> Case:
+        """It may be invalid."""
 
 
 class Entry(Struct, frozen=True):

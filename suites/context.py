@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from kernels.declaration import Kernel
 from kernels.packs.folder import Pack
+from suites.expected import Expectations
 from suites.skips import SkipList
 
 
@@ -23,6 +24,7 @@ class Context(Struct, frozen=True, kw_only=True, omit_defaults=True):
     mode: Mode = Mode.CHECK
     skips: tuple[SkipList, ...] = ()
     check_skips: bool = False
+    expectations: tuple[Expectations, ...] = ()
 
     @property
     def brings_code(self) -> bool:

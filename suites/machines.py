@@ -12,6 +12,7 @@ from kernels.selector import select
 from suites.case import Bench, Finding, Outcome
 from suites.checking.tape import Arrays
 from suites.context import Mode
+from suites.diagnosis import Pattern
 from suites.references.coded import evaluate
 from suites.staging import CROWDED, Stage, StrayStore
 from suites.timing import measure
@@ -58,7 +59,8 @@ class DeviceMachine:
             if where.any():
                 what = f"{where.sum()} of {where.size} elements never written"
                 raise StrayStore(
-                    f"{name} of {stage.kernel}: {what}, the first at {np.argwhere(where)[0].tolist()}"
+                    f"{name} of {stage.kernel}: {what}, the first at {np.argwhere(where)[0].tolist()}",
+                    Pattern.NEVER_WRITTEN,
                 )
         self._done.append((stage, inputs))
         self._flops += operation.flops

@@ -83,9 +83,11 @@ class Problem(Struct, frozen=True):
             if data.exact:
                 self._audit(stage, data.exact, exact_tally, exact=True)
         except StrayStore as fault:
-            return finding(Outcome.FAIL, str(fault), memory_fault=True)
+            return fault.finding(stage.kernel)
         except Mismatch as mismatch:
-            return finding(Outcome.FAIL, str(mismatch), bound_used=mismatch.bound_used)
+            return finding(
+                Outcome.FAIL, str(mismatch), bound_used=mismatch.bound_used, diagnosis=mismatch.diagnosis
+            )
         notes = (*data.notes, *(exact_tally if data.exact else tally).conclude(), *stage.notes)
         return finding(Outcome.PASS, bound_used=tally.bound_used, time_us=stage.time_us, notes=notes)
 

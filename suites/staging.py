@@ -12,9 +12,10 @@ from kernels.errors import Unsupported
 from kernels.plan import Plan
 from kernels.runtime.buffers import Buffers
 from kernels.runtime.device import Lap
-from suites.case import Bench, Phase
+from suites.case import Bench, Finding, Outcome, Phase
 from suites.checking.memory import Memory, band_size
 from suites.checking.tape import Arrays
+from suites.diagnosis import Diagnosis, Pattern
 
 # The inputs, their images, a CPU device's buffers, the read-back, and the reference's float64 parts.
 _HOST_COPIES = 5
@@ -24,7 +25,17 @@ CROWDED = "timed while other cases ran on the same device or cores"
 
 
 class StrayStore(Exception):
-    """A kernel wrote where it must not."""
+    """A kernel wrote where it must not, or did not where it must."""
+
+    def __init__(self, message: str, pattern: Pattern = Pattern.OUTSIDE_BUFFER) -> None:
+        super().__init__(message)
+        self._pattern = pattern
+
+    def finding(self, kernel: str | None) -> Finding:
+        spoilt = self._pattern is Pattern.OUTSIDE_BUFFER
+        return Finding(
+            Outcome.FAIL, str(self), kernel, diagnosis=Diagnosis(self._pattern), memory_fault=spoilt
+        )
 
 
 class Stage:

@@ -63,6 +63,12 @@ class BenchdnnCase:
     def operations(self) -> list[Operation]:
         return [self.operation()]
 
+    def sizes(self) -> dict[str, int]:
+        return self.driver.sizes(self.descriptor)
+
+    def resized(self, sizes: dict[str, int]) -> "BenchdnnCase":
+        return BenchdnnCase(self.driver, self.settings, self.driver.resized(self.descriptor, sizes))
+
     def run(self, bench: Bench) -> Finding:
         from suites.problem import Problem
 

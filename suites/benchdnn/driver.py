@@ -106,6 +106,9 @@ class Driver:
     split: Callable[[State], Iterable[State]] | None = None
     # Applies overrides such as --mb, and drops the settings that have no bearing on this case.
     normalize: Callable[[Settings, str], tuple[Settings, str]]
+    # A descriptor's sizes by name, and the descriptor with other values for them.
+    sizes: Callable[[str], dict[str, int]]
+    resized: Callable[[str, dict[str, int]], str]
     suite: Callable[[Settings], str]
     # Raises Invalid or Unimplemented.
     lower: Callable[[Settings, str], Operation]

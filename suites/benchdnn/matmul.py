@@ -66,6 +66,21 @@ def _product_shape(src: tuple[int, ...], wei: tuple[int, ...]) -> tuple[int, ...
     return (*(b if a == 1 else a for a, b in zip(src[:-2], wei, strict=False)), src[-2], wei[-1])
 
 
+def _sizes(descriptor: str) -> dict[str, int]:
+    src, wei, *_ = _shapes(descriptor)
+    *batch, rows, columns = _product_shape(src, wei)
+    return {"M": rows, "N": columns, "K": src[-1]} | {f"B{axis}": size for axis, size in enumerate(batch)}
+
+
+def _resized(descriptor: str, sizes: dict[str, int]) -> str:
+    """An operand that was broadcast along a batch axis still is."""
+    shapes = []
+    for shape, names in zip(_shapes(descriptor), ("MK", "KN"), strict=False):
+        batch = [size if size == 1 else sizes[f"B{axis}"] for axis, size in enumerate(shape[:-2])]
+        shapes.append("x".join(map(str, (*batch, *(sizes[name] for name in names)))))
+    return ":".join(shapes)
+
+
 def _split(state: State) -> Iterator[State]:
     """No bias counts once, whatever the list of masks."""
     for dtype in state["bia-dt"]:
@@ -138,6 +153,8 @@ CURRENT = Driver(
         whole_number("bia_mask", 2),
     ),
     descriptor=_descriptor,
+    sizes=_sizes,
+    resized=_resized,
     split=_split,
     normalize=_normalize,
     suite=lambda settings: f"benchdnn/matmul/{settings['dt'].partition(':')[0]}",

@@ -59,6 +59,15 @@ def _descriptor(keys: _Keys, text: str) -> tuple[str, str]:
     return _spelled(keys, sizes), "" if name == "wip" else name  # Legacy prints "wip" for no name.
 
 
+def _stated(keys: _Keys, descriptor: str) -> dict[str, int]:
+    """Without the widths that follow another, so that they go on following it."""
+    return split_keyed(descriptor, dict(keys))[0]
+
+
+def _resized(keys: _Keys, _: str, sizes: dict[str, int]) -> str:
+    return _descriptor(keys, "".join(f"{key}{size}" for key, size in sizes.items()))[0]
+
+
 @cache
 def _overridden(keys: _Keys, descriptor: str, **overrides: str) -> str:
     sizes = _sizes(keys, descriptor)[0]
@@ -162,6 +171,8 @@ LEGACY = Driver(
     ),
     derived=(choice("irmode", Rounding.NEAREST_EVEN, Rounding.DOWN),),
     descriptor=partial(_descriptor, _LEGACY_KEYS),
+    sizes=partial(_stated, _LEGACY_KEYS),
+    resized=partial(_resized, _LEGACY_KEYS),
     normalize=_normalize_legacy,
     suite=_suite,
     lower=_lower_legacy,
@@ -255,6 +266,8 @@ CURRENT = Driver(
     ),
     inert=frozenset({"match"}),
     descriptor=partial(_descriptor, _CURRENT_KEYS),
+    sizes=partial(_stated, _CURRENT_KEYS),
+    resized=partial(_resized, _CURRENT_KEYS),
     normalize=partial(_normalize, _CURRENT_KEYS),
     suite=_suite,
     lower=_lower_current,

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -11,8 +12,10 @@ from kernels.errors import CheckerError
 from suites.checking.approx import Approx, Array
 from suites.checking.memory import Memory
 from suites.checking.narrowed import Narrowed
+from suites.checking.patterns import Block, diagnose
 from suites.checking.quantized import Quantized
 from suites.checking.tape import Arrays, Index, Tape
+from suites.diagnosis import Diagnosis
 
 # Stands for the share of a bound of zero, or of a NaN, since JSON has no infinity.
 MOST = 1e9
@@ -22,9 +25,9 @@ _MOST_DOUBTFUL = 0.02  # Of the elements that may round either way, beyond the f
 
 
 class Mismatch(Exception):
-    def __init__(self, message: str, bound_used: float) -> None:
+    def __init__(self, message: str, bound_used: float, diagnosis: Diagnosis) -> None:
         super().__init__(message)
-        self.bound_used = bound_used
+        self.bound_used, self.diagnosis = bound_used, diagnosis
 
 
 @dataclass(slots=True)
@@ -117,12 +120,38 @@ class Audit(Tape):
                 what += f", bound {np.broadcast_to(expected.error, got.shape)[inside]:.2g}"
                 if (dtype := self.tensors[name].dtype).size == 2:
                     what += f" before rounding to {dtype}"
-        return Mismatch(f"{name}: {what}", min(float(share.max()), MOST))
+        tensor = self.tensors[name]
+        axes = [
+            axis
+            for axis, part in zip(tensor.axes, _padded(tensor, index), strict=True)
+            if isinstance(part, slice)
+        ]
+        bound = expected.error if isinstance(expected, Approx) else 0.0
+        block = Block(
+            axes,
+            expected.value,
+            got,
+            bound,
+            share,
+            tensor.dtype.is_integer,
+            unwritten,
+            partial(_position, tensor, index),
+        )
+        return Mismatch(f"{name}: {what}", min(float(share.max()), MOST), diagnose(block))
+
+
+def _padded(tensor: Tensor, index: Index) -> Index:
+    return (*index, *[slice(None)] * (len(tensor.shape) - len(index)))
+
+
+def _position(tensor: Tensor, index: Index, inside: list[int]) -> list[int]:
+    """From a position inside a block to one in the whole tensor."""
+    rest = iter(inside)
+    return [
+        part if isinstance(part, int) else (part.start or 0) + next(rest) for part in _padded(tensor, index)
+    ]
 
 
 def _locate(tensor: Tensor, index: Index, inside: list[int]) -> str:
-    """Name a position inside a block by the axes of the whole tensor."""
-    rest = iter(inside)
-    padded = (*index, *[slice(None)] * (len(tensor.shape) - len(index)))
-    position = [part if isinstance(part, int) else (part.start or 0) + next(rest) for part in padded]
-    return "[" + ", ".join(f"{axis} {i}" for axis, i in zip(tensor.axes, position, strict=True)) + "]"
+    position = zip(tensor.axes, _position(tensor, index, inside), strict=True)
+    return "[" + ", ".join(f"{axis} {i}" for axis, i in position) + "]"

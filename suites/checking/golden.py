@@ -4,13 +4,23 @@ from typing import NamedTuple
 
 import numpy as np
 
+from suites.case import Finding, Outcome
 from suites.checking.approx import Array
 from suites.checking.audit import MOST
+from suites.checking.patterns import Block, diagnose
+from suites.diagnosis import Diagnosis
 
 
 class Comparison(NamedTuple):
     bound_used: float
     mismatch: str = ""
+    diagnosis: Diagnosis | None = None
+
+    def within(self, place: str) -> "Comparison":
+        return self._replace(mismatch=f"{place}: {self.mismatch}")
+
+    def failure(self, kernel: str | None, more: str = "") -> Finding:
+        return Finding(Outcome.FAIL, self.mismatch + more, kernel, self.bound_used, diagnosis=self.diagnosis)
 
 
 def judged(got: Array, expected: Array, absolute: float, relative: float = 0.0) -> Comparison:
@@ -21,7 +31,9 @@ def judged(got: Array, expected: Array, absolute: float, relative: float = 0.0) 
         return Comparison(worst)
     at = np.unravel_index(share.argmax(), share.shape)
     numbers = f"expected {expected[at]:.9g}, got {got[at]:.9g}, tolerance {np.asarray(bound)[at]:.2g}"
-    return Comparison(
-        min(worst, MOST),
-        f"{(share > 1).sum()} of {share.size} elements wrong, the worst at {list(map(int, at))}: {numbers}",
+    axes = [f"axis {axis}" for axis in range(share.ndim)]
+    diagnosis = diagnose(
+        Block(axes, expected, got, bound, share, is_integer=not relative and absolute % 1 == 0)
     )
+    where = f"{(share > 1).sum()} of {share.size} elements wrong, the worst at {list(map(int, at))}"
+    return Comparison(min(worst, MOST), f"{where}: {numbers}", diagnosis)

@@ -5,7 +5,7 @@ import numpy as np
 from kernels.descriptors.normalization import PARAMETERS, BatchNorm
 from kernels.descriptors.tensor import DataType
 from kernels.errors import CheckerError
-from suites.case import Bench, Finding, Outcome
+from suites.case import Bench, Finding
 from suites.checking.approx import Array
 from suites.checking.golden import judged
 from suites.layers.vectors import Row, Vector
@@ -37,10 +37,6 @@ def check_vector(vector: Vector, operation: BatchNorm, bench: Bench) -> Finding:
     try:
         got = machine.run(operation, inputs)["dst"]
     except StrayStore as fault:
-        return Finding(Outcome.FAIL, str(fault), machine.kernel, memory_fault=True)
-    bound_used, mismatch = judged(got.astype(np.float64), image(vector.dst), tolerance)
-    return (
-        Finding(Outcome.FAIL, f"dst: {mismatch}", machine.kernel, bound_used)
-        if mismatch
-        else machine.passed(bound_used)
-    )
+        return fault.finding(machine.kernel)
+    found = judged(got.astype(np.float64), image(vector.dst), tolerance)
+    return found.within("dst").failure(machine.kernel) if found.mismatch else machine.passed(found.bound_used)

@@ -20,12 +20,10 @@ def _compared(test: Test, machine: Machine) -> Comparison:
     execution, worst = Execution(test, machine), 0.0
     for number, feed in enumerate(test.feeds, 1):
         outputs = execution.outputs(feed)
-        bound_used, mismatch = Comparison(0.0) if test.expect_failure else compare(test, feed, outputs)
-        if mismatch:
-            return Comparison(
-                bound_used, f"data set {number}: {mismatch}" if len(test.feeds) > 1 else mismatch
-            )
-        worst = max(worst, bound_used)
+        found = Comparison(0.0) if test.expect_failure else compare(test, feed, outputs)
+        if found.mismatch:
+            return found.within(f"data set {number}") if len(test.feeds) > 1 else found
+        worst = max(worst, found.bound_used)
     return Comparison(worst)
 
 
@@ -47,7 +45,7 @@ def check(test: Test, bench: Bench) -> Finding:
     try:
         device = _compared(test, machine)
     except StrayStore as fault:
-        return Finding(Outcome.FAIL, str(fault), machine.kernel, memory_fault=True)
+        return fault.finding(machine.kernel)
     except Invalid as error:
         if refusal:
             return machine.passed(0.0, (f"rejected, as the spec expects: {error}",))
@@ -61,6 +59,6 @@ def check(test: Test, bench: Bench) -> Finding:
             if reference.mismatch
             else "The reference meets the golden"
         )
-        return Finding(Outcome.FAIL, f"{device.mismatch}. {whose}", machine.kernel, device.bound_used)
+        return device.failure(machine.kernel, f". {whose}")
     notes = (f"the reference misses the golden: {reference.mismatch}",) if reference.mismatch else ()
     return machine.passed(device.bound_used, notes)

@@ -38,7 +38,7 @@ def compare(test: Test, feed: dict[int, Numbers], outputs: Sequence[Value]) -> C
         else:
             found = _elements(test, operand, np.array(feed[position], np.float64), value)
         if found.mismatch:
-            return Comparison(found.bound_used, f"{operand.name}: {found.mismatch}")
+            return found.within(operand.name)
         worst = max(worst, found.bound_used)
     return Comparison(worst)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kernels.descriptors.lstm import GATE_ORDERS, LAYOUTS, LstmElt, LstmGemm, Storage
 from kernels.descriptors.matmul import Matmul, Operand
@@ -56,7 +56,7 @@ _GRAMMARS = {
 class SelectorCase:
     name: str  # Of the operation.
     types: tuple[str, str]  # Of the inputs, and of the output.
-    sizes: dict[str, int]
+    extents: dict[str, int]  # By the id's letters.
     options: dict[str, str]
     kernel: str | None = None  # The only one to run. So a device that cannot run it says why.
 
@@ -66,7 +66,7 @@ class SelectorCase:
 
     @property
     def _seed(self) -> str:
-        sizes = "".join(f"{letter}{size}" for letter, size in self.sizes.items())
+        sizes = "".join(f"{letter}{size}" for letter, size in self.extents.items())
         options = (f"{key}={value}" if value else key for key, value in sorted(self.options.items()))
         return "/".join(("selector", self.name, ":".join(dict.fromkeys(self.types)), sizes, *options))
 
@@ -81,6 +81,12 @@ class SelectorCase:
 
     def operations(self) -> list[Operation]:
         return [self.operation()]
+
+    def sizes(self) -> dict[str, int]:
+        return {letter.upper(): size for letter, size in self.extents.items()}
+
+    def resized(self, sizes: dict[str, int]) -> "SelectorCase":
+        return replace(self, extents={name.lower(): size for name, size in sizes.items()})
 
     def run(self, bench: Bench) -> Finding:
         from suites.problem import Problem
@@ -153,9 +159,9 @@ def _gemm(case: SelectorCase) -> LstmGemm:
     optional = ["bias"] * ("bias" in options) + ["hidden", "recurrent"] * ("hidden" in options)
     return LstmGemm(
         storage=_storage(case, "input", "weights", "output", *optional),
-        batch=case.sizes["b"],
-        input_size=case.sizes["i"],
-        hidden_size=case.sizes["h"],
+        batch=case.extents["b"],
+        input_size=case.extents["i"],
+        hidden_size=case.extents["h"],
         directions=1 + ("direction" in options),
         direction=int(options.get("direction", 0)),
         **{key: int(options.get(key, 1)) for key in ("sequence", "input_y", "hidden_y")},
@@ -166,8 +172,8 @@ def _elt(case: SelectorCase) -> LstmElt:
     options = case.options
     return LstmElt(
         storage=_storage(case, "input", "output", *["cell"] * ("cell" in options)),
-        batch=case.sizes["b"],
-        hidden_size=case.sizes["h"],
+        batch=case.extents["b"],
+        hidden_size=case.extents["h"],
         directions=1 + ("direction" in options),
         direction=int(options.get("direction", 0)),
         cell_y=int(options.get("cell_y", 1)),
@@ -178,7 +184,7 @@ def _elt(case: SelectorCase) -> LstmElt:
 
 
 def _matmul(case: SelectorCase) -> Matmul:
-    b, m, n, k = case.sizes.values()
+    b, m, n, k = case.extents.values()
 
     def operand(name: str, rows: int, columns: int) -> Operand:
         shape = (1 if _applies(case, "shared", name) else b, rows, columns)

@@ -28,7 +28,7 @@ def _in_groups_of_64(items: int, second: int, third: int = 1) -> list[tuple[_Siz
 
 
 def _lstm_gemm(case: "SelectorCase", device: DeviceFacts) -> Ranking:
-    batch, width, rows = case.sizes["b"], case.sizes["i"], 4 * case.sizes["h"]
+    batch, width, rows = case.extents["b"], case.extents["i"], 4 * case.extents["h"]
     general = {"lstm_gemm_general": _in_groups_of_64(rows, batch)}
     present = {
         "all",
@@ -51,11 +51,11 @@ def _lstm_gemm(case: "SelectorCase", device: DeviceFacts) -> Ranking:
 
 
 def _lstm_elt(case: "SelectorCase", _: DeviceFacts) -> Ranking:
-    return {"lstm_elt": _in_groups_of_64(case.sizes["h"], case.sizes["b"])}
+    return {"lstm_elt": _in_groups_of_64(case.extents["h"], case.extents["b"])}
 
 
 def _matmul(case: "SelectorCase", _: DeviceFacts) -> Ranking:
-    batch, rows, columns, depth = (case.sizes[letter] for letter in "bmnk")
+    batch, rows, columns, depth = (case.extents[letter] for letter in "bmnk")
     general = {"matmul_general": _in_groups_of_64(rows * columns, 1, batch)}
     if 0 in (batch, rows, columns, depth):
         return general
