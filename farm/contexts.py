@@ -1,10 +1,11 @@
-"""Reads what a run's options bring along: packs, a forced kernel, build options, skip lists."""
+"""Reads what a run's options bring along: packs, a forced kernel, build options, skip lists, expectations."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from farm.expectations import read_expectations
 from farm.request import Request
 from kernels.errors import InputError
 from kernels.packs.folder import read_pack
@@ -35,11 +36,12 @@ def read_context(
 
 
 def context_of(request: Request) -> Context:
-    if request.check_skips and not request.skip:
-        raise InputError("--check-skips needs a list to check: give --skip")
+    if request.check_skips and not (request.skip or request.expect):
+        raise InputError("--check-skips needs a list to check: give --skip or --expect")
     context = read_context(request.kernels, request.kernel, request.build_options, request.mode)
     skips = tuple(one for path in request.skip for one in read_skips(Path(path)))
-    return replace(context, skips=skips, check_skips=request.check_skips)
+    expectations = read_expectations(Path(request.expect)) if request.expect else ()
+    return replace(context, skips=skips, check_skips=request.check_skips, expectations=expectations)
 
 
 def remarks_on_skips(context: Context, units: Iterable[Unit], case_ids: Iterable[str]) -> Iterator[str]:

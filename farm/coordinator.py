@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from farm.backlog import Job, Pace
 from farm.history import History
 from farm.history.precedents import Precedents
-from farm.judging import judge, wants_another
+from farm.judging import as_expected, judge, wants_another
 from farm.lanes import Hearing, Lane, lanes_of
 from farm.muster import closing_muster, members_for
 from farm.records import Attempt, Result, Run
@@ -249,7 +249,8 @@ class Coordinator:
         lane.backlog.unfinished -= 1
         target = lane.backlog.target.number
         passed_before = partial(self._precedents.passed, job.case.id, target)
-        return judge(job.case, target, job.attempts, lane.part.request.allow_unimplemented, passed_before)
+        result = judge(job.case, target, job.attempts, lane.part.request.allow_unimplemented, passed_before)
+        return as_expected(result, lane.expected_of(result.unit))
 
 
 def _attempt(unit: Unit, report: Report, voids: int) -> Attempt:

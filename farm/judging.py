@@ -3,8 +3,12 @@
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 
+from msgspec.structs import replace
+
+from farm.expectations import status_of
 from farm.records import Attempt, PlannedCase, Result, Verdict
 from suites.case import Outcome
+from suites.expected import Expected
 from workers.protocol import FAILURES
 
 
@@ -45,8 +49,23 @@ def judge(
     return Result(case, target, verdict, tuple(attempts), decisive)
 
 
-def exit_status(red: int, passed: int, complete: bool) -> Status:
-    """A red verdict is true however much is missing. Green needs all results, and a pass among them."""
+def as_expected(result: Result, expected: Expected) -> Result:
+    """What a model's baseline and flake list make of a verdict."""
+    outcomes = {attempt.finding.outcome for attempt in result.attempts if not attempt.void}
+    listed, verdict = expected.status(result.case.id), result.verdict
+    if Outcome.SKIPPED in outcomes or verdict is Verdict.LOST_SUPPORT:
+        return result
+    if listed and set(map(status_of, outcomes)) == {listed}:
+        verdict = Verdict.EXPECTED_FAILURE
+    elif expected.is_flaky(result.case.id) and (outcomes & FAILURES or (listed and Outcome.PASS in outcomes)):
+        verdict = Verdict.KNOWN_FLAKE
+    elif listed and verdict is not Verdict.FLAKY:
+        verdict = Verdict.FIXED if outcomes == {Outcome.PASS} else Verdict.CHANGED_FAILURE
+    return replace(result, verdict=verdict)
+
+
+def exit_status(red: int, ran: int, complete: bool) -> Status:
+    """A red verdict is true however much is missing. Green needs all results, and one that `ran`."""
     if red:
         return Status.RED
-    return Status.GREEN if complete and passed else Status.INCOMPLETE
+    return Status.GREEN if complete and ran else Status.INCOMPLETE

@@ -7,10 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+import msgspec
+
 from farm.backlog import Backlog
 from farm.history import History
 from farm.muster import why_unfit
 from farm.records import Part, PlannedCase, Run
+from suites.context import Context
+from suites.expected import Expectations, Expected, scopes_of
 from workers.protocol import Pulse, State, Unit
 from workers.roster import Member
 
@@ -53,6 +57,13 @@ class Lane:
     crew: list[Member] = field(default_factory=list)  # Those that may be sent a batch.
     is_deserted: bool = False
     problem: str = ""  # With its units, while it is.
+    expectations: tuple[Expectations, ...] = ()
+    _expected: dict[str, Expected] = field(default_factory=dict)
+
+    def expected_of(self, unit: Unit) -> Expected:
+        if (scope := scopes_of(unit.facts)[-1]) not in self._expected:
+            self._expected[scope] = Expected(self.expectations, unit.facts)
+        return self._expected[scope]
 
     def survey(self, asked: Sequence[Member], hearing: Hearing, now: float) -> list[Member]:
         """Takes the members that its part asks for. Gives those of its target, healthy or not."""
@@ -84,9 +95,10 @@ def lanes_of(run: Run, history: History) -> Iterator[Lane]:
     unfinished = history.unfinished(run)
     for part in run.parts:
         done = history.done_on(run, part.numbers)
+        expectations = msgspec.json.decode(history.context(part.context), type=Context).expectations
         for target in part.targets:
             backlog = Backlog(
                 run.targets[target], len(part.numbers) - done[target], partial(page, part, target)
             )
             backlog.earlier = unfinished.get(target, {})
-            yield Lane(part, backlog)
+            yield Lane(part, backlog, expectations=expectations)

@@ -19,7 +19,7 @@ _SECONDS = Kind(float, "a number of seconds")
 _COUNT = Kind(Annotated[int, Meta(ge=1)], "a whole number from 1")
 _OF_A_PART = {
     **dict.fromkeys(("sources", "benchdnn", "case", "skip", "device", "require", "kernels"), TEXTS),
-    **dict.fromkeys(("driver", "match", "kernel", "build_options"), TEXT),
+    **dict.fromkeys(("driver", "match", "kernel", "build_options", "expect"), TEXT),
     **dict.fromkeys(("check_skips", "allow_unimplemented"), FLAG),
     **dict.fromkeys(("timeout", "patience"), _SECONDS),
     **dict.fromkeys(("fraction", "repeat"), _COUNT),
@@ -103,7 +103,7 @@ def _options(path: Path, table: Options, kinds: Mapping[str, Kind], where: str) 
         raise InputError(f"{where}: sources: {nested} is a plan, and a plan holds no others")
     for name in values.keys() & {"sources", "skip", "kernels"}:
         values[name] = [s if name == "sources" and s in BUILT_IN else beside(path, s) for s in values[name]]
-    for name in values.keys() & {"config", "json", "junit"}:
+    for name in values.keys() & {"config", "expect", "json", "junit"}:
         values[name] = values[name] if values[name] == "-" else beside(path, values[name])
     if isinstance(label := values.get("label"), str | dict):
         values["label"] = [label] if isinstance(label, str) else [f"{k}={v}" for k, v in label.items()]
@@ -138,6 +138,7 @@ def _request(options: Options) -> Request:
         kernels=tuple(str(Path(folder).absolute()) for folder in each("kernels")),
         mode=Mode(options.get("mode", Mode.CHECK)),
         skip=tuple(str(Path(path).absolute()) for path in each("skip")),
+        expect=str(Path(options["expect"]).absolute()) if options.get("expect") else None,
         platform=platform,
         backends=backends,
         config=str(Path(options["config"]).absolute()) if options.get("config") else None,

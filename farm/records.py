@@ -17,10 +17,18 @@ class Verdict(StrEnum):
     NEW_FAILURE = "new_failure"
     FLAKY = "flaky"
     LOST_SUPPORT = "lost_support"
+    EXPECTED_FAILURE = "expected_failure"
+    KNOWN_FLAKE = "known_flake"
+    CHANGED_FAILURE = "changed_failure"
+    FIXED = "fixed"
+
+    @property
+    def is_excused(self) -> bool:
+        return self in (Verdict.EXPECTED_FAILURE, Verdict.KNOWN_FLAKE)
 
     @property
     def is_red(self) -> bool:
-        return self is not Verdict.OK
+        return self is not Verdict.OK and not self.is_excused
 
 
 class Target(Struct, frozen=True, omit_defaults=True):

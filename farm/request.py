@@ -41,6 +41,7 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     mode: Mode = Mode.CHECK
     skip: tuple[str, ...] = ()  # Lists, or folders of them.
     check_skips: bool = False
+    expect: str | None = None  # A folder.
     platform: str = ""  # Of a local run's worker, as is the next.
     backends: tuple[str, ...] = ()
     config: str | None = None  # Of a local run's worker.

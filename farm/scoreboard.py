@@ -14,6 +14,7 @@ from suites.case import Outcome
 from workers.discovery import host_name
 from workers.protocol import Unit
 
+_PLAIN_PASS = (Outcome.PASS, Verdict.OK)
 _KEPT = 50
 _KEPT_EXCUSES = 10_000
 
@@ -26,18 +27,21 @@ class Score:
     flops: int = 0  # Of the cases that have a time, which is the next field.
     time_us: float = 0.0
     bound_used: float = 0.0  # The most, among passes.
+    excused: int = 0  # By a baseline or a flake list.
 
     @classmethod
     def of(cls, counts: Mapping[tuple[Outcome, Verdict], int]) -> Self:
-        passed = sum(count for (outcome, _), count in counts.items() if outcome is Outcome.PASS)
+        passed = counts.get(_PLAIN_PASS, 0)
+        excused = sum(count for (_, verdict), count in counts.items() if verdict.is_excused)
         red = sum(count for (_, verdict), count in counts.items() if verdict.is_red)
-        return cls(sum(counts.values()), passed, red)
+        return cls(sum(counts.values()), passed, red, excused=excused)
 
     def add(self, result: Result) -> None:
         finding = result.finding
         self.done += 1
         self.red += result.verdict.is_red
-        if finding.outcome is Outcome.PASS:
+        self.excused += result.verdict.is_excused
+        if (finding.outcome, result.verdict) == _PLAIN_PASS:
             self.passed += 1
             self.bound_used = max(self.bound_used, finding.bound_used or 0.0)
         if finding.time_us:
@@ -100,7 +104,7 @@ class Scoreboard:
             self.newest_failures.appendleft(result)
         elif result.finding.listed_at:
             self.needless_skips += [result] * (result.finding.outcome is Outcome.PASS)
-        elif result.finding.outcome is not Outcome.PASS:
+        elif result.finding.outcome is not Outcome.PASS and not result.verdict.is_excused:
             excuse = (result.target, result.finding.outcome, result.finding.message)
             if excuse in self.excuses or len(self.excuses) < _KEPT_EXCUSES:
                 self.excuses[excuse] += 1
@@ -124,7 +128,7 @@ class Scoreboard:
 
 def status_of(run: Run, total: Score) -> Status:
     complete = run.finished is not None and not run.gaps and total.done == run.expected
-    return exit_status(total.red, total.passed, complete)
+    return exit_status(total.red, total.passed + total.excused, complete)
 
 
 def is_running(run: Run) -> bool:

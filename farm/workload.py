@@ -59,7 +59,7 @@ def require_cases(parts: Sequence[tuple[Request, CaseList]], warn: Callable[[str
 
 
 @dataclass(frozen=True, slots=True)
-class _Known:
+class Known:
     cases: list[PlannedCase]
 
     def numbered(self, seen: Counter[bytes]) -> Iterable[PlannedCase]:
@@ -87,13 +87,13 @@ def failures_of(run: Run, history: History, warn: Callable[[str], None]) -> list
             continue
         request = part.request
         # A rerun is mostly to try a fix, so packs and skip lists are read afresh where they are at hand.
-        if missing := [path for path in (*request.kernels, *request.skip) if not Path(path).exists()]:
+        paths = (*request.kernels, *request.skip, request.expect)
+        if missing := [path for path in paths if path and not Path(path).exists()]:
             warn(f"{missing[0]} is not on this machine, so packs and skip lists are as they were in {run.id}")
             context = msgspec.json.decode(history.context(part.context), type=Context)
         else:
             context = context_of(request)
         loads += [
-            Load(replace(request, within=at, require={}), context, _Known(some))
-            for at, some in groups.items()
+            Load(replace(request, within=at, require={}), context, Known(some)) for at, some in groups.items()
         ]
     return loads

@@ -6,17 +6,22 @@ from msgspec.structs import replace
 
 from suites.case import Finding, Outcome
 from suites.context import Context
+from suites.expected import Expected
 from suites.skips import Skipper, lists_for
 from workers.protocol import Report, Trial, Unit
 
-
-def skipper_for(unit: Unit, context: Context) -> Skipper:
-    return Skipper(lists_for(context.skips, unit.platform, unit.backends))
+PlaceOf = Callable[[str], str | None]  # From a case's id to the file and line that skip it.
 
 
-def unless_skipped(trial: Trial, skipper: Skipper, check: bool, run: Callable[[], Report]) -> Report:
+def skipper_for(unit: Unit, context: Context) -> PlaceOf:
+    skipper = Skipper(lists_for(context.skips, unit.platform, unit.backends))
+    expected = Expected(context.expectations, unit.facts)
+    return lambda case_id: skipper.place_of(case_id) or expected.skipped_at(case_id)
+
+
+def unless_skipped(trial: Trial, place_of: PlaceOf, check: bool, run: Callable[[], Report]) -> Report:
     """With `check`, a listed case runs too, and stays `skipped` unless it passes."""
-    if not (place := skipper.place_of(trial.case)):
+    if not (place := place_of(trial.case)):
         return run()
     if not check:
         return Report(trial.number, Finding(Outcome.SKIPPED, f"by {place}", listed_at=place), 0.0)

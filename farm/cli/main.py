@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 from farm import __version__
-from farm.cli import explaining, machines, membership, past, running, sweeping
+from farm.cli import explaining, machines, membership, past, running, sweeping, triaging
 from farm.cli.passwords import hide_from_process_list
 from farm.cli.talk import note
 from kernels.errors import ClfarmError, InputError
@@ -32,6 +32,9 @@ for command in (
     running.resume,
     running.rerun,
     past.prune,
+    triaging.triage,
+    triaging.shrink,
+    triaging.baseline,
     explaining.explain,
     machines.devices,
     membership.worker,

@@ -1,9 +1,9 @@
 """The arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from kernels.errors import InputError
 
@@ -39,6 +39,13 @@ Kernels = Annotated[list[str] | None, Option(metavar="DIR", help="Add a kernel p
 Kernel = Annotated[
     str | None, Option(metavar="NAME", help="Force one kernel. A case that it does not fit says so.")
 ]
+BuildOptions = Annotated[str, Option(metavar="TEXT", help="Add compiler options to every build.")]
+Config = Annotated[str | None, Option(metavar="FILE", help="The local worker's configuration.")]
+Timeout = Annotated[
+    float | None,
+    Option(metavar="SECONDS", help="For a case on the device. By default 60, and 1 a GFLOP."),
+]
+Repeat = Annotated[int, Option(metavar="N", min=1, help="Run each case N times, to catch flakes.")]
 
 Platform = Annotated[
     str,
@@ -73,6 +80,15 @@ JunitFile = Annotated[Path | None, Option("--junit", metavar="FILE", help="Write
 JsonLines = Annotated[bool, Option("--json", help="One object a line.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
 Detach = Annotated[bool, Option("--detach", help="Hand the run to `clfarm serve`, and print its id.")]
+
+_KEYS = {"json_file": "json", "junit_file": "junit"}
+
+
+def typed(command: Context) -> dict[str, Any]:
+    """The options that were given, by the names of a plan's keys."""
+    sources = {name: command.get_parameter_source(name) for name in command.params}
+    given = [name for name, source in sources.items() if source and source.name == "COMMANDLINE"]
+    return {_KEYS.get(name, name): command.params[name] for name in given if command.params[name] is not None}
 
 
 def address_of(

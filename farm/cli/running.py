@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Context, Exit, Option
 
@@ -24,15 +24,6 @@ if TYPE_CHECKING:
     from farm.workload import Load
     from workers.address import Address
 
-_KEYS = {"json_file": "json", "junit_file": "junit"}
-
-
-def _typed(command: Context) -> dict[str, Any]:
-    """The options that were given, by the names of a plan's keys."""
-    sources = {name: command.get_parameter_source(name) for name in command.params}
-    given = [name for name, source in sources.items() if source and source.name == "COMMANDLINE"]
-    return {_KEYS.get(name, name): command.params[name] for name in given if command.params[name] is not None}
-
 
 def list_cases(
     command: Context,
@@ -51,7 +42,7 @@ def list_cases(
     from farm.plans import plan_of
     from farm.workload import require_cases
 
-    requests = plan_of(_typed(command)).parts
+    requests = plan_of(options.typed(command)).parts
     lists = [CaseList(request.selection, note, warn) for request in requests]
     if count:
         print(sum(cases.count() for cases in lists))
@@ -80,9 +71,12 @@ def run(
     check_skips: Annotated[
         bool, Option("--check-skips", help="Run the skipped cases too, and list those that now pass.")
     ] = False,
+    expect: Annotated[
+        str | None, Option(metavar="DIR", help="Baselines, flakes and skips for each device model.")
+    ] = None,
     platform: options.Platform = "",
     backend: options.Backends = None,
-    config: Annotated[str | None, Option(metavar="FILE", help="The local worker's configuration.")] = None,
+    config: options.Config = None,
     farm: options.Farm = None,
     device: options.Devices = None,
     require: Annotated[
@@ -95,22 +89,19 @@ def run(
     ] = "model",
     kernels: options.Kernels = None,
     kernel: options.Kernel = None,
-    build_options: Annotated[str, Option(metavar="TEXT", help="Add compiler options to every build.")] = "",
+    build_options: options.BuildOptions = "",
     mode: Annotated[
         Literal["check", "perf"], Option(help="perf checks every eligible kernel, and then times it.")
     ] = "check",
     allow_unimplemented: Annotated[
         bool, Option("--allow-unimplemented", help="A case that no kernel covers does not fail the run.")
     ] = False,
-    timeout: Annotated[
-        float | None,
-        Option(metavar="SECONDS", help="For a case on the device. By default 60, and 1 a GFLOP."),
-    ] = None,
+    timeout: options.Timeout = None,
     patience: Annotated[
         float, Option(metavar="SECONDS", help="How long to wait for a model's last unit, or for the server.")
     ] = 30,
     retries: Annotated[int, Option(metavar="N", min=0, help="How often a failure is tried again.")] = 1,
-    repeat: Annotated[int, Option(metavar="N", min=1, help="Run each case N times, to catch flakes.")] = 1,
+    repeat: options.Repeat = 1,
     json_file: options.JsonFile = None,
     junit_file: options.JunitFile = None,
     label: Annotated[
@@ -123,7 +114,7 @@ def run(
     from farm.plans import plan_of
     from farm.workload import loads_of
 
-    plan, address = plan_of(_typed(command)), options.address_of(farm)
+    plan, address = plan_of(options.typed(command)), options.address_of(farm)
     if address and plan.whole.is_for_local_workers:
         raise InputError("on a farm, each worker states its own --config, --platform and --backend")
     loads = loads_of(plan.parts, note, warn)

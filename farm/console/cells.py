@@ -66,8 +66,9 @@ def outcome_counts(board: Scoreboard) -> Text:
         if (number := board.outcomes[outcome])
     ]
     line = Text(", ").join(parts)
-    if flaky := board.verdicts[Verdict.FLAKY]:
-        line += text(f" ({flaky:,} flaky)", BAD)
+    for verdict in Verdict:
+        if verdict not in (Verdict.OK, Verdict.NEW_FAILURE) and (number := board.verdicts[verdict]):
+            line += text(f" ({number:,} {verdict})", BAD if verdict.is_red else DOUBTFUL)
     return line
 
 

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
-from farm.records import Result, Run
+from farm.records import Result, Run, Verdict
 from farm.scoreboard import Scoreboard, is_running
 from suites.context import Mode
 
@@ -11,6 +11,10 @@ from suites.context import Mode
 def details(result: Result) -> Iterator[str]:
     """Lines: why it went wrong, how the other attempts went, and what a crash left."""
     yield from result.finding.message.splitlines()
+    if result.verdict in (Verdict.FIXED, Verdict.CHANGED_FAILURE):
+        yield f"the baseline does not expect `{result.finding.outcome}`; `clfarm baseline` updates it"
+    if diagnosis := result.finding.diagnosis:
+        yield f"pattern: {diagnosis.pattern}{f', {diagnosis.detail}' * bool(diagnosis.detail)}"
     counted = [attempt for attempt in result.attempts if not attempt.void]
     if len({(attempt.finding.outcome, attempt.unit) for attempt in counted}) > 1:
         yield "attempts: " + ", ".join(f"{a.finding.outcome} on {a.unit.id}" for a in counted[:10])
@@ -36,6 +40,8 @@ def rerun_command(run: Run, result: Result) -> str:
         words += ["--timeout", f"{request.timeout:g}"]
     if request.repeat > 1:
         words += ["--repeat", str(request.repeat)]
+    if request.expect:
+        words += ["--expect", request.expect]
     if request.config:
         words += ["--config", request.config]
     if run.farm:
@@ -66,6 +72,6 @@ def shortfalls(board: Scoreboard) -> list[str]:
         reasons.append(f"{missing:,} of {run.expected:,} results are missing")
         if not is_running(run):
             reasons[-1] += f"; `clfarm resume {run.id}` runs them"
-    elif not (board.total.passed or board.total.red):
+    elif not (board.total.passed or board.total.red or board.total.excused):
         reasons.append("no case ran on a device")
     return reasons

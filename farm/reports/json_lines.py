@@ -11,6 +11,8 @@ from workers.protocol import Pulse, Unit
 
 if TYPE_CHECKING:
     from farm.explanation import Explanation
+    from farm.triage.grouping import Group
+    from farm.triage.reducing import Reduction
 
 
 def line(fields: dict[str, object]) -> str:
@@ -60,6 +62,7 @@ def result_lines(run: Run, results: Iterable[Result]) -> Iterator[str]:
                 "slowdown": finding.slowdown,
                 "listed_at": finding.listed_at,
                 "notes": finding.notes,
+                "diagnosis": finding.diagnosis and msgspec.structs.asdict(finding.diagnosis),
                 "evidence": result.attempt.evidence,
                 "suite": result.case.suite,
                 "run": run.id,
@@ -79,3 +82,36 @@ def explanation_lines(case_id: str, explanations: Iterable["Explanation"]) -> It
         for standing in explanation.standings:
             launches = [{"global": one.global_size, "local": one.local_size} for one in standing.launches]
             yield line({**place, **standing._asdict(), "launches": launches})
+
+
+def group_line(run: Run, group: "Group") -> str:
+    return line(
+        {
+            "cases": group.cases,
+            "kernel": group.kernel,
+            "pattern": group.pattern,
+            "blame": group.blame.culprit,
+            "reason": group.blame.reason,
+            "shared": group.shared,
+            "intermittent": group.is_intermittent,
+            "units": [unit.id for unit in group.units],
+            "run": run.id,
+        }
+    )
+
+
+def reduction_line(reduction: "Reduction") -> str:
+    smallest, neighbour = reduction.smallest, reduction.neighbour
+    finding = smallest.finding
+    return line(
+        {
+            "case": smallest.case.id,
+            "sizes": smallest.sizes,
+            **unit_fields(reduction.result.unit),
+            "kernel": finding.kernel,
+            "outcome": finding.outcome,
+            "message": finding.message,
+            "neighbour": neighbour and {"case": neighbour.case.id, "sizes": neighbour.sizes},
+            "tried": reduction.tried,
+        }
+    )

@@ -1,0 +1,65 @@
+"""Groups of failures, and one mismatch at close range."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+
+from farm.console import cells
+from farm.console.cells import BAD, QUIET, text
+from farm.records import Result, Run
+from farm.reports.explaining import details, rerun_command
+from farm.triage.grouping import Group
+
+if TYPE_CHECKING:
+    from farm.triage.reducing import Reduction
+    from farm.triage.shrinking import Found
+
+_DETAILS = 8
+
+
+def group_lines(run: Run, groups: Sequence[Group]) -> Iterator[Text]:
+    failures = sum(len(group.results) for group in groups)
+    yield text(f"Run {run.id}: {_counted(failures, 'red result')} in {_counted(len(groups), 'group')}")
+    for number, group in enumerate(groups, 1):
+        kernel = f" with {group.kernel}" if group.kernel else ""
+        extent = f"{_counted(len(group.cases), 'case')} on {_counted(len(group.units), 'unit')}"
+        yield Text()
+        yield Text.assemble(f"{number}. ", text(group.pattern, BAD), text(f"{kernel}: {extent}"))
+        yield text(f"   blame: {group.blame.culprit}; {group.blame.reason}")
+        if group.shared:
+            yield text(f"   only where: {group.shared}")
+        if group.is_intermittent:
+            yield text("   intermittent: some of them passed when tried again")
+        example = group.results[0]
+        yield text(f"   such as {example.case.id} on {example.unit.id}:")
+        yield from (Text("     ") + line for line in mismatch_lines(example))
+        yield text(f"   {rerun_command(run, example)}", "bold")
+
+
+def reduction_lines(reduction: "Reduction") -> Iterator[Text]:
+    def sized(found: "Found") -> str:
+        return f"{found.case.id} ({', '.join(f'{name} = {size}' for name, size in found.sizes.items())})"
+
+    result = reduction.result
+    yield text(f"Tried {_counted(reduction.tried, 'case')} on {result.unit.id}", QUIET)
+    yield Text.assemble(
+        "Smallest ", text(result.finding.outcome, BAD), text(f": {sized(reduction.smallest)}")
+    )
+    yield from (Text("  ") + line for line in mismatch_lines(result))
+    yield text(f"Nearest pass: {sized(reduction.neighbour) if reduction.neighbour else 'none was found'}")
+    yield text(rerun_command(reduction.run, result), "bold")
+
+
+def mismatch_lines(result: Result) -> Iterator[Text]:
+    yield from map(text, list(details(result))[:_DETAILS])
+    if not (diagnosis := result.finding.diagnosis):
+        return
+    if diagnosis.worst:
+        rows = [[str(list(one.index)), one.expected, one.got, one.bound] for one in diagnosis.worst]
+        yield from cells.columns([["index", "expected", "got", "bound"], *rows], "<>>>")
+    yield from (text(row, QUIET) for row in diagnosis.picture)
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -1,0 +1,1 @@
+"""From red results to their causes."""

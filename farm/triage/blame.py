@@ -1,0 +1,62 @@
+"""Whose fault a group of failures is, as far as the device matrix can tell."""
+
+from collections.abc import Collection
+from enum import StrEnum
+from typing import NamedTuple
+
+from workers.protocol import Unit
+
+
+class Culprit(StrEnum):
+    UNIT = "unit"
+    DRIVER = "driver"
+    VENDOR = "vendor"
+    EVERYWHERE = "everywhere"  # So the kernel, or the reference.
+    UNKNOWN = "unknown"
+
+
+class Blame(NamedTuple):
+    culprit: Culprit
+    reason: str
+
+
+def _driver(unit: Unit) -> str:
+    return f"{unit.facts.stack} {unit.facts.driver}"
+
+
+def _names(names: Collection[str]) -> str:
+    ordered = sorted(set(names))
+    return ", ".join(ordered[:4]) + (f" and {len(ordered) - 4} more" if len(ordered) > 4 else "")
+
+
+def blame(failing: Collection[Unit], passing: Collection[Unit]) -> Blame:
+    """`passing` has the units that ran such cases with the same kernel, and never failed so."""
+    drivers, stacks = set(map(_driver, failing)), {unit.facts.stack for unit in failing}
+    kinds = {(unit.facts.model, unit.facts.driver) for unit in failing}
+    if twins := [unit.id for unit in passing if (unit.facts.model, unit.facts.driver) in kinds]:
+        if len(failing) == 1:
+            return Blame(
+                Culprit.UNIT, f"only {next(iter(failing)).id} fails, and its twins pass: {_names(twins)}"
+            )
+        return Blame(
+            Culprit.UNKNOWN,
+            f"{_names([unit.id for unit in failing])} fail, but their twins pass: {_names(twins)}",
+        )
+    if not passing:
+        if len(stacks) > 1:
+            return Blame(
+                Culprit.EVERYWHERE,
+                f"it fails on all of {_names(drivers)}, so the kernel or the reference is wrong",
+            )
+        return Blame(Culprit.UNKNOWN, f"only {_names(drivers)} ran it; a device of another vendor would tell")
+    others = set(map(_driver, passing))
+    contrast = f"it fails on {_names(drivers)}, and passes on {_names(others)}"
+    if len(drivers) == 1 and not drivers & others:
+        doubt = "; no twin ran it, so it may be that unit" if len(failing) == 1 else ""
+        return Blame(Culprit.DRIVER, contrast + doubt)
+    if len(stacks) == 1 and not stacks & {unit.facts.stack for unit in passing}:
+        return Blame(Culprit.VENDOR, contrast)
+    models = (_names([unit.facts.model for unit in side]) for side in (failing, passing))
+    return Blame(
+        Culprit.UNKNOWN, "it fails on {}, and passes on {}; no driver or vendor parts them".format(*models)
+    )
