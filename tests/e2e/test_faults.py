@@ -62,7 +62,8 @@ def test_killing_a_worker_during_a_hang_leaves_no_process(faulty, server):
 def test_a_local_run_that_is_stopped_leaves_nothing_and_keeps_its_results(faulty, how):
 
     temporary = Path(faulty.environment["TMPDIR"])
-    run = faulty.start("run", "--benchdnn", TEN_CASES)
+    # One batch. Of two, a cold compiler would let the second overtake the first.
+    run = faulty.start("run", "--benchdnn", "--rnn sic1 sic2 sic3 sic4")
     wait_for(lambda: faulty.processes("workers.executor"), "the local farm")
     roster = Roster(Server(Address(socket=str(next(temporary.glob("clfarm-*/socket"))))))
     wait_for(lambda: is_hanging(roster), "the hang")
@@ -70,7 +71,7 @@ def test_a_local_run_that_is_stopped_leaves_nothing_and_keeps_its_results(faulty
     run.send_signal(how)
     faulty.finish(run, -how if how is signal.SIGKILL else 3)
     wait_for(lambda: not faulty.processes() and not list(temporary.glob("clfarm-*")), "all to be gone", 10)
-    assert "8 of 10 results are missing" in faulty("show", status=3).stdout
+    assert "2 of 4 results are missing" in faulty("show", status=3).stdout
 
 
 def test_with_one_of_two_workers_killed_every_case_has_exactly_one_result(clfarm, server):
