@@ -1,6 +1,5 @@
 """Puts one kernel's plan on a device, with its tensors in guarded memory."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
@@ -16,10 +15,11 @@ from suites.case import Bench, Finding, Outcome, Phase
 from suites.checking.memory import Memory, band_size
 from suites.checking.tape import Arrays
 from suites.diagnosis import Diagnosis, Pattern
+from suites.host import host_memory
 
 # The inputs, their images, a CPU device's buffers, the read-back, and the reference's float64 parts.
 _HOST_COPIES = 5
-_HOST_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+_HOST_BYTES = host_memory()
 
 CROWDED = "timed while other cases ran on the same device or cores"
 
