@@ -33,7 +33,8 @@ class DataType(StrEnum):
 
     @cached_property
     def numpy_name(self) -> str:
-        """numpy knows bfloat16 once ml_dtypes is loaded."""
+        if self is DataType.BF16:
+            import ml_dtypes  # noqa: F401  It teaches numpy the name, and takes a second to load.
         kinds = {"f": "float", "b": "bfloat", "s": "int", "u": "uint"}
         return "uint8" if self is DataType.BOOL else kinds[self[0]] + str(8 * self.size)
 

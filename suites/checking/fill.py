@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
-import ml_dtypes  # noqa: F401  It teaches numpy bfloat16.
 import numpy as np
 from numpy.typing import NDArray
 

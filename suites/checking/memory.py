@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import ml_dtypes  # noqa: F401  It teaches numpy bfloat16.
 import numpy as np
 from numpy.typing import NDArray
 

@@ -1,10 +1,19 @@
 """Real numbers on their way into f16 or bf16."""
 
-import ml_dtypes
+from typing import Any
+
 import numpy as np
 
 from kernels.descriptors.tensor import DataType
 from suites.checking.approx import Approx, Array
+
+
+def _float_info(dtype: DataType) -> "np.finfo[Any]":
+    if dtype is not DataType.BF16:
+        return np.finfo(dtype.numpy_name)
+    import ml_dtypes
+
+    return ml_dtypes.finfo(dtype.numpy_name)  # type: ignore[no-untyped-call]
 
 
 class Narrowed:
@@ -12,7 +21,7 @@ class Narrowed:
 
     def __init__(self, x: Approx, dtype: DataType) -> None:
         self.real, self.error, self.term = x.value, x.error, x.term
-        self._info = ml_dtypes.finfo(dtype.numpy_name)  # type: ignore[no-untyped-call]
+        self._info = _float_info(dtype)
         self.spacing = self._spacing(np.abs(x.value))
         rounded = np.rint(x.value / self.spacing) * self.spacing
         self.value = np.where(np.abs(rounded) > float(self._info.max), np.copysign(np.inf, rounded), rounded)
