@@ -43,10 +43,16 @@ def _lines(path: Path) -> Iterator[tuple[str, str]]:
             yield line.strip(), f"{path}:{number}"
 
 
+def baseline_fields(line: str) -> tuple[str, str]:
+    """The case and its status. deqp-runner ignores a third field."""
+    name, status, *_ = (*(field.strip() for field in line.split(",")), "")
+    return name, status
+
+
 def read_baseline(path: Path) -> Iterator[Line]:
     seen = set()
     for line, place in _lines(path):
-        name, status, *_ = (*(field.strip() for field in line.split(",")), "")
+        name, status = baseline_fields(line)
         if status not in (*_FAILING, *_HARMLESS):
             raise InputError(f"{place}: a line reads CASE,STATUS, where the status is Fail, Crash or Timeout")
         if name in seen:

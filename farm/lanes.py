@@ -7,13 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-import msgspec
-
 from farm.backlog import Backlog
 from farm.history import History
 from farm.muster import why_unfit
 from farm.records import Part, PlannedCase, Run
-from suites.context import Context
 from suites.expected import Expectations, Expected, scopes_of
 from workers.protocol import Pulse, State, Unit
 from workers.roster import Member
@@ -95,7 +92,7 @@ def lanes_of(run: Run, history: History) -> Iterator[Lane]:
     unfinished = history.unfinished(run)
     for part in run.parts:
         done = history.done_on(run, part.numbers)
-        expectations = msgspec.json.decode(history.context(part.context), type=Context).expectations
+        expectations = history.context_of(part).expectations
         for target in part.targets:
             backlog = Backlog(
                 run.targets[target], len(part.numbers) - done[target], partial(page, part, target)

@@ -14,7 +14,7 @@ from farm.request import Selection
 from kernels.errors import InputError
 from suites import catalog
 from suites.benchdnn.reader import read_command
-from suites.case import Case, Entry
+from suites.case import Case, Entry, without_ordinal
 from suites.source import MOST_CASES, Listed, Reading, Source
 
 
@@ -93,7 +93,7 @@ class CaseList:
 def _named(case_id: str, known: Mapping[str, Entry]) -> Entry:
     if not catalog.needs_data(case_id):
         return Entry(catalog.parse_case(case_id))
-    if (bare := case_id.strip().partition("#")[0]) in known:
+    if (bare := without_ordinal(case_id.strip())) in known:
         return known[bare]
     with History(folders.history_file()) as history:
         data = history.data_of(bare)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-import msgspec
 from msgspec.structs import replace
 
 from farm.contexts import context_of
@@ -90,7 +89,7 @@ def failures_of(run: Run, history: History, warn: Callable[[str], None]) -> list
         paths = (*request.kernels, *request.skip, request.expect)
         if missing := [path for path in paths if path and not Path(path).exists()]:
             warn(f"{missing[0]} is not on this machine, so packs and skip lists are as they were in {run.id}")
-            context = msgspec.json.decode(history.context(part.context), type=Context)
+            context = history.context_of(part)
         else:
             context = context_of(request)
         loads += [

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from kernels.devices import DeviceFacts, slug
+from suites.case import without_ordinal
 
 _EVERY_MODEL = "all"
 
@@ -38,14 +39,12 @@ class Expected:
 
     def status(self, case_id: str) -> str | None:
         """How the case is expected to fail. A repeat of a case counts as that case."""
-        line = self._fails.get(case_id) or self._fails.get(case_id.partition("#")[0])
+        line = self._fails.get(case_id) or self._fails.get(without_ordinal(case_id))
         return line.status if line and line.status != "Pass" else None
 
     def is_flaky(self, case_id: str) -> bool:
-        return any(
-            re.search(line.text, case_id.partition("#")[0]) for one in self._own for line in one.flakes
-        )
+        return any(re.search(line.text, without_ordinal(case_id)) for one in self._own for line in one.flakes)
 
     def skipped_at(self, case_id: str) -> str | None:
         lines = (line for one in self._own for line in one.skips)
-        return next((line.place for line in lines if re.search(line.text, case_id.partition("#")[0])), None)
+        return next((line.place for line in lines if re.search(line.text, without_ordinal(case_id))), None)

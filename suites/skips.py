@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from kernels.errors import InputError
 from kernels.textfile import read_text
+from suites.case import without_ordinal
 
 _NO_ARCH = "noarch"
 # nnapi_gtest.skip.armv7l-linux.acl_cl, and the older runtime_run_android_nn_test.skip.armv7l-linux
@@ -61,7 +62,7 @@ def lists_for(lists: Sequence[SkipList], platform: str, backends: Iterable[str])
 
 def _names(case_id: str) -> tuple[str, ...]:
     """A pattern may match an id, or for a spec's test its name upstream."""
-    bare = case_id.partition("#")[0]
+    bare = without_ordinal(case_id)
     return (bare, bare.removeprefix("nnapi/"))
 
 

@@ -8,6 +8,7 @@ from typer import Argument, Context, Option
 from kernels.errors import InputError
 
 if TYPE_CHECKING:
+    from farm.request import Request
     from workers.address import Address
     from workers.server import Server
 
@@ -109,6 +110,11 @@ def address_of(
             raise InputError(f"the farm's URL names {lost}, and there is no such file")
         address = replace(address, tls={key: str(file) for key, file in files.items()})
     return address if address.password else replace(address, password=password(password_file))
+
+
+def check_fits_farm(request: "Request", address: "Address | None") -> None:
+    if address and request.is_for_local_workers:
+        raise InputError("on a farm, each worker states its own --config, --platform and --backend")
 
 
 def server_of(url: str | None, subject: str) -> "Server":

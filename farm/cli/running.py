@@ -115,8 +115,7 @@ def run(
     from farm.workload import loads_of
 
     plan, address = plan_of(options.typed(command)), options.address_of(farm)
-    if address and plan.whole.is_for_local_workers:
-        raise InputError("on a farm, each worker states its own --config, --platform and --backend")
+    options.check_fits_farm(plan.whole, address)
     loads = loads_of(plan.parts, note, warn)
     if dry_run:
         with_setup_offered(lambda: _rehearse(plan.whole, loads, address))

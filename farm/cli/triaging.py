@@ -80,8 +80,9 @@ def shrink(
     from farm.plans import plan_of
     from farm.triage.laboratory import laboratory
     from farm.triage.reducing import reduce, setting_of, sized_case
+    from suites.case import without_ordinal
 
-    case_id, typed = case.partition("#")[0], options.typed(command)
+    case_id, typed = without_ordinal(case), options.typed(command)
     sized, address = sized_case(case_id), options.address_of(farm)
     request = plan_of(typed | {"case": [case_id]}).whole
     context = context_of(request)
@@ -100,8 +101,7 @@ def shrink(
                 address = address or options.address_of(found.farm)
             elif run:
                 raise InputError(f"{case_id} did not fail in run {found.id}")
-    if address and request.is_for_local_workers:
-        raise InputError("on a farm, each worker states its own --config, --platform and --backend")
+    options.check_fits_farm(request, address)
 
     def attempt() -> "Reduction":
         with laboratory(request, address, warn) as trying:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from farm.history.database import Database, as_text
 from farm.naming import find_run
-from farm.records import Attempt, PlannedCase, Result, Run, Verdict
+from farm.records import Attempt, Part, PlannedCase, Result, Run, Verdict
 from kernels.errors import FarmError
 from suites.case import Finding, Outcome
 from suites.context import Context, digest
@@ -129,6 +129,9 @@ class History(Database):
         with self.guard():
             record: str = self.db.execute("SELECT record FROM contexts WHERE hash = ?", [name]).fetchone()[0]
         return record.encode()
+
+    def context_of(self, part: Part) -> Context:
+        return msgspec.json.decode(self.context(part.context), type=Context)
 
     def cases(self, run: Run, numbers: range, undone_on: int = -1) -> Iterator[PlannedCase]:
         """With `undone_on`, only those that have no result on that target."""

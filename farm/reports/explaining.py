@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from farm.records import Result, Run, Verdict
 from farm.scoreboard import Scoreboard, is_running
+from suites.case import without_ordinal
 from suites.context import Mode
 
 
@@ -28,7 +29,7 @@ def details(result: Result) -> Iterator[str]:
 
 def rerun_command(run: Run, result: Result) -> str:
     request = run.part_of(result.case).request
-    words = ["clfarm", "run", "--case", result.case.id.partition("#")[0], "--device", result.unit.id]
+    words = ["clfarm", "run", "--case", without_ordinal(result.case.id), "--device", result.unit.id]
     words += [word for folder in request.kernels for word in ("--kernels", folder)]
     if request.kernel:
         words += ["--kernel", request.kernel]

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from farm.expectations import read_expectations, status_of
+from farm.expectations import baseline_fields, read_expectations, status_of
 from farm.records import Result, Verdict
 from farm.reports import files
 from kernels.devices import DeviceFacts
 from kernels.textfile import read_text
-from suites.case import Outcome
+from suites.case import Outcome, without_ordinal
 from suites.expected import Expectations, Expected, scopes_of
 
 
@@ -23,7 +23,7 @@ def write_baselines(
     flakes: defaultdict[str, set[str]] = defaultdict(set)
     devices: dict[str, DeviceFacts] = {}
     for result in results:
-        key, case_id = scopes_of(result.unit.facts)[-1], result.case.id.partition("#")[0]
+        key, case_id = scopes_of(result.unit.facts)[-1], without_ordinal(result.case.id)
         devices[key] = result.unit.facts
         if result.verdict is Verdict.FLAKY:
             flakes[key].add(case_id)
@@ -58,7 +58,7 @@ def _update_fails(path: Path, wanted: dict[str, str | None], inherited: Expected
     needed = {case: status or "Pass" for case, status in wanted.items() if status != inherited.status(case)}
     kept, removed = [], 0
     for line in _lines(path):
-        name, status, *_ = (*(field.strip() for field in line.split(",")), "")
+        name, status = baseline_fields(line)
         if name not in wanted or needed.get(name) == status:
             kept.append(line)
             needed.pop(name, None)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from farm.history import History
@@ -12,7 +11,7 @@ from farm.request import Request, Spread
 from farm.triage.laboratory import Trying
 from farm.triage.shrinking import Found, Shrinker
 from kernels.errors import FarmError, InputError
-from suites.case import Case, Finding, Sized
+from suites.case import Case, Finding, Sized, without_ordinal
 from suites.catalog import needs_data, parse_case
 from suites.context import Context, Mode
 from workers.protocol import FAILURES
@@ -38,12 +37,12 @@ def setting_of(case_id: str, run: Run, history: History) -> tuple[Request, Conte
     failures = [
         result
         for result in history.results(run)
-        if result.case.id.partition("#")[0] == case_id and result.finding.outcome in FAILURES
+        if without_ordinal(result.case.id) == case_id and result.finding.outcome in FAILURES
     ]
     if not failures:
         return None
     part = run.part_of(failures[0].case)
-    context = msgspec.json.decode(history.context(part.context), type=Context)
+    context = history.context_of(part)
     return replace(part.request, within=tuple(dict.fromkeys(one.unit.id for one in failures))), context
 
 

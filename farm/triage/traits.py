@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from kernels.errors import ClfarmError
-from suites.case import Lowered, Sized
+from suites.case import Lowered, Sized, without_ordinal
 from suites.catalog import needs_data, parse_case
 
 _MODULI = (16, 8, 4, 2, 32, 64)  # Of several that fit equally well, the first is named.
@@ -18,7 +18,7 @@ class Traits(NamedTuple):
 
 
 def traits_of(case_id: str) -> Traits:
-    bare = case_id.partition("#")[0]
+    bare = without_ordinal(case_id)
     if needs_data(bare):
         return Traits(frozenset(bare.rpartition(".")[2].split("_")), {})
     words, sizes = set(bare.split("/")), {}
