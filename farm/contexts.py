@@ -41,7 +41,13 @@ def context_of(request: Request) -> Context:
     context = read_context(request.kernels, request.kernel, request.build_options, request.mode)
     skips = tuple(one for path in request.skip for one in read_skips(Path(path)))
     expectations = read_expectations(Path(request.expect)) if request.expect else ()
-    return replace(context, skips=skips, check_skips=request.check_skips, expectations=expectations)
+    return replace(
+        context,
+        skips=skips,
+        check_skips=request.check_skips,
+        expectations=expectations,
+        program=request.program,
+    )
 
 
 def remarks_on_skips(context: Context, units: Iterable[Unit], case_ids: Iterable[str]) -> Iterator[str]:

@@ -38,6 +38,7 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     kernels: tuple[str, ...] = ()  # The packs' folders.
     kernel: str | None = None
     build_options: str = ""
+    program: str | None = None
     mode: Mode = Mode.CHECK
     skip: tuple[str, ...] = ()  # Lists, or folders of them.
     check_skips: bool = False

@@ -48,6 +48,14 @@ class Timing(Struct, frozen=True):
     host_clock: bool  # The device's own times were impossible.
 
 
+class Curve(Struct, frozen=True):
+    """The loss of a network in training."""
+
+    epochs: tuple[int, ...]
+    got: tuple[float, ...]
+    expected: tuple[float, ...]
+
+
 class Finding(Struct, frozen=True, omit_defaults=True):
     outcome: Outcome
     message: str = ""  # Why, for every outcome but a pass.
@@ -59,6 +67,8 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     timings: tuple[Timing, ...] = ()  # The pick's first.
     notes: tuple[str, ...] = ()  # Limits of what this pass proves, or of its time.
     diagnosis: Diagnosis | None = None  # Of a `fail`.
+    build: str | None = None  # The SHA-256 of the program that ran the case, where it was a user's.
+    curve: Curve | None = None
     listed_at: str | None = None  # The file and line of a skip list that names the case.
     memory_fault: bool = False  # The process that ran the case can no longer be trusted.
 

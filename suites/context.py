@@ -2,6 +2,7 @@
 
 import hashlib
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
@@ -10,6 +11,11 @@ from kernels.declaration import Kernel
 from kernels.packs.folder import Pack
 from suites.expected import Expectations
 from suites.skips import SkipList
+
+if TYPE_CHECKING:
+    from kernels.descriptors.tensor import Operation
+    from kernels.devices import DeviceFacts
+    from kernels.selector import Candidate
 
 
 class Mode(StrEnum):
@@ -25,6 +31,7 @@ class Context(Struct, frozen=True, kw_only=True, omit_defaults=True):
     skips: tuple[SkipList, ...] = ()
     check_skips: bool = False
     expectations: tuple[Expectations, ...] = ()
+    program: str | None = None  # The name of a worker's own, which runs in place of the kernels.
 
     @property
     def brings_code(self) -> bool:
@@ -35,6 +42,14 @@ class Context(Struct, frozen=True, kw_only=True, omit_defaults=True):
         from kernels.library import with_packs
 
         return with_packs(self.packs)
+
+    def select(
+        self, operation: "Operation", device: "DeviceFacts", forced: str | None = None
+    ) -> list["Candidate"]:
+        """The eligible kernels, the pick first. Where there is none, raises the refusal."""
+        from kernels.selector import select
+
+        return select(operation, device, self.kernels(), forced)
 
     def encoded(self) -> bytes:
         return msgspec.json.encode(self)

@@ -8,7 +8,6 @@ import numpy as np
 from kernels.descriptors.tensor import Operation, Role
 from kernels.errors import Unimplemented
 from kernels.runtime.device import Lap
-from kernels.selector import select
 from suites.case import Bench, Finding, Outcome
 from suites.checking.tape import Arrays
 from suites.context import Mode
@@ -69,7 +68,7 @@ class DeviceMachine:
     def _stage(self, operation: Operation) -> Stage | None:
         context = self._bench.context
         forced = context.kernel if operation.name in self._forced else None
-        pick = select(operation, self._bench.device.facts, context.kernels(), forced)[0]
+        pick = context.select(operation, self._bench.device.facts, forced)[0]
         if _nothing(operation):
             return None
         return Stage(self._bench, pick.kernel.name, pick.plan, operation.tensors(), operation.flops)

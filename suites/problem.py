@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from kernels.descriptors.tensor import Operation
 from kernels.errors import CheckerError
-from kernels.selector import Candidate, select
+from kernels.selector import Candidate
 from suites.case import Bench, Finding, Outcome, Phase
 from suites.checking.audit import Audit, Mismatch, Tally
 from suites.checking.fill import Draw, telling_data
@@ -46,7 +46,7 @@ class Problem(Struct, frozen=True):
     def run(self, bench: Bench, every_kernel: bool = False) -> Finding:
         """Runs the selector's pick, or every eligible kernel. The first that is wrong decides."""
         context, operation = bench.context, self.operation
-        candidates = select(operation, bench.device.facts, context.kernels(), self.kernel or context.kernel)
+        candidates = context.select(operation, bench.device.facts, self.kernel or context.kernel)
         timed = context.mode is Mode.PERF
         with np.errstate(all="ignore"):  # Poison is NaN, and an exact result has a bound of zero.
             return self._run(bench, candidates if every_kernel or timed else candidates[:1], timed)
