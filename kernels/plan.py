@@ -1,6 +1,7 @@
 """What a kernel asks the runtime to do, as plain data."""
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Iterable, Sequence
 from enum import Enum
 from functools import lru_cache
 from pathlib import Path
@@ -55,6 +56,11 @@ class Plan(Struct, frozen=True):
     scratch: dict[str, Tensor] = {}
     tables: dict[str, Sequence[int]] = {}  # Buffers of `int`, for what does not fit in arguments.
 
+    def fingerprint(self) -> str:
+        """It changes when a source does, or an option that the kernel itself brings."""
+        programs = dict.fromkeys(launch.program for launch in self.launches)
+        return combined(map(_fingerprint, programs))
+
     def with_options(self, options: tuple[str, ...]) -> "Plan":
         if not options:
             return self
@@ -64,6 +70,16 @@ class Plan(Struct, frozen=True):
         return replace(
             self, launches=tuple(replace(one, program=programs[one.program]) for one in self.launches)
         )
+
+
+def combined(parts: Iterable[str]) -> str:
+    """A short hash of them all."""
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:8]
+
+
+@lru_cache(maxsize=1024)
+def _fingerprint(program: Program) -> str:
+    return combined((program.source(), *program.options))
 
 
 @lru_cache(maxsize=None, typed=True)  # Members of two StrEnums can be equal.

@@ -67,6 +67,7 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     timings: tuple[Timing, ...] = ()  # The pick's first.
     notes: tuple[str, ...] = ()  # Limits of what this pass proves, or of its time.
     diagnosis: Diagnosis | None = None  # Of a `fail`.
+    source: str | None = None  # The fingerprint of the kernel's plan.
     build: str | None = None  # The SHA-256 of the program that ran the case, where it was a user's.
     curve: Curve | None = None
     listed_at: str | None = None  # The file and line of a skip list that names the case.

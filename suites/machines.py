@@ -1,15 +1,19 @@
 """Two ways to carry out one operation after another: on a device, and by the references."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Protocol
 
 import numpy as np
 
-from kernels.descriptors.tensor import Operation, Role
+from kernels.descriptors.tensor import DataType, Operation, Role
 from kernels.errors import Unimplemented
+from kernels.plan import combined
 from kernels.runtime.device import Lap
 from suites.case import Bench, Finding, Outcome
-from suites.checking.tape import Arrays
+from suites.checking.approx import Approx
+from suites.checking.golden import LOOSE, STRICT
+from suites.checking.tape import Arrays, Tape
 from suites.context import Mode
 from suites.diagnosis import Pattern
 from suites.references.coded import evaluate
@@ -36,8 +40,9 @@ class ReferenceMachine:
 class DeviceMachine:
     """Each operation gets guarded memory of its own. Between them the host only keeps the bytes."""
 
-    def __init__(self, bench: Bench) -> None:
-        self._bench = bench
+    def __init__(self, bench: Bench, quanta: int = 1) -> None:
+        """The case lets a quantised result be so many `quanta` off."""
+        self._bench, self._quanta = bench, quanta
         self._done: list[tuple[Stage, Arrays]] = []
         self._forced = [one.operation for one in bench.context.kernels() if one.name == bench.context.kernel]
         self._stages: dict[str, Stage | None] = {}
@@ -52,7 +57,7 @@ class DeviceMachine:
             return _nothing(operation)
         self._kernels[stage.kernel] = None
         unwritten: Arrays = {}
-        for memory in stage.run(inputs):
+        for memory in stage.run(inputs, partial(_state_outputs, operation, inputs, self._quanta)):
             unwritten = {name: memory.is_poison(name) & unwritten.get(name, True) for name in memory.outputs}
         for name, where in unwritten.items():
             if where.any():
@@ -76,6 +81,11 @@ class DeviceMachine:
     @property
     def kernel(self) -> str | None:
         return "+".join(self._kernels) or None
+
+    @property
+    def source(self) -> str | None:
+        stages = [stage for stage in self._stages.values() if stage]
+        return combined(dict.fromkeys(stage.source for stage in stages)) if stages else None
 
     def passed(self, bound_used: float, notes: tuple[str, ...] = ()) -> Finding:
         """The finding of a case whose results were right. In perf mode it times all that ran, as one."""
@@ -104,8 +114,20 @@ class DeviceMachine:
             time_us,
             self._flops,
             timings=tuple(timings),
+            source=self.source,
             notes=notes,
         )
+
+
+def _state_outputs(operation: Operation, inputs: Arrays, quanta: int, tape: Tape) -> None:
+    """No verdict rests on this: it finds the operation at fault in a model that missed its goldens."""
+    for name, stored in evaluate(operation, inputs).items():
+        dtype, value = tape.tensors[name].dtype, stored.astype(np.float64)
+        if dtype.is_integer:
+            absolute, relative = float(quanta * (dtype not in (DataType.BOOL, DataType.S32))), 0.0
+        else:
+            absolute, relative = STRICT if dtype is DataType.F32 else LOOSE
+        tape.expect(name, (), Approx(value, absolute + relative * np.nan_to_num(np.abs(value))))
 
 
 def _together(runs: list[Callable[[], Lap]]) -> Callable[[], Lap]:

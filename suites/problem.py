@@ -75,7 +75,7 @@ class Problem(Struct, frozen=True):
         return replace(finding, time_us=timings[0].median_us, timings=timings, notes=finding.notes + notes)
 
     def _check(self, stage: Stage, data: Data) -> Finding:
-        finding = partial(Finding, kernel=stage.kernel, flops=self.operation.flops)
+        finding = partial(Finding, kernel=stage.kernel, source=stage.source, flops=self.operation.flops)
         tally, exact_tally = Tally(), Tally()
         try:
             for inputs in data.random:
@@ -83,7 +83,7 @@ class Problem(Struct, frozen=True):
             if data.exact:
                 self._audit(stage, data.exact, exact_tally, exact=True)
         except StrayStore as fault:
-            return fault.finding(stage.kernel)
+            return replace(fault.finding(stage.kernel), source=stage.source)
         except Mismatch as mismatch:
             return finding(
                 Outcome.FAIL, str(mismatch), bound_used=mismatch.bound_used, diagnosis=mismatch.diagnosis
@@ -92,7 +92,8 @@ class Problem(Struct, frozen=True):
         return finding(Outcome.PASS, bound_used=tally.bound_used, time_us=stage.time_us, notes=notes)
 
     def _audit(self, stage: Stage, inputs: Arrays, tally: Tally, exact: bool = False) -> None:
-        for memory in stage.run(inputs):
+        reference = partial(REFERENCES[self.operation.name].run, self.operation)
+        for memory in stage.run(inputs, reference, exact):
             audit = Audit(stage.tensors, inputs, memory, tally, exact)
-            REFERENCES[self.operation.name].run(self.operation, audit)
+            reference(audit)
             audit.finish()

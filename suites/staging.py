@@ -13,9 +13,10 @@ from kernels.runtime.buffers import Buffers
 from kernels.runtime.device import Lap
 from suites.case import Bench, Finding, Outcome, Phase
 from suites.checking.memory import Memory, band_size
-from suites.checking.tape import Arrays
+from suites.checking.tape import Arrays, Tape
 from suites.diagnosis import Diagnosis, Pattern
 from suites.host import host_memory
+from suites.inquiry.observer import Execution, Observer
 
 # The inputs, their images, a CPU device's buffers, the read-back, and the reference's float64 parts.
 _HOST_COPIES = 5
@@ -43,7 +44,11 @@ class Stage:
         self, bench: Bench, kernel: str, plan: Plan, tensors: Mapping[str, Tensor], flops: int
     ) -> None:
         self.kernel, self._bench, self._flops = kernel, bench, flops
+        self._observer = bench if isinstance(bench, Observer) else None
+        self.source = plan.fingerprint()
         self._plan = plan.with_options(bench.context.build_options)
+        if self._observer:
+            self._plan = self._observer.adapted(self._plan)
         self.traffic = sum(tensor.elements * tensor.dtype.size for tensor in tensors.values())
         self._tables = {name: np.array(table, np.int32) for name, table in plan.tables.items()}
         tables = {
@@ -68,8 +73,18 @@ class Stage:
         }
         return [note for note, applies in notes.items() if applies]
 
-    def run(self, inputs: Arrays) -> Iterator[Memory]:
-        """The memory after a run, and after a second where the first one's poison might pass for a result."""
+    def run(
+        self, inputs: Arrays, reference: Callable[[Tape], None] | None = None, exact: bool = False
+    ) -> Iterator[Memory]:
+        """The memory after a run, and after a second where the first one's poison might pass for a result.
+
+        The last two arguments let a reproducer tell right outputs from wrong ones.
+        """
+        execution = Execution(
+            self.kernel, self._plan, self.tensors, {**inputs, **self._tables}, reference, exact
+        )
+        if self._observer:
+            self._observer.notice(execution)
         if not self._bench.device.is_prepared(self._plan):
             self._bench.enter(Phase.BUILD, self.kernel)
             self._bench.device.prepare(self._plan)
@@ -81,7 +96,9 @@ class Stage:
             del buffers
             self._bench.enter(Phase.CHECK, self.kernel, self._flops)
             if fault := memory.take_back(after):
+                execution.strayed = True
                 raise StrayStore(fault)
+            execution.outputs = memory.outputs
             yield memory
             if not memory.may_hide_unwritten():
                 break

@@ -10,6 +10,10 @@ from suites.checking.audit import MOST
 from suites.checking.patterns import Block, diagnose
 from suites.diagnosis import Diagnosis
 
+# NNAPI's absolute and relative tolerances, for f32 and for f16.
+STRICT = (1e-5, 5 * 2.0**-23)
+LOOSE = (5 * 2.0**-10, 5 * 2.0**-10)
+
 
 class Comparison(NamedTuple):
     bound_used: float

@@ -33,7 +33,7 @@ def check_vector(vector: Vector, operation: BatchNorm, bench: Bench) -> Finding:
     reference = ReferenceMachine().run(operation, inputs)["dst"]
     if mismatch := judged(reference.astype(np.float64), image(vector.dst), tolerance).mismatch:
         raise CheckerError(f"the reference misses the known answer: {mismatch}")
-    machine = DeviceMachine(bench)
+    machine = DeviceMachine(bench, quanta=0)
     try:
         got = machine.run(operation, inputs)["dst"]
     except StrayStore as fault:

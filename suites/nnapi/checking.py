@@ -1,6 +1,7 @@
 """Both checks of a generated test: the device against the goldens, and our references against them too."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from kernels.descriptors.tensor import Operation
 from kernels.errors import Invalid
@@ -35,6 +36,10 @@ def operations_of(test: Test) -> list[Operation]:
 
 def check(test: Test, bench: Bench) -> Finding:
     machine = DeviceMachine(bench)
+    return replace(_check(test, bench, machine), source=machine.source)
+
+
+def _check(test: Test, bench: Bench, machine: DeviceMachine) -> Finding:
     bench.enter(Phase.CHECK)
     try:
         reference, refusal = _compared(test, ReferenceMachine()), None

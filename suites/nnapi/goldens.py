@@ -7,12 +7,9 @@ import numpy as np
 from kernels.descriptors.tensor import DataType
 from suites.checking.approx import Array
 from suites.checking.audit import MOST
-from suites.checking.golden import Comparison, judged
+from suites.checking.golden import LOOSE, STRICT, Comparison, judged
 from suites.nnapi.lowering.values import Value
 from suites.nnapi.model import Life, Numbers, Operand, Test
-
-_STRICT = (1e-5, 5 * 2.0**-23)
-_LOOSE = (5 * 2.0**-10, 5 * 2.0**-10)
 
 
 def tolerance(test: Test, dtype: DataType) -> tuple[float, float]:
@@ -21,7 +18,7 @@ def tolerance(test: Test, dtype: DataType) -> tuple[float, float]:
     if dtype in (DataType.F32, DataType.F16):
         tensors = main.operands if is_r else [main.operands[position] for position in main.inputs]
         halves = dtype is DataType.F16 or any(one.type == "TENSOR_FLOAT16" for one in tensors)
-        return _LOOSE if test.relaxed or halves else _STRICT
+        return LOOSE if test.relaxed or halves else STRICT
     if dtype is DataType.BOOL or (dtype is DataType.S32 and not is_r):
         return 0.0, 0.0
     return (2.0 + is_r if dtype.size == 1 and "mobilenet" in test.name else 1.0), 0.0

@@ -1,0 +1,1 @@
+"""Cases that run another case in a special way, to learn why it fails."""

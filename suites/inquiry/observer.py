@@ -1,0 +1,43 @@
+"""A bench that stands between a case and its device, and sees each execution before it starts."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+from kernels.descriptors.tensor import Tensor
+from kernels.plan import Plan
+from suites.case import Bench, Phase
+from suites.checking.tape import Arrays, Tape
+
+
+@dataclass(slots=True)
+class Execution:
+    """One run of a plan."""
+
+    kernel: str
+    plan: Plan
+    tensors: Mapping[str, Tensor]
+    inputs: Arrays
+    reference: Callable[[Tape], None] | None  # States what the outputs must be.
+    exact: bool  # As a tape's.
+    outputs: Arrays | None = None  # Once it has run.
+    strayed: bool = False
+
+
+class Observer:
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self.device, self.context = bench.device, bench.context
+
+    def enter(self, phase: Phase, kernel: str | None = None, flops: int = 0, cold: bool = False) -> None:
+        self._bench.enter(phase, kernel, flops, cold)
+
+    def alone(self) -> AbstractContextManager[bool]:
+        return self._bench.alone()
+
+    def adapted(self, plan: Plan) -> Plan:
+        """What runs in the plan's place."""
+        return plan
+
+    def notice(self, execution: Execution) -> None:
+        """Called ahead of the build."""
