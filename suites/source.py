@@ -2,9 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from suites.case import Entry
+
+if TYPE_CHECKING:
+    from suites.benchdnn.batch import Batch
+    from suites.benchdnn.driver import Dialect
 
 MOST_CASES = 10_000_000
 
@@ -24,6 +28,8 @@ class Reading:
     warn: Callable[[str], None] = _quiet
     # Of a file in a folder that cannot be read. It becomes a case with the outcome `error`.
     complain: Callable[[str], None] = _quiet
+    # In place of the expansion for our kernels. Raises ValueError for a driver that it lacks.
+    expand: "Callable[[Batch, str, Dialect, Callable[[str], None]], Source] | None" = None
 
 
 class Source(Protocol):
