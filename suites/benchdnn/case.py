@@ -1,8 +1,9 @@
 """A benchdnn case, and the id that holds all that defines it."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from urllib.parse import quote, unquote
 
 from kernels.descriptors.tensor import Operation
@@ -10,11 +11,25 @@ from suites.benchdnn.driver import Dialect, Driver, Option, Settings
 from suites.benchdnn.registry import find_driver
 from suites.case import Bench, Finding
 
+_UNSAFE = re.compile(r"[^-\w.~:+=]+", re.ASCII)
 
-@cache
+
+@lru_cache(maxsize=64)
 def _escaped(text: str) -> str:
     """Safe in a shell, a CSV file and between an id's slashes."""
-    return quote(text, safe=":+=")
+    return _UNSAFE.sub(lambda found: quote(found[0], safe=""), text)
+
+
+@lru_cache(maxsize=4096)
+def _id_prefix(driver: Driver, names: tuple[str, ...], values: tuple[str, ...]) -> str:
+    settings, bare, named = dict(zip(names, values, strict=True)), [], []
+    for option in (*driver.options, *driver.derived):
+        value = settings.get(option.name)
+        if value is not None and option.bare:
+            bare.append(value)
+        elif value is not None and value != option.default:
+            named.append(f"{option.name}={_escaped(value)}")
+    return "/".join(("benchdnn", driver.dialect, driver.name, *bare, *named, ""))
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,23 +50,23 @@ class BenchdnnCase:
 
     @property
     def _nameless_id(self) -> str:
-        driver, bare, named = self.driver, [], []
-        for option in (*driver.options, *driver.derived):
-            value = self.settings.get(option.name)
-            if value is not None and option.bare:
-                bare.append(value)
-            elif value is not None and value != option.default:
-                named.append(f"{option.name}={_escaped(value)}")
-        return "/".join(("benchdnn", driver.dialect, driver.name, *bare, *named, self.descriptor))
+        return _id_prefix(self.driver, tuple(self.settings), tuple(self.settings.values())) + self.descriptor
+
+    @property
+    def arguments(self) -> list[str]:
+        """benchdnn's command line: the driver, the options that are not at their defaults, the descriptor."""
+        values = ((option, self.settings.get(option.name, option.default)) for option in self.driver.options)
+        options = (f"--{option.name}={value}" for option, value in values if value != option.default)
+        return [
+            f"--{self.driver.name}",
+            *options,
+            self.descriptor + (f'_n"{self.name}"' if self.name else ""),
+        ]
 
     @property
     def text(self) -> str:
-        """As benchdnn prints it: the options that are not at their defaults, and the descriptor."""
-        values = ((option, self.settings.get(option.name, option.default)) for option in self.driver.options)
-        options = (f"--{option.name}={value}" for option, value in values if value != option.default)
-        return " ".join(
-            (f"--{self.driver.name}", *options, self.descriptor + (f'_n"{self.name}"' if self.name else ""))
-        )
+        """As benchdnn prints it, and as a batch would hold it."""
+        return " ".join(self.arguments)
 
     @property
     def suite(self) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cache
 
 from kernels.descriptors.tensor import Operation
 
@@ -24,6 +25,7 @@ class Option:
     default: str
     parse: Callable[[str], str] = str  # Gives the one spelling that ids use, or raises ValueError.
     bare: bool = False  # Ids always show it, and by its value alone.
+    after_reset: str | None = None  # Where `--reset` does not restore the default.
 
 
 def choice(name: str, *values: str, bare: bool = False) -> Option:
@@ -100,6 +102,7 @@ class Driver:
         Option, ...
     ] = ()  # Settings that `normalize` adds. Ids show them; batches cannot set them.
     inert: frozenset[str] = frozenset()  # Options that it accepts, and that have no bearing on results here.
+    has_match: bool = False  # Whether a legacy driver takes --match, as all current ones do.
     # Splits a descriptor into its one spelling and its name.
     descriptor: Callable[[str], tuple[str, str]]
     # Where the innermost lists do not simply multiply: the states whose products make up the cases.
@@ -114,14 +117,29 @@ class Driver:
     lower: Callable[[Settings, str], Operation]
 
 
-def split_keyed(text: str, keys: Iterable[str]) -> tuple[dict[str, int], str]:
-    """The sizes and the name in a descriptor such as `l2t3_sic16n"name"`."""
+@cache
+def _keyed(keys: tuple[str, ...], signed: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """One key with its number, and a run of them."""
+    sign = f"(?:(?<={signed}.)-)?" if signed else ""
+    pair = f"({'|'.join(sorted(keys, key=len, reverse=True))})({sign}[0-9]{{1,18}})_?"
+    return re.compile(pair), re.compile(f"(?:{pair})*")
+
+
+def split_keyed(text: str, keys: Iterable[str], signed: str = "") -> tuple[dict[str, int], str]:
+    """The sizes and the name in a descriptor such as `l2t3_sic16n"name"`.
+
+    Keys of two letters that start with `signed` may be negative.
+    """
     keys = tuple(keys)
-    pair = re.compile(f"({'|'.join(sorted(keys, key=len, reverse=True))})([0-9]{{1,18}})_?")
-    sizes, position = {}, 0
-    while position < len(text) and text[position] != "n":
-        if not (found := pair.match(text, position)):
-            raise ValueError(f"at '{text[position:]}' it needs a number after one of {', '.join(keys)}")
-        sizes[found[1]] = int(found[2])
-        position = found.end()
-    return sizes, text[position + 1 :].strip('"\u201c\u201d')
+    pair, pairs = _keyed(keys, signed)
+    end = found.end() if (found := pairs.match(text)) else 0
+    if text[end : end + 1] not in ("", "n"):
+        raise ValueError(f"at '{text[end:]}' it needs a number after one of {', '.join(keys)}")
+    sizes = {key: int(size) for key, size in pair.findall(text, 0, end)}
+    return sizes, text[end + 1 :].strip('"\u201c\u201d')
+
+
+def suite_by_type(name: str, option: str) -> Callable[[Settings], str]:
+    """A row for each type of the first source."""
+    first = re.compile(r"f8_e\dm\d|f4_e\dm\d|[a-z]+\d+")
+    return lambda settings: f"benchdnn/{name}/{first.findall(settings[option])[0]}"

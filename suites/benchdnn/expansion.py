@@ -9,7 +9,7 @@ from functools import cache
 
 from suites.benchdnn.batch import Batch
 from suites.benchdnn.case import BenchdnnCase
-from suites.benchdnn.driver import Dialect, Driver, Option, State, basic_regex, switch
+from suites.benchdnn.driver import Dialect, Driver, Option, Settings, State, basic_regex, switch
 from suites.benchdnn.registry import KNOWN_NAMES
 from suites.benchdnn.tokens import Token
 from suites.case import Entry
@@ -36,6 +36,33 @@ _MISSED = {
 }
 _ALLOW_UNIMPL = switch("allow-unimpl", False)
 _MATCH = Option("match", "", basic_regex)
+_MOST_KEPT = 256
+
+# Settings, whether `unimplemented` is allowed, and the pattern that the case must match.
+_Choice = tuple[Settings, bool, str]
+
+
+class _Product:
+    """The combinations of one state's lists. A few are kept for the next descriptor."""
+
+    def __init__(self, driver: Driver, state: State) -> None:
+        self._parts = list(driver.split(state)) if driver.split else [dict(state)]
+        self.size = sum(math.prod(map(len, part.values())) for part in self._parts)
+        self.is_filtered = any(state.get(_MATCH.name, ()))
+        self._kept = list(self._choices()) if self.size <= _MOST_KEPT else None
+
+    def __iter__(self) -> Iterator[_Choice]:
+        return iter(self._kept) if self._kept else self._choices()
+
+    def _choices(self) -> Iterator[_Choice]:
+        names, parts = list(self._parts[0]), [list(part.values()) for part in self._parts]
+        outer = next(
+            (i for i, lists in enumerate(zip(*parts, strict=True)) if len(set(lists)) > 1), len(names)
+        )
+        for head in itertools.product(*parts[0][:outer]):
+            for tail in (values for part in parts for values in itertools.product(*part[outer:])):
+                settings = dict(zip(names, head + tail, strict=True))
+                yield settings, settings.pop(_ALLOW_UNIMPL.name, "") == "true", settings.pop(_MATCH.name, "")
 
 
 class Expansion:
@@ -45,7 +72,8 @@ class Expansion:
         self._batch, self._driver, self._warn = batch, driver, warn
         legacy = driver.dialect is Dialect.LEGACY
         self._inert = _INERT[driver.dialect] | driver.inert
-        general = [_ALLOW_UNIMPL] if legacy else [] if _MATCH.name in self._inert else [_MATCH]
+        matches = driver.has_match if legacy else _MATCH.name not in self._inert
+        general = [_ALLOW_UNIMPL] * legacy + [_MATCH] * matches
         self._options = {option.name: option for option in (*general, *driver.options)}
         self._read_option = cache(self._parse_option)
         self._read_descriptor = cache(driver.descriptor)
@@ -53,23 +81,22 @@ class Expansion:
         self.count = self._check()
 
     def __iter__(self) -> Iterator[Entry]:
-        for token, state in self._descriptors():
-            yield from self._entries(token, state)
+        for token, product in self._descriptors():
+            yield from self._entries(token, product)
 
     def _check(self) -> int:
         count = 0
-        for token, state in self._descriptors():
+        for token, product in self._descriptors():
             try:
                 self._read_descriptor(token.text)
             except ValueError as error:
                 raise token.error(f"bad descriptor '{_short(token.text)}': {_hint(token) or error}") from None
-            size = self._size(state)
-            if count + size > MOST_CASES:
+            if count + product.size > MOST_CASES:
                 raise token.error(f"the batch expands past the limit of {MOST_CASES:,} cases")
             try:
-                entries = self._entries(token, state)
+                entries = self._entries(token, product)
                 if next(entries, None):
-                    count += 1 + sum(1 for _ in entries) if any(state.get(_MATCH.name, ())) else size
+                    count += 1 + sum(1 for _ in entries) if product.is_filtered else product.size
             except ValueError as error:
                 raise token.error(f"{_short(token.text)}: {error}") from None
         for token, applied in self._applied.items():
@@ -79,40 +106,27 @@ class Expansion:
                 )
         return count
 
-    def _entries(self, token: Token, state: State) -> Iterator[Entry]:
+    def _entries(self, token: Token, product: _Product) -> Iterator[Entry]:
         descriptor, name = self._read_descriptor(token.text)
-        for values in self._combinations(state):
-            settings = dict(zip(state, values, strict=True))
-            allowed, pattern = settings.pop(_ALLOW_UNIMPL.name, None) == "true", settings.pop(_MATCH.name, "")
+        for settings, allowed, pattern in product:
             case = BenchdnnCase.of(self._driver, settings, descriptor, name)
             if pattern and not re.search(pattern, case.text):
                 return  # As in benchdnn, a miss drops the rest of the descriptor's cases too.
             yield Entry(case, allowed)
 
-    def _parts(self, state: State) -> list[State]:
-        return list(self._driver.split(state)) if self._driver.split else [state]
-
-    def _size(self, state: State) -> int:
-        return sum(math.prod(map(len, part.values())) for part in self._parts(state))
-
-    def _combinations(self, state: State) -> Iterator[tuple[str, ...]]:
-        parts = [list(part.values()) for part in self._parts(state)]
-        outer = next(
-            (i for i, lists in enumerate(zip(*parts, strict=True)) if len(set(lists)) > 1), len(state)
-        )
-        inner = [values for part in parts for values in itertools.product(*part[outer:])]
-        return (head + tail for head in itertools.product(*parts[0][:outer]) for tail in inner)
-
-    def _descriptors(self) -> Iterator[tuple[Token, State]]:
+    def _descriptors(self) -> Iterator[tuple[Token, _Product]]:
         defaults: State = {name: (option.default,) for name, option in self._options.items()}
+        reset: State = {name: (one.after_reset or one.default,) for name, one in self._options.items()}
         state, waiting = dict(defaults), dict[str, Token]()
+        product = None
         for token in self._batch.pasted():
             if token.text == "--reset":
-                state, waiting = dict(defaults), {}
+                state, waiting, product = dict(reset), {}, None
             elif not token.text.startswith("-"):
-                self._applied.update(dict.fromkeys(waiting.values(), True))
-                waiting = {}
-                yield token, state
+                if product is None or waiting:
+                    self._applied.update(dict.fromkeys(waiting.values(), True))
+                    waiting, product = {}, _Product(self._driver, state)
+                yield token, product
             elif setting := self._read_option(token):
                 name, state[name] = setting
                 waiting[name] = token

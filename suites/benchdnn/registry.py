@@ -4,11 +4,34 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from suites.benchdnn import matmul, rnn
+from suites.benchdnn import (
+    binary,
+    bnorm,
+    concat,
+    conv,
+    eltwise,
+    ip,
+    lnorm,
+    matmul,
+    pool,
+    reduction,
+    reorder,
+    rnn,
+    softmax,
+    summation,
+)
 from suites.benchdnn.driver import Dialect, Driver
 from suites.benchdnn.tokens import Token
 
-DRIVERS = {(driver.name, driver.dialect): driver for driver in (rnn.LEGACY, rnn.CURRENT, matmul.CURRENT)}
+_IN_BOTH_DIALECTS = (bnorm, conv, ip, rnn)
+_ONLY_CURRENT = (binary, concat, eltwise, lnorm, matmul, pool, reduction, reorder, softmax, summation)
+DRIVERS: dict[tuple[str, Dialect], Driver] = {
+    (driver.name, driver.dialect): driver
+    for driver in (
+        *(module.LEGACY for module in _IN_BOTH_DIALECTS),
+        *(module.CURRENT for module in (*_IN_BOTH_DIALECTS, *_ONLY_CURRENT)),
+    )
+}
 
 # All of benchdnn's, so that a batch for another gets a plain answer and not a complaint about its options.
 KNOWN_NAMES = frozenset(
@@ -47,8 +70,10 @@ def guess_driver(tokens: Iterable[Token], files: Iterable[Path]) -> str | None:
         for word in (path.parent.name, *re.split(r"[^a-z]+", path.name.lower())):
             if (name := _ALIASES.get(word, word)) in KNOWN_NAMES:
                 return name
-    if any(re.search(r"k[dhw]\d", part) for part in sizes):
-        return "conv"
+    if windows := [part for part in sizes if re.search(r"k[dhw]\d", part)]:
+        return "conv" if any("oc" in part for part in windows) else "pool"
+    if sizes and all(re.search(r"ic\d", part) for part in sizes):
+        return "ip" if any("oc" in part for part in sizes) else "bnorm"
     if sizes and all(_is_product(part) for part in sizes):
         return "matmul"
     return None
@@ -62,5 +87,7 @@ def legacy_marker(tokens: Iterable[Token], driver: str | None) -> Token | None:
         if name in options or re.search(r"dlc\d", _sizes_part(token)):
             return token
         if name == "--scaling" and value.lower() == "none":
+            return token
+        if name == "--flags" and driver == "bnorm" and "S" in value:
             return token
     return None

@@ -1,0 +1,69 @@
+"""The concat driver."""
+
+from functools import partial
+
+from kernels.descriptors.tensor import Operation
+from kernels.errors import Unimplemented
+from suites.benchdnn import dims, options
+from suites.benchdnn.driver import (
+    ATTRIBUTES,
+    CONTEXTS,
+    Dialect,
+    Driver,
+    Option,
+    Settings,
+    suite_by_type,
+    whole_number,
+)
+from suites.benchdnn.layouts import spelled_tag
+
+_MOST_SOURCES = 4096
+
+
+def _names(descriptor: str) -> list[list[str]]:
+    """Of each source's sizes. Along an axis where the sources differ, each has its own."""
+    shapes = dims.shapes(descriptor)
+    shared = [len(set(along)) == 1 for along in zip(*shapes, strict=True)]
+    return [
+        [f"D{axis}" if same else f"D{axis}_{source}" for axis, same in enumerate(shared)]
+        for source in range(len(shapes))
+    ]
+
+
+def _sizes(descriptor: str) -> dict[str, int]:
+    sources = zip(_names(descriptor), dims.shapes(descriptor), strict=True)
+    return {name: size for names, shape in sources for name, size in zip(names, shape, strict=True)}
+
+
+def _resized(descriptor: str, sizes: dict[str, int]) -> str:
+    return dims.spelled([sizes[name] for name in names] for names in _names(descriptor))
+
+
+def _normalize(settings: Settings, descriptor: str) -> tuple[Settings, str]:
+    """Without a tag, dst is left to the library, and has the sources' type."""
+    return {k: v for k, v in settings.items() if k != "ddt" or settings["dtag"] != "undef"}, descriptor
+
+
+def _lower(settings: Settings, descriptor: str) -> Operation:
+    raise Unimplemented("no kernel covers this driver")
+
+
+CURRENT = Driver(
+    name="concat",
+    dialect=Dialect.CURRENT,
+    options=(
+        options.types("sdt", bare=True),
+        options.types("ddt"),
+        Option("stag", "abx", options.several(spelled_tag)),
+        options.tag("dtag", "undef"),
+        whole_number("axis", 1),
+        *ATTRIBUTES,
+        *CONTEXTS,
+    ),
+    descriptor=partial(dims.parse, most=_MOST_SOURCES),
+    sizes=_sizes,
+    resized=_resized,
+    normalize=_normalize,
+    suite=suite_by_type("concat", "sdt"),
+    lower=_lower,
+)

@@ -1,0 +1,45 @@
+"""The reduction driver."""
+
+from functools import partial
+
+from kernels.descriptors.tensor import Operation
+from kernels.errors import Unimplemented
+from suites.benchdnn import dims, options
+from suites.benchdnn.driver import (
+    ATTRIBUTES,
+    CONTEXTS,
+    Dialect,
+    Driver,
+    Settings,
+    suite_by_type,
+)
+
+
+def _lower(settings: Settings, descriptor: str) -> Operation:
+    raise Unimplemented("no kernel covers this driver")
+
+
+CURRENT = Driver(
+    name="reduction",
+    dialect=Dialect.CURRENT,
+    options=(
+        options.types("sdt", bare=True),
+        options.types("ddt"),
+        options.tag("stag", "abx"),
+        options.tag("dtag", "any"),
+        options.algorithm(
+            *"sum max min mul mean norm_lp_max norm_lp_sum norm_lp_power_p_max norm_lp_power_p_sum".split(),
+            prefix="reduction_",
+        ),
+        options.real_number("p", "1"),
+        options.real_number("eps", "0"),
+        *ATTRIBUTES,
+        *CONTEXTS,
+    ),
+    descriptor=partial(dims.parse, fewest=2, most=2),
+    sizes=dims.sizes,
+    resized=dims.resized,
+    normalize=dims.unchanged,
+    suite=suite_by_type("reduction", "sdt"),
+    lower=_lower,
+)
