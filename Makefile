@@ -6,7 +6,7 @@ BIN := .venv/bin
 demo: setup
 	$(BIN)/clfarm run smoke
 
-test: setup
+test: setup .venv/googletest.tried
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --quiet
 
 lint: .venv/installed
@@ -24,6 +24,10 @@ setup: .venv/installed
 	$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements.lock
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --editable .
 	touch $@
+
+# Fetches googletest into .venv, unless the system has it. Without it, the tests that need it are skipped.
+.venv/googletest.tried: .venv/installed
+	-$(BIN)/python tests/support/googletest.py && touch $@
 
 # Needs uv.
 lock:

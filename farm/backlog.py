@@ -5,9 +5,11 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from farm.records import Attempt, PlannedCase, Target
+from workers.protocol import FAILURES
 
 _PAGE = 1000
 _BATCH_SECONDS = 1.0
+_WORK_FOR_A_START = 4  # So many times as long as a program takes to start.
 _MOST_BYTES = 1 << 20  # Of cases' own data. The case that goes past it is the batch's last.
 _FIRST_BATCH, _LARGEST_BATCH = 4, 1000
 # A job that was in so many lost batches travels alone, so that the blame falls on the right one.
@@ -22,6 +24,10 @@ class Job:
     attempts: list[Attempt] = field(default_factory=list)
     unit: str | None = None  # Where the next attempt belongs, as long as that unit is there.
     losses: int = 0
+
+    @property
+    def has_failed(self) -> bool:
+        return any(attempt.finding.outcome in FAILURES for attempt in self.attempts)
 
 
 class Backlog:
@@ -72,14 +78,16 @@ class Pace:
 
     seconds: float = 0.0  # For a trial.
     trials: int = 0
+    startup: float = 0.0  # Of a user's program, which starts anew for each batch.
 
-    def note(self, seconds: float) -> None:
+    def note(self, seconds: float, startup: float = 0.0) -> None:
+        self.startup = startup or self.startup
         self.trials += 1
         self.seconds += (seconds - self.seconds) / min(self.trials, 16)
 
     def batch_size(self, unsent: int, units: int) -> int:
         """About a second of work. Less at first, and less near the end, so that twins finish together."""
-        size = min(
-            _BATCH_SECONDS / max(self.seconds, 1e-6), max(_FIRST_BATCH, 4 * self.trials), _LARGEST_BATCH
-        )
-        return max(1, int(min(size, unsent / (2 * units)) if units > 1 and unsent else size))
+        seconds = max(_BATCH_SECONDS, _WORK_FOR_A_START * self.startup)
+        size = min(seconds / max(self.seconds, 1e-6), max(_FIRST_BATCH, 4 * self.trials), _LARGEST_BATCH)
+        share = max(unsent / (2 * units), min(unsent / units, self.startup / max(self.seconds, 1e-6)))
+        return max(1, int(min(size, share) if units > 1 and unsent else size))

@@ -20,7 +20,7 @@ from farm.records import Attempt, Result, Run
 from suites.case import Finding, Outcome
 from workers.delivery import Sender
 from workers.ledger import LEASE_SECONDS, Ledger, Standing
-from workers.protocol import FAILURES, Batch, Closed, Report, State, Trial, Unit
+from workers.protocol import FAILURES, PROGRAM_VERSION, VERSION, Batch, Closed, Report, State, Trial, Unit
 from workers.roster import Member, Roster
 from workers.server import Server, ServerError
 
@@ -91,7 +91,7 @@ class Coordinator:
     def outcome(self, stop: str) -> Run:
         """The run with what it lacked, and what it changed. `stop` is why it ends early, if it does."""
         run = closing_muster(self._run, self.members)
-        empty = [f"{part.request.selection} gives no cases" for part in run.parts if not part.numbers]
+        empty = [f"{part.request.subject} gives no cases" for part in run.parts if not part.numbers]
         gaps = (*run.gaps, *self._gaps, *empty, *filter(None, [stop]))
         return replace(run, gaps=gaps, changes=self._precedents.changes())
 
@@ -187,12 +187,21 @@ class Coordinator:
         for job in jobs:
             trial = next(self._numbers)
             flight.jobs[trial], self._batch_of[trial] = job, number
-        trials = tuple(Trial(trial, job.case.id, job.case.data) for trial, job in flight.jobs.items())
-        self._ledger.offer(number)
-        context, timeout = lane.part.context, lane.part.request.timeout
-        self._sender.send(
-            Batch(run=self._name, number=number, trials=trials, context=context, timeout=timeout), unit
+        request = lane.part.request
+        trials = tuple(
+            Trial(trial, job.case.id, job.case.data, alone=bool(request.program) and job.has_failed)
+            for trial, job in flight.jobs.items()
         )
+        self._ledger.offer(number)
+        batch = Batch(
+            run=self._name,
+            number=number,
+            trials=trials,
+            context=lane.part.context,
+            timeout=request.timeout,
+            protocol=PROGRAM_VERSION if request.program else VERSION,
+        )
+        self._sender.send(batch, unit)
 
     def _land(self, number: int) -> None:
         for trial in self._flights.pop(number).jobs:
@@ -207,7 +216,7 @@ class Coordinator:
         if not flight.jobs:
             self._land(number)
         self._hearing.answered(unit)
-        self._paces[unit.id, lane.part.first].note(report.seconds)
+        self._paces[unit.id, lane.part.first].note(report.seconds, report.startup)
         if report.driver != unit.facts.driver:  # It was upgraded while the batch was on its way.
             unit = replace(unit, facts=replace(unit.facts, driver=report.driver))
             if not lane.backlog.target.takes(unit):

@@ -16,12 +16,13 @@ from farm.history import History
 from farm.history.database import HistoryError
 from farm.history.store import Superseded
 from farm.local.private_farm import private_farm
+from farm.planning import CaseList
 from farm.records import Part, Result, Run
 from farm.request import Request
 from farm.scoreboard import Scoreboard
-from farm.worker_config import read_config
-from farm.workload import Load
-from kernels.errors import FarmError
+from farm.worker_config import Config, read_config
+from farm.workload import Load, require_cases
+from kernels.errors import FarmError, InputError
 from workers.address import Address
 from workers.discovery import host_name
 
@@ -64,6 +65,7 @@ def site_of(run: Run, address: Address | None, warn: Warn) -> Iterator[Site]:
         return
     request = run.request
     config = read_config(request.config)
+    _check_programs(config, [request, *(part.request for part in run.parts)])
     config.export()
     own = config.worker()
     worker = replace(
@@ -75,6 +77,24 @@ def site_of(run: Run, address: Address | None, warn: Warn) -> Iterator[Site]:
     )
     with private_farm(worker, request.devices or config.device, warn) as (server, tend):
         yield Site(server, tend)
+
+
+def _check_programs(config: Config, requests: Sequence[Request]) -> None:
+    """A local run's worker is the user's own, so what it lacks is a mistake of the user's."""
+    programs = {program.name: program for program in config.programs}
+    for request in requests:
+        if request.program is None:
+            continue
+        from workers.programs import Unusable, files_of
+
+        if not (program := programs.get(request.program)):
+            known = f"it has {', '.join(programs)}" if programs else "name its file with --config"
+            raise InputError(f"the worker's configuration has no [programs.{request.program}]; {known}")
+        if program == program.placed(0, ""):  # Else its files depend on the unit.
+            try:
+                files_of(program)
+            except Unusable as error:
+                raise InputError(f"{request.config}: {error}") from None
 
 
 def new_run(request: Request, address: Address | None, run_id: str = "") -> Run:
@@ -104,9 +124,35 @@ def with_parts(run: Run, loads: Sequence[Load]) -> Run:
     return replace(run, parts=tuple(Part(request=load.request) for load in loads))
 
 
+def with_tests(run: Run, loads: Sequence[Load], site: Site, warn: Warn) -> Run:
+    """Has workers list the tests of the gtest programs. A list that is missing leaves a gap."""
+    waiting = [(r, cases) for r, _, cases in loads if isinstance(cases, CaseList) and cases.awaits_tests]
+    if not waiting:
+        return run
+    from farm.listing import Lister
+    from farm.muster import members_for
+    from workers.roster import Roster
+
+    problems = []
+    for number, (request, cases) in enumerate(waiting):
+        units = [u for u, pulse in members_for(request, Roster(site.server).members()) if pulse.is_healthy]
+        lister = Lister(
+            site.server, f"{run.id}.list.{os.getpid()}.{number}", str(request.program), request.timeout
+        )
+        answers = lister.answers(units, site.tend)
+        problems += [f"{one.unit.id} cannot list its tests: {one.problem}" for one in answers if one.problem]
+        cases.add_tests(list(dict.fromkeys(name for one in answers if one.is_whole for name in one.names)))
+    if not run.schedule and len(waiting) == len(loads):
+        if problems and not any(cases.unfiltered for _, cases in waiting):
+            raise FarmError("\n  ".join(problems))
+        require_cases(waiting, warn)
+    return replace(run, gaps=(*run.gaps, *problems))
+
+
 def begin(run: Run, loads: Sequence[Load], site: Site, history: History, warn: Warn) -> Run:
     """Give a new run its targets, and store it."""
     run, units = staffed(with_parts(run, loads), site, warn)
+    run = with_tests(run, loads, site, warn)
     contexts = [load.context for load in loads]
     brought = [k.name for c in contexts if c.packs and not c.kernel for k in c.kernels() if k.origin]
     remarks: list[str] = []
@@ -157,7 +203,8 @@ def conduct(
                 elif time.monotonic() - asked >= _ASK_SECONDS:
                     stop, asked = _reason_to_stop(run, site, history), time.monotonic()
             run = coordinator.outcome("" if coordinator.is_done else stop)
-            board.run = history.update(replace(run, finished=time.time()))
+            remarks = tuple(dict.fromkeys((*run.remarks, *board.build_remarks())))
+            board.run = history.update(replace(run, finished=time.time(), remarks=remarks))
     except HistoryError as error:
         raise HistoryError(f"{error}. After that, `clfarm resume {run.id}` goes on with the run") from None
     if site.desk:

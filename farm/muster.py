@@ -10,7 +10,7 @@ from farm.records import Run
 from farm.request import Request, Spread
 from farm.targets import asked_for, check_selectors, enlisted, matching, targets_of
 from kernels.errors import FarmError
-from workers.protocol import REFUSES_KERNELS, Pulse, State, Unit
+from workers.protocol import REFUSES_KERNELS, Pulse, State, Unit, program_refusal
 from workers.roster import Member, Roster
 
 # A worker that was started just before the run may still be looking for its devices.
@@ -33,15 +33,19 @@ def why_unfit(pulse: Pulse) -> str:
 
 def members_for(request: Request, members: Sequence[Member]) -> list[Member]:
     """Those that it asks for. A unit whose worker would refuse the request counts as faulty."""
-    refusal = Pulse(State.FAULTY, problem=REFUSES_KERNELS)
     wanted = set(asked_for([member.unit for member in members], request))
+    refusals = {unit: _refusal(unit, request) for unit, pulse in members if pulse.is_healthy}
     return [
-        Member(
-            unit, refusal if request.brings_code and pulse.is_healthy and not unit.accepts_kernels else pulse
-        )
+        Member(unit, Pulse(State.FAULTY, problem=refusals[unit]) if refusals.get(unit) else pulse)
         for unit, pulse in members
         if unit in wanted
     ]
+
+
+def _refusal(unit: Unit, request: Request) -> str:
+    if request.program is not None:
+        return program_refusal(unit, request.program, request.program_kind)
+    return REFUSES_KERNELS if request.brings_code and not unit.accepts_kernels else ""
 
 
 def muster(roster: Roster, run: Run, tick: Callable[[], None], insist: bool) -> Muster:
@@ -80,11 +84,11 @@ def count(members: Sequence[Member], run: Run) -> Muster:
         parts.append(replace(part, targets=tuple(sorted({*part.targets, *numbers}))))
         absent |= {unit.id: why_unfit(pulse) for unit, pulse in own if not pulse.is_healthy}
         healthy |= dict.fromkeys(units)
-        gaps += _left_out(own, request.spread)
+        gaps += _left_out(own, request)
         gaps += _short("--device", dict.fromkeys((*request.devices, *request.within), 1), everyone, units)
         gaps += _short("--require", request.require, everyone, units)
         if not parts[-1].targets:
-            gaps.append(f"no device could run {request.selection}")
+            gaps.append(f"no device could run {request.subject}")
     gaps += _short("--require", run.request.require, everyone, list(healthy))
     if run.schedule:
         gaps += _lacking(absent)
@@ -109,12 +113,14 @@ def _lacking(absent: Iterable[str]) -> list[str]:
     return [f"the sweep lacks {unit}; bring it back, or `clfarm retire {unit}`" for unit in absent]
 
 
-def _left_out(members: Sequence[Member], spread: Spread) -> list[str]:
+def _left_out(members: Sequence[Member], request: Request) -> list[str]:
+    spread = request.spread
     covered = {(unit.facts.model, unit.facts.driver) for unit, pulse in members if pulse.is_healthy}
     return [
-        f"{unit.id} was left out: {REFUSES_KERNELS}"
+        f"{unit.id} was left out: {pulse.problem}"
         for unit, pulse in members
-        if pulse.problem == REFUSES_KERNELS
+        if pulse.problem
+        and pulse.problem == _refusal(unit, request)
         and spread is not Spread.ANY
         and (spread is Spread.UNIT or (unit.facts.model, unit.facts.driver) not in covered)
     ]

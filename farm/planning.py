@@ -5,6 +5,7 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from farm import folders
@@ -15,6 +16,8 @@ from kernels.errors import InputError
 from suites import catalog
 from suites.benchdnn.reader import read_command
 from suites.case import Case, Entry, without_ordinal
+from suites.programs import batches, gtest
+from suites.programs.batches import ProgramExpansion
 from suites.source import MOST_CASES, Listed, Reading, Source
 
 
@@ -22,9 +25,16 @@ class CaseList:
     """Making one reads every source, and so finds all mistakes before anything runs."""
 
     def __init__(
-        self, selection: Selection, note: Callable[[str], None], warn: Callable[[str], None]
+        self,
+        selection: Selection,
+        note: Callable[[str], None],
+        warn: Callable[[str], None],
+        program: str | None = None,
     ) -> None:
-        if not (selection.sources or selection.benchdnn or selection.cases):
+        self._program = program
+        # A gtest program lists its own, and only a worker can ask it.
+        self.awaits_tests = not (selection.sources or selection.benchdnn or selection.cases)
+        if self.awaits_tests and not program:
             raise InputError(
                 "name a batch file, a folder or a suite such as smoke, or use --benchdnn or --case"
             )
@@ -37,8 +47,10 @@ class CaseList:
         reading = Reading(
             selection.driver, selection.dialect, selection.generation, note, warn, self.unreadable.append
         )
+        if program:
+            reading = replace(reading, expand=ProgramExpansion)
         self._sources: list[Source] = [
-            *(source for name in selection.sources for source in catalog.open_source(name, reading)),
+            *(source for name in selection.sources for source in self._open(name, reading)),
             *(read_command(command, reading) for command in selection.benchdnn),
         ]
         self._add_named(selection.cases)
@@ -46,8 +58,24 @@ class CaseList:
         if self.unfiltered > MOST_CASES:
             raise InputError(f"the sources have {self.unfiltered:,} cases, past the limit of {MOST_CASES:,}")
 
+    def _open(self, name: str, reading: Reading) -> list[Source]:
+        sources = catalog.open_source(name, reading)
+        if self._program and any(one.count and not isinstance(one, ProgramExpansion) for one in sources):
+            raise InputError(
+                f"{name}: --program takes only benchdnn batches, and a gtest program lists its own tests"
+            )
+        return sources
+
+    def add_tests(self, names: Sequence[str]) -> None:
+        assert self._program
+        self._sources.append(Listed([Entry(gtest.GtestCase(self._program, name)) for name in names]))
+        self.unfiltered, self.awaits_tests = len(names), False
+
     def _add_named(self, case_ids: Sequence[str]) -> None:
         """Where an id only names its case, the specs among the sources are there to look it up in."""
+        if self._program:
+            self._sources.append(Listed([_of_program(one, self._program) for one in case_ids]))
+            return
         known: dict[str, Entry] = {}
         if any(map(catalog.needs_data, case_ids)):
             specs = [source for source in self._sources if any(entry.data for entry in islice(source, 1))]
@@ -64,7 +92,7 @@ class CaseList:
         return sum(1 for _ in self._kept()) if self._match or self._fraction > 1 else self.unfiltered
 
     def is_empty(self) -> bool:
-        return next(self._kept(), None) is None
+        return not self.awaits_tests and next(self._kept(), None) is None
 
     def cases(self) -> Iterator[Case]:
         return (entry.case for entry, _, _ in self._kept())
@@ -90,7 +118,23 @@ class CaseList:
                     yield entry, case_id, digest
 
 
+def _of_program(case_id: str, program: str) -> Entry:
+    bare = without_ordinal(case_id.strip())
+    try:
+        if bare.startswith("benchdnn/"):
+            return Entry(batches.parse_id(bare))
+        if not bare.startswith(gtest.PREFIX):
+            raise ValueError("with --program an id starts with benchdnn/ or gtest/")
+        if (test := gtest.parse_id(bare)).program != program:
+            raise ValueError(f"it is a test of {test.program}, and --program names {program}")
+    except ValueError as error:
+        raise InputError(f"bad case id '{case_id}': {error}") from None
+    return Entry(test)
+
+
 def _named(case_id: str, known: Mapping[str, Entry]) -> Entry:
+    if case_id.startswith(gtest.PREFIX):
+        raise InputError(f"{case_id} is a program's test; give --program {case_id.split('/')[1]}")
     if not catalog.needs_data(case_id):
         return Entry(catalog.parse_case(case_id))
     if (bare := without_ordinal(case_id.strip())) in known:

@@ -19,7 +19,7 @@ _SECONDS = Kind(float, "a number of seconds")
 _COUNT = Kind(Annotated[int, Meta(ge=1)], "a whole number from 1")
 _OF_A_PART = {
     **dict.fromkeys(("sources", "benchdnn", "case", "skip", "device", "require", "kernels"), TEXTS),
-    **dict.fromkeys(("driver", "match", "kernel", "build_options", "expect"), TEXT),
+    **dict.fromkeys(("driver", "match", "kernel", "build_options", "expect", "program"), TEXT),
     **dict.fromkeys(("check_skips", "allow_unimplemented"), FLAG),
     **dict.fromkeys(("timeout", "patience"), _SECONDS),
     **dict.fromkeys(("fraction", "repeat"), _COUNT),
@@ -86,7 +86,7 @@ def read_plan(path: Path) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     top = _options(path, document, {**_OF_A_PART, **_OF_THE_WHOLE}, str(path))
     parts = [_options(path, table, _OF_A_PART, f"{path}: [[run]] {n}") for n, table in enumerate(tables, 1)]
     for number, part in enumerate(parts or [top], 1):
-        if not any((top | part).get(name) for name in _NAMING):
+        if not any((top | part).get(name) for name in (*_NAMING, "program")):
             where = f"[[run]] {number}" if parts else "it"
             raise InputError(f'{path}: {where} names no cases; add a line such as sources = ["smoke"]')
     return top, parts or [{}]
@@ -143,7 +143,7 @@ def _request(options: Options) -> Request:
         backends=backends,
         config=str(Path(options["config"]).absolute()) if options.get("config") else None,
         labels=dict(map(_label, each("label"))),
-        **given("kernel", "build_options", "check_skips", "allow_unimplemented"),
+        **given("program", "kernel", "build_options", "check_skips", "allow_unimplemented"),
         **given("timeout", "patience", "retries", "repeat"),
     )
 

@@ -82,7 +82,7 @@ class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
     targets: tuple[Target, ...] = ()
     parts: tuple[Part, ...] = ()
     brought: tuple[str, ...] = ()  # The kernels of its packs that may run.
-    remarks: tuple[str, ...] = ()  # On its skip lists.
+    remarks: tuple[str, ...] = ()  # On its skip lists, and on the builds of its programs.
     absent: dict[str, str] = {}  # Units that were asked for and could not work, and why.
     gaps: tuple[str, ...] = ()  # Why the run is incomplete.
     schedule: str | None = None  # Of a sweep, as are the next two.

@@ -5,6 +5,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from suites.context import Mode
+from suites.programs.program import Kind
 
 
 class Spread(StrEnum):
@@ -56,6 +57,18 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def is_for_local_workers(self) -> bool:
         return bool(self.config or self.platform or self.backends)
+
+    @property
+    def program_kind(self) -> Kind:
+        """Which kind its program must be, to run its cases."""
+        selection = self.selection
+        has_problems = any(not case.strip().startswith("gtest/") for case in selection.cases)
+        return Kind.BENCHDNN if selection.sources or selection.benchdnn or has_problems else Kind.GTEST
+
+    @property
+    def subject(self) -> str:
+        """What it runs, in a few words."""
+        return " ".join(filter(None, (str(self.selection), self.program and f"--program {self.program}")))
 
     @property
     def brings_code(self) -> bool:

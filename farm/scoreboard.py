@@ -90,6 +90,8 @@ class Scoreboard:
         self.needless_skips: list[Result] = []  # Listed, and passing.
         self.noted = 0  # Results with a note on what they do not prove.
         self.newest_failures: deque[Result] = deque(maxlen=_KEPT)
+        # The units that ran each build, by program, model and driver.
+        self._builds: defaultdict[tuple[str | None, str, str], dict[str, set[str]]] = defaultdict(dict)
         self._slowest: list[tuple[float, int, Result]] = []
 
     def add(self, result: Result) -> None:
@@ -100,6 +102,10 @@ class Scoreboard:
         self.verdicts[result.verdict] += 1
         self.noted += bool(result.finding.notes)
         self.kernels.update((result.finding.kernel, *result.finding.also_passed))
+        for attempt in result.attempts:
+            if build := attempt.finding.build:
+                program, facts = self.run.part_of(result.case).request.program, attempt.unit.facts
+                self._builds[program, facts.model, facts.driver].setdefault(build, set()).add(attempt.unit.id)
         if result.verdict.is_red:
             self.newest_failures.appendleft(result)
         elif result.finding.listed_at:
@@ -116,6 +122,19 @@ class Scoreboard:
         if time_us := result.finding.time_us:
             keep = heapq.heappush if len(self._slowest) < _KEPT else heapq.heappushpop
             keep(self._slowest, (time_us, self.total.done, result))
+
+    def build_remarks(self) -> list[str]:
+        """Other models may well need other builds, but twins stand in for each other."""
+        remarks = []
+        for (program, _, _), builds in self._builds.items():
+            if len(builds) > 1:
+                are_twins = len(set().union(*builds.values())) > 1
+                places = (
+                    f"{build[:12]} on {', '.join(sorted(units))}" for build, units in sorted(builds.items())
+                )
+                who = "twins ran" if are_twins else "one unit ran"
+                remarks.append(f"{who} different builds of {program}: {'; '.join(places)}")
+        return remarks
 
     @property
     def slowest(self) -> list[Result]:

@@ -13,8 +13,9 @@ from farm.history import History
 from farm.planning import CaseList
 from farm.records import PlannedCase, Run
 from farm.request import Request
-from kernels.errors import FarmError
-from suites.context import Context
+from kernels.errors import FarmError, InputError
+from suites.context import Context, Mode
+from suites.programs.program import Kind
 
 
 class Cases(Protocol):
@@ -38,13 +39,33 @@ def loads_of(
     keep_empty: bool = False,
 ) -> list[Load]:
     """Reads everything, and so finds all mistakes before anything runs."""
-    read = [(request, context_of(request), CaseList(request.selection, note, warn)) for request in requests]
+    read = [(request, context_of(request), case_list(request, note, warn)) for request in requests]
     require_cases([(request, cases) for request, _, cases in read], warn)
     return [
         Load(request, context, cases)
         for request, context, cases in read
         if keep_empty or not cases.is_empty()
     ]
+
+
+def case_list(request: Request, note: Callable[[str], None], warn: Callable[[str], None]) -> CaseList:
+    if request.program is not None:
+        _check_program(request)
+    return CaseList(request.selection, note, warn, request.program)
+
+
+def _check_program(request: Request) -> None:
+    if not request.program:
+        raise InputError("--program needs the name of a program in the workers' configuration")
+    if request.brings_code or request.kernel:
+        raise InputError(
+            "--program runs in place of the kernels, so it takes no packs, kernel or build options"
+        )
+    is_gtest = request.program_kind is Kind.GTEST
+    if is_gtest and request.mode is Mode.PERF:
+        raise InputError("--mode perf needs a benchdnn program, since gtest gives no device times")
+    if not is_gtest and any(case.strip().startswith("gtest/") for case in request.selection.cases):
+        raise InputError("one program cannot run both gtest's tests and benchdnn's cases")
 
 
 def require_cases(parts: Sequence[tuple[Request, CaseList]], warn: Callable[[str], None]) -> None:
@@ -54,7 +75,7 @@ def require_cases(parts: Sequence[tuple[Request, CaseList]], warn: Callable[[str
         narrowed = f"--match and --fraction keep none of the {unfiltered:,} cases"
         raise FarmError(narrowed if unfiltered else "the sources have no cases")
     for request in empty:
-        warn(f"{request.selection} gives no cases")
+        warn(f"{request.subject} gives no cases")
 
 
 @dataclass(frozen=True, slots=True)

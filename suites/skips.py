@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
+from urllib.parse import unquote
 
 from msgspec import Struct
 
@@ -12,6 +13,7 @@ from kernels.textfile import read_text
 from suites.case import without_ordinal
 
 _NO_ARCH = "noarch"
+_OUR_OWN = ("benchdnn/", "gtest/", "*")
 # nnapi_gtest.skip.armv7l-linux.acl_cl, and the older runtime_run_android_nn_test.skip.armv7l-linux
 _FILE_NAME = re.compile(rf"(?:.*\.)?skip\.({_NO_ARCH}|\w+-\w+)(?:\.([\w-]+))?")
 
@@ -42,8 +44,14 @@ def _entries(path: Path) -> tuple[tuple[str, int], ...]:
     if "\0" in text:
         raise InputError(f"{path}: this is a binary file, not a skip list")
     lines = ((line.strip(), number) for number, line in enumerate(text.split("\n"), 1) if "#" not in line)
-    # Our own ids hold colons, and always a slash.
-    return tuple((one, n) for line, n in lines for one in ([line] if "/" in line else line.split(":")) if one)
+    return tuple((one, number) for line, number in lines for one in _patterns(line) if one)
+
+
+def _patterns(line: str) -> list[str]:
+    """Our own ids hold colons, and always a slash. A parameterised test has one too, but also a dot."""
+    parts = line.split(":")
+    is_filter = "/" not in line or (all("." in part for part in parts) and not line.startswith(_OUR_OWN))
+    return parts if is_filter else [line]
 
 
 def lists_for(lists: Sequence[SkipList], platform: str, backends: Iterable[str]) -> list[SkipList]:
@@ -61,8 +69,10 @@ def lists_for(lists: Sequence[SkipList], platform: str, backends: Iterable[str])
 
 
 def _names(case_id: str) -> tuple[str, ...]:
-    """A pattern may match an id, or for a spec's test its name upstream."""
+    """A pattern may match an id, or a test's name as gtest has it."""
     bare = without_ordinal(case_id)
+    if bare.startswith("gtest/"):
+        return (bare, unquote(bare.split("/", 2)[-1]))
     return (bare, bare.removeprefix("nnapi/"))
 
 

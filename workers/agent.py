@@ -11,6 +11,7 @@ from typing import IO, NamedTuple, Self
 
 import msgspec
 
+from suites.programs.program import Program
 from workers import processes
 from workers.discovery import fingerprint
 from workers.protocol import Pulse, Socket, State, Unit
@@ -30,6 +31,7 @@ class Host(NamedTuple):
     prefixes: Sequence[Path]  # Where drivers are, beside the system's places.
     caches: Path
     recover: tuple[str, ...] = ()
+    programs: tuple[Program, ...] = ()
 
 
 class Agent:
@@ -47,8 +49,9 @@ class Agent:
     def _post(self, units: Mapping[Unit, Socket]) -> None:
         """A unit that is no longer found keeps its posting, and is quarantined by its probe."""
         for unit, socket in units.items():
-            caches, recover = str(self._host.caches), self._host.recover
-            self._postings[unit.id] = Posting(self._address, unit, socket, caches, recover)
+            self._postings[unit.id] = Posting(
+                self._address, unit, socket, str(self._host.caches), self._host.recover, self._host.programs
+            )
 
     def __enter__(self) -> Self:
         self._start_all()

@@ -10,7 +10,7 @@ from kombu.transport import TRANSPORT_ALIASES
 from redis import RedisError
 
 from workers.address import SOCKET_OPTIONS, Address
-from workers.protocol import MALFORMED, VERSION, Batch, Unit
+from workers.protocol import MALFORMED, PROGRAM_VERSION, VERSION, Batch, Unit
 from workers.server import PREFIX, Server, ServerError
 
 TASK = "clfarm.run_batch"
@@ -81,7 +81,7 @@ def consume(address: Address, unit: Unit, handle: Callable[[Batch], None], ready
         except MALFORMED as error:
             _log.warning("dropped a malformed batch: %.200s", error)
             return
-        if batch.protocol == VERSION:
+        if batch.protocol in (VERSION, PROGRAM_VERSION):
             handle(batch)
         else:
             _log.warning("dropped a batch of protocol %d; this worker speaks %d", batch.protocol, VERSION)

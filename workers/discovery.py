@@ -104,6 +104,7 @@ def name_units(sockets: Iterable[Socket], worker: Worker, release: str) -> dict[
             platform=worker.platform or f"{os.uname().machine}-{os.uname().sysname.lower()}",
             backends=worker.backends or (facts.kind,),
             build_options=worker.build_options,
+            programs=tuple((one.name, one.kind) for one in worker.programs),
             release=release,
         )
         units[unit] = one

@@ -9,6 +9,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from kernels.errors import DriverError
+from suites.programs.program import filled
 from workers import processes
 from workers.protocol import FAILURES, Report, Socket, Unit
 from workers.supervisor import Supervisor
@@ -31,7 +32,8 @@ def vouched(report: Report, supervisor: Supervisor, tick: Callable[[], None]) ->
     if not sound:
         return replace(report, void="its executor then failed the probe, which a new one passed"), ""
     if report.evidence and report.evidence.signal in _SENT_FROM_OUTSIDE:
-        return replace(report, void=f"its executor was ended from outside, by {report.evidence.signal}"), ""
+        victim = "program" if report.finding.build else "executor"
+        return replace(report, void=f"its {victim} was ended from outside, by {report.evidence.signal}"), ""
     return report, ""
 
 
@@ -40,9 +42,7 @@ class Recovery:
 
     def __init__(self, command: Sequence[str], unit: Unit, socket: Socket) -> None:
         self._unit, self._tried = unit, -_RECOVER_SECONDS
-        self._command = [
-            word.replace("{index}", str(socket.index)).replace("{unit}", unit.id) for word in command
-        ]
+        self._command = [filled(word, socket.index, unit.id) for word in command]
 
     @property
     def is_due(self) -> bool:

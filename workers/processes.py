@@ -16,13 +16,16 @@ _PARENT = "CLFARM_PARENT"
 _SECRETS = ("CLFARM_URL", "CLFARM_PASSWORD", "CLFARM_PASSWORD_FILE", "CLFARM_NOTIFY")
 
 
+def without_secrets(environment: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in environment.items() if name not in _SECRETS}
+
+
 def spawn(module: str, environment: Mapping[str, str], **options: Any) -> "subprocess.Popen[bytes]":
     """Run a module of ours, which must call `tether` first. On Linux it dies with the calling thread."""
-    inherited = {name: value for name, value in environment.items() if name not in _SECRETS}
     return subprocess.Popen(
         # -P, or a folder named `kernels` in the user's working folder would stand in for our package.
         [sys.executable, "-P", "-m", module],
-        env={**inherited, _PARENT: str(os.getpid())},
+        env={**without_secrets(environment), _PARENT: str(os.getpid())},
         start_new_session=True,  # Ctrl-C is for the parent, and the group holds a driver's helpers too.
         **options,
     )

@@ -7,9 +7,12 @@ from msgspec import Struct
 from kernels.devices import DeviceFacts
 from kernels.drivers import Driver
 from suites.case import Finding, Outcome, Phase
+from suites.programs.program import Kind, Program
 
 # Raised when an older peer would misread a message. A new field with a default does not raise it.
 VERSION = 1
+# Of a batch for a user's program. A worker that knows of none drops it, and so runs no kernels in its place.
+PROGRAM_VERSION = 2
 
 # What decoding raises for a message of the wrong shape, one that is not UTF-8, and one nested without end.
 MALFORMED = (ValueError, RecursionError)
@@ -38,6 +41,7 @@ class Worker(Struct, frozen=True):
     backends: tuple[str, ...] = ()  # Likewise. By default a unit's kind.
     build_options: tuple[str, ...] = ()  # For every build.
     recover: tuple[str, ...] = ()  # The command for a unit that failed its probe.
+    programs: tuple[Program, ...] = ()
 
 
 class Unit(Struct, frozen=True, kw_only=True):
@@ -52,12 +56,25 @@ class Unit(Struct, frozen=True, kw_only=True):
     platform: str = ""
     backends: tuple[str, ...] = ()
     build_options: tuple[str, ...] = ()  # Its owner's.
+    programs: tuple[tuple[str, Kind], ...] = ()  # Their names. Their commands stay on the worker.
     release: str = ""  # Of clfarm.
     protocol: int = VERSION
 
     @property
     def id(self) -> str:
         return f"{self.worker}:{self.facts.model}:{self.ordinal}"
+
+
+def program_refusal(unit: Unit, name: str, kind: Kind | None) -> str:
+    """Why the unit cannot run that program, if it cannot."""
+    own = dict(unit.programs)
+    if name not in own:
+        return f"its worker has no program named {name}" + f", only {', '.join(own)}" * bool(own)
+    if kind in (None, own[name]):
+        return ""
+    if kind is Kind.GTEST:
+        return f"its program {name} is a benchdnn, so the run must name a batch"
+    return f"its program {name} is a gtest, which lists its own tests; name no source, and use --match"
 
 
 class State(StrEnum):
@@ -90,6 +107,7 @@ class Trial(Struct, frozen=True, omit_defaults=True):
     number: int  # Unique in its run.
     case: str
     data: bytes | None = None  # What defines the case, where its id does not.
+    alone: bool = False  # It is to share no process of a program with other cases.
 
 
 class Batch(Struct, frozen=True, kw_only=True):
@@ -98,16 +116,18 @@ class Batch(Struct, frozen=True, kw_only=True):
     trials: tuple[Trial, ...]
     context: str  # The hash under which the ledger has it.
     timeout: float | None = None  # Seconds on the device, for each trial.
+    listing: bool = False  # In place of trials, it asks for the tests of the context's program.
     protocol: int = VERSION
 
 
 class Evidence(Struct, frozen=True):
-    """What an executor left when it crashed or hung."""
+    """What an executor left when it crashed or hung, or a user's program when it failed."""
 
     phase: Phase
     signal: str | None
     backtrace: str
     stderr: str
+    command: str = ""  # Of a program: a line for a shell on the worker, which runs the case again.
 
 
 class Report(Struct, frozen=True, omit_defaults=True, tag="report"):
@@ -119,6 +139,8 @@ class Report(Struct, frozen=True, omit_defaults=True, tag="report"):
     evidence: Evidence | None = None
     driver: str = ""  # The version that really ran.
     void: str = ""  # Why the finding says nothing of the case.
+    startup: float = 0.0  # Seconds that a program took before its first case.
+    tests: tuple[str, ...] = ()  # A page of a listing. An empty one ends it.
 
 
 class Closed(Struct, frozen=True, tag="closed"):

@@ -19,12 +19,16 @@ def skipper_for(unit: Unit, context: Context) -> PlaceOf:
     return lambda case_id: skipper.place_of(case_id) or expected.skipped_at(case_id)
 
 
+def skipped(trial: Trial, place: str) -> Report:
+    return Report(trial.number, Finding(Outcome.SKIPPED, f"by {place}", listed_at=place), 0.0)
+
+
 def unless_skipped(trial: Trial, place_of: PlaceOf, check: bool, run: Callable[[], Report]) -> Report:
     """With `check`, a listed case runs too, and stays `skipped` unless it passes."""
     if not (place := place_of(trial.case)):
         return run()
     if not check:
-        return Report(trial.number, Finding(Outcome.SKIPPED, f"by {place}", listed_at=place), 0.0)
+        return skipped(trial, place)
     report = run()
     finding = replace(report.finding, listed_at=place)
     if finding.outcome is not Outcome.PASS:

@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,8 +16,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from kernels.errors import DriverError
-from suites.case import Finding, Outcome
+from suites.case import Finding, Outcome, Phase
 from suites.context import Context
+from suites.programs.program import Program
 from workers.address import Address
 from workers.health import Recovery, vouched
 from workers.processes import tether
@@ -28,6 +29,7 @@ from workers.supervisor import DriverChanged, Supervisor
 if TYPE_CHECKING:
     from workers.lease import Lease
     from workers.ledger import Ledger
+    from workers.repertoire import Repertoire
 
 DRIVER_CHANGED = 75  # The exit status that asks the agent to look at the devices again.
 
@@ -50,11 +52,12 @@ class Posting(Struct, frozen=True):
     socket: Socket
     caches: str
     recover: tuple[str, ...] = ()
+    programs: tuple[Program, ...] = ()
 
 
 class Station:
     def __init__(self, posting: Posting) -> None:
-        self._unit = posting.unit
+        self._posting, self._unit = posting, posting.unit
         self._supervisor = Supervisor(posting.socket, Path(posting.caches))
         self._recovery = Recovery(posting.recover, posting.unit, posting.socket)
         self._device = threading.Lock()
@@ -69,8 +72,8 @@ class Station:
         self._server = Server(posting.address)
         self._contexts: dict[str, Context] = {}
 
-    def _set(self, state: State, case: str = "", problem: str = "") -> None:
-        self._status = Pulse(state, case=case, problem=problem), time.monotonic()
+    def _set(self, state: State, case: str = "", problem: str = "", phase: Phase | None = None) -> None:
+        self._status = Pulse(state, case=case, phase=phase, problem=problem), time.monotonic()
 
     def _keep_probed(self) -> None:
         mishap = ""  # Of the latest `recover`.
@@ -114,7 +117,7 @@ class Station:
         roster, unheard = Roster(self._server), 0
         while unheard * _PULSE_SECONDS < _DEAF_SECONDS:
             pulse, since = self._status
-            phase = self._supervisor.step.phase if pulse.case else None
+            phase = pulse.phase or (self._supervisor.step.phase if pulse.case else None)
             with suppress(ServerError):
                 roster.beat(
                     self._unit, pulse := replace(pulse, seconds=time.monotonic() - since, phase=phase)
@@ -140,6 +143,10 @@ class Station:
                 lease.confirm()
                 if (context := self._context(batch.context, ledger)) is None:
                     lease.hand_back("it cannot read the run's context")
+                elif context.program is not None:
+                    refusal = self._run_program(batch, context, lease)
+                    lease.confirm()
+                    lease.hand_back(refusal)
                 elif self._work(batch, context, lease):
                     lease.confirm()
                 else:
@@ -181,11 +188,43 @@ class Station:
         return True
 
     def _run(self, trial: Trial, context: Context, timeout: float | None, lease: "Lease") -> Report:
-        report = self._supervisor.run(trial, context, timeout, lease.tick)
+        return self._vouched(self._supervisor.run(trial, context, timeout, lease.tick), lease)
+
+    def _vouched(self, report: Report, lease: "Lease") -> Report:
         report, problem = vouched(report, self._supervisor, lease.tick)
         if problem:
             self._quarantine(problem)
         return report
+
+    @cached_property
+    def _repertoire(self) -> "Repertoire":
+        from workers.repertoire import Repertoire
+
+        def announce(case: str) -> None:
+            self._set(State.BUSY, case, phase=Phase.RUN)
+
+        def tick() -> None:
+            if self._lease:
+                self._lease.tick()
+
+        return Repertoire(self._posting.programs, self._unit, self._posting.socket, tick, announce)
+
+    def _run_program(self, batch: Batch, context: Context, lease: "Lease") -> str:
+        """Why it could not, if that is so."""
+        from workers.programs import Unusable
+
+        deadline = time.monotonic() + _LONGEST_BATCH_SECONDS
+        vouch = partial(self._vouched, lease=lease)
+        try:
+            for report in self._repertoire.reports(
+                batch, context, vouch, lambda: time.monotonic() > deadline
+            ):
+                lease.add(replace(report, driver=self._unit.facts.driver))
+                if self._status[0].state is State.QUARANTINED:
+                    break
+        except Unusable as error:
+            return str(error)
+        return ""
 
     def leave(self, status: int) -> None:
         """Give the batch back, and take the executor with us."""

@@ -23,14 +23,14 @@ class _Resource:
         paths = (Path(tempfile.gettempdir(), f"clfarm.{name}.{part}") for part in ("gate", "lock"))
         self._gate, self._lock = map(_open, paths)
 
-    def take(self, how: int, waiting: Callable[[], None]) -> bool:
+    def take(self, how: int, waiting: Callable[[bool], None]) -> bool:
         """False if it stayed taken for too long. The work then goes on without it."""
         deadline = time.monotonic() + PATIENCE_SECONDS
-        taken = _lock(self._gate, fcntl.LOCK_EX, deadline, waiting) and _lock(
-            self._lock, how, deadline, waiting
-        )
-        fcntl.flock(self._gate, fcntl.LOCK_UN)
-        return taken
+        try:
+            passed = _lock(self._gate, fcntl.LOCK_EX, deadline, waiting)
+            return passed and _lock(self._lock, how, deadline, waiting)
+        finally:
+            fcntl.flock(self._gate, fcntl.LOCK_UN)
 
     def release(self) -> None:
         fcntl.flock(self._lock, fcntl.LOCK_UN)
@@ -48,15 +48,14 @@ def _open(path: Path) -> int:
     return descriptor
 
 
-def _lock(descriptor: int, how: int, deadline: float, waiting: Callable[[], None]) -> bool:
+def _lock(descriptor: int, how: int, deadline: float, waiting: Callable[[bool], None]) -> bool:
     told = False
     while time.monotonic() < deadline:
         try:
             fcntl.flock(descriptor, how | fcntl.LOCK_NB)
         except BlockingIOError:
-            if not told:
-                told = True
-                waiting()
+            waiting(told)
+            told = True
             time.sleep(0.002)
         else:
             return True
@@ -64,8 +63,11 @@ def _lock(descriptor: int, how: int, deadline: float, waiting: Callable[[], None
 
 
 class Turns:
-    def __init__(self, device: Socket, waiting: Callable[[], None]) -> None:
-        self._waiting = waiting
+    def __init__(
+        self, device: Socket, waiting: Callable[[], None], tick: Callable[[], None] = lambda: None
+    ) -> None:
+        """`waiting` is called as a wait begins, and `tick` all through it."""
+        self._waiting = lambda told: tick() if told else waiting()
         # Every case takes the cores, for its reference if not for its kernels.
         own = [] if device.facts.kind == "cpu" else [f"{device.facts.model}.{device.index}"]
         self._resources = [_Resource(name) for name in (*own, "cores")]

@@ -41,6 +41,10 @@ Kernel = Annotated[
     str | None, Option(metavar="NAME", help="Force one kernel. A case that it does not fit says so.")
 ]
 BuildOptions = Annotated[str, Option(metavar="TEXT", help="Add compiler options to every build.")]
+Program = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Test a gtest or benchdnn program from the workers' configuration."),
+]
 Config = Annotated[str | None, Option(metavar="FILE", help="The local worker's configuration.")]
 Timeout = Annotated[
     float | None,

@@ -35,15 +35,23 @@ def list_cases(
     generation: options.Generation = None,
     match: options.Match = None,
     fraction: options.Fraction = 1,
+    program: options.Program = None,
+    config: options.Config = None,
+    farm: options.Farm = None,
     count: Annotated[bool, Option("--count", help="Print only their number.")] = False,
 ) -> None:
-    """Print case ids, one a line. Needs no device and no server."""
-    from farm.planning import CaseList
+    """Print case ids, one a line. Needs no device and no server, but for a gtest program's tests."""
     from farm.plans import plan_of
-    from farm.workload import require_cases
+    from farm.workload import Load, case_list, require_cases
+    from suites import context
 
-    requests = plan_of(options.typed(command)).parts
-    lists = [CaseList(request.selection, note, warn) for request in requests]
+    whole, requests, *_ = plan_of(options.typed(command))
+    lists = [case_list(request, note, warn) for request in requests]
+    pairs = zip(requests, lists, strict=True)
+    if waiting := [Load(request, context.Context(), cases) for request, cases in pairs if cases.awaits_tests]:
+        options.check_fits_farm(whole, address := options.address_of(farm))
+        for gap in with_setup_offered(lambda: _planned(whole, waiting, address)).gaps:
+            warn(gap)
     if count:
         print(sum(cases.count() for cases in lists))
     else:
@@ -90,6 +98,7 @@ def run(
     kernels: options.Kernels = None,
     kernel: options.Kernel = None,
     build_options: options.BuildOptions = "",
+    program: options.Program = None,
     mode: Annotated[
         Literal["check", "perf"], Option(help="perf checks every eligible kernel, and then times it.")
     ] = "check",
@@ -198,7 +207,7 @@ def _start(
 ) -> None:
     from farm import launch
 
-    new = launch.new_run(request, address)
+    new = launch.with_parts(launch.new_run(request, address), loads)
     _carry_out(
         new, lambda site: launch.begin(new, loads, site, history, warn), address, history, detach, *files
     )
@@ -232,7 +241,7 @@ def _hand_over(prepare: "Callable[[Site], Run]", site: "Site", history: "History
     from msgspec.structs import replace
 
     from farm.hub.library import NO_SERVE, Library
-    from farm.hub.orders import Order, Orders
+    from farm.hub.orders import Orders, order_for
 
     library = Library(site.server, history)
     if not library.serves():
@@ -240,22 +249,27 @@ def _hand_over(prepare: "Callable[[Site], Run]", site: "Site", history: "History
     run = prepare(site)
     if not library.hand_over(run):
         raise FarmError(f"`clfarm serve` did not take run {run.id}; its log says why")
-    Orders(site.server).place(Order(run=run.id))
+    Orders(site.server).place(order_for(run))
     history.update(replace(run, host=""))
     print(run.id)
     note(f"`clfarm watch {run.id}` follows it")
     raise Exit
 
 
-def _rehearse(request: "Request", loads: "Sequence[Load]", address: "Address | None") -> None:
+def _planned(request: "Request", loads: "Sequence[Load]", address: "Address | None") -> "Run":
     from farm import launch
-    from farm.printable import printable
 
     planned = launch.with_parts(launch.new_run(request, address), loads)
     with launch.site_of(planned, address, warn) as site:
-        planned = launch.staffed(planned, site, warn).run
+        return launch.with_tests(launch.staffed(planned, site, warn).run, loads, site, warn)
+
+
+def _rehearse(request: "Request", loads: "Sequence[Load]", address: "Address | None") -> None:
+    from farm.printable import printable
+
+    planned = _planned(request, loads, address)
     for part, load in zip(planned.parts, loads, strict=True):
-        count, which = load.cases.count(), f" of {part.request.selection}" * (len(loads) > 1)
+        count, which = load.cases.count(), f" of {part.request.subject}" * (len(loads) > 1)
         for target in part.targets:
             print(printable(f"{count:,} cases{which} on {planned.targets[target].title}"))
     if planned.gaps:

@@ -42,7 +42,7 @@ def print_runs(runs: Iterable[tuple[Run, Score]]) -> None:
         rows[-1].append(cells.clock(run.finished - run.started) if run.finished else "")
         labels = "".join(f" {key}={value}" for key, value in run.request.labels.items())
         sweep = f"{run.schedule}: " if run.schedule else ""
-        rows[-1].append(text(sweep + cells.tail(str(run.request.selection), 60)) + text(labels, QUIET))
+        rows[-1].append(text(sweep + cells.tail(run.request.subject, 60)) + text(labels, QUIET))
     print_lines(columns(rows, "<<<>>>><"))
 
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from farm.hub.schedules import FORMAT, Schedule, seconds_in, zone_of
 from farm.naming import run_id
+from farm.records import Run
 from workers.protocol import MALFORMED
 from workers.server import PREFIX, Server
 
@@ -16,6 +17,8 @@ _SCHEDULES = f"{PREFIX}schedules"
 _FIRED = f"{PREFIX}fired"  # Each schedule's latest slot.
 _ORDERS = f"{PREFIX}orders"  # By schedule, so that each has one at most; else by run.
 _CANCEL_SECONDS = 86400
+# Of an order for a run with a program. A `serve` that knows of none would run the kernels in its place.
+_PROGRAM_FORMAT = 2
 
 _FIRE = """
 local fired = redis.call('HGET', KEYS[1], ARGV[1])
@@ -48,6 +51,11 @@ class Order(Struct, frozen=True, kw_only=True):
 Stored = TypeVar("Stored", Order, Schedule)
 
 
+def order_for(run: Run) -> Order:
+    has_program = any(part.request.program for part in run.parts)
+    return Order(format=_PROGRAM_FORMAT if has_program else FORMAT, run=run.id)
+
+
 def sweep_order(schedule: Schedule, now: float, slot: float | None = None) -> Order:
     """A slot always gives the same id, so that a server that forgot firing it does no harm."""
     name = run_id(
@@ -65,11 +73,11 @@ class Orders:
     def _read(self, key: str, kind: type[Stored]) -> list[Stored]:
         with self._server.client() as client:
             records = client.hgetall(key)
-        found = []
+        found, newest = [], _PROGRAM_FORMAT if kind is Order else FORMAT
         for name, record in sorted(records.items()):
             try:
-                if (stored := msgspec.json.decode(record, type=kind)).format > FORMAT:
-                    raise ValueError(f"it has format {stored.format}, and this clfarm reads up to {FORMAT}")
+                if (stored := msgspec.json.decode(record, type=kind)).format > newest:
+                    raise ValueError(f"it has format {stored.format}, and this clfarm reads up to {newest}")
                 found.append(stored)
             except MALFORMED as error:
                 if record not in self._ignored:

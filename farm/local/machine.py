@@ -53,4 +53,4 @@ def host_of(found: Found, worker: Worker, selectors: Sequence[str], warn: Callab
         return {unit: units[unit] for unit in chosen(list(units), selectors)}
 
     units = units_to_use(found, worker, selectors, warn)
-    return Host(units, find_units, [folders.tools()], folders.caches(), worker.recover)
+    return Host(units, find_units, [folders.tools()], folders.caches(), worker.recover, worker.programs)

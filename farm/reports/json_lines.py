@@ -35,6 +35,7 @@ def device_line(unit: Unit, pulse: Pulse | None) -> str:
     about = {"kind": facts.kind, "platform": facts.platform, "memory": facts.memory}
     place = {"capabilities": sorted(facts.capabilities), "host": unit.host, "tags": unit.tags}
     place["release"] = unit.release
+    place["programs"] = [name for name, _ in unit.programs]
     health = (
         {"state": pulse.state, "case": pulse.case or None, "problem": pulse.problem or None} if pulse else {}
     )
@@ -64,6 +65,8 @@ def result_lines(run: Run, results: Iterable[Result]) -> Iterator[str]:
                 "notes": finding.notes,
                 "diagnosis": finding.diagnosis and msgspec.structs.asdict(finding.diagnosis),
                 "evidence": result.attempt.evidence,
+                "program": run.part_of(result.case).request.program if finding.build else None,
+                "build": finding.build,
                 "suite": result.case.suite,
                 "run": run.id,
             }

@@ -1,0 +1,100 @@
+"""The grammar alone of the benchdnn drivers for which we have no kernels. The program judges the values."""
+
+import re
+from collections.abc import Mapping
+from functools import cache
+
+from kernels.descriptors.tensor import Operation
+from kernels.errors import Unimplemented
+from suites.benchdnn.driver import ATTRIBUTES, CONTEXTS, Dialect, Driver, Option, Settings
+from suites.benchdnn.registry import DRIVERS, KNOWN_NAMES
+
+# Of all these drivers, in the order in which their lists nest. None of them names a file.
+_OPTIONS = (
+    "dir prop cfg dt sdt idt odt ddt bia-dt bia_dt fmt ifmt ofmt tag stag wtag dtag strides ld bs alg "
+    "group axis flags alpha beta batch-kind brgemm-attr def-scales both-dir-dt both-dir-fmt merge attr"
+).split()
+_INNERMOST = ("mb", "inplace")
+_KEYED = re.compile(r"(?:[a-mo-z][a-z]*?[-+]?[0-9][0-9.]*(?:e-?[0-9]+)?_?)+")
+_DIMS = re.compile(r"[0-9]+(?:[x:][0-9]+)*_?")
+_PAIR = re.compile(r"([a-z]+)([-+]?[0-9][0-9.]*(?:e-?[0-9]+)?)")
+# The other keys are tied to each other, or are no sizes.
+_FREE_KEYS = ("mb", "ic", "oc", "id", "ih", "iw")
+
+
+def driver_for(name: str, dialect: Dialect) -> Driver:
+    """Raises ValueError where there is none."""
+    if name == "graph":
+        raise ValueError("the graph driver reads its cases from files, and a case may name none on a worker")
+    if name not in KNOWN_NAMES:
+        raise ValueError(f"benchdnn has no driver named {name}")
+    return DRIVERS.get((name, dialect)) or _plain(name, dialect)
+
+
+@cache
+def _plain(name: str, dialect: Dialect) -> Driver:
+    def lower(settings: Settings, descriptor: str) -> Operation:
+        raise Unimplemented(f"clfarm has no kernels for the {name} driver; it runs only with --program")
+
+    shared = (*ATTRIBUTES, *CONTEXTS) if dialect is Dialect.CURRENT else ()
+    return Driver(
+        name=name,
+        dialect=dialect,
+        options=(*(Option(one, "") for one in _OPTIONS), *shared, *(Option(one, "") for one in _INNERMOST)),
+        descriptor=_descriptor,
+        normalize=_normalize,
+        sizes=_sizes,
+        resized=_resized,
+        suite=lambda _: name,
+        lower=lower,
+    )
+
+
+def _descriptor(text: str) -> tuple[str, str]:
+    sizes, _, name = text.partition("n")
+    if not (_DIMS.fullmatch(sizes) or (len(sizes) < 200 and _KEYED.fullmatch(sizes))):
+        raise ValueError("it must be sizes such as 2x16x3, or keys with numbers such as mb2ic16")
+    return sizes.replace("_", ""), name.strip('"\u201c\u201d')
+
+
+def _normalize(settings: Settings, descriptor: str) -> tuple[Settings, str]:
+    """`--mb` goes into a descriptor with keys, so that it shrinks like any size."""
+    if not (settings.get("mb", "").isdecimal() and _PAIR.match(descriptor)):
+        return settings, descriptor
+    if int(settings["mb"]):
+        descriptor = f"mb{int(settings['mb'])}" + re.sub(r"mb\d+", "", descriptor)
+    return {**settings, "mb": ""}, descriptor
+
+
+def _sizes(descriptor: str) -> dict[str, int]:
+    if _DIMS.fullmatch(descriptor):
+        return {name: int(size) for name, size in _dims(descriptor).items() if name}
+    pairs = dict(_PAIR.findall(descriptor))
+    # Where the output's extent is given, the input's cannot change alone.
+    free = [key for key in _FREE_KEYS if not (key[1] in "dhw" and f"o{key[1]}" in pairs)]
+    return {key: int(pairs[key]) for key in free if pairs.get(key, "").isdecimal()}
+
+
+def _dims(descriptor: str) -> dict[str, str]:
+    """By the name of each size's first place, so that tensors that agree go on agreeing."""
+    return {name: size for tensor in _named_dims(descriptor) for name, size in tensor}
+
+
+def _named_dims(descriptor: str) -> list[list[tuple[str, str]]]:
+    """A size of a later tensor is the first tensor's where they are equal, and a 1 there is a broadcast."""
+    first, *others = (tensor.split("x") for tensor in descriptor.split(":"))
+    named = [[(f"d{axis}", size) for axis, size in enumerate(first)]]
+    for number, tensor in enumerate(others, 1):
+        named.append([])
+        for axis, size in enumerate(tensor):
+            # In a product, MxK:KxN, the shared size is one axis further on.
+            same = next((f"d{at}" for at in (axis, axis + 1) if first[at : at + 1] == [size]), None)
+            named[-1].append(("" if size == "1" else same or f"t{number}d{axis}", size))
+    return named
+
+
+def _resized(descriptor: str, sizes: Mapping[str, int]) -> str:
+    if _DIMS.fullmatch(descriptor):
+        tensors = _named_dims(descriptor)
+        return ":".join("x".join(str(sizes.get(name, size)) for name, size in tensor) for tensor in tensors)
+    return _PAIR.sub(lambda pair: f"{pair[1]}{sizes.get(pair[1], pair[2])}", descriptor)

@@ -1,0 +1,109 @@
+"""What one start of a program prints, and what follows from that for its cases."""
+
+import re
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from typing import ClassVar
+
+from suites.case import Finding, Outcome
+
+_KEPT_BYTES = 4096  # Of each end of a case's output.
+_LONGEST_LINE = 1 << 16
+_COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
+
+
+class Excerpt:
+    """The start and the end of an output of any length."""
+
+    def __init__(self) -> None:
+        self._head = self._tail = b""
+        self._length = 0
+
+    def add(self, data: bytes) -> None:
+        room = _KEPT_BYTES - len(self._head)
+        self._head += data[:room]
+        self._tail = (self._tail + data[room:][-_KEPT_BYTES:])[-_KEPT_BYTES:]
+        self._length += len(data)
+
+    def __str__(self) -> str:
+        left_out = self._length - len(self._head) - len(self._tail)
+        gap = f"\n[{left_out:,} bytes left out]\n".encode() if left_out else b""
+        return (self._head + gap + self._tail).decode(errors="replace").strip()
+
+
+def clipped(text: str) -> str:
+    excerpt = Excerpt()
+    excerpt.add(text.encode(errors="replace"))
+    return str(excerpt)
+
+
+class Transcript(ABC):
+    """Cases are known by their places in the list that the program was given."""
+
+    MARK: ClassVar[re.Pattern[bytes]]  # A line of the program's own, as against a case's output.
+    DEFAULT_SECONDS: ClassVar[float]  # For a case.
+
+    def __init__(self) -> None:
+        self.begun: list[int] = []  # In order, as far as the output tells. A case may print anything.
+        self.outputs: defaultdict[int | None, Excerpt] = defaultdict(Excerpt)  # None is between cases.
+        self._speaker: int | None = None
+        self._partial = b""
+
+    @property
+    def progress(self) -> int:
+        """Each rise starts a case's time anew."""
+        return len(self.begun)
+
+    @property
+    def is_in_a_case(self) -> bool:
+        return self._speaker is not None
+
+    def feed(self, data: bytes) -> None:
+        lines, newline, self._partial = (self._partial + data).rpartition(b"\n")
+        self._scan(lines + newline)
+        if len(self._partial) > _LONGEST_LINE:
+            self.finish()
+
+    def finish(self) -> None:
+        self._scan(self._partial)
+        self._partial = b""
+
+    def _scan(self, lines: bytes) -> None:
+        lines, position = _COLOUR.sub(b"", lines), 0
+        for mark in self.MARK.finditer(lines):
+            self.outputs[self._speaker].add(lines[position : mark.start()])
+            position = mark.end() if self._heed(mark) else mark.start()
+        self.outputs[self._speaker].add(lines[position:])
+
+    @property
+    @abstractmethod
+    def arguments(self) -> list[str]:
+        """Those that choose the cases. They follow the owner's command."""
+
+    @property
+    def reporting(self) -> list[str]:
+        """Further arguments, which only we need."""
+        return []
+
+    @abstractmethod
+    def _heed(self, mark: re.Match[bytes]) -> bool:
+        """False for one that is only a case's output."""
+
+    @abstractmethod
+    def findings(self, status: int) -> dict[int, Finding] | None:
+        """After it has exited by itself. None if that was before its end.
+
+        A case is left out where this start does not settle it, which never happens to a sole one.
+        """
+
+    def outcome_of_early_exit(self, status: int) -> Outcome:
+        return Outcome.CRASH
+
+    def startup(self, first_progress: float) -> float:
+        """Of the seconds until its first progress, those that no case took."""
+        return first_progress
+
+    def last_output(self) -> str:
+        """Of the case that was begun last, and of whatever ran outside the cases."""
+        places = (None, *self.begun[-1:]) if self.is_in_a_case else (*self.begun[-1:], None)
+        return "\n".join(filter(None, (str(self.outputs[place]) for place in places)))
