@@ -1,6 +1,5 @@
 """benchdnn cases for a real benchdnn. Unlike our kernels, it also obeys options such as --skip-impl."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from urllib.parse import quote, unquote
@@ -11,10 +10,9 @@ from kernels.descriptors.tensor import Operation
 from suites.benchdnn import case as benchdnn
 from suites.benchdnn.batch import Batch
 from suites.benchdnn.case import BenchdnnCase
-from suites.benchdnn.driver import Dialect, Driver, State
+from suites.benchdnn.driver import Dialect, Driver
 from suites.benchdnn.expansion import Expansion
 from suites.benchdnn.registry import DRIVERS
-from suites.benchdnn.tokens import Token
 from suites.case import Bench, Entry, Finding
 from suites.programs.plain_drivers import driver_for
 
@@ -55,19 +53,18 @@ class ProgramCase:
 
     @property
     def words(self) -> list[str]:
-        """What follows the driver's flag. Raises ValueError unless each is the word that it is meant as."""
-        _, *options, descriptor = self.case.text.split(" ")
-        words = [*(f"--{name}={value}" for name, value in self.steering), *options]
-        allowed = {option.name for option in self.driver.options} | _STEERING
-        names = [word.partition("=")[0] for word in words]
-        values = (*self.case.settings.values(), *dict(self.steering).values(), self.case.name)
-        if not all(value.isprintable() and " " not in value for value in values):
+        """What follows the driver's flag. Only options that the grammar knows, and a descriptor.
+
+        Raises ValueError for one that is not safe to hand over.
+        """
+        _, *options, descriptor = self.case.arguments
+        # Or the case would differ after a --reset.
+        plain = [f"--{one.name}={one.default}" for one in self.driver.options if one.after_reset]
+        words = [*(f"--{name}={value}" for name, value in self.steering), *plain, *options, descriptor]
+        # A wrapper, or a batch made of them, would take it for two words.
+        if not all(word.isprintable() and " " not in word for word in words):
             raise ValueError("it holds white space or a control character")
-        if stray := next((name for name in names if name.removeprefix("--") not in allowed), None):
-            raise ValueError(f"a case cannot set {stray}")
-        if not re.match(r"[0-9a-z]", descriptor):
-            raise ValueError(f"bad descriptor '{descriptor}'")
-        return [*words, descriptor]
+        return words
 
     def operations(self) -> list[Operation]:
         return self.case.operations()
@@ -86,19 +83,13 @@ class ProgramExpansion(Expansion):
     """Has the signature of `Reading.expand`."""
 
     def __init__(self, batch: Batch, driver: str, dialect: Dialect, warn: Callable[[str], None]) -> None:
-        self._steering: Steering = ()
         super().__init__(batch, driver_for(driver, dialect), warn)
 
-    def _descriptors(self) -> Iterator[tuple[Token, State]]:
-        for found, steering in zip(super()._descriptors(), _steerings(self._batch), strict=True):
-            self._steering = steering
-            yield found
-
-    def _entries(self, token: Token, state: State) -> Iterator[Entry]:
-        steering = self._steering
-        for entry in super()._entries(token, state):
-            assert isinstance(entry.case, BenchdnnCase)
-            yield replace(entry, case=ProgramCase(entry.case, steering))
+    def __iter__(self) -> Iterator[Entry]:
+        for (token, product), steering in zip(self._descriptors(), _steerings(self._batch), strict=True):
+            for entry in self._entries(token, product):
+                assert isinstance(entry.case, BenchdnnCase)
+                yield replace(entry, case=ProgramCase(entry.case, steering))
 
 
 def _steerings(batch: Batch) -> Iterator[Steering]:
