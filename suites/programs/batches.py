@@ -16,13 +16,15 @@ from suites.benchdnn.registry import DRIVERS
 from suites.case import Bench, Entry, Finding
 from suites.programs.plain_drivers import driver_for
 
-# They bear on a real benchdnn's results, and name no file. --reset clears only the first two.
-_OF_THE_DRIVER = ("impl", "skip-impl")
+# They bear on a real benchdnn's results, and name no file. --reset clears only the driver's.
+_OF_THE_DRIVER = ("impl", "skip-impl", "check-alg", "debug-check-ws")
 _STEERING = frozenset(
     "allow-enum-tags-only attr-same-pd-check check-ref-impl cold-cache cpu-isa-hints execution-mode fast-ref "
     "fix-times-per-prb global-impl global-skip-impl max-ms-per-prb mem-check memory-kind num-streams "
     "stream-kind".split()
 ).union(_OF_THE_DRIVER)
+# Spelt out, as benchdnn does in its log, since their defaults differ between its versions.
+_ALWAYS = {"eltwise": ("alg", "alpha", "beta"), "reorder": ("sdt", "ddt", "stag", "dtag")}
 
 Steering = tuple[tuple[str, str], ...]
 
@@ -58,9 +60,14 @@ class ProgramCase:
         Raises ValueError for one that is not safe to hand over.
         """
         _, *options, descriptor = self.case.arguments
-        # Or the case would differ after a --reset.
-        plain = [f"--{one.name}={one.default}" for one in self.driver.options if one.after_reset]
-        words = [*(f"--{name}={value}" for name, value in self.steering), *plain, *options, descriptor]
+        given, always = {word.partition("=")[0] for word in options}, _ALWAYS.get(self.driver.name, ())
+        spelt = [
+            (one.name, one.default) for one in self.driver.options if one.after_reset or one.name in always
+        ]
+        if self.driver is DRIVERS["rnn", Dialect.CURRENT] and "activation" not in self.case.settings:
+            spelt.append(("activation", "UNDEF"))  # Its default would change the data of any cell.
+        extras = [f"--{name}={value}" for name, value in (*self.steering, *spelt) if f"--{name}" not in given]
+        words = [*extras, *options, descriptor]
         # A wrapper, or a batch made of them, would take it for two words.
         if not all(word.isprintable() and " " not in word for word in words):
             raise ValueError("it holds white space or a control character")
@@ -91,6 +98,11 @@ class ProgramExpansion(Expansion):
                 assert isinstance(entry.case, BenchdnnCase)
                 yield replace(entry, case=ProgramCase(entry.case, steering))
 
+    def _parse_option(self, token: Token) -> tuple[str, tuple[str, ...]] | None:
+        if token.text.startswith("--mode-modifier="):
+            self._warn(f"{token.where}: {token.text} has no effect here; each case runs in its turn")
+        return super()._parse_option(token)
+
 
 def _steerings(batch: Batch) -> Iterator[Steering]:
     """One for each descriptor."""
@@ -117,6 +129,12 @@ def parse_id(case_id: str) -> ProgramCase:
     else:
         case = _plain_case(driver_for(parts[2], Dialect(parts[1])), parts[3:])
     return ProgramCase(case, tuple(sorted(steering.items())))
+
+
+def parse_any_id(case_id: str) -> BenchdnnCase | ProgramCase:
+    """As `parse_id`, but a case that only our kernels need is a plain one."""
+    case = parse_id(case_id)
+    return case if case.steering else case.case
 
 
 def _plain_case(driver: Driver, parts: list[str]) -> BenchdnnCase:

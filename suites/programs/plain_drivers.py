@@ -15,9 +15,9 @@ _OPTIONS = (
     "group axis flags alpha beta batch-kind brgemm-attr def-scales both-dir-dt both-dir-fmt merge attr"
 ).split()
 _INNERMOST = ("mb", "inplace")
-_KEYED = re.compile(r"(?:[a-mo-z][a-z]*?[-+]?[0-9][0-9.]*(?:e-?[0-9]+)?_?)+")
-_DIMS = re.compile(r"[0-9]+(?:[x:][0-9]+)*_?")
-_PAIR = re.compile(r"([a-z]+)([-+]?[0-9][0-9.]*(?:e-?[0-9]+)?)")
+_KEYED = re.compile(r"(?:[a-z]++-?[0-9][0-9.]*+(?:e-?[0-9]++)?+_?)++")
+_DIMS = re.compile(r"[0-9]{1,18}(?:[x:][0-9]{1,18})*_?")
+_PAIR = re.compile(r"([a-z]+)(-?[0-9][0-9.]*(?:e-?[0-9]+)?)")
 # The other keys are tied to each other, or are no sizes.
 _FREE_KEYS = ("mb", "ic", "oc", "id", "ih", "iw")
 
@@ -45,14 +45,14 @@ def _plain(name: str, dialect: Dialect) -> Driver:
         normalize=_normalize,
         sizes=_sizes,
         resized=_resized,
-        suite=lambda _: name,
+        suite=lambda _: f"benchdnn/{name}",
         lower=lower,
     )
 
 
 def _descriptor(text: str) -> tuple[str, str]:
     sizes, _, name = text.partition("n")
-    if not (_DIMS.fullmatch(sizes) or (len(sizes) < 200 and _KEYED.fullmatch(sizes))):
+    if not (_DIMS.fullmatch(sizes) or _KEYED.fullmatch(sizes)):
         raise ValueError("it must be sizes such as 2x16x3, or keys with numbers such as mb2ic16")
     return sizes.replace("_", ""), name.strip('"\u201c\u201d')
 
@@ -68,16 +68,11 @@ def _normalize(settings: Settings, descriptor: str) -> tuple[Settings, str]:
 
 def _sizes(descriptor: str) -> dict[str, int]:
     if _DIMS.fullmatch(descriptor):
-        return {name: int(size) for name, size in _dims(descriptor).items() if name}
+        return {name: int(size) for tensor in _named_dims(descriptor) for name, size in tensor if name}
     pairs = dict(_PAIR.findall(descriptor))
     # Where the output's extent is given, the input's cannot change alone.
     free = [key for key in _FREE_KEYS if not (key[1] in "dhw" and f"o{key[1]}" in pairs)]
     return {key: int(pairs[key]) for key in free if pairs.get(key, "").isdecimal()}
-
-
-def _dims(descriptor: str) -> dict[str, str]:
-    """By the name of each size's first place, so that tensors that agree go on agreeing."""
-    return {name: size for tensor in _named_dims(descriptor) for name, size in tensor}
 
 
 def _named_dims(descriptor: str) -> list[list[tuple[str, str]]]:
