@@ -13,6 +13,7 @@ from suites.benchdnn.case import BenchdnnCase
 from suites.benchdnn.driver import Dialect, Driver
 from suites.benchdnn.expansion import Expansion
 from suites.benchdnn.registry import DRIVERS
+from suites.benchdnn.tokens import Token
 from suites.case import Bench, Entry, Finding
 from suites.programs.plain_drivers import driver_for
 
