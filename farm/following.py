@@ -1,7 +1,7 @@
 """Finds a run that another process coordinates or did, and follows it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from farm.history import History
@@ -61,6 +61,31 @@ class Lookup:
         # First, or a run that finishes in between would seem to have lost its coordinator.
         alive = self.library.alive()
         return self.library.as_seen([self.library.fetch(run.id) or run], alive)[0]
+
+    def recent(self, limit: int, warn: Callable[[str], None]) -> list[Run]:
+        """The newest first. The farm's are not copied yet."""
+        if self.library:
+            from farm.hub.questions import Listing
+
+            try:
+                return [one.run for one in self.library.listing(Listing(limit))]
+            except FarmError as error:
+                warn(f"{error}; only the runs that this machine has are looked at")
+        return self._history.runs(limit)
+
+    def copied(self, runs: Iterable[Run], warn: Callable[[str], None]) -> list[Run]:
+        """Those of which this machine has a copy, or now gets one."""
+        library, found = self.library, []
+        for run in runs:
+            own = self._history.get(run.id)
+            if library and run.farm and not (own and own.finished and own.epoch == run.epoch):
+                try:
+                    own = library.fetch(run.id)
+                except FarmError as error:
+                    warn(f"{error}; only the runs that this machine has are looked at")
+                    library = None
+            found += [own] if own else []
+        return found
 
     def members(self, run: Run) -> "list[Member]":
         if not self.library:

@@ -46,6 +46,7 @@ class Timing(Struct, frozen=True):
     laps: int
     nbytes: int  # Of its tensors, each once.
     host_clock: bool  # The device's own times were impossible.
+    source: str | None = None  # The fingerprint of the kernel's plan.
 
 
 class Curve(Struct, frozen=True):

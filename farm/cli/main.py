@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 from farm import __version__
-from farm.cli import explaining, machines, membership, past, running, sweeping, triaging
+from farm.cli import comparing, explaining, machines, membership, past, running, sweeping, triaging
 from farm.cli.passwords import hide_from_process_list
 from farm.cli.talk import note
 from kernels.errors import ClfarmError, InputError
@@ -35,6 +35,7 @@ for command in (
     triaging.triage,
     triaging.shrink,
     triaging.baseline,
+    comparing.compare,
     explaining.explain,
     machines.devices,
     membership.worker,
@@ -46,6 +47,7 @@ for command in (
     machines.setup,
 ):
     app.command()(command)
+app.command("history")(comparing.case_history)
 
 schedule = Typer(help="The sweeps that `clfarm serve` runs.", no_args_is_help=True, rich_markup_mode=None)
 schedule.command()(sweeping.add)

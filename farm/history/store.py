@@ -165,6 +165,10 @@ class History(Database):
         """In the order in which they came, without the first `seen`."""
         return self._results(run, "serial > ? ORDER BY serial", seen)
 
+    def results_of(self, run: Run, number: int) -> Iterator[Result]:
+        """Of one case, on each target."""
+        return self._results(run, "number = ? ORDER BY target", number)
+
     def _results(self, run: Run, condition: str, parameter: int | None) -> Iterator[Result]:
         query = f"""
             SELECT number, id, suite, allow_unimplemented, target, verdict, decisive, {_ATTEMPT}

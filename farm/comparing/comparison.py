@@ -1,0 +1,193 @@
+"""Sets two sides beside each other, case by case."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from farm.comparing.noise import Noise, is_timed
+from farm.comparing.outcomes import Kind, kind_of, ran
+from farm.comparing.sides import Place, Side, paired
+from farm.comparing.speed import Kernels, Speeds, judge
+from farm.history.columns import State
+from farm.judging import Status, exit_status
+from suites.case import Finding, Outcome
+from workers.protocol import Unit
+
+_LOOKED_AT = 50_000  # Results of check runs whose kernels are compared, beside those that changed.
+
+Link = tuple[int, int]  # A case's number before and after.
+
+
+class Change(NamedTuple):
+    kind: Kind
+    case: str
+    before: State
+    after: State
+    kernels: Kernels
+    message: str  # Of the later failure, or else of the earlier.
+
+
+@dataclass(slots=True)
+class Pair:
+    """Two devices, or one at two times."""
+
+    before: Place
+    after: Place
+    compared: int = 0
+    ran: int = 0  # On a device, on both sides.
+    changed: defaultdict[Kind, list[Link]] = field(default_factory=lambda: defaultdict(list))
+    kernels: Counter[Kernels] = field(default_factory=Counter)  # Those that changed, by number of cases.
+    stride: int = 1  # `kernels` has one case in so many.
+    speeds: Speeds = field(default_factory=Speeds)
+
+    @property
+    def title(self) -> str:
+        old, new = self.before.title, self.after.title
+        return new if old == new else f"{old} → {new}"
+
+    @property
+    def counts(self) -> Counter[Kind]:
+        shifts = Counter(shift.kind for shift in self.speeds.shifts if shift.kind)
+        return shifts + Counter({kind: len(links) for kind, links in self.changed.items()})
+
+
+class Comparison:
+    def __init__(self, before: Side, after: Side, noises: Mapping[str, Noise]) -> None:
+        """`noises` is by model."""
+        self.before, self.after = before, after
+        self.gaps: list[str] = []  # Why it is incomplete.
+        self.remarks: list[str] = []
+        self.pairs = [Pair(*places) for places in paired(before.places, after.places)]
+        is_one_run = before.run.id == after.run.id
+        self._ids, self._later = after.columns.ids(), after.columns.states()
+        self._earlier = self._later if is_one_run else before.columns.states()
+        self._numbers = self._earlier_numbers(self._ids if is_one_run else before.columns.ids())
+        self._check_runs()
+        self._check_places()
+        for pair in self.pairs:
+            self._compare(pair)
+        judge([pair.speeds for pair in self.pairs], noises)
+        if self.pairs and not any(pair.ran for pair in self.pairs):
+            self.gaps.append("no case ran on a device on both sides")
+
+    def _earlier_numbers(self, ids: dict[int, str]) -> Sequence[int]:
+        """For each later case. One that is new gets -1."""
+        if ids == self._ids:
+            return range(len(ids))
+        numbers = {case: number for number, case in ids.items()}
+        return [numbers.get(case, -1) for case in self._ids.values()]
+
+    def _check_runs(self) -> None:
+        for side, states in ((self.before, self._earlier), (self.after, self._later)):
+            run = side.run
+            for place in side.places:
+                column, due = states[place.target.number], run.share(place.target.number)
+                if (missing := due - len(column) + column.count(None)) > 0:
+                    self.gaps.append(f"run {run.id} lacks {missing:,} of {due:,} results on {place.title}")
+            if run.finished is None:
+                self.gaps.append(f"run {run.id} has not finished")
+            # What a run lacks elsewhere says nothing of the devices that were asked about.
+            notes = self.remarks if side.is_narrowed else self.gaps
+            notes += [f"run {run.id} is incomplete: {gap}" for gap in run.gaps]
+        self.gaps, self.remarks = list(dict.fromkeys(self.gaps)), list(dict.fromkeys(self.remarks))
+
+    def _check_places(self) -> None:
+        before, after = self.before, self.after
+        if not self.pairs:
+            self.gaps.append("the sides have no device in common; choose one of each with RUN@SEL")
+            return
+        for place in before.places:
+            if all(place != pair.before for pair in self.pairs) and (
+                before.is_narrowed or not after.is_narrowed
+            ):
+                self.gaps.append(f"{place.title} has no counterpart in run {after.run.id}")
+        for place in after.places:
+            if all(place != pair.after for pair in self.pairs) and (
+                after.is_narrowed or not before.is_narrowed
+            ):
+                is_red = any(one and one.verdict.is_red for one in self._later[place.target.number])
+                notes = self.gaps if is_red or after.is_narrowed else self.remarks
+                notes.append(
+                    f"{place.title} has no counterpart in run {before.run.id}{', and is red' * is_red}"
+                )
+        if before.run.id == after.run.id and all(pair.before == pair.after for pair in self.pairs):
+            self.remarks.append("both sides are the same results")
+
+    def _compare(self, pair: Pair) -> None:
+        column, later = (
+            [*self._earlier[pair.before.target.number], None],
+            self._later[pair.after.target.number],
+        )
+        earlier = [column[number] for number in self._numbers]
+        kinds, added, red = {}, 0, 0
+        for (old, new), count in Counter(zip(earlier, later, strict=True)).items():
+            if old and new:
+                pair.compared += count
+                pair.ran += count * (ran(old) and ran(new))
+                if kind := kind_of(old, new):
+                    kinds[old, new] = kind
+            elif new:
+                added, red = added + count, red + count * new.verdict.is_red
+        for number, states in enumerate(zip(earlier, later, strict=True)) if kinds else ():
+            if kind := kinds.get(states):  # type: ignore[arg-type]
+                pair.changed[kind].append((self._numbers[number], number))
+
+        if dropped := len(column) - column.count(None) - pair.compared:
+            self.gaps.append(f"{dropped:,} of the earlier results on {pair.title} have no later one")
+        if added:
+            notes = self.gaps if red else self.remarks
+            notes.append(f"{added:,} of the later results on {pair.title} have no earlier one")
+            notes[-1] += f", and {red:,} of those are red" * bool(red)
+
+        timed = [is_timed(side.run) for side in (self.before, self.after)]
+        pair.stride = 1 if all(timed) else 1 + pair.compared * len(self.pairs) // _LOOKED_AT
+        numbers = (n for n in range(0, len(later), pair.stride) if earlier[n] and later[n])
+        self._compare_findings(pair, [(self._numbers[number], number) for number in numbers], all(timed))
+        if timed[0] != timed[1] and pair is self.pairs[0]:
+            notes = self.gaps if timed[0] else self.remarks
+            notes.append("only one of the runs had --mode perf, so speeds are not compared")
+
+    def _findings(self, pair: Pair, links: Sequence[Link]) -> Iterator[tuple[tuple[int, Unit, Finding], ...]]:
+        earlier = self.before.columns.findings(pair.before.target.number, [link[0] for link in links])
+        later = self.after.columns.findings(pair.after.target.number, [link[1] for link in links])
+        return zip(earlier, later, strict=True)
+
+    def _compare_findings(self, pair: Pair, links: Sequence[Link], timed: bool) -> None:
+        speeds, untimed = pair.speeds, 0
+        speeds.models = set(pair.before.models | pair.after.models)
+        speeds.devices_differ = (pair.before.models, pair.before.driver) != (
+            pair.after.models,
+            pair.after.driver,
+        )
+        is_mixed = max(len(pair.before.models), len(pair.after.models)) > 1  # By --spread any.
+        for (_, old_unit, old), (number, new_unit, new) in self._findings(pair, links):
+            if (old.kernel, old.source) != (new.kernel, new.source) and (
+                kernels := Kernels.of(old, new)
+            ).change:
+                pair.kernels[kernels] += 1
+            if timed and old.timings and new.outcome is Outcome.PASS:
+                is_alike = new.timings and not (is_mixed and old_unit.facts.model != new_unit.facts.model)
+                untimed += not (is_alike and speeds.add(self._ids[number], old.timings, new.timings))
+        if untimed:
+            notes = self.remarks if speeds.picks else self.gaps
+            notes.append(
+                f"{untimed:,} cases on {pair.title} were not timed alike, so their speed is not compared"
+            )
+
+    def changes(self, pair: Pair, kind: Kind, most: int | None = None) -> Iterator[Change]:
+        earlier, later = self._earlier[pair.before.target.number], self._later[pair.after.target.number]
+        for (first, _, old), (second, _, new) in self._findings(pair, pair.changed.get(kind, [])[:most]):
+            before, after = earlier[first], later[second]
+            assert before and after
+            message = old.message if new.outcome is Outcome.PASS else new.message
+            yield Change(kind, self._ids[second], before, after, Kernels.of(old, new), message)
+
+    @property
+    def counts(self) -> Counter[Kind]:
+        return sum((pair.counts for pair in self.pairs), Counter())
+
+    @property
+    def status(self) -> Status:
+        worse = sum(count for kind, count in self.counts.items() if kind.is_worse)
+        return exit_status(worse, sum(pair.ran for pair in self.pairs), not self.gaps)

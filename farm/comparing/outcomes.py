@@ -1,0 +1,64 @@
+"""What it means when a case ends in another way. It goes by outcomes, so that no baseline hides a change."""
+
+from enum import StrEnum
+
+from farm.history.columns import State
+from farm.records import Verdict
+from suites.case import Outcome
+from workers.protocol import FAILURES
+
+
+class Kind(StrEnum):
+    """The worst first."""
+
+    NEW_FAILURE = "new_failure"
+    WORSE_FAILURE = "worse_failure"
+    LOST_SUPPORT = "lost_support"
+    SLOWER = "slower"
+    CHANGED_FAILURE = "changed_failure"
+    KNOWN_FLAKE = "known_flake"
+    SKIPPED = "skipped"
+    FIXED = "fixed"
+    GAINED_SUPPORT = "gained_support"
+    FASTER = "faster"
+
+    @property
+    def is_worse(self) -> bool:
+        return self in (Kind.NEW_FAILURE, Kind.WORSE_FAILURE, Kind.LOST_SUPPORT, Kind.SLOWER)
+
+    @property
+    def is_better(self) -> bool:
+        return self in (Kind.FIXED, Kind.GAINED_SUPPORT, Kind.FASTER)
+
+
+def ran(state: State) -> bool:
+    return state.outcome is Outcome.PASS or state.outcome in FAILURES
+
+
+def word_for(state: State) -> str:
+    return state.verdict if state.verdict is Verdict.FLAKY else state.outcome
+
+
+def _severity(state: State) -> int:
+    return (
+        0 if state.verdict is Verdict.FLAKY else 2 if state.outcome in (Outcome.CRASH, Outcome.TIMEOUT) else 1
+    )
+
+
+def kind_of(before: State, after: State) -> Kind | None:
+    failed, fails = before.outcome in FAILURES, after.outcome in FAILURES
+    if word_for(before) == word_for(after):
+        return None
+    if after.outcome is Outcome.SKIPPED:
+        return Kind.SKIPPED if ran(before) else None
+    if after.verdict is Verdict.KNOWN_FLAKE or (before.verdict is Verdict.KNOWN_FLAKE and not fails):
+        return Kind.KNOWN_FLAKE
+    if failed and fails:
+        return Kind.WORSE_FAILURE if _severity(after) > _severity(before) else Kind.CHANGED_FAILURE
+    if fails:
+        return Kind.NEW_FAILURE
+    if after.outcome is Outcome.PASS:
+        return Kind.FIXED if failed else None if before.outcome is Outcome.SKIPPED else Kind.GAINED_SUPPORT
+    if before.outcome is Outcome.PASS:
+        return Kind.LOST_SUPPORT
+    return Kind.CHANGED_FAILURE if failed else None

@@ -1,0 +1,123 @@
+"""Which kernels and cases got slower or faster by more than their device's noise."""
+
+import math
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from farm.comparing.noise import Noise
+from farm.comparing.outcomes import Kind
+from suites.case import Finding, Timing
+
+# That like runs show a slowdown anywhere. Kernels and cases get half each, and share it out.
+_FALSE_ALARM = 0.02
+
+
+class Kernels(NamedTuple):
+    """What ran a case on each side."""
+
+    before: str | None
+    after: str | None
+    source_differs: bool = False
+
+    @classmethod
+    def of(cls, before: Finding | Timing, after: Finding | Timing) -> "Kernels":
+        is_edited = before.kernel == after.kernel and None not in (before.source, after.source)
+        return cls(before.kernel, after.kernel, is_edited and before.source != after.source)
+
+    @property
+    def change(self) -> str | None:
+        if self.before and self.after and self.before != self.after:
+            return "pick"
+        return "source" if self.source_differs else None
+
+
+class Lapse(NamedTuple):
+    """One case's two times."""
+
+    case: str
+    before_us: float
+    after_us: float
+    spread: float  # The wider.
+
+    @property
+    def ratio(self) -> float:
+        return self.after_us / self.before_us
+
+
+class Shift(NamedTuple):
+    """A kernel's change in time: over all its cases, or in one."""
+
+    kernels: Kernels
+    lapses: Sequence[Lapse]
+    ratio: float  # The median.
+    limit: float  # The ratio that noise explains, either way.
+    is_whole: bool
+
+    @property
+    def kind(self) -> Kind | None:
+        return (
+            Kind.SLOWER if self.ratio > self.limit else Kind.FASTER if self.ratio < 1 / self.limit else None
+        )
+
+
+@dataclass(slots=True)
+class Speeds:
+    """Of one pair of devices."""
+
+    series: defaultdict[Kernels, list[Lapse]] = field(default_factory=lambda: defaultdict(list))
+    picks: list[float] = field(default_factory=list)  # The logarithm of each case's ratio.
+    models: set[str] = field(default_factory=set)
+    shifts: list[Shift] = field(default_factory=list)  # Every kernel's, and those of cases that stand out.
+    noise: Noise = field(default_factory=Noise)
+    devices_differ: bool = False
+
+    def add(self, case: str, before: Sequence[Timing], after: Sequence[Timing]) -> bool:
+        """Whether the picks could be compared. The host's clock counts more than a device's does."""
+        earlier = {timing.kernel: timing for timing in before}
+        pairs = [(earlier[timing.kernel], timing) for timing in after if timing.kernel in earlier]
+        if before[0].kernel != after[0].kernel:
+            pairs.append((before[0], after[0]))
+        for old, new in pairs:
+            if self.devices_differ or old.host_clock == new.host_clock:
+                lapse = Lapse(case, old.median_us, new.median_us, max(old.spread, new.spread))
+                self.series[Kernels.of(old, new)].append(lapse)
+        if is_comparable := self.devices_differ or before[0].host_clock == after[0].host_clock:
+            self.picks.append(math.log(after[0].median_us / before[0].median_us))
+        return is_comparable
+
+    @property
+    def geomean(self) -> float | None:
+        return math.exp(statistics.fmean(self.picks)) if self.picks else None
+
+
+def judge(everything: Sequence[Speeds], noises: Mapping[str, Noise]) -> None:
+    """All devices at once, since each further test is a further chance of a false alarm."""
+    # Kernels whose code changed are few, and are what one asks about. The others do not dilute them.
+    tests = Counter(bool(kernels.change) for speeds in everything for kernels in speeds.series)
+    cases = sum(len(lapses) for speeds in everything for lapses in speeds.series.values())
+    for speeds in everything:
+        known = (noises.get(model, Noise()) for model in speeds.models)
+        speeds.noise = max(known, key=lambda one: (not one.is_measured, one.whole.typical), default=Noise())
+        for kernels, lapses in speeds.series.items():
+            chance = _FALSE_ALARM / 2 / tests[bool(kernels.change)]
+            speeds.shifts += _shifts(speeds, kernels, lapses, chance, _FALSE_ALARM / 2 / cases)
+
+
+def _shifts(
+    speeds: Speeds, kernels: Kernels, lapses: Sequence[Lapse], chance: float, case_chance: float
+) -> Iterator[Shift]:
+    noise, name = speeds.noise, kernels.after
+    ratios = [math.log(lapse.ratio) for lapse in lapses]
+    limit = noise.limit(name, ratios, chance, speeds.devices_differ or bool(kernels.change))
+    whole = Shift(kernels, lapses, math.exp(statistics.median(ratios)), math.exp(limit), True)
+    yield whole
+    limit = noise.limit(name, [0.0], case_chance, False)
+    for lapse, ratio in zip(lapses, ratios, strict=True):
+        # Laps that scatter show a disturbance that history could not know of.
+        if abs(ratio) > limit and abs(ratio) > (wider := limit + math.log1p(lapse.spread)):
+            single = Shift(kernels, [lapse], lapse.ratio, math.exp(wider), False)
+            if single.kind is not whole.kind:
+                yield single

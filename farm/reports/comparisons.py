@@ -1,0 +1,109 @@
+"""`compare --json` and `history --json`: one object a line. Fields are only ever added."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+from farm.comparing.comparison import Comparison, Pair
+from farm.comparing.outcomes import Kind, word_for
+from farm.comparing.sides import Place
+from farm.comparing.speed import Kernels, Shift
+from farm.comparing.timeline import Timeline
+from farm.reports.json_lines import line, unit_fields
+
+
+def comparison_lines(comparison: Comparison) -> Iterator[str]:
+    """Each change, and then the summary."""
+    for pair in comparison.pairs:
+        where = _where(pair)
+        for kind in Kind:
+            for one in comparison.changes(pair, kind):
+                outcomes = {
+                    "before": word_for(one.before),
+                    "after": word_for(one.after),
+                    "message": one.message,
+                }
+                yield line({**_what(kind, one.case, one.kernels), **outcomes, **where})
+        for shift in pair.speeds.shifts:
+            if shift.kind:
+                case = shift.lapses[0].case if len(shift.lapses) == 1 else None
+                cases = [lapse.case for lapse in shift.lapses]
+                yield line(
+                    {**_what(shift.kind, case, shift.kernels), **_size(shift), "cases": cases, **where}
+                )
+    logs = [ratio for pair in comparison.pairs for ratio in pair.speeds.picks]
+    yield line(
+        {
+            "kind": "summary",
+            "status": comparison.status.name.lower(),
+            "run_before": comparison.before.run.id,
+            "run": comparison.after.run.id,
+            "counts": {kind: comparison.counts[kind] for kind in Kind if comparison.counts[kind]},
+            "geomean": math.exp(sum(logs) / len(logs)) if logs else None,
+            "devices": list(map(_pair_fields, comparison.pairs)),
+            "gaps": comparison.gaps,
+            "remarks": comparison.remarks,
+        }
+    )
+
+
+def _what(kind: Kind, case: str | None, kernels: Kernels) -> dict[str, object]:
+    return {"kind": kind, "worse": kind.is_worse, "case": case, **_kernel_fields(kernels)}
+
+
+def _kernel_fields(kernels: Kernels) -> dict[str, object]:
+    return {"kernel": kernels.after, "kernel_before": kernels.before, "kernel_changed": kernels.change}
+
+
+def _size(shift: Shift) -> dict[str, object]:
+    return {"ratio": shift.ratio, "limit": shift.limit}
+
+
+def _where(pair: Pair) -> dict[str, object]:
+    def fields(place: Place, suffix: str) -> dict[str, object]:
+        named = {
+            "device": place.target.title,
+            "model": ", ".join(sorted(place.models)),
+            "driver": place.driver,
+        }
+        return {name + suffix: value for name, value in named.items()}
+
+    return fields(pair.after, "") | fields(pair.before, "_before")
+
+
+def _pair_fields(pair: Pair) -> dict[str, object]:
+    speeds = pair.speeds
+    return {
+        **_where(pair),
+        "compared": pair.compared,
+        "counts": dict(pair.counts),
+        "timed": len(speeds.picks),
+        "geomean": speeds.geomean,
+        "noise": math.expm1(speeds.noise.whole.typical) if speeds.noise.is_measured else None,
+        "speeds": [
+            {**_kernel_fields(shift.kernels), "timed": len(shift.lapses), **_size(shift)}
+            for shift in speeds.shifts
+            if shift.is_whole
+        ],
+        "changed_kernels": [{**_kernel_fields(one), "count": count} for one, count in pair.kernels.items()],
+        "one_case_in": pair.stride,
+    }
+
+
+def timeline_lines(timelines: Iterable[Timeline]) -> Iterator[str]:
+    for point in (point for timeline in timelines for point in timeline.points):
+        result, finding = point.result, point.result.finding
+        yield line(
+            {
+                "case": result.case.id,
+                "run": point.run.id,
+                "started": point.run.started,
+                **unit_fields(result.unit),
+                "kernel": finding.kernel,
+                "outcome": finding.outcome,
+                "verdict": result.verdict,
+                "time_us": finding.time_us,
+                "perf": bool(finding.timings),
+                "driver_changed": point.driver_changed,
+                "kernel_changed": point.kernel_changed,
+            }
+        )

@@ -1,0 +1,49 @@
+"""Runs for a history, made up without a device."""
+
+from farm.judging import judge
+from farm.records import Attempt, Part, PlannedCase, Run
+from farm.request import Request, Selection, Spread
+from farm.targets import targets_of
+from suites.case import Finding, Outcome, Timing
+from suites.context import Context, Mode
+
+PASS = Finding(Outcome.PASS, kernel="k", source="s")
+FAIL = Finding(Outcome.FAIL, "wrong", kernel="k", source="s")
+
+
+def timed(source="s", **times):
+    """Microseconds by kernel, the pick first."""
+    timings = tuple(Timing(kernel, time, 0.01, 50, 64, False, source) for kernel, time in times.items())
+    pick = timings[0]
+    return Finding(Outcome.PASS, "", pick.kernel, 0.1, pick.median_us, 1000, timings=timings, source=source)
+
+
+def store(history, findings, spread=Spread.MODEL, **more):
+    """`findings` has, for each unit, a finding for each case: None if it is missing, a list for retries."""
+    number, targets = len(history.runs()), targets_of(list(findings), spread)
+    ids = list(dict.fromkeys(case for some in findings.values() for case in some))
+    cases = {
+        case: PlannedCase(n, case, "/".join(case.split("/")[:-1][:3]) or "s") for n, case in enumerate(ids)
+    }
+    results = [
+        judge(
+            cases[case],
+            next(target.number for target in targets if target.takes(unit)),
+            [Attempt(unit, one, 0.5) for one in (found if isinstance(found, list) else [found])],
+            False,
+        )
+        for unit, some in findings.items()
+        for case, found in some.items()
+        if found
+    ]
+    mode = Mode.PERF if any(result.finding.timings for result in results) else Mode.CHECK
+    request = Request(selection=Selection(sources=("made-up",)), mode=mode, spread=spread)
+    started = 1.7e9 + 86400 * number
+    about = {"id": f"{number:03}-run", "release": "0", "farm": None, "host": "elsewhere", "pid": 0}
+    fields = {**about, "started": started, "finished": started + 60, **more}
+    part = Part(request=request, targets=tuple(range(len(targets))))
+    run = history.begin(
+        Run(request=request, targets=targets, parts=(part,), **fields), [(Context(), cases.values())]
+    )
+    history.add(run, results)
+    return run
