@@ -71,6 +71,7 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     source: str | None = None  # The fingerprint of the kernel's plan.
     build: str | None = None  # The SHA-256 of the program that ran the case, where it was a user's.
     curve: Curve | None = None
+    files: dict[str, bytes] = {}  # Of a capture, for a reproducer.
     listed_at: str | None = None  # The file and line of a skip list that names the case.
     memory_fault: bool = False  # The process that ran the case can no longer be trusted.
 

@@ -10,6 +10,7 @@ from suites import smoke
 from suites.benchdnn import case as benchdnn_case
 from suites.benchdnn import reader as benchdnn
 from suites.case import Case
+from suites.inquiry import case as inquiry
 from suites.layers import case as layers
 from suites.nnapi import case as nnapi
 from suites.selector import case as selector_case
@@ -71,6 +72,8 @@ def needs_data(case_id: str) -> bool:
 def parse_case(case_id: str, data: bytes | None = None) -> Case:
     bare = re.sub(r"#\d+$", "", case_id.strip())
     try:
+        if bare.startswith(inquiry.PREFIX):
+            return inquiry.parse_id(bare, lambda inner: parse_case(inner, data))
         if (suite := bare.partition("/")[0]) not in _ID_PARSERS:
             raise ValueError(f"an id starts with {' or '.join(f'{name}/' for name in _ID_PARSERS)}")
         return _ID_PARSERS[suite](bare, data)

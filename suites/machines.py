@@ -103,7 +103,12 @@ class DeviceMachine:
             with self._bench.alone() as is_alone:
                 traffic = sum(stage.traffic for stage, _ in self._done)
                 timings.append(
-                    measure(self.kernel, traffic, _together([s.loaded(inputs) for s, inputs in self._done]))
+                    measure(
+                        self.kernel,
+                        traffic,
+                        _together([s.loaded(inputs) for s, inputs in self._done]),
+                        self.source,
+                    )
                 )
             time_us, notes = timings[0].median_us, notes + (() if is_alone else (CROWDED,))
         return Finding(

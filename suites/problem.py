@@ -69,7 +69,8 @@ class Problem(Struct, frozen=True):
             return finding
         with bench.alone() as is_alone:
             timings = tuple(
-                measure(stage.kernel, stage.traffic, stage.loaded(data.random[0])) for stage in stages
+                measure(stage.kernel, stage.traffic, stage.loaded(data.random[0]), stage.source)
+                for stage in stages
             )
         notes = () if is_alone else (CROWDED,)
         return replace(finding, time_us=timings[0].median_us, timings=timings, notes=finding.notes + notes)

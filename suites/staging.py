@@ -33,7 +33,7 @@ class StrayStore(Exception):
         self._pattern = pattern
 
     def finding(self, kernel: str | None) -> Finding:
-        spoilt = self._pattern is Pattern.OUTSIDE_BUFFER
+        spoilt = self._pattern is not Pattern.NEVER_WRITTEN  # Oclgrind, too, falls silent after many faults.
         return Finding(
             Outcome.FAIL, str(self), kernel, diagnosis=Diagnosis(self._pattern), memory_fault=spoilt
         )
@@ -95,6 +95,12 @@ class Stage:
             after = buffers.read_back()
             del buffers
             self._bench.enter(Phase.CHECK, self.kernel, self._flops)
+            if (simulation := self._bench.device.simulation) and (complaint := simulation.complaint()):
+                execution.strayed = True
+                is_access = complaint.startswith("Invalid")
+                raise StrayStore(
+                    f"Oclgrind: {complaint}", Pattern.OUTSIDE_BUFFER if is_access else Pattern.SCATTERED
+                )
             if fault := memory.take_back(after):
                 execution.strayed = True
                 raise StrayStore(fault)

@@ -12,12 +12,12 @@ _MEASURE_SECONDS = 0.05
 _FEWEST_LAPS, _MOST_LAPS = 7, 101
 
 
-def measure(kernel: str, nbytes: int, run: Callable[[], Lap]) -> Timing:
+def measure(kernel: str, nbytes: int, run: Callable[[], Lap], source: str | None = None) -> Timing:
     _laps(run, 1, _WARM_UP_SECONDS)
     laps = _laps(run, _FEWEST_LAPS, _MEASURE_SECONDS)
     low, median, high = statistics.quantiles([lap.time_us for lap in laps], method="inclusive")
     return Timing(
-        kernel, median, (high - low) / median, len(laps), nbytes, any(lap.host_clock for lap in laps)
+        kernel, median, (high - low) / median, len(laps), nbytes, any(lap.host_clock for lap in laps), source
     )
 
 

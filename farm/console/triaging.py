@@ -12,6 +12,7 @@ from farm.reports.explaining import details, rerun_command
 from farm.triage.grouping import Group
 
 if TYPE_CHECKING:
+    from farm.triage.experiments import Experiment
     from farm.triage.reducing import Reduction
     from farm.triage.shrinking import Found
 
@@ -31,6 +32,12 @@ def group_lines(run: Run, groups: Sequence[Group]) -> Iterator[Text]:
             yield text(f"   only where: {group.shared}")
         if group.is_intermittent:
             yield text("   intermittent: some of them passed when tried again")
+        if (origin := group.origin) and origin.last_good:
+            changes = "; ".join(origin.changes) or "nothing that clfarm records"
+            yield text(f"   since run {origin.first}; it passed in {origin.last_good}")
+            yield text(f"   changed then: {changes}")
+        elif origin:
+            yield text(f"   first seen in run {origin.first}; history has no pass before it")
         example = group.results[0]
         yield text(f"   such as {example.case.id} on {example.unit.id}:")
         yield from (Text("     ") + line for line in mismatch_lines(example))
@@ -49,6 +56,21 @@ def reduction_lines(reduction: "Reduction") -> Iterator[Text]:
     yield from (Text("  ") + line for line in mismatch_lines(result))
     yield text(f"Nearest pass: {sized(reduction.neighbour) if reduction.neighbour else 'none was found'}")
     yield text(rerun_command(reduction.run, result), "bold")
+
+
+def experiment_lines(experiment: "Experiment") -> Iterator[Text]:
+    effect, result, (failed, tries) = experiment.effect, experiment.result, experiment.tries
+    style = {"passes": cells.GOOD, "not_run": QUIET}.get(effect, BAD)
+    facts = [f"{result.finding.kernel or 'it'} on {result.unit.id}"] if result else []
+    facts += [f"{failed} of {tries} tries failed"] * (tries > 1)
+    words = [experiment.meaning, f"({', '.join(facts)})" if facts else ""]
+    yield Text.assemble(
+        f"{experiment.name:16}",
+        text(f"{effect.replace('_', ' '):9}", style),
+        text(" ".join(filter(None, words))),
+    )
+    if result and (effect == "changes" or not experiment.meaning or result.unit.facts.kind == "simulator"):
+        yield from (text(f"{'':25}{line}", QUIET) for line in result.finding.message.splitlines()[:_DETAILS])
 
 
 def mismatch_lines(result: Result) -> Iterator[Text]:

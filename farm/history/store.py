@@ -159,17 +159,17 @@ class History(Database):
         """In the order of the sources."""
         verdicts = ", ".join(f"'{verdict}'" for verdict in Verdict if verdict.is_red or not red_only)
         condition = f"verdict IN ({verdicts}) AND target = coalesce(?, target) ORDER BY number, target"
-        return self._results(run, condition, target)
+        return self.results_where(run, condition, target)
 
     def results_after(self, run: Run, seen: int) -> Iterator[Result]:
         """In the order in which they came, without the first `seen`."""
-        return self._results(run, "serial > ? ORDER BY serial", seen)
+        return self.results_where(run, "serial > ? ORDER BY serial", seen)
 
     def results_of(self, run: Run, number: int) -> Iterator[Result]:
         """Of one case, on each target."""
-        return self._results(run, "number = ? ORDER BY target", number)
+        return self.results_where(run, "number = ? ORDER BY target", number)
 
-    def _results(self, run: Run, condition: str, parameter: int | None) -> Iterator[Result]:
+    def results_where(self, run: Run, condition: str, parameter: int | str | None) -> Iterator[Result]:
         query = f"""
             SELECT number, id, suite, allow_unimplemented, target, verdict, decisive, {_ATTEMPT}
             FROM results CROSS JOIN cases USING (run, number) CROSS JOIN attempts USING (run, number, target)

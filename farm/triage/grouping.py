@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from farm.records import Result, Verdict
 from farm.triage.blame import Blame, blame
@@ -15,6 +16,12 @@ _SAMPLE = 500  # Cases on each side, when looking for what they share.
 _FEWEST_FOR_ALL = 3
 
 
+class Origin(NamedTuple):
+    first: str  # The id of the first run that showed a group.
+    last_good: str | None  # None where history has no pass before that.
+    changes: tuple[str, ...]  # Between the two.
+
+
 @dataclass(slots=True)
 class Group:
     kernel: str | None
@@ -22,6 +29,7 @@ class Group:
     results: list[Result] = field(default_factory=list)
     blame: Blame = field(init=False)
     shared: str | None = None
+    origin: Origin | None = None
 
     @property
     def cases(self) -> list[str]:
@@ -40,7 +48,8 @@ def pattern_of(result: Result) -> str:
     finding = result.finding
     if finding.diagnosis:
         return finding.diagnosis.pattern
-    return finding.outcome if result.verdict in (Verdict.NEW_FAILURE, Verdict.FLAKY) else result.verdict
+    is_about_baseline = result.verdict in (Verdict.FIXED, Verdict.CHANGED_FAILURE, Verdict.LOST_SUPPORT)
+    return result.verdict if is_about_baseline else finding.outcome
 
 
 def groups_of(results: Callable[[bool], Iterable[Result]]) -> list[Group]:

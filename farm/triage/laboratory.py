@@ -1,9 +1,10 @@
 """Runs a few cases at a time on a farm, and leaves no trace of them in history."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
+from typing import Protocol
 
 from farm import launch
 from farm.history import History
@@ -15,7 +16,12 @@ from suites.context import Context
 from workers.address import Address
 from workers.server import Server
 
-Trying = Callable[[Request, Context, Sequence[str]], tuple[Run, list[Result]]]
+
+class Trying(Protocol):
+    def __call__(
+        self, request: Request, context: Context, case_ids: Sequence[str], data: bytes | None = None
+    ) -> tuple[Run, list[Result]]:
+        """`data` defines the case, where its id does not."""
 
 
 @contextmanager
@@ -29,8 +35,12 @@ def laboratory(request: Request, address: Address | None, warn: launch.Warn) -> 
         else:
             site = stack.enter_context(launch.site_of(launch.new_run(request, None), None, warn))
 
-        def attempt(request: Request, context: Context, case_ids: Sequence[str]) -> tuple[Run, list[Result]]:
-            cases = Known([PlannedCase(n, one, one.partition("/")[0]) for n, one in enumerate(case_ids)])
+        def attempt(
+            request: Request, context: Context, case_ids: Sequence[str], data: bytes | None = None
+        ) -> tuple[Run, list[Result]]:
+            cases = Known(
+                [PlannedCase(n, one, one.partition("/")[0], data=data) for n, one in enumerate(case_ids)]
+            )
             new = launch.new_run(request, address)
             run = launch.begin(new, [Load(request, context, cases)], site, history, warn)
             run = launch.conduct(run, site, history, lambda _: nullcontext()).run

@@ -28,4 +28,5 @@ def probe(device: Device) -> None:
     answers = buffers.read_back()["answers"].view(np.float32)
     if wrong := np.count_nonzero(answers[:_COUNT] != expected):
         raise DriverError(f"the known-answer probe got {wrong} of {_COUNT} numbers wrong")
-    device.hides_stray_stores = bool(answers[_COUNT] != 1)
+    is_seen = device.simulation.complaint() if device.simulation else answers[_COUNT] == 1
+    device.hides_stray_stores = not is_seen

@@ -29,6 +29,16 @@ class Compiler:
             raise DriverError(built)
         return built
 
+    def inspect(self, program: Program) -> tuple[str, bytes | None]:
+        """The log and the binary of a build from source."""
+        source, options = program.source(), list(program.options)
+        try:
+            with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+                built = cl.Program(self._context, source).build(options)
+        except cl.Error as error:
+            return located(_explained(error, options), source), None
+        return built.get_build_info(self._context.devices[0], cl.program_build_info.LOG), built.binaries[0]
+
     def _build(self, source: str, options: list[str]) -> cl.Program | str:
         facts = self._facts
         key = repr((facts.platform_version, facts.name, facts.driver, options, source))

@@ -13,6 +13,7 @@ from kernels.runtime.buffers import Buffers, Image
 from kernels.runtime.cache import CacheFolder
 from kernels.runtime.compiler import Compiler
 from kernels.runtime.platforms import driver_errors, facts_of
+from kernels.runtime.simulator import BareBuffers, Log
 
 _SCALAR_TYPES: dict[type, type] = {int: np.int32, float: np.float32}
 
@@ -45,11 +46,12 @@ class Device:
         self.facts = facts_of(device)
         self.hides_stray_stores = False  # The probe finds out.
         self._cache = cache
+        self.simulation = Log() if self.facts.kind == "simulator" else None
         with driver_errors():
             self._context = cl.Context([device])
             profiling = cl.command_queue_properties.PROFILING_ENABLE
             self._queue = cl.CommandQueue(self._context, properties=profiling)
-        self._compiler = Compiler(self._context, self.facts, cache)
+        self.compiler = Compiler(self._context, self.facts, cache)
         self._kernels: dict[_KernelKey, cl.Kernel] = {}
 
     def is_prepared(self, plan: Plan) -> bool:
@@ -64,7 +66,7 @@ class Device:
         self._cache.seal()
 
     def _prepare(self, launch: Launch) -> cl.Kernel:
-        program = self._compiler.build(launch.program)
+        program = self.compiler.build(launch.program)
         if launch.entry not in (entries := program.kernel_names.split(";")):
             raise DriverError(
                 f"the source has no kernel {launch.entry}; it has {', '.join(entries) or 'none'}"
@@ -86,6 +88,8 @@ class Device:
 
     def upload(self, images: Mapping[str, Image]) -> Buffers:
         with driver_errors():
+            if self.simulation:
+                return BareBuffers(self._queue, images)
             return Buffers(self._queue, images, self.facts.alignment)
 
     def execute(self, plan: Plan, buffers: Buffers) -> Lap:

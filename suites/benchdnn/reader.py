@@ -90,6 +90,8 @@ def _source(label: str, batch: Batch, loader: Loader, name: str | None, reading:
     if dialect is Dialect.LEGACY and loader.continued:
         raise loader.continued.error("the legacy dialect does not continue a token with a backslash")
     try:
+        if reading.expand:
+            return reading.expand(batch, name, dialect, reading.warn)
         driver = find_driver(name, dialect)
     except ValueError as error:
         raise InputError(f"{label}: {error}") from None

@@ -1,5 +1,6 @@
 """The suite's cases: layers/batch_norm/TYPE/DATA/LAYOUT, and layers/batch_norm/KIND/QUERY."""
 
+import re
 from dataclasses import dataclass
 
 from kernels.descriptors.coded import F32, Coded
@@ -13,6 +14,7 @@ from suites.source import Listed, Source
 
 _START = "layers/batch_norm/"
 _LAYOUTS = ("nchw", "nhwc")
+_SIZES = re.compile("".join(f"{axis}([1-9][0-9]{{0,8}})" for axis in "nchw"))
 _RANDOM_SIZES = {
     "random": {"n": 3, "c": 5, "h": 3, "w": 2},
     "random-large": {"n": 2, "c": 67, "h": 9, "w": 13},
@@ -36,9 +38,18 @@ class DataCase:
     def operations(self) -> list[Operation]:
         return [self._operation()]
 
+    def sizes(self) -> dict[str, int]:
+        if found := _SIZES.fullmatch(self.data):
+            return dict(zip("nchw", map(int, found.groups()), strict=True))
+        return _RANDOM_SIZES.get(self.data, {"n": 1, "c": 2, "h": 3, "w": 2})
+
+    def resized(self, sizes: dict[str, int]) -> "DataCase":
+        """At other sizes its data is random."""
+        data = self.data if sizes == self.sizes() else "n{n}c{c}h{h}w{w}".format(**sizes)
+        return DataCase(self.type, data, self.layout)
+
     def _operation(self) -> BatchNorm:
-        vector = VECTORS.get(f"{self.type}/{self.data}")
-        sizes = {"n": 1, "c": 2, "h": 3, "w": 2} if vector else _RANDOM_SIZES[self.data]
+        vector, sizes = VECTORS.get(f"{self.type}/{self.data}"), self.sizes()
         shape, codec = (
             tuple(sizes[letter] for letter in self.layout),
             vector.codec if vector else TYPES[self.type],
@@ -98,6 +109,9 @@ def sources() -> list[Source]:
 
 
 def parse_id(case_id: str) -> Case:
+    kind, data, layout = [*case_id.removeprefix(_START).split("/", 2), "", ""][:3]
+    if kind in TYPES and _SIZES.fullmatch(data) and layout in _LAYOUTS:
+        return DataCase(kind, data, layout)
     if case_id not in (cases := _cases()):
         raise ValueError("the layers suite has no such case")
     return cases[case_id]

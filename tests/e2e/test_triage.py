@@ -4,10 +4,9 @@ import json
 import shlex
 
 from tests.support.farm import await_workers
-from tests.support.packs import write_pack
+from tests.support.packs import STORE, write_pack
 
 DROPS_TAIL = ("k < K;", "k < K / 16 * 16;")
-STORE = "dst[m * N + n] = sum;"
 
 
 def shapes(rows, depths=(16, 17, 32, 35)):

@@ -11,6 +11,7 @@ __kernel void mine(__global const float *src, __global const float *wei, __globa
     dst[m * N + n] = sum;
 }
 """
+STORE = "dst[m * N + n] = sum;"
 KEYS = {
     "name": '"mine"',
     "op": '"matmul"',
@@ -32,3 +33,9 @@ def write_pack(folder, change=("", ""), **keys):
     lines = [f"{key} = {value}" for key, value in table.items() if value]
     (folder / "pack.toml").write_text("\n".join(["[[kernel]]", *lines]))
     return folder
+
+
+def races(once_in):
+    """A change by which one element is wrong in one launch of so many. Only for a CPU."""
+    tick = "(uint)((ulong)__builtin_readcyclecounter() * 2654435761ul >> 20)"
+    return STORE, f"if (m == 1 && n == 5 && {tick} % {once_in} == 0) sum += 1000; {STORE}"

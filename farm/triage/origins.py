@@ -1,0 +1,95 @@
+"""The first run that showed a group of failures, and what changed then."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from farm.history import History
+from farm.history.sightings import results_of
+from farm.records import Result, Run
+from farm.triage.grouping import Group, Origin, pattern_of
+from suites.case import Outcome, without_ordinal
+
+_SAMPLE = 50  # Cases of each group.
+
+
+class _Sighting(NamedTuple):
+    run: Run
+    results: list[Result]  # That failed so.
+
+
+def trace(groups: Sequence[Group], run: Run, earlier: Iterable[Run], history: History) -> None:
+    """Gives each group its origin. `earlier` has the newest first, and is read only as far as is needed.
+
+    A run that lacks the group's cases, or its models, says nothing either way.
+    """
+    open_ones = {id(group): group for group in groups}
+    samples = {
+        key: set(map(without_ordinal, g.cases[:: 1 + len(g.cases) // _SAMPLE]))
+        for key, g in open_ones.items()
+    }
+    first = {key: _Sighting(run, group.results) for key, group in open_ones.items()}
+    for before in earlier if groups else ():
+        results = results_of(history, before, {case for key in open_ones for case in samples[key]})
+        for key, group in list(open_ones.items()):
+            models = {unit.facts.model for unit in group.units}
+            alike = [
+                one
+                for one in results
+                if without_ordinal(one.case.id) in samples[key] and one.unit.facts.model in models
+            ]
+            if failed := [one for one in alike if _is_of(group, one)]:
+                first[key] = _Sighting(before, failed)
+            elif pair := _nearest(first[key].results, alike):
+                changes = tuple(_changes(before, pair[1], first[key].run, pair[0]))
+                group.origin = Origin(first[key].run.id, before.id, changes)
+                del open_ones[key]
+        if not open_ones:
+            return
+    for key, group in open_ones.items():
+        group.origin = Origin(first[key].run.id, None, ())
+
+
+def _is_of(group: Group, result: Result) -> bool:
+    is_bad = result.verdict.is_red or result.verdict.is_excused
+    return is_bad and (result.finding.kernel, pattern_of(result)) == (group.kernel, group.pattern)
+
+
+def _nearest(failed: Sequence[Result], before: Sequence[Result]) -> tuple[Result, Result] | None:
+    """A failure, and a pass of its case on as like a unit as there is."""
+    passes: dict[tuple[str, ...], Result] = {}
+    for one in before:
+        if one.finding.outcome is Outcome.PASS:
+            passes |= dict.fromkeys(_likenesses(one), one)
+    for level in range(3):
+        for failure in failed:
+            if passed := passes.get(_likenesses(failure)[level]):
+                return failure, passed
+    return None
+
+
+def _likenesses(result: Result) -> list[tuple[str, ...]]:
+    case, facts = without_ordinal(result.case.id), result.unit.facts
+    return [(case, result.unit.id), (case, facts.model, facts.driver), (case, facts.model)]
+
+
+def _circumstances(run: Run, result: Result) -> dict[str, str | None]:
+    finding, unit = result.finding, result.unit
+    options = " ".join((*unit.build_options, run.part_of(result.case).request.build_options)).strip()
+    return {
+        "driver": unit.facts.driver,
+        "unit": unit.id,
+        "kernel": finding.kernel,
+        "kernel source": finding.source,
+        "program": finding.build and finding.build[:12],
+        "build options": options,
+        "clfarm": unit.release,
+        **{f"label {key}": value for key, value in run.request.labels.items() if key != "rerun-of"},
+    }
+
+
+def _changes(good_run: Run, good: Result, bad_run: Run, bad: Result) -> Iterator[str]:
+    before, after = _circumstances(good_run, good), _circumstances(bad_run, bad)
+    for name in before | after:
+        old, new = before.get(name, ""), after.get(name, "")
+        if old != new and None not in (old, new):  # A crash leaves no fingerprint.
+            yield f"{name} {old or 'none'} to {new or 'none'}"

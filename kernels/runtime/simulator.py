@@ -1,0 +1,47 @@
+"""Makes Oclgrind look for bad accesses and races, and passes on what it finds."""
+
+import os
+import tempfile
+from collections.abc import Mapping
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from kernels.runtime.buffers import Buffers, Image
+from kernels.runtime.platforms import driver_errors
+
+_KEPT_LINES = 12
+
+
+class Log:
+    """Make it ahead of the context, which reads the environment once."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
+        os.environ.update(OCLGRIND_LOG=f"/dev/fd/{self._file.fileno()}", OCLGRIND_DATA_RACES="1")
+
+    def complaint(self) -> str:
+        """The first since the last call."""
+        lines = [" ".join(line.split()) for line in self._file.read().strip().split("\n")]
+        later = (n for n, line in enumerate(lines) if n and line.startswith(lines[0][:12]))
+        return "\n".join(filter(None, lines[: min(next(later, _KEPT_LINES), _KEPT_LINES)]))
+
+
+class BareBuffers(Buffers):
+    """Without their guard bands, inside which the simulator would see no fault. So it sees loads too."""
+
+    def __init__(self, queue: cl.CommandQueue, images: Mapping[str, Image]) -> None:
+        self._queue, self._images = queue, images
+        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+        self.windows = {
+            name: cl.Buffer(queue.context, flags, hostbuf=image.data[image.start :][: image.size or 1])
+            for name, image in images.items()
+        }
+
+    def read_back(self) -> dict[str, NDArray[np.uint8]]:
+        copies = {name: image.data.copy() for name, image in self._images.items()}
+        with driver_errors():
+            for name, window in self.windows.items():
+                cl.enqueue_copy(self._queue, copies[name][self._images[name].start :][: window.size], window)
+        return copies

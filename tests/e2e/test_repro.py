@@ -1,0 +1,92 @@
+"""Reproducers and experiments, through the real command."""
+
+import json
+import subprocess
+import sys
+import sysconfig
+
+import numpy as np
+import pytest
+
+from tests.support.farm import await_workers
+from tests.support.packs import SOURCE, STORE, races, write_pack
+
+FAULTS = {
+    "tail": (("k < K;", "k < K / 16 * 16;"), "dst: 120 of 120 elements wrong"),
+    "stray": ((STORE, f"{STORE} dst[M * N] = 0;"), "the first at byte 480 of 480"),
+    "crash": ((STORE, "((__global float *)((ulong)K << 40))[n] = sum;"), "FAULT"),
+    "hang": ((STORE, "while (K) *(volatile __global float *)dst = sum;"), "it hangs"),
+    "typo": ((STORE, "dst[m * N + n] = summ;"), "summ"),
+}
+
+
+def case_of(rows):
+    return f"benchdnn/current/matmul/f32/{rows}x17:17x24"
+
+
+def replay(folder, *arguments):
+    """-S leaves out the .pth files, through which clfarm would be found."""
+    places = [sysconfig.get_path("purelib"), np.__file__.rpartition("/numpy/")[0]]
+    environment = {"PYTHONPATH": ":".join(places), "PATH": "/usr/bin:/bin", "HOME": str(folder.parent)}
+    absent = subprocess.run(
+        [sys.executable, "-SP", "-c", "import kernels"], env=environment, capture_output=True
+    )
+    assert absent.returncode
+    command = [sys.executable, "-S", folder / "repro.py", *arguments]
+    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=200)
+
+
+def test_a_reproducer_fails_for_each_kind_of_fault_until_it_is_mended(clfarm, server):
+    farm = ("--farm", server.address)
+    clfarm.start("worker", "--name", "one", "--accept-kernels", *farm)
+    await_workers(server, "one")
+    for name, (change, words) in FAULTS.items():
+        pack, out = write_pack(clfarm.folder / name, change), clfarm.folder / f"{name}-repro"
+        clfarm("repro", case_of(5), "--kernels", pack, "--timeout", "0.3", "--out", out, *farm)
+        ended = replay(out)
+        assert (ended.returncode, words in ended.stdout) == (1, True), ended.stdout + ended.stderr
+        assert (out / "kernel0.bin").exists() != (name == "typo")
+        assert (out / "evidence.txt").exists() == (name == "hang") or name == "crash"
+        assert not np.isnan(np.load(out / "data.npz")["dst.low"]).any()
+        if name in ("tail", "hang"):
+            (out / "kernel0.cl").write_text(SOURCE)
+            assert replay(out, "--timeout", "60").returncode == 0
+    assert "summ" in (out / "kernel0.log").read_text()
+    assert replay(out, "--device", "abacus").returncode == 2
+    assert "nothing is overwritten" in clfarm("repro", case_of(5), "--out", out, status=2).stderr
+    assert "in 500 runs" in clfarm("repro", case_of(5), "--out", "none", *farm, status=3).stderr
+
+
+def test_a_reproducer_catches_one_run_in_fifty(clfarm, socket):
+    if socket.facts.kind != "cpu":
+        pytest.skip("the planted fault reads the CPU's cycle counter")
+    pack = write_pack(clfarm.folder / "pack", races(50))
+    clfarm("repro", case_of(5), "--kernels", pack, "--out", "out")
+    ended = replay(clfarm.folder / "out", "--runs", "2000")
+    assert (ended.returncode, "1 of 120 elements wrong" in ended.stdout) == (1, True)
+
+
+def test_a_reproducer_singles_out_one_operation_of_a_model(clfarm):
+    clfarm.plant("gemm/gemm.cl", "k < depth;", "k < depth - 1;")
+    (failed, *_) = clfarm.results("smoke", "--match", "classifier", status=1)
+    assert "+" in failed["kernel"]
+    clfarm("repro", failed["case"], "--out", "out")
+    record = json.loads((clfarm.folder / "out/launches.json").read_text())
+    assert len(record["launches"]) == 1
+    assert "k < depth - 1;" in (clfarm.folder / "out/kernel0.cl").read_text()
+    assert replay(clfarm.folder / "out").returncode == 1
+
+
+def test_experiments_say_what_each_change_did(clfarm):
+    fault = (STORE, f"\n#ifdef __OPTIMIZE__\nsum += 1;\n#endif\n{STORE}")
+    lines = clfarm("experiment", case_of(5), "--kernels", write_pack(clfarm.folder / "pack", fault), "--json")
+    found = {one["experiment"]: one for one in map(json.loads, lines.stdout.splitlines())}
+    assert {name: one["effect"] for name, one in found.items()} == {
+        "unchanged": "fails",
+        "opt-disable": "passes",
+        "cold-cache": "fails",
+        "general-kernel": "passes",
+        "twin": "not_run",
+        "oclgrind": "not_run",
+    }
+    assert found["general-kernel"]["kernel"] == "matmul_general"
