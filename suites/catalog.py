@@ -7,12 +7,12 @@ from pathlib import Path
 
 from kernels.errors import InputError
 from suites import smoke
-from suites.benchdnn import case as benchdnn_case
 from suites.benchdnn import reader as benchdnn
 from suites.case import Case
 from suites.inquiry import case as inquiry
 from suites.layers import case as layers
 from suites.nnapi import case as nnapi
+from suites.programs import batches, gtest
 from suites.selector import case as selector_case
 from suites.selector import generation as selector_suite
 from suites.source import Reading, Source
@@ -23,7 +23,8 @@ BUILT_IN: dict[str, Callable[[], list[Source]]] = {
     "layers": layers.sources,
 }
 _ID_PARSERS: dict[str, Callable[[str, bytes | None], Case]] = {
-    "benchdnn": lambda case_id, _: benchdnn_case.parse_id(case_id),
+    "benchdnn": lambda case_id, _: batches.parse_any_id(case_id),
+    "gtest": lambda case_id, _: gtest.parse_id(case_id),
     "selector": lambda case_id, _: selector_case.parse_id(case_id),
     "layers": lambda case_id, _: layers.parse_id(case_id),
     "nnapi": nnapi.parse_id,

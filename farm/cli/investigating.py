@@ -39,6 +39,7 @@ def shrink(
     kernels: options.Kernels = None,
     kernel: options.Kernel = None,
     build_options: options.BuildOptions = "",
+    program: options.Program = None,
     config: options.Config = None,
     timeout: options.Timeout = None,
     repeat: options.Repeat = 1,
@@ -68,6 +69,7 @@ def experiment(
     kernels: options.Kernels = None,
     kernel: options.Kernel = None,
     build_options: options.BuildOptions = "",
+    program: options.Program = None,
     config: options.Config = None,
     timeout: options.Timeout = None,
     repeat: options.Repeat = 1,
@@ -102,17 +104,24 @@ def repro(
     kernels: options.Kernels = None,
     kernel: options.Kernel = None,
     build_options: options.BuildOptions = "",
+    program: options.Program = None,
     config: options.Config = None,
     timeout: options.Timeout = None,
 ) -> None:
-    """Write a reproducer that needs only pyopencl and numpy, to attach to a bug report."""
+    """Write a reproducer that needs only pyopencl and numpy, or give a program's command line."""
     import shlex
 
     from farm.printable import printable
-    from farm.triage.reproducing import captured, check_folder, files_for, write_folder
+    from farm.triage.reproducing import captured, check_folder, files_for, program_files, write_folder
+    from farm.triage.subject import Subject
 
     check_folder(out)
     subject, address = _subject(command, case, run, farm)
+    if subject.context.program:
+        failure = (subject.seen or _in_laboratory(subject.plain(), address, Subject.failure)[1]).attempt
+        write_folder(out, files := program_files(subject.case_id, failure))
+        sys.stdout.writelines(f"{printable(line)}\n" for line in files["repro.sh"].decode().splitlines()[1:])
+        return
     capture = _in_laboratory(subject, address, captured)
     write_folder(out, files_for(subject, capture))
     print(printable(f"{capture.attempt.finding.outcome} on {capture.attempt.unit.id}"))
@@ -126,9 +135,9 @@ def _subject(
     from msgspec.structs import replace
 
     from farm.contexts import context_of
-    from farm.planning import CaseList
     from farm.plans import plan_of
     from farm.triage.subject import Subject, subject_in
+    from farm.workload import case_list
     from suites.case import without_ordinal
 
     case_id, address = without_ordinal(case.strip()), options.address_of(farm)
@@ -148,7 +157,7 @@ def _subject(
             elif run:
                 raise InputError(f"{case_id} did not fail in run {found.id}")
     if not subject:
-        (planned,) = CaseList(request.selection, note, warn)
+        (planned,) = case_list(request, note, warn)
         subject = Subject(planned.id, request, context_of(request), planned.data)
     options.check_fits_farm(subject.request, address)
     return subject, address

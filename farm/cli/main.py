@@ -9,7 +9,17 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 from farm import __version__
-from farm.cli import comparing, explaining, investigating, machines, membership, past, running, sweeping, triaging
+from farm.cli import (
+    comparing,
+    explaining,
+    investigating,
+    machines,
+    membership,
+    past,
+    running,
+    sweeping,
+    triaging,
+)
 from farm.cli.passwords import hide_from_process_list
 from farm.cli.talk import note
 from kernels.errors import ClfarmError, InputError

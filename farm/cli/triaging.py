@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from farm.following import Lookup
     from farm.history import History
     from farm.records import Run
+    from farm.triage.grouping import Group
 
 _FURTHEST = 60  # Runs back, when looking for the first that showed a group.
 
@@ -27,17 +28,12 @@ def triage(
     from farm.console.cells import print_lines
     from farm.console.triaging import group_lines
     from farm.reports.json_lines import group_line
-    from farm.triage.grouping import groups_of
-    from farm.triage.origins import trace
 
     with open_history() as history:
         lookup = lookup_in(history, farm)
-        found = lookup.find(run, warn)
-        with history.snapshot():
-            groups = groups_of(lambda red_only: history.results(found, red_only))
-            if missing := found.expected - history.done(found):
-                warn(f"run {found.id} lacks {missing:,} of its {found.expected:,} results")
-        trace(groups, found, _runs_before(found, lookup, history), history)
+        groups = traced_groups(found := lookup.find(run, warn), lookup, history)
+        if missing := found.expected - history.done(found):
+            warn(f"run {found.id} lacks {missing:,} of its {found.expected:,} results")
     if as_json:
         sys.stdout.writelines(group_line(found, group) for group in groups)
     else:
@@ -62,6 +58,16 @@ def baseline(
     sys.stdout.writelines(f"{printable(change)}\n" for change in changes)
     if not changes:
         note(f"run {found.id} changes nothing in {out}")
+
+
+def traced_groups(run: "Run", lookup: "Lookup", history: "History") -> "list[Group]":
+    from farm.triage.grouping import groups_of
+    from farm.triage.origins import trace
+
+    with history.snapshot():
+        groups = groups_of(lambda red_only: history.results(run, red_only))
+    trace(groups, run, _runs_before(run, lookup, history), history)
+    return groups
 
 
 def _runs_before(run: "Run", lookup: "Lookup", history: "History") -> Iterator["Run"]:

@@ -70,7 +70,7 @@ def _progress(board: Scoreboard, moment: Moment, width: int) -> list[Text]:
     run, total = board.run, board.total
     elapsed = cells.clock(moment.elapsed)
     name = text(f"clfarm {run.id}  ", "bold")
-    sources = cells.tail(str(run.request.selection), width - name.cell_len - len(elapsed) - 2)
+    sources = cells.tail(run.request.subject, width - name.cell_len - len(elapsed) - 2)
     title = Text.assemble(name, text(sources))
     title = Text.assemble(title, " " * max(2, width - title.cell_len - len(elapsed)), elapsed)
 

@@ -27,6 +27,8 @@ def group_lines(run: Run, groups: Sequence[Group]) -> Iterator[Text]:
         extent = f"{_counted(len(group.cases), 'case')} on {_counted(len(group.units), 'unit')}"
         yield Text()
         yield Text.assemble(f"{number}. ", text(group.pattern, BAD), text(f"{kernel}: {extent}"))
+        if group.message:
+            yield text(f"   message: {group.message}")
         yield text(f"   blame: {group.blame.culprit}; {group.blame.reason}")
         if group.shared:
             yield text(f"   only where: {group.shared}")

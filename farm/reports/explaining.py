@@ -21,6 +21,8 @@ def details(result: Result) -> Iterator[str]:
         yield "attempts: " + ", ".join(f"{a.finding.outcome} on {a.unit.id}" for a in counted[:10])
     yield from (f"voided: {a.finding.outcome} on {a.unit.id}, as {a.void}" for a in result.attempts if a.void)
     if evidence := result.attempt.evidence:
+        if evidence.command:
+            yield f"on {result.unit.host}: {evidence.command}"
         for title, text in (("backtrace", evidence.backtrace), ("stderr", evidence.stderr.strip())):
             if text:
                 yield f"{title}:"
@@ -31,6 +33,8 @@ def rerun_command(run: Run, result: Result) -> str:
     request = run.part_of(result.case).request
     words = ["clfarm", "run", "--case", without_ordinal(result.case.id), "--device", result.unit.id]
     words += [word for folder in request.kernels for word in ("--kernels", folder)]
+    if request.program:
+        words += ["--program", request.program]
     if request.kernel:
         words += ["--kernel", request.kernel]
     if request.build_options:

@@ -93,6 +93,7 @@ def group_line(run: Run, group: "Group") -> str:
             "cases": group.cases,
             "kernel": group.kernel,
             "pattern": group.pattern,
+            "message": group.message,
             "blame": group.blame.culprit,
             "reason": group.blame.reason,
             "shared": group.shared,

@@ -82,18 +82,13 @@ def experiments(subject: Subject, units: Sequence[Unit], laboratory: Laboratory)
         original = subject.failure(attempt)[1]
         yield Experiment("unchanged", Effect.FAILS, "", original)
         unit, subject = original.unit, subject.forcing(original.finding.kernel)
-        there = subject.on(unit.id)
-        for name, kind in (("opt-disable", Kind.UNOPTIMISED), ("cold-cache", Kind.COLD)):
-            yield _judged(name, there.tried(attempt, [inquiry_id(kind, subject.case_id)])[1][0], original)
-        if general := _general_kernel(subject, unit):
-            yield _judged("general-kernel", there.forcing(general).tried(attempt)[1][0], original)
-        else:
-            yield Experiment("general-kernel", Effect.NOT_RUN, "no more general kernel takes the case")
+        if not subject.context.program:
+            yield from _on_the_unit(subject, original, attempt)
 
     willing = [one for one in units if one.accepts_kernels or not subject.context.brings_code]
     kind_of = (unit.facts.model, unit.facts.driver)
     twins = [one for one in willing if (one.facts.model, one.facts.driver) == kind_of and one.id != unit.id]
-    simulators = [one for one in willing if one.facts.kind == "simulator"]
+    simulators = [one for one in willing if one.facts.kind == "simulator" and not subject.context.program]
     for name, others, tried in (("twin", twins, subject), ("oclgrind", simulators, subject.repeated(1))):
         if not others:
             yield Experiment(name, Effect.NOT_RUN, "no such unit is in service and takes the case")
@@ -107,13 +102,26 @@ def experiments(subject: Subject, units: Sequence[Unit], laboratory: Laboratory)
                 yield _judged(name, tried.tried(attempt)[1][0], original)
 
 
+def _on_the_unit(subject: Subject, original: Result, attempt: Trying) -> Iterator[Experiment]:
+    unit = original.unit
+    there = subject.on(unit.id)
+    for name, kind in (("opt-disable", Kind.UNOPTIMISED), ("cold-cache", Kind.COLD)):
+        yield _judged(name, there.tried(attempt, [inquiry_id(kind, subject.case_id)])[1][0], original)
+    if general := _general_kernel(subject, unit):
+        yield _judged("general-kernel", there.forcing(general).tried(attempt)[1][0], original)
+    else:
+        yield Experiment("general-kernel", Effect.NOT_RUN, "no more general kernel takes the case")
+
+
 def _general_kernel(subject: Subject, unit: Unit) -> str | None:
     """The built-in kernel of that name, or else the one that the selector likes least."""
     case, failing = parse_case(subject.case_id, subject.data), subject.context.kernel
     with suppress(ClfarmError):
         for operation in case.operations() if isinstance(case, Lowered) else ():
             kernels = [one.kernel for one in subject.context.select(operation, unit.facts)]
-            names = sorted((one.name for one in kernels if not one.origin), key=lambda name: "general" in name)
+            names = sorted(
+                (one.name for one in kernels if not one.origin), key=lambda name: "general" in name
+            )
             if failing in [one.name for one in kernels] and names and names[-1] != failing:
                 return names[-1]
     return None

@@ -9,6 +9,7 @@ from farm.records import Result, Verdict
 from farm.triage.blame import Blame, blame
 from farm.triage.traits import separation, traits_of
 from suites.case import Outcome
+from suites.programs.messages import signature
 from workers.protocol import Unit
 
 _SAMPLE = 500  # Cases on each side, when looking for what they share.
@@ -26,6 +27,7 @@ class Origin(NamedTuple):
 class Group:
     kernel: str | None
     pattern: str  # That of its mismatch, or else its outcome or verdict.
+    message: str | None = None  # What a program's failures have in common.
     results: list[Result] = field(default_factory=list)
     blame: Blame = field(init=False)
     shared: str | None = None
@@ -52,19 +54,27 @@ def pattern_of(result: Result) -> str:
     return result.verdict if is_about_baseline else finding.outcome
 
 
+def key_of(result: Result) -> tuple[str | None, str, str | None]:
+    """What the results of one group share."""
+    finding = result.finding
+    if finding.build:
+        return None, pattern_of(result), signature(finding.message)
+    return finding.kernel, pattern_of(result), None
+
+
 def groups_of(results: Callable[[bool], Iterable[Result]]) -> list[Group]:
     """The largest first. `results` gives a run's results: the red ones alone, or all."""
-    groups: dict[tuple[str | None, str], Group] = {}
+    groups: dict[tuple[str | None, str, str | None], Group] = {}
     for result in results(True):
-        key = (result.finding.kernel, pattern_of(result))
+        key = key_of(result)
         groups.setdefault(key, Group(*key)).results.append(result)
 
     kernels = {group.kernel for group in groups.values()}
     passed: defaultdict[tuple[str | None, Unit], set[str]] = defaultdict(set)
     for result in results(False) if groups else ():
         for attempt in result.attempts:
-            if attempt.finding.outcome is Outcome.PASS:
-                for kernel in kernels & {attempt.finding.kernel, *attempt.finding.also_passed}:
+            if (finding := attempt.finding).outcome is Outcome.PASS:
+                for kernel in kernels & ({None} if finding.build else {finding.kernel, *finding.also_passed}):
                     passed[kernel, attempt.unit].add(result.case.id)
     for group in groups.values():
         _examine(group, {unit: cases for (kernel, unit), cases in passed.items() if kernel == group.kernel})

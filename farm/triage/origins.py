@@ -6,7 +6,7 @@ from typing import NamedTuple
 from farm.history import History
 from farm.history.sightings import results_of
 from farm.records import Result, Run
-from farm.triage.grouping import Group, Origin, pattern_of
+from farm.triage.grouping import Group, Origin, key_of
 from suites.case import Outcome, without_ordinal
 
 _SAMPLE = 50  # Cases of each group.
@@ -51,7 +51,7 @@ def trace(groups: Sequence[Group], run: Run, earlier: Iterable[Run], history: Hi
 
 def _is_of(group: Group, result: Result) -> bool:
     is_bad = result.verdict.is_red or result.verdict.is_excused
-    return is_bad and (result.finding.kernel, pattern_of(result)) == (group.kernel, group.pattern)
+    return is_bad and key_of(result) == (group.kernel, group.pattern, group.message)
 
 
 def _nearest(failed: Sequence[Result], before: Sequence[Result]) -> tuple[Result, Result] | None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import kernels.runtime
 from farm import __version__
+from farm.printable import printable
 from farm.records import Attempt
 from farm.triage.laboratory import Trying
 from farm.triage.subject import Subject
@@ -85,6 +86,16 @@ def files_for(subject: Subject, capture: Capture) -> dict[str, bytes]:
         | {name: text.encode() for name, text in texts.items()}
         | {"repro.py": _SCRIPT.read_bytes()}
     )
+
+
+def program_files(case_id: str, failure: Attempt) -> dict[str, bytes]:
+    """A program is its own reproducer, on the machine that has it."""
+    finding, evidence, facts = failure.finding, failure.evidence, failure.unit.facts
+    if not (evidence and evidence.command):
+        raise FarmError(f"{case_id} gives no command line: {finding.message}")
+    about = f"{finding.outcome} on {failure.unit.host} ({facts.title}, driver {facts.driver}), build {finding.build}"
+    script = f"#!/bin/sh\n# {printable(about)}\n{evidence.command}\n"
+    return {"repro.sh": script.encode(), "evidence.txt": f"{finding.message}\n\n{evidence.stderr}".encode()}
 
 
 def write_folder(folder: Path, files: dict[str, bytes]) -> None:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from suites.case import Case, Finding, Outcome, Sized
 from suites.diagnosis import Pattern
+from suites.programs.messages import signature
 
 # Runs cases on the device, and gives their findings in order.
 Try = Callable[[Sequence[Case]], list[Finding]]
@@ -22,6 +23,8 @@ class Found(NamedTuple):
 
 
 def _way(finding: Finding) -> tuple[object, ...]:
+    if finding.build:
+        return finding.outcome, signature(finding.message)
     pattern = finding.diagnosis.pattern if finding.diagnosis else None
     return finding.outcome, finding.kernel, pattern if pattern in _KINDS else None
 
@@ -77,4 +80,6 @@ class Shrinker:
         ]
         kernel = self.smallest.finding.kernel
         passes = (one for one in self._findings(candidates) if one.finding.outcome is Outcome.PASS)
+        if self.smallest.finding.build:
+            return next(passes, None)
         return next((one for one in passes if kernel in (one.finding.kernel, *one.finding.also_passed)), None)

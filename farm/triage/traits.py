@@ -1,5 +1,6 @@
 """What the failing cases share and the passing ones lack, such as "f16 and K % 16 != 0"."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -21,6 +22,8 @@ def traits_of(case_id: str) -> Traits:
     bare = without_ordinal(case_id)
     if needs_data(bare):
         return Traits(frozenset(bare.rpartition(".")[2].split("_")), {})
+    if bare.startswith("gtest/"):
+        return Traits(frozenset(re.split(r"[./_]", bare)), {})
     words, sizes = set(bare.split("/")), {}
     with suppress(ClfarmError):
         case = parse_case(bare)
