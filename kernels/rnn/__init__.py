@@ -6,33 +6,48 @@ from kernels.descriptors.tensor import DataType
 from kernels.errors import Unimplemented
 from kernels.plan import Plan
 from kernels.rnn import backward, forward
+from kernels.rnn.network import Network
 
 # Every step is several launches, and a plan holds them all.
 _MAX_CELLS = 200_000
+
+_FORWARD = frozenset({*Cell, "forward", "peephole", "projection", "attention", "linear", "strides"})
 
 
 def _plan(rnn: Rnn) -> Plan:
     if rnn.layers * rnn.directions * rnn.steps > _MAX_CELLS:
         raise Unimplemented(f"layers x directions x steps is above {_MAX_CELLS:,}")
+    network = Network(rnn)
     passes = (forward, backward) if rnn.backward else (forward,)
-    scratch = {name: tensor for one in passes for name, tensor in one.scratch(rnn).items()}
-    tensors = rnn.tensors() | scratch
-    return Plan(tuple(launch for one in passes for launch in one.launches(rnn, tensors)), scratch)
+    launches = (launch for one in passes for launch in one.launches(network))
+    return Plan((*network.entrance(), *launches, *network.exit()), network.scratch, network.tables)
+
+
+def _types(*data: DataType) -> dict[str, frozenset[DataType]]:
+    return {"src_layer": frozenset(data), ANY_TENSOR: frozenset({*data, DataType.F32})}
 
 
 KERNELS = (
     Kernel(
         name="rnn_f32",
         operation=Rnn.name,
-        types={ANY_TENSOR: frozenset({DataType.F32})},
-        features=frozenset({*Cell, "forward", "backward"}),
+        types=_types(DataType.F32),
+        features=_FORWARD | {"backward"},
         plan=_plan,
     ),
     Kernel(
         name="rnn_int8",
         operation=Rnn.name,
-        types={ANY_TENSOR: frozenset({DataType.F32, DataType.U8, DataType.S8})},
-        features=frozenset({Cell.LSTM, "forward", DIFFERENT_TYPES}),
+        types=_types(DataType.U8, DataType.S8),
+        features=_FORWARD | {DIFFERENT_TYPES},
+        priority=lambda _: 10,
+        plan=_plan,
+    ),
+    Kernel(
+        name="rnn_half",
+        operation=Rnn.name,
+        types=_types(DataType.F16, DataType.BF16),
+        features=_FORWARD | {"backward", DIFFERENT_TYPES},
         priority=lambda _: 10,
         plan=_plan,
     ),

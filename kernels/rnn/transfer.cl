@@ -1,7 +1,16 @@
-// Moves a block into or out of the workspace, with one work item for each element.
-//
-// It quantises or dequantises where the two types differ. A `twin_at` other than -1 names a second block
-// of `src`, the other direction, to be added. Stored u8 values add with saturation, as do their zero points.
+// Moves numbers into, out of and within the workspace, with one work item for each element.
+
+// The stored number, for a tensor of another type. `zero` is that of the value.
+float converted(const float value, const int from, const int to, const float scale, const int zero,
+                const int rounding)
+{
+    if (is_quantized(from) == is_quantized(to))
+        return from == TYPE_S8 && to == TYPE_U8 ? value + 128.0f : value;  // gemm reads no s8 on the left.
+    return is_quantized(to) ? quantize(value, scale, zero, rounding) : dequantize(value, scale, zero);
+}
+
+// A `twin_at` other than -1 names a second block of `src`, the other direction, to be added. Quantised
+// values add with saturation, and their zero points add too.
 __kernel void transfer(const int rows, const int columns,
                        __global const uchar *src, const int src_type, const int src_at, const int twin_at,
                        const int src_pitch, const int src_column_stride,
@@ -17,12 +26,27 @@ __kernel void transfer(const int rows, const int columns,
     float value = load_stored(src, src_type, src_at + inside);
     if (twin_at >= 0) {
         value += load_stored(src, src_type, twin_at + inside);
-        if (src_type == TYPE_U8)
-            value = min(value, 255.0f);
+        if (is_quantized(src_type))
+            value = src_type == TYPE_U8 ? min(value, 255.0f) : clamp(value, -128.0f, 127.0f);
     }
-    if (src_type == TYPE_F32 && dst_type != TYPE_F32)
-        value = quantize(value, scale, zero, rounding);
-    else if (src_type != TYPE_F32 && dst_type == TYPE_F32)
-        value = dequantize(value, scale, twin_at >= 0 ? 2 * zero : zero);
+    value = converted(value, src_type, dst_type, scale, twin_at >= 0 ? 2 * zero : zero, rounding);
     store_stored(dst, dst_type, dst_at + row * dst_pitch + column, value);
+}
+
+// A whole tensor, into another layout. `axes` has (size, src's stride, dst's stride) for each axis.
+__kernel void relay(const int count, const int rank, __global const int *axes,
+                    __global const uchar *src, const int src_type, __global uchar *dst, const int dst_type,
+                    const float scale, const int zero, const int rounding)
+{
+    int rest = get_global_id(0), from = 0, to = 0;
+    if (rest >= count)
+        return;
+    for (int axis = rank - 1; axis >= 0; axis--) {
+        const int3 walk = vload3(axis, axes);
+        from += rest % walk.s0 * walk.s1;
+        to += rest % walk.s0 * walk.s2;
+        rest /= walk.s0;
+    }
+    const float value = load_stored(src, src_type, from);
+    store_stored(dst, dst_type, to, converted(value, src_type, dst_type, scale, zero, rounding));
 }

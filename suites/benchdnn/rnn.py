@@ -3,9 +3,10 @@
 import re
 from functools import cache, partial
 
-from kernels.descriptors.rnn import Activation, Cell, Direction, Quantization, Rnn
+from kernels.descriptors.rnn import Activation, Cell, Direction, Layouts, Quantization, Rnn
 from kernels.descriptors.tensor import DataType, Rounding
 from kernels.errors import Invalid, Unimplemented
+from suites.benchdnn import layouts
 from suites.benchdnn.driver import (
     ATTRIBUTES,
     CONTEXTS,
@@ -30,6 +31,9 @@ _ACTIVATIONS = ("RELU", "TANH", "LOGISTIC")
 _U8_CONFIGURATIONS = ("u8u8u8u8", "u8u8u8f32", "f32u8f32u8", "f32u8f32f32")
 _S8_CONFIGURATIONS = tuple(name.replace("u8", "s8") for name in _U8_CONFIGURATIONS)
 _DIRECTION = choice("direction", *Direction, bare=True)
+_TAG_ALIASES = {"tnc": "abc", "ntc": "bac", "ldigo": "abcde", "ldgoi": "abdec", "undef": "any"}
+# The others permit less precision and do not demand it, or say who owns scratch memory.
+_FOREIGN_ATTRIBUTES = tuple(option.name for option in ATTRIBUTES if option.default == "")
 
 # Each key, with its default or the key whose value is its default.
 _Keys = tuple[tuple[str, int | str], ...]
@@ -205,32 +209,56 @@ def _contradiction(settings: Settings, sizes: dict[str, int]) -> str | None:
     return next((rule for rule, broken in rules.items() if broken), None)
 
 
-# The values that the kernels cover, of each option that they do not cover wholly. A lower fpmath or
-# accumulation mode permits less precision and does not demand it.
-_COVERED = {
-    "alg": tuple(_CELLS),
-    "cfg": ("f32",),
-    "tag": tuple(
-        f"{src}:{wei}:{dst}" for src in ("any", "tnc") for wei in ("any", "ldigo") for dst in ("any", "tnc")
-    ),
-    "trivial-strides": ("true",),
-    **dict.fromkeys(("with-peephole", "with-projection", "skip-nonlinear"), ("false",)),
-    **{option.name: ("",) for option in ATTRIBUTES if option.default == ""},
-}
+def _order(tag: str, rank: int) -> tuple[int, ...] | None:
+    """A tag's axes, from the outermost in."""
+    tag = _TAG_ALIASES.get(tag, tag)
+    if layouts.is_blocked(tag):
+        raise Unimplemented(f"--tag with {tag}: a recurrent network takes no blocked layout")
+    strides = layouts.strides(tag, (2,) * rank)
+    return strides and tuple(sorted(range(rank), key=strides.__getitem__, reverse=True))
+
+
+def _types(settings: Settings) -> dict[str, object]:
+    """The fields of `Rnn` that --cfg decides."""
+    types = [DataType(name) for name in re.findall(r"b?[fsu]\d+", settings["cfg"])]
+    if len(types) < 4:
+        return {"dtype": types[0], "cell_dtype": types[-1]}
+    src_iter, data, dst_iter, dst_layer = types
+    scale, zero = (63.5, 28) if data is DataType.U8 else (32.0, 0)
+    quantization = Quantization(
+        *(scale, zero, Rounding.NEAREST_EVEN, 64.0, settings["scaling"] == "per_oc"),
+        *(src_iter, dst_iter, dst_layer, data),
+        real_cell_state=True,
+        projection_per_channel=settings["scaling-proj"] == "per_oc",
+    )
+    return {"quantization": quantization}
 
 
 def _lower_current(settings: Settings, descriptor: str) -> Rnn:
     sizes = _sizes(_CURRENT_KEYS, descriptor)[0]
     if rule := _contradiction(settings, sizes):
         raise Invalid(rule)
-    if missing := [
-        f"--{name}={settings[name]}" for name, values in _COVERED.items() if settings[name] not in values
-    ]:
-        raise Unimplemented(f"no kernel covers {' '.join(missing)} in the current dialect")
-    # 0.9 as f32, so that kernel and reference use the same number.
-    return _rnn(
-        settings, sizes, sizes["dhc"], relu_slope=0.8999999761581421, accumulate=settings["flags"] != "O"
+    src, weights, dst = settings["tag"].split(":")
+    rnn = _rnn(
+        settings,
+        sizes,
+        sizes["dhc"],
+        relu_slope=0.8999999761581421,  # 0.9 as f32, so that kernel and reference use the same number.
+        accumulate=settings["flags"] != "O",
+        peephole=settings["with-peephole"] == "true",
+        projection=sizes["dic"] if settings["with-projection"] == "true" else None,
+        attention="AUGRU" in settings["alg"],
+        linear=settings["skip-nonlinear"] == "true",
+        layouts=Layouts(
+            _order(src, 3), _order(weights, 5), _order(dst, 3), settings["trivial-strides"] == "false"
+        ),
+        **_types(settings),
     )
+    if given := [f"--{name}={settings[name]}" for name in _FOREIGN_ATTRIBUTES if settings[name]]:
+        raise Unimplemented(f"{' '.join(given)}: a recurrent network takes no such attribute")
+    if rnn.quantization and rnn.backward:
+        raise Unimplemented(f"--cfg={settings['cfg']} with --prop=BWD_DW: int8 has no backward pass")
+    return rnn
 
 
 CURRENT = Driver(

@@ -10,24 +10,24 @@ LSTM, GRU, RELU = "--alg=VANILLA_LSTM", "--alg=VANILLA_GRU", "--alg=VANILLA_RNN 
 INT8 = f"{LSTM} --cfg=f32u8f32u8 --scaling=per_oc"
 BACKWARD = "--prop=BWD_DW"
 
-STORE = "h[state] = lstm_update(z, READ(c_before), hidden, gates + GATE(row, 4, 0), c + state);"
+STORE = "gates[GATE(row, 4, 3)] = output;"
 ROUNDING = "rounding == ROUND_DOWN ? floor(scaled) : rint(scaled)"
 FAULTS = {
     "gates swapped": (
         LSTM,
-        "logistic(z.s0), forget = logistic(z.s1)",
-        "logistic(z.s1), forget = logistic(z.s0)",
+        "gates[GATE(row, 4, 0)] = input;",
+        "gates[GATE(row, 4, 0)] = forget;",
         "gates:",
     ),
     "bias dropped": (RELU, " + bias[GATE(stack, biases, gate)])", ")", "h:"),
     "last column unwritten": (LSTM, STORE, f"if (j < hidden - 1) {STORE}", "never written"),
-    "store past the end": (LSTM, STORE, f"{STORE} h[state + 1] = h[state];", "past the end"),
-    "store before the start": (LSTM, STORE, f"{STORE} if (!state) c[-1] = 0;", "before the start"),
+    "store past the end": (LSTM, STORE, f"{STORE} gates[GATE(row, 4, 3) + 1] = output;", "past the end"),
+    "store before the start": (LSTM, STORE, f"{STORE} if (!state) gates[-1] = 0;", "before the start"),
     "input changed": (LSTM, STORE, f"{STORE} ((__global float *)bias)[0] = 7;", "the input was changed"),
     "rounds down": (f"{INT8} --attr=irmode=nearest", ROUNDING, "floor(scaled)", "wrong"),
     "rounds to nearest": (f"{INT8} --attr=irmode=down", ROUNDING, "rint(scaled)", "wrong"),
     "ties away from zero": (f"{INT8} --attr=irmode=nearest", ROUNDING, "round(scaled)", "h0:"),
-    "one scale for all": (INT8, "GATE(0, 4, gate) * scales_stride", "0", "gates:"),
+    "one scale for all": (INT8, "GATE(0, count, gate) * scales_stride", "0", "gates:"),
     "ReLU lets all through": (RELU, "z <= 0.0f ? relu_slope * z : z", "z", "h:"),
     "update gate turned round": (
         GRU,

@@ -51,6 +51,20 @@ def test_a_deep_network(cell, activation, direction):
     )
 
 
+@pytest.mark.parametrize("direction", [Direction.RIGHT_TO_LEFT, Direction.CONCAT])
+@pytest.mark.parametrize(("peephole", "projection"), [(True, None), (False, 3), (True, 3)])
+def test_peepholes_and_a_projection(peephole, projection, direction):
+    sizes = {"layers": 2, "steps": 3, "batch": 2, "input_width": 3, "state_width": 3}
+    options = {"peephole": peephole, "projection": projection, "hidden": 5 if projection else 3}
+    check_gradients(Rnn(cell=Cell.LSTM, direction=direction, backward=True, **sizes, **options))
+
+
+@pytest.mark.parametrize("cell", [Cell.GRU, Cell.LBR_GRU])
+def test_attention(cell):
+    sizes = {"layers": 1, "steps": 3, "batch": 2, "input_width": 4, "state_width": 3, "hidden": 3}
+    check_gradients(Rnn(cell=cell, attention=True, backward=True, **sizes))
+
+
 @pytest.mark.parametrize("cell", [Cell.VANILLA, Cell.LSTM, Cell.LBR_GRU])
 def test_unequal_widths(cell):
     sizes = {"layers": 1, "steps": 1, "batch": 2, "input_width": 4, "state_width": 5, "hidden": 3}

@@ -15,18 +15,22 @@ from tests.support.bench import cases_of
 
 torch = pytest.importorskip("torch", reason="PyTorch is no dependency of clfarm")
 
+PROJECTED = "--alg=VANILLA_LSTM --with-projection=true"
 # PyTorch's module, its options, and for each of its gates which of benchdnn's it is.
 CELLS = {
     "--alg=VANILLA_RNN --activation=TANH": ("RNN", {"nonlinearity": "tanh"}, [0]),
     "--alg=VANILLA_RNN --activation=RELU": ("RNN", {"nonlinearity": "relu"}, [0]),
     "--alg=VANILLA_LSTM": ("LSTM", {}, [0, 1, 2, 3]),
+    PROJECTED: ("LSTM", {}, [0, 1, 2, 3]),
     "--alg=LBR_GRU": ("GRU", {}, [1, 0, 2]),
 }
 
 
 def one_direction(cell, size, given, d, backwards):
     kind, options, gates = CELLS[cell]
-    module = getattr(torch.nn, kind)(size["slc"], size["sic"], size["l"], **options).double()
+    if cell == PROJECTED:
+        options = {"proj_size": size["dic"]}
+    module = getattr(torch.nn, kind)(size["slc"], size.get("dhc", size["sic"]), size["l"], **options).double()
     parameters = {}
     for layer in range(size["l"]):
         bias = given["bias"][layer, d]
@@ -34,6 +38,8 @@ def one_direction(cell, size, given, d, backwards):
         parameters |= {f"bias_ih_l{layer}": bias[gates].flatten(), f"bias_hh_l{layer}": inner.flatten()}
         for theirs, ours in (("ih", "weights_layer"), ("hh", "weights_iter")):
             parameters[f"weight_{theirs}_l{layer}"] = given[ours][layer, d][:, gates].flatten(1).T
+        if cell == PROJECTED:
+            parameters[f"weight_hr_l{layer}"] = given["weights_projection"][layer, d].T
     states = tuple(given[name][:, d] for name in ("src_iter", "src_iter_c") if name in given)
     x = given["src_layer"].flip(0) if backwards else given["src_layer"]
     y, last = torch.func.functional_call(module, parameters, (x, states if kind == "LSTM" else states[0]))
@@ -44,7 +50,10 @@ def one_direction(cell, size, given, d, backwards):
 @pytest.mark.parametrize("direction", ["left2right", "right2left", "concat", "sum"])
 @pytest.mark.parametrize("cell", CELLS)
 def test_outputs_and_gradients_agree(cell, direction, descriptor):
-    [case] = cases_of(f"--rnn {cell} --direction={direction} --prop=BWD_DW {descriptor}", "legacy")
+    dialect = "legacy"
+    if cell == PROJECTED:
+        dialect, descriptor = "current", f"{descriptor}dhc9dic{re.search('sic(.)', descriptor)[1]}"
+    [case] = cases_of(f"--rnn {cell} --direction={direction} --prop=BWD_DW {descriptor}", dialect)
     inputs = reference.fill(case.operation(), Draw(case.id, 0))
     tape = Rehearsal(case.operation().tensors(), inputs)
     reference.run(case.operation(), tape)

@@ -1,13 +1,14 @@
 """The backward pass, from the forward state that has just been checked."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from kernels.descriptors.rnn import Activation, Cell, Direction, Rnn
 from suites.checking.approx import Approx, Array, Factor, Sum, tanh
 from suites.checking.tape import Tape
-from suites.references.rnn.layer import ALL, Layer
+from suites.references.rnn.layer import ALL, CELL_STATE, Layer
 
 # Rows of a long sequence that are held in float64 at once.
 _CHUNK_ROWS = 4096
@@ -32,6 +33,10 @@ def _tanh_slope(y: Approx) -> Approx:
     return 1.0 - y * y
 
 
+def _total(first: Approx, *others: Approx | None) -> Approx:
+    return sum((one for one in others if one is not None), first)
+
+
 def _through(diffs: list[Array], transposed: list[Factor]) -> Sum:
     """Gradients of gates, carried back through their weights."""
     total = Sum()
@@ -45,6 +50,8 @@ class _Backward(Layer):
         rnn, gates = self.rnn, range(self.rnn.gates)
         w = [Factor(self.read("weights_layer", ALL, gate).T) for gate in gates]
         self.u = [Factor(self.read("weights_iter", ALL, gate).T) for gate in gates]
+        if rnn.projection:
+            self.projection = Factor(self.read("weights_projection").T)
         step = {Cell.VANILLA: self._vanilla, Cell.LSTM: self._lstm}.get(rnn.cell, self._gru)
         for t in reversed(self.times):
             diffs = step(t, Approx(self._from_above(t)) + self.after("diff_h", t, "diff_dst_iter"))
@@ -53,6 +60,7 @@ class _Backward(Layer):
         if rnn.cell is Cell.LSTM:
             self.expect("diff_src_iter_c", Approx(self.read("diff_c", self.times[0])))
         self._parameters()
+        self._optional_parameters()
 
     def _from_above(self, t: int) -> Array:
         rnn = self.rnn
@@ -67,6 +75,8 @@ class _Backward(Layer):
     def _vanilla(self, t: int, dh: Approx) -> list[Array]:
         h = self.read("h", t)
         match self.rnn.activation:
+            case _ if self.rnn.linear:
+                slope = Approx(h) * self.rnn.linear_step
             case Activation.RELU:
                 # The device's own h says on which side of the jump it was.
                 slope = Approx(np.where(h > 0, 1.0, self.rnn.relu_slope))
@@ -79,26 +89,40 @@ class _Backward(Layer):
         return diffs
 
     def _lstm(self, t: int, dh: Approx) -> list[Array]:
+        if self.rnn.projection:
+            projected = self.expect("diff_projected", dh, t)
+            dh = Approx(self.expect("diff_unprojected", _through([projected], [self.projection]).total(), t))
         i, f, g, o = self.read("gates", t).swapaxes(0, 1)
-        squashed = tanh(Approx(self.read("c", t)))
+        c_before, c = self.before("c", t, "src_iter_c"), self.read("c", t)
+        squashed = self.function(CELL_STATE, tanh, Approx(c))
+        do = self.expect_gate("diff_gates", dh * squashed * _logistic_slope(o), t, 3)
         dc = dh * o * _tanh_slope(squashed) + self.after("diff_c", t, "diff_dst_iter_c")
+        dc = _total(dc, self.peek(2, do))
         expected = (
             dc * g * _logistic_slope(i),
-            dc * self.before("c", t, "src_iter_c") * _logistic_slope(f),
+            dc * c_before * _logistic_slope(f),
             dc * i * _tanh_slope(Approx(g)),
-            dh * squashed * _logistic_slope(o),
         )
-        diffs = [self.expect_gate("diff_gates", diff, t, gate) for gate, diff in enumerate(expected)]
-        self.expect("diff_c", dc * f, t)
-        self.expect("diff_h", _through(diffs, self.u).total(), t)
-        return diffs
+        di, df, dg = (self.expect_gate("diff_gates", diff, t, gate) for gate, diff in enumerate(expected))
+        self.expect("diff_c", _total(dc * f, self.peek(0, di), self.peek(1, df)), t)
+        if self.rnn.peephole:
+            for number, (diff, state) in enumerate(((di, c_before), (df, c_before), (do, c))):
+                self.expect_gate("peephole_terms", Approx(diff) * state, t, number)
+        self.expect("diff_h", _through([di, df, dg, do], self.u).total(), t)
+        return [di, df, dg, do]
 
     def _gru(self, t: int, dh: Approx) -> list[Array]:
         u, r, g = self.read("gates", t).swapaxes(0, 1)
         h, hidden = self._h_before(t), self.rnn.hidden
-        du = self.expect_gate("diff_gates", dh * (Approx(h[:, :hidden]) - g) * _logistic_slope(u), t, 0)
-        dg = self.expect_gate("diff_gates", dh * (1.0 - Approx(u)) * _tanh_slope(Approx(g)), t, 2)
-        kept = dh * u
+        share, diff_share = self.unattended(Approx(u), t), dh * (Approx(h[:, :hidden]) - g)
+        du = self.expect_gate("diff_gates", self.unattended(diff_share, t) * _logistic_slope(u), t, 0)
+        dg = self.expect_gate("diff_gates", dh * (1.0 - share) * _tanh_slope(Approx(g)), t, 2)
+        if self.rnn.attention:
+            terms = self.expect("attention_terms", diff_share * -u, t)
+            self.tape.expect(
+                "diff_attention", (t,), Sum().product(terms, Factor(np.ones((hidden, 1)))).total()
+            )
+        kept = dh * share
         if self.rnn.cell is Cell.GRU:
             through_reset = Approx(self.expect("diff_reset_h", _through([dg], self.u[2:]).total(), t))
             dr = self.expect_gate("diff_gates", through_reset * h * _logistic_slope(r), t, 1)
@@ -128,20 +152,30 @@ class _Backward(Layer):
         if rnn.cell is Cell.LBR_GRU:
             self._over_time("diff_bias", (slice(3, 4),), lambda _: ones, iter_diffs, 2)
 
+    def _optional_parameters(self) -> None:
+        ones = np.ones((self.rnn.batch, 1))
+        for gate in range(3 if self.rnn.peephole else 0):
+            row = (slice(gate, gate + 1),)
+            self._over_time("diff_weights_peephole", row, lambda _: ones, "peephole_terms", gate)
+        if self.rnn.projection:
+            self._over_time(
+                "diff_weights_projection", (), partial(self.read, "unprojected"), "diff_projected"
+            )
+
     def _over_time(
         self,
         name: str,
         index: tuple[int | slice, ...],
         operand: Callable[[int], Array],
         diffs: str,
-        gate: int,
+        *gate: int,
     ) -> None:
-        """Expect the sum, over steps and batch rows, of operand x the gradient of one gate."""
+        """Expect the sum, over steps and batch rows, of operand x `diffs`, or one gate of it."""
         total = Sum().add(self.read(name, *index)) if self.rnn.accumulate else Sum()
         chunk = max(1, _CHUNK_ROWS // self.rnn.batch)
         for first in range(0, self.rnn.steps, chunk):
             last = min(first + chunk, self.rnn.steps)
             operands = np.concatenate([operand(t) for t in range(first, last)])
-            gradients = self.read(diffs, slice(first, last), ALL, gate).reshape(-1, self.rnn.hidden)
+            gradients = self.read(diffs, slice(first, last), ALL, *gate).reshape(len(operands), -1)
             total.product(operands.T, Factor(gradients))
         self.expect(name, total.total(), *index)

@@ -1,4 +1,4 @@
-"""The forward pass. docs/benchdnn.md gives the formulas."""
+"""The forward pass. docs/rnn.md gives the formulas."""
 
 import numpy as np
 
@@ -7,7 +7,9 @@ from kernels.descriptors.tensor import DataType
 from suites.checking.approx import Approx, Array, Factor, Sum, logistic, relu, tanh
 from suites.checking.quantized import Quantized
 from suites.checking.tape import Tape
-from suites.references.rnn.layer import ALL, Layer
+from suites.references.rnn.layer import ALL, CELL_STATE, Layer, real
+
+_Product = tuple[Array, Factor]
 
 
 def forward(rnn: Rnn, tape: Tape) -> None:
@@ -19,8 +21,10 @@ def forward(rnn: Rnn, tape: Tape) -> None:
         tops = [tape.read("h", rnn.layers - 1, direction, t) for direction in range(rnn.directions)]
         if rnn.direction is not Direction.SUM:
             output = _converted(rnn, tape, np.concatenate(tops, axis=1), "h", "dst_layer")
-        elif rnn.quantization:
-            output = _converted(rnn, tape, np.minimum(tops[0] + tops[1], 255), "h", "dst_layer", addends=2)
+        elif q := rnn.quantization:
+            limits = np.iinfo(q.data.numpy_name)
+            total = np.clip(tops[0] + tops[1], limits.min, limits.max)
+            output = _converted(rnn, tape, total, "h", "dst_layer", addends=2)
         else:
             output = Approx(tops[0]) + tops[1]
         tape.expect("dst_layer", (t,), output)
@@ -44,9 +48,11 @@ class _Forward(Layer):
         self.w = [Factor(self.read("weights_layer", ALL, gate)) for gate in gates]
         self.u = [Factor(self.read("weights_iter", ALL, gate)) for gate in gates]
         self.bias = self.read("bias")
+        if rnn.projection:
+            self.projection = Factor(self.read("weights_projection"))
         self.h0, self.c0 = ("h0", "c0") if rnn.quantization else ("src_iter", "src_iter_c")
         if rnn.quantization:
-            self._enter_int8()
+            self._enter_int8(rnn.quantization)
         step = {Cell.VANILLA: self._vanilla, Cell.LSTM: self._lstm}.get(rnn.cell, self._gru)
         for t in self.times:
             step(t, self.x(t), self.before("h", t, self.h0))
@@ -57,54 +63,86 @@ class _Forward(Layer):
     def _move(self, stored: Array, src: str, dst: str) -> None:
         self.expect(dst, _converted(self.rnn, self.tape, stored, src, dst))
 
-    def _enter_int8(self) -> None:
-        state = self.read("src_iter")
+    def _store(self, name: str, value: Approx, t: int) -> Array:
+        q = self.rnn.quantization
+        return self.expect(name, Quantized(value, q.scale, q.zero, q.rounding, q.data) if q else value, t)
+
+    def _enter_int8(self, q: Quantization) -> None:
+        state, sequence = self.read("src_iter"), self.tape.read("src_layer")
         self._move(state, "src_iter", "h0")
-        self._move(self.read("src_iter_c"), "src_iter_c", "c0")
-        self.tape.want("src_layer exceeds s8", self.tape.read("src_layer").max() > 127)
-        if (q := self.rnn.quantization) and q.src_iter is DataType.F32:
-            scaled = state * q.scale
+        if self.rnn.cell is Cell.LSTM:
+            self._move(self.read("src_iter_c"), "src_iter_c", "c0")
+        if q.data is DataType.U8:
+            self.tape.want("src_layer exceeds s8", sequence.max() > 127)
+        else:
+            self.tape.want("src_layer is negative", sequence.min() < 0)
+        if q.src_iter is DataType.F32:
+            scaled, limits = state * q.scale, np.iinfo(q.data.numpy_name)
             self.tape.want("src_iter has a tie just above an even number", (scaled % 2 == 0.5).any())
-            self.tape.want("src_iter saturates above", (scaled + q.zero > 256).any())
-            self.tape.want("src_iter saturates below", (scaled + q.zero < -1).any())
+            self.tape.want("src_iter saturates above", (scaled + q.zero > limits.max + 1).any())
+            self.tape.want("src_iter saturates below", (scaled + q.zero < limits.min - 1).any())
 
-    def _z(self, gate: int, x: Array, h: Array) -> Approx:
+    def _sum(self, gate: int, bias: Array, *products: _Product, more: Approx | None = None) -> Approx:
+        """Products with one gate's weights, and what is added to them."""
+        total = Sum()
         if q := self.rnn.quantization:
-            return self._z_int8(q, gate, x, h)
-        return Sum().product(x, self.w[gate]).product(h, self.u[gate]).add(self.bias[gate]).total()
+            scales = self.tape.read("weights_scales")
+            divisor = Approx(scales.reshape(self.rnn.gates, -1)[gate] if q.per_channel else scales) * q.scale
+            exact = [(data - q.zero) @ weights.value for data, weights in products]
+            # An LBR_GRU keeps h U apart from x W, so each becomes a real number by itself.
+            for part in exact if self.rnn.cell is Cell.LBR_GRU else [np.sum(exact, axis=0)]:
+                total.add(Approx(part).as_f32() / divisor)
+        else:
+            for data, weights in products:
+                total.product(data, weights)
+        total.add(bias)
+        return (total if more is None else total.add(more)).total()
 
-    def _z_int8(self, q: Quantization, gate: int, x: Array, h: Array) -> Approx:
-        exact = (x - q.zero) @ self.w[gate].value + (h - q.zero) @ self.u[gate].value
-        scales = self.tape.read("weights_scales")
-        if q.per_channel:
-            scales = scales.reshape(self.rnn.gates, -1)[gate]
-        bias: Array = self.bias[gate]
-        return Approx(exact).as_f32() / (Approx(scales) * q.scale) + bias
+    def _z(self, gate: int, x: Array, h: Array, more: Approx | None = None) -> Approx:
+        return self._sum(gate, self.bias[gate], (x, self.w[gate]), (h, self.u[gate]), more=more)
+
+    def _gate(self, gate: int, z: Approx, t: int) -> Array:
+        """Every cell's candidate is its gate 2."""
+        return self.expect_gate("gates", self.function(gate, tanh if gate == 2 else logistic, z), t, gate)
 
     def _vanilla(self, t: int, x: Array, h: Array) -> None:
-        z = self._z(0, x, h)
-        if self.rnn.activation is Activation.RELU:
+        rnn, z = self.rnn, self._z(0, x, h)
+        if rnn.activation is Activation.RELU and not rnn.linear:
             self.tape.want(("ReLU meets a negative sum", self.level, self.direction), (z.value < 0).any())
             self.tape.want(("ReLU meets a positive sum", self.level, self.direction), (z.value > 0).any())
-            self.expect("h", relu(z, self.rnn.relu_slope), t)
+            self._store("h", relu(z, rnn.relu_slope), t)
         else:
-            self.expect("h", tanh(z) if self.rnn.activation is Activation.TANH else logistic(z), t)
+            self._store("h", self.function(0, tanh if rnn.activation is Activation.TANH else logistic, z), t)
 
     def _lstm(self, t: int, x: Array, h: Array) -> None:
-        i, f, g, o = (
-            self.expect_gate("gates", function(self._z(gate, x, h)), t, gate)
-            for gate, function in enumerate((logistic, logistic, tanh, logistic))
-        )
-        c = self.expect("c", Approx(f) * self.before("c", t, self.c0) + Approx(i) * g, t)
-        new_h, q = tanh(Approx(c)) * o, self.rnn.quantization
-        self.expect("h", Quantized(new_h, q.scale, q.zero, q.rounding, DataType.U8) if q else new_h, t)
+        c = self.before("c", t, self.c0)
+        i, f = (self._gate(gate, self._z(gate, x, h, self.peek(gate, c)), t) for gate in (0, 1))
+        g = self._gate(2, self._z(2, x, h), t)
+        c = self.expect("c", Approx(f) * c + Approx(i) * g, t)
+        o = self._gate(3, self._z(3, x, h, self.peek(2, c)), t)
+        output = self.function(CELL_STATE, tanh, Approx(c)) * o
+        if self.rnn.projection:
+            self.expect("h", self._projected(self._store("unprojected", output, t)), t)
+        else:
+            self._store("h", output, t)
+
+    def _projected(self, stored: Array) -> Approx | Quantized:
+        if not (q := self.rnn.quantization):
+            return Sum().product(stored, self.projection).total()
+        # The data's scale cancels, so that many quotients are exact ties, which must round as defined.
+        exact = (stored - q.zero) @ self.projection.value
+        quotient = Approx(exact).as_f32() / self.tape.read("projection_scales")
+        is_tie = (quotient.value % 1 == 0.5) & (exact.astype(np.float32) == exact)
+        sure = Approx(quotient.value, np.where(is_tie, 0.0, quotient.error))
+        return Quantized(sure, 1.0, q.zero, q.rounding, q.data)
 
     def _gru(self, t: int, x: Array, h: Array) -> None:
-        u, r = (self.expect_gate("gates", logistic(self._z(gate, x, h)), t, gate) for gate in (0, 1))
+        u, r = (self._gate(gate, self._z(gate, x, h), t) for gate in (0, 1))
+        state = real(self.rnn, h[:, : self.rnn.hidden])
         if self.rnn.cell is Cell.GRU:
-            z = self._z(2, x, self.expect("reset_h", Approx(r) * h, t))
+            z = self._z(2, x, self._store("reset_h", state * r, t))
         else:
-            recurrent = self.expect("recurrent", Sum().product(h, self.u[2]).add(self.bias[3]).total(), t)
-            z = Sum().product(x, self.w[2]).add(self.bias[2]).add(Approx(r) * recurrent).total()
-        g = self.expect_gate("gates", tanh(z), t, 2)
-        self.expect("h", Approx(u) * h[:, : self.rnn.hidden] + (1.0 - Approx(u)) * g, t)
+            recurrent = self.expect("recurrent", self._sum(2, self.bias[3], (h, self.u[2])), t)
+            z = self._sum(2, self.bias[2], (x, self.w[2]), more=Approx(r) * recurrent)
+        g, kept = self._gate(2, z, t), self.unattended(Approx(u), t)
+        self._store("h", kept * state + (1.0 - kept) * g, t)

@@ -1,11 +1,19 @@
 """One layer in one direction, as both passes of the reference see it."""
 
+from collections.abc import Callable
+
 from kernels.descriptors.rnn import Direction, Rnn
 from suites.checking.approx import Approx, Array
 from suites.checking.quantized import Quantized
 from suites.checking.tape import Tape
 
 ALL = slice(None)
+CELL_STATE = 4  # A cell's functions are numbered by their gates, and an LSTM's cell state comes after those.
+
+
+def real(rnn: Rnn, stored: Array) -> Approx:
+    q = rnn.quantization
+    return Approx(stored - q.zero) / q.scale if q else Approx(stored)
 
 
 class Layer:
@@ -23,6 +31,16 @@ class Layer:
 
     def expect_gate(self, name: str, expected: Approx, t: int, gate: int) -> Array:
         return self.expect(name, expected, t, ALL, gate)
+
+    def function(self, number: int, usual: Callable[[Approx], Approx], z: Approx) -> Approx:
+        return z * ((number + 1) * self.rnn.linear_step) if self.rnn.linear else usual(z)
+
+    def peek(self, number: int, at: Array) -> Approx | None:
+        """A product with one row of the peephole weights, if there are any."""
+        return Approx(at) * self.read("weights_peephole", number) if self.rnn.peephole else None
+
+    def unattended(self, value: Approx, t: int) -> Approx:
+        return value * (1.0 - real(self.rnn, self.tape.read("attention", t))) if self.rnn.attention else value
 
     def x(self, t: int) -> Array:
         if self.level == 0:

@@ -1,0 +1,96 @@
+"""The buffers of a plan: the problem's own, and plain copies of those that gemm or a cell cannot take."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from kernels.descriptors.rnn import Rnn
+from kernels.descriptors.tensor import DataType, Role, Tensor
+from kernels.gemm import Block, gemm
+from kernels.plan import Argument, Launch, Program, number_of
+
+PROGRAM = Program(("codec.h", "rnn/rnn.h", "rnn/forward.cl", "rnn/backward.cl", "rnn/transfer.cl"))
+
+_OPERAND = "operand"
+
+
+class Network:
+    def __init__(self, rnn: Rnn) -> None:
+        self.rnn, self.tensors = rnn, rnn.tensors()
+        self.scratch: dict[str, Tensor] = {}
+        self.tables: dict[str, Sequence[int]] = {}
+        q = rnn.quantization
+        self.codec: tuple[Argument, ...] = (q.scale, q.zero, number_of(q.rounding)) if q else (1.0, 0, 0)
+        self._left, right = (DataType.U8, DataType.S8) if q else (DataType.F32, DataType.F32)
+        wanted = {
+            "src_layer": rnn.data_type,
+            "dst_layer": self.tensors["dst_layer"].dtype,
+            **dict.fromkeys(("weights_layer", "weights_iter"), right),
+            **dict.fromkeys(("bias", "attention", "diff_src_layer", "diff_dst_layer"), DataType.F32),
+            **dict.fromkeys(("diff_weights_layer", "diff_weights_iter"), DataType.F32),
+        }
+        self._copies: dict[str, str] = {}
+        for name, dtype in wanted.items():
+            if (tensor := self.tensors.get(name)) and not (tensor.is_dense and tensor.dtype is dtype):
+                self._copies[name] = f"plain_{name}"
+                self.add(f"plain_{name}", dtype, **dict(zip(tensor.axes, tensor.shape, strict=True)))
+
+    def add(self, name: str, dtype: DataType, **axes: int) -> None:
+        self.tensors[name] = self.scratch[name] = Tensor.of(Role.SCRATCH, dtype, **axes)
+
+    def buffer(self, name: str) -> str | None:
+        """Where kernels find a tensor. A null pointer if the problem has none."""
+        return self._copies.get(name, name) if name in self.tensors else None
+
+    def type_of(self, name: str) -> int:
+        return number_of(self.tensors[name].dtype)
+
+    def matrix(self, name: str, *index: int, column_axes: int = 1) -> Block:
+        """The part of a tensor under `index`. Its last axes are the columns, and the others the rows."""
+        name = self._copies.get(name, name)
+        tensor = self.tensors[name]
+        columns = math.prod(tensor.shape[-column_axes:])
+        rows = math.prod(tensor.shape[len(index) : -column_axes])
+        is_padded = not tensor.is_dense  # Only a state can be.
+        return Block(name, tensor.offset(*index), rows, columns, tensor.strides[-2] if is_padded else columns)
+
+    def entrance(self) -> Iterator[Launch]:
+        for name, copy in self._copies.items():
+            if self.tensors[name].role is not Role.OUTPUT:
+                yield self._relay(name, copy)
+
+    def exit(self) -> Iterator[Launch]:
+        for name, copy in self._copies.items():
+            if self.tensors[name].role is not Role.INPUT:
+                yield self._relay(copy, name)
+
+    def _relay(self, src: str, dst: str) -> Launch:
+        source, target, table = self.tensors[src], self.tensors[dst], f"axes_of_{dst}"
+        axes = zip(source.shape, source.strides, target.strides, strict=True)
+        self.tables[table] = [number for axis in axes for number in axis]
+        sizes = (source.elements, len(source.shape), table)
+        buffers = (src, self.type_of(src), dst, self.type_of(dst))
+        return Launch.over(source.elements, PROGRAM, "relay", *sizes, *buffers, *self.codec)
+
+    def transfer(self, src: Block, dst: Block, twin: Block | None = None) -> Launch:
+        return Launch.over(
+            dst.rows * dst.columns,
+            PROGRAM,
+            "transfer",
+            *(dst.rows, dst.columns),
+            *(src.tensor, self.type_of(src.tensor), src.offset, twin.offset if twin else -1),
+            *(src.pitch, src.column_stride),
+            *(dst.tensor, self.type_of(dst.tensor), dst.offset, dst.pitch),
+            *self.codec,
+        )
+
+    def product(self, data: Block, b: Block, c: Block, accumulate: bool = False) -> Iterator[Launch]:
+        """c (+)= data x b, where `data` is stored as h is."""
+        q = self.rnn.quantization
+        zero = q.zero + 128 * (q.data is DataType.S8) if q else None
+        if self.tensors[data.tensor].dtype is not self._left:
+            room = self.tensors[_OPERAND].elements if _OPERAND in self.tensors else 0
+            self.add(_OPERAND, self._left, element=max(room, data.rows * data.columns))
+            operand = Block(_OPERAND, 0, data.rows, data.columns, data.columns)
+            yield self.transfer(data, operand)
+            data = operand
+        yield gemm(data, b, c, accumulate=accumulate, a_zero=zero)
