@@ -31,7 +31,6 @@ _ACTIVATIONS = ("RELU", "TANH", "LOGISTIC")
 _U8_CONFIGURATIONS = ("u8u8u8u8", "u8u8u8f32", "f32u8f32u8", "f32u8f32f32")
 _S8_CONFIGURATIONS = tuple(name.replace("u8", "s8") for name in _U8_CONFIGURATIONS)
 _DIRECTION = choice("direction", *Direction, bare=True)
-_TAG_ALIASES = {"tnc": "abc", "ntc": "bac", "ldigo": "abcde", "ldgoi": "abdec", "undef": "any"}
 # The others permit less precision and do not demand it, or say who owns scratch memory.
 _FOREIGN_ATTRIBUTES = tuple(option.name for option in ATTRIBUTES if option.default == "")
 
@@ -211,11 +210,10 @@ def _contradiction(settings: Settings, sizes: dict[str, int]) -> str | None:
 
 def _order(tag: str, rank: int) -> tuple[int, ...] | None:
     """A tag's axes, from the outermost in."""
-    tag = _TAG_ALIASES.get(tag, tag)
-    if layouts.is_blocked(tag):
+    order, blocks = layouts.arrangement(tag, rank)
+    if blocks:
         raise Unimplemented(f"--tag with {tag}: a recurrent network takes no blocked layout")
-    strides = layouts.strides(tag, (2,) * rank)
-    return strides and tuple(sorted(range(rank), key=strides.__getitem__, reverse=True))
+    return None if order == tuple(range(rank)) else order
 
 
 def _types(settings: Settings) -> dict[str, object]:
