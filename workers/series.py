@@ -141,7 +141,8 @@ class Series:
         if not group[1:]:
             return [death], []
         if begun or not start.hung:  # Else it may just be a program that does not tell where it is.
-            self._doubts[death.trial] = _Doubt(frozenset(trial.number for trial in group), death)
+            suspects = begun if start.transcript.is_in_a_case and start.transcript.ANNOUNCES else group
+            self._doubts[death.trial] = _Doubt(frozenset(trial.number for trial in suspects), death)
         if start.transcript.is_in_a_case:
             return [], [begun[-1:], begun[:-1], rest]
         return [], [begun, rest] if begun and rest else _halves(group)

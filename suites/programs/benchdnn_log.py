@@ -59,6 +59,7 @@ class BenchdnnTranscript(Transcript):
         rb"|(?:Output template|Template entries): (?P<template>.*))\n",
         re.MULTILINE,
     )
+    ANNOUNCES = False
     DEFAULT_SECONDS = 600.0  # It computes a reference too.
 
     def __init__(self, cases: Sequence[ProgramCase], perf: bool = False) -> None:
@@ -120,9 +121,10 @@ class BenchdnnTranscript(Transcript):
     def findings(self, status: int) -> dict[int, Finding] | None:
         findings = [self._finding(place, line) for place, line in enumerate(self.lines)]
         has_failure = any(one.outcome in _WORST_FIRST[:-1] for one in findings)
-        if self._total is None or status not in (0, int(has_failure)):
+        is_short = self._total is None and len(findings) < len(self._cases)
+        if is_short or status not in (0, int(has_failure)):
             return None
-        is_sound = not self._is_garbled and self._total == len(findings)
+        is_sound = not self._is_garbled and self._total in (None, len(findings))
         if is_sound and len(findings) == len(self._cases):
             return dict(enumerate(findings))
         if len(self._cases) > 1:

@@ -89,6 +89,7 @@ def _pattern(name: str) -> str:
 
 class GtestTranscript(Transcript):
     MARK = re.compile(rb"\[( RUN      |       OK |  FAILED  |  SKIPPED )\] (.*)\n")
+    ANNOUNCES = True
     DEFAULT_SECONDS = 60.0
 
     def __init__(self, cases: Sequence[GtestCase], report: Path) -> None:

@@ -41,6 +41,7 @@ class Transcript(ABC):
     """Cases are known by their places in the list that the program was given."""
 
     MARK: ClassVar[re.Pattern[bytes]]  # A line of the program's own, as against a case's output.
+    ANNOUNCES: ClassVar[bool]  # It names a case as it begins. Else that is only inferred.
     DEFAULT_SECONDS: ClassVar[float]  # For a case.
 
     def __init__(self) -> None:

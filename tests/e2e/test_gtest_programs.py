@@ -103,7 +103,7 @@ def test_no_test_passes_by_what_it_prints_or_by_not_running(binary, clfarm):
 def test_a_crash_that_needs_company_is_flaky_and_a_killed_run_leaves_no_child(binary, clfarm):
     clfarm.write("w.toml", table("nn", "gtest", binary))
     options = ["--program", "nn", "--config", "w.toml"]
-    clfarm("run", *options, "--match", "Order", "--json", "order.json", status=1)
+    clfarm("run", *options, "--match", "Order.S", "--json", "order.json", status=1)
     spoils, suffers = read_json(clfarm.folder / "order.json")
     assert (spoils["outcome"], suffers["outcome"], suffers["verdict"]) == ("pass", "crash", "flaky")
     assert "Order.Spoils:Order.Suffers" in suffers["evidence"]["command"]

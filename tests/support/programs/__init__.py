@@ -2,10 +2,14 @@
 
 import fcntl
 import json
+import sys
 from pathlib import Path
 
 import pytest
 
+from suites.benchdnn.reader import read_file
+from suites.programs.batches import ProgramExpansion
+from suites.source import Reading
 from tests.support import googletest
 
 HERE = Path(__file__).parent
@@ -26,3 +30,16 @@ def table(name, kind, *command, **env):
     variables = ", ".join(f"{key} = {json.dumps(str(value))}" for key, value in env.items())
     words = json.dumps(list(map(str, command)))
     return f'[programs.{name}]\nkind = "{kind}"\ncommand = {words}\nenv = {{ {variables} }}\n'
+
+
+def cases_of(batch, driver=None, dialect=None):
+    reading = Reading(driver, dialect, expand=ProgramExpansion)
+    return [entry.case for entry in read_file(batch, reading)]
+
+
+def stand_in(clfarm, answers):
+    """Configures the program `dnn`. `answers` are pairs of a case and what `replay.py` is to do for it."""
+    by_words = {" ".join([f"--{case.driver.name}", *case.words]): answer for case, answer in answers}
+    clfarm.write("answers.json", json.dumps(by_words))
+    command = [sys.executable, "-S", HERE / "replay.py", "answers.json"]
+    return ["--program", "dnn", "--config", clfarm.write("w.toml", table("dnn", "benchdnn", *command))]

@@ -78,6 +78,7 @@ TEST(Order, Spoils) { spoilt = true; }
 TEST(Order, Suffers) {
     if (spoilt) raise(SIGSEGV);
 }
+TEST(Order, FallsAnyway) { raise(SIGSEGV); }
 
 struct Named : testing::Test {
     void TestBody() override {}

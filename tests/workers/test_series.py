@@ -1,0 +1,70 @@
+"""A unit's programs, without a farm around them."""
+
+import hashlib
+
+import pytest
+from msgspec.structs import replace
+
+from suites.context import Context
+from suites.programs.program import Kind, Program
+from tests.support import records
+from tests.support.programs import gtest_binary
+from workers import repertoire, series
+from workers.programs import Unusable
+from workers.protocol import Batch, Trial
+
+
+@pytest.fixture
+def ask(socket, caches, tmp_path):
+    def reports(*names, is_late=False, command=None, build=(), **fields):
+        words = command or (str(gtest_binary(caches)),)
+        program = Program(name="p", kind=Kind.GTEST, command=words, folder=str(tmp_path), build=build)
+        unit = replace(records.unit(), programs=(("p", Kind.GTEST),))
+        own = repertoire.Repertoire([program], unit, socket, lambda: None, lambda _: None)
+        trials = tuple(Trial(number, f"gtest/p/{name}") for number, name in enumerate(names))
+        batch = Batch(run="r", number=0, trials=trials, context="", **fields)
+        found = own.reports(
+            batch, Context(program="p"), lambda report: report, lambda: is_late and bool(seen)
+        )
+        seen = []
+        for report in found:
+            seen.append(report)
+        return sorted(seen, key=lambda report: report.trial)
+
+    return reports
+
+
+def test_a_crash_that_needs_company_is_not_hidden_by_another(ask):
+    reports = ask("Order.Spoils", "Order.Suffers", "Order.FallsAnyway")
+    assert [report.finding.outcome for report in reports] == ["pass", "crash", "crash"]
+    assert ["only among" in report.finding.message for report in reports] == [False, True, False]
+
+
+def test_a_process_that_takes_too_long_gives_back_the_cases_that_it_has_not_begun(ask, monkeypatch):
+    monkeypatch.setattr(series, "_CUT_SECONDS", -1e9)
+    # A pipe holds less than the first one prints, so the others cannot have begun.
+    reports = ask("Odd.Floods", *(f"Net/NetConv.Size/{number}" for number in range(40)), is_late=True)
+    assert [(report.trial, report.finding.outcome) for report in reports] == [(0, "fail")]
+
+
+def test_a_long_list_comes_in_pages(ask, monkeypatch):
+    [whole, end] = ask(listing=True)
+    monkeypatch.setattr(repertoire, "_PAGE_CHARACTERS", 500)
+    pages = ask(listing=True)
+    assert len(pages) > 5
+    assert (sum((page.tests for page in pages), ()), pages[-1].tests, end.tests) == (whole.tests, (), ())
+
+
+def test_a_program_that_is_no_gtest_passes_nothing(ask):
+    with pytest.raises(Unusable, match="listed no tests"):
+        ask(listing=True, command=("true",))
+    assert [report.finding.outcome for report in ask("A.B", "A.C", command=("true",))] == ["error"] * 2
+
+
+def test_the_hash_covers_the_library_under_test(ask, caches, tmp_path):
+    (library := tmp_path / "libnn.so").write_bytes(b"code")
+    hashes = "".join(
+        f"{hashlib.sha256(f.read_bytes()).hexdigest()}\n" for f in (gtest_binary(caches), library)
+    )
+    [report] = ask("Odd.Passes", build=(str(library),))
+    assert report.finding.build == hashlib.sha256(hashes.encode()).hexdigest()
