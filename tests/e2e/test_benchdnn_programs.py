@@ -1,6 +1,8 @@
 """--program for benchdnn, with a stand-in that replays result lines."""
 
+import json
 import re
+import subprocess
 
 from suites.case import without_ordinal
 from tests.support.programs import cases_of, stand_in
@@ -48,3 +50,20 @@ def test_a_driver_without_kernels_runs_and_each_mishap_stays_with_its_case(clfar
     assert (untimed["time_us"], untimed["notes"]) == (None, ["benchdnn gave no time for it"])
     assert failed["case"] == "benchdnn/current/lrn/ic3ih3/--skip-impl=ref"
     assert failed["message"].endswith("(errors:1 total:9)\noutput:\n[DST][3] exp:1 got:2")
+
+
+def test_failures_are_grouped_by_message_shrunk_and_reproduced(clfarm):
+    def answer(channels):
+        return PASSED if channels < 5 else f"@:FAILED (errors:{channels} total:99) __REPRO: x\n"
+
+    every = cases_of(clfarm.write("all_lrn", " ".join(f"ic{n}" for n in range(1, 80))))
+    program = stand_in(clfarm, ((case, answer(case.sizes()["ic"])) for case in every))
+    clfarm("run", "--benchdnn", "--lrn ic2 ic4 ic7 ic9", *program, "--retries", 0, status=1)
+    group = json.loads(clfarm("triage", "--json").stdout)
+    assert group["cases"] == ["benchdnn/current/lrn/ic7", "benchdnn/current/lrn/ic9"]
+    assert group["shared"]
+    assert json.loads(clfarm("shrink", group["cases"][1], "--json").stdout)["sizes"] == {"ic": 5}
+    clfarm("repro", group["cases"][0], "--out", "repro")
+    [script] = (clfarm.folder / "repro").glob("*.sh")
+    again = subprocess.run(["sh", script], capture_output=True, text=True)
+    assert (again.returncode, "0:FAILED (errors:7 " in again.stdout) == (1, True)
