@@ -93,7 +93,8 @@ def program_files(case_id: str, failure: Attempt) -> dict[str, bytes]:
     finding, evidence, facts = failure.finding, failure.evidence, failure.unit.facts
     if not (evidence and evidence.command):
         raise FarmError(f"{case_id} gives no command line: {finding.message}")
-    about = f"{finding.outcome} on {failure.unit.host} ({facts.title}, driver {facts.driver}), build {finding.build}"
+    place = f"{failure.unit.host} ({facts.title}, driver {facts.driver})"
+    about = " ".join(f"{finding.outcome} on {place}, build {finding.build}".split())
     script = f"#!/bin/sh\n# {printable(about)}\n{evidence.command}\n"
     return {"repro.sh": script.encode(), "evidence.txt": f"{finding.message}\n\n{evidence.stderr}".encode()}
 

@@ -43,7 +43,7 @@ class Compiler:
         facts = self._facts
         key = repr((facts.platform_version, facts.name, facts.driver, options, source))
         name = f"{hashlib.sha256(key.encode()).hexdigest()}.bin"
-        if binary := self._cache.read(name):
+        if facts.kind != "simulator" and (binary := self._cache.read(name)):
             with suppress(cl.Error):
                 loaded: cl.Program = cl.Program(self._context, self._context.devices, [binary]).build(options)
                 return loaded
@@ -56,10 +56,22 @@ class Compiler:
                 built = cl.Program(self._context, cold).build(options)
             except cl.Error as error:
                 return located(_explained(error, options), source)
+        if facts.kind == "simulator" and not _is_simulable(built):
+            built = cl.Program(self._context, source).build([*options, "-cl-opt-disable"])
         # PoCL caches by itself, and would compile every kernel once more to make a binary.
-        if facts.stack != "pocl":
+        if facts.stack != "pocl" and facts.kind != "simulator":
             self._cache.write(name, built.binaries[0])
         return built
+
+
+def _is_simulable(program: cl.Program) -> bool:
+    """Oclgrind's optimiser makes calls, such as llvm.abs, that its interpreter does not know."""
+    try:
+        for name in filter(None, program.kernel_names.split(";")):
+            cl.Kernel(program, name)
+    except cl.Error:
+        return False
+    return True
 
 
 def _explained(error: cl.Error, options: list[str]) -> str:

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import sysconfig
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ import pytest
 from tests.support.farm import await_workers
 from tests.support.packs import SOURCE, STORE, races, write_pack
 
+OCLGRIND = "/usr/lib/oclgrind/liboclgrind-rt-icd.so"
 FAULTS = {
     "tail": (("k < K;", "k < K / 16 * 16;"), "dst: 120 of 120 elements wrong"),
     "stray": ((STORE, f"{STORE} dst[M * N] = 0;"), "the first at byte 480 of 480"),
@@ -67,13 +69,13 @@ def test_a_reproducer_catches_one_run_in_fifty(clfarm, socket):
 
 
 def test_a_reproducer_singles_out_one_operation_of_a_model(clfarm):
-    clfarm.plant("gemm/gemm.cl", "k < depth;", "k < depth - 1;")
+    clfarm.plant("normalization/normalize.cl", "exp(", "exp2(")
     (failed, *_) = clfarm.results("smoke", "--match", "classifier", status=1)
     assert "+" in failed["kernel"]
     clfarm("repro", failed["case"], "--out", "out")
     record = json.loads((clfarm.folder / "out/launches.json").read_text())
     assert len(record["launches"]) == 1
-    assert "k < depth - 1;" in (clfarm.folder / "out/kernel0.cl").read_text()
+    assert "exp2(" in (clfarm.folder / "out/kernel0.cl").read_text()
     assert replay(clfarm.folder / "out").returncode == 1
 
 
@@ -90,3 +92,22 @@ def test_experiments_say_what_each_change_did(clfarm):
         "oclgrind": "not_run",
     }
     assert found["general-kernel"]["kernel"] == "matmul_general"
+
+
+@pytest.mark.skipif(not Path(OCLGRIND).exists(), reason="Oclgrind is not installed")
+def test_oclgrind_sees_loads_and_races_that_give_right_numbers(clfarm):
+    clfarm.environment["OCL_ICD_VENDORS"] = OCLGRIND
+    faults = {
+        "load": (STORE, f"volatile float unused = src[M * K]; {STORE}"),
+        "race": (STORE, f"if (m + n == 0) dst[1] = 5; {STORE}"),
+    }
+    packs = []
+    for rows, (name, change) in enumerate(faults.items(), 5):
+        packs += [
+            "--kernels",
+            write_pack(clfarm.folder / name, change, name=f'"{name}"', when=f'"M == {rows}"'),
+        ]
+    cases = [word for rows in (5, 6, 7) for word in ("--case", case_of(rows))]
+    load, race, sound = clfarm.results(*cases, *packs, "--device", "oclgrind", "--retries", "0", status=1)
+    assert ("Invalid read" in load["message"], "data race" in race["message"]) == (True, True)
+    assert sound["outcome"] == "pass"
