@@ -9,6 +9,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import NamedTuple, Self
 
 from farm.history import History
@@ -25,11 +26,19 @@ _DISTURBED = 2.0  # Times the usual difference.
 
 _LEAST = math.log(1.05)
 _LEAST_UNMEASURED = math.log(1.25)
-# On a busy CPU a short launch gets all its threads in one run, and a single one in the next.
-_ASSUMED_FOR_A_CASE = math.log(3)
-
+# The typical differences that are assumed until one is measured. On a busy CPU a short launch gets all its
+# threads in one run, and a single one in the next. But new code is likelier to be slow than unlucky.
+_ASSUMED, _ASSUMED_OF_NEW_CODE = math.log(1.6), math.log(1.15)
 
 Ratios = list[tuple[str, list[float]]]  # Of one pair of like runs: each kernel's, for its cases.
+
+
+class Cause(Enum):
+    """What differs between the sides. A change that has a cause needs less proof."""
+
+    NONE = auto()
+    DEVICE = auto()  # Or its driver.
+    CODE = auto()
 
 
 class Band(NamedTuple):
@@ -49,9 +58,7 @@ class Band(NamedTuple):
         return cls(sizes[len(sizes) * 9 // 10], drift, len(series))
 
     def limit(self, cases: int, chance: float) -> float:
-        """A case's times have long tails, which this takes to be exponential."""
-        tail = self.typical * math.log10(0.5 / chance) / math.sqrt(cases)
-        return max(tail, _student(chance, self.drifts) * self.drift)
+        return max(_tail(self.typical, cases, chance), _student(chance, self.drifts) * self.drift)
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,20 +84,23 @@ class Noise:
     def is_measured(self) -> bool:
         return self.pairs >= _FEWEST_PAIRS
 
-    def limit(self, kernel: str | None, ratios: Sequence[float], chance: float, has_cause: bool) -> float:
-        """What the median of these exceeds, upwards, with that chance if nothing has changed.
-
-        A change that `has_cause` in other code, another driver or another device needs less proof.
-        """
+    def limit(self, kernel: str | None, ratios: Sequence[float], chance: float, cause: Cause) -> float:
+        """What the median of these exceeds, upwards, with that chance if the speed is as it was."""
         root, middle = math.sqrt(len(ratios)), statistics.median(ratios)
         scatter = sum(abs(ratio - middle) for ratio in ratios) / max(1, len(ratios) - 1)
         limits = [_LEAST, _student(chance, max(2, len(ratios) - 1)) * scatter / root]
         if self.is_measured:
-            bands = [self.kernels.get(kernel, self.whole), *[self.whole] * (not has_cause)]
+            bands = [self.kernels.get(kernel, self.whole), *[self.whole] * (cause is Cause.NONE)]
             limits += [band.limit(len(ratios), chance) for band in bands]
         else:
-            limits += [_LEAST_UNMEASURED, 0.0 if has_cause else _ASSUMED_FOR_A_CASE / root]
+            typical = _ASSUMED_OF_NEW_CODE if cause is Cause.CODE else _ASSUMED
+            limits += [_LEAST_UNMEASURED, _tail(typical, len(ratios), chance)]
         return max(limits)
+
+
+def _tail(typical: float, cases: int, chance: float) -> float:
+    """A case's times have long tails, which this takes to be exponential."""
+    return typical * math.log10(0.5 / chance) / math.sqrt(cases)
 
 
 def _student(chance: float, freedom: int) -> float:

@@ -47,7 +47,7 @@ def split(name: str) -> tuple[str | None, str | None]:
     return run or None, selector or None
 
 
-def side_of(columns: Columns, selector: str | None) -> Side:
+def side_of(columns: Columns, selector: str | None, option: str = "@") -> Side:
     run = columns.run
     places = [Place(target, tuple(some)) for target, some in zip(run.targets, columns.units(), strict=True)]
     if selector is None:
@@ -57,11 +57,13 @@ def side_of(columns: Columns, selector: str | None) -> Side:
     # A device that gave no result must be missed, and is known only by its target.
     silent = [place for place in places if not place.units and _answers_to(place.target, selector)]
     if not silent:
-        check_selectors(units, [selector], f"in run {run.id}, @")
+        check_selectors(units, [selector], f"in run {run.id}, {option}")
     places = [place for place in places if place in silent or chosen & set(place.units)]
     for place in places:
         if len({(u.facts.model, u.facts.driver) for u in place.units}) > 1 and set(place.units) - chosen:
-            raise InputError(f"run {run.id} had --spread any, so @{selector} did not run all its cases")
+            raise InputError(
+                f"run {run.id} had --spread any, so {option}{selector} did not run all its cases"
+            )
     return Side(columns, places, True)
 
 

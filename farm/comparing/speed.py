@@ -7,7 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from farm.comparing.noise import Noise
+from msgspec import Struct
+
+from farm.comparing.noise import Cause, Noise
 from farm.comparing.outcomes import Kind
 from suites.case import Finding, Timing
 
@@ -15,7 +17,7 @@ from suites.case import Finding, Timing
 _FALSE_ALARM = 0.02
 
 
-class Kernels(NamedTuple):
+class Kernels(Struct, frozen=True, gc=False):
     """What ran a case on each side."""
 
     before: str | None
@@ -34,7 +36,7 @@ class Kernels(NamedTuple):
         return "source" if self.source_differs else None
 
 
-class Lapse(NamedTuple):
+class Lapse(Struct, frozen=True, gc=False):
     """One case's two times."""
 
     case: str
@@ -111,10 +113,11 @@ def _shifts(
 ) -> Iterator[Shift]:
     noise, name = speeds.noise, kernels.after
     ratios = [math.log(lapse.ratio) for lapse in lapses]
-    limit = noise.limit(name, ratios, chance, speeds.devices_differ or bool(kernels.change))
+    cause = Cause.CODE if kernels.change else Cause.DEVICE if speeds.devices_differ else Cause.NONE
+    limit = noise.limit(name, ratios, chance, cause)
     whole = Shift(kernels, lapses, math.exp(statistics.median(ratios)), math.exp(limit), True)
     yield whole
-    limit = noise.limit(name, [0.0], case_chance, False)
+    limit = noise.limit(name, [0.0], case_chance, Cause.NONE)
     for lapse, ratio in zip(lapses, ratios, strict=True):
         # Laps that scatter show a disturbance that history could not know of.
         if abs(ratio) > limit and abs(ratio) > (wider := limit + math.log1p(lapse.spread)):

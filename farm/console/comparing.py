@@ -29,16 +29,17 @@ def print_comparison(comparison: Comparison) -> None:
 
 def comparison_lines(comparison: Comparison, most: int | None) -> Iterator[Text]:
     for pair in comparison.pairs:
-        yield text(pair.title, HEADING) + text(f": {pair.compared:,} results compared")
+        yield Text.assemble(text(pair.title, HEADING), f": {pair.compared:,} results compared")
         for section in (_changes(comparison, pair, most), _kernel_changes(pair), _speeds(pair)):
             yield from (Text("  ") + line for line in section)
         yield Text()
     yield from (text(remark, QUIET) for remark in comparison.remarks)
     yield from (text(f"incomplete: {gap}", DOUBTFUL) for gap in comparison.gaps)
     status, counts = comparison.status, comparison.counts
+    first, second = comparison.before.run.id, comparison.after.run.id
     parts = [text(f"{counts[kind]:,} {kind}", _style(kind)) for kind in Kind if counts[kind]]
     yield Text.assemble(
-        f"From {comparison.before.run.id} to {comparison.after.run.id} is ",
+        f"The comparison {f'within {first}' if first == second else f'of {first} with {second}'} is ",
         text(status.name.lower(), _STATUS_STYLES[status]),
         ": ",
         Text(", ").join(parts) or "no change was found",
@@ -167,4 +168,4 @@ def _events(points: Sequence[Point]) -> Iterator[Text]:
             }
             events = [event for event, did in happened.items() if did]
         if events:
-            yield text(f"{point.run.id}  ", QUIET) + text(", ".join(events))
+            yield Text.assemble(text(f"{point.run.id}  ", QUIET), text(", ".join(events)))

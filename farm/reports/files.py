@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+from farm import folders
 from farm.history import History
 from farm.scoreboard import Scoreboard
 from kernels.errors import FarmError, InputError
@@ -19,6 +20,8 @@ def check_writable(path: Path) -> None:
         return
     if path.is_dir():
         raise InputError(f"{path} is a folder; name a file for the results")
+    if path.resolve() == folders.history_file().resolve():
+        raise InputError(f"{path} is the history; name another file for the results")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=path.parent).close()

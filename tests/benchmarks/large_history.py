@@ -17,14 +17,10 @@ from msgspec.structs import replace
 
 sys.path.insert(0, str(Path(__file__).parents[2]))
 from farm.history import History
-from suites.diagnosis import Diagnosis, Element, Pattern
 from tests.support import records
-from tests.support.histories import FAIL, PASS, store, timed
+from tests.support.histories import PASS, TAIL, store, timed
 
 CLFARM = str(Path(sys.executable).with_name("clfarm"))
-WRONG = Diagnosis(
-    Pattern.AXIS_TAIL, "the last 2 of 8", (Element((0, 7), "1.5", "0", "1e-06"),), ("......##",) * 4
-)
 
 
 def fill(history, given):
@@ -35,7 +31,7 @@ def fill(history, given):
 
     def finding(flops):
         if chance.random() < 0.001:
-            return replace(FAIL, diagnosis=WRONG)
+            return TAIL
         time_us = (5 + flops / 1000) * chance.lognormvariate(0, 0.03)
         passed = timed(k=time_us, other=2 * time_us) if given.perf else replace(PASS, bound_used=0.1)
         return replace(passed, time_us=time_us, flops=flops)

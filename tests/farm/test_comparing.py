@@ -5,15 +5,12 @@ import random
 
 import pytest
 from msgspec.structs import replace
-from typer.testing import CliRunner
 
-from farm.cli.main import app
-from farm.history import History
 from farm.request import Spread
 from kernels.errors import InputError
 from suites.case import Finding, Outcome
 from tests.support import records
-from tests.support.histories import FAIL, PASS, store, timed
+from tests.support.histories import FAIL, PASS, clfarm, history_in, store, timed
 
 CARD, NEWER = records.unit(), records.unit(driver="2.0")
 CPU = records.unit(name="Chip", kind="cpu")
@@ -22,14 +19,8 @@ CRASH, UNSUPPORTED, SKIPPED = map(Finding, (Outcome.CRASH, Outcome.UNSUPPORTED, 
 
 @pytest.fixture
 def history(tmp_path, monkeypatch):
-    monkeypatch.setenv("CLFARM_HOME", str(tmp_path))
-    with History(tmp_path / "history.sqlite") as history:
+    with history_in(tmp_path, monkeypatch) as history:
         yield history
-
-
-def clfarm(*arguments):
-    done = CliRunner().invoke(app, [getattr(one, "id", one) for one in arguments], catch_exceptions=False)
-    return done.exit_code, done.stdout
 
 
 def compare(before, after):

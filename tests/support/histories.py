@@ -1,14 +1,25 @@
 """Runs for a history, made up without a device."""
 
+from contextlib import contextmanager
+
+from typer.testing import CliRunner
+
+from farm.cli.main import app
+from farm.history import History
 from farm.judging import judge
 from farm.records import Attempt, Part, PlannedCase, Run
 from farm.request import Request, Selection, Spread
 from farm.targets import targets_of
 from suites.case import Finding, Outcome, Timing
 from suites.context import Context, Mode
+from suites.diagnosis import Diagnosis, Element, Pattern
 
 PASS = Finding(Outcome.PASS, kernel="k", source="s")
 FAIL = Finding(Outcome.FAIL, "wrong", kernel="k", source="s")
+_WORST = (Element((0, 7), "1.5", "0", "1e-06"),)
+TAIL = Finding(
+    Outcome.FAIL, "8 of 32 wrong", "k", diagnosis=Diagnosis(Pattern.AXIS_TAIL, "", _WORST, ("......+#",) * 4)
+)
 
 
 def timed(source="s", **times):
@@ -47,3 +58,17 @@ def store(history, findings, spread=Spread.MODEL, **more):
     )
     history.add(run, results)
     return run
+
+
+def clfarm(*arguments):
+    """The command, in this process. A run stands for its id."""
+    words = [str(getattr(one, "id", one)) for one in arguments]
+    done = CliRunner().invoke(app, words, catch_exceptions=False)
+    return done.exit_code, done.stdout
+
+
+@contextmanager
+def history_in(home, monkeypatch):
+    monkeypatch.setenv("CLFARM_HOME", str(home))
+    with History(home / "history.sqlite") as history:
+        yield history

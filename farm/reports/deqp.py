@@ -1,0 +1,59 @@
+"""deqp-runner's results.csv: name, status and seconds, sorted by name, without a header."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+
+from farm.expectations import status_of
+from farm.history import History
+from farm.printable import printable
+from farm.records import Result, Run, Target, Verdict
+from kernels.devices import slug
+from suites.case import Outcome
+
+_BY_VERDICT = {
+    Verdict.FLAKY: "Flake",
+    Verdict.KNOWN_FLAKE: "KnownFlake",
+    Verdict.EXPECTED_FAILURE: "ExpectedFail",
+    Verdict.FIXED: "UnexpectedImprovement(Pass)",
+    Verdict.LOST_SUPPORT: "Fail",
+}
+_STARTS_OF_A_FORMULA = ("=", "+", "-", "@", "\t")
+
+
+def status(result: Result) -> str:
+    outcome = result.finding.outcome
+    if result.verdict is Verdict.OK:
+        return "Pass" if outcome is Outcome.PASS else "Skip"
+    if result.verdict is Verdict.CHANGED_FAILURE:
+        seen = {status_of(attempt.finding.outcome) for attempt in result.attempts if not attempt.void}
+        worse = next((word for word in ("Crash", "Timeout") if word in seen), None)
+        return worse or f"UnexpectedImprovement({status_of(outcome) or 'Skip'})"
+    return _BY_VERDICT.get(result.verdict) or status_of(outcome) or "Fail"
+
+
+def csv_lines(run: Run, history: History, targets: Sequence[Target]) -> Iterator[str]:
+    """A name may stand only once, so with several targets each is a subtest: CASE@DEVICE."""
+    rows = []
+    for target in targets:
+        suffix = f"@{_name(target)}" if len(targets) > 1 else ""
+        for result in history.results(run, target=target.number):
+            rows.append(
+                (result.case.id + suffix, status(result), sum(one.seconds for one in result.attempts))
+            )
+        for part in run.parts:
+            missing = history.cases(run, part.numbers, target.number) if target.number in part.targets else ()
+            rows += [(case.id + suffix, "Missing", 0.0) for case in missing]
+    buffer = io.StringIO()
+    writer = csv.writer(buffer, lineterminator="\n")
+    for name, word, seconds in sorted(rows):
+        writer.writerow(
+            ("'" * name.startswith(_STARTS_OF_A_FORMULA) + printable(name), word, f"{seconds:.6f}")
+        )
+        yield buffer.getvalue()
+        buffer.seek(0)
+        buffer.truncate()
+
+
+def _name(target: Target) -> str:
+    return target.unit or (f"{target.model}-{slug(target.driver or '')}" if target.model else "any")

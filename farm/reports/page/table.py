@@ -1,0 +1,61 @@
+"""A run's results for the page's script: in columns, and with each text only once."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import msgspec
+
+from farm.printable import printable
+from farm.records import Result, Run
+from farm.reports.explaining import details, rerun_command
+from farm.triage.grouping import Group
+
+_DETAILED = 100  # Results of each group that bring their logs and maps.
+_LONGEST_MESSAGE = 300
+
+
+class Table:
+    def __init__(self, run: Run, groups: Sequence[Group]) -> None:
+        self._run = run
+        self._groups = {(r.case.number, r.target): n for n, one in enumerate(groups) for r in one.results}
+        self._texts = {"": 0}
+        self._columns: defaultdict[str, list[float]] = defaultdict(list)
+        self._details: dict[int, object] = {}  # By row.
+        self._detailed: Counter[int] = Counter()
+
+    def _text(self, content: str | None) -> int:
+        return self._texts.setdefault(content or "", len(self._texts))
+
+    def add(self, result: Result) -> None:
+        finding, group = result.finding, self._groups.get((result.case.number, result.target), -1)
+        if group >= 0 and self._detailed[group] < _DETAILED:
+            self._detailed[group] += 1
+            self._details[len(self._columns["case"])] = {
+                "lines": list(map(printable, details(result))),
+                "diagnosis": finding.diagnosis,
+                "command": printable(rerun_command(self._run, result)),
+            }
+        row = {
+            "case": self._text(result.case.id),
+            "suite": self._text(result.case.suite),
+            "target": result.target,
+            "outcome": self._text(finding.outcome),
+            "verdict": self._text(result.verdict),
+            "kernel": self._text(finding.kernel),
+            "message": self._text(finding.message[:_LONGEST_MESSAGE]),
+            "group": group,
+            "time": float(f"{finding.time_us or 0:.3g}"),
+            "flops": finding.flops,
+        }
+        for name, value in row.items():
+            self._columns[name].append(value)
+
+    def as_json(self) -> str:
+        """It has no <, and so cannot end the element that holds it."""
+        content = {
+            "targets": [printable(target.title) for target in self._run.targets],
+            "texts": list(map(printable, self._texts)),
+            "columns": self._columns,
+            "details": self._details,
+        }
+        return msgspec.json.encode(content).decode().replace("<", "\\u003c")
