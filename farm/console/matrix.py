@@ -11,7 +11,7 @@ from farm.scoreboard import Score, Scoreboard
 _LONGEST_SUITE = 28
 
 
-def _counted(score: Score, total: int) -> Text:
+def counted(score: Score, total: int) -> Text:
     if score.red:
         return text(f"✗ {score.red:,} red", BAD)
     if not total:
@@ -56,7 +56,7 @@ def matrix(board: Scoreboard, width: int, height: int) -> list[Text]:
         rows: list[list[Cell]] = [[heading, *(clipped(f"{t.number + 1} {t.title}", each) for t in targets)]]
         for suite, name in zip(suites, names, strict=True):
             rows.append(
-                [name, *(_counted(board.cells[suite, t.number], run.share(t.number, suite)) for t in targets)]
+                [name, *(counted(board.cells[suite, t.number], run.share(t.number, suite)) for t in targets)]
             )
         return columns(rows, "<" * (1 + len(targets)))
 
