@@ -11,6 +11,8 @@ from farm.records import Result, Run
 from farm.request import Request, Spread
 from farm.triage.laboratory import Trying
 from kernels.errors import FarmError
+from suites.case import Sized
+from suites.catalog import needs_data, parse_case
 from suites.context import Context, Mode
 from workers.protocol import FAILURES
 
@@ -58,12 +60,37 @@ class Subject(NamedTuple):
 
 
 def subject_in(run: Run, case_id: str, history: History, devices: Sequence[str] = ()) -> Subject | None:
-    """With the options that it had in the run, on `devices`, or else on the units where it failed."""
+    """With the options that it had in the run, on `devices`, or else on the units where it failed.
+
+    What `shrink` made of one of the run's failures counts as that failure.
+    """
     failures = [one for one in results_of(history, run, [case_id]) if one.finding.outcome in FAILURES]
-    if not failures:
+    seen = None if devices else next(iter(failures), None)
+    if not (failures := failures or _relatives(run, case_id, history)):
         return None
     case = failures[0].case
     part, (stored,) = run.part_of(case), history.cases(run, range(case.number, case.number + 1))
     units = () if devices else tuple(dict.fromkeys(one.unit.id for one in failures))
     request = replace(part.request, devices=tuple(devices) or part.request.devices, within=units)
-    return Subject(case_id, request, history.context_of(part), stored.data, None if devices else failures[0])
+    return Subject(case_id, request, history.context_of(part), stored.data, seen)
+
+
+def _relatives(run: Run, case_id: str, history: History) -> list[Result]:
+    """The failures of the first case that differs from this one in its sizes alone."""
+    if needs_data(case_id) or not isinstance(case := parse_case(case_id), Sized):
+        return []
+    family, sizes = case_id.split("/")[:3], case.sizes()
+    for result in history.results(run, red_only=True):
+        if result.finding.outcome in FAILURES and result.case.id.split("/")[:3] == family:
+            other = parse_case(result.case.id)
+            if (
+                isinstance(other, Sized)
+                and other.sizes().keys() == sizes.keys()
+                and other.resized(sizes).id == case_id
+            ):
+                return [
+                    one
+                    for one in history.results_of(run, result.case.number)
+                    if one.finding.outcome in FAILURES
+                ]
+    return []

@@ -48,6 +48,7 @@ def test_failures_come_out_as_one_group_for_each_fault(clfarm, server):
 
     smallest = json.loads(clfarm("shrink", groups["lanes"]["cases"][0], "--json").stdout)
     assert (smallest["sizes"], smallest["worker"]) == ({"M": 6, "N": 2, "K": 1}, "sick")
+    assert "sick" in clfarm("repro", smallest["case"], "--out", "bug").stdout
     assert len(clfarm("runs").stdout.splitlines()) == 2
 
 
