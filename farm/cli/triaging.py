@@ -22,9 +22,22 @@ _FURTHEST = 60  # Runs back, when looking for the first that showed a group.
 
 
 def triage(
-    run: options.RunName = None, farm: options.Farm = None, as_json: options.JsonLines = False
+    run: options.RunName = None,
+    farm: options.Farm = None,
+    as_json: options.JsonLines = False,
+    interactive: Annotated[
+        bool, Option("--interactive", "-i", help="Browse them with the keyboard.")
+    ] = False,
 ) -> None:
     """Sort a run's failures into groups, each with its pattern and whom it blames."""
+    if interactive:
+        if as_json:
+            raise InputError("give -i or --json, and not both")
+        from farm.cli.browsing import browse
+
+        browse(run, farm)
+        return
+
     from farm.console.cells import print_lines
     from farm.console.triaging import group_lines
     from farm.reports.json_lines import group_line
