@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from farm.comparing.noise import Noise, is_timed
 from farm.comparing.outcomes import Kind, kind_of, ran
-from farm.comparing.sides import Place, Side, paired
+from farm.comparing.sides import Place, Side, apart, paired
 from farm.comparing.speed import Kernels, Speeds, judge
 from farm.history.columns import State
 from farm.judging import Status, exit_status
@@ -55,7 +55,7 @@ class Pair:
 class Comparison:
     def __init__(self, before: Side, after: Side, noises: Mapping[str, Noise]) -> None:
         """`noises` is by model."""
-        self.before, self.after = before, after
+        self.before, self.after = before, after = apart(before, after)
         self.gaps: list[str] = []  # Why it is incomplete.
         self.remarks: list[str] = []
         self.pairs = [Pair(*places) for places in paired(before.places, after.places)]
@@ -88,7 +88,7 @@ class Comparison:
             if run.finished is None:
                 self.gaps.append(f"run {run.id} has not finished")
             # What a run lacks elsewhere says nothing of the devices that were asked about.
-            notes = self.remarks if side.is_narrowed else self.gaps
+            notes = self.remarks if side.selector else self.gaps
             notes += [f"run {run.id} is incomplete: {gap}" for gap in run.gaps]
         self.gaps, self.remarks = list(dict.fromkeys(self.gaps)), list(dict.fromkeys(self.remarks))
 
@@ -98,21 +98,20 @@ class Comparison:
             self.gaps.append("the sides have no device in common; choose one of each with RUN@SEL")
             return
         for place in before.places:
-            if all(place != pair.before for pair in self.pairs) and (
-                before.is_narrowed or not after.is_narrowed
-            ):
+            if all(place != pair.before for pair in self.pairs) and (before.selector or not after.selector):
                 self.gaps.append(f"{place.title} has no counterpart in run {after.run.id}")
         for place in after.places:
-            if all(place != pair.after for pair in self.pairs) and (
-                after.is_narrowed or not before.is_narrowed
-            ):
+            if all(place != pair.after for pair in self.pairs) and (after.selector or not before.selector):
                 is_red = any(one and one.verdict.is_red for one in self._later[place.target.number])
-                notes = self.gaps if is_red or after.is_narrowed else self.remarks
+                notes = self.gaps if is_red or after.selector else self.remarks
                 notes.append(
                     f"{place.title} has no counterpart in run {before.run.id}{', and is red' * is_red}"
                 )
         if before.run.id == after.run.id and all(pair.before == pair.after for pair in self.pairs):
-            self.remarks.append("both sides are the same results")
+            if before.selector == after.selector:
+                self.remarks.append("both sides are the same results")
+            else:
+                self.gaps.append("both sides are the same results; twins get their own with --spread unit")
 
     def _compare(self, pair: Pair) -> None:
         column, later = (
@@ -162,9 +161,7 @@ class Comparison:
         )
         is_mixed = max(len(pair.before.models), len(pair.after.models)) > 1  # By --spread any.
         for (_, old_unit, old), (number, new_unit, new) in self._findings(pair, links):
-            if (old.kernel, old.source) != (new.kernel, new.source) and (
-                kernels := Kernels.of(old, new)
-            ).change:
+            if (kernels := Kernels.of(old, new)).change:
                 pair.kernels[kernels] += 1
             if timed and old.timings and new.outcome is Outcome.PASS:
                 is_alike = new.timings and not (is_mixed and old_unit.facts.model != new_unit.facts.model)

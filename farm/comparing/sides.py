@@ -32,7 +32,7 @@ class Place(NamedTuple):
 class Side(NamedTuple):
     columns: Columns
     places: list[Place]
-    is_narrowed: bool
+    selector: str | None
 
     @property
     def run(self) -> Run:
@@ -51,7 +51,7 @@ def side_of(columns: Columns, selector: str | None, option: str = "@") -> Side:
     run = columns.run
     places = [Place(target, tuple(some)) for target, some in zip(run.targets, columns.units(), strict=True)]
     if selector is None:
-        return Side(columns, places, False)
+        return Side(columns, places, None)
     units = list(dict.fromkeys(unit for place in places for unit in place.units))
     chosen = set(matching(units, selector))
     # A device that gave no result must be missed, and is known only by its target.
@@ -64,7 +64,7 @@ def side_of(columns: Columns, selector: str | None, option: str = "@") -> Side:
             raise InputError(
                 f"run {run.id} had --spread any, so {option}{selector} did not run all its cases"
             )
-    return Side(columns, places, True)
+    return Side(columns, places, selector)
 
 
 def _answers_to(target: Target, selector: str) -> bool:
@@ -72,17 +72,18 @@ def _answers_to(target: Target, selector: str) -> bool:
     return any(selector.strip().casefold() in name.casefold() for name in names if name)
 
 
+def apart(before: Side, after: Side) -> tuple[Side, Side]:
+    """Of one run, a device that both selectors mean stays with the side that has no other."""
+    if before.run.id != after.run.id or before.selector == after.selector:
+        return before, after
+    earlier = [place for place in before.places if place not in after.places]
+    later = [place for place in after.places if place not in before.places]
+    return before._replace(places=earlier or before.places), after._replace(places=later or after.places)
+
+
 def paired(before: Sequence[Place], after: Sequence[Place]) -> list[tuple[Place, Place]]:
     """Like with like. Where nothing is alike and a side has one device, that one with each of the others."""
     pairs = [(one, place) for place in after for one in _likest(place, before)]
-    # A driver that the other side lacks is still set beside its model.
-    taken = {one for one, _ in pairs}
-    pairs += [
-        (one, place)
-        for one in before
-        if one not in taken and not one.target.unit
-        for place in _likest(one, after)
-    ]
     if pairs or 1 not in (len(before), len(after)):
         return pairs
     return [(one, place) for one in before for place in after]

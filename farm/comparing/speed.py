@@ -26,14 +26,23 @@ class Kernels(Struct, frozen=True, gc=False):
 
     @classmethod
     def of(cls, before: Finding | Timing, after: Finding | Timing) -> "Kernels":
-        is_edited = before.kernel == after.kernel and None not in (before.source, after.source)
-        return cls(before.kernel, after.kernel, is_edited and before.source != after.source)
+        old, new = _code(before), _code(after)
+        return cls(
+            before.kernel,
+            after.kernel,
+            before.kernel == after.kernel and None not in (old, new) and old != new,
+        )
 
     @property
     def change(self) -> str | None:
         if self.before and self.after and self.before != self.after:
             return "pick"
         return "source" if self.source_differs else None
+
+
+def _code(ran: Finding | Timing) -> str | None:
+    """A user's program is known by its build."""
+    return ran.source or (ran.build if isinstance(ran, Finding) else None)
 
 
 class Lapse(Struct, frozen=True, gc=False):

@@ -53,7 +53,7 @@ def _style(kind: Kind | None) -> str:
 def _also(kernels: Kernels) -> Text:
     notes = {
         "pick": f" (the kernel changed too: it was {kernels.before})",
-        "source": " (its source changed too)",
+        "source": " (its code changed too)",
     }
     return text(notes.get(kernels.change or "", ""), DOUBTFUL)
 
@@ -86,7 +86,7 @@ def _shift(shift: Shift) -> Text:
 def _name(kernels: Kernels) -> str:
     if kernels.change == "pick":
         return f"{kernels.before} → {kernels.after}"
-    return f"{kernels.after}{' (new source)' * kernels.source_differs}"
+    return f"{kernels.after}{' (new source)' * kernels.source_differs}" if kernels.after else "the program"
 
 
 def _kernel_changes(pair: Pair) -> Iterator[Text]:
@@ -164,7 +164,7 @@ def _events(points: Sequence[Point]) -> Iterator[Text]:
                 f"{was} → {finding.outcome}": was is not finding.outcome,
                 f"driver {last.result.unit.facts.driver} → {driver}": point.driver_changed,
                 f"the kernel is now {finding.kernel}": point.kernel_changed == "pick",
-                f"the source of {finding.kernel} changed": point.kernel_changed == "source",
+                f"the code of {finding.kernel or 'the program'} changed": point.kernel_changed == "source",
             }
             events = [event for event, did in happened.items() if did]
         if events:

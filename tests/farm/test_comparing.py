@@ -101,6 +101,25 @@ def test_a_selector_sets_two_drivers_or_devices_of_one_run_side_by_side(history)
             compare(side, run)
 
 
+def test_a_driver_that_has_gone_is_missed(history):
+    before = store(history, {CARD: {"a": PASS}, NEWER: {"a": PASS}})
+    assert compare(before, store(history, {NEWER: {"a": PASS}}))[0] == 3
+
+
+def test_two_selectors_never_set_results_beside_themselves(history):
+    twin = records.unit(worker="twin")
+    store(history, {CARD: {"a": PASS}, twin: {"b": PASS}, NEWER: {"a": FAIL, "b": PASS}})
+    assert "--spread unit" in compare("@1.0", "@twin")[2]["gaps"][0]
+    status, _, summary = compare("@card", "@2.0")
+    assert (status, [one["driver_before"] for one in summary["devices"]]) == (1, ["1.0"])
+
+
+def test_a_programs_new_build_is_a_change_of_code(history):
+    before = store(history, {CARD: {"a": Finding(Outcome.PASS, build="1")}})
+    after = store(history, {CARD: {"a": Finding(Outcome.FAIL, build="2")}})
+    assert "a: pass → fail (its code changed too)" in clfarm("compare", before, after)[1]
+
+
 def test_units_are_set_beside_themselves(history):
     twin = records.unit(worker="twin")
     before = store(history, {CARD: {"a": PASS}, twin: {"a": FAIL}}, Spread.UNIT)
@@ -156,7 +175,7 @@ def test_without_history_the_noise_is_assumed_and_that_is_said(history):
     after = store(history, {CARD: {"a": timed("t", k=150)}})
     status, output = clfarm("compare", before, after)
     assert status == 1
-    assert "100 µs → 150 µs, 1.50x the time (its source changed too)" in output
+    assert "100 µs → 150 µs, 1.50x the time (its code changed too)" in output
     assert "Noise: assumed" in output
     assert [one["kind"] for one in compare(after, before)[1]] == ["faster"]
     assert compare(before, store(history, {CARD: {"a": PASS}}))[0] == 3
