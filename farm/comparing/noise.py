@@ -98,6 +98,11 @@ class Noise:
         return max(limits)
 
 
+def lowered(limit: float, tide: float) -> float:
+    """Where other kernels moved by `tide`. Their noise is not known to history, and so is assumed."""
+    return max(_LEAST, min(limit, tide + max(limit, _LEAST_UNMEASURED)))
+
+
 def _tail(typical: float, cases: int, chance: float) -> float:
     """A case's times have long tails, which this takes to be exponential."""
     return typical * math.log10(0.5 / chance) / math.sqrt(cases)

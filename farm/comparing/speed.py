@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from farm.comparing.noise import Cause, Noise
+from farm.comparing.noise import Cause, Noise, lowered
 from farm.comparing.outcomes import Kind
 from suites.case import Finding, Timing
 
 # That like runs show a slowdown anywhere. Kernels and cases get half each, and share it out.
 _FALSE_ALARM = 0.02
+_FEWEST_CONTROLS = 6
 
 
 class Kernels(Struct, frozen=True, gc=False):
@@ -64,14 +65,13 @@ class Shift(NamedTuple):
     kernels: Kernels
     lapses: Sequence[Lapse]
     ratio: float  # The median.
-    limit: float  # The ratio that noise explains, either way.
+    floor: float  # Noise explains the ratios from here to the next.
+    limit: float
     is_whole: bool
 
     @property
     def kind(self) -> Kind | None:
-        return (
-            Kind.SLOWER if self.ratio > self.limit else Kind.FASTER if self.ratio < 1 / self.limit else None
-        )
+        return Kind.SLOWER if self.ratio > self.limit else Kind.FASTER if self.ratio < self.floor else None
 
 
 @dataclass(slots=True)
@@ -84,6 +84,7 @@ class Speeds:
     shifts: list[Shift] = field(default_factory=list)  # Every kernel's, and those of cases that stand out.
     noise: Noise = field(default_factory=Noise)
     devices_differ: bool = False
+    tide: float = 0.0  # The logarithm of the median ratio of the kernels that did not change.
 
     def add(self, case: str, before: Sequence[Timing], after: Sequence[Timing]) -> bool:
         """Whether the picks could be compared. The host's clock counts more than a device's does."""
@@ -112,6 +113,11 @@ def judge(everything: Sequence[Speeds], noises: Mapping[str, Noise]) -> None:
     for speeds in everything:
         known = (noises.get(model, Noise()) for model in speeds.models)
         speeds.noise = max(known, key=lambda one: (not one.is_measured, one.whole.typical), default=Noise())
+        controls = [
+            one.ratio for kernels, some in speeds.series.items() if not kernels.change for one in some
+        ]
+        if len(controls) >= _FEWEST_CONTROLS and not speeds.devices_differ:
+            speeds.tide = math.log(statistics.median(controls))
         for kernels, lapses in speeds.series.items():
             chance = _FALSE_ALARM / 2 / tests[bool(kernels.change)]
             speeds.shifts += _shifts(speeds, kernels, lapses, chance, _FALSE_ALARM / 2 / cases)
@@ -124,12 +130,16 @@ def _shifts(
     ratios = [math.log(lapse.ratio) for lapse in lapses]
     cause = Cause.CODE if kernels.change else Cause.DEVICE if speeds.devices_differ else Cause.NONE
     limit = noise.limit(name, ratios, chance, cause)
-    whole = Shift(kernels, lapses, math.exp(statistics.median(ratios)), math.exp(limit), True)
+    # A device that was quicker as a whole, as when a load has gone, must not hide new code that is slower.
+    upper = lowered(limit, speeds.tide) if cause is Cause.CODE else limit
+    whole = Shift(
+        kernels, lapses, math.exp(statistics.median(ratios)), math.exp(-limit), math.exp(upper), True
+    )
     yield whole
     limit = noise.limit(name, [0.0], case_chance, Cause.NONE)
     for lapse, ratio in zip(lapses, ratios, strict=True):
         # Laps that scatter show a disturbance that history could not know of.
         if abs(ratio) > limit and abs(ratio) > (wider := limit + math.log1p(lapse.spread)):
-            single = Shift(kernels, [lapse], lapse.ratio, math.exp(wider), False)
+            single = Shift(kernels, [lapse], lapse.ratio, math.exp(-wider), math.exp(wider), False)
             if single.kind is not whole.kind:
                 yield single

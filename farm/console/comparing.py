@@ -104,7 +104,7 @@ def _speeds(pair: Pair) -> Iterator[Text]:
     rows: list[list[Cell]] = [["Kernel", "cases", "time, after/before", "noise explains"]]
     for shift in sorted((one for one in speeds.shifts if one.is_whole), key=lambda one: -one.ratio):
         ratio = text(f"{cells.figure(shift.ratio)}x", _style(shift.kind))
-        span = f"{1 / shift.limit:.2f}x to {cells.figure(shift.limit)}x"
+        span = f"{shift.floor:.2f}x to {cells.figure(shift.limit)}x"
         rows.append([_name(shift.kernels), f"{len(shift.lapses):,}", ratio, text(span, QUIET)])
     yield from columns(rows, "<>>>")
     yield text(f"Geometric mean of the picks: {cells.figure(speeds.geomean)}x the time")

@@ -55,7 +55,7 @@ def _kernel_fields(kernels: Kernels) -> dict[str, object]:
 
 
 def _size(shift: Shift) -> dict[str, object]:
-    return {"ratio": shift.ratio, "limit": shift.limit}
+    return {"ratio": shift.ratio, "floor": shift.floor, "limit": shift.limit}
 
 
 def _where(pair: Pair) -> dict[str, object]:

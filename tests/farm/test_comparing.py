@@ -181,6 +181,16 @@ def test_without_history_the_noise_is_assumed_and_that_is_said(history):
     assert compare(before, store(history, {CARD: {"a": PASS}}))[0] == 3
 
 
+def test_a_device_that_got_quicker_does_not_hide_slower_code(history):
+    def run(source, mine, other):
+        timings = timed(source, mine=mine).timings + timed(other=other).timings
+        return store(history, {CARD: {f"case{n}": replace(PASS, timings=timings) for n in range(8)}})
+
+    before = run("s", 100, 100)
+    assert [one["kernel"] for one in compare(before, run("t", 112, 75))[1] if one["worse"]] == ["mine"]
+    assert compare(before, run("t", 112, 100))[0] == 0
+
+
 def test_a_pick_that_is_slower_is_flagged_though_no_kernel_is(history):
     before = store(history, {CARD: {"a": timed(k=100, other=200)}})
     (change,) = compare(before, store(history, {CARD: {"a": timed(other=200, k=100)}}))[1]
