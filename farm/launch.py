@@ -20,9 +20,9 @@ from farm.planning import CaseList
 from farm.records import Part, Result, Run
 from farm.request import Request
 from farm.scoreboard import Scoreboard
-from farm.worker_config import Config, read_config
+from farm.worker_config import read_config
 from farm.workload import Load, require_cases
-from kernels.errors import FarmError, InputError
+from kernels.errors import FarmError
 from workers.address import Address
 from workers.discovery import host_name
 
@@ -65,7 +65,9 @@ def site_of(run: Run, address: Address | None, warn: Warn) -> Iterator[Site]:
         return
     request = run.request
     config = read_config(request.config)
-    _check_programs(config, [request, *(part.request for part in run.parts)])
+    for one in [part.request for part in run.parts] or [request]:
+        if one.program:
+            config.check_program(one.program, one.program_kind)
     config.export()
     own = config.worker()
     worker = replace(
@@ -77,24 +79,6 @@ def site_of(run: Run, address: Address | None, warn: Warn) -> Iterator[Site]:
     )
     with private_farm(worker, request.devices or config.device, warn) as (server, tend):
         yield Site(server, tend)
-
-
-def _check_programs(config: Config, requests: Sequence[Request]) -> None:
-    """A local run's worker is the user's own, so what it lacks is a mistake of the user's."""
-    programs = {program.name: program for program in config.programs}
-    for request in requests:
-        if request.program is None:
-            continue
-        from workers.programs import Unusable, files_of
-
-        if not (program := programs.get(request.program)):
-            known = f"it has {', '.join(programs)}" if programs else "name its file with --config"
-            raise InputError(f"the worker's configuration has no [programs.{request.program}]; {known}")
-        if program == program.placed(0, ""):  # Else its files depend on the unit.
-            try:
-                files_of(program)
-            except Unusable as error:
-                raise InputError(f"{request.config}: {error}") from None
 
 
 def new_run(request: Request, address: Address | None, run_id: str = "") -> Run:
@@ -129,19 +113,13 @@ def with_tests(run: Run, loads: Sequence[Load], site: Site, warn: Warn) -> Run:
     waiting = [(r, cases) for r, _, cases in loads if isinstance(cases, CaseList) and cases.awaits_tests]
     if not waiting:
         return run
-    from farm.listing import Lister
-    from farm.muster import members_for
-    from workers.roster import Roster
+    from farm.listing import tests_of
 
     problems = []
     for number, (request, cases) in enumerate(waiting):
-        units = [u for u, pulse in members_for(request, Roster(site.server).members()) if pulse.is_healthy]
-        lister = Lister(
-            site.server, f"{run.id}.list.{os.getpid()}.{number}", str(request.program), request.timeout
-        )
-        answers = lister.answers(units, site.tend)
-        problems += [f"{one.unit.id} cannot list its tests: {one.problem}" for one in answers if one.problem]
-        cases.add_tests(list(dict.fromkeys(name for one in answers if one.is_whole for name in one.names)))
+        names, gaps = tests_of(request, site.server, f"{run.id}.list.{os.getpid()}.{number}", site.tend, warn)
+        cases.add_tests(names)
+        problems += gaps
     if not run.schedule and len(waiting) == len(loads):
         if problems and not any(cases.unfiltered for _, cases in waiting):
             raise FarmError("\n  ".join(problems))

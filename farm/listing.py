@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
+from farm.muster import members_for
+from farm.request import Request
 from suites.case import Outcome
 from suites.context import Context, digest
 from workers.delivery import Sender
@@ -15,8 +17,8 @@ from workers.roster import Roster
 from workers.server import Server, ServerError
 
 _INSPECT_SECONDS = 1.0
-_UNCLAIMED_SECONDS = 2.0
-_MOST_TRIES = 4
+_UNCLAIMED_SECONDS = 3.0
+_MOST_TRIES = 8  # Long enough for a station that no longer hears its queue to be replaced.
 
 
 @dataclass(slots=True)
@@ -26,6 +28,7 @@ class Answer:
     problem: str = ""
     is_whole: bool = False
     tries: int = 0
+    asked: float = 0.0
 
 
 class Lister:
@@ -62,7 +65,7 @@ class Lister:
         return answers
 
     def _ask(self, answer: Answer, sender: Sender) -> None:
-        answer.names, answer.tries = [], answer.tries + 1
+        answer.names, answer.tries, answer.asked = [], answer.tries + 1, time.monotonic()
         if answer.tries > _MOST_TRIES:
             answer.problem = "its worker does not answer"
             return
@@ -93,7 +96,23 @@ class Lister:
         self._ledger.publish(digest(self._context), self._context)
         pulses = {unit.id: pulse for unit, pulse in Roster(self._server).members()}
         for number, standing in self._ledger.inspect(list(self._open), 0.0).items():
-            pulse = pulses.get(self._open[number].unit.id)
-            is_coming = pulse and (pulse.state is State.BUSY or pulse.seconds < _UNCLAIMED_SECONDS)
-            if standing is Standing.OFFERED and not (is_coming and pulse and pulse.is_healthy):
+            answer = self._open[number]
+            pulse = pulses.get(answer.unit.id)
+            is_overdue = time.monotonic() - answer.asked > _UNCLAIMED_SECONDS
+            if standing is Standing.OFFERED and is_overdue and not (pulse and pulse.state is State.BUSY):
                 self._ledger.withdraw(number)
+
+
+def tests_of(
+    request: Request, server: Server, name: str, tend: Callable[[], None], warn: Callable[[str], None]
+) -> tuple[list[str], list[str]]:
+    """All that any unit lists, and why some models gave no list. `name` is for the ledger."""
+    units = [unit for unit, pulse in members_for(request, Roster(server).members()) if pulse.is_healthy]
+    answers = Lister(server, name, str(request.program), request.timeout).answers(units, tend)
+    whole, gaps = [one for one in answers if one.is_whole], list[str]()
+    covered = {one.unit.facts.model for one in whole}
+    for one in answers:
+        if not one.is_whole:
+            tell = warn if one.unit.facts.model in covered else gaps.append
+            tell(f"{one.unit.id} cannot list its tests: {one.problem}")
+    return list(dict.fromkeys(test for one in whole for test in one.names)), gaps

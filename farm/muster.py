@@ -44,7 +44,7 @@ def members_for(request: Request, members: Sequence[Member]) -> list[Member]:
 
 def _refusal(unit: Unit, request: Request) -> str:
     if request.program is not None:
-        return program_refusal(unit, request.program, request.program_kind)
+        return program_refusal(unit.programs, request.program, request.program_kind)
     return REFUSES_KERNELS if request.brings_code and not unit.accepts_kernels else ""
 
 

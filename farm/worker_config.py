@@ -13,7 +13,7 @@ from farm.settings import FLAG, TEXT, TEXTS, Kind, beside, checked, read_toml
 from kernels.errors import InputError
 from kernels.packs.manifest import split_options
 from suites.programs import program
-from workers.protocol import Worker
+from workers.protocol import Worker, program_refusal
 
 _ENV = Kind(dict[str, str | int], 'a table of strings, such as { VENDOR_DEBUG = "1" }')
 _OF_A_PROGRAM = {
@@ -54,6 +54,23 @@ class Config(Struct, frozen=True, kw_only=True):
         return Worker(
             self.name, self.tag, self.accept_kernels, platform, backends, options, self.recover, self.programs
         )
+
+    def check_program(self, name: str, kind: program.Kind) -> None:
+        """For a local run, where what the worker lacks is the user's own mistake."""
+        from workers.programs import Unusable, files_of
+
+        programs = {one.name: one for one in self.programs}
+        if not programs:
+            raise InputError(
+                f"--program {name} needs --config FILE with a table [programs.{name}], or a farm"
+            )
+        if refusal := program_refusal([(one.name, one.kind) for one in self.programs], name, kind):
+            raise InputError(f"this machine cannot run it: {refusal}")
+        if programs[name] == programs[name].placed(0, ""):  # Else its files may depend on the unit.
+            try:
+                files_of(programs[name])
+            except Unusable as error:
+                raise InputError(str(error)) from None
 
     def export(self) -> None:
         """To the processes that load the drivers, which are all started later."""

@@ -1,5 +1,6 @@
 """What coordinators and workers say to each other. All of it travels as JSON, and none of it is code."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 
 from msgspec import Struct
@@ -65,9 +66,9 @@ class Unit(Struct, frozen=True, kw_only=True):
         return f"{self.worker}:{self.facts.model}:{self.ordinal}"
 
 
-def program_refusal(unit: Unit, name: str, kind: Kind | None) -> str:
-    """Why the unit cannot run that program, if it cannot."""
-    own = dict(unit.programs)
+def program_refusal(programs: Iterable[tuple[str, Kind]], name: str, kind: Kind | None) -> str:
+    """Why a unit with these programs cannot run that one, if it cannot."""
+    own = dict(programs)
     if name not in own:
         return f"its worker has no program named {name}" + f", only {', '.join(own)}" * bool(own)
     if kind in (None, own[name]):

@@ -33,7 +33,7 @@ class Repertoire:
     ) -> Iterator[Report]:
         """Raises `Unusable`."""
         name = context.program or ""
-        if refusal := program_refusal(self._unit, name, Kind.GTEST if batch.listing else None):
+        if refusal := program_refusal(self._unit.programs, name, Kind.GTEST if batch.listing else None):
             raise Unusable(refusal)
         if batch.listing:
             self._announce(f"the list of {name}")

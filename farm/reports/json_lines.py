@@ -43,6 +43,7 @@ def device_line(unit: Unit, pulse: Pulse | None) -> str:
 
 
 def result_lines(run: Run, results: Iterable[Result]) -> Iterator[str]:
+    programs = [(part.numbers, part.request.program) for part in run.parts]
     for result in results:
         finding = result.finding
         yield line(
@@ -65,7 +66,7 @@ def result_lines(run: Run, results: Iterable[Result]) -> Iterator[str]:
                 "notes": finding.notes,
                 "diagnosis": finding.diagnosis and msgspec.structs.asdict(finding.diagnosis),
                 "evidence": result.attempt.evidence,
-                "program": run.part_of(result.case).request.program if finding.build else None,
+                "program": next((name for numbers, name in programs if result.case.number in numbers), None),
                 "build": finding.build,
                 "suite": result.case.suite,
                 "run": run.id,

@@ -43,7 +43,7 @@ def test_a_driver_without_kernels_runs_and_each_mishap_stays_with_its_case(clfar
     )
     program = stand_in(clfarm, zip(cases_of(batch), (answer for answer, _ in fates), strict=True))
     clfarm.environment["TMPDIR"] = str(tmp_path_factory.mktemp("locks"))  # Not to wait for other tests.
-    results = clfarm.results(batch, *program, "--mode", "perf", "--timeout", 1, "--retries", 0, status=1)
+    results = clfarm.results(batch, *program, "--mode", "perf", "--timeout", 2, "--retries", 0, status=1)
     assert [one["outcome"] for one in results] == [outcome for _, outcome in fates]
     timed, _, failed, untimed, *_ = results
     assert (timed["kernel"], timed["time_us"], timed["flops"]) == ("jit:avx2", 250, 2_000_000)

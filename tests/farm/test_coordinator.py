@@ -6,27 +6,32 @@ import json
 import msgspec
 import pytest
 
+from farm import listing
 from farm.coordinator import Coordinator
 from farm.history import History
 from farm.records import PlannedCase, Target
+from farm.request import Request, Selection
 from suites.case import Finding, Outcome
 from suites.context import Context
+from suites.programs.program import Kind
 from tests.support import records
 from tests.support.command import wait_for
 from workers import ledger
-from workers.protocol import Batch, Pulse, Report, State
+from workers.protocol import VERSION, Batch, Pulse, Report, State
 from workers.roster import Roster
 
-UNIT = records.unit()
+UNIT = msgspec.structs.replace(records.unit(), programs=(("p", Kind.GTEST),))
 
 
 @pytest.fixture
 def result_of(server, tmp_path):
-    def run_one_case(target, work):
+    def run_one_case(target, work, **fields):
         """`work` is given each batch, and the ledger in which to hold it."""
         Roster(server).beat(UNIT, Pulse(State.BUSY), 600)
         with History(tmp_path / "history") as history, server.client() as client:
-            run = history.begin(records.run(targets=(target,)), [(Context(), [PlannedCase(0, "case", "s")])])
+            run = history.begin(
+                records.run(targets=(target,), **fields), [(Context(), [PlannedCase(0, "case", "s")])]
+            )
             coordinator = Coordinator(run, server, history)
 
             def step():
@@ -59,3 +64,36 @@ def test_a_result_has_the_driver_that_ran_and_counts_only_for_that_one(result_of
 
     result = result_of(Target(0, "Card", driver=wanted), work)
     assert (result.unit.facts.driver, result.finding.kernel, len(result.attempts)) == (recorded, recorded, 1)
+
+
+def test_a_programs_batch_is_of_a_protocol_that_older_workers_drop_and_its_retry_runs_alone(result_of):
+    sent = []
+
+    def work(batch, book):
+        sent.append((batch.protocol > VERSION, batch.trials[0].alone))
+        report = Report(batch.trials[0].number, Finding(Outcome.FAIL), 0.1, driver=UNIT.facts.driver)
+        book.hold(batch.number, "token", [report])
+
+    result_of(Target(0, "any"), work, request=Request(selection=Selection(), program="p"))
+    assert sent == [(True, False), (True, True)]
+
+
+def test_a_list_is_asked_for_again_when_its_message_is_lost(server, monkeypatch):
+    monkeypatch.setattr(listing, "_INSPECT_SECONDS", 0)
+    monkeypatch.setattr(listing, "_UNCLAIMED_SECONDS", 0)
+    Roster(server).beat(UNIT, Pulse(State.IDLE), 600)
+    lister, book, numbers = listing.Lister(server, "list", "p", None), ledger.Ledger(server, "list"), []
+
+    def send(_, batch, unit):
+        numbers.append(batch.number)
+        if len(numbers) == 2:
+            pages = enumerate([("A.B",), ("A.C",), ()], batch.number)
+            book.hold(
+                batch.number, "t", [Report(n, Finding(Outcome.PASS), 0, tests=page) for n, page in pages]
+            )
+
+    monkeypatch.setattr(listing.Sender, "send", send)
+    [answer] = lister.answers([UNIT], lambda: None)
+    assert (answer.names, answer.tries) == (["A.B", "A.C"], 2)
+    [answer] = lister.answers([UNIT], lambda: None)
+    assert answer.problem == "its worker does not answer"

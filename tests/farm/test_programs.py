@@ -40,6 +40,21 @@ def test_a_mistake_in_a_program_is_named(tmp_path, text, problem):
 
 
 @pytest.mark.parametrize(
+    ("name", "kind", "problem"),
+    [
+        ("other", Kind.GTEST, "no program named other, only mine"),
+        ("mine", Kind.BENCHDNN, "lists its own tests"),
+        ("mine", Kind.GTEST, "t is not executable"),
+    ],
+)
+def test_a_local_run_finds_at_once_what_its_worker_lacks(tmp_path, name, kind, problem):
+    (tmp_path / "w.toml").write_bytes(f"\ufeff[programs.mine]\n{GTEST}".replace("\n", "\r\n").encode())
+    (tmp_path / "t").touch()
+    with pytest.raises(InputError, match=problem):
+        read_config(tmp_path / "w.toml").check_program(name, kind)
+
+
+@pytest.mark.parametrize(
     ("options", "problem"),
     [
         ({"sources": ["selector"]}, "takes only benchdnn batches"),

@@ -16,7 +16,7 @@ from workers.protocol import Batch, Trial
 
 @pytest.fixture
 def ask(socket, caches, tmp_path):
-    def reports(*names, is_late=False, command=None, build=(), **fields):
+    def reports(*names, is_late=False, command=None, build=(), program_name="p", **fields):
         words = command or (str(gtest_binary(caches)),)
         program = Program(name="p", kind=Kind.GTEST, command=words, folder=str(tmp_path), build=build)
         unit = replace(records.unit(), programs=(("p", Kind.GTEST),))
@@ -24,7 +24,7 @@ def ask(socket, caches, tmp_path):
         trials = tuple(Trial(number, f"gtest/p/{name}") for number, name in enumerate(names))
         batch = Batch(run="r", number=0, trials=trials, context="", **fields)
         found = own.reports(
-            batch, Context(program="p"), lambda report: report, lambda: is_late and bool(seen)
+            batch, Context(program=program_name), lambda report: report, lambda: is_late and bool(seen)
         )
         seen = []
         for report in found:
@@ -38,6 +38,7 @@ def test_a_crash_that_needs_company_is_not_hidden_by_another(ask):
     reports = ask("Order.Spoils", "Order.Suffers", "Order.FallsAnyway")
     assert [report.finding.outcome for report in reports] == ["pass", "crash", "crash"]
     assert ["only among" in report.finding.message for report in reports] == [False, True, False]
+    assert "Order.Spoils:Order.Suffers" in reports[1].evidence.command
 
 
 def test_a_process_that_takes_too_long_gives_back_the_cases_that_it_has_not_begun(ask, monkeypatch):
@@ -53,6 +54,11 @@ def test_a_long_list_comes_in_pages(ask, monkeypatch):
     pages = ask(listing=True)
     assert len(pages) > 5
     assert (sum((page.tests for page in pages), ()), pages[-1].tests, end.tests) == (whole.tests, (), ())
+
+
+def test_a_batch_can_only_pick_among_the_owners_names(ask):
+    with pytest.raises(Unusable, match="no program named /bin/true, only p"):
+        ask("A.B", command=("true",), program_name="/bin/true")
 
 
 def test_a_program_that_is_no_gtest_passes_nothing(ask):

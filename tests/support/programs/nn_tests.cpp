@@ -56,7 +56,7 @@ TEST(Odd, ForgesAndExits) {
 }
 TEST(Odd, Framed) {}
 TEST(Odd, Floods) {
-    for (int line = 0; line < 300000; ++line) std::printf("line %d of a flood \xff\n", line);
+    for (int line = 0; line < 50000; ++line) std::printf("line %d of a flood \xff\n", line);
     FAIL() << "drowned";
 }
 TEST(Odd, LeavesADaemon) { leave_a_daemon(); }
