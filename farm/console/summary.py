@@ -13,6 +13,7 @@ from farm.console.dashboard import slowest_cases
 from farm.console.matrix import matrix
 from farm.console.timings import timing_lines
 from farm.judging import Status
+from farm.peaks import Peaks
 from farm.records import Result, Run
 from farm.reports.explaining import change_lines, details, rerun_command, shortfalls
 from farm.scoreboard import Scoreboard, is_running
@@ -30,19 +31,28 @@ def status_word(run: Run, status: Status) -> Text:
 
 
 def print_summary(
-    board: Scoreboard, failures: Iterable[Result], results: Iterable[Result] = (), to_stderr: bool = False
+    board: Scoreboard,
+    failures: Iterable[Result],
+    results: Iterable[Result] = (),
+    to_stderr: bool = False,
+    peaks: Peaks | None = None,
 ) -> None:
-    """`results` is read only for a perf run."""
+    """`results` and `peaks` are read only for a perf run."""
     console = Console(stderr=to_stderr)
-    cells.print_lines(summary_lines(board, failures, results, console.width * console.is_terminal), console)
+    lines = summary_lines(board, failures, results, console.width * console.is_terminal, peaks)
+    cells.print_lines(lines, console)
 
 
 def summary_lines(
-    board: Scoreboard, failures: Iterable[Result], results: Iterable[Result], terminal_width: int = 0
+    board: Scoreboard,
+    failures: Iterable[Result],
+    results: Iterable[Result],
+    terminal_width: int = 0,
+    peaks: Peaks | None = None,
 ) -> Iterator[Text]:
     brief = bool(terminal_width)
     if board.races:
-        yield from timing_lines(board, results, _TIMINGS_ON_A_TERMINAL if brief else None)
+        yield from timing_lines(board, results, _TIMINGS_ON_A_TERMINAL if brief else None, peaks or Peaks())
     yield from _overview(board, terminal_width or _UNBOUNDED, brief)
     yield from _failures(board, failures, brief)
 

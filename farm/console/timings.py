@@ -7,25 +7,30 @@ from rich.text import Text
 
 from farm.console import cells
 from farm.console.cells import DOUBTFUL, GOOD, QUIET, Cell, columns, text
+from farm.peaks import Peaks
 from farm.records import Result
 from farm.scoreboard import Scoreboard
+from suites.case import Timing
+from suites.runtime.case import Speed, SpeedCase
 
 _ROWS_ALIGNED = 200  # Results to a table, so that a long run is never held whole.
 
 
-def timing_lines(board: Scoreboard, results: Iterable[Result], most: int | None) -> Iterator[Text]:
+def timing_lines(
+    board: Scoreboard, results: Iterable[Result], most: int | None, peaks: Peaks
+) -> Iterator[Text]:
     timed = itertools.islice((result for result in results if result.finding.timings), most)
     while chunk := list(itertools.islice(timed, _ROWS_ALIGNED)):
-        yield from (*_by_shape(board, chunk), Text())
+        yield from (*_by_shape(board, chunk, peaks), Text())
     total = sum(picks.cases for picks in board.picks.values())
     if most is not None and total > most:
         yield from (text(f"and {total - most:,} more in `clfarm show {board.run.id} | less`", QUIET), Text())
-    yield from (*_by_kernel(board), Text())
+    yield from (*_by_kernel(board), Text(), *_by_device(board, peaks), Text())
 
 
-def _by_shape(board: Scoreboard, results: list[Result]) -> Iterator[Text]:
+def _by_shape(board: Scoreboard, results: list[Result], peaks: Peaks) -> Iterator[Text]:
     rows: list[list[Cell]] = [
-        ["", "Kernel (* is the pick)", "median", "spread", "GFLOP/s", "GB/s", "to fastest", ""]
+        ["", "Kernel (* is the pick)", "median", "spread", "GFLOP/s", "GB/s", "of peak", "to fastest", ""]
     ]
     for result in results:
         timings = result.finding.timings
@@ -35,9 +40,10 @@ def _by_shape(board: Scoreboard, results: list[Result]) -> Iterator[Text]:
                 ["  *" if timing is timings[0] else "", timing.kernel, cells.device_time(timing.median_us)]
             )
             rows[-1] += [f"{timing.spread:.0%}", cells.gflops(result.finding.flops, timing.median_us)]
-            rows[-1] += [cells.gflops(timing.nbytes, timing.median_us), _ratio(timing.median_us / fastest)]
+            rows[-1] += [cells.gflops(timing.nbytes, timing.median_us), _share(peaks, result, timing)]
+            rows[-1].append(_ratio(timing.median_us / fastest))
             rows[-1].append(text("host clock" * timing.host_clock, DOUBTFUL))
-    lines = iter(columns(rows, "<<>>>>><"))
+    lines = iter(columns(rows, "<<>>>>>><"))
     yield next(lines)
     for result in results:
         yield text(result.case.id, "bold") + text(f" on {board.run.targets[result.target].title}")
@@ -54,6 +60,28 @@ def _by_kernel(board: Scoreboard) -> list[Text]:
             rows.append([target.title, kernel, f"{race.cases:,}", f"{race.wins:,}"])
             rows[-1] += [_ratio(race.mean_ratio), _ratio(race.worst_ratio)]
     return columns(rows, "<<>>>>")
+
+
+def _share(peaks: Peaks, result: Result, timing: Timing) -> str:
+    found = peaks.share(result.unit, result.finding.flops, timing)
+    if not found or result.case.suite == SpeedCase.suite:
+        return "-"
+    percent = f"{cells.figure(100 * found.share)}%" if found.share >= 1e-4 else "<0.01%"
+    return f"{percent} {'flops' if found.of is Speed.ARITHMETIC else 'bytes'}"
+
+
+def _by_device(board: Scoreboard, peaks: Peaks) -> list[Text]:
+    rows: list[list[Cell]] = [["Peaks", "launch", "up GB/s", "down GB/s", "copy GB/s", "GFLOP/s", "from run"]]
+    for unit in {(unit.facts.model, unit.facts.driver): unit for unit in board.units}.values():
+        if found := peaks.of(unit):
+            figures = {speed: cells.gflops(peak.work, peak.time_us) for speed, peak in found.items()}
+            if Speed.LAUNCH in found:
+                figures[Speed.LAUNCH] = cells.device_time(found[Speed.LAUNCH].time_us)
+            runs = ", ".join(sorted({peak.run for peak in found.values()}))
+            rows.append([unit.facts.title, *(figures.get(speed, "-") for speed in Speed), text(runs, QUIET)])
+    if len(rows) == 1:
+        return [text("`clfarm run runtime --mode perf` measures the peaks of these devices", QUIET)]
+    return columns(rows, "<>>>>><")
 
 
 def _ratio(value: float) -> Text:

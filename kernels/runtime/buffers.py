@@ -1,6 +1,7 @@
 """Images of tensors, on their way to a device and back."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -46,6 +47,21 @@ class Buffers:
         for name, image in images.items():
             # OpenCL has no empty buffer. An empty tensor's window is the first byte of its guard band.
             self.windows[name] = block.get_sub_region(places[name].start + image.start, image.size or 1)
+
+    def fill(self, name: str, value: float) -> None:
+        """Every f32 of a window, by the driver's own means."""
+        window = self.windows[name]
+        with driver_errors():
+            cl.enqueue_fill_buffer(self._queue, window, np.array([value], np.float32), 0, window.size).wait()
+
+    def write(self, name: str, content: NDArray[Any]) -> None:
+        with driver_errors():
+            cl.enqueue_copy(self._queue, self.windows[name], content)
+            self._queue.finish()  # A blocking write may return before the device has the data.
+
+    def read(self, name: str, content: NDArray[Any]) -> None:
+        with driver_errors():
+            cl.enqueue_copy(self._queue, content, self.windows[name])
 
     def read_back(self) -> dict[str, NDArray[np.uint8]]:
         """Every byte of each image."""

@@ -1,0 +1,38 @@
+"""The loss of each network in training, beside the reference's."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from rich.text import Text
+
+from farm.console.cells import BAD, GOOD, QUIET, Cell, columns, text
+from farm.records import Result
+from suites.case import Curve
+
+_BARS = "▁▂▃▄▅▆▇█"
+_WIDEST, _NARROWEST = 32, 8
+# Below this a loss is the square of f32's rounding, so the two curves may part.
+_FLOOR = 1e-14
+
+
+def curve_lines(results: Sequence[Result], width: int) -> Iterator[Text]:
+    results = sorted(results, key=lambda result: (result.case.number, result.target))
+    names = [f"{result.target + 1} {result.case.id.partition('/')[2]}" for result in results]
+    bars = min(_WIDEST, max(_NARROWEST, (width - max(map(len, names)) - 41) // 2))
+    rows: list[list[Cell]] = [["Loss (log scale)", "epochs", "first", "device", "last", "reference", "last"]]
+    for name, result in zip(names, results, strict=True):
+        curve = result.finding.curve
+        assert curve
+        rows.append([name, f"{curve.epochs[-1]:,}", f"{curve.got[0]:.1e}"])
+        for losses, style in ((curve.got, BAD if result.verdict.is_red else GOOD), (curve.expected, QUIET)):
+            rows[-1] += [text(_drawn(losses, curve, bars), style), f"{losses[-1]:.1e}"]
+    yield from (*columns(rows, "<>><><>"), Text())
+
+
+def _drawn(losses: Sequence[float], curve: Curve, bars: int) -> str:
+    """On a scale that takes in both curves."""
+    both = [max(loss, _FLOOR) for loss in (*curve.got, *curve.expected)]
+    low, extent = min(both), math.log(max(both) / min(both)) or 1.0
+    bars = min(bars, len(losses))
+    picked = (losses[round(bar * (len(losses) - 1) / max(1, bars - 1))] for bar in range(bars))
+    return "".join(_BARS[round(math.log(max(one, low) / low) / extent * (len(_BARS) - 1))] for one in picked)

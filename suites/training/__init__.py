@@ -1,0 +1,1 @@
+"""The built-in `training` suite: small networks that really learn on the device."""
