@@ -1,6 +1,8 @@
 """The keyboard browser, through textual's pilot, with real reruns."""
 
 import asyncio
+import os
+from contextlib import suppress
 
 from farm.cli.browsing import browser_of
 from farm.request import Spread
@@ -78,3 +80,20 @@ def test_a_key_shrinks_a_failure_and_another_tries_the_fix(clfarm, monkeypatch):
     with history_in(clfarm.folder / "home", monkeypatch) as history:
         drive(history, steps)
         assert len(history.runs()) == 1
+
+
+def test_the_flag_opens_the_browser_on_a_terminal(clfarm, monkeypatch):
+    with history_in(clfarm.folder / "home", monkeypatch) as history:
+        store(history, {CARD: {"a": TAIL}})
+    assert "needs a terminal" in clfarm("triage", "-i", status=2).stderr
+    ours, theirs = os.openpty()
+    process, shown = clfarm.start("triage", "-i", stdin=theirs, stdout=theirs, stderr=theirs), b""
+    os.close(theirs)
+    with os.fdopen(ours, "r+b", buffering=0) as terminal:
+        while b"axis_tail" not in shown:
+            shown += terminal.read(1 << 16)
+        terminal.write(b"q")
+        with suppress(OSError):  # How a terminal says that its program has gone.
+            while terminal.read(1 << 16):
+                pass
+    assert process.wait() == 0
