@@ -1,0 +1,89 @@
+"""One coordinator and 500 SIMULATED devices: server, messages and ledger are real, and nothing is computed.
+
+python -m tests.benchmarks.scale [any|unit] [RESULTS]...
+
+With `any` each case runs once, and with `unit` on every device. One case in a thousand fails.
+"""
+
+import base64
+import itertools
+import multiprocessing
+import sys
+import time
+
+import msgspec
+
+from suites.case import Finding, Outcome
+from tests.benchmarks import rig
+from tests.support.command import wait_for
+from tests.support.records import unit
+from workers.ledger import Ledger
+from workers.protocol import Batch, Pulse, Report, State
+from workers.roster import Roster
+from workers.server import PREFIX, Server
+
+DEVICES = 500
+PASS = Finding(Outcome.PASS, kernel="matmul_general", bound_used=0.25, time_us=12.5, flops=4096, source="0123abcd")
+FAIL = Finding(Outcome.FAIL, "simulated", "matmul_general", 2.0)
+
+
+def simulate(address):
+    server, ledgers, beaten = Server(address), {}, 0.0
+    units = [unit(f"simulated{n:03}", name=f"Simulated {n % 10}") for n in range(DEVICES)]
+    queues = [f"{PREFIX}queue:{one.id}" for one in units]
+    while True:
+        if time.monotonic() - beaten > 2:
+            beaten = time.monotonic()
+            for one in units:
+                Roster(server).beat(one, Pulse(State.BUSY))
+        with server.client() as client:
+            pipeline = client.pipeline(transaction=False)
+            for queue in queues:
+                pipeline.rpop(queue)
+            messages = list(filter(None, pipeline.execute()))
+        for message in messages:
+            ((body,), _, _) = msgspec.json.decode(base64.b64decode(msgspec.json.decode(message)["body"]))
+            batch = msgspec.json.decode(body, type=Batch)
+            ledger = ledgers.get(batch.run) or ledgers.setdefault(batch.run, Ledger(server, batch.run))
+            reports = [
+                Report(one.number, FAIL if one.case.endswith("x1000") else PASS, 0.001, driver="1.0")
+                for one in batch.trials
+            ]
+            ledger.hold(batch.number, "token", reports)
+        time.sleep(0.05 * (len(messages) < DEVICES // 2))
+
+
+def measure(spread, results):
+    cases = results // (DEVICES if spread == "unit" else 1)
+    with rig.command() as clfarm, rig.farm(clfarm) as server:
+        tags = ",".join(map(str, range(1, max(1, cases // 1000) + 1)))
+        clfarm.write("test_matmul", f"--bia-dt=f32 --bia_mask={tags}\n" + "\n".join(f"8x8:8x{n}" for n in range(1000, 1000 - min(cases, 1000), -1)))
+        devices = multiprocessing.Process(target=simulate, args=[server.address], daemon=True)
+        devices.start()
+        try:
+            wait_for(lambda: len(Roster(server).members()) == DEVICES, "the simulated devices")
+            run = rig.timed(clfarm, "run", "test_matmul", "--spread", spread, statuses=(1,))
+            pause = max(b - a for a, b in itertools.pairwise(run.frames[2:]))
+            print(
+                f"{results:>9,} results  {run.seconds:5.1f} s ({run.cpu_seconds:.1f} s of CPU)  {results / run.seconds:6,.0f} a second"
+                f"  {run.megabytes:3.0f} MB  longest pause of the console {pause:.1f} s",
+                flush=True,
+            )
+            rig.timed(clfarm, "run", "test_matmul", "--spread", spread, statuses=(1,))
+        finally:
+            devices.kill()
+        del clfarm.environment["CLFARM_URL"]
+        newer, older = (line.split()[0] for line in clfarm("runs").stdout.splitlines()[1:])
+        for words in (["show"], ["triage"], ["compare", older, newer]):
+            print(f"{'':19}{words[0]:8}{rig.timed(clfarm, *words, statuses=(0, 1)).seconds:4.1f} s", flush=True)
+    return run
+
+
+def main(spread="any", *sizes):
+    runs = [measure(spread, int(size)) for size in sizes or (100_000, 1_000_000)]
+    first, last = runs[0], runs[-1]
+    print(f"last to first: time {last.seconds / first.seconds:.1f}x, memory {last.megabytes / first.megabytes:.2f}x")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
