@@ -10,6 +10,7 @@ from workers.protocol import FAILURES
 _PAGE = 1000
 _BATCH_SECONDS = 1.0
 _WORK_FOR_A_START = 4  # So many times as long as a program takes to start.
+_WORK_FOR_AN_EXECUTOR = 3.0  # Seconds.
 _MOST_BYTES = 1 << 20  # Of cases' own data. The case that goes past it is the batch's last.
 _FIRST_BATCH, _LARGEST_BATCH = 4, 1000
 # A job that was in so many lost batches travels alone, so that the blame falls on the right one.
@@ -79,11 +80,17 @@ class Pace:
     seconds: float = 0.0  # For a trial.
     trials: int = 0
     startup: float = 0.0  # Of a user's program, which starts anew for each batch.
+    width: int = 1
 
     def note(self, seconds: float, startup: float = 0.0) -> None:
         self.startup = startup or self.startup
         self.trials += 1
         self.seconds += (seconds - self.seconds) / min(self.trials, 16)
+
+    def widened(self, unsent: float, executors: int) -> int:
+        """How many executors to keep busy. Each must have more work than its start takes."""
+        self.width = min(executors, max(self.width, int(unsent * self.seconds / _WORK_FOR_AN_EXECUTOR)))
+        return self.width
 
     def batch_size(self, unsent: int, units: int) -> int:
         """About a second of work. Less at first, and less near the end, so that twins finish together."""

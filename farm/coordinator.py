@@ -24,7 +24,6 @@ from workers.protocol import FAILURES, PROGRAM_VERSION, VERSION, Batch, Closed, 
 from workers.roster import Member, Roster
 from workers.server import Server, ServerError
 
-_WINDOW = 2  # Batches in flight for a unit: the one it works on, and the next.
 _SURVEY_SECONDS = 0.25
 _INSPECT_SECONDS = 1.0
 _UNCLAIMED_SECONDS = 2.0
@@ -168,14 +167,15 @@ class Coordinator:
 
     def _dispatch(self) -> None:
         load = Counter(flight.unit.id for flight in self._flights.values())
-        # Every unit gets a first batch before any gets a second.
-        for depth, lane in itertools.product(range(_WINDOW), self._lanes):
+        # Every unit gets a first batch before any gets a second: one for each executor, and the next.
+        widest = max((unit.executors for lane in self._lanes for unit, _ in lane.crew), default=0)
+        for depth, lane in itertools.product(range(widest + 1), self._lanes):
             for unit, _ in lane.crew:
                 if load[unit.id] == depth and unit.id not in self._reserved:
-                    size = self._paces[unit.id, lane.part.first].batch_size(
-                        lane.backlog.unsent, len(lane.crew)
-                    )
-                    if jobs := lane.backlog.take(unit.id, size):
+                    pace, unsent = self._paces[unit.id, lane.part.first], lane.backlog.unsent
+                    width = pace.widened(unsent / len(lane.crew), unit.executors if lane.overlaps else 1)
+                    size = pace.batch_size(unsent, width * len(lane.crew))
+                    if depth <= width and (jobs := lane.backlog.take(unit.id, size)):
                         load[unit.id] += 1
                         self._send(unit, lane, jobs)
 

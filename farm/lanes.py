@@ -11,6 +11,7 @@ from farm.backlog import Backlog
 from farm.history import History
 from farm.muster import why_unfit
 from farm.records import Part, PlannedCase, Run
+from suites.context import Mode
 from suites.expected import Expectations, Expected, scopes_of
 from workers.protocol import Pulse, State, Unit
 from workers.roster import Member
@@ -56,6 +57,11 @@ class Lane:
     problem: str = ""  # With its units, while it is.
     expectations: tuple[Expectations, ...] = ()
     _expected: dict[str, Expected] = field(default_factory=dict)
+
+    @property
+    def overlaps(self) -> bool:
+        """Whether a unit may run several of its cases at a time."""
+        return self.part.request.mode is Mode.CHECK and not self.part.request.program
 
     def expected_of(self, unit: Unit) -> Expected:
         if (scope := scopes_of(unit.facts)[-1]) not in self._expected:

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Struct
@@ -27,6 +27,7 @@ _KINDS = {
     **dict.fromkeys(("farm", "password_file", "name", "platform", "build_options"), TEXT),
     **dict.fromkeys(("device", "tag", "backend", "icd"), TEXTS),
     "accept_kernels": FLAG,
+    "executors": Kind(Annotated[int, msgspec.Meta(ge=1, le=256)], "a whole number from 1 to 256"),
     "env": _ENV,
     "programs": Kind(dict[str, dict[str, Any]], "tables that start with [programs.NAME]"),
     "recover": Kind(list[str], 'a command as a list of words, such as ["/sbin/reset-gpu", "{index}"]'),
@@ -47,12 +48,21 @@ class Config(Struct, frozen=True, kw_only=True):
     build_options: str = ""
     recover: tuple[str, ...] = ()
     programs: tuple[program.Program, ...] = ()
+    executors: int | None = None
 
     def worker(self) -> Worker:
         platform, backends = platform_of(self.platform, self.backend)
         options = split_options(self.build_options)
         return Worker(
-            self.name, self.tag, self.accept_kernels, platform, backends, options, self.recover, self.programs
+            self.name,
+            self.tag,
+            self.accept_kernels,
+            platform,
+            backends,
+            options,
+            self.recover,
+            self.programs,
+            self.executors,
         )
 
     def check_program(self, name: str, kind: program.Kind) -> None:

@@ -98,6 +98,9 @@ class Bench(Protocol):
         A launch is `cold` where the driver may still have compiling to do.
         """
 
+    def reserve(self, on_device: int, on_host: int) -> None:
+        """Wait until the case may use so many bytes in all."""
+
     def alone(self) -> AbstractContextManager[bool]:
         """Keeps other cases off the device, and off the cores of a CPU. Gives whether that worked."""
 

@@ -1,9 +1,13 @@
-"""How much memory this process may use on its host."""
+"""How many cores and how much memory this process may use on its host."""
 
 import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
+
+
+def host_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def host_memory(root: Path = Path("/")) -> int:

@@ -56,7 +56,7 @@ class Stage:
         }
         self.tensors = {**tensors, **plan.scratch, **tables}
         self._laps: list[Lap] = []
-        require_room(self.tensors, bench.device.facts)
+        bench.reserve(*require_room(self.tensors, bench.device.facts))
 
     @property
     def time_us(self) -> float | None:
@@ -124,7 +124,8 @@ class Stage:
         return self._bench.device.execute(self._plan, buffers)
 
 
-def require_room(tensors: Mapping[str, Tensor], device: DeviceFacts) -> None:
+def require_room(tensors: Mapping[str, Tensor], device: DeviceFacts) -> tuple[int, int]:
+    """Gives the bytes that they take on the device, and on the host."""
     sizes = {name: t.nbytes + 2 * band_size(t, device.alignment) for name, t in tensors.items()}
     for name, tensor in tensors.items():
         if (elements := tensor.nbytes // tensor.dtype.size) >= 2**31:
@@ -137,3 +138,4 @@ def require_room(tensors: Mapping[str, Tensor], device: DeviceFacts) -> None:
     ):
         if size > limit:
             raise Unsupported(f"{what} takes {size / 2**30:.1f} GiB, and {whose} {limit / 2**30:.1f} GiB")
+    return total, _HOST_COPIES * total

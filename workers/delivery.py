@@ -68,7 +68,7 @@ class Sender:
 
 
 def consume(address: Address, unit: Unit, handle: Callable[[Batch], None], ready: Callable[[], None]) -> None:
-    """Be the unit's Celery worker, for ever. `handle` runs on one thread, a batch at a time.
+    """Be the unit's Celery worker, for ever. `handle` runs on a lasting thread for each of its executors.
 
     `ready` is called once, when the worker first listens to its queue.
     """
@@ -93,7 +93,7 @@ def consume(address: Address, unit: Unit, handle: Callable[[Batch], None], ready
         hostname=f"clfarm@{unit.id}",
         queues=[_queue(unit)],
         pool="threads",  # Under `solo`, the connection would go unserved during a long case.
-        concurrency=1,
+        concurrency=unit.executors,
         ready_callback=lambda _: ready(),
         without_mingle=True,
         without_gossip=True,

@@ -14,10 +14,12 @@ import msgspec
 
 from kernels.devices import DeviceFacts
 from kernels.drivers import Driver, find_drivers
+from suites.host import host_cores
 from workers import processes
 from workers.protocol import Socket, Unit, Worker
 
 _LOADER_CACHE = "/etc/ld.so.cache"
+_MOST_EXECUTORS = 16  # Each holds a context, of up to half a gigabyte on a GPU.
 _PATIENCE = 60.0  # Seconds. A large GPU host can take many to wake its driver.
 
 
@@ -90,7 +92,8 @@ def host_name() -> str:
 def name_units(sockets: Iterable[Socket], worker: Worker, release: str) -> dict[Unit, Socket]:
     """Pass every socket of the machine, so that a unit's id does not depend on which others are in use."""
     seen: Counter[str] = Counter()
-    units = {}
+    units, sockets = {}, list(sockets)
+    for_a_gpu = host_cores() // max(1, sum(one.facts.kind == "gpu" for one in sockets))
     for one in sockets:
         ordinal, facts = seen[one.facts.model], one.facts
         seen[facts.model] += 1
@@ -105,6 +108,8 @@ def name_units(sockets: Iterable[Socket], worker: Worker, release: str) -> dict[
             backends=worker.backends or (facts.kind,),
             build_options=worker.build_options,
             programs=tuple((one.name, one.kind) for one in worker.programs),
+            executors=worker.executors
+            or (max(1, min(for_a_gpu, _MOST_EXECUTORS)) if facts.kind == "gpu" else 1),
             release=release,
         )
         units[unit] = one

@@ -16,6 +16,8 @@ from kernels.errors import ClfarmError, DriverError, Invalid, Unimplemented, Uns
 from kernels.runtime.cache import CacheFolder
 from suites.case import Finding, Outcome, Phase
 from suites.context import Context
+from suites.host import host_memory
+from workers.budget import Budget
 from workers.channel import Channel, Entered, Finished, Order, Run, Start
 from workers.processes import tether
 from workers.turns import Turns
@@ -40,14 +42,33 @@ class Executor:
         self._channel = channel
         self._phase = Phase.START
         self._kernel: str | None = None
+        self._flops = 0
         self._driver: str | None = None
+        self._budgets: list[Budget] = []
 
     def enter(self, phase: Phase, kernel: str | None = None, flops: int = 0, cold: bool = False) -> None:
-        self._phase, self._kernel = phase, kernel
+        if phase is not Phase.WAIT:
+            self._turns.launching(phase is Phase.RUN)
+        self._phase, self._kernel, self._flops = phase, kernel, flops
         self._channel.send(Entered(phase, kernel, flops, cold))
 
     def alone(self) -> AbstractContextManager[bool]:
         return self._turns.alone()
+
+    def reserve(self, on_device: int, on_host: int) -> None:
+        needs = list(zip(self._budgets, (on_host, on_device), strict=False))
+        if all(budget.covers(size) for budget, size in needs):
+            return
+        step = self._phase, self._kernel, self._flops
+        self._release()
+        for budget, size in needs:
+            budget.take(size)
+        if self._phase is Phase.WAIT:
+            self.enter(*step)
+
+    def _release(self) -> None:
+        for budget in self._budgets:
+            budget.release()
 
     def obey(self, order: Order) -> None:
         self._kernel = None
@@ -73,7 +94,10 @@ class Executor:
         if self.device.facts.model != expected.model:
             raise DriverError(f"the driver now lists {self.device.facts.model} in the device's place")
         self._driver = self.device.facts.driver
-        self._turns = Turns(order.socket, partial(self.enter, Phase.WAIT))
+        waiting = partial(self.enter, Phase.WAIT)
+        self._turns, self._budgets = Turns(order.socket, waiting), [Budget("host", host_memory(), waiting)]
+        if expected.kind != "cpu":
+            self._budgets.append(Budget(f"{expected.model}.{order.socket.index}", expected.memory, waiting))
         finding = self._probe()
         _report_faults(order.backtrace_fd)  # The driver's compiler has put in handlers of its own.
         return finding
@@ -90,8 +114,11 @@ class Executor:
         self._phase = Phase.FILL
         if order.context is not None:
             self.context = order.context
-        with self._turns.sharing():
-            return parse_case(order.trial.case, order.trial.data).run(self)
+        try:
+            with self._turns.sharing():
+                return parse_case(order.trial.case, order.trial.data).run(self)
+        finally:
+            self._release()
 
     def _finding(self, work: Callable[[], Finding]) -> Finding:
         try:

@@ -7,20 +7,23 @@ report that the batch will ever give, and can send the rest again.
 
 import logging
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from suites.context import Context, digest
 from workers.protocol import MALFORMED, Closed, Event, Report
-from workers.server import PREFIX, Server
+from workers.server import PREFIX, Server, ServerError
 
 LEASE_SECONDS = 6.0
 # A batch vanishes when its coordinator has not looked at it for so long, and its worker then stops.
 _KEEP_SECONDS = 20
 _MOST_EVENTS = 2000
 _MOST_EVENT_BYTES = 1 << 20
+_MOST_FILE_BYTES, _FILES_SECONDS = 128 << 20, 120
 
 _log = logging.getLogger(__name__)
 _encode, _decode_event = msgspec.json.encode, msgspec.json.Decoder(Event).decode
@@ -45,6 +48,9 @@ class Ledger:
     def _keys(self, batch: int) -> list[str]:
         return [self._log, f"{PREFIX}run:{self._run}:batch:{batch}"]
 
+    def _files_key(self, report: Report) -> str:
+        return f"{PREFIX}run:{self._run}:files:{report.trial}"
+
     def _call(self, batch: int, *arguments: object) -> Standing:
         with self._server.client():
             return Standing(self._script(self._keys(batch), arguments).decode())
@@ -53,8 +59,16 @@ class Ledger:
 
     def hold(self, batch: int, token: str, reports: Iterable[Report] = ()) -> bool:
         """Claim the batch or renew the lease, and commit reports. False if it is no longer ours to run."""
-        pairs = [part for report in reports for part in (report.trial, _encode(report))]
+        pairs = [part for report in reports for part in (report.trial, _encode(self._without_files(report)))]
         return self._call(batch, "hold", token, LEASE_SECONDS, *pairs) is Standing.HELD
+
+    def _without_files(self, report: Report) -> Report:
+        """They would not fit in an event, so they wait under a key of their own."""
+        if not (files := report.finding.files):
+            return report
+        with self._server.client() as client:
+            client.set(self._files_key(report), msgspec.msgpack.encode(files), ex=_FILES_SECONDS)
+        return replace(report, finding=replace(report.finding, files=dict.fromkeys(files, b"")))
 
     def context(self, name: str) -> Context | None:
         """Nothing, where the server has lost it or holds something else under its hash."""
@@ -112,10 +126,19 @@ class Ledger:
             try:
                 if len(event := fields.get(b"event", b"")) > _MOST_EVENT_BYTES:
                     raise ValueError(f"it has {len(event):,} bytes, past the limit of {_MOST_EVENT_BYTES:,}")
-                events.append(_decode_event(event))
+                events.append(self._with_files(_decode_event(event)))
             except MALFORMED as error:
                 _log.warning("dropped a malformed event of run %s: %.200s", self._run, error)
         return events
+
+    def _with_files(self, event: Event) -> Event:
+        if not (isinstance(event, Report) and event.finding.files):
+            return event
+        files, key = {}, self._files_key(event)
+        with suppress(ServerError), self._server.client() as client:
+            if 0 < client.strlen(key) <= _MOST_FILE_BYTES:
+                files = msgspec.msgpack.decode(client.getdel(key) or b"", type=dict[str, bytes])
+        return replace(event, finding=replace(event.finding, files=files))
 
     def erase(self) -> None:
         with self._server.client() as client:

@@ -43,6 +43,7 @@ class Worker(Struct, frozen=True):
     build_options: tuple[str, ...] = ()  # For every build.
     recover: tuple[str, ...] = ()  # The command for a unit that failed its probe.
     programs: tuple[Program, ...] = ()
+    executors: int | None = None  # For each unit. By default the GPUs share out the host's cores.
 
 
 class Unit(Struct, frozen=True, kw_only=True):
@@ -58,6 +59,7 @@ class Unit(Struct, frozen=True, kw_only=True):
     backends: tuple[str, ...] = ()
     build_options: tuple[str, ...] = ()  # Its owner's.
     programs: tuple[tuple[str, Kind], ...] = ()  # Their names. Their commands stay on the worker.
+    executors: int = 1  # So many batches it can work on at a time.
     release: str = ""  # Of clfarm.
     protocol: int = VERSION
 

@@ -1,4 +1,4 @@
-"""The process that serves one unit: its Celery worker, its supervisor and its pulse."""
+"""The process that serves one unit: its Celery worker, its supervisors and its pulse."""
 
 import logging
 import os
@@ -20,6 +20,7 @@ from suites.case import Finding, Outcome, Phase
 from suites.context import Context
 from suites.programs.program import Program
 from workers.address import Address
+from workers.bays import Bay, Bays
 from workers.health import Recovery, vouched
 from workers.processes import tether
 from workers.protocol import REFUSES_KERNELS, Batch, Pulse, Report, Socket, State, Trial, Unit
@@ -58,11 +59,9 @@ class Posting(Struct, frozen=True):
 class Station:
     def __init__(self, posting: Posting) -> None:
         self._posting, self._unit = posting, posting.unit
-        self._supervisor = Supervisor(posting.socket, Path(posting.caches))
+        self._bays = Bays(posting.unit.executors, lambda: Supervisor(posting.socket, Path(posting.caches)))
         self._recovery = Recovery(posting.recover, posting.unit, posting.socket)
-        self._device = threading.Lock()
         self._changed, self._fell_ill = threading.Event(), threading.Event()
-        self._lease: Lease | None = None
         self._set(State.STARTING)
         # The executor loads its driver while we load redis-py and Celery.
         threading.Thread(target=self._keep_probed, daemon=True).start()
@@ -72,39 +71,50 @@ class Station:
         self._server = Server(posting.address)
         self._contexts: dict[str, Context] = {}
 
-    def _set(self, state: State, case: str = "", problem: str = "", phase: Phase | None = None) -> None:
-        self._status = Pulse(state, case=case, phase=phase, problem=problem), time.monotonic()
+    def _set(self, state: State, problem: str = "") -> None:
+        """Whether a healthy unit is busy, its bays say."""
+        self._health, self._since = Pulse(state, problem=problem), time.monotonic()
+
+    @property
+    def _is_quarantined(self) -> bool:
+        return self._health.state is State.QUARANTINED
 
     def _keep_probed(self) -> None:
         mishap = ""  # Of the latest `recover`.
         while True:
             self._fell_ill.clear()
-            if self._status[0].state is State.QUARANTINED and self._recovery.is_due:
-                mishap = self._recovery.run()
-            if not self._status[0].is_healthy:
-                with self._device:
-                    self._probe(mishap)
+            if self._is_quarantined:
+                with self._bays.whole():  # So that no case is running when the device is reset.
+                    pass
+                self._bays.stop_spares(unused_for=0)
+                mishap = self._recovery.run() if self._recovery.is_due else mishap
+            if not self._health.is_healthy:
+                with self._bays.whole() as bay:
+                    self._probe(bay, mishap)
                 self._changed.set()
+            self._bays.stop_spares()
             self._fell_ill.wait(_PROBE_AGAIN_SECONDS)
 
-    def _probe(self, mishap: str) -> None:
+    def _probe(self, bay: Bay, mishap: str) -> None:
         try:
-            self._supervisor.start()
+            if self._is_quarantined:
+                bay.supervisor.stop()  # It may be another executor that failed.
+            bay.supervisor.start()
         except DriverChanged:
             self.leave(DRIVER_CHANGED)
         except DriverError as error:
             self._quarantine("; ".join(filter(None, (str(error), mishap))))
         else:
-            if self._status[0].state is State.QUARANTINED:
+            if self._is_quarantined:
                 _log.warning("%s passes its probe again, and is back in service", self._unit.id)
                 self._recovery.succeeded()
             self._set(State.IDLE)
 
     def _quarantine(self, problem: str) -> None:
-        before = self._status[0]
+        before = self._health
         if before.problem != problem:
             _log.warning("%s is quarantined: %s", self._unit.id, problem)
-            self._set(State.QUARANTINED, problem=problem)
+            self._set(State.QUARANTINED, problem)
             self._changed.set()
         if before.state is not State.QUARANTINED:
             self._fell_ill.set()
@@ -116,13 +126,12 @@ class Station:
 
         roster, unheard = Roster(self._server), 0
         while unheard * _PULSE_SECONDS < _DEAF_SECONDS:
-            pulse, since = self._status
-            phase = pulse.phase or (self._supervisor.step.phase if pulse.case else None)
+            health = replace(self._health, seconds=time.monotonic() - self._since)
+            pulse = self._bays.pulse() if health.is_healthy else health
             with suppress(ServerError):
-                roster.beat(
-                    self._unit, pulse := replace(pulse, seconds=time.monotonic() - since, phase=phase)
-                )
-                resting = pulse.state is State.IDLE and pulse.seconds > 1 and not self._lease
+                roster.beat(self._unit, pulse)
+                is_free = not any(bay.is_taken for bay in self._bays.all)
+                resting = pulse.state is State.IDLE and pulse.seconds > 1 and is_free
                 unheard = unheard + 1 if resting and has_waiting(self._server, self._unit) else 0
             self._changed.wait(_PULSE_SECONDS)
             self._changed.clear()
@@ -134,64 +143,65 @@ class Station:
         from workers.ledger import Ledger
         from workers.server import ServerError
 
-        if self._status[0].state is State.QUARANTINED:
-            return  # Its coordinator withdraws what it offered to a unit that is not healthy.
         ledger = Ledger(self._server, batch.run)
-        with self._device:
-            lease = self._lease = Lease(ledger, batch.number)
-            try:
+        with suppress(LeaseLost, ServerError):
+            context = self._context(batch.context, ledger)
+            is_exclusive = context is not None and context.program is not None
+            with self._bays.whole() if is_exclusive else self._bays.one() as bay:
+                if not self._is_quarantined:  # Its coordinator withdraws what it offered to such a unit.
+                    bay.lease = Lease(ledger, batch.number)
+                    self._serve(batch, context, bay, bay.lease)
+
+    def _serve(self, batch: Batch, context: Context | None, bay: Bay, lease: "Lease") -> None:
+        try:
+            lease.confirm()
+            if context is None:
+                lease.hand_back("it cannot read the run's context")
+            elif context.program is not None:
+                refusal = self._run_program(batch, context, bay, lease)
                 lease.confirm()
-                if (context := self._context(batch.context, ledger)) is None:
-                    lease.hand_back("it cannot read the run's context")
-                elif context.program is not None:
-                    refusal = self._run_program(batch, context, lease)
-                    lease.confirm()
-                    lease.hand_back(refusal)
-                elif self._work(batch, context, lease):
-                    lease.confirm()
-                else:
-                    lease.hand_back()
-            except (LeaseLost, ServerError):
-                pass
-            except DriverChanged:
-                self.leave(DRIVER_CHANGED)
-            except DriverError as error:
-                self._quarantine(str(error))
+                lease.hand_back(refusal)
+            elif self._work(batch, context, bay, lease):
+                lease.confirm()
+            else:
                 lease.hand_back()
-            finally:
-                self._lease = None
-                if self._status[0].state is State.BUSY:
-                    self._set(State.IDLE)
+        except DriverChanged:
+            self.leave(DRIVER_CHANGED)
+        except DriverError as error:
+            if self._bays.close(bay):
+                _log.warning("%s goes on with one executor fewer: %s", self._unit.id, error)
+            else:
+                self._quarantine(str(error))
+            lease.hand_back()
 
     def _context(self, name: str, ledger: "Ledger") -> Context | None:
-        if name not in self._contexts and (context := ledger.context(name)):
+        if (context := self._contexts.get(name)) is None and (context := ledger.context(name)):
             self._contexts = dict(list(self._contexts.items())[-_KEPT_CONTEXTS:]) | {name: context}
-        return self._contexts.get(name)
+        return context
 
-    def _work(self, batch: Batch, context: Context, lease: "Lease") -> bool:
+    def _work(self, batch: Batch, context: Context, bay: Bay, lease: "Lease") -> bool:
         """Whether it got to the batch's end."""
         started, skipper = time.monotonic(), skipper_for(self._unit, context)
         refused = context.brings_code and not self._unit.accepts_kernels
         if own := self._unit.build_options:
             context = replace(context, build_options=(*own, *context.build_options))
+
+        def run(trial: Trial) -> Report:
+            return self._vouched(bay.supervisor.run(trial, context, batch.timeout, lease.tick), bay, lease)
+
         for trial in batch.trials:
-            is_late = time.monotonic() - started > _LONGEST_BATCH_SECONDS
-            if is_late or self._status[0].state is State.QUARANTINED:
+            if time.monotonic() - started > _LONGEST_BATCH_SECONDS or self._is_quarantined:
                 return False
             if refused:
                 report = Report(trial.number, Finding(Outcome.ERROR, REFUSES_KERNELS), 0.0)
             else:
-                self._set(State.BUSY, trial.case)
-                run = partial(self._run, trial, context, batch.timeout, lease)
-                report = unless_skipped(trial, skipper, context.check_skips, run)
+                bay.announce(trial.case)
+                report = unless_skipped(trial, skipper, context.check_skips, partial(run, trial))
             lease.add(replace(report, driver=self._unit.facts.driver))
         return True
 
-    def _run(self, trial: Trial, context: Context, timeout: float | None, lease: "Lease") -> Report:
-        return self._vouched(self._supervisor.run(trial, context, timeout, lease.tick), lease)
-
-    def _vouched(self, report: Report, lease: "Lease") -> Report:
-        report, problem = vouched(report, self._supervisor, lease.tick)
+    def _vouched(self, report: Report, bay: Bay, lease: "Lease") -> Report:
+        report, problem = vouched(report, bay.supervisor, lease.tick)
         if problem:
             self._quarantine(problem)
         return report
@@ -200,36 +210,37 @@ class Station:
     def _repertoire(self) -> "Repertoire":
         from workers.repertoire import Repertoire
 
-        def announce(case: str) -> None:
-            self._set(State.BUSY, case, phase=Phase.RUN)
+        bay = self._bays.all[0]
 
         def tick() -> None:
-            if self._lease:
-                self._lease.tick()
+            if bay.lease:
+                bay.lease.tick()
 
+        announce = partial(bay.announce, phase=Phase.RUN)
         return Repertoire(self._posting.programs, self._unit, self._posting.socket, tick, announce)
 
-    def _run_program(self, batch: Batch, context: Context, lease: "Lease") -> str:
+    def _run_program(self, batch: Batch, context: Context, bay: Bay, lease: "Lease") -> str:
         """Why it could not, if that is so."""
         from workers.programs import Unusable
 
         deadline = time.monotonic() + _LONGEST_BATCH_SECONDS
-        vouch = partial(self._vouched, lease=lease)
+        vouch = partial(self._vouched, bay=bay, lease=lease)
         try:
             for report in self._repertoire.reports(
                 batch, context, vouch, lambda: time.monotonic() > deadline
             ):
                 lease.add(replace(report, driver=self._unit.facts.driver))
-                if self._status[0].state is State.QUARANTINED:
+                if self._is_quarantined:
                     break
         except Unusable as error:
             return str(error)
         return ""
 
     def leave(self, status: int) -> None:
-        """Give the batch back, and take the executor with us."""
-        if lease := self._lease:
-            lease.hand_back()
+        """Give the batches back, and take the executors with us."""
+        for bay in self._bays.all:
+            if lease := bay.lease:
+                lease.hand_back()
         os._exit(status)
 
 

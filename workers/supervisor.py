@@ -125,6 +125,10 @@ class Supervisor:
         self._process: _Process | None = None
         self.step = Entered(Phase.START, None, 0)
 
+    @property
+    def has_executor(self) -> bool:
+        return self._process is not None
+
     def start(self, tick: Callable[[], None] = lambda: None) -> None:
         """Have an executor that passed the probe, or raise `DriverError` or `DriverChanged`."""
         if self._process and self._process.popen.poll() is None:

@@ -20,8 +20,7 @@ class _Resource:
     """Many may share it, or one may have it alone. Whoever waits to be alone stops newcomers at a gate."""
 
     def __init__(self, name: str) -> None:
-        paths = (Path(tempfile.gettempdir(), f"clfarm.{name}.{part}") for part in ("gate", "lock"))
-        self._gate, self._lock = map(_open, paths)
+        self._gate, self._lock = (lock_file(f"{name}.{part}") for part in ("gate", "lock"))
 
     def take(self, how: int, waiting: Callable[[bool], None]) -> bool:
         """False if it stayed taken for too long. The work then goes on without it."""
@@ -36,8 +35,9 @@ class _Resource:
         fcntl.flock(self._lock, fcntl.LOCK_UN)
 
 
-def _open(path: Path) -> int:
+def lock_file(name: str) -> int:
     """Reading is enough for a lock, so it works between users too."""
+    path = Path(tempfile.gettempdir(), f"clfarm.{name}")
     for flags in (0, os.O_CREAT):  # Linux refuses O_CREAT on another user's file in /tmp.
         try:
             return os.open(path, os.O_RDONLY | os.O_NOFOLLOW | flags, 0o644)
@@ -48,7 +48,9 @@ def _open(path: Path) -> int:
     return descriptor
 
 
-def _lock(descriptor: int, how: int, deadline: float, waiting: Callable[[bool], None]) -> bool:
+def _lock(
+    descriptor: int, how: int, deadline: float, waiting: Callable[[bool], None], pause: float = 0.002
+) -> bool:
     told = False
     while time.monotonic() < deadline:
         try:
@@ -56,7 +58,7 @@ def _lock(descriptor: int, how: int, deadline: float, waiting: Callable[[bool], 
         except BlockingIOError:
             waiting(told)
             told = True
-            time.sleep(0.002)
+            time.sleep(pause)
         else:
             return True
     return False
@@ -71,6 +73,17 @@ class Turns:
         # Every case takes the cores, for its reference if not for its kernels.
         own = [] if device.facts.kind == "cpu" else [f"{device.facts.model}.{device.index}"]
         self._resources = [_Resource(name) for name in (*own, "cores")]
+        self._launches, self._is_launching = lock_file(f"{own[0]}.launches") if own else None, False
+
+    def launching(self, is_launching: bool) -> None:
+        """A GPU runs one executor's launches at a time, so that their times and deadlines are their own."""
+        if self._launches is None or is_launching == self._is_launching:
+            return
+        if is_launching:
+            _lock(self._launches, fcntl.LOCK_EX, time.monotonic() + PATIENCE_SECONDS, self._waiting, 0.0002)
+        else:
+            fcntl.flock(self._launches, fcntl.LOCK_UN)
+        self._is_launching = is_launching
 
     @contextmanager
     def sharing(self) -> Iterator[None]:
@@ -79,11 +92,13 @@ class Turns:
             for resource in self._resources:
                 resource.take(fcntl.LOCK_SH, self._waiting)
                 stack.callback(resource.release)
+            stack.callback(self.launching, False)
             yield
 
     @contextmanager
     def alone(self) -> Iterator[bool]:
         """Inside a trial, and at its end. Gives whether we really are alone on the device."""
+        self.launching(False)
         for resource in self._resources:
             resource.release()
         try:

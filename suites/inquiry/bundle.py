@@ -21,7 +21,7 @@ from suites.checking.memory import Memory
 from suites.inquiry.limits import limits_of
 from suites.inquiry.observer import Execution
 
-_MOST_BYTES = 96 << 20  # They pass through the server's memory, as text.
+_MOST_BYTES = 96 << 20  # They pass through the server's memory.
 
 
 def files_of(execution: Execution, device: Device, builds: bool) -> dict[str, bytes]:

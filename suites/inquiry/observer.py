@@ -32,6 +32,9 @@ class Observer:
     def enter(self, phase: Phase, kernel: str | None = None, flops: int = 0, cold: bool = False) -> None:
         self._bench.enter(phase, kernel, flops, cold)
 
+    def reserve(self, on_device: int, on_host: int) -> None:
+        self._bench.reserve(on_device, on_host)
+
     def alone(self) -> AbstractContextManager[bool]:
         return self._bench.alone()
 

@@ -19,7 +19,9 @@ def xdist(clfarm, count):
     clfarm.write("test_nothing.py", TESTS.format(count))
     options = ("-q", "-n", str(WORKERS), "-p", "no:cacheprovider", "-p", "no:hypothesispytest")
     started = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "pytest", *options], cwd=clfarm.folder, check=True, capture_output=True)
+    subprocess.run(
+        [sys.executable, "-m", "pytest", *options], cwd=clfarm.folder, check=True, capture_output=True
+    )
     return time.perf_counter() - started
 
 
@@ -35,7 +37,9 @@ def main():
         for name in names:
             clfarm.start("worker", "--name", name, "--device", "cpu")
         await_workers(server, *names)
-        rounds = [[tool(clfarm, count) for tool in (ours, xdist) for count in (CASES, 1)] for _ in range(ROUNDS)]
+        rounds = [
+            [tool(clfarm, count) for tool in (ours, xdist) for count in (CASES, 1)] for _ in range(ROUNDS)
+        ]
     many, one, their_many, their_one = map(statistics.median, zip(*rounds, strict=True))
     cost, theirs = (many - one) / CASES * 1e6, (their_many - their_one) / CASES * 1e6
     print(f"clfarm        {many:5.2f} s, {one:.2f} s for one case: {cost:4.0f} µs a case")

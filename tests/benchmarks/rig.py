@@ -68,5 +68,7 @@ def timed(clfarm, *arguments, statuses=(0,)):
         output.seek(0)
         text = output.read()
     if process.returncode not in statuses:
-        raise subprocess.SubprocessError(f"status {process.returncode}\n{text[-2000:]}\n{said.decode(errors='replace')}")
+        raise subprocess.SubprocessError(
+            f"status {process.returncode}\n{text[-2000:]}\n{said.decode(errors='replace')}"
+        )
     return Timed(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, frames, text)

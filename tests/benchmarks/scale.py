@@ -23,7 +23,9 @@ from workers.roster import Roster
 from workers.server import PREFIX, Server
 
 DEVICES = 500
-PASS = Finding(Outcome.PASS, kernel="matmul_general", bound_used=0.25, time_us=12.5, flops=4096, source="0123abcd")
+PASS = Finding(
+    Outcome.PASS, kernel="matmul_general", bound_used=0.25, time_us=12.5, flops=4096, source="0123abcd"
+)
 FAIL = Finding(Outcome.FAIL, "simulated", "matmul_general", 2.0)
 
 
@@ -57,7 +59,11 @@ def measure(spread, results):
     cases = results // (DEVICES if spread == "unit" else 1)
     with rig.command() as clfarm, rig.farm(clfarm) as server:
         tags = ",".join(map(str, range(1, max(1, cases // 1000) + 1)))
-        clfarm.write("test_matmul", f"--bia-dt=f32 --bia_mask={tags}\n" + "\n".join(f"8x8:8x{n}" for n in range(1000, 1000 - min(cases, 1000), -1)))
+        clfarm.write(
+            "test_matmul",
+            f"--bia-dt=f32 --bia_mask={tags}\n"
+            + "\n".join(f"8x8:8x{n}" for n in range(1000, 1000 - min(cases, 1000), -1)),
+        )
         devices = multiprocessing.Process(target=simulate, args=[server.address], daemon=True)
         devices.start()
         try:
@@ -65,7 +71,8 @@ def measure(spread, results):
             run = rig.timed(clfarm, "run", "test_matmul", "--spread", spread, statuses=(1,))
             pause = max(b - a for a, b in itertools.pairwise(run.frames[2:]))
             print(
-                f"{results:>9,} results  {run.seconds:5.1f} s ({run.cpu_seconds:.1f} s of CPU)  {results / run.seconds:6,.0f} a second"
+                f"{results:>9,} results  {run.seconds:5.1f} s ({run.cpu_seconds:.1f} s of CPU)"
+                f"  {results / run.seconds:6,.0f} a second"
                 f"  {run.megabytes:3.0f} MB  longest pause of the console {pause:.1f} s",
                 flush=True,
             )
@@ -75,14 +82,16 @@ def measure(spread, results):
         del clfarm.environment["CLFARM_URL"]
         newer, older = (line.split()[0] for line in clfarm("runs").stdout.splitlines()[1:])
         for words in (["show"], ["triage"], ["compare", older, newer]):
-            print(f"{'':19}{words[0]:8}{rig.timed(clfarm, *words, statuses=(0, 1)).seconds:4.1f} s", flush=True)
+            print(
+                f"{'':19}{words[0]:8}{rig.timed(clfarm, *words, statuses=(0, 1)).seconds:4.1f} s", flush=True
+            )
     return run
 
 
 def main(spread="any", *sizes):
     runs = [measure(spread, int(size)) for size in sizes or (100_000, 1_000_000)]
     first, last = runs[0], runs[-1]
-    print(f"last to first: time {last.seconds / first.seconds:.1f}x, memory {last.megabytes / first.megabytes:.2f}x")
+    print(f"time {last.seconds / first.seconds:.1f}x, memory {last.megabytes / first.megabytes:.2f}x")
 
 
 if __name__ == "__main__":

@@ -59,6 +59,9 @@ def test_a_dropped_tail_shrinks_to_one_element(clfarm):
     assert (smallest["sizes"], smallest["kernel"]) == ({"M": 1, "N": 1, "K": 1}, "mine")
     assert smallest["neighbour"]["sizes"] == {"M": 1, "N": 1, "K": 16}
 
+    clfarm("repro", case, *pack, "--out", "bug")
+    assert (clfarm.folder / "bug/data.npz").stat().st_size > 4 << 20  # More than an event holds.
+
     command = clfarm("shrink", smallest["case"], *pack).stdout.splitlines()[-1]
     assert "1 of 1 elements wrong" in clfarm(*shlex.split(command)[1:], status=1).stdout
     assert "does not fail" in clfarm("shrink", smallest["neighbour"]["case"], *pack, status=3).stderr

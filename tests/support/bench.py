@@ -35,6 +35,9 @@ class LocalBench:
     def enter(self, phase, kernel=None, flops=0, cold=False):
         pass
 
+    def reserve(self, on_device, on_host):
+        pass
+
     def alone(self):
         return nullcontext(True)
 

@@ -1,7 +1,9 @@
 """A real worker, with this test as its coordinator."""
 
+from kernels.packs.folder import read_pack
 from suites.context import Context, digest
 from tests.support.command import wait_for
+from tests.support.packs import STORE, write_pack
 from workers.delivery import Sender
 from workers.ledger import Ledger
 from workers.protocol import Batch, Closed, Trial
@@ -23,3 +25,30 @@ def test_a_worker_refuses_code_itself_and_checks_a_contexts_hash(clfarm, server)
 
     assert "--accept-kernels" in answer(1, digest(with_options), with_options).finding.message
     assert answer(2, digest(plain), with_options) == Closed(2, False, "it cannot read the run's context")
+
+
+def test_a_unit_with_two_executors_goes_on_while_one_hangs(clfarm, server):
+    clfarm.environment["TMPDIR"] = str(clfarm.folder)  # Or the hang would hold up other tests' timings.
+    clfarm.write("worker.toml", "executors = 2\naccept-kernels = true")
+    clfarm.start("worker", "--farm", server.address, "--config", "worker.toml")
+    [(unit, _), *_] = wait_for(Roster(server).members, "the worker")
+    ledger, sender = Ledger(server, "run"), Sender(server)
+    hang = (STORE, f"while (K == 2) *(volatile __global float *)dst = sum; {STORE}")
+    hanging = Context(packs=(read_pack(write_pack(clfarm.folder / "pack", hang)),), kernel="mine").encoded()
+
+    def send(number, case):
+        ledger.publish(digest(hanging), hanging)
+        ledger.offer(number)
+        trials = (Trial(number, f"benchdnn/current/matmul/f32/{case}"),)
+        sender.send(
+            Batch(run="run", number=number, trials=trials, context=digest(hanging), timeout=600), unit
+        )
+
+    def events():
+        ledger.inspect([1, 2], 0)
+        return [event for event in ledger.read(0.1) if not isinstance(event, Closed)]
+
+    send(1, "1x2:2x1")
+    wait_for(lambda: ledger.inspect([1], 0) and Roster(server).members()[0].pulse.phase == "run", "the hang")
+    send(2, "1x0:0x0" if unit.facts.kind == "gpu" else "1x3:3x1")  # A GPU runs one launch at a time.
+    assert [report.trial for report in wait_for(events, "an answer")] == [2]

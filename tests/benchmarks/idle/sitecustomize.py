@@ -1,4 +1,4 @@
-"""Gives every process of a benchmark the suite `idle`, whose cases only sleep. clfarm itself has no such suite.
+"""Gives every process of a benchmark the suite `idle`, whose cases only sleep. clfarm has no such suite.
 
 CLFARM_IDLE is the number of cases and their mean seconds. CLFARM_IDLE_FACTOR slows one worker.
 """
