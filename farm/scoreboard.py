@@ -16,6 +16,7 @@ from workers.protocol import Unit
 
 _PLAIN_PASS = (Outcome.PASS, Verdict.OK)
 _KEPT = 50
+_KEPT_CURVES = 600
 _KEPT_EXCUSES = 10_000
 
 
@@ -88,6 +89,7 @@ class Scoreboard:
         self.picks: defaultdict[int, Race] = defaultdict(Race)  # Of whichever kernel the selector picked.
         self.excuses: Counter[tuple[int, Outcome, str]] = Counter()  # Why green cases did not run, by target.
         self.needless_skips: list[Result] = []  # Listed, and passing.
+        self.curves: list[Result] = []  # Those with a loss curve.
         self.noted = 0  # Results with a note on what they do not prove.
         self.newest_failures: deque[Result] = deque(maxlen=_KEPT)
         # The units that ran each build, by program, model and driver.
@@ -114,6 +116,8 @@ class Scoreboard:
             excuse = (result.target, result.finding.outcome, result.finding.message)
             if excuse in self.excuses or len(self.excuses) < _KEPT_EXCUSES:
                 self.excuses[excuse] += 1
+        if result.finding.curve and len(self.curves) < _KEPT_CURVES:
+            self.curves.append(result)
         if timings := result.finding.timings:
             fastest = min(timing.median_us for timing in timings)
             self.picks[result.target].add(timings[0].median_us / fastest)

@@ -4,6 +4,7 @@ from functools import cache
 from pathlib import Path
 
 from kernels import (
+    basics,
     detection,
     elementwise,
     fixed_point,
@@ -13,6 +14,7 @@ from kernels import (
     reduction,
     resampling,
     rnn,
+    training,
     windows,
 )
 from kernels.declaration import Kernel
@@ -23,6 +25,7 @@ from kernels.packs.manifest import kernels_of
 # Folders of this package that are packs like any user's.
 _BUILT_IN_PACKS = ("lstm", "matmul")
 _FAMILIES = (
+    basics,
     detection,
     elementwise,
     fixed_point,
@@ -31,6 +34,7 @@ _FAMILIES = (
     normalization,
     reduction,
     resampling,
+    training,
     windows,
 )
 

@@ -13,20 +13,26 @@ from suites.inquiry import case as inquiry
 from suites.layers import case as layers
 from suites.nnapi import case as nnapi
 from suites.programs import batches, gtest
+from suites.runtime import case as runtime
 from suites.selector import case as selector_case
 from suites.selector import generation as selector_suite
 from suites.source import Reading, Source
+from suites.training import case as training
 
 BUILT_IN: dict[str, Callable[[], list[Source]]] = {
     "smoke": smoke.sources,
     "selector": selector_suite.sources,
     "layers": layers.sources,
+    "runtime": runtime.sources,
+    "training": training.sources,
 }
 _ID_PARSERS: dict[str, Callable[[str, bytes | None], Case]] = {
     "benchdnn": lambda case_id, _: batches.parse_any_id(case_id),
     "gtest": lambda case_id, _: gtest.parse_id(case_id),
     "selector": lambda case_id, _: selector_case.parse_id(case_id),
     "layers": lambda case_id, _: layers.parse_id(case_id),
+    "runtime": lambda case_id, _: runtime.parse_id(case_id),
+    "training": lambda case_id, _: training.parse_id(case_id),
     "nnapi": nnapi.parse_id,
 }
 

@@ -16,7 +16,7 @@ Sources = Annotated[
     list[str] | None,
     Argument(
         metavar="SOURCE",
-        help="A benchdnn batch, a *.mod.py spec, a folder, a plan, or a suite: smoke, selector, layers.",
+        help="A benchdnn batch, a *.mod.py spec, a folder, a plan, or a built-in suite such as smoke.",
     ),
 ]
 Benchdnn = Annotated[

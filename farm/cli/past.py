@@ -179,10 +179,12 @@ def conclude(
 ) -> None:
     """Write the files that were asked for and the summary, and exit as the run did."""
     from farm.console.summary import print_summary
+    from farm.peaks import peaks_for
     from farm.reports import files
 
     run = board.run
     files.write_results(board, history, json_file, junit_file)
     taken = any(path in (files.STANDARD_OUTPUT, Path("/dev/stdout")) for path in (json_file, junit_file))
-    print_summary(board, history.results(run, red_only=True), history.results(run), to_stderr=taken)
+    peaks = peaks_for(history, run) if board.races else None
+    print_summary(board, history.results(run, red_only=True), history.results(run), taken, peaks)
     raise Exit(board.status)

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from farm.console import cells
 from farm.console.cells import BAD, DOUBTFUL, GOOD, HEADING, QUIET, Cell, count, text
+from farm.console.curves import curve_lines
 from farm.console.dashboard import slowest_cases
 from farm.console.matrix import matrix
 from farm.console.timings import timing_lines
@@ -53,6 +54,8 @@ def summary_lines(
     brief = bool(terminal_width)
     if board.races:
         yield from timing_lines(board, results, _TIMINGS_ON_A_TERMINAL if brief else None, peaks or Peaks())
+    if board.curves:
+        yield from curve_lines(board.curves, terminal_width or _UNBOUNDED)
     yield from _overview(board, terminal_width or _UNBOUNDED, brief)
     yield from _failures(board, failures, brief)
 

@@ -61,6 +61,7 @@ def result_lines(run: Run, results: Iterable[Result]) -> Iterator[str]:
                 "flops": finding.flops,
                 "also_passed": finding.also_passed,
                 "timings": [_timing_fields(timing, finding.flops) for timing in finding.timings],
+                "curve": finding.curve,
                 "slowdown": finding.slowdown,
                 "listed_at": finding.listed_at,
                 "notes": finding.notes,

@@ -5,13 +5,15 @@ from typing import Any
 
 from msgspec import Struct
 
+from kernels.descriptors.basics import Arithmetic, Copy, MeanSquaredError, Zero
 from kernels.descriptors.lstm import LstmElt, LstmGemm
 from kernels.descriptors.matmul import Matmul
 from kernels.descriptors.normalization import BatchNorm
 from kernels.descriptors.rnn import Rnn
+from kernels.descriptors.training import Training
 from suites.checking.fill import Draw
 from suites.checking.tape import Arrays, Tape
-from suites.references import batch_norm, lstm, matmul, rnn
+from suites.references import basics, batch_norm, lstm, matmul, rnn, training
 
 
 class Reference(Struct, frozen=True):
@@ -25,6 +27,11 @@ class Reference(Struct, frozen=True):
 
 
 REFERENCES = {
+    Zero.name: Reference(basics.fill, basics.run_zero),
+    MeanSquaredError.name: Reference(basics.fill, basics.run_mean_squared_error),
+    Copy.name: Reference(basics.fill, basics.run_stream),
+    Arithmetic.name: Reference(basics.fill_arithmetic, basics.run_stream),
+    Training.name: Reference(training.fill, training.in_order),
     Rnn.name: Reference(rnn.fill, rnn.run, rnn.may_degenerate),
     Matmul.name: Reference(matmul.fill, matmul.run, exact_fill=matmul.exact_fill),
     BatchNorm.name: Reference(batch_norm.fill, batch_norm.run),
