@@ -1,0 +1,68 @@
+"""A local farm with one device, beside a bare loop over the same cases in one process. Both are warm.
+
+python -m tests.benchmarks.real_work SOURCE...
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+
+from farm import folders
+from farm.local.machine import all_units, discover
+from farm.targets import matching
+from tests.benchmarks import rig
+
+ROUNDS = 3
+
+
+def chosen():
+    units = all_units(discover().result())
+    unit = matching(list(units), os.environ.get("CLFARM_TEST_DEVICE", "cpu"))[0]
+    return unit, units[unit]
+
+
+def bare_loop(index, *sources):
+    from contextlib import suppress
+    from types import SimpleNamespace
+
+    from kernels.errors import ClfarmError
+    from suites import catalog
+    from suites.source import Reading
+    from tests.support.bench import LocalBench
+
+    bench = LocalBench.on(SimpleNamespace(index=int(index)), folders.caches() / "bare-loop")
+    for name in sources:
+        for entry in (entry for source in catalog.open_source(name, Reading()) for entry in source):
+            with suppress(ClfarmError):
+                entry.case.run(bench)
+
+
+def main(*sources):
+    (unit, socket), sources = (
+        chosen(),
+        [os.path.abspath(one) if os.path.exists(one) else one for one in sources],
+    )
+    environment = socket.driver.environment({"OPENBLAS_NUM_THREADS": "1", **os.environ})
+
+    def bare():
+        started = time.perf_counter()
+        subprocess.run(
+            [sys.executable, "-m", __spec__.name, "--bare", str(socket.index), *sources],
+            env=environment,
+            check=True,
+        )
+        return time.perf_counter() - started
+
+    with rig.command() as clfarm:
+        clfarm.write("one.toml", "executors = 1")
+        run = ("run", *sources, "--device", unit.id, "--config", "one.toml", "--retries", "0")
+        rounds = [(bare(), rig.timed(clfarm, *run, statuses=(0, 1)).seconds) for _ in range(1 + ROUNDS)][1:]
+    loop, farm = map(statistics.median, zip(*rounds, strict=True))
+    each = ", ".join(f"{b / a:.2f}" for a, b in rounds)
+    print(f"bare loop {loop:.1f} s, farm {farm:.1f} s: {farm / loop:.2f}x (the rounds gave {each})")
+
+
+if __name__ == "__main__":
+    bare_loop(*sys.argv[2:]) if sys.argv[1] == "--bare" else main(*sys.argv[1:])

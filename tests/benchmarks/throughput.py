@@ -1,0 +1,68 @@
+"""Cases checked in a second, from command to exit: cold, and then warm for each number of executors.
+
+python -m tests.benchmarks.throughput EXECUTORS[,EXECUTORS]... SOURCE... [OPTION]...
+
+A case counts if it ran on the device. The host's time for an element is the CPU time of the whole machine,
+over the elements of those cases' tensors.
+"""
+
+import sys
+import threading
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+from suites.catalog import parse_case
+from tests.benchmarks import rig
+from tests.support.command import read_json
+
+
+def machine():
+    """The CPU seconds that the whole machine has spent, and its available megabytes."""
+    user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
+    return (user + nice + system) / 100, int(Path("/proc/meminfo").read_text().split()[7]) / 1024
+
+
+def elements_of(case_id):
+    with suppress(AttributeError):
+        return sum(t.elements for one in parse_case(case_id).operations() for t in one.tensors().values())
+    return 0
+
+
+def measure(clfarm, title, executors, arguments):
+    clfarm.write("worker.toml", f"executors = {executors}")
+    samples, done = [machine()], threading.Event()
+
+    def watch():
+        while not done.wait(0.1):
+            samples.append(machine())
+
+    threading.Thread(target=watch, daemon=True).start()
+    run = rig.timed(clfarm, "run", *arguments, "--config", "worker.toml", statuses=(0, 1))
+    done.set()
+    cpu, peak = samples[-1][0] - samples[0][0], samples[0][1] - min(free for _, free in samples)
+    clfarm.finish(clfarm.start("show", "--json", "results.json"), int("is red" in run.output))
+    results = read_json(clfarm.folder / "results.json")
+    ran = [result["case"] for result in results if result["outcome"] in ("pass", "fail")]
+    print(
+        f"{title}, {executors:>2} executors: {run.seconds:6.1f} s, {len(ran) / run.seconds:6.1f} cases a second,",
+        f"{cpu / max(1, sum(map(elements_of, ran))) * 1e9:.0f} ns an element, {peak:,.0f} MB,",
+        dict(Counter(result["outcome"] for result in results)),
+        flush=True,
+    )
+
+
+def main(executors, *arguments):
+    arguments = [str(Path(word).absolute()) if Path(word).exists() else word for word in arguments]
+    counts = executors.split(",")
+    with rig.command(cold=True) as clfarm:
+        measure(clfarm, "cold", counts[0], arguments)
+        first = (clfarm.folder / "caches").glob("*/0")
+        built = sum(len([*one.glob("*.bin"), *one.rglob("program.bc")]) for one in first)
+        print(f"{built} programs built", flush=True)
+        for count in counts:
+            measure(clfarm, "warm", count, arguments)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
