@@ -40,10 +40,7 @@ def bare_loop(index, *sources):
 
 
 def main(*sources):
-    (unit, socket), sources = (
-        chosen(),
-        [os.path.abspath(one) if os.path.exists(one) else one for one in sources],
-    )
+    (unit, socket), sources = chosen(), rig.absolute(sources)
     environment = socket.driver.environment({"OPENBLAS_NUM_THREADS": "1", **os.environ})
 
     def bare():

@@ -42,6 +42,11 @@ def farm(clfarm):
         yield Server(address)
 
 
+def absolute(words):
+    """The command runs in a folder of its own."""
+    return [str(Path(word).absolute()) if Path(word).exists() else word for word in words]
+
+
 def with_idle_suite(clfarm, count, seconds=0.0):
     places = (str(Path(__file__).with_name("idle")), os.environ.get("PYTHONPATH"))
     clfarm.environment["PYTHONPATH"] = os.pathsep.join(filter(None, places))

@@ -45,7 +45,7 @@ def measure(clfarm, title, executors, arguments):
     results = read_json(clfarm.folder / "results.json")
     ran = [result["case"] for result in results if result["outcome"] in ("pass", "fail")]
     print(
-        f"{title}, {executors:>2} executors: {run.seconds:6.1f} s, {len(ran) / run.seconds:6.1f} cases a second,",
+        f"{title}, {executors:>2} executors: {run.seconds:6.1f} s, {len(ran) / run.seconds:6.1f} cases/s,",
         f"{cpu / max(1, sum(map(elements_of, ran))) * 1e9:.0f} ns an element, {peak:,.0f} MB,",
         dict(Counter(result["outcome"] for result in results)),
         flush=True,
@@ -53,7 +53,7 @@ def measure(clfarm, title, executors, arguments):
 
 
 def main(executors, *arguments):
-    arguments = [str(Path(word).absolute()) if Path(word).exists() else word for word in arguments]
+    arguments = rig.absolute(arguments)
     counts = executors.split(",")
     with rig.command(cold=True) as clfarm:
         measure(clfarm, "cold", counts[0], arguments)

@@ -63,7 +63,12 @@ FAULTS = {
         "for (int t = 1; t < steps; t++)",
         ["epoch 1, in layer 1: gradient_1"],
     ),
-    "a NaN, late": (["training/backprop/offline/h5e40"], "rate * mean", LATE, ["epoch 26, in layer 2: step_2"]),
+    "a NaN, late": (
+        ["training/backprop/offline/h5e40"],
+        "rate * mean",
+        LATE,
+        ["epoch 26, in layer 2: step_2"],
+    ),
     "a zeroing misses its tail": (
         ["runtime/zero/n1r520", "runtime/zero/n4810r102"],
         "tail < count;",
@@ -106,7 +111,9 @@ def test_a_driver_that_drops_a_command_fails(bench, command):
 
 def test_a_word_that_chooses_any_device_fails(bench):
     with mock.patch.object(DeviceFacts, "answers_to", return_value=True):
-        outcomes = [parse_case(f"runtime/device/{word}").run(bench).outcome for word in ("cPu", "GPU", "name")]
+        outcomes = [
+            parse_case(f"runtime/device/{word}").run(bench).outcome for word in ("cPu", "GPU", "name")
+        ]
     assert Outcome.FAIL in outcomes[:2]
     assert outcomes[2] is Outcome.FAIL
 

@@ -47,7 +47,9 @@ def curve(method, online, epochs):
 
 @pytest.mark.parametrize("online", [True, False])
 def test_the_two_recurrent_methods_learn_alike(online):
-    np.testing.assert_allclose(curve(Method.BPTT, online, 30)[2], curve(Method.RTRL, online, 30)[2], rtol=1e-10)
+    np.testing.assert_allclose(
+        curve(Method.BPTT, online, 30)[2], curve(Method.RTRL, online, 30)[2], rtol=1e-10
+    )
 
 
 @pytest.mark.parametrize("online", [True, False])
