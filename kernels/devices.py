@@ -1,6 +1,7 @@
 """Facts about a device, and the names by which people and history know it."""
 
 import re
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -16,7 +17,7 @@ _PLATFORM_NAMES = {
 }
 
 
-class DeviceFacts(Struct, frozen=True, kw_only=True):
+class DeviceFacts(Struct, frozen=True, kw_only=True, dict=True):
     """What a driver says about one device."""
 
     name: str
@@ -33,13 +34,13 @@ class DeviceFacts(Struct, frozen=True, kw_only=True):
     subgroup_sizes: tuple[int, ...] = ()  # Those that a kernel can require.
     max_group_size: int = 256
 
-    @property
+    @cached_property
     def stack(self) -> str:
         """A short name for the platform."""
         platform = self.platform.casefold()
         return next((short for part, short in _PLATFORM_NAMES.items() if part in platform), slug(platform))
 
-    @property
+    @cached_property
     def hardware(self) -> str:
         """The device's name, without the parts that change with the driver."""
         name = self.name
@@ -50,13 +51,13 @@ class DeviceFacts(Struct, frozen=True, kw_only=True):
         name = re.sub(r"\([^()]*\d\.\d[^()]*\)|\((?:R|TM|tm)\)", "", name)
         return " ".join(name.split())
 
-    @property
+    @cached_property
     def model(self) -> str:
         """Names the hardware under its platform, and stays the same when the driver is upgraded."""
         hardware = slug(self.hardware)
         return hardware if hardware.startswith(self.stack) else f"{self.stack}-{hardware}"
 
-    @property
+    @cached_property
     def title(self) -> str:
         """The name to show. One CPU appears under several platforms, so it says which."""
         return self.hardware if slug(self.hardware) == self.model else f"{self.hardware} ({self.stack})"
