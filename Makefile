@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# Container images often set it, and each of a test's many processes would then compile clfarm anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint setup lock
 
 demo: setup
