@@ -11,6 +11,7 @@ from kernels.errors import InputError
 from kernels.packs.folder import read_pack
 from kernels.packs.formula import unknown
 from kernels.packs.manifest import split_options
+from kernels.tunings import Variant
 from suites.context import Context, Mode
 from suites.skips import SkipList, Skipper, lists_for, read_skips
 from workers.protocol import Unit
@@ -25,14 +26,18 @@ def read_context(
     except ValueError as error:
         raise InputError(f"--build-options '{build_options}': {error}") from None
     unique = {Path(folder).resolve(): Path(folder) for folder in folders}
-    context = Context(
-        packs=tuple(map(read_pack, unique.values())), kernel=kernel, build_options=options, mode=mode
-    )
-    if context.packs or kernel is not None:
-        names = [one.name for one in context.kernels()]
-        if kernel not in (None, *names):
-            raise InputError(f"--kernel: {unknown('kernel', str(kernel), names)}")
-    return context
+    context = Context(packs=tuple(map(read_pack, unique.values())), build_options=options, mode=mode)
+    kernels = {one.name: one for one in context.kernels()} if context.packs or kernel is not None else {}
+    if kernel is None:
+        return context
+    try:
+        variant = Variant.parse(kernel)
+        if variant.kernel not in kernels:
+            raise ValueError(unknown("kernel", variant.kernel, kernels))
+        tunables = variant.among(kernels[variant.kernel])
+    except ValueError as error:
+        raise InputError(f"--kernel: {error}") from None
+    return replace(context, kernel=variant.kernel, tunables=tunables)
 
 
 def context_of(request: Request) -> Context:

@@ -15,6 +15,10 @@ def history_file() -> Path:
     return (_home() or platformdirs.user_data_path("clfarm")) / "history.sqlite"
 
 
+def tunings_file() -> Path:
+    return history_file().with_name("tunings.jsonl")
+
+
 def reports() -> Path:
     """Each sweep leaves a folder in it."""
     return history_file().with_name("reports")

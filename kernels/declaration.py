@@ -1,16 +1,39 @@
 """How a kernel tells the selector what it can do."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Protocol
 
 from msgspec import Struct
 
 from kernels.descriptors.tensor import DataType
+from kernels.devices import DeviceFacts
 from kernels.plan import Plan
 
 ANY_TENSOR = "*"
 # The feature of every problem whose tensors are not all of one type.
 DIFFERENT_TYPES = "different-types"
+
+Value = int | float | bool | str
+Tunables = Mapping[str, Value]  # A value for each.
+
+
+class Tuner(Protocol):
+    """A kernel whose plan depends on tunables, or on the device."""
+
+    @property
+    def space(self) -> Mapping[str, Sequence[Value]]:
+        """The values that each tunable can have."""
+
+    def default(self, operation: Any, device: DeviceFacts) -> Tunables: ...
+
+    def settings(self, operation: Any, device: DeviceFacts) -> Iterable[Tunables]:
+        """Those that `clfarm tune` is to try."""
+
+    def misfit(self, operation: Any, tunables: Tunables) -> str | None: ...
+
+    def lack(self, operation: Any, device: DeviceFacts, tunables: Tunables) -> str | None: ...
+
+    def plan(self, operation: Any, device: DeviceFacts, tunables: Tunables) -> Plan: ...
 
 
 class Kernel(Struct, frozen=True, kw_only=True):
@@ -32,3 +55,8 @@ class Kernel(Struct, frozen=True, kw_only=True):
 
     priority: Callable[[Any], float] = lambda _: 9  # Lower wins, and a tie goes to the one declared first.
     plan: Callable[[Any], Plan]  # It may take several launches.
+
+    tuner: Tuner | None = None  # The selector asks it, in place of `objection` and `plan`.
+    # Why it is not to run unless it is forced or tuned, as where its build would cost more than it saves.
+    reserve: Callable[[Any, DeviceFacts], str | None] | None = None
+    definition: str = ""  # What defines it beside its programs' sources.

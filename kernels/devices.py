@@ -33,6 +33,8 @@ class DeviceFacts(Struct, frozen=True, kw_only=True, dict=True):
     capabilities: frozenset[str] = frozenset()  # Of CAPABILITIES.
     subgroup_sizes: tuple[int, ...] = ()  # Those that a kernel can require.
     max_group_size: int = 256
+    local_memory: int = 32768  # Bytes for a group.
+    vector_width: int = 1  # Floats in one of its own vectors.
 
     @cached_property
     def stack(self) -> str:
@@ -69,6 +71,21 @@ class DeviceFacts(Struct, frozen=True, kw_only=True, dict=True):
             return word == self.kind
         names = (self.name, self.title, self.model, self.platform, self.driver, f"{self.stack} {self.driver}")
         return any(word in name.casefold() for name in names)
+
+
+# For a plan that is asked for without a device. It has the least that OpenCL promises of local memory.
+MODEST_GPU = DeviceFacts(
+    name="",
+    vendor="",
+    platform="",
+    platform_version="",
+    driver="",
+    kind="gpu",
+    compute_units=16,
+    memory=1 << 30,
+    max_allocation=1 << 28,
+    alignment=128,
+)
 
 
 def slug(text: str) -> str:

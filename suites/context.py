@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec import Struct
 
-from kernels.declaration import Kernel
+from kernels.declaration import Kernel, Value
 from kernels.packs.folder import Pack
+from kernels.tunings import Tuning, Variant
 from suites.expected import Expectations
 from suites.skips import SkipList
 
@@ -26,6 +27,8 @@ class Mode(StrEnum):
 class Context(Struct, frozen=True, kw_only=True, omit_defaults=True):
     packs: tuple[Pack, ...] = ()
     kernel: str | None = None  # The only one that may run.
+    tunables: dict[str, Value] = {}  # Those of its own that are forced too.
+    tunings: tuple[Tuning, ...] = ()  # In the order of their problems.
     build_options: tuple[str, ...] = ()
     mode: Mode = Mode.CHECK
     skips: tuple[SkipList, ...] = ()
@@ -49,7 +52,8 @@ class Context(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """The eligible kernels, the pick first. Where there is none, raises the refusal."""
         from kernels.selector import select
 
-        return select(operation, device, self.kernels(), forced)
+        variant = Variant(forced, self.tunables) if forced and forced == self.kernel else forced
+        return select(operation, device, self.kernels(), variant, self.tunings)
 
     def encoded(self) -> bytes:
         return msgspec.json.encode(self)

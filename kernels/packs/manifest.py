@@ -18,7 +18,7 @@ from kernels.devices import CAPABILITIES
 from kernels.errors import InputError
 from kernels.packs.folder import Pack
 from kernels.packs.formula import Formula, unknown
-from kernels.packs.recipe import Recipe, names_of
+from kernels.packs.recipe import Recipe, Variations, names_of
 from kernels.plan import Program
 
 FORMAT = 1  # A manifest may state it as `format`.
@@ -134,6 +134,8 @@ class _Entry:
             subgroup_size=subgroup_size,
             priority=recipe.priority,
             plan=recipe.plan,
+            tuner=Variations(recipe, space) if (space := self._table.get("tune")) else None,
+            definition=repr(sorted(self._table.items())),
         )
 
     def _recipe(self, vocabulary: Vocabulary, built_in: bool) -> Recipe:

@@ -1,15 +1,22 @@
 """Turns a manifest's formulas into a launch, for one problem."""
 
+import itertools
 import math
+import random
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from kernels.declaration import Tunables, Value
 from kernels.descriptors.tensor import DataType, Packable, Vocabulary
+from kernels.devices import DeviceFacts
 from kernels.packs.formula import Formula, Values
 from kernels.plan import Argument, Launch, Plan, Program, number_of
 
 _C_TYPES = {DataType.F32: "float", DataType.F16: "half", DataType.BF16: "ushort"}
+_MOST_SETTINGS = 20_000
 
 
 def names_of(vocabulary: Vocabulary) -> list[str]:
@@ -81,6 +88,34 @@ class Recipe(Struct, frozen=True, kw_only=True):
         )
         launches = (Launch(program, self.entry, sizes, groups, arguments),) if all(sizes) else ()
         return Plan(launches, tables={**tables})
+
+
+class Variations(Struct, frozen=True):
+    """The tuner of a manifest's kernel."""
+
+    recipe: Recipe
+    space: Mapping[str, Sequence[Value]]
+
+    def default(self, operation: Packable, device: DeviceFacts) -> Tunables:
+        return self.recipe.tunables
+
+    def settings(self, operation: Packable, device: DeviceFacts) -> Iterator[Tunables]:
+        """Every combination; where they are too many to list, draws that are the same each time."""
+        lists, draw = self.space.values(), random.Random(0).choice
+        if math.prod(map(len, lists)) <= _MOST_SETTINGS:
+            rows: Iterator[Sequence[Value]] = itertools.product(*lists)
+        else:
+            rows = ([draw(values) for values in lists] for _ in range(_MOST_SETTINGS))
+        return (dict(zip(self.space, row, strict=True)) for row in rows)
+
+    def misfit(self, operation: Packable, tunables: Tunables) -> str | None:
+        return replace(self.recipe, tunables={**tunables}).objection(operation)
+
+    def lack(self, operation: Packable, device: DeviceFacts, tunables: Tunables) -> None:
+        return None
+
+    def plan(self, operation: Packable, device: DeviceFacts, tunables: Tunables) -> Plan:
+        return replace(self.recipe, tunables={**tunables}).plan(operation)
 
 
 def _for_c(value: Any) -> Any:

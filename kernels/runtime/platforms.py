@@ -52,6 +52,8 @@ def facts_of(device: cl.Device) -> DeviceFacts:
         capabilities=frozenset(name for name, giving in _CAPABILITIES.items() if giving & extensions),
         subgroup_sizes=_subgroup_sizes(device) if "cl_intel_required_subgroup_size" in extensions else (),
         max_group_size=device.max_work_group_size,
+        local_memory=device.local_mem_size,
+        vector_width=device.native_vector_width_float,
     )
 
 

@@ -1,0 +1,5 @@
+"""Tuned matrix products: four methods, and the kernels of the operations that come down to them."""
+
+from kernels.products import single
+
+KERNELS = single.KERNELS
