@@ -34,10 +34,10 @@ def read_context(
         variant = Variant.parse(kernel)
         if variant.kernel not in kernels:
             raise ValueError(unknown("kernel", variant.kernel, kernels))
-        tunables = variant.among(kernels[variant.kernel])
+        variant = replace(variant, tunables=variant.among(kernels[variant.kernel]))
     except ValueError as error:
         raise InputError(f"--kernel: {error}") from None
-    return replace(context, kernel=variant.kernel, tunables=tunables)
+    return replace(context, kernel=variant.kernel, variant=variant if variant.tunables else None)
 
 
 def context_of(request: Request) -> Context:
@@ -52,6 +52,7 @@ def context_of(request: Request) -> Context:
         check_skips=request.check_skips,
         expectations=expectations,
         program=request.program,
+        tunings=() if request.untuned else None,
     )
 
 

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 from farm.request import Spread
 from farm.targets import targets_of
+from kernels.declaration import Tunables
 from kernels.descriptors.tensor import Operation
 from kernels.plan import Launch
-from kernels.selector import rank
+from kernels.selector import Candidate, rank
+from kernels.tunings import Tuning
 from suites.context import Context
 from workers.protocol import Unit
 
@@ -21,6 +23,10 @@ class Standing(NamedTuple):
     picked: bool
     reason: str | None  # Why it is not eligible.
     launches: Sequence[Launch]
+    tunables: Tunables | None = None
+    tuning: Tuning | None = None  # What `clfarm tune` found for it.
+    stale: bool = False  # It was tuned with another source, and that no longer counts.
+    untuned_pick: str | None = None  # Of a pick that a tuning decided: what would run without.
 
 
 class Explanation(NamedTuple):
@@ -31,15 +37,29 @@ class Explanation(NamedTuple):
 
 
 def explain(operation: Operation, units: Sequence[Unit], context: Context) -> Iterator[Explanation]:
+    kernels, forced = context.kernels(), context.forced(context.kernel)
+
+    def pick_of(candidates: Sequence[Candidate]) -> Candidate | None:
+        return next(
+            (c for c in candidates if c.is_eligible and context.kernel in (None, c.kernel.name)), None
+        )
+
     for target in targets_of(units, Spread.MODEL):
-        unit, standings = next(filter(target.takes, units)), []
-        for place, candidate in enumerate(rank(operation, unit.facts, context.kernels()), 1):
-            name = candidate.kernel.name
-            if candidate.is_eligible:
-                picked = name == context.kernel if context.kernel else place == 1
-                standings.append(
-                    Standing(name, place, candidate.priority, picked, None, candidate.plan.launches)
-                )
-            else:
-                standings.append(Standing(name, None, None, False, candidate.reason, ()))
+        unit = next(filter(target.takes, units))
+        candidates = rank(operation, unit.facts, kernels, forced, context.tunings or ())
+        pick, untuned_pick = pick_of(candidates), None
+        if pick and pick.tuning and pick.tuning.time_us:
+            untuned = pick_of(rank(operation, unit.facts, kernels, forced))
+            untuned_pick = str(untuned.variant) if untuned else "no kernel"
+        standings = [
+            _standing(one, place, one is pick, untuned_pick) for place, one in enumerate(candidates, 1)
+        ]
         yield Explanation(operation, target.title, unit, standings)
+
+
+def _standing(candidate: Candidate, place: int, picked: bool, untuned_pick: str | None) -> Standing:
+    name, tuning, stale = candidate.kernel.name, candidate.tuning, candidate.is_stale
+    if not candidate.is_eligible:
+        return Standing(name, None, None, False, candidate.reason, (), None, tuning, stale)
+    found = (candidate.plan.launches, candidate.tunables, tuning, stale, untuned_pick if picked else None)
+    return Standing(name, place, candidate.priority, picked, None, *found)

@@ -92,6 +92,11 @@ def _misfits(kernel: Kernel, operation: Operation) -> Iterator[str]:
         yield f"takes only the layout {' or '.join(sorted(kernel.layouts))}, not {', '.join(missing)}"
 
 
+def takes(kernel: Kernel, operation: Operation) -> bool:
+    """Whether its key has the problem's types, features and layouts."""
+    return kernel.operation == operation.name and not any(_misfits(kernel, operation))
+
+
 def _lacks(kernel: Kernel, device: DeviceFacts) -> Iterator[str]:
     if missing := sorted(kernel.needs - device.capabilities):
         yield f"needs {' and '.join(missing)}, which the device lacks"

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from kernels.declaration import Kernel, Value
+from kernels.declaration import Kernel
 from kernels.packs.folder import Pack
 from kernels.tunings import Tuning, Variant
 from suites.expected import Expectations
@@ -27,8 +28,8 @@ class Mode(StrEnum):
 class Context(Struct, frozen=True, kw_only=True, omit_defaults=True):
     packs: tuple[Pack, ...] = ()
     kernel: str | None = None  # The only one that may run.
-    tunables: dict[str, Value] = {}  # Those of its own that are forced too.
-    tunings: tuple[Tuning, ...] = ()  # In the order of their problems.
+    variant: Variant | None = None  # Tunables that are forced too, and whose they are.
+    tunings: tuple[Tuning, ...] | None = None  # In the order of their problems. None until a run begins.
     build_options: tuple[str, ...] = ()
     mode: Mode = Mode.CHECK
     skips: tuple[SkipList, ...] = ()
@@ -52,8 +53,16 @@ class Context(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """The eligible kernels, the pick first. Where there is none, raises the refusal."""
         from kernels.selector import select
 
-        variant = Variant(forced, self.tunables) if forced and forced == self.kernel else forced
-        return select(operation, device, self.kernels(), variant, self.tunings)
+        return select(operation, device, self.kernels(), self.forced(forced), self.tunings or ())
+
+    def forced(self, kernel: str | None) -> Variant | None:
+        if self.variant and self.variant.kernel == kernel:
+            return self.variant
+        return Variant.parse(kernel) if kernel else None
+
+    def with_tunings(self, tunings: tuple[Tuning, ...]) -> "Context":
+        """One that has been given its own keeps them, and a user's program has no use for any."""
+        return self if self.tunings is not None or self.program else replace(self, tunings=tunings)
 
     def encoded(self) -> bytes:
         return msgspec.json.encode(self)

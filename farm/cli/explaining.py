@@ -22,6 +22,8 @@ def explain(
     ] = False,
 ) -> None:
     """Show why the selector picks a kernel, on each device."""
+    from msgspec.structs import replace
+
     from farm import explanation
     from farm.cli.machines import members_of
     from farm.console.cells import print_lines
@@ -31,6 +33,7 @@ def explain(
     from farm.reports.json_lines import explanation_lines as json_lines
     from farm.request import Selection
     from farm.targets import check_selectors, chosen
+    from farm.tuning.store import tunings_of
     from suites.case import Lowered
 
     if not (case or benchdnn):
@@ -41,6 +44,8 @@ def explain(
     check_selectors(everyone, device or ())
     if not (units := chosen(everyone, device or ())):
         raise FarmError("there is no device to explain it for; `clfarm doctor` says why")
+    server = options.server_of(farm, "explain") if farm else None
+    context = replace(context, tunings=tunings_of(units, server, warn))
     for one in cases.cases():
         try:
             operations = one.operations() if isinstance(one, Lowered) else []
@@ -52,4 +57,4 @@ def explain(
             if as_json:
                 sys.stdout.writelines(json_lines(one.id, found))
             else:
-                print_lines(explanation_lines(one.id, found, kernel))
+                print_lines(explanation_lines(one.id, found, context.kernel))

@@ -37,6 +37,8 @@ def rerun_command(run: Run, result: Result) -> str:
         words += ["--program", request.program]
     if request.kernel:
         words += ["--kernel", request.kernel]
+    if request.untuned:
+        words.append("--untuned")
     if request.build_options:
         words.append(f"--build-options={request.build_options}")
     if request.mode is not Mode.CHECK:

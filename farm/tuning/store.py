@@ -3,7 +3,7 @@
 import fcntl
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from operator import attrgetter
 from pathlib import Path
@@ -17,6 +17,7 @@ from kernels.errors import FarmError
 from kernels.tunings import Tuning
 
 if TYPE_CHECKING:
+    from workers.protocol import Unit
     from workers.server import Server
 
 FORMAT = 1
@@ -129,3 +130,14 @@ class ServerStore(Store):
 
 def store_of(farm: "Server | None") -> Store:
     return ServerStore(farm) if farm else FileStore()
+
+
+def tunings_of(
+    units: Iterable["Unit"], farm: "Server | None", warn: Callable[[str], None]
+) -> tuple[Tuning, ...]:
+    """Those of the units' models, under any driver."""
+    store, models = store_of(farm), {unit.facts.model for unit in units}
+    tunings = tuple(tuning for tuning in store.tunings() if tuning.model in models)
+    for problem in store.problems:
+        warn(problem)
+    return tunings

@@ -45,15 +45,17 @@ __kernel void matmul_tiled(ARGUMENTS, const int bias_type, const int dst_type)
         barrier(CLK_LOCAL_MEM_FENCE);
     }
 
+    // Unrolled, the stores of every type would take most of the build's time.
+    float results[WORK * WORK];
     #pragma unroll
-    for (int r = 0; r < WORK; r++) {
-        #pragma unroll
-        for (int c = 0; c < WORK; c++) {
-            const int row = first_row + y + r * GROUP, column = first_column + x + c * GROUP;
-            if (row < M && column < N) {
-                const float addend = has_bias ? load_stored(bias, bias_type, AT(bias, row, column)) : 0.0f;
-                store_stored(dst, dst_type, AT(dst, row, column), sums[r][c] + addend);
-            }
+    for (int i = 0; i < WORK * WORK; i++)
+        results[i] = sums[i / WORK][i % WORK];
+    #pragma unroll 1
+    for (int i = 0; i < WORK * WORK; i++) {
+        const int row = first_row + y + i / WORK * GROUP, column = first_column + x + i % WORK * GROUP;
+        if (row < M && column < N) {
+            const float addend = has_bias ? load_stored(bias, bias_type, AT(bias, row, column)) : 0.0f;
+            store_stored(dst, dst_type, AT(dst, row, column), results[i] + addend);
         }
     }
 }

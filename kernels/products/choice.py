@@ -1,5 +1,6 @@
 """Which method suits a product on a device, and whether any pays for its build."""
 
+from kernels.descriptors.tensor import Operation, Role
 from kernels.devices import DeviceFacts
 from kernels.products.blocked import Blocked
 from kernels.products.gemv import Dots, Rows
@@ -10,14 +11,14 @@ from kernels.products.product import Product
 BLOCKED, PANELS, DOTS, ROWS = METHODS = Blocked(), Panels(), Dots(), Rows()
 
 # Below both, a general kernel takes a small part of the time that a build does.
-LEAST_FLOPS = 1 << 26
-_LEAST_ELEMENTS = 1 << 20  # Of the larger operand.
-SMALL = "is kept for 2^26 flops or more, or an operand of 2^20 elements"
+_LEAST_FLOPS, _LEAST_ELEMENTS = 1 << 26, 1 << 20
 
 
-def is_large(product: Product) -> bool:
-    elements = product.matrices * max(product.rows, product.columns) * product.depth
-    return product.flops >= LEAST_FLOPS or elements >= _LEAST_ELEMENTS
+def too_small(operation: Operation) -> str | None:
+    inputs = (tensor for tensor in operation.tensors().values() if tensor.role is Role.INPUT)
+    if operation.flops >= _LEAST_FLOPS or any(tensor.elements >= _LEAST_ELEMENTS for tensor in inputs):
+        return None
+    return "is kept for 2^26 flops or more, or an input of 2^20 elements"
 
 
 def method_for(product: Product, device: DeviceFacts) -> Method:

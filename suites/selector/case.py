@@ -10,6 +10,7 @@ from kernels.descriptors.tensor import DataType, Operation, dense_strides
 from kernels.devices import DeviceFacts
 from kernels.errors import Unimplemented
 from kernels.selector import rank
+from kernels.tunings import Variant
 from suites.case import Bench, Finding, Outcome
 from suites.selector import expectations
 
@@ -58,7 +59,7 @@ class SelectorCase:
     types: tuple[str, str]  # Of the inputs, and of the output.
     extents: dict[str, int]  # By the id's letters.
     options: dict[str, str]
-    kernel: str | None = None  # The only one to run. So a device that cannot run it says why.
+    kernel: str | None = None  # The only one to run, perhaps with tunables. A device that cannot says why.
 
     @property
     def id(self) -> str:
@@ -72,7 +73,11 @@ class SelectorCase:
 
     @property
     def suite(self) -> str:
-        return f"selector/{self.kernel or self.name}"
+        return f"selector/{self._kernel_name or self.name}"
+
+    @property
+    def _kernel_name(self) -> str | None:
+        return self.kernel and Variant.parse(self.kernel).kernel
 
     def operation(self) -> Operation:
         operation = _LOWERINGS[self.name](self)
@@ -92,8 +97,8 @@ class SelectorCase:
         from suites.problem import Problem
 
         operation, forced = self.operation(), bench.context.kernel
-        if self.kernel and forced not in (None, self.kernel):
-            raise Unimplemented(f"the case is for {self.kernel}, not {forced}")
+        if self.kernel and forced not in (None, self._kernel_name):
+            raise Unimplemented(f"the case is for {self._kernel_name}, not {forced}")
         if surprise := next(self.surprises(bench.device.facts), None):
             return Finding(Outcome.FAIL, surprise)
         return Problem(operation, self._seed, self.kernel).run(bench, every_kernel=True)
@@ -104,6 +109,10 @@ class SelectorCase:
 
         expected = expectations.ranking(self, device)
         eligible = [one for one in rank(self.operation(), device, built_in()) if one.is_eligible]
+        tuned = expectations.tuned(self, device)
+        if tuned and (first := eligible.pop(0).kernel.name) not in tuned:
+            yield f"the selector picks {first}; expected {' or '.join(tuned)}"
+            return
         if (names := [one.kernel.name for one in eligible]) != list(expected):
             yield f"the selector ranks {', '.join(names) or 'no kernel'}; expected {', '.join(expected)}"
             return

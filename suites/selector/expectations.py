@@ -23,6 +23,40 @@ def ranking(case: "SelectorCase", device: DeviceFacts) -> Ranking:
     }
 
 
+def tuned(case: "SelectorCase", device: DeviceFacts) -> tuple[str, ...]:
+    """The tuned kernels of which one must lead, if the case is large. A plain layout leaves no choice."""
+    sizes, options = case.extents, case.options
+    if case.name == "matmul":
+        batch, rows, columns, depth = sizes.values()
+        inputs = [
+            (1 if options.get("shared") == name else batch) * size * depth
+            for name, size in (("src", rows), ("wei", columns))
+        ]
+        inputs += [batch * rows * columns] * (options.get("bias") == "full")
+        is_plain = batch == 1 and rows <= columns and options.keys() <= {"bias"}
+    elif case.name == "lstm_gemm":
+        batch, rows, columns = 1, sizes["b"], 4 * sizes["h"]
+        depths = [sizes["i"], *[sizes["h"]] * ("hidden" in options)]
+        depth, directions = sum(depths), 1 + ("direction" in options)
+        steps = int(options.get("sequence", 1)) * int(options.get("input_y", 1))
+        inputs = [directions * columns * max(depths), rows * steps * sizes["i"]]
+        inputs += [rows * int(options.get("hidden_y", 1)) * sizes["h"]] * ("hidden" in options)
+        is_plain = rows <= columns and not options.keys() & {"yxfb", "byxf", "fyxb"}
+    else:
+        return ()
+    flops, on_cpu = 2 * batch * rows * columns * depth, device.kind == "cpu"
+    if not flops or (flops < 2**26 and max(inputs) < 2**20):
+        return ()
+    methods = ["panels" if on_cpu else "blocked"]
+    if not is_plain or min(sizes["k"] if case.name == "matmul" else min(depths), columns // 8) < 2:
+        methods += ["dots", "rows"]
+    elif case.name == "lstm_gemm" and rows <= 8:
+        methods = ["dots"]
+    elif rows <= (8 if on_cpu else 4):
+        methods = ["rows"]
+    return tuple(f"{case.name}_{method}" for method in methods)
+
+
 def _in_groups_of_64(items: int, second: int, third: int = 1) -> list[tuple[_Size, _Size]]:
     return [((64 * math.ceil(items / 64), second, third), (64, 1, 1))] if items * second * third else []
 

@@ -10,10 +10,11 @@ from suites.source import Listed, Source
 
 _OPTIONAL = ("", "/bias", "/hidden", "/bias/hidden")
 _EVERYTHING = "bias/hidden/direction=1/hidden_y=2/sequence=3/offset=all/pitch=all"
+_SMALL_TILE = "TILE_ROWS=32:TILE_COLUMNS=64:WORK_ROWS=8:WORK_COLUMNS=8:DEPTH=8"
 
 
 def sources() -> list[Source]:
-    ids = [f"selector/{tail}" for part in (_lstm_gemm, _lstm_elt, _matmul) for tail in part()]
+    ids = [f"selector/{tail}" for part in (_lstm_gemm, _lstm_elt, _matmul, _tuned) for tail in part()]
     cases = {case.id: case for case in map(parse_id, ids)}
     return [Listed([Entry(case) for case in cases.values()])]
 
@@ -77,3 +78,36 @@ def _matmul() -> Iterator[str]:
             f"matmul/{types}/{sizes}/bias" for types in ("f32:f16", "f32:bf16", "f16:f32", "bf16:f32")
         )
     yield "matmul/f32/b1m3n5k0/bias"
+
+
+def _tuned() -> Iterator[str]:
+    """A tuned kernel is built for each type and alignment, so these keep to a few, and vary sizes."""
+    yield from (
+        f"matmul/f32/b1m{sizes}" for sizes in ("1n1024k1023", "1n1024k1024", "256n256k511", "256n256k512")
+    )
+    for splits in ("SPLITS=1", "SPLITS=3"):
+        blocked = f"kernel=matmul_blocked:{_SMALL_TILE}:{splits}"
+        for m, n, k in ((2, 4, 4), (31, 60, 8), (32, 64, 12), (33, 68, 16), (70, 132, 100)):
+            yield f"matmul/f32/b2m{m}n{n}k{k}/{blocked}"
+
+        for m, n, k in ((1, 1, 1), (5, 15, 31), (6, 16, 128), (7, 17, 129), (13, 33, 300), (400, 550, 40)):
+            yield f"matmul/f32/b1m{m}n{n}k{k}/bias/kernel=matmul_panels:{splits}"
+        for size, k in ((16, 1), (17, 40), (63, 17), (64, 65), (65, 130), (257, 300)):
+            yield f"matmul/f32/b2m1n{size}k{k}/bias/kernel=matmul_rows:{splits}"
+        for n, k in ((1, 1), (3, 7), (4, 8), (5, 9), (9, 16), (17, 131)):
+            yield f"matmul/f32/b2m1n{n}k{k}/bias/transposed=wei/kernel=matmul_dots:{splits}"
+        yield f"matmul/f32/b1m65n1k40/transposed=src/kernel=matmul_rows:{splits}"
+        yield f"matmul/f32/b1m65n1k40/bias=column/kernel=matmul_dots:{splits}"
+    for m, n, k in ((2, 3, 3), (31, 63, 7), (33, 65, 9), (67, 131, 35)):
+        yield f"matmul/f16/b2m{m}n{n}k{k}/bias/transposed=wei/kernel=matmul_blocked:{_SMALL_TILE}:SPLITS=1"
+    start = "b3m13n35k19"
+    for option in ("bias=full", "shared=src", "shared=wei", "transposed=all", "transposed=wei", "pitch=all"):
+        yield f"matmul/f32/{start}/{option}/kernel=matmul_panels"
+    yield from (f"matmul/{types}/{start}/bias/kernel=matmul_panels" for types in ("f16", "bf16", "f16:f32"))
+
+    for dtype, (width, size) in product(("f32", "f16"), ((1, 1), (7, 8), (16, 17), (131, 33))):
+        yield f"lstm_gemm/{dtype}/b1i{width}h{size}/{_EVERYTHING}/kernel=lstm_gemm_dots"
+        yield f"lstm_gemm/{dtype}/b4i{width}h{size}/{_EVERYTHING}/kernel=lstm_gemm_panels"
+    yield "lstm_gemm/f32/b1i9h5/bias/hidden/yxfb=all/kernel=lstm_gemm_dots"
+    yield "lstm_gemm/f32/b19i9h1/bias/hidden/yxfb=all/kernel=lstm_gemm_rows"
+    yield f"lstm_gemm/f32/b33i36h20/bias/hidden/yxfb=weights/kernel=lstm_gemm_blocked:{_SMALL_TILE}"

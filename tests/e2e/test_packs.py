@@ -88,9 +88,11 @@ def test_explain_gives_every_candidate_its_rank_or_its_reason(clfarm):
     [case] = clfarm("list", *SMALL).stdout.split()
     shown = clfarm("explain", case, "--kernels", EXAMPLE).stdout
     assert re.search(r"pick +1 +matmul_general +9 +global \(64, 1, 1\)", shown)
-    assert re.search(r"2 +matmul_tiled +10 .*\n +- +row_blocks +applies only when", shown)
+    assert re.search(
+        r"(?s)2 +matmul_tiled +10 .*- +matmul_panels +is kept for .*- +row_blocks +applies only", shown
+    )
     rows = map(json.loads, clfarm("explain", case, "--kernel", "matmul_tiled", "--json").stdout.splitlines())
-    assert {(row["kernel"], row["rank"], row["picked"]) for row in rows} == {
+    assert {(row["kernel"], row["rank"], row["picked"]) for row in rows if row["rank"]} == {
         ("matmul_general", 1, False),
         ("matmul_tiled", 2, True),
     }

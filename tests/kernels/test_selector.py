@@ -30,7 +30,10 @@ def test_the_suites_expectations_hold_for_devices_that_we_do_not_have(device):
     ("change", "message"),
     [
         ({"priority": lambda gemm: 1 if gemm.input_size > 64 else 9}, "the selector ranks lstm_gemv_local"),
-        ({"plan": built_in()[2].plan}, "lstm_gemv_subgroup is dispatched as"),
+        (
+            {"plan": {k.name: k for k in built_in()}["lstm_gemm_general"].plan},
+            "lstm_gemv_subgroup is dispatched as",
+        ),
     ],
 )
 def test_the_suite_notices_a_wrong_boundary_or_dispatch(monkeypatch, change, message):
