@@ -20,6 +20,7 @@ from farm.planning import CaseList
 from farm.records import Part, Result, Run
 from farm.request import Request
 from farm.scoreboard import Scoreboard
+from farm.tuning.store import tunings_of
 from farm.worker_config import read_config
 from farm.workload import Load, require_cases
 from kernels.errors import FarmError
@@ -131,6 +132,9 @@ def begin(run: Run, loads: Sequence[Load], site: Site, history: History, warn: W
     """Give a new run its targets, and store it."""
     run, units = staffed(with_parts(run, loads), site, warn)
     run = with_tests(run, loads, site, warn)
+    if any(load.context.tunings is None for load in loads):  # A stored context keeps those that it had.
+        tunings = tunings_of(units, site.server if run.farm else None, warn)
+        loads = [load._replace(context=load.context.with_tunings(tunings)) for load in loads]
     contexts = [load.context for load in loads]
     brought = [k.name for c in contexts if c.packs and not c.kernel for k in c.kernels() if k.origin]
     remarks: list[str] = []

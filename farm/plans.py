@@ -20,7 +20,7 @@ _COUNT = Kind(Annotated[int, Meta(ge=1)], "a whole number from 1")
 _OF_A_PART = {
     **dict.fromkeys(("sources", "benchdnn", "case", "skip", "device", "require", "kernels"), TEXTS),
     **dict.fromkeys(("driver", "match", "kernel", "build_options", "expect", "program"), TEXT),
-    **dict.fromkeys(("check_skips", "allow_unimplemented"), FLAG),
+    **dict.fromkeys(("check_skips", "allow_unimplemented", "untuned"), FLAG),
     **dict.fromkeys(("timeout", "patience"), _SECONDS),
     **dict.fromkeys(("fraction", "repeat"), _COUNT),
     "retries": Kind(Annotated[int, Meta(ge=0)], "a whole number from 0"),
@@ -143,7 +143,7 @@ def _request(options: Options) -> Request:
         backends=backends,
         config=str(Path(options["config"]).absolute()) if options.get("config") else None,
         labels=dict(map(_label, each("label"))),
-        **given("program", "kernel", "build_options", "check_skips", "allow_unimplemented"),
+        **given("program", "kernel", "build_options", "check_skips", "allow_unimplemented", "untuned"),
         **given("timeout", "patience", "retries", "repeat"),
     )
 

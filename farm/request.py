@@ -38,6 +38,7 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     spread: Spread = Spread.MODEL
     kernels: tuple[str, ...] = ()  # The packs' folders.
     kernel: str | None = None
+    untuned: bool = False  # It ignores what `clfarm tune` has stored.
     build_options: str = ""
     program: str | None = None
     mode: Mode = Mode.CHECK

@@ -11,6 +11,7 @@ from kernels import (
     hashing,
     movement,
     normalization,
+    products,
     reduction,
     resampling,
     rnn,
@@ -36,6 +37,7 @@ _FAMILIES = (
     resampling,
     training,
     windows,
+    products,
 )
 
 

@@ -18,6 +18,7 @@ from suites.selector import case as selector_case
 from suites.selector import generation as selector_suite
 from suites.source import Reading, Source
 from suites.training import case as training
+from suites.tuning import heat
 
 BUILT_IN: dict[str, Callable[[], list[Source]]] = {
     "smoke": smoke.sources,
@@ -34,6 +35,7 @@ _ID_PARSERS: dict[str, Callable[[str, bytes | None], Case]] = {
     "runtime": lambda case_id, _: runtime.parse_id(case_id),
     "training": lambda case_id, _: training.parse_id(case_id),
     "nnapi": nnapi.parse_id,
+    "tuning": heat.parse_id,
 }
 
 

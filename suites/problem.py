@@ -60,7 +60,7 @@ class Problem(Struct, frozen=True):
         ]
         data, findings = self.data(), []
         for stage in stages:
-            findings.append(self._check(stage, data))
+            findings.append(self.check(stage, data))
             if findings[-1].outcome is not Outcome.PASS:
                 return findings[-1]
         bound_used = max(finding.bound_used or 0.0 for finding in findings)
@@ -75,7 +75,7 @@ class Problem(Struct, frozen=True):
         notes = () if is_alone else (CROWDED,)
         return replace(finding, time_us=timings[0].median_us, timings=timings, notes=finding.notes + notes)
 
-    def _check(self, stage: Stage, data: Data) -> Finding:
+    def check(self, stage: Stage, data: Data) -> Finding:
         finding = partial(Finding, kernel=stage.kernel, source=stage.source, flops=self.operation.flops)
         tally, exact_tally = Tally(), Tally()
         try:

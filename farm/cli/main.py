@@ -20,6 +20,7 @@ from farm.cli import (
     running,
     sweeping,
     triaging,
+    tuning,
 )
 from farm.cli.passwords import hide_from_process_list
 from farm.cli.talk import note
@@ -51,6 +52,8 @@ for command in (
     comparing.compare,
     reporting.report,
     explaining.explain,
+    tuning.tune,
+    tuning.tunings,
     machines.devices,
     membership.worker,
     membership.drain,

@@ -38,7 +38,10 @@ Fraction = Annotated[int, Option(metavar="N", min=1, help="Keep one case in N, b
 
 Kernels = Annotated[list[str] | None, Option(metavar="DIR", help="Add a kernel pack. Repeatable.")]
 Kernel = Annotated[
-    str | None, Option(metavar="NAME", help="Force one kernel. A case that it does not fit says so.")
+    str | None,
+    Option(
+        metavar="NAME", help="Force one kernel, and with NAME:TUNABLE=VALUE its tunables. A misfit says so."
+    ),
 ]
 BuildOptions = Annotated[str, Option(metavar="TEXT", help="Add compiler options to every build.")]
 Program = Annotated[

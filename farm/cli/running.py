@@ -97,6 +97,7 @@ def run(
     ] = "model",
     kernels: options.Kernels = None,
     kernel: options.Kernel = None,
+    untuned: Annotated[bool, Option("--untuned", help="Ignore what `clfarm tune` has stored.")] = False,
     build_options: options.BuildOptions = "",
     program: options.Program = None,
     mode: Annotated[

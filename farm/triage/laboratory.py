@@ -25,7 +25,9 @@ class Trying(Protocol):
 
 
 @contextmanager
-def laboratory(request: Request, address: Address | None, warn: launch.Warn) -> Iterator[Trying]:
+def premises(
+    request: Request, address: Address | None, warn: launch.Warn
+) -> Iterator[tuple[launch.Site, History]]:
     """`request` says which workers a local farm has. They stay up, and warm, between tries."""
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="clfarm-"))
@@ -34,6 +36,12 @@ def laboratory(request: Request, address: Address | None, warn: launch.Warn) -> 
             site = launch.Site(Server(address), lambda: None)
         else:
             site = stack.enter_context(launch.site_of(launch.new_run(request, None), None, warn))
+        yield site, history
+
+
+@contextmanager
+def laboratory(request: Request, address: Address | None, warn: launch.Warn) -> Iterator[Trying]:
+    with premises(request, address, warn) as (site, history):
 
         def attempt(
             request: Request, context: Context, case_ids: Sequence[str], data: bytes | None = None
