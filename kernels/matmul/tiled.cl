@@ -15,8 +15,7 @@ __kernel void matmul_tiled(ARGUMENTS, const int bias_type, const int dst_type)
 {
     // The extra column keeps the transposing stores off one memory bank.
     __local float src_slice[DEPTH][TILE + 1], wei_slice[DEPTH][TILE];
-    if (M == 0)
-        return;
+    // No early return: with one ahead of the barriers, PoCL 7.1 loses the guards of the last stores.
     LOCATE_MATRICES;
     const int x = get_local_id(0), y = get_local_id(1);
     const int first_column = get_group_id(0) * TILE, first_row = get_group_id(1) * TILE;
