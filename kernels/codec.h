@@ -1,7 +1,8 @@
 // Storage types as run-time arguments, so that one program serves them all.
 
 // In the order of DataType and Rounding, in descriptors/tensor.py.
-enum { TYPE_F32, TYPE_S32, TYPE_S8, TYPE_U8, TYPE_F16, TYPE_BF16, TYPE_S16, TYPE_U16, TYPE_BOOL };
+enum { TYPE_F32, TYPE_S32, TYPE_S8, TYPE_U8, TYPE_F16, TYPE_BF16, TYPE_S16, TYPE_U16, TYPE_BOOL,
+       TYPE_F64, TYPE_F8_E5M2, TYPE_F8_E4M3, TYPE_E8M0 };
 enum { ROUND_NEAREST_EVEN, ROUND_DOWN };
 
 float bf16_to_float(const ushort bits)

@@ -1,12 +1,14 @@
 """Tensors, and what every operation descriptor offers."""
 
 import math
+import sys
 from collections.abc import Callable, Sequence
 from enum import StrEnum
 from functools import cached_property
 from typing import ClassVar, Protocol, TypeGuard
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 
 class DataType(StrEnum):
@@ -21,22 +23,54 @@ class DataType(StrEnum):
     S16 = "s16"
     U16 = "u16"
     BOOL = "bool"  # A byte. Any but 0 is true, and true is stored as 1.
+    F64 = "f64"
+    F8_E5M2 = "f8_e5m2"
+    F8_E4M3 = "f8_e4m3"  # It has no infinity: what overflows is NaN.
+    E8M0 = "e8m0"  # A power of two, for scales.
 
     @cached_property
     def size(self) -> int:
         """Bytes in an element."""
-        return 1 if self is DataType.BOOL else int(self.lstrip("bfsu")) // 8
+        return 1 if self is DataType.BOOL or "8" in self else int(self.lstrip("bfsu")) // 8
 
     @cached_property
     def is_integer(self) -> bool:
         return self[0] in "su" or self is DataType.BOOL
 
     @cached_property
+    def limits(self) -> tuple[float, float]:
+        """The lowest and the highest finite number."""
+        if not self.is_integer:
+            return (2.0**-127 if self is DataType.E8M0 else -_HIGHEST[self]), _HIGHEST[self]
+        count = 2.0 if self is DataType.BOOL else 256.0**self.size
+        return (-count / 2, count / 2 - 1) if self[0] == "s" else (0.0, count - 1)
+
+    @cached_property
     def numpy_name(self) -> str:
-        if self is DataType.BF16:
-            import ml_dtypes  # noqa: F401  It teaches numpy the name, and takes a second to load.
-        kinds = {"f": "float", "b": "bfloat", "s": "int", "u": "uint"}
+        if self in FOREIGN_TYPES:
+            import ml_dtypes  # noqa: F401  It teaches numpy the names, and takes a second to load.
+
+            return FOREIGN_TYPES[self]
+        kinds = {"f": "float", "s": "int", "u": "uint"}
         return "uint8" if self is DataType.BOOL else kinds[self[0]] + str(8 * self.size)
+
+
+_HIGHEST = {
+    DataType.F64: sys.float_info.max,
+    DataType.F32: (2 - 2**-23) * 2.0**127,
+    DataType.BF16: (2 - 2**-7) * 2.0**127,
+    DataType.F16: 65504.0,
+    DataType.F8_E5M2: 57344.0,
+    DataType.F8_E4M3: 448.0,
+    DataType.E8M0: 2.0**127,
+}
+# Those that numpy lacks, with their names in ml_dtypes.
+FOREIGN_TYPES = {
+    DataType.BF16: "bfloat16",
+    DataType.F8_E5M2: "float8_e5m2",
+    DataType.F8_E4M3: "float8_e4m3fn",
+    DataType.E8M0: "float8_e8m0fnu",
+}
 
 
 class Rounding(StrEnum):
@@ -60,6 +94,9 @@ class Placement(Struct, frozen=True):
     start: int
     strides: tuple[int, ...]
     size: int  # Of the buffer. What lies between the elements is padding, which no kernel may use.
+    # The innermost, dense part of a blocked layout, from the outside in: each as an axis and a size.
+    # The strides then step from block to block. Axes are filled up to whole blocks with zeros.
+    blocks: tuple[tuple[int, int], ...] = ()
 
 
 class Tensor(Struct, frozen=True):
@@ -74,6 +111,29 @@ class Tensor(Struct, frozen=True):
     @classmethod
     def of(cls, role: Role, dtype: DataType, **axes: int) -> "Tensor":
         return cls(role, dtype, tuple(axes), tuple(axes.values()))
+
+    def laid_out(self, order: Sequence[int], blocks: Sequence[tuple[int, int]] = ()) -> "Tensor":
+        """Without gaps. `order` lists the axes from the outermost in."""
+        if not self.elements or (list(order) == sorted(order) and not blocks):
+            return replace(self, placement=None)
+        outer = [-(-size // _block_size(blocks, axis)) for axis, size in enumerate(self.shape)]
+        block = math.prod(size for _, size in blocks)
+        strides = tuple(block * stride for stride in dense_strides(outer, order))
+        return replace(self, placement=Placement(0, strides, block * math.prod(outer), tuple(blocks)))
+
+    def strided(self, strides: Sequence[int]) -> "Tensor":
+        size = 1 + sum((size - 1) * stride for size, stride in zip(self.shape, strides, strict=True))
+        return replace(self, placement=Placement(0, tuple(strides), size) if self.elements else None)
+
+    @property
+    def blocks(self) -> tuple[tuple[int, int], ...]:
+        return self.placement.blocks if self.placement else ()
+
+    def digits(self, axis: int) -> list[tuple[int, int]]:
+        """An index along the axis has these, from the most significant: each with its radix and stride."""
+        inner = dense_strides([size for _, size in self.blocks])
+        outer = -(-self.shape[axis] // _block_size(self.blocks, axis)), self.strides[axis]
+        return [outer, *((size, inner[i]) for i, (one, size) in enumerate(self.blocks) if one == axis)]
 
     @property
     def elements(self) -> int:
@@ -101,11 +161,17 @@ class Tensor(Struct, frozen=True):
     @property
     def is_dense(self) -> bool:
         """Whether a kernel may take it as row-major, from the start of its buffer."""
-        return self.start == 0 and self.steps == Tensor(self.role, self.dtype, self.axes, self.shape).steps
+        if self.placement is None:
+            return True
+        return not (self.start or self.blocks) and self.steps == replace(self, placement=None).steps
 
     def offset(self, *index: int) -> int:
         """The first element of the block that the leading indices name."""
         return self.start + sum(i * stride for i, stride in zip(index, self.strides, strict=False))
+
+
+def _block_size(blocks: Sequence[tuple[int, int]], axis: int) -> int:
+    return math.prod(size for one, size in blocks if one == axis)
 
 
 def dense_strides(shape: Sequence[int], order: Sequence[int] | None = None) -> tuple[int, ...]:

@@ -1,0 +1,73 @@
+// Pooling of dense images with three axes. A work item gives one element.
+
+// In the order of Pooler, and of the fields of Slide, in descriptors/primitives/sliding.py.
+enum { POOL_MAX, MEAN_INSIDE, MEAN_WITH_PADDING };
+typedef struct { int size, windows, taps, stride, pad, dilation; } Slide;
+
+#define READ_SLIDES                                                     \
+    __global const Slide *slides = (__global const Slide *)(table + at); \
+    const Slide d = slides[0], h = slides[1], w = slides[2]
+
+// Over the positions inside the image that one window covers.
+#define FOR_TAPS(position, slide, window)                                                          \
+    for (int tap = 0, position = (window) * slide.stride - slide.pad; tap < slide.taps;            \
+         tap++, position += slide.dilation)                                                        \
+        if (position >= 0 && position < slide.size)
+
+// Over the windows that cover one position.
+#define FOR_WINDOWS(window, slide, position)                                                       \
+    for (int reach = (position) + slide.pad, window = min(reach / slide.stride, slide.windows - 1); \
+         reach >= 0 && window >= 0 && reach - window * slide.stride < slide.taps * slide.dilation; window--) \
+        if ((reach - window * slide.stride) % slide.dilation == 0)
+
+// `notes` is for the gradient: where the maximum lay in its image, or the mean's divisor.
+// Without `has_src` only the divisors are of use.
+__kernel void pool(const int count, __global const int *table, const int at, const int pooler,
+                   const float lowest, __global const real *src, const int has_src,
+                   __global real *dst, __global int *notes)
+{
+    const int item = get_global_id(0);
+    if (item >= count)
+        return;
+    READ_SLIDES;
+    const int image = item / (d.windows * h.windows * w.windows) * d.size * h.size * w.size;
+    real sum = 0, most = lowest;
+    int inside = 0, winner = -1;
+    FOR_TAPS(z, d, item / w.windows / h.windows % d.windows)
+        FOR_TAPS(y, h, item / w.windows % h.windows)
+            FOR_TAPS(x, w, item % w.windows) {
+                const int place = (z * h.size + y) * w.size + x;
+                const real value = has_src ? src[image + place] : 0;
+                if (winner < 0 || value > most) {
+                    most = value;
+                    winner = place;
+                }
+                sum += value;
+                inside++;
+            }
+    const int divisor = pooler == MEAN_INSIDE ? max(inside, 1) : d.taps * h.taps * w.taps;
+    dst[item] = pooler == POOL_MAX ? most : quotient(sum, divisor);
+    notes[item] = pooler == POOL_MAX ? winner : divisor;
+}
+
+__kernel void unpool(const int count, __global const int *table, const int at, const int pooler,
+                     __global const real *diff_dst, __global const int *notes, __global real *diff_src)
+{
+    const int item = get_global_id(0);
+    if (item >= count)
+        return;
+    READ_SLIDES;
+    const int place = item % (d.size * h.size * w.size);
+    const int image = item / (d.size * h.size * w.size) * d.windows * h.windows * w.windows;
+    real sum = 0;
+    FOR_WINDOWS(z, d, place / w.size / h.size)
+        FOR_WINDOWS(y, h, place / w.size % h.size)
+            FOR_WINDOWS(x, w, place % w.size) {
+                const int window = image + (z * h.windows + y) * w.windows + x;
+                if (pooler != POOL_MAX)
+                    sum += quotient(diff_dst[window], notes[window]);
+                else if (notes[window] == place)
+                    sum += diff_dst[window];
+            }
+    diff_src[item] = sum;
+}

@@ -1,0 +1,21 @@
+"""The plan for pooling."""
+
+from kernels.descriptors.primitives.sliding import Pool, Slide
+from kernels.descriptors.tensor import DataType
+from kernels.plan import number_of
+from kernels.primitives.steps import TABLE, Steps
+
+
+def pool(steps: Steps, op: Pool) -> None:
+    slides = (*[Slide(1, 1, 1)] * (3 - len(op.slides)), *op.slides)
+    how = TABLE, steps.tabled([number for slide in slides for number in slide]), number_of(op.pooler)
+    shape = (op.diff_dst or op.result).shape
+    out, notes = steps.new(shape), steps.new(shape, DataType.S32)
+    src, count = steps.read(op.src) if op.src else out, out.tensor.elements
+    lowest = max(op.result.dtype.limits[0], DataType.F32.limits[0])
+    steps.launch("pool.cl", "pool", count, count, *how, lowest, src.name, int(bool(op.src)), out.name, notes.name)
+    if op.diff_dst:
+        diff, out = steps.read(op.diff_dst), steps.new(op.result.shape)
+        count = out.tensor.elements
+        steps.launch("pool.cl", "unpool", count, count, *how, diff.name, notes.name, out.name)
+    steps.finish(out, op)
