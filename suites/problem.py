@@ -24,6 +24,7 @@ class Data(Struct, frozen=True):
     random: list[Arrays]
     exact: Arrays | None = None  # With sums that no order rounds, where a term would hide in the bound.
     notes: tuple[str, ...] = ()  # On what it cannot show.
+    wide: Arrays | None = None  # It may saturate the result, so it can fail a case but proves no pass.
 
 
 class Problem(Struct, frozen=True):
@@ -36,12 +37,15 @@ class Problem(Struct, frozen=True):
     def data(self) -> Data:
         operation, reference = self.operation, REFERENCES[self.operation.name]
         fill, exact = partial(reference.fill, operation), reference.exact_fill(operation, Draw(self.seed, -1))
-        if not reference.may_degenerate(operation):
-            return Data([fill(Draw(self.seed, 0))], exact)
-        sets, notes = telling_data(operation.tensors(), self.seed, fill, partial(reference.run, operation))
+        if reference.may_degenerate(operation):
+            sets, notes = telling_data(
+                operation.tensors(), self.seed, fill, partial(reference.run, operation)
+            )
+        else:
+            sets, notes = [fill(Draw(self.seed, 0))], []
         if not sets:
             raise CheckerError("every draw of data overflows f32 or shows nothing")
-        return Data(sets, exact, tuple(notes))
+        return Data(sets, exact, tuple(notes), reference.wide_fill(operation, sets[0], Draw(self.seed, -2)))
 
     def run(self, bench: Bench, every_kernel: bool = False) -> Finding:
         """Runs the selector's pick, or every eligible kernel. The first that is wrong decides."""
@@ -83,6 +87,8 @@ class Problem(Struct, frozen=True):
                 self._audit(stage, inputs, tally)
             if data.exact:
                 self._audit(stage, data.exact, exact_tally, exact=True)
+            if data.wide:
+                self._audit(stage, data.wide, Tally())
         except StrayStore as fault:
             return replace(fault.finding(stage.kernel), source=stage.source)
         except Mismatch as mismatch:
@@ -94,7 +100,9 @@ class Problem(Struct, frozen=True):
 
     def _audit(self, stage: Stage, inputs: Arrays, tally: Tally, exact: bool = False) -> None:
         reference = partial(REFERENCES[self.operation.name].run, self.operation)
+        checked = None
         for memory in stage.run(inputs, reference, exact):
-            audit = Audit(stage.tensors, inputs, memory, tally, exact)
-            reference(audit)
-            audit.finish()
+            if checked is None or not memory.has_outputs_of(checked):
+                audit = Audit(stage.tensors, inputs, checked := memory, tally, exact)
+                reference(audit)
+                audit.finish()

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from msgspec import Struct
 
-from kernels.descriptors.tensor import DataType, Placement, Role, Tensor, Vocabulary
+from kernels.descriptors.tensor import DataType, Role, Tensor, Vocabulary, overlaps
 from kernels.errors import Invalid
 
 
@@ -17,19 +17,11 @@ class Operand(Struct, frozen=True):
 
     def tensor(self, role: Role, rows: str, columns: str) -> Tensor:
         axes = (*(f"batch{axis}" for axis in range(len(self.shape) - 2)), rows, columns)
-        if not (self.strides and all(self.shape)):
-            return Tensor(role, self.dtype, axes, self.shape)
-        size = 1 + sum((size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True))
-        return Tensor(role, self.dtype, axes, self.shape, Placement(0, self.strides, size))
+        tensor = Tensor(role, self.dtype, axes, self.shape)
+        return tensor.strided(self.strides) if self.strides else tensor
 
     def overlaps_itself(self) -> bool:
-        axes = sorted((t, n) for n, t in zip(self.shape, self.strides or (), strict=False) if n > 1)
-        reach = 1
-        for stride, size in axes:
-            if stride < reach:
-                return all(self.shape)
-            reach += (size - 1) * stride
-        return False
+        return overlaps(self.shape, self.strides or ())
 
 
 class Matmul(Struct, frozen=True):

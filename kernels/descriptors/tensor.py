@@ -121,6 +121,9 @@ class Tensor(Struct, frozen=True):
         strides = tuple(block * stride for stride in dense_strides(outer, order))
         return replace(self, placement=Placement(0, strides, block * math.prod(outer), tuple(blocks)))
 
+    def of_type(self, dtype: DataType) -> "Tensor":
+        return replace(self, dtype=dtype)
+
     def strided(self, strides: Sequence[int]) -> "Tensor":
         size = 1 + sum((size - 1) * stride for size, stride in zip(self.shape, strides, strict=True))
         return replace(self, placement=Placement(0, tuple(strides), size) if self.elements else None)
@@ -172,6 +175,16 @@ class Tensor(Struct, frozen=True):
 
 def _block_size(blocks: Sequence[tuple[int, int]], axis: int) -> int:
     return math.prod(size for one, size in blocks if one == axis)
+
+
+def overlaps(shape: Sequence[int], strides: Sequence[int]) -> bool:
+    """Whether the strides put two elements in one place."""
+    reach = 1
+    for stride, size in sorted((t, n) for n, t in zip(shape, strides, strict=False) if n > 1):
+        if stride < reach:
+            return all(shape)
+        reach += (size - 1) * stride
+    return False
 
 
 def dense_strides(shape: Sequence[int], order: Sequence[int] | None = None) -> tuple[int, ...]:

@@ -1,4 +1,4 @@
-"""The kernels of benchdnn's primitives. They share five programs, whatever the sizes, types and attributes."""
+"""The kernels of benchdnn's primitives. They share five programs, whatever the case's sizes and types."""
 
 from collections.abc import Callable, Iterator
 from functools import partial

@@ -56,7 +56,7 @@ def normalization(steps: Steps, op: Normalization) -> None:
     if computes:
         steps.store(steps.fold(x, rows, factor=x, mean=True), op.variance)
     padded = steps.apply(steps.read(op.variance), linear(1.0, op.eps))
-    inverse = steps.apply(padded, Apply(Function.POW, 1.0, -0.5))
+    inverse = steps.apply(steps.apply(padded, Apply(Function.SQRT)), Apply(Function.POW, 1.0, -1.0))
     if op.diff_dst:
         _gradients(steps, op, op.diff_dst, x, inverse)
         return

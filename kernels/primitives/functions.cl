@@ -13,7 +13,11 @@ real logistic(const real x) { return quotient(1, 1 + exp(-x)); }
 real softplus(const real x) { return fmax(x, (real)0) + log1p(exp(-fabs(x))); }
 real clipped(const real x, const real low, const real high) { return fmin(fmax(x, low), high); }
 real gelu_tanh(const real x) { return tanh(ROOT_OF_2_OVER_PI * x * (1 + GELU_CUBIC * x * x)); }
-real power(const real x, const real y) { return y == 1 ? x : y == 2 ? x * x : pow(x, y); }
+
+real power(const real x, const real y)
+{
+    return y == 1 ? x : y == 2 ? x * x : y == -1 ? quotient(1, x) : pow(x, y);
+}
 
 real value_of(const int function, const real x, const real alpha, const real beta)
 {

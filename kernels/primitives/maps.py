@@ -38,6 +38,8 @@ def weighted_sum(steps: Steps, op: WeightedSum) -> None:
 def concat(steps: Steps, op: Concat) -> None:
     whole, start = steps.new(op.result.shape), 0
     for source in op.sources:
-        steps.scatter(steps.read(source), whole, plain(zip(source.shape, whole.tensor.strides, strict=True), start))
+        steps.scatter(
+            steps.read(source), whole, plain(zip(source.shape, whole.tensor.strides, strict=True), start)
+        )
         start += math.prod(source.shape[op.axis :])
     steps.finish(whole, op)

@@ -13,7 +13,9 @@ def pool(steps: Steps, op: Pool) -> None:
     out, notes = steps.new(shape), steps.new(shape, DataType.S32)
     src, count = steps.read(op.src) if op.src else out, out.tensor.elements
     lowest = max(op.result.dtype.limits[0], DataType.F32.limits[0])
-    steps.launch("pool.cl", "pool", count, count, *how, lowest, src.name, int(bool(op.src)), out.name, notes.name)
+    steps.launch(
+        "pool.cl", "pool", count, count, *how, lowest, src.name, int(bool(op.src)), out.name, notes.name
+    )
     if op.diff_dst:
         diff, out = steps.read(op.diff_dst), steps.new(op.result.shape)
         count = out.tensor.elements

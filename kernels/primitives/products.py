@@ -83,13 +83,20 @@ def convolution(steps: Steps, op: Convolution) -> None:
         diff = second.reshaped(batch, groups, op.outputs, op.windows)
         if op.diff_bias:
             steps.store(steps.fold(diff, (1, groups, op.outputs, 1)), op.diff_bias)
-        a, b = images._replace(rows=images.terms, terms=images.rows), _packed(steps, op, diff, (1, 0, 3, 2), [groups])
+        a, b = (
+            images._replace(rows=images.terms, terms=images.rows),
+            _packed(steps, op, diff, (1, 0, 3, 2), [groups]),
+        )
         filter_size = op.inputs * op.taps
         _contract(steps, op, a, b, [(groups, op.outputs * filter_size)], [(filter_size, 1)], filter_size)
         return
     weights = second.reshaped(groups, op.outputs, op.inputs, op.taps)
     if op.direction is Pass.FORWARD:
-        a, b, pixels = _windows(steps, op, first), _packed(steps, op, weights, (0, 2, 3, 1), [groups]), op.windows
+        a, b, pixels = (
+            _windows(steps, op, first),
+            _packed(steps, op, weights, (0, 2, 3, 1), [groups]),
+            op.windows,
+        )
     else:
         a, b = _spread_windows(steps, op, first), _packed(steps, op, weights, (0, 1, 3, 2), [groups])
         pixels = math.prod(slide.size for slide in op.slides)
@@ -129,11 +136,15 @@ def _spread_windows(steps: Steps, op: Convolution, diff_dst: Port) -> _Left:
     stretches = []
     for s in op.slides:
         lead = max(0, s.extent - 1 - s.pad)
-        stretches.append(_Stretch(s.windows, lead, s.stride, lead + s.pad, (s.size, 1), (s.taps, -s.dilation)))
+        stretches.append(
+            _Stretch(s.windows, lead, s.stride, lead + s.pad, (s.size, 1), (s.taps, -s.dilation))
+        )
     return _among_zeros(steps, op, diff_dst, op.outputs, stretches)
 
 
-def _among_zeros(steps: Steps, op: Convolution, array: Port, channels: int, axes: Sequence[_Stretch]) -> _Left:
+def _among_zeros(
+    steps: Steps, op: Convolution, array: Port, channels: int, axes: Sequence[_Stretch]
+) -> _Left:
     shape = (op.batch, op.groups, channels, *(axis.length for axis in axes))
     image, group, channel, *strides = dense_strides(shape)
     placed = list(zip(axes, strides, strict=True))

@@ -5,8 +5,6 @@ import math
 from collections.abc import Sequence
 from functools import cache
 
-from msgspec.structs import replace
-
 from kernels.descriptors.primitives.base import Apply, Combine, Function, Operator, Port, Primitive
 from kernels.descriptors.tensor import DataType, Role, Rounding, Tensor
 from kernels.plan import Argument, Launch, Plan, Program, number_of
@@ -126,7 +124,9 @@ class Steps:
             self.clear(port)
         self.scatter(array, port, through(port.tensor, port.shape), rounding)
 
-    def scatter(self, array: Port, port: Port, walk: Walk, rounding: Rounding = Rounding.NEAREST_EVEN) -> None:
+    def scatter(
+        self, array: Port, port: Port, walk: Walk, rounding: Rounding = Rounding.NEAREST_EVEN
+    ) -> None:
         how = number_of(port.dtype), int(port.dtype.is_integer), number_of(rounding)
         self._stream("store", walk, array.name, port.name, *how)
 
@@ -144,7 +144,7 @@ class Steps:
             elif isinstance(step, Combine):
                 array = self.combine(array, step.operator, step.operand, condition=step.condition)
             else:
-                before = Port(result.name, replace(result.tensor, dtype=step.dtype))
+                before = Port(result.name, result.tensor.of_type(step.dtype))
                 array = self.combine(array, Operator.ADD, before, scale=step.scale, zero=step.zero)
         for operator, side in ((Operator.DIV, result.scale), (Operator.ADD, result.zero)):
             array = self.combine(array, operator, side) if side else array
@@ -179,7 +179,7 @@ def linear(alpha: float, beta: float = 0.0) -> Apply:
 
 
 def _stages(shape: Sequence[int], folded: Sequence[int]) -> list[tuple[int, int, int]]:
-    """The outer size, length and inner size of each launch. Neighbouring axes go together, innermost first."""
+    """The outer size, length and inner size of each launch. Neighbouring axes go together."""
     axes = [(size != kept, size) for size, kept in zip(shape, folded, strict=True) if size != 1]
     runs = [
         (folds, math.prod(size for _, size in run)) for folds, run in itertools.groupby(axes, lambda a: a[0])

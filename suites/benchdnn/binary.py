@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from functools import partial
 
-from kernels.descriptors.tensor import Operation
-from kernels.errors import Unimplemented
+from kernels.descriptors.primitives.base import Operator
+from kernels.descriptors.primitives.maps import Binary
+from kernels.errors import Invalid
 from suites.benchdnn import dims, options
 from suites.benchdnn.driver import (
     ATTRIBUTES,
@@ -16,6 +17,13 @@ from suites.benchdnn.driver import (
     suite_by_type,
 )
 from suites.benchdnn.layouts import spelled_tag
+from suites.benchdnn.lowering import (
+    Lowering,
+    following,
+    numbered_axes,
+    port,
+)
+from suites.benchdnn.values import data_type
 
 
 def _pair(parse: Callable[[str], str]) -> Callable[[str], str]:
@@ -24,15 +32,32 @@ def _pair(parse: Callable[[str], str]) -> Callable[[str], str]:
     return lambda text: ":".join(options.each(parse_all(text), 2))
 
 
-def _lower(settings: Settings, descriptor: str) -> Operation:
-    raise Unimplemented("no kernel covers this driver")
+def _lower(settings: Settings, descriptor: str) -> Binary:
+    lowering, shapes = Lowering(settings), dims.shapes(descriptor)
+    shape, types, tags = dims.broadcast(shapes[:2]), settings["sdt"].split(":"), settings["stag"].split(":")
+    axes, strides = numbered_axes(len(shape)), options.each(settings["strides"], 3)
+    if shapes[0] != shape and (lowering.is_in_place or lowering.has_sum):
+        raise Invalid("a first source that is broadcast goes with neither --inplace nor a sum")
+    if lowering.is_in_place and lowering.has_sum:
+        raise Invalid("--inplace does not go with a sum")
+    first = lowering.scaled(port("src", types[0], axes, shapes[0], tags[0], strides[0]))
+    second = lowering.scaled(port("src1", types[1], axes, shapes[1], following(tags[1], tags[0]), strides[1]))
+    dst = port("dst", settings["ddt"], axes, shape, following(settings["dtag"], tags[0]), strides[2])
+    first, dst = lowering.in_place(first, lowering.scaled(dst))
+    condition = None
+    if settings["alg"] == Operator.SELECT:
+        dtype, tag = (*types, "s8")[2], (*tags, tags[0])[2]
+        condition = port("src2", dtype, axes, (*shapes, shape)[2], tag)
+    return lowering.build(
+        Binary, dst, operator=Operator(settings["alg"]), first=first, second=second, condition=condition
+    )
 
 
 CURRENT = Driver(
     name="binary",
     dialect=Dialect.CURRENT,
     options=(
-        Option("sdt", "f32:f32", _pair(options.data_type), bare=True),
+        Option("sdt", "f32:f32", _pair(data_type), bare=True),
         options.types("ddt"),
         Option("stag", "abx:abx", _pair(spelled_tag)),
         options.tag("dtag", "any"),

@@ -3,10 +3,15 @@
 import re
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
-from kernels.descriptors.tensor import Operation
-from kernels.errors import Unimplemented
-from suites.benchdnn import legacy, options, spatial
+from kernels.descriptors.primitives.base import Apply, Combine, Function, Operator, PostOp
+from kernels.descriptors.primitives.folds import (
+    BatchNormalization,
+    Normalization,
+)
+from suites.benchdnn import legacy, normalizing, options, spatial
+from suites.benchdnn.attributes import in_f32
 from suites.benchdnn.driver import (
     ATTRIBUTES,
     CONTEXTS,
@@ -15,6 +20,14 @@ from suites.benchdnn.driver import (
     Settings,
     suite_by_type,
 )
+from suites.benchdnn.lowering import (
+    image_axes,
+    masked,
+    output,
+    port,
+    renamed,
+)
+from suites.benchdnn.values import spelled_real
 
 _EPS = re.compile(r"eps([-+.0-9e]*[.0-9]f?)_?")
 _DEFAULT_EPS = "0.0625"
@@ -23,7 +36,7 @@ _DEFAULT_EPS = "0.0625"
 def _parts(text: str, is_legacy: bool = False) -> tuple[spatial.Image, str, str]:
     """The sizes, eps and the name."""
     sizes, named, name = text.partition("n")
-    eps = options.spelled_real([_DEFAULT_EPS, *_EPS.findall(sizes)][-1])
+    eps = spelled_real([_DEFAULT_EPS, *_EPS.findall(sizes)][-1])
     image, name = spatial.image(_EPS.sub("", sizes) + named + name, ("ic",), is_legacy)
     return image, eps, name
 
@@ -45,8 +58,25 @@ def _resized(descriptor: str, sizes: dict[str, int]) -> str:
     return _spelled(spatial.Image.of(sizes), _parts(descriptor)[1])
 
 
-def _lower(settings: Settings, descriptor: str) -> Operation:
-    raise Unimplemented("no kernel covers this driver")
+def _lower(settings: Settings, descriptor: str) -> Normalization:
+    (batch, channels, _, space), eps, _ = _parts(descriptor)
+    shape, flags = (batch, channels, *space), settings["flags"]
+    axes, tag = image_axes(len(shape), "batch", "channel"), settings.get("tag") or settings["fmt"]
+    src, dst = (
+        port(name, settings["dt"], axes, shape, tag, strides)
+        for name, strides in zip(("src", "dst"), options.each(settings.get("strides", ""), 2), strict=True)
+    )
+    channel = masked("", "f64" if settings["dt"] == "f64" else "f32", src, 2)
+    ahead: list[PostOp] = []
+    fields: dict[str, Any] = {"eps": in_f32(eps)}
+    if normalizing.goes_backward(settings):
+        fields["passed"] = port("workspace", "u8", axes, shape, tag) if set(flags) & set("RA") else None
+        fields["diff_addend"] = output(renamed(src, "diff_src1")) if "A" in flags else None
+    else:
+        ahead += [Combine(Operator.ADD, renamed(src, "src1"))] * ("A" in flags)
+        ahead += [Apply(Function.RELU)] * bool(set(flags) & set("RA"))
+    ahead += legacy.post_ops(settings.get("attr", ""), dst)
+    return normalizing.build(BatchNormalization, settings, (src, dst), channel, channel, ahead, **fields)
 
 
 CURRENT = Driver(

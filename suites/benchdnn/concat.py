@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from kernels.descriptors.tensor import Operation
-from kernels.errors import Unimplemented
+from kernels.descriptors.primitives.maps import Concat
+from kernels.errors import Invalid
 from suites.benchdnn import dims, options
 from suites.benchdnn.driver import (
     ATTRIBUTES,
@@ -16,6 +16,12 @@ from suites.benchdnn.driver import (
     whole_number,
 )
 from suites.benchdnn.layouts import spelled_tag
+from suites.benchdnn.lowering import (
+    Lowering,
+    following,
+    numbered_axes,
+    port,
+)
 
 _MOST_SOURCES = 4096
 
@@ -44,8 +50,20 @@ def _normalize(settings: Settings, descriptor: str) -> tuple[Settings, str]:
     return {k: v for k, v in settings.items() if k != "ddt" or settings["dtag"] != "undef"}, descriptor
 
 
-def _lower(settings: Settings, descriptor: str) -> Operation:
-    raise Unimplemented("no kernel covers this driver")
+def _lower(settings: Settings, descriptor: str) -> Concat:
+    lowering, shapes, axis = Lowering(settings), dims.shapes(descriptor), int(settings["axis"])
+    axes, tags = numbered_axes(len(shapes[0])), options.each(settings["stag"], len(shapes))
+    if axis >= len(axes):
+        raise Invalid(f"there is no axis {axis} among {len(axes)}")
+    if len(tags) != len(shapes):
+        raise Invalid(f"there are {len(shapes)} sources and {len(tags)} tags")
+    sources = tuple(
+        lowering.scaled(port(f"src{number}", settings["sdt"], axes, shape, tag), f"msrc{number}")
+        for number, (shape, tag) in enumerate(zip(shapes, tags, strict=True))
+    )
+    whole = (*shapes[0][:axis], sum(shape[axis] for shape in shapes), *shapes[0][axis + 1 :])
+    dst = port("dst", settings.get("ddt", settings["sdt"]), axes, whole, following(settings["dtag"], tags[0]))
+    return lowering.build(Concat, dst, sources=sources, axis=axis)
 
 
 CURRENT = Driver(

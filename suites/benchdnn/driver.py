@@ -7,11 +7,10 @@ from enum import StrEnum
 from functools import cache
 
 from kernels.descriptors.tensor import Operation
+from suites.benchdnn import attributes
 
 Settings = Mapping[str, str]
 State = dict[str, tuple[str, ...]]  # Each option's list of values.
-
-TYPES = tuple("f32 f64 f16 bf16 s32 s8 u8 s4 u4 f8_e5m2 f8_e4m3 f4_e2m1 f4_e3m0 e8m0".split())
 
 
 class Dialect(StrEnum):
@@ -71,7 +70,13 @@ def basic_regex(text: str) -> str:
 
 def _by_argument(text: str) -> str:
     """Entries such as src:common:2+wei:per_oc, whose order has no bearing."""
-    return "+".join(sorted(text.split("+"), key=lambda entry: entry.partition(":")[0]))
+    attributes.quantities(text, "f32")
+    return "+".join(sorted(attributes.entries(text), key=lambda entry: entry.partition(":")[0]))
+
+
+def _post_ops(text: str) -> str:
+    attributes.post_ops(text)
+    return text
 
 
 # The attributes of the current dialect, outermost first, and the two lists that multiply after them.
@@ -80,7 +85,7 @@ ATTRIBUTES = (
         Option(f"attr-{name}", "", _by_argument)
         for name in ("scales", "zero-points", "precomputed-reductions")
     ),
-    Option("attr-post-ops", ""),
+    Option("attr-post-ops", "", _post_ops),
     choice("attr-scratchpad", "library", "user"),
     Option("attr-fpmath", "strict", str.lower),
     Option("attr-acc-mode", "strict", str.lower),

@@ -1,8 +1,10 @@
 """The eltwise driver."""
 
-from kernels.descriptors.tensor import Operation
-from kernels.errors import Unimplemented
+from kernels.descriptors.primitives.base import Apply, Function
+from kernels.descriptors.primitives.maps import Eltwise
+from kernels.errors import Invalid
 from suites.benchdnn import dims, options
+from suites.benchdnn.attributes import in_f32
 from suites.benchdnn.driver import (
     ATTRIBUTES,
     CONTEXTS,
@@ -10,6 +12,13 @@ from suites.benchdnn.driver import (
     Driver,
     Settings,
     suite_by_type,
+)
+from suites.benchdnn.lowering import (
+    Lowering,
+    is_backward,
+    numbered_axes,
+    port,
+    renamed,
 )
 
 _FUNCTIONS = (
@@ -20,8 +29,34 @@ _FROM_DST = [f"{name}_dst" for name in ("clip_v2", "elu", "exp", "logistic", "re
 _LONG_FORMS = {name.replace("_dst", "_use_dst_for_bwd"): name for name in _FROM_DST}
 
 
-def _lower(settings: Settings, descriptor: str) -> Operation:
-    raise Unimplemented("no kernel covers this driver")
+def _contradiction(settings: Settings, step: Apply, backward: bool) -> str | None:
+    name = settings["alg"]
+    rules = {
+        "clip needs beta of at least alpha": name.startswith("clip") and step.beta < step.alpha,
+        f"{name} needs alpha of at least 0": name in ("relu_dst", "elu_dst") and step.alpha < 0,
+        "round is only for f32, forward": name == "round" and (backward or settings["dt"] != "f32"),
+        "backward in place needs an algorithm that ends in _dst": backward
+        and settings["inplace"] == "true"
+        and name not in _FROM_DST,
+    }
+    return next((rule for rule, broken in rules.items() if broken), None)
+
+
+def _lower(settings: Settings, descriptor: str) -> Eltwise:
+    lowering, [shape], backward = Lowering(settings), dims.shapes(descriptor), is_backward(settings, "BWD_D")
+    step = Apply(
+        Function(settings["alg"].removesuffix("_dst")), in_f32(settings["alpha"]), in_f32(settings["beta"])
+    )
+    if rule := _contradiction(settings, step, backward):
+        raise Invalid(rule)
+    src = port("src", settings["dt"], numbered_axes(len(shape)), shape, settings["tag"])
+    if not backward:
+        src, dst = lowering.in_place(src, renamed(src, "dst"))
+        return lowering.build(Eltwise, dst, step=step, data=src)
+    diff_dst, diff_src = lowering.in_place(renamed(src, "diff_dst"), renamed(src, "diff_src"))
+    from_dst = settings["alg"] in _FROM_DST
+    data = renamed(src, "dst") if from_dst else src
+    return lowering.build(Eltwise, diff_src, step=step, data=data, diff_dst=diff_dst, from_dst=from_dst)
 
 
 CURRENT = Driver(

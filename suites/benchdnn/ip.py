@@ -1,10 +1,13 @@
 """The ip (inner product) driver, in both dialects."""
 
+import itertools
+import math
 from functools import partial
 
-from kernels.descriptors.tensor import Operation
-from kernels.errors import Unimplemented
-from suites.benchdnn import legacy, options, spatial, weighted
+from kernels.descriptors.matmul import Matmul, Operand
+from kernels.descriptors.primitives.base import Port
+from kernels.descriptors.primitives.products import InnerProduct, Pass
+from suites.benchdnn import layouts, legacy, options, spatial, weighted
 from suites.benchdnn.driver import (
     ATTRIBUTES,
     CONTEXTS,
@@ -13,6 +16,11 @@ from suites.benchdnn.driver import (
     Settings,
     suite_by_type,
 )
+from suites.benchdnn.lowering import (
+    Lowering,
+    following,
+)
+from suites.benchdnn.matmul import PLAIN_TYPES
 
 
 def _descriptor(text: str, is_legacy: bool = False) -> tuple[str, str]:
@@ -32,8 +40,51 @@ def _resized(_: str, sizes: dict[str, int]) -> str:
     return str(spatial.Image.of(sizes))
 
 
-def _lower(settings: Settings, descriptor: str) -> Operation:
-    raise Unimplemented("no kernel covers this driver")
+def _lower(settings: Settings, descriptor: str) -> InnerProduct | Matmul:
+    lowering, (batch, channels, outputs, space) = (
+        Lowering(settings, {"wei": {"per_oc": 1}}),
+        _image(descriptor),
+    )
+    assert outputs is not None
+    src_tag, wei_tag, dst_tag = (settings.get(f"{one}tag", "any") for one in "swd")
+    shapes = (batch, channels, *space), (outputs, channels, *space), (batch, outputs)
+    # Left open, the weights run through channels and positions in the source's order.
+    wei_tag = wei_tag if layouts.is_blocked(src_tag) else following(wei_tag, src_tag)
+    layer = weighted.Layer.of(settings, shapes, (src_tag, wei_tag, dst_tag))
+    if lowering.is_plain and not settings.get("attr") and (matmul := _as_matmul(layer)):
+        return matmul
+    result, fields = layer.fields(lowering)
+    fields |= {"groups": 1, "inputs": channels * math.prod(space), "outputs": outputs, "slides": ()}
+    return lowering.build(InnerProduct, result, **fields, **weighted.legacy_fields(settings, result))
+
+
+def _as_matrix(tensor: Port) -> tuple[Operand, list[int]] | None:
+    """With all axes but the first as one, if they are evenly spaced; and their order."""
+    (rows, *sizes), (pitch, *strides) = tensor.shape, tensor.tensor.strides
+    order = sorted((axis for axis, size in enumerate(sizes) if size > 1), key=strides.__getitem__)
+    if tensor.tensor.blocks or any(strides[a] * sizes[a] != strides[b] for a, b in itertools.pairwise(order)):
+        return None
+    return Operand(tensor.dtype, (rows, math.prod(sizes)), (pitch, strides[order[0]] if order else 1)), order
+
+
+def _turned(matrix: Operand) -> Operand:
+    return Operand(matrix.dtype, matrix.shape[::-1], matrix.strides and matrix.strides[::-1])
+
+
+def _as_matmul(layer: weighted.Layer) -> Matmul | None:
+    """Then it can take a tuned kernel, or a pack's."""
+    bias = None if layer.direction is Pass.DATA else layer.bias
+    found = [_as_matrix(one) for one in (layer.src, layer.wei, layer.dst)]
+    if not (found[0] and found[1] and found[2] and found[0][1] == found[1][1]):
+        return None
+    if any(one and one.dtype not in PLAIN_TYPES for one in (layer.src, layer.wei, layer.dst, bias)):
+        return None
+    src, wei, dst = found[0][0], found[1][0], found[2][0]
+    if layer.direction is Pass.FORWARD:
+        return Matmul(src, _turned(wei), dst, Operand(bias.dtype, bias.shape) if bias else None)
+    if layer.direction is Pass.DATA:
+        return Matmul(dst, wei, src)
+    return None if bias else Matmul(_turned(dst), src, wei)
 
 
 CURRENT = Driver(

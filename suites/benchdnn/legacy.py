@@ -2,9 +2,15 @@
 
 import re
 
+from msgspec.structs import replace
+
+from kernels.descriptors.primitives.base import Accumulate, Apply, Combine, Function, Operator, Port, PostOp
+from suites.benchdnn.attributes import in_f32
 from suites.benchdnn.driver import Option
+from suites.benchdnn.lowering import masked
 
 _TYPE = "(f32|s32|s16|s8|u8)"
+_FUNCTIONS = "relu tanh elu square abs sqrt linear brelu srelu logistic".split()
 
 
 def _configuration(text: str) -> str:
@@ -38,7 +44,43 @@ def attribute_parts(text: str) -> dict[str, str]:
     }
 
 
+def _steps(entry: str) -> list[Apply | float]:
+    """A number stands for a sum with that scale."""
+    name, *parts = entry.split(":")
+    numbers = [in_f32(part) for part in parts]
+    if name == "sum" and len(numbers) <= 1:
+        return [*numbers] or [1.0]
+    if name not in _FUNCTIONS or len(numbers) > 3:
+        raise ValueError(f"'{entry}' is no post-op; there are sum, {', '.join(_FUNCTIONS)}")
+    alpha, beta, scale = (*numbers, *(0.0, 0.0, 1.0)[len(numbers) :])
+    renamed = {"brelu": Apply(Function.CLIP, 0.0, alpha), "srelu": Apply(Function.SOFT_RELU, 1.0)}
+    scaling = [Apply(Function.LINEAR, scale)] * (scale != 1)
+    return [renamed.get(name) or Apply(Function(name), alpha, beta), *scaling]
+
+
+def _all_steps(text: str) -> list[Apply | float]:
+    return [
+        step
+        for entry in attribute_parts(text).get("post_ops", "").split(";")
+        if entry
+        for step in _steps(entry)
+    ]
+
+
+def post_ops(text: str, result: Port) -> list[PostOp]:
+    """The output scale is the first of them. Those for each channel are drawn around the given one."""
+    steps: list[PostOp] = []
+    if oscale := attribute_parts(text).get("oscale"):
+        policy, _, value = oscale.partition(":")
+        scales = masked("output_scales", "f32", result, 2 * (policy == "per_oc"))
+        steps.append(Combine(Operator.MUL, replace(scales, value=in_f32(value or "1"))))
+    return steps + [
+        one if isinstance(one, Apply) else Accumulate(result.dtype, one) for one in _all_steps(text)
+    ]
+
+
 def _attribute(text: str) -> str:
+    _all_steps(text)
     parts = attribute_parts(text).items()
     return ";".join(f"{name}='{value}'" if name == "post_ops" else f"{name}={value}" for name, value in parts)
 

@@ -1,8 +1,11 @@
 """The lnorm (layer normalisation) driver."""
 
-from kernels.descriptors.tensor import Operation
-from kernels.errors import Unimplemented
-from suites.benchdnn import dims, options
+from kernels.descriptors.primitives.base import Port
+from kernels.descriptors.primitives.folds import (
+    LayerNormalization,
+    Normalization,
+)
+from suites.benchdnn import dims, layouts, normalizing, options
 from suites.benchdnn.driver import (
     ATTRIBUTES,
     CONTEXTS,
@@ -13,10 +16,34 @@ from suites.benchdnn.driver import (
     suite_by_type,
 )
 from suites.benchdnn.layouts import spelled_tag
+from suites.benchdnn.lowering import (
+    following,
+    masked,
+    numbered_axes,
+    port,
+)
 
 
-def _lower(settings: Settings, descriptor: str) -> Operation:
-    raise Unimplemented("no kernel covers this driver")
+def _lower(settings: Settings, descriptor: str) -> Normalization:
+    [shape], types = dims.shapes(descriptor), options.each(settings["dt"], 2)
+    axes, (src_tag, dst_tag) = numbered_axes(len(shape)), options.each(settings["tag"], 2)
+    src = port("src", types[0], axes, shape, src_tag)
+    dst = port("dst", types[1], axes, shape, following(dst_tag, src_tag))
+    # The statistics' tag does not name the last axis.
+    statistic = port("", "f64" if "f64" in types else "f32", axes, (*shape[:-1], 1))
+    order, blocks = layouts.arrangement(settings["stat_tag"], len(shape) - 1)
+    statistic = Port("", statistic.tensor.laid_out((*order, len(order)), blocks))
+    last = 1 << len(shape) - 1
+    parameter = masked("", settings["ss_dt"], src, last)
+    return normalizing.build(
+        LayerNormalization,
+        settings,
+        (src, dst),
+        statistic,
+        parameter,
+        masks={"post-ops": {"per_oc": last}},
+        eps=1 / 16,
+    )
 
 
 CURRENT = Driver(

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 
 from kernels.descriptors.matmul import Matmul, Operand
+from kernels.descriptors.primitives.base import Port
+from kernels.descriptors.primitives.products import FusedMatmul
 from kernels.descriptors.tensor import DataType
-from kernels.errors import Invalid, Unimplemented
-from suites.benchdnn import layouts
+from kernels.errors import Invalid
+from suites.benchdnn import dims, layouts, options
 from suites.benchdnn.driver import (
     ATTRIBUTES,
     CONTEXTS,
-    TYPES,
     Dialect,
     Driver,
     Option,
@@ -19,24 +20,11 @@ from suites.benchdnn.driver import (
     choice,
     whole_number,
 )
+from suites.benchdnn.lowering import Lowering, masked, port
+from suites.benchdnn.values import TYPES
 
 _TENSORS = ("src", "wei", "dst")
-_COVERED_TYPES = ("f32", "f16", "bf16")
-# With any value but their default, these change the result. A lower fpmath only permits less precision.
-_UNCOVERED = ("encoding", "grouped", *(option.name for option in ATTRIBUTES if option.default == ""))
-
-
-def _types(text: str) -> str:
-    names = text.lower().split(":")
-    if len(names) not in (1, 3) or not set(names) <= set(TYPES):
-        raise ValueError(f"it takes one type or SRC:WEI:DST, of {', '.join(TYPES)}")
-    return names[0] if len(set(names)) == 1 else ":".join(names)
-
-
-def _strides(text: str) -> str:
-    if not re.fullmatch(r"(\d+(x\d+)*)?(:(\d+(x\d+)*)?){2}", text, re.ASCII):
-        raise ValueError("it takes SRC:WEI:DST, each empty or such as 64x1")
-    return text.strip(":") and text
+PLAIN_TYPES = (DataType.F32, DataType.F16, DataType.BF16)  # Those of `Matmul`.
 
 
 def _masks(text: str) -> str:
@@ -46,20 +34,16 @@ def _masks(text: str) -> str:
     return "{}:{}".format(*masks) if any(masks) else ""
 
 
-def _shapes(descriptor: str) -> list[tuple[int, ...]]:
-    return [tuple(map(int, part.split("x"))) for part in descriptor.split(":")]
-
-
 def _descriptor(text: str) -> tuple[str, str]:
     sizes, _, name = text.partition("n")
     sizes = sizes.removesuffix("_")
     if not re.fullmatch(r"\d{1,18}(x\d{1,18})+(:\d{1,18}(x\d{1,18})+){1,2}", sizes, re.ASCII):
         raise ValueError("it must read MxK:KxN, perhaps with batch sizes ahead and dst's sizes behind")
-    src, wei, *dst = _shapes(sizes)
+    src, wei, *dst = dims.shapes(sizes)
     if len(src) != len(wei) or any(len(shape) != len(src) for shape in dst):
         raise ValueError("the tensors need the same number of sizes")
     shapes = [src, wei, *(shape for shape in dst if shape != _product_shape(src, wei))]
-    return ":".join("x".join(map(str, shape)) for shape in shapes), name.strip('"\u201c\u201d')
+    return dims.spelled(shapes), name.strip('"\u201c\u201d')
 
 
 def _product_shape(src: tuple[int, ...], wei: tuple[int, ...]) -> tuple[int, ...]:
@@ -67,7 +51,7 @@ def _product_shape(src: tuple[int, ...], wei: tuple[int, ...]) -> tuple[int, ...
 
 
 def _sizes(descriptor: str) -> dict[str, int]:
-    src, wei, *_ = _shapes(descriptor)
+    src, wei, *_ = dims.shapes(descriptor)
     *batch, rows, columns = _product_shape(src, wei)
     return {"M": rows, "N": columns, "K": src[-1]} | {f"B{axis}": size for axis, size in enumerate(batch)}
 
@@ -75,7 +59,7 @@ def _sizes(descriptor: str) -> dict[str, int]:
 def _resized(descriptor: str, sizes: dict[str, int]) -> str:
     """An operand that was broadcast along a batch axis still is."""
     shapes = []
-    for shape, names in zip(_shapes(descriptor), ("MK", "KN"), strict=False):
+    for shape, names in zip(dims.shapes(descriptor), ("MK", "KN"), strict=False):
         batch = [size if size == 1 else sizes[f"B{axis}"] for axis, size in enumerate(shape[:-2])]
         shapes.append("x".join(map(str, (*batch, *(sizes[name] for name in names)))))
     return ":".join(shapes)
@@ -91,39 +75,39 @@ def _normalize(settings: Settings, descriptor: str) -> tuple[Settings, str]:
     return {k: v for k, v in settings.items() if k != "bia_mask" or settings["bia-dt"] != "undef"}, descriptor
 
 
-def _lower(settings: Settings, descriptor: str) -> Matmul:
-    shapes = _shapes(descriptor)
+def _lower(settings: Settings, descriptor: str) -> Matmul | FusedMatmul:
+    shapes = dims.shapes(descriptor)
     shapes = [*shapes, _product_shape(*shapes[:2])][:3]
     types, tags = (settings["dt"].split(":") * 3)[:3], [settings[f"{name[0]}tag"] for name in _TENSORS]
     strides = (settings["strides"] or "::").split(":")
     _check_runtime_sizes(settings["runtime_dims_masks"], len(shapes[0]), tags, strides)
+    rank = len(shapes[0])
+    last_axes = {"per_oc": 1 << rank - 1, "per_dim_1": 1 << rank - 1, "per_ocic": 3 << rank - 2}
+    lowering = Lowering(settings, dict.fromkeys(_TENSORS, last_axes))
 
-    missing = [f"--{name}={settings[name]}" for name in _UNCOVERED if settings[name]]
-    missing += [
-        f"--{name[0]}tag={tag}" for name, tag in zip(_TENSORS, tags, strict=True) if layouts.is_blocked(tag)
-    ]
-    missing += [f"--dt={settings['dt']}"] * (not set(types) <= set(_COVERED_TYPES))
-    missing += [f"--bia-dt={settings['bia-dt']}"] * (settings["bia-dt"] not in ("undef", *_COVERED_TYPES))
-    if missing:
-        raise Unimplemented(f"no kernel covers {' '.join(missing)}")
-
+    batches = [f"batch{axis}" for axis in range(rank - 2)]
     src, wei, dst = (
-        Operand(
-            DataType(dtype),
-            shape,
-            tuple(map(int, given.split("x"))) if given else layouts.strides(tag, shape),
+        port(name, dtype, (*batches, *axes), shape, tag, given)
+        for name, dtype, axes, shape, tag, given in zip(
+            _TENSORS, types, ("MK", "KN", "MN"), shapes, tags, strides, strict=True
         )
-        for dtype, shape, tag, given in zip(types, shapes, tags, strides, strict=True)
     )
     bias = None
     if settings["bia-dt"] != "undef":
-        shape = tuple(
-            size if int(settings["bia_mask"]) >> axis & 1 else 1 for axis, size in enumerate(dst.shape)
-        )
-        bias = Operand(DataType(settings["bia-dt"]), shape)
-    matmul = Matmul(src, wei, dst, bias)
+        bias = masked("bias", settings["bia-dt"], dst, int(settings["bia_mask"]))
+    matmul = Matmul(_operand(src), _operand(wei), _operand(dst), _operand(bias) if bias else None)
     matmul.validate()
-    return matmul
+    if lowering.is_plain and all(
+        one.dtype in PLAIN_TYPES and not one.tensor.blocks for one in (src, wei, dst, bias) if one
+    ):
+        return matmul
+    src, wei, dst = map(lowering.quantized, (src, wei, dst))
+    return lowering.build(FusedMatmul, dst, first=src, second=wei, bias=bias)
+
+
+def _operand(made: Port) -> Operand:
+    is_strided = made.tensor.placement and not made.tensor.blocks
+    return Operand(made.dtype, made.shape, made.tensor.strides if is_strided else None)
 
 
 def _check_runtime_sizes(masks: str, rank: int, tags: list[str], strides: list[str]) -> None:
@@ -141,11 +125,11 @@ CURRENT = Driver(
     name="matmul",
     dialect=Dialect.CURRENT,
     options=(
-        Option("dt", "f32", _types, bare=True),
+        options.types("dt", 3, bare=True),
         *(Option(f"{name[0]}tag", "any", layouts.parse_tag) for name in _TENSORS),
         Option("encoding", ""),
         Option("grouped", ""),
-        Option("strides", "", _strides),
+        options.strides("SRC", "WEI", "DST"),
         Option("runtime_dims_masks", "", _masks),
         *ATTRIBUTES,
         *CONTEXTS,

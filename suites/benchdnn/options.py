@@ -1,11 +1,11 @@
 """The kinds of option that several drivers have."""
 
-import math
 import re
 from collections.abc import Callable, Collection, Mapping
 
-from suites.benchdnn.driver import TYPES, Option, choice, switch, whole_number
+from suites.benchdnn.driver import Option, choice, switch, whole_number
 from suites.benchdnn.layouts import spelled_tag
+from suites.benchdnn.values import data_type, spelled_real
 
 _DIRECTIONS = ("FWD_B", "FWD_D", "FWD_I", "BWD_D", "BWD_W", "BWD_WB", "BWD_DW")
 
@@ -28,28 +28,8 @@ def algorithm(*names: str, prefix: str = "", aliases: Mapping[str, str] = {}, ba
     return Option("alg", short.default, parse, bare)
 
 
-def real(text: str) -> float:
-    try:
-        number = float(text.removesuffix("f") if text[-2:-1].isdigit() or text.endswith(".f") else text)
-    except ValueError:
-        number = math.nan
-    if not abs(number) < 3.4e38:
-        raise ValueError(f"'{text}' is not a number that f32 holds")
-    return number
-
-
-def spelled_real(text: str) -> str:
-    return repr(real(text)).removesuffix(".0").replace("e+", "e")
-
-
 def real_number(name: str, default: str) -> Option:
     return Option(name, default, spelled_real)
-
-
-def data_type(text: str) -> str:
-    if text.lower() not in TYPES:
-        raise ValueError(f"'{text}' is none of the types {', '.join(TYPES)}")
-    return text.lower()
 
 
 def several(

@@ -2,9 +2,12 @@
 
 from functools import partial
 
-from kernels.descriptors.tensor import Operation
-from kernels.errors import Unimplemented
+from kernels.descriptors.primitives.folds import (
+    Reduction,
+    Statistic,
+)
 from suites.benchdnn import dims, options
+from suites.benchdnn.attributes import in_f32
 from suites.benchdnn.driver import (
     ATTRIBUTES,
     CONTEXTS,
@@ -13,10 +16,25 @@ from suites.benchdnn.driver import (
     Settings,
     suite_by_type,
 )
+from suites.benchdnn.lowering import (
+    Lowering,
+    following,
+    numbered_axes,
+    port,
+)
 
 
-def _lower(settings: Settings, descriptor: str) -> Operation:
-    raise Unimplemented("no kernel covers this driver")
+def _lower(settings: Settings, descriptor: str) -> Reduction:
+    lowering, (shape, reduced) = Lowering(settings), dims.shapes(descriptor)
+    axes = numbered_axes(len(shape))
+    return lowering.build(
+        Reduction,
+        port("dst", settings["ddt"], axes, reduced, following(settings["dtag"], settings["stag"])),
+        statistic=Statistic(settings["alg"]),
+        src=port("src", settings["sdt"], axes, shape, settings["stag"]),
+        power=in_f32(settings["p"]),
+        eps=in_f32(settings["eps"]),
+    )
 
 
 CURRENT = Driver(

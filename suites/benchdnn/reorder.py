@@ -2,8 +2,9 @@
 
 import re
 
-from kernels.descriptors.tensor import Operation
-from kernels.errors import Unimplemented
+from kernels.descriptors.primitives.maps import Reorder
+from kernels.descriptors.tensor import DataType
+from kernels.errors import Invalid
 from suites.benchdnn import dims, options
 from suites.benchdnn.driver import (
     ATTRIBUTES,
@@ -16,6 +17,16 @@ from suites.benchdnn.driver import (
     suite_by_type,
     whole_number,
 )
+from suites.benchdnn.lowering import (
+    Lowering,
+    masked,
+    numbered_axes,
+    output,
+    port,
+)
+
+# Each is this times the sum of the weights.
+_COMPENSATIONS = {"s8s8_comp": -128, "zp_comp": -1}
 
 
 def _compensations(text: str) -> str:
@@ -24,8 +35,32 @@ def _compensations(text: str) -> str:
     return text
 
 
-def _lower(settings: Settings, descriptor: str) -> Operation:
-    raise Unimplemented("no kernel covers this driver")
+def _lower(settings: Settings, descriptor: str) -> Reorder:
+    lowering, [shape] = Lowering(settings), dims.shapes(descriptor)
+    src, dst = (
+        lowering.quantized(
+            port(
+                name,
+                settings[f"{name[0]}dt"],
+                numbered_axes(len(shape)),
+                shape,
+                settings[f"{name[0]}tag"],
+                strides,
+            )
+        )
+        for name, strides in zip(("src", "dst"), options.each(settings["strides"], 2), strict=True)
+    )
+    if dst.zero and lowering.has_sum:
+        raise Invalid("a zero point of dst does not go with a sum")
+    if any(one.zero and not one.dtype.is_integer for one in (src, dst)):
+        raise Invalid("only an integer type has a zero point")
+    masks = dict(flag.split(":") for flag in settings["oflag"].split("+") if flag)
+    if masks and (dst.dtype is not DataType.S8 or dst.zero or lowering.has_sum):
+        raise Invalid("--oflag is for s8 weights, without a zero point or a sum")
+    compensations = tuple(
+        (output(masked(name, "s32", dst, int(mask))), _COMPENSATIONS[name]) for name, mask in masks.items()
+    )
+    return lowering.build(Reorder, dst, src=src, compensations=compensations)
 
 
 CURRENT = Driver(

@@ -1,7 +1,10 @@
 """The softmax driver."""
 
-from kernels.descriptors.tensor import Operation
-from kernels.errors import Unimplemented
+from functools import partial
+
+from kernels.descriptors.primitives.folds import (
+    Softmax,
+)
 from suites.benchdnn import dims, options
 from suites.benchdnn.driver import (
     ATTRIBUTES,
@@ -12,6 +15,14 @@ from suites.benchdnn.driver import (
     suite_by_type,
     whole_number,
 )
+from suites.benchdnn.lowering import (
+    Lowering,
+    following,
+    is_backward,
+    numbered_axes,
+    port,
+    renamed,
+)
 
 _LONG_FORMS = {
     "softmax_accurate": "softmax",
@@ -20,8 +31,19 @@ _LONG_FORMS = {
 }
 
 
-def _lower(settings: Settings, descriptor: str) -> Operation:
-    raise Unimplemented("no kernel covers this driver")
+def _lower(settings: Settings, descriptor: str) -> Softmax:
+    lowering, [shape] = Lowering(settings), dims.shapes(descriptor)
+    axes = numbered_axes(len(shape))
+    src = port("src", settings["sdt"], axes, shape, settings["stag"])
+    dst = port("dst", settings["ddt"], axes, shape, following(settings["dtag"], settings["stag"]))
+    build = partial(
+        lowering.build, Softmax, axis=int(settings["axis"]), logarithm=settings["alg"] == "LOGSOFTMAX"
+    )
+    if not is_backward(settings, "BWD_D"):
+        src, dst = lowering.in_place(lowering.scaled(src), lowering.scaled(dst))
+        return build(dst, data=src)
+    diff_dst, diff_src = lowering.in_place(renamed(dst, "diff_dst"), renamed(src, "diff_src"))
+    return build(diff_src, data=dst, diff_dst=diff_dst)
 
 
 CURRENT = Driver(

@@ -1,8 +1,9 @@
 """The sum driver."""
 
-from kernels.descriptors.tensor import Operation
-from kernels.errors import Unimplemented
+from kernels.descriptors.primitives.maps import WeightedSum
+from kernels.errors import Invalid
 from suites.benchdnn import dims, options
+from suites.benchdnn.attributes import in_f32
 from suites.benchdnn.driver import (
     ATTRIBUTES,
     CONTEXTS,
@@ -13,21 +14,36 @@ from suites.benchdnn.driver import (
     suite_by_type,
 )
 from suites.benchdnn.layouts import spelled_tag
+from suites.benchdnn.lowering import (
+    Lowering,
+    following,
+    numbered_axes,
+    port,
+)
+from suites.benchdnn.values import data_type, spelled_real
 
 
-def _lower(settings: Settings, descriptor: str) -> Operation:
-    raise Unimplemented("no kernel covers this driver")
+def _lower(settings: Settings, descriptor: str) -> WeightedSum:
+    lowering, [shape], types = Lowering(settings), dims.shapes(descriptor), settings["sdt"].split(":")
+    tags, scales = (options.each(settings[name], len(types)) for name in ("stag", "scales"))
+    if not len(types) == len(tags) == len(scales):
+        raise Invalid(f"there are {len(types)} types, {len(tags)} tags and {len(scales)} scales")
+    axes = numbered_axes(len(shape))
+    first, *others = (port(f"src{n}", dtype, axes, shape, tags[n]) for n, dtype in enumerate(types))
+    dst = port("dst", settings["ddt"], axes, shape, following(settings["dtag"], tags[0]))
+    first, dst = lowering.in_place(first, dst)
+    return lowering.build(WeightedSum, dst, sources=(first, *others), weights=tuple(map(in_f32, scales)))
 
 
 CURRENT = Driver(
     name="sum",
     dialect=Dialect.CURRENT,
     options=(
-        Option("sdt", "f32:f32", options.several(options.data_type, fold=False), bare=True),
+        Option("sdt", "f32:f32", options.several(data_type, fold=False), bare=True),
         options.types("ddt"),
         Option("stag", "abx", options.several(spelled_tag)),
         options.tag("dtag", "undef"),
-        Option("scales", "1", options.several(options.spelled_real)),
+        Option("scales", "1", options.several(spelled_real)),
         *ATTRIBUTES,
         *CONTEXTS,
         options.INPLACE,

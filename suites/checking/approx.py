@@ -27,13 +27,16 @@ _SPREAD = 3.0
 
 
 class Approx:
-    __slots__ = ("error", "term", "value")
+    __slots__ = ("doubt", "error", "term", "value")
     __array_ufunc__ = None  # So that `array * approx` comes here.
 
     def __init__(self, value: Array, error: Array | float = 0.0, term: Array | None = None) -> None:
         self.value = value
         self.error = error
         self.term = term  # For a sum: the size of its mean term.
+        self.doubt: NDArray[np.bool_] | None = (
+            None  # Where it may be a number or none, so that anything goes.
+        )
 
     def __getitem__(self, index: Any) -> "Approx":
         error = self.error if isinstance(self.error, float) else self.error[index]
@@ -142,6 +145,13 @@ class Sum:
         self._terms += 1
         return self
 
+    @classmethod
+    def of(cls, value: Array, magnitude: Array, terms: int, carried: Array | float = 0.0) -> Self:
+        """From the terms' total, that of their sizes, their number, and the total of their own bounds."""
+        made = cls()
+        made._value, made._magnitude, made._terms, made._carried = value, magnitude, terms, carried
+        return made
+
     def total(self, exact: bool = False) -> Approx:
         """`exact` says that the terms are whole numbers, too small for any partial sum to be rounded."""
         magnitude = np.asarray(self._magnitude, np.float64)
@@ -149,7 +159,11 @@ class Sum:
         if exact or not self._terms:
             return Approx(self._value, 0.0, term)
         # No partial sum exceeds the larger of the positive terms' and the negative terms' totals.
-        peak = (magnitude + np.abs(self._value)) / 2
-        additions = min(self._terms - 1, _SPREAD * math.sqrt(self._terms))
-        error = U * (additions * peak + magnitude) + self._carried + self._terms * TINY
-        return Approx(self._value, error, term)
+        per_peak = U * roundings(self._terms) / 2
+        error = per_peak * np.abs(self._value) + (per_peak + U) * magnitude
+        return Approx(self._value, error + (self._carried + self._terms * TINY), term)
+
+
+def roundings(terms: int) -> float:
+    """How many of the worst roundings to allow for in combining so many terms."""
+    return min(terms - 1, _SPREAD * math.sqrt(terms))

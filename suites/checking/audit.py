@@ -1,5 +1,6 @@
 """Compares a device's results with the reference, a step at a time."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,13 +8,13 @@ from functools import partial
 
 import numpy as np
 
-from kernels.descriptors.tensor import DataType, Tensor
+from kernels.descriptors.tensor import Tensor
 from kernels.errors import CheckerError
 from suites.checking.approx import Approx, Array
 from suites.checking.memory import Memory
 from suites.checking.narrowed import Narrowed
 from suites.checking.patterns import Block, diagnose
-from suites.checking.quantized import Quantized
+from suites.checking.quantized import Quantized, Whole
 from suites.checking.tape import Arrays, Index, Tape
 from suites.diagnosis import Diagnosis
 
@@ -22,6 +23,8 @@ MOST = 1e9
 
 _LOOSEST = 1 / 16  # Of a tensor's mean bound to its mean value.
 _MOST_DOUBTFUL = 0.02  # Of the elements that may round either way, beyond the first two.
+_MOST_BLANK = 0.9
+_LEAST = 1e-300  # Keeps an exact result with a bound of zero from being 0 / 0.
 
 
 class Mismatch(Exception):
@@ -34,8 +37,10 @@ class Mismatch(Exception):
 class _Totals:
     elements: int = 0
     doubtful: int = 0
+    blank: int = 0  # Zero in a type of few values, saturated, or no number.
     value: float = 0.0
     bound: float = 0.0
+    grain: float = 0.0  # What rounding into a narrow type may hide.
     term: float = 0.0
 
 
@@ -55,11 +60,16 @@ class Tally:
                 raise CheckerError(
                     f"{totals.doubtful} of {totals.elements} elements of {name} may round either way"
                 )
-        return [
-            f"one lost term of {name} may go unseen: the bound is {totals.bound / totals.term:.1f} mean terms"
-            for name, totals in self.totals.items()
-            if totals.bound > totals.term > 0
-        ]
+        notes = []
+        for name, totals in self.totals.items():
+            if totals.bound + totals.grain > totals.term > 0:
+                terms = (totals.bound + totals.grain) / totals.term
+                notes.append(f"one lost term of {name} may go unseen: the bound is {terms:.1f} mean terms")
+            if totals.blank > _MOST_BLANK * totals.elements:
+                notes.append(
+                    f"{totals.blank / totals.elements:.0%} of {name} is zero, saturated or no number"
+                )
+        return notes
 
 
 class Audit(Tape):
@@ -75,21 +85,15 @@ class Audit(Tape):
     def expect(self, name: str, index: Index, expected: Approx | Quantized) -> Array:
         got = self._outputs[name][index].astype(np.float64)
         totals = self._tally.totals[name]
+        if not got.size:
+            return got
         if isinstance(expected, Quantized):
             share = expected.share(got)
-            totals.doubtful += int(np.count_nonzero(expected.low != expected.high))
+            totals.doubtful += expected.doubtful
+            if isinstance(expected, Whole):
+                totals.blank += got.size - int(np.count_nonzero(expected.telling))
         else:
-            if (dtype := self.tensors[name].dtype) in (DataType.F16, DataType.BF16):
-                narrowed = Narrowed(expected, dtype)
-                share = narrowed.share(got)
-                totals.bound += float(narrowed.spacing.sum()) / 2
-            else:
-                difference = np.abs(got - expected.value)
-                share = np.where(difference == 0, 0.0, difference / expected.error)
-            totals.value += float(np.abs(expected.value).sum())
-            totals.bound += float(np.sum(expected.error))
-            if expected.term is not None:
-                totals.term += float(expected.term.sum())
+            share = self._share(name, index, expected, got)
         worst = float(share.max())
         if not worst <= 1:
             raise self._mismatch(name, index, expected, got, np.nan_to_num(share, nan=MOST, posinf=MOST))
@@ -97,6 +101,31 @@ class Audit(Tape):
         totals.elements += got.size
         self._unchecked[name] -= got.size
         return got
+
+    def _share(self, name: str, index: Index, expected: Approx, got: Array) -> Array:
+        """Of each element's bound, in a floating-point type."""
+        totals, dtype = self._tally.totals[name], self.tensors[name].dtype
+        value, error, size = expected.value, expected.error, np.abs(expected.value)
+        if dtype.size < 4 and not dtype.is_integer:
+            narrowed = Narrowed(expected, dtype)
+            share = narrowed.share(got)
+            totals.grain += float(narrowed.spacing.sum()) / 2
+            totals.blank += got.size - int(np.count_nonzero(got)) if dtype.size == 1 else 0
+        else:
+            share = np.abs(got - value)
+            share /= error + _LEAST
+        if not math.isfinite(total := float(size.sum())) or expected.doubt is not None:
+            doubt = np.broadcast_to(False if expected.doubt is None else expected.doubt, got.shape)
+            agreed = doubt | (got == value) | (np.isnan(got) & np.isnan(value))
+            share = np.where(agreed & ~self._memory.is_poison(name, index), 0.0, share)
+            ordinary = np.isfinite(value) & ~doubt
+            total, error = float(size[ordinary].sum()), np.where(ordinary, error, 0.0)
+            totals.doubtful += int(np.count_nonzero(doubt))
+            totals.blank += got.size - int(np.count_nonzero(ordinary))
+        totals.value += total
+        totals.bound += _total(error, got.size)
+        totals.term += 0.0 if expected.term is None else _total(expected.term, got.size)
+        return share
 
     def finish(self) -> None:
         if left := [name for name, count in self._unchecked.items() if count]:
@@ -118,7 +147,7 @@ class Audit(Tape):
             )
             if isinstance(expected, Approx):
                 what += f", bound {np.broadcast_to(expected.error, got.shape)[inside]:.2g}"
-                if (dtype := self.tensors[name].dtype).size == 2:
+                if (dtype := self.tensors[name].dtype).size < 4:
                     what += f" before rounding to {dtype}"
         tensor = self.tensors[name]
         axes = [
@@ -138,6 +167,11 @@ class Audit(Tape):
             partial(_position, tensor, index),
         )
         return Mismatch(f"{name}: {what}", min(float(share.max()), MOST), diagnose(block))
+
+
+def _total(numbers: Array | float, count: int) -> float:
+    """When they are broadcast to `count` elements."""
+    return float(np.sum(numbers)) * count / np.size(numbers)
 
 
 def _padded(tensor: Tensor, index: Index) -> Index:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernels.descriptors.tensor import Role, Tensor
+from suites.checking.storage import held_as
 from suites.checking.tape import Arrays, Rehearsal, Tape
 
 _MOST_DRAWS = 32
@@ -29,10 +30,12 @@ class Draw:
     def reals(self, shape: tuple[int, ...], largest: float = 1.0) -> NDArray[np.float32]:
         """Either sign, the whole mantissa, and at least a quarter of `largest`, so that each term counts."""
         bits = self._bits(shape)
-        values = (bits >> 1).astype(np.float32)
+        values = np.asarray((bits >> 1).view(np.int32), np.float32)
         values *= np.float32(0.75 * largest / 2**31)
         values += np.float32(0.25 * largest)
-        return np.where(bits & 1, -values, values)
+        signed = values.view(np.uint32)
+        signed |= bits << 31
+        return values
 
     def integers(self, shape: tuple[int, ...], low: int, high: int) -> NDArray[np.int64]:
         """From `low` to `high`, both included."""
@@ -57,9 +60,7 @@ def random_inputs(
 ) -> Arrays:
     """For every input, which must be of a floating-point type."""
     return {
-        name: draw.reals(tensor.shape, (largest or {}).get(name, 1.0)).astype(
-            tensor.dtype.numpy_name, copy=False
-        )
+        name: held_as(draw.reals(tensor.shape, (largest or {}).get(name, 1.0)), tensor.dtype)
         for name, tensor in tensors.items()
         if tensor.role is Role.INPUT
     }

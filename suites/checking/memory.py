@@ -1,5 +1,6 @@
 """Lays tensors out between guard bands, poisons all that is not input, and inspects it afterwards."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,10 +9,12 @@ from numpy.typing import NDArray
 
 from kernels.descriptors.tensor import DataType, Role, Tensor
 from kernels.runtime.buffers import Image
+from suites.checking.storage import codes_of, numbers_of
 from suites.checking.tape import Arrays, Index
 
 _SMALLEST_BAND = 4096
 _LARGEST_BAND = 16 << 20
+_SHORT = 1 << 15  # Up to so many bytes, copies compare faster than arrays.
 
 
 def band_size(tensor: Tensor, alignment: int) -> int:
@@ -29,6 +32,8 @@ def _poison(dtype: DataType, serial: int) -> np.unsignedinteger[Any]:
         return np.uint8(0xFD - serial % 64)
     if dtype.size == 2:
         return np.uint16((0x7F81 if dtype is DataType.BF16 else 0x7D01) + serial % 62)
+    if dtype.size == 8:
+        return np.uint64(0x7FF5A5A5A5A50000 + serial)
     return np.uint32(0x7FA5A500 + serial)
 
 
@@ -39,13 +44,14 @@ class Memory:
         self._tensors = tensors
         self._poison = {name: _poison(t.dtype, i + dose) for i, (name, t) in enumerate(tensors.items())}
         self.images: dict[str, Image] = {}
-        self.outputs: dict[str, NDArray[Any]] = {}
+        self.outputs: dict[str, NDArray[Any]] = {}  # As `storage.held_as` holds them.
+        self._codes: dict[str, NDArray[Any]] = {}  # The outputs' bits.
         for name, tensor in tensors.items():
             band = band_size(tensor, alignment)
             data = np.full((tensor.nbytes + 2 * band) // tensor.dtype.size, self._poison[name]).view(np.uint8)
             self.images[name] = Image(data, band, tensor.nbytes)
             if name in inputs:
-                self._elements(name, data)[...] = inputs[name]
+                self._put(name, data, codes_of(inputs[name], tensor.dtype))
 
     def take_back(self, buffers: Mapping[str, NDArray[np.uint8]]) -> str | None:
         """Keep the outputs, and describe the first store that landed where it must not."""
@@ -53,33 +59,66 @@ class Memory:
             image, after = self.images[name], buffers[name]
             regions = [(image.start + image.size, after.size), (0, image.start)]
             if tensor.role in (Role.OUTPUT, Role.ACCUMULATOR):
-                self.outputs[name] = self._elements(name, after)
+                self._codes[name] = self._get(name, after)
+                self.outputs[name] = numbers_of(self._codes[name], tensor.dtype)
                 if tensor.placement:  # With the results copied in, any other difference is in the padding.
-                    self._elements(name, image.data)[...] = self.outputs[name]
+                    self._put(name, image.data, self._codes[name])
             if tensor.role is Role.INPUT or tensor.placement:
                 regions = [(0, after.size)]
             for first, last in regions:
-                if (changed := image.data[first:last] != after[first:last]).any():
+                if not _are_equal(image.data[first:last], after[first:last]):
+                    changed = image.data[first:last] != after[first:last]
                     elements = np.unique((np.flatnonzero(changed) + first - image.start) // tensor.dtype.size)
                     return _stray_stores(name, tensor, len(elements), int(elements[0]))
         self.images = {}
         return None
 
     def is_poison(self, name: str, index: Index = ()) -> NDArray[np.bool_]:
-        poison = self._poison[name]
-        return np.asarray(self.outputs[name].view(poison.dtype)[index] == poison)
+        return np.asarray(self._codes[name][index] == self._poison[name])
 
     def may_hide_unwritten(self) -> bool:
-        """An integer's poison is also a number, and might be the right one."""
-        return any(self._tensors[n].dtype.is_integer and self.is_poison(n).any() for n in self.outputs)
-
-    def _elements(self, name: str, data: NDArray[np.uint8]) -> NDArray[Any]:
-        tensor, size = self._tensors[name], self._tensors[name].dtype.size
-        start, strides = (
-            self.images[name].start + tensor.start * size,
-            [stride * size for stride in tensor.strides],
+        """The poison of an integer or an 8-bit float is also a number, and might be the right one."""
+        tensors = ((name, self._tensors[name]) for name in self.outputs)
+        return any(
+            t.role is Role.OUTPUT and (t.dtype.is_integer or t.dtype.size == 1) and self.is_poison(name).any()
+            for name, t in tensors
         )
-        return np.ndarray(tensor.shape, tensor.dtype.numpy_name, data.data, start, strides)
+
+    def has_outputs_of(self, other: "Memory") -> bool:
+        return all(np.array_equal(codes, other._codes[name]) for name, codes in self._codes.items())
+
+    def _digits(self, name: str, data: NDArray[np.uint8]) -> tuple[NDArray[Any], list[int]]:
+        """A view of the bits with an axis for each digit of an index, and the shape with whole blocks."""
+        tensor, size = self._tensors[name], self._tensors[name].dtype.size
+        shape, strides, padded = list(tensor.shape), list(tensor.strides), list(tensor.shape)
+        if tensor.blocks:
+            digits = [tensor.digits(axis) for axis in range(len(shape))]
+            shape, strides = ([digit[part] for axis in digits for digit in axis] for part in (0, 1))
+            padded = [math.prod(radix for radix, _ in axis) for axis in digits]
+        start = self.images[name].start + tensor.start * size
+        return np.ndarray(shape, f"u{size}", data.data, start, [size * one for one in strides]), padded
+
+    def _put(self, name: str, data: NDArray[np.uint8], codes: NDArray[Any]) -> None:
+        view, padded = self._digits(name, data)
+        if self._tensors[name].blocks:
+            whole = np.zeros(padded, view.dtype)
+            whole[tuple(map(slice, self._tensors[name].shape))] = codes
+            codes = whole.reshape(view.shape)
+        view[...] = codes
+
+    def _get(self, name: str, data: NDArray[np.uint8]) -> NDArray[Any]:
+        view, padded = self._digits(name, data)
+        tensor = self._tensors[name]
+        return view.reshape(padded)[tuple(map(slice, tensor.shape))] if tensor.blocks else view
+
+
+def _are_equal(a: NDArray[np.uint8], b: NDArray[np.uint8]) -> bool:
+    if a.size <= _SHORT:
+        return a.tobytes() == b.tobytes()
+    words = a.size // 8 * 8
+    return np.array_equal(a[:words].view(np.uint64), b[:words].view(np.uint64)) and _are_equal(
+        a[words:], b[words:]
+    )
 
 
 def _stray_stores(name: str, tensor: Tensor, count: int, first: int) -> str:
@@ -88,5 +127,6 @@ def _stray_stores(name: str, tensor: Tensor, count: int, first: int) -> str:
         side = "before the start" if first < 0 else "past the end"
         where = f"{side}, the first at index {first} of {size}"
         return f"{name}: {count} elements written outside the buffer, {where}"
-    what = "the input was changed" if tensor.role is Role.INPUT else "the padding was written"
+    padding = "the blocks' padding is not zero" if tensor.blocks else "the padding was written"
+    what = "the input was changed" if tensor.role is Role.INPUT else padding
     return f"{name}: {what}, in {count} elements, the first at index {first}"

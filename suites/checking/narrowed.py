@@ -1,38 +1,41 @@
-"""Real numbers on their way into f16 or bf16."""
-
-from typing import Any
+"""Real numbers on their way into a floating-point type of 8 or 16 bits."""
 
 import numpy as np
 
 from kernels.descriptors.tensor import DataType
 from suites.checking.approx import Approx, Array
-
-
-def _float_info(dtype: DataType) -> "np.finfo[Any]":
-    if dtype is not DataType.BF16:
-        return np.finfo(dtype.numpy_name)
-    import ml_dtypes
-
-    return ml_dtypes.finfo(dtype.numpy_name)  # type: ignore[no-untyped-call]
+from suites.checking.storage import spacing
 
 
 class Narrowed:
     """Right is what some number within the bound rounds to, at nearest with ties to even."""
 
     def __init__(self, x: Approx, dtype: DataType) -> None:
-        self.real, self.error, self.term = x.value, x.error, x.term
-        self._info = _float_info(dtype)
-        self.spacing = self._spacing(np.abs(x.value))
-        rounded = np.rint(x.value / self.spacing) * self.spacing
-        self.value = np.where(np.abs(rounded) > float(self._info.max), np.copysign(np.inf, rounded), rounded)
+        self._dtype, self._error, self._real = dtype, x.error, x.value
+        size, highest = np.abs(x.value), dtype.limits[1]
+        # All that overflows is taken as the number that would follow the highest.
+        self._beyond = highest + float(spacing(np.array(highest), dtype))
+        if not size.max(initial=0.0) <= highest:
+            self._real, size = x.value.clip(-self._beyond, self._beyond), np.fmin(size, self._beyond)
+        self.spacing = spacing(size, dtype)
+        self._rounded = np.rint(self._real / self.spacing)
+        self._rounded *= self.spacing
 
-    def _spacing(self, magnitude: Array) -> Array:
-        """Between the stored numbers around each magnitude."""
-        exponent = np.frexp(np.maximum(magnitude, float(self._info.smallest_normal)))[1]
-        return np.asarray(np.ldexp(1.0, exponent - 1 - self._info.nmant))
+    @property
+    def value(self) -> Array:
+        overflow = np.nan if self._dtype is DataType.F8_E4M3 else np.copysign(np.inf, self._rounded)
+        return np.where(np.abs(self._rounded) >= self._beyond, overflow, self._rounded)
 
     def share(self, got: Array) -> Array:
         """How far the real number would have to move to be stored as `got`, as a share of its bound."""
-        # Below a power of two the spacing is half of that above, so take the one on the real number's side.
-        reach = self._spacing(np.abs(np.nextafter(got, self.real))) / 2
-        return np.where(got == self.value, 0.0, np.maximum(np.abs(got - self.real) - reach, 0.0) / self.error)
+        share = np.zeros(got.shape)
+        if (other := got != self._rounded).any():
+            real, error = (np.broadcast_to(one, got.shape)[other] for one in (self._real, self._error))
+            stored = got[other].clip(-self._beyond, self._beyond)
+            if self._dtype is DataType.F8_E4M3:
+                stored = np.where(np.isnan(stored), np.copysign(self._beyond, real), stored)
+            # Below a power of two the spacing is half of that above, so take that on the real number's side.
+            reach = spacing(np.abs(np.nextafter(stored, real)), self._dtype) / 2
+            moved = np.maximum(np.abs(stored - real) - reach, 0.0) / error
+            share[other] = np.where(stored == self._rounded[other], 0.0, moved)
+        return share

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from kernels.descriptors.tensor import Role, Tensor
 from suites.checking.approx import Approx, Array
-from suites.checking.quantized import Quantized
+from suites.checking.quantized import Quantized, Whole
 
 Index = tuple[int | slice, ...]
 Arrays = Mapping[str, NDArray[Any]]
@@ -50,7 +50,9 @@ class Rehearsal(Tape):
         self.seen: set[Hashable] = set()
 
     def expect(self, name: str, index: Index, expected: Approx | Quantized) -> Array:
-        if isinstance(expected, Quantized):
+        if isinstance(expected, Whole):
+            self.want(f"{name} is neither zero nor saturated", expected.telling.any())
+        elif isinstance(expected, Quantized):
             above_floor = expected.above_floor
             self.want(f"{name} tells rounding down from nearest", (above_floor > 0.5).any())
             self.want(f"{name} tells rounding up from nearest", (above_floor < 0.5).any())

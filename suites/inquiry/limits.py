@@ -7,6 +7,7 @@ import numpy as np
 
 from kernels.descriptors.tensor import DataType, Role
 from suites.checking.approx import Approx, Array
+from suites.checking.narrowed import Narrowed
 from suites.checking.quantized import Quantized
 from suites.checking.tape import Arrays, Index, Tape
 from suites.inquiry.observer import Execution
@@ -34,7 +35,10 @@ def _limits(expected: Approx | Quantized, dtype: DataType) -> Limits:
         return Limits(expected.value, expected.low, expected.high)
     ends = [np.asarray(expected.value - expected.error), np.asarray(expected.value + expected.error)]
     if not dtype.is_integer and dtype.size < 4:
-        ends = [end.astype(dtype.numpy_name).astype(np.float64) for end in ends]
+        ends = [Narrowed(Approx(end), dtype).value for end in ends]
+        ends[0] = np.where(np.isnan(ends[1]), np.nan, ends[0])
+    if expected.doubt is not None:
+        ends = [np.where(expected.doubt, np.nan, end) for end in ends]
     return Limits(expected.value, *ends)
 
 

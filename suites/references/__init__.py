@@ -13,7 +13,7 @@ from kernels.descriptors.rnn import Rnn
 from kernels.descriptors.training import Training
 from suites.checking.fill import Draw
 from suites.checking.tape import Arrays, Tape
-from suites.references import basics, batch_norm, lstm, matmul, rnn, training
+from suites.references import basics, batch_norm, lstm, matmul, primitives, rnn, training
 
 
 class Reference(Struct, frozen=True):
@@ -24,6 +24,8 @@ class Reference(Struct, frozen=True):
     may_degenerate: Callable[[Any], bool] = lambda _: False  # Whether one draw might prove too little.
     # Where one term of a sum is within the bound: more data, whose sums are exact.
     exact_fill: Callable[[Any, Draw], Arrays | None] = lambda _, __: None
+    # Where the given data keeps integers small, so that the result tells: more, of their whole range.
+    wide_fill: Callable[[Any, Arrays, Draw], Arrays | None] = lambda *_: None
 
 
 REFERENCES = {
@@ -37,4 +39,8 @@ REFERENCES = {
     BatchNorm.name: Reference(batch_norm.fill, batch_norm.run),
     LstmGemm.name: Reference(lstm.fill_gemm, lstm.run_gemm),
     LstmElt.name: Reference(lstm.fill_elt, lstm.run_elt, lambda elt: elt.batch * elt.hidden_size < 64),
+    **{
+        name: Reference(one.fill, one.run, primitives.may_degenerate, one.exact_fill, one.wide_fill)
+        for name, one in primitives.RECIPES.items()
+    },
 }

@@ -22,7 +22,7 @@ class Port(Struct, frozen=True):
     tensor: Tensor
     scale: "Port | None" = None
     zero: "Port | None" = None
-    value: float | None = None  # What every element holds, where the case says so.
+    value: float | None = None  # Where the case gives one: the only element, or the size of several.
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -112,7 +112,7 @@ PostOp = Apply | Combine | Accumulate
 
 
 class Primitive(Struct, frozen=True, kw_only=True):
-    """What it computes goes through the post-ops, over the result's scale, plus its zero point, into its type."""
+    """Its numbers go through the post-ops, over the result's scale, plus its zero point, into its type."""
 
     name: ClassVar[str]
 

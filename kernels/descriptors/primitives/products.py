@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from enum import StrEnum
 from typing import ClassVar
 
-from msgspec.structs import replace
-
 from kernels.descriptors.primitives.base import Port, Primitive
 from kernels.descriptors.primitives.sliding import Slide
 

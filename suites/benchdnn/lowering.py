@@ -1,0 +1,190 @@
+"""From a case's types, tags and attributes to the ports and post-ops of a primitive."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from kernels.descriptors.primitives.base import Accumulate, Apply, Combine, Port, PostOp, Primitive
+from kernels.descriptors.tensor import DataType, Role, Tensor, overlaps
+from kernels.errors import Invalid, Unimplemented
+from suites.benchdnn import attributes, layouts
+from suites.benchdnn.attributes import Binary, Depthwise, Entry, Side, Sum
+from suites.benchdnn.driver import Settings
+
+P = TypeVar("P", bound=Primitive)
+
+_FOUR_BITS = r"\b([su]4|f4_e\dm\d)\b"
+# What no kernel covers, as a pattern in each option's value.
+_EXEMPT = {
+    **dict.fromkeys(("encoding", "grouped", "attr-dropout"), "[^:]"),
+    **dict.fromkeys(("dt", "sdt", "ddt", "bia-dt", "ss_dt", "attr-zero-points", "attr-post-ops"), _FOUR_BITS),
+    "attr-scales": rf"{_FOUR_BITS}|:(mx|dynamic_fp)\b",
+    "attr-rounding-mode": "stochastic",
+    "cross-engine": "2",
+}
+_EXEMPT_PATTERNS = {name: re.compile(pattern, re.IGNORECASE) for name, pattern in _EXEMPT.items()}
+_MASKS = {"common": 0, "host_scalar": 0, "per_oc": 2, "per_ocic": 3, "per_dim_01": 3, "per_tensor": -1}
+_MASKS |= {f"per_dim_{axis}": 1 << axis for axis in range(4)}
+
+
+def exemptions(settings: Settings) -> list[str]:
+    """The options of a case that clfarm does not cover."""
+    values = ((name, settings.get(name), pattern) for name, pattern in _EXEMPT_PATTERNS.items())
+    return [f"--{name}={value}" for name, value, pattern in values if value and pattern.search(value)]
+
+
+def is_backward(settings: Settings, *allowed: str) -> bool:
+    """`allowed` are the backward directions that the driver has."""
+    if (direction := settings["dir"]).startswith("BWD") and direction not in allowed:
+        raise Invalid(f"this driver goes backward as {' or '.join(allowed)}, not as {direction}")
+    return direction.startswith("BWD")
+
+
+def numbered_axes(rank: int) -> tuple[str, ...]:
+    return tuple(f"D{axis}" for axis in range(rank))
+
+
+def image_axes(rank: int, *leading: str) -> tuple[str, ...]:
+    spatial = ("depth", "height", "width")[3 - rank + len(leading) :]
+    return (*leading, *spatial)
+
+
+def port(
+    name: str, dtype: str, axes: Sequence[str], shape: Sequence[int], tag: str = "any", strides: str = ""
+) -> Port:
+    """An input. Strides overrule the tag."""
+    tensor = Tensor(Role.INPUT, DataType(dtype), tuple(axes), tuple(shape))
+    if not strides:
+        return Port(name, tensor if tag == "any" else tensor.laid_out(*layouts.arrangement(tag, len(shape))))
+    steps = [int(step) for step in strides.split("x")]
+    if len(steps) != len(shape):
+        raise Invalid(f"{name} has {len(shape)} axes and {len(steps)} strides")
+    if overlaps(shape, steps):
+        raise Invalid(f"the strides of {name} put two of its elements in one place")
+    return Port(name, tensor.strided(steps))
+
+
+def masked(name: str, dtype: str, like: Port, mask: int, tag: str = "any", strides: str = "") -> Port:
+    """It has `like`'s size along the axes whose bits are set, and else 1."""
+    shape = [size if mask >> axis & 1 else 1 for axis, size in enumerate(like.shape)]
+    return port(name, dtype, like.tensor.axes, shape, tag, strides)
+
+
+def output(made: Port, role: Role = Role.OUTPUT) -> Port:
+    if made.dtype is DataType.E8M0:
+        raise Invalid(f"{made.name} cannot be e8m0, which only holds scales")
+    return replace(made, tensor=replace(made.tensor, role=role))
+
+
+def renamed(made: Port, name: str) -> Port:
+    return replace(made, name=name)
+
+
+def following(tag: str, source_tag: str) -> str:
+    """A destination whose layout is left open takes its source's."""
+    return source_tag if tag in ("any", "undef") else tag
+
+
+class Lowering:
+    """Hands out a case's attributes, and sees that none is left over.
+
+    `masks` holds the policies that mean something else in this driver: by argument, then by policy.
+    """
+
+    def __init__(self, settings: Settings, masks: dict[str, dict[str, int]] | None = None) -> None:
+        if exempt := exemptions(settings):
+            raise Unimplemented(f"no kernel covers {' '.join(exempt)}")
+        self._settings, self._masks = settings, masks or {}
+        self._left = {
+            "attr-scales": dict(attributes.quantities(settings.get("attr-scales", ""), "f32")),
+            "attr-zero-points": dict(attributes.quantities(settings.get("attr-zero-points", ""), "s32")),
+        }
+        self.entries = attributes.post_ops(settings.get("attr-post-ops", ""))
+        self.is_in_place = settings.get("inplace") == "true"
+
+    @property
+    def is_plain(self) -> bool:
+        return not (self.entries or any(self._left.values()))
+
+    @property
+    def has_sum(self) -> bool:
+        return any(isinstance(entry, Sum) for entry in self.entries)
+
+    def _mask(self, argument: str, policy: str) -> int:
+        return int(policy) if policy.isdigit() else (_MASKS | self._masks.get(argument, {}))[policy]
+
+    def _quantity(self, option: str, argument: str, name: str, like: Port) -> Port | None:
+        if (found := self._left[option].pop(argument, None)) is None:
+            return None
+        shape = list(masked(name, found.dtype, like, self._mask(argument, found.policy)).shape)
+        for axis, group in zip(reversed(range(len(shape))), reversed(found.groups), strict=False):
+            if shape[axis] > 1 and shape[axis] % group:
+                raise Invalid(f"groups of {group} do not divide the {shape[axis]} elements of {like.name}")
+            shape[axis] = -(-shape[axis] // group)
+        return replace(port(name, found.dtype, like.tensor.axes, shape), value=found.value)
+
+    def scaled(self, made: Port, argument: str = "") -> Port:
+        """With the scales that the case gives to the argument, which by default has the port's name."""
+        return replace(
+            made, scale=self._quantity("attr-scales", argument or made.name, f"{made.name}_scales", made)
+        )
+
+    def quantized(self, made: Port, argument: str = "") -> Port:
+        """With its zero points too."""
+        zero = self._quantity("attr-zero-points", argument or made.name, f"{made.name}_zero_points", made)
+        return replace(self.scaled(made, argument), zero=zero)
+
+    def in_place(self, source: Port, result: Port) -> tuple[Port, Port]:
+        """The two in one buffer, if the case asks for that."""
+        if not self.is_in_place:
+            return source, result
+        if source.tensor != result.tensor:
+            raise Invalid(f"in place, {source.name} and {result.name} need one type, shape and layout")
+        result = output(result, Role.ACCUMULATOR)
+        return replace(source, name=result.name, tensor=result.tensor), result
+
+    def _side(self, name: str, side: Side, result: Port) -> Port:
+        return masked(name, side.dtype, result, self._mask("post-ops", side.policy), side.tag, side.strides)
+
+    def post_ops(self, result: Port, entries: Iterable[Entry], first: int = 0) -> tuple[PostOp, ...]:
+        steps: list[PostOp] = []
+        for number, entry in enumerate(entries, first):
+            if isinstance(entry, Depthwise):
+                raise Invalid("only a convolution can have a dw post-op, and only one")
+            if isinstance(entry, Apply):
+                steps.append(entry)
+            elif isinstance(entry, Binary):
+                condition = entry.condition and self._side(
+                    f"post_op{number}_condition", entry.condition, result
+                )
+                steps.append(
+                    Combine(entry.operator, self._side(f"post_op{number}", entry.operand, result), condition)
+                )
+            else:
+                steps.append(Accumulate(DataType(entry.dtype or result.dtype), entry.scale, entry.zero))
+        return tuple(steps)
+
+    def ending(self, result: Port, steps: Sequence[PostOp]) -> dict[str, Any]:
+        """The fields that every primitive has."""
+        is_read = result.tensor.role is Role.ACCUMULATOR or any(isinstance(one, Accumulate) for one in steps)
+        return {
+            "result": output(result, Role.ACCUMULATOR if is_read else Role.OUTPUT),
+            "post_ops": tuple(steps),
+        }
+
+    def build(self, kind: type[P], result: Port, ahead: Sequence[PostOp] = (), **fields: Any) -> P:
+        """With the case's post-ops, behind those that go `ahead`."""
+        return self.checked(
+            kind(**self.ending(result, (*ahead, *self.post_ops(result, self.entries))), **fields)
+        )
+
+    def checked(self, primitive: P) -> P:
+        primitive.validate()
+        for option, left in self._left.items():
+            if left:
+                raise Unimplemented(
+                    f"--{option}={self._settings[option]}: here {primitive.name} has none for {min(left)}"
+                )
+        return primitive

@@ -1,0 +1,46 @@
+"""What the bnorm and lnorm drivers share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from kernels.descriptors.primitives.base import Port, PostOp
+from kernels.descriptors.primitives.folds import Normalization
+from suites.benchdnn.driver import Settings
+from suites.benchdnn.lowering import Lowering, is_backward, output, renamed
+
+
+def goes_backward(settings: Settings) -> bool:
+    return is_backward(settings, "BWD_D", "BWD_DW")
+
+
+def build(
+    kind: type[Normalization],
+    settings: Settings,
+    data: tuple[Port, Port],
+    statistic: Port,
+    parameter: Port,
+    ahead: Sequence[PostOp] = (),
+    masks: dict[str, dict[str, int]] | None = None,
+    **fields: Any,
+) -> Normalization:
+    """`data` is src and dst. The next two are models for both statistics and both parameters."""
+    lowering, (src, dst), backward = Lowering(settings, masks), data, goes_backward(settings)
+    flags = settings["flags"].replace("S", "CH")
+    statistic = statistic if backward or "G" in flags else output(statistic)
+    gamma, beta = (
+        renamed(parameter, name) if flag in flags else None for name, flag in (("scale", "C"), ("shift", "H"))
+    )
+    fields |= {
+        "mean": None if "M" in flags else renamed(statistic, "mean"),
+        "variance": renamed(statistic, "variance"),
+        "given": "G" in flags,
+        "gamma": gamma,
+    }
+    if not backward:
+        src, dst = lowering.in_place(lowering.scaled(src), lowering.scaled(dst))
+        return lowering.build(kind, dst, ahead, src=src, beta=beta, **fields)
+    if settings["dir"] == "BWD_DW":
+        fields["diff_gamma"] = gamma and output(renamed(gamma, "diff_scale"))
+        fields["diff_beta"] = beta and output(renamed(beta, "diff_shift"))
+    diff_dst, diff_src = lowering.in_place(renamed(dst, "diff_dst"), renamed(src, "diff_src"))
+    return lowering.build(kind, diff_src, ahead, src=src, diff_dst=diff_dst, **fields)
