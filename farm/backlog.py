@@ -2,27 +2,28 @@
 
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+
+from msgspec import Struct
 
 from farm.records import Attempt, PlannedCase, Target
 from workers.protocol import FAILURES
 
-_PAGE = 1000
 _BATCH_SECONDS = 1.0
 _WORK_FOR_A_START = 4  # So many times as long as a program takes to start.
 _WORK_FOR_AN_EXECUTOR = 3.0  # Seconds.
 _MOST_BYTES = 1 << 20  # Of cases' own data. The case that goes past it is the batch's last.
 _FIRST_BATCH, _LARGEST_BATCH = 4, 1000
+_SEND_SECONDS = 0.001  # What a batch costs its coordinator.
 # A job that was in so many lost batches travels alone, so that the blame falls on the right one.
 _SUSPECT_AFTER = 2
 
 
-@dataclass(slots=True)
-class Job:
+class Job(Struct):
     """One case on one target, until it has a result."""
 
     case: PlannedCase
-    attempts: list[Attempt] = field(default_factory=list)
+    attempts: list[Attempt] = []
     unit: str | None = None  # Where the next attempt belongs, as long as that unit is there.
     losses: int = 0
 
@@ -59,17 +60,18 @@ class Backlog:
 
     def take(self, unit: str, count: int) -> list[Job]:
         if len(self._waiting) < count and self._paged < self._total:
-            cases = self._page(self._next, _PAGE)
+            cases = self._page(self._next, count - len(self._waiting))
             self._paged, self._next = self._paged + len(cases), cases[-1].number + 1
-            self._waiting.extend(Job(case, self.earlier.get(case.number, [])) for case in cases)
+            self._waiting += [Job(case, self.earlier.get(case.number, [])) for case in cases]
         jobs: list[Job] = []
         size = 0
         for queue in (self._pinned.get(unit), self._waiting):
             while queue and len(jobs) < count and size < _MOST_BYTES:
                 if queue[0].losses >= _SUSPECT_AFTER:
                     return jobs or [queue.popleft()]
-                jobs.append(queue.popleft())
-                size += len(jobs[-1].case.data or b"")
+                jobs.append(job := queue.popleft())
+                if job.case.data:
+                    size += len(job.case.data)
         return jobs
 
 
@@ -85,7 +87,7 @@ class Pace:
     def note(self, seconds: float, startup: float = 0.0) -> None:
         self.startup = startup or self.startup
         self.trials += 1
-        self.seconds += (seconds - self.seconds) / min(self.trials, 16)
+        self.seconds += (seconds - self.seconds) / (self.trials if self.trials < 16 else 16)
 
     def widened(self, unsent: float, executors: int) -> int:
         """How many executors to keep busy. Each must have more work than its start takes."""
@@ -97,4 +99,8 @@ class Pace:
         seconds = max(_BATCH_SECONDS, _WORK_FOR_A_START * self.startup)
         size = min(seconds / max(self.seconds, 1e-6), max(_FIRST_BATCH, 4 * self.trials), _LARGEST_BATCH)
         share = max(unsent / (2 * units), min(unsent / units, self.startup / max(self.seconds, 1e-6)))
+        if (
+            self.trials
+        ):  # A batch that is done before all twins have been sent theirs brings the end no nearer.
+            share = max(share, min(unsent, units * _SEND_SECONDS / max(self.seconds, _SEND_SECONDS)))
         return max(1, int(min(size, share) if units > 1 and unsent else size))

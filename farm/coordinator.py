@@ -4,9 +4,9 @@ import itertools
 import math
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 from msgspec.structs import replace
 
@@ -14,8 +14,8 @@ from farm.backlog import Job, Pace
 from farm.history import History
 from farm.history.precedents import Precedents
 from farm.judging import as_expected, judge, wants_another
-from farm.lanes import Hearing, Lane, lanes_of
-from farm.muster import closing_muster, members_for
+from farm.lanes import Hearing, Lane, lanes_of, survey
+from farm.muster import closing_muster
 from farm.records import Attempt, Result, Run
 from suites.case import Finding, Outcome
 from workers.delivery import Sender
@@ -25,10 +25,13 @@ from workers.roster import Member, Roster
 from workers.server import Server, ServerError
 
 _SURVEY_SECONDS = 0.25
+_MEMBERS_A_SECOND = 600  # A larger farm is surveyed less often, but no less than it is inspected.
 _INSPECT_SECONDS = 1.0
 _UNCLAIMED_SECONDS = 2.0
 _MOST_LOSSES = 4
 _MOST_VOIDS = 3
+_MOST_IN_FLIGHT = 200_000  # Jobs, of about 500 bytes each.
+_ROUND = 50  # Batches that are offered together.
 
 
 @dataclass(slots=True)
@@ -39,6 +42,7 @@ class _Flight:
     lane: Lane
     jobs: dict[int, Job]  # Those without a report, by trial.
     sent: float
+    pace: Pace
 
 
 class Coordinator:
@@ -82,7 +86,10 @@ class Coordinator:
         self._answered = time.monotonic()
         results: list[Result] = []
         for event in events:
-            results += self._reported(event) if isinstance(event, Report) else self._closed(event)
+            if not isinstance(event, Report):
+                results += self._closed(event)
+            elif result := self._reported(event):
+                results.append(result)
         self._history.add(self._run, results, self._unfinished)
         self._unfinished = {}
         return results
@@ -114,21 +121,18 @@ class Coordinator:
 
     def _survey(self) -> None:
         now = time.monotonic()
-        if now - self._surveyed < _SURVEY_SECONDS:
+        pause = min(max(_SURVEY_SECONDS, len(self.members) / _MEMBERS_A_SECOND), _INSPECT_SECONDS)
+        if now - self._surveyed < pause:
             return
-        everyone = self._roster.members()
-        asked = {part.first: members_for(part.request, everyone) for part in self._run.parts if part.numbers}
-        seen = {
-            m.unit: m for lane in self._lanes for m in lane.survey(asked[lane.part.first], self._hearing, now)
-        }
-        self.members, self._surveyed, self.trouble = list(seen.values()), now, ""
+        self.members = survey(self._lanes, self._roster.members(), self._hearing, now)
+        self._surveyed, self.trouble = now, ""
         for lane in [lane for lane in self._lanes if lane.is_deserted and lane.backlog.unfinished]:
             title, patience = lane.backlog.target.title, lane.part.request.patience
             self.trouble = f"{title} has no healthy unit{lane.problem}; waiting up to {patience:g} s"
             if now - lane.manned > patience:
                 self._abandon(lane)
         if self._run.schedule:
-            self._reserved = self._roster.reserved(list(seen))
+            self._reserved = self._roster.reserved([unit for unit, _ in self.members])
         elif self._run.farm:
             self._roster.reserve(self._used | {flight.unit for flight in self._flights.values()})
         self._used = set()
@@ -150,12 +154,11 @@ class Coordinator:
             self._ledger.publish(name, encoded)
         # Nobody could renew a lease while the server was away.
         grace = 1e6 if now - self._outage < LEASE_SECONDS else 0.0
-        ignoring = set()
+        ignoring, idlers = set(), cache(_idle_units)
         for number, standing in self._ledger.inspect(list(self._flights), grace).items():
             flight = self._flights[number]
             if standing is Standing.OFFERED and now - flight.sent > _UNCLAIMED_SECONDS:
-                crew = flight.lane.crew
-                idle = {unit for unit, pulse in crew if pulse.state is State.IDLE and pulse.seconds > 1}
+                crew, idle = flight.lane.crew, idlers(flight.lane)
                 pinned = all(job.unit for job in flight.jobs.values())
                 ignoring |= idle & {flight.unit}
                 if flight.unit in idle or (idle and not pinned) or all(m.unit != flight.unit for m in crew):
@@ -166,6 +169,13 @@ class Coordinator:
         self._landed, self._inspected = [], now
 
     def _dispatch(self) -> None:
+        batches = self._batches()
+        while some := list(itertools.islice(batches, _ROUND)):
+            self._ledger.offer(*(batch.number for batch, _ in some))
+            self._sender.send_all(some)
+
+    def _batches(self) -> Iterator[tuple[Batch, Unit]]:
+        room = _MOST_IN_FLIGHT // max(1, len(self.members))  # For each unit.
         load = Counter(flight.unit.id for flight in self._flights.values())
         # Every unit gets a first batch before any gets a second: one for each executor, and the next.
         widest = max((unit.executors for lane in self._lanes for unit, _ in lane.crew), default=0)
@@ -174,60 +184,56 @@ class Coordinator:
                 if load[unit.id] == depth and unit.id not in self._reserved:
                     pace, unsent = self._paces[unit.id, lane.part.first], lane.backlog.unsent
                     width = pace.widened(unsent / len(lane.crew), unit.executors if lane.overlaps else 1)
-                    size = pace.batch_size(unsent, width * len(lane.crew))
+                    size = min(1 + room // (width + 1), pace.batch_size(unsent, width * len(lane.crew)))
                     if depth <= width and (jobs := lane.backlog.take(unit.id, size)):
                         load[unit.id] += 1
-                        self._send(unit, lane, jobs)
+                        yield self._take_off(unit, lane, jobs, pace), unit
 
-    def _send(self, unit: Unit, lane: Lane, jobs: list[Job]) -> None:
+    def _take_off(self, unit: Unit, lane: Lane, jobs: Sequence[Job], pace: Pace) -> Batch:
         self._used.add(unit)
         number = next(self._numbers)
         # The flight comes first: if the offer or the message fails, `_inspect` closes it like any lost batch.
-        flight = self._flights[number] = _Flight(unit, lane, {}, time.monotonic())
-        for job in jobs:
-            trial = next(self._numbers)
-            flight.jobs[trial], self._batch_of[trial] = job, number
+        by_trial = {next(self._numbers): job for job in jobs}
+        self._flights[number] = _Flight(unit, lane, by_trial, time.monotonic(), pace)
+        self._batch_of |= dict.fromkeys(by_trial, number)
         request = lane.part.request
-        trials = tuple(
-            Trial(trial, job.case.id, job.case.data, alone=bool(request.program) and job.has_failed)
-            for trial, job in flight.jobs.items()
-        )
-        self._ledger.offer(number)
-        batch = Batch(
+        trials = [
+            Trial(trial, job.case.id, job.case.data, bool(request.program) and job.has_failed)
+            for trial, job in by_trial.items()
+        ]
+        return Batch(
             run=self._name,
             number=number,
-            trials=trials,
+            trials=tuple(trials),
             context=lane.part.context,
             timeout=request.timeout,
             protocol=PROGRAM_VERSION if request.program else VERSION,
         )
-        self._sender.send(batch, unit)
 
     def _land(self, number: int) -> None:
         for trial in self._flights.pop(number).jobs:
             del self._batch_of[trial]
         self._landed.append(number)
 
-    def _reported(self, report: Report) -> Iterator[Result]:
+    def _reported(self, report: Report) -> Result | None:
         if (number := self._batch_of.pop(report.trial, None)) is None:
-            return  # A server that was restarted from an older state can repeat itself.
+            return None  # A server that was restarted from an older state can repeat itself.
         flight = self._flights[number]
         job, lane, unit = flight.jobs.pop(report.trial), flight.lane, flight.unit
         if not flight.jobs:
             self._land(number)
         self._hearing.answered(unit)
-        self._paces[unit.id, lane.part.first].note(report.seconds, report.startup)
+        flight.pace.note(report.seconds, report.startup)
         if report.driver != unit.facts.driver:  # It was upgraded while the batch was on its way.
             unit = replace(unit, facts=replace(unit.facts, driver=report.driver))
             if not lane.backlog.target.takes(unit):
                 lane.backlog.put_back([job])
-                return
-        job.attempts.append(_attempt(unit, report, voids=sum(bool(one.void) for one in job.attempts)))
+                return None
+        job.attempts.append(_attempt(unit, report, job.attempts))
         job.losses, request = 0, lane.part.request
         is_capped = report.void and not job.attempts[-1].void
         if is_capped or not wants_another(job.attempts, request.repeat, request.retries):
-            yield self._finished(lane, job)
-            return
+            return self._finished(lane, job)
         if report.finding.outcome in FAILURES:
             self._unfinished[job.case.number, lane.backlog.target.number] = job.attempts
         job.unit = unit.id
@@ -236,6 +242,7 @@ class Coordinator:
             tried = Counter(attempt.unit.id for attempt in job.attempts)
             job.unit = min((member.unit.id for member in lane.crew), key=tried.__getitem__, default=None)
         lane.backlog.put_back([job])
+        return None
 
     def _closed(self, event: Closed) -> Iterator[Result]:
         if (flight := self._flights.get(event.batch)) is None:
@@ -259,12 +266,16 @@ class Coordinator:
         target = lane.backlog.target.number
         passed_before = partial(self._precedents.passed, job.case.id, target)
         result = judge(job.case, target, job.attempts, lane.part.request.allow_unimplemented, passed_before)
-        return as_expected(result, lane.expected_of(result.unit))
+        return as_expected(result, lane.expected_of(result.unit)) if lane.expectations else result
 
 
-def _attempt(unit: Unit, report: Report, voids: int) -> Attempt:
+def _idle_units(lane: Lane) -> set[Unit]:
+    return {unit for unit, pulse in lane.crew if pulse.state is State.IDLE and pulse.seconds > 1}
+
+
+def _attempt(unit: Unit, report: Report, earlier: Sequence[Attempt]) -> Attempt:
     """A case that brings its unit down each time is to blame after all."""
-    if report.void and voids + 1 >= _MOST_VOIDS:
-        message = f"{report.finding.message}\nit went so in {voids + 1} tries; in the last, {report.void}"
+    if report.void and (voids := 1 + sum(bool(one.void) for one in earlier)) >= _MOST_VOIDS:
+        message = f"{report.finding.message}\nit went so in {voids} tries; in the last, {report.void}"
         return Attempt(unit, replace(report.finding, message=message), report.seconds, report.evidence)
     return Attempt(unit, report.finding, report.seconds, report.evidence, report.void)

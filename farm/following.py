@@ -104,8 +104,7 @@ def follow(run: Run, lookup: Lookup, history: History, display_for: DisplayFor) 
             # A new coordinator may have new targets, and fewer results.
             while is_running(run) and (run.epoch, run.parts) == (board.run.epoch, board.run.parts):
                 results = list(history.results_after(run, board.total.done))
-                for result in results:
-                    board.add(result)
+                board.add_all(results)
                 time.sleep(_POLL_SECONDS)
                 try:
                     members, trouble, run = lookup.members(run), "", lookup.refreshed(run)

@@ -11,6 +11,8 @@ from suites.case import Outcome
 from suites.expected import Expected
 from workers.protocol import FAILURES
 
+_PASS, _OK = Outcome.PASS, Verdict.OK  # Python 3.11 is slow to look them up.
+
 
 class Status(IntEnum):
     GREEN = 0
@@ -19,7 +21,14 @@ class Status(IntEnum):
     INCOMPLETE = 3
 
 
+def _is_one_pass(attempts: Sequence[Attempt]) -> bool:
+    """As nearly all are, so it is worth a short cut."""
+    return len(attempts) == 1 and attempts[0].finding.outcome is _PASS and not attempts[0].void
+
+
 def wants_another(attempts: Sequence[Attempt], repeat: int, retries: int) -> bool:
+    if _is_one_pass(attempts):
+        return repeat > 1
     outcomes = [attempt.finding.outcome for attempt in attempts if not attempt.void]
     if attempts[-1].void:
         return True
@@ -36,6 +45,8 @@ def judge(
     passed_before: Callable[[], bool] = lambda: False,
 ) -> Result:
     """The first failure stands, whatever follows it."""
+    if _is_one_pass(attempts):
+        return Result(case, target, _OK, tuple(attempts), 0)
     outcomes = {index: attempt.finding.outcome for index, attempt in enumerate(attempts) if not attempt.void}
     decisive = next((index for index, outcome in outcomes.items() if outcome in FAILURES), min(outcomes))
     if (outcome := outcomes[decisive]) in FAILURES:

@@ -9,10 +9,10 @@ from functools import partial
 
 from farm.backlog import Backlog
 from farm.history import History
-from farm.muster import why_unfit
+from farm.muster import members_for, why_unfit
 from farm.records import Part, PlannedCase, Run
 from suites.context import Mode
-from suites.expected import Expectations, Expected, scopes_of
+from suites.expected import Expectations, Expected
 from workers.protocol import Pulse, State, Unit
 from workers.roster import Member
 
@@ -56,7 +56,7 @@ class Lane:
     is_deserted: bool = False
     problem: str = ""  # With its units, while it is.
     expectations: tuple[Expectations, ...] = ()
-    _expected: dict[str, Expected] = field(default_factory=dict)
+    _expected: dict[tuple[str, str], Expected] = field(default_factory=dict)  # By model and driver.
 
     @property
     def overlaps(self) -> bool:
@@ -64,7 +64,7 @@ class Lane:
         return self.part.request.mode is Mode.CHECK and not self.part.request.program
 
     def expected_of(self, unit: Unit) -> Expected:
-        if (scope := scopes_of(unit.facts)[-1]) not in self._expected:
+        if (scope := (unit.facts.model, unit.facts.driver)) not in self._expected:
             self._expected[scope] = Expected(self.expectations, unit.facts)
         return self._expected[scope]
 
@@ -88,20 +88,32 @@ class Lane:
         return own
 
 
+def survey(lanes: Sequence[Lane], everyone: Sequence[Member], hearing: Hearing, now: float) -> list[Member]:
+    """Gives each lane its crew. Returns the members of them all, healthy or not."""
+    seen: dict[Unit, Member] = {}
+    for _, some in itertools.groupby(lanes, lambda lane: lane.part.first):
+        own = list(some)
+        asked = members_for(own[0].part.request, everyone)
+        by_id = {member.unit.id: [member] for member in asked}
+        for lane in own:
+            unit = lane.backlog.target.unit
+            seen |= {m.unit: m for m in lane.survey(by_id.get(unit, []) if unit else asked, hearing, now)}
+    return list(seen.values())
+
+
 def lanes_of(run: Run, history: History) -> Iterator[Lane]:
     """Without what history has results for."""
 
-    def page(part: Part, target: int, first: int, count: int) -> list[PlannedCase]:
+    def page(part: Part, undone_on: int, first: int, count: int) -> list[PlannedCase]:
         numbers = range(max(first, part.first), part.numbers.stop)
-        return list(itertools.islice(history.cases(run, numbers, undone_on=target), count))
+        return list(itertools.islice(history.cases(run, numbers, undone_on), count))
 
     unfinished = history.unfinished(run)
     for part in run.parts:
         done = history.done_on(run, part.numbers)
         expectations = history.context_of(part).expectations
         for target in part.targets:
-            backlog = Backlog(
-                run.targets[target], len(part.numbers) - done[target], partial(page, part, target)
-            )
+            pages = partial(page, part, target if done[target] else -1)
+            backlog = Backlog(run.targets[target], len(part.numbers) - done[target], pages)
             backlog.earlier = unfinished.get(target, {})
             yield Lane(part, backlog, expectations=expectations)

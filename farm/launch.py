@@ -1,9 +1,9 @@
 """One run from start to end: find a farm, muster its units, coordinate, and keep the results."""
 
+import gc
 import os
 import signal
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from typing import TYPE_CHECKING, NamedTuple, Protocol
@@ -16,7 +16,7 @@ from farm.history import History
 from farm.history.database import HistoryError
 from farm.history.store import Superseded
 from farm.local.private_farm import private_farm
-from farm.planning import CaseList
+from farm.planning import CaseList, Seen
 from farm.records import Part, Result, Run
 from farm.request import Request
 from farm.scoreboard import Scoreboard
@@ -141,7 +141,7 @@ def begin(run: Run, loads: Sequence[Load], site: Site, history: History, warn: W
     for context in {context.skips: context for context in contexts}.values():
         sharing = [load for load in loads if load.context.skips == context.skips]
         remarks += remarks_on_skips(context, units, (one for load in sharing for one in load.cases.ids()))
-    seen: Counter[bytes] = Counter()
+    seen = Seen()
     run = replace(run, brought=tuple(dict.fromkeys(brought)), remarks=tuple(remarks))
     return history.begin(run, [(load.context, load.cases.numbered(seen)) for load in loads])
 
@@ -170,14 +170,14 @@ def conduct(
     try:
         with (
             _interruptions(attended) as signals,
+            rare_collections(),
             closing(Coordinator(run, site.server, history, outlasts_server=not attended)) as coordinator,
             display_for(board) as display,
         ):
             while not (coordinator.is_done or stop):
                 site.tend()
                 results = coordinator.step()
-                for result in results:
-                    board.add(result)
+                board.add_all(results)
                 if display:
                     display.show(results, coordinator.members, coordinator.trouble)
                 if signals:
@@ -215,6 +215,17 @@ def _leave_with_the_farm(run: Run, desk: "Desk", server: "Server", history: Hist
     with suppress(FarmError):
         Library(server, history).hand_over(run)
     desk.linger()
+
+
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """Records make no cycles, yet the collector would walk all that are held again and again."""
+    before = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import difflib
 import hashlib
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -19,6 +19,25 @@ from suites.case import Case, Entry, without_ordinal
 from suites.programs import batches, gtest
 from suites.programs.batches import ProgramExpansion
 from suites.source import MOST_CASES, Listed, Reading, Source
+
+_BUCKETS = 1 << 15
+
+
+class Seen(Counter[bytes]):
+    """Counts digests, and keeps each that has come only once in its own 12 bytes, not in a hundred."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._singles: defaultdict[int, bytearray] = defaultdict(bytearray)
+
+    def __missing__(self, digest: bytes) -> int:
+        return int(digest in self._singles[hash(digest) % _BUCKETS])
+
+    def __setitem__(self, digest: bytes, count: int) -> None:
+        if count == 1:
+            self._singles[hash(digest) % _BUCKETS] += digest
+        else:
+            super().__setitem__(digest, count)
 
 
 class CaseList:
@@ -98,13 +117,13 @@ class CaseList:
         return (entry.case for entry, _, _ in self._kept())
 
     def __iter__(self) -> Iterator[PlannedCase]:
-        return self.numbered(Counter())
+        return self.numbered(Seen())
 
     def numbered(self, seen: Counter[bytes]) -> Iterator[PlannedCase]:
         """`seen` counts the cases of the run's earlier parts, for the ordinals."""
         for number, (entry, case_id, digest) in enumerate(self._kept()):
-            seen[digest] += 1
-            numbered = catalog.with_ordinal(case_id, seen[digest])
+            seen[digest] = ordinal = seen[digest] + 1
+            numbered = catalog.with_ordinal(case_id, ordinal)
             yield PlannedCase(number, numbered, entry.case.suite, entry.allow_unimplemented, entry.data)
 
     def _kept(self) -> Iterator[tuple[Entry, str, bytes]]:
@@ -114,7 +133,7 @@ class CaseList:
                 if self._match and not self._match.search(case_id):
                     continue
                 digest = hashlib.blake2b(case_id.encode(), digest_size=12).digest()
-                if int.from_bytes(digest) % self._fraction == 0:
+                if self._fraction == 1 or int.from_bytes(digest) % self._fraction == 0:
                     yield entry, case_id, digest
 
 

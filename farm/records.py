@@ -2,6 +2,7 @@
 
 from collections import Counter
 from enum import StrEnum
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -22,11 +23,11 @@ class Verdict(StrEnum):
     CHANGED_FAILURE = "changed_failure"
     FIXED = "fixed"
 
-    @property
+    @cached_property
     def is_excused(self) -> bool:
         return self in (Verdict.EXPECTED_FAILURE, Verdict.KNOWN_FLAKE)
 
-    @property
+    @cached_property
     def is_red(self) -> bool:
         return self is not Verdict.OK and not self.is_excused
 
@@ -41,8 +42,11 @@ class Target(Struct, frozen=True, omit_defaults=True):
     unit: str | None = None
 
     def takes(self, unit: Unit) -> bool:
-        pairs = ((self.model, unit.facts.model), (self.driver, unit.facts.driver), (self.unit, unit.id))
-        return all(wanted in (None, actual) for wanted, actual in pairs)
+        return (
+            self.unit in (None, unit.id)
+            and self.model in (None, unit.facts.model)
+            and self.driver in (None, unit.facts.driver)
+        )
 
 
 class Part(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -138,8 +142,8 @@ class Result(Struct, frozen=True):
 
     @property
     def finding(self) -> Finding:
-        return self.attempt.finding
+        return self.attempts[self.decisive].finding
 
     @property
     def unit(self) -> Unit:
-        return self.attempt.unit
+        return self.attempts[self.decisive].unit

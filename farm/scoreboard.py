@@ -1,10 +1,11 @@
 """The running totals of a run, from which the console and the summary are drawn."""
 
 import heapq
+import itertools
 import math
 import os
 from collections import Counter, defaultdict, deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -40,14 +41,25 @@ class Score:
     def add(self, result: Result) -> None:
         finding = result.finding
         self.done += 1
-        self.red += result.verdict.is_red
-        self.excused += result.verdict.is_excused
         if (finding.outcome, result.verdict) == _PLAIN_PASS:
             self.passed += 1
-            self.bound_used = max(self.bound_used, finding.bound_used or 0.0)
+            if finding.bound_used and finding.bound_used > self.bound_used:
+                self.bound_used = finding.bound_used
+        else:
+            self.red += result.verdict.is_red
+            self.excused += result.verdict.is_excused
         if finding.time_us:
             self.flops += finding.flops
             self.time_us += finding.time_us
+
+    def absorb(self, other: "Score") -> None:
+        self.done += other.done
+        self.passed += other.passed
+        self.red += other.red
+        self.flops += other.flops
+        self.time_us += other.time_us
+        self.bound_used = max(self.bound_used, other.bound_used)
+        self.excused += other.excused
 
     @property
     def other(self) -> int:
@@ -97,35 +109,56 @@ class Scoreboard:
         self._slowest: list[tuple[float, int, Result]] = []
 
     def add(self, result: Result) -> None:
-        cell = self.cells[result.case.suite, result.target]
-        for score in (self.total, self.units[result.unit], self.targets[result.target], cell):
-            score.add(result)
-        self.outcomes[result.finding.outcome] += 1
-        self.verdicts[result.verdict] += 1
-        self.noted += bool(result.finding.notes)
-        self.kernels.update((result.finding.kernel, *result.finding.also_passed))
+        self.add_all([result])
+
+    def add_all(self, results: Iterable[Result]) -> None:
+        """Those of one batch are mostly alike, and are then counted together."""
+        for (suite, target, unit, outcome, verdict), alike in itertools.groupby(results, _likeness):
+            score, is_plain = Score(), (outcome, verdict) == _PLAIN_PASS
+            for result in alike:
+                score.add(result)
+                self._note(result, self.total.done + score.done)
+                if not is_plain or result.finding.listed_at:
+                    self._note_unusual(result)
+            for total in (self.total, self.units[unit], self.targets[target], self.cells[suite, target]):
+                total.absorb(score)
+            self.outcomes[outcome] += score.done
+            self.verdicts[verdict] += score.done
+
+    def _note(self, result: Result, serial: int) -> None:
+        finding = result.finding
+        self.kernels.add(finding.kernel)
+        if finding.also_passed:
+            self.kernels.update(finding.also_passed)
+        if finding.notes:
+            self.noted += 1
         for attempt in result.attempts:
             if build := attempt.finding.build:
                 program, facts = self.run.part_of(result.case).request.program, attempt.unit.facts
                 self._builds[program, facts.model, facts.driver].setdefault(build, set()).add(attempt.unit.id)
-        if result.verdict.is_red:
-            self.newest_failures.appendleft(result)
-        elif result.finding.listed_at:
-            self.needless_skips += [result] * (result.finding.outcome is Outcome.PASS)
-        elif result.finding.outcome is not Outcome.PASS and not result.verdict.is_excused:
-            excuse = (result.target, result.finding.outcome, result.finding.message)
-            if excuse in self.excuses or len(self.excuses) < _KEPT_EXCUSES:
-                self.excuses[excuse] += 1
-        if result.finding.curve and len(self.curves) < _KEPT_CURVES:
+        if finding.curve and len(self.curves) < _KEPT_CURVES:
             self.curves.append(result)
-        if timings := result.finding.timings:
+        if timings := finding.timings:
             fastest = min(timing.median_us for timing in timings)
             self.picks[result.target].add(timings[0].median_us / fastest)
             for timing in timings:
                 self.races[result.target, timing.kernel].add(timing.median_us / fastest)
-        if time_us := result.finding.time_us:
-            keep = heapq.heappush if len(self._slowest) < _KEPT else heapq.heappushpop
-            keep(self._slowest, (time_us, self.total.done, result))
+        if time_us := finding.time_us:
+            if len(self._slowest) < _KEPT:
+                heapq.heappush(self._slowest, (time_us, serial, result))
+            elif time_us >= self._slowest[0][0]:
+                heapq.heapreplace(self._slowest, (time_us, serial, result))
+
+    def _note_unusual(self, result: Result) -> None:
+        finding = result.finding
+        if result.verdict.is_red:
+            self.newest_failures.appendleft(result)
+        elif finding.listed_at:
+            self.needless_skips += [result] * (finding.outcome is Outcome.PASS)
+        elif finding.outcome is not Outcome.PASS and not result.verdict.is_excused:
+            excuse = (result.target, finding.outcome, finding.message)
+            if excuse in self.excuses or len(self.excuses) < _KEPT_EXCUSES:
+                self.excuses[excuse] += 1
 
     def build_remarks(self) -> list[str]:
         """Other models may well need other builds, but twins stand in for each other."""
@@ -147,6 +180,11 @@ class Scoreboard:
     @property
     def status(self) -> Status:
         return status_of(self.run, self.total)
+
+
+def _likeness(result: Result) -> tuple[str, int, Unit, Outcome, Verdict]:
+    attempt = result.attempts[result.decisive]
+    return result.case.suite, result.target, attempt.unit, attempt.finding.outcome, result.verdict
 
 
 def status_of(run: Run, total: Score) -> Status:

@@ -1,7 +1,7 @@
 """Celery's part: it carries each batch to the queue of one unit."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import msgspec
 from celery import Celery
@@ -55,13 +55,28 @@ class Sender:
         self._server, self._app = server, _app(server.address)
 
     def send(self, batch: Batch, unit: Unit) -> None:
-        body = msgspec.json.encode(batch).decode()
+        self.send_all([(batch, unit)])
+
+    def send_all(self, batches: Sequence[tuple[Batch, Unit]]) -> None:
         try:
-            self._app.send_task(TASK, [body], queue=_queue(unit), argsrepr="", ignore_result=True)
+            with self._app.producer_or_acquire() as producer:
+                for batch, unit in batches:
+                    self._app.send_task(
+                        TASK,
+                        [msgspec.json.encode(batch).decode()],
+                        queue=_queue(unit),
+                        producer=producer,
+                        declare=[],  # On Redis a queue is a list, which its first message makes.
+                        argsrepr="",
+                        ignore_result=True,
+                    )
         except (KombuError, RedisError, OSError) as error:
             raise ServerError(f"cannot send a batch through {self._server.address}: {error}") from None
         with self._server.client() as client:
-            client.expire(PREFIX + _queue(unit), _QUEUE_SECONDS)
+            pipeline = client.pipeline(transaction=False)
+            for queue in {_queue(unit) for _, unit in batches}:
+                pipeline.expire(PREFIX + queue, _QUEUE_SECONDS)
+            pipeline.execute()
 
     def close(self) -> None:
         self._app.close()

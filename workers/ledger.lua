@@ -13,12 +13,16 @@ local holder = redis.call('HGET', batch, 'token')
 
 local function append(event)
     redis.call('XADD', log, '*', 'event', event)
+end
+
+local function keep_log()
     redis.call('EXPIRE', log, 3600)
 end
 
 local function close(event)
     redis.call('DEL', batch)
     append(event)
+    keep_log()
     return 'closed'
 end
 
@@ -33,6 +37,7 @@ if action == 'hold' then
             append(ARGV[i + 1])
         end
     end
+    keep_log()
     return 'held'
 end
 

@@ -21,7 +21,7 @@ from workers.server import PREFIX, Server, ServerError
 LEASE_SECONDS = 6.0
 # A batch vanishes when its coordinator has not looked at it for so long, and its worker then stops.
 _KEEP_SECONDS = 20
-_MOST_EVENTS = 2000
+_MOST_EVENTS = 5000
 _MOST_EVENT_BYTES = 1 << 20
 _MOST_FILE_BYTES, _FILES_SECONDS = 128 << 20, 120
 
@@ -91,10 +91,12 @@ class Ledger:
             if not client.expire(_context_key(name), _KEEP_SECONDS):
                 client.set(_context_key(name), encoded, ex=_KEEP_SECONDS)
 
-    def offer(self, batch: int) -> None:
-        key = self._keys(batch)[1]
+    def offer(self, batch: int, *more: int) -> None:
         with self._server.client() as client:
-            client.pipeline().hset(key, "offered", 1).expire(key, _KEEP_SECONDS).execute()
+            pipeline = client.pipeline()
+            for _, key in map(self._keys, (batch, *more)):
+                pipeline.hset(key, "offered", 1).expire(key, _KEEP_SECONDS)
+            pipeline.execute()
 
     def withdraw(self, batch: int) -> None:
         """Close the batch, unless a worker holds it."""
@@ -126,14 +128,14 @@ class Ledger:
             try:
                 if len(event := fields.get(b"event", b"")) > _MOST_EVENT_BYTES:
                     raise ValueError(f"it has {len(event):,} bytes, past the limit of {_MOST_EVENT_BYTES:,}")
-                events.append(self._with_files(_decode_event(event)))
+                if isinstance(decoded := _decode_event(event), Report) and decoded.finding.files:
+                    decoded = self._with_files(decoded)
+                events.append(decoded)
             except MALFORMED as error:
                 _log.warning("dropped a malformed event of run %s: %.200s", self._run, error)
         return events
 
-    def _with_files(self, event: Event) -> Event:
-        if not (isinstance(event, Report) and event.finding.files):
-            return event
+    def _with_files(self, event: Report) -> Report:
         files, key = {}, self._files_key(event)
         with suppress(ServerError), self._server.client() as client:
             if 0 < client.strlen(key) <= _MOST_FILE_BYTES:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from enum import StrEnum
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -46,7 +47,7 @@ class Worker(Struct, frozen=True):
     executors: int | None = None  # For each unit. By default the GPUs share out the host's cores.
 
 
-class Unit(Struct, frozen=True, kw_only=True):
+class Unit(Struct, frozen=True, kw_only=True, dict=True, cache_hash=True):
     """One device of one named worker."""
 
     worker: str
@@ -63,7 +64,7 @@ class Unit(Struct, frozen=True, kw_only=True):
     release: str = ""  # Of clfarm.
     protocol: int = VERSION
 
-    @property
+    @cached_property
     def id(self) -> str:
         return f"{self.worker}:{self.facts.model}:{self.ordinal}"
 

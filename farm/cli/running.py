@@ -1,7 +1,6 @@
 """`clfarm list`, `run`, `resume` and `rerun`."""
 
 import sys
-from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -41,6 +40,7 @@ def list_cases(
     count: Annotated[bool, Option("--count", help="Print only their number.")] = False,
 ) -> None:
     """Print case ids, one a line. Needs no device and no server, but for a gtest program's tests."""
+    from farm.planning import Seen
     from farm.plans import plan_of
     from farm.workload import Load, case_list, require_cases
     from suites import context
@@ -55,7 +55,7 @@ def list_cases(
     if count:
         print(sum(cases.count() for cases in lists))
     else:
-        seen: Counter[bytes] = Counter()
+        seen = Seen()
         sys.stdout.writelines(f"{one.id}\n" for cases in lists for one in cases.numbered(seen))
     if unreadable := [problem for cases in lists for problem in cases.unreadable]:
         raise InputError("\nerror: ".join(unreadable))

@@ -1,7 +1,7 @@
 """Shows a run while it goes on: a live console on a terminal, and plain lines elsewhere."""
 
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from typing import Self
 
@@ -14,7 +14,8 @@ from farm.records import Result
 from farm.scoreboard import Scoreboard
 from workers.protocol import Pulse, Unit
 
-_FRAME_SECONDS = 0.25
+_FRAME_SECONDS, _LONGEST_FRAME_SECONDS = 0.25, 0.75
+_DRAWING_SHARE = 0.04  # Of the time. A large frame is drawn less often.
 _LINE_SECONDS = 10.0
 _RATE_SECONDS = 15.0  # Rates look back so far.
 _MOST_FAILURE_LINES = 100
@@ -36,19 +37,24 @@ class Speedometer:
 
         # Targets work side by side, so the run takes as long as the slowest.
         run = board.run
-        speeds = {t.number: sum(rate for unit, rate in rates.items() if t.takes(unit)) for t in run.targets}
+        by_id: defaultdict[str, float] = defaultdict(float)
+        for unit, rate in rates.items():
+            by_id[unit.id] += rate
+        speeds = {
+            t.number: by_id[t.unit] if t.unit else sum(rate for unit, rate in rates.items() if t.takes(unit))
+            for t in run.targets
+        }
         rest = {n: left for n in speeds if (left := run.share(n) - board.targets[n].done)}
         known = all(speeds[target] for target in rest)
         seconds_left = (
             max((left / speeds[target] for target, left in rest.items()), default=0) if known else None
         )
-        by_id = {unit.id: rate for unit, rate in rates.items()}
         return Moment(time.time() - board.run.started, members, by_id, seconds_left, trouble)
 
 
 class LiveConsole:
     def __init__(self, board: Scoreboard, console: Console) -> None:
-        self._board, self._speedometer, self._drawn = board, Speedometer(board), 0.0
+        self._board, self._speedometer, self._due = board, Speedometer(board), 0.0
         self._live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False)
 
     def __enter__(self) -> Self:
@@ -59,11 +65,12 @@ class LiveConsole:
         self._live.stop()
 
     def show(self, results: Sequence[Result], members: Sequence[tuple[Unit, Pulse]], trouble: str) -> None:
-        if time.monotonic() - self._drawn >= _FRAME_SECONDS:
-            self._drawn = time.monotonic()
+        if (now := time.monotonic()) >= self._due:
             width, height = self._live.console.size
             lines = frame(self._board, self._speedometer.moment(members, trouble), width, height - 1)
             self._live.update(Group(*lines), refresh=True)
+            pause = (time.monotonic() - now) / _DRAWING_SHARE
+            self._due = now + min(max(_FRAME_SECONDS, pause), _LONGEST_FRAME_SECONDS)
 
 
 class PlainLines:

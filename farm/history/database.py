@@ -1,7 +1,8 @@
 """The open history file, and what to tell the user when it lets us down."""
 
+import itertools
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
@@ -12,6 +13,7 @@ from farm.history import schema
 from kernels.errors import FarmError
 
 _BUSY_SECONDS = 30
+_ROWS = 100  # To a statement. An older SQLite takes 999 parameters.
 
 _ADVICE = {
     "SQLITE_BUSY": "another program holds its lock; close that and try again",
@@ -44,6 +46,9 @@ class Database:
             with suppress(sqlite3.OperationalError):
                 self.db.execute("PRAGMA journal_mode = WAL")
             self.db.execute("PRAGMA synchronous = NORMAL")
+            # A step of a large run writes a few thousand pages, and the next writes many of them again.
+            self.db.execute("PRAGMA cache_size = -16000")
+            self.db.execute("PRAGMA wal_autocheckpoint = 10000")
 
     def __enter__(self) -> Self:
         return self
@@ -80,6 +85,14 @@ class Database:
             yield
         finally:
             self.db.rollback()
+
+    def insert(self, statement: str, values: str, rows: Sequence[Sequence[object]]) -> None:
+        """Many rows to a statement. Plain numbers and strings bind faster than None or an enum."""
+        whole = len(rows) - len(rows) % _ROWS
+        groups = (list(itertools.chain(*rows[first : first + _ROWS])) for first in range(0, whole, _ROWS))
+        if whole:
+            self.db.executemany(f"{statement} VALUES {', '.join([values] * _ROWS)}", groups)
+        self.db.executemany(f"{statement} VALUES {values}", rows[whole:])
 
     def key(self, run_id: str) -> int:
         if not (row := self.db.execute("SELECT key FROM runs WHERE id = ?", [run_id]).fetchone()):

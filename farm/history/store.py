@@ -21,6 +21,7 @@ from workers.protocol import Evidence, Unit
 _CHUNK = 10_000  # Cases to a transaction, so that planning a large run locks nobody out.
 _ATTEMPT = "(SELECT record FROM units WHERE key = unit), finding, seconds, evidence, void"
 
+_encode = msgspec.json.Encoder().encode
 _decode_finding = msgspec.json.Decoder(Finding).decode
 _decode_unit = lru_cache(1024)(msgspec.json.Decoder(Unit).decode)
 
@@ -47,7 +48,7 @@ class History(Database):
             with self.writing():
                 name = self.put_context(context.encoded())
             while chunk := list(itertools.islice(remaining, _CHUNK)):
-                suites.update(case.suite for case in chunk)
+                suites.update([case.suite for case in chunk])
                 with self.writing():
                     self.put_cases(run, chunk)
             parts.append(replace(part, first=first, suites=dict(sorted(suites.items())), context=name))
@@ -92,8 +93,8 @@ class History(Database):
     def put_cases(self, run: Run, cases: Sequence[PlannedCase]) -> None:
         key = self.key(run.id)
         pairs = [(case, case.data and hashlib.sha256(case.data).digest()) for case in cases]
-        rows = [(key, c.number, c.id, c.suite, c.allow_unimplemented, name) for c, name in pairs]
-        self.db.executemany("INSERT INTO cases VALUES (?, ?, ?, ?, ?, ?)", rows)
+        rows = [(key, c.number, c.id, c.suite, int(c.allow_unimplemented), name or "") for c, name in pairs]
+        self.insert("INSERT INTO cases", "(?, ?, ?, ?, ?, nullif(?, ''))", rows)
         payloads = [(name, case.data) for case, name in pairs if name]
         self.db.executemany("INSERT OR IGNORE INTO payloads VALUES (?, ?)", payloads)
 
@@ -101,10 +102,10 @@ class History(Database):
         key = self.key(run.id)
         self._put_attempts(run, {(result.case.number, result.target): result.attempts for result in results})
         rows = [
-            (key, r.case.number, r.target, r.finding.outcome, r.verdict, r.decisive, serial)
+            (key, r.case.number, r.target, str(r.finding.outcome), str(r.verdict), r.decisive, serial)
             for serial, r in enumerate(results, self.done(run) + 1)
         ]
-        self.db.executemany("INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+        self.insert("INSERT INTO results", "(?, ?, ?, ?, ?, ?, ?)", rows)
 
     def _put_attempts(self, run: Run, attempts: Attempts) -> None:
         key, units = self.key(run.id), {}
@@ -114,13 +115,20 @@ class History(Database):
             units[unit] = self.db.execute("SELECT key FROM units WHERE record = ?", record).fetchone()[0]
         rows = [
             (
-                *(key, *place, index, units[attempt.unit], as_text(attempt.finding), attempt.seconds),
-                *(attempt.evidence and as_text(attempt.evidence), attempt.void),
+                key,
+                number,
+                target,
+                index,
+                units[attempt.unit],
+                _encode(attempt.finding).decode(),
+                attempt.seconds,
+                as_text(attempt.evidence) if attempt.evidence else "",
+                attempt.void,
             )
-            for place, some in attempts.items()
+            for (number, target), some in attempts.items()
             for index, attempt in enumerate(some)
         ]
-        self.db.executemany("INSERT OR REPLACE INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        self.insert("INSERT OR REPLACE INTO attempts", "(?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?)", rows)
 
     # Reading.
 
@@ -138,13 +146,13 @@ class History(Database):
         query = """
             SELECT number, id, suite, allow_unimplemented, data
             FROM cases LEFT JOIN payloads ON payload = hash
-            WHERE run = ?1 AND number >= ?2 AND number < ?3 AND NOT EXISTS (
+            WHERE run = ?1 AND number >= ?2 AND number < ?3 AND (?4 < 0 OR NOT EXISTS (
                 SELECT 1 FROM results WHERE run = ?1 AND number = cases.number AND target = ?4
-            ) ORDER BY number
+            )) ORDER BY number
         """
         with self.guard():
             for row in self.db.execute(query, [self.key(run.id), numbers.start, numbers.stop, undone_on]):
-                yield _case(row, row[4])
+                yield PlannedCase(row[0], row[1], row[2], bool(row[3]), row[4])
 
     def data_of(self, case_id: str) -> bytes | None:
         """From the latest run that had the case."""
@@ -238,8 +246,8 @@ class History(Database):
             return bool(self.db.execute("SELECT 1 FROM runs WHERE id = ? AND cancelled", [run.id]).fetchone())
 
 
-def _case(row: Sequence[Any], data: bytes | None = None) -> PlannedCase:
-    return PlannedCase(row[0], row[1], row[2], bool(row[3]), data)
+def _case(row: Sequence[Any]) -> PlannedCase:
+    return PlannedCase(row[0], row[1], row[2], bool(row[3]))
 
 
 def _attempt(unit: str, finding: str, seconds: float, evidence: str | None, void: str) -> Attempt:

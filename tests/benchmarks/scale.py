@@ -23,15 +23,17 @@ from workers.roster import Roster
 from workers.server import PREFIX, Server
 
 DEVICES = 500
-PASS = Finding(
-    Outcome.PASS, kernel="matmul_general", bound_used=0.25, time_us=12.5, flops=4096, source="0123abcd"
-)
+PASSES = [
+    Finding(Outcome.PASS, "", "matmul_general", n / 2039, 5 + n / 7, 4096 * n, source="0123abcd")
+    for n in range(1, 1010)
+]
 FAIL = Finding(Outcome.FAIL, "simulated", "matmul_general", 2.0)
 
 
 def simulate(address):
     server, ledgers, beaten = Server(address), {}, 0.0
     units = [unit(f"simulated{n:03}", name=f"Simulated {n % 10}") for n in range(DEVICES)]
+    passes = itertools.cycle(PASSES)
     queues = [f"{PREFIX}queue:{one.id}" for one in units]
     while True:
         if time.monotonic() - beaten > 2:
@@ -48,8 +50,8 @@ def simulate(address):
             batch = msgspec.json.decode(body, type=Batch)
             ledger = ledgers.get(batch.run) or ledgers.setdefault(batch.run, Ledger(server, batch.run))
             reports = [
-                Report(one.number, FAIL if one.case.endswith("x1000") else PASS, 0.001, driver="1.0")
-                for one in batch.trials
+                Report(one.number, FAIL if one.case.endswith("x1000") else passed, 0.001, driver="1.0")
+                for one, passed in zip(batch.trials, passes, strict=False)
             ]
             ledger.hold(batch.number, "token", reports)
         time.sleep(0.05 * (len(messages) < DEVICES // 2))
