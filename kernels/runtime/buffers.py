@@ -68,6 +68,10 @@ class Buffers:
         images: dict[str, NDArray[np.uint8]] = {}
         for block, places in self._blocks:
             with driver_errors():
-                cl.enqueue_copy(self._queue, content := np.empty(block.size, np.uint8), block)
+                # To read a buffer that has windows, PoCL 7 makes hidden ones for the gaps. One of its threads
+                # may still hold those when the buffer is freed, and it then aborts.
+                is_pocl = self._queue.device.platform.name == "Portable Computing Language"
+                whole = block.get_sub_region(0, block.size) if is_pocl else block
+                cl.enqueue_copy(self._queue, content := np.empty(block.size, np.uint8), whole)
             images |= {name: content[place] for name, place in places.items()}
         return images
