@@ -161,7 +161,11 @@ class _Entry:
             if local_size is not None and len(local_size) != len(global_size):
                 raise ValueError(f"it needs as many sizes as global, which has {len(global_size)}")
         with self._key("args") as arguments:
-            _known("argument", [one for one in arguments if str(one).isidentifier()], buffers + names)
+            _known(
+                "argument",
+                [one for one in arguments if isinstance(one, str) and one.isidentifier()],
+                buffers + names,
+            )
         return Recipe(
             program=self._program(built_in),
             entry=self._table["entry"],

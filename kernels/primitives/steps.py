@@ -26,8 +26,8 @@ class Steps:
     A step writes over its first array if that is scratch, unless told to `keep` it.
     """
 
-    def __init__(self, primitive: Primitive) -> None:
-        self.real = DataType.F64 if primitive.is_double else DataType.F32
+    def __init__(self, primitive: Primitive | None = None) -> None:
+        self.real = DataType.F64 if primitive and primitive.is_double else DataType.F32
         self._launches: list[Launch] = []
         self._scratch: dict[str, Tensor] = {}
         self._table: list[int] = []

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from kernels.descriptors.matmul import Matmul, Operand
@@ -109,6 +109,7 @@ keys = st.sampled_from(
 )
 
 
+@example([("args", "[false]")])
 @given(st.lists(st.tuples(keys, toml), min_size=5, max_size=5))
 def test_a_manifest_gives_a_launch_or_names_its_file(changes):
     matmul = Matmul(*(Operand(DataType.F32, shape) for shape in ((2, 3), (3, 4), (2, 4))), None)
