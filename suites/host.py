@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
+# The variable that names a folder through which its executors share parts of references.
+SHARED_PRODUCTS = "CLFARM_SHARED_PRODUCTS"
+
 
 def host_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

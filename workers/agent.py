@@ -11,6 +11,7 @@ from typing import IO, NamedTuple, Self
 
 import msgspec
 
+from suites.host import SHARED_PRODUCTS
 from suites.programs.program import Program
 from workers import processes
 from workers.discovery import fingerprint
@@ -64,8 +65,15 @@ class Agent:
             self._start(posting)
 
     def _start(self, posting: Posting) -> None:
+        # Twins mostly run different cases, and would only fill the folder.
+        kinds = {(one.unit.facts.model, one.unit.facts.driver) for one in self._postings.values()}
+        sharing = {SHARED_PRODUCTS: str(self._host.caches / "products")} if len(kinds) > 1 else {}
         station = processes.spawn(
-            "workers.station", os.environ, stdin=subprocess.PIPE, stdout=self._log, stderr=self._log
+            "workers.station",
+            {**sharing, **os.environ},
+            stdin=subprocess.PIPE,
+            stdout=self._log,
+            stderr=self._log,
         )
         assert station.stdin
         with suppress(BrokenPipeError), station.stdin:

@@ -4,10 +4,13 @@ A reference is written once in this arithmetic, and so derives every element's b
 """
 
 import math
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from suites.checking.sharing import Pair, digest, shared
 
 Array = NDArray[np.float64]
 
@@ -114,11 +117,23 @@ def relu(x: Approx, slope: float) -> Approx:
 class Factor:
     """A matrix, ready for many products."""
 
-    __slots__ = ("magnitude", "value")
-
     def __init__(self, value: Array) -> None:
         self.value = value
-        self.magnitude = np.abs(value).astype(np.float32)  # It only sizes a bound.
+        self.magnitude = np.abs(value, dtype=np.float32)  # It only sizes a bound.
+
+    @cached_property
+    def _digest(self) -> bytes:
+        return digest(self.value)
+
+    def times(self, a: Array, magnitude: NDArray[np.float32] | None = None) -> Pair:
+        """a @ this, and the same of their magnitudes."""
+
+        def compute() -> Pair:
+            return a @ self.value, (
+                np.abs(a).astype(np.float32) if magnitude is None else magnitude
+            ) @ self.magnitude
+
+        return shared(a, self.value, lambda: self._digest, compute)
 
 
 class Sum:
@@ -132,8 +147,8 @@ class Sum:
 
     def product(self, a: Array, b: Factor) -> Self:
         """Add the matrix product of exact operands."""
-        self._value = self._value + a @ b.value
-        self._magnitude = self._magnitude + np.abs(a).astype(np.float32) @ b.magnitude
+        value, magnitude = b.times(a)
+        self._value, self._magnitude = self._value + value, self._magnitude + magnitude
         self._terms += a.shape[-1]
         return self
 

@@ -8,7 +8,7 @@ import numpy as np
 from kernels.descriptors.primitives.base import Port, Primitive
 from kernels.descriptors.primitives.products import Convolution, FusedMatmul, Pass, Product
 from kernels.descriptors.tensor import DataType
-from suites.checking.approx import Array, Sum, U
+from suites.checking.approx import Array, Factor, Sum, U
 from suites.checking.exacting import Real, real, rounded, total
 from suites.checking.tape import Tape
 from suites.references.primitives.data import Filling, aim, natural_size
@@ -92,7 +92,7 @@ class _Factor:
 
     def __init__(self, value: Array, is_exact: bool) -> None:
         self.value = value
-        self.size = None if is_exact else np.abs(value, dtype=np.float32)  # It only sizes a bound.
+        self.sized = None if is_exact else Factor(value)
 
 
 class _Sums:
@@ -146,7 +146,9 @@ class _Sums:
 
 
 def _product(a: _Factor, b: _Factor) -> tuple[Array, Array | None]:
-    return a.value @ b.value, None if a.size is None or b.size is None else a.size @ b.size
+    if a.sized and b.sized:
+        return b.sized.times(a.value, a.sized.magnitude)
+    return a.value @ b.value, None
 
 
 def matmul(op: FusedMatmul, tape: Tape) -> None:
