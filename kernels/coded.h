@@ -11,11 +11,12 @@
 #define DECODE(name, index) ((load_stored(name, name##_type, index) - name##_zero) * name##_scale)
 #define ENCODE(name, index, value) encode(PASS(name), index, value)
 
-// Halves go away from zero, before the zero point is added.
+// Halves go away from zero, before the zero point is added. Any number but 0 is true.
 void encode(TARGET(data), const int index, const float value)
 {
     const bool is_real = data_type == TYPE_F32 || data_type == TYPE_F16 || data_type == TYPE_BF16;
-    store_stored(data, data_type, index, is_real ? value : round(value / data_scale) + data_zero);
+    store_stored(data, data_type, index,
+                 is_real || data_type == TYPE_BOOL ? value : round(value / data_scale) + data_zero);
 }
 
 // Unlike clamp(), it lets a NaN through.

@@ -12,6 +12,7 @@ from suites.case import Case
 from suites.inquiry import case as inquiry
 from suites.layers import case as layers
 from suites.nnapi import case as nnapi
+from suites.operations import case as operations
 from suites.programs import batches, gtest
 from suites.runtime import case as runtime
 from suites.selector import case as selector_case
@@ -24,6 +25,7 @@ BUILT_IN: dict[str, Callable[[], list[Source]]] = {
     "smoke": smoke.sources,
     "selector": selector_suite.sources,
     "layers": layers.sources,
+    "operations": operations.sources,
     "runtime": runtime.sources,
     "training": training.sources,
 }
@@ -32,6 +34,7 @@ _ID_PARSERS: dict[str, Callable[[str, bytes | None], Case]] = {
     "gtest": lambda case_id, _: gtest.parse_id(case_id),
     "selector": lambda case_id, _: selector_case.parse_id(case_id),
     "layers": lambda case_id, _: layers.parse_id(case_id),
+    "operations": lambda case_id, _: operations.parse_id(case_id),
     "runtime": lambda case_id, _: runtime.parse_id(case_id),
     "training": lambda case_id, _: training.parse_id(case_id),
     "nnapi": nnapi.parse_id,

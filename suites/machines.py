@@ -1,6 +1,6 @@
 """Two ways to carry out one operation after another: on a device, and by the references."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Protocol
 
@@ -12,6 +12,7 @@ from kernels.plan import combined
 from kernels.runtime.device import Lap
 from suites.case import Bench, Finding, Outcome
 from suites.checking.approx import Approx
+from suites.checking.audit import Audit, Tally
 from suites.checking.golden import LOOSE, STRICT
 from suites.checking.tape import Arrays, Tape
 from suites.context import Mode
@@ -51,11 +52,8 @@ class DeviceMachine:
 
     def run(self, operation: Operation, inputs: Arrays) -> Arrays:
         """Raises `StrayStore` too, also for an element that was never written."""
-        if (key := repr(operation)) not in self._stages:  # A recurrent operation repeats its steps.
-            self._stages[key] = self._stage(operation)
-        if not (stage := self._stages[key]):
+        if not (stage := self._stage(operation)):
             return _nothing(operation)
-        self._kernels[stage.kernel] = None
         unwritten: Arrays = {}
         for memory in stage.run(inputs, partial(_state_outputs, operation, inputs, self._quanta)):
             unwritten = {name: memory.is_poison(name) & unwritten.get(name, True) for name in memory.outputs}
@@ -70,7 +68,28 @@ class DeviceMachine:
         self._flops += operation.flops
         return memory.outputs
 
+    def audit(
+        self, operation: Operation, sets: Sequence[Arrays], reference: Callable[[Tape], None], tally: Tally
+    ) -> None:
+        """Holds it to a reference with bounds, on each set of inputs. Raises `Mismatch` or `StrayStore`."""
+        if not (stage := self._stage(operation)):
+            return
+        for inputs in sets:
+            for memory in stage.run(inputs, reference):
+                audit = Audit(stage.tensors, inputs, memory, tally)
+                reference(audit)
+                audit.finish()
+        self._done.append((stage, sets[0]))
+        self._flops += operation.flops
+
     def _stage(self, operation: Operation) -> Stage | None:
+        if (key := repr(operation)) not in self._stages:  # A recurrent operation repeats its steps.
+            self._stages[key] = self._new_stage(operation)
+        if stage := self._stages[key]:
+            self._kernels[stage.kernel] = None
+        return stage
+
+    def _new_stage(self, operation: Operation) -> Stage | None:
         context = self._bench.context
         forced = context.kernel if operation.name in self._forced else None
         pick = context.select(operation, self._bench.device.facts, forced)[0]

@@ -51,6 +51,10 @@ _WHOLE = frozenset(_ORDER[: _ORDER.index(Function.FLOOR)])
 _BINARY = frozenset((*_ORDER[_ORDER.index(Function.ADD) : _ORDER.index(Function.SELECT)], *_ORDER[-3:]))
 
 
+def operands_of(function: Function) -> int:
+    return 3 if function is Function.SELECT else 1 + (function in _BINARY)
+
+
 class Map(CodedOperation, frozen=True):
     name: ClassVar[str] = "elementwise"
 
@@ -74,7 +78,7 @@ class Map(CodedOperation, frozen=True):
         return tuple(reversed([next((size for size in sizes if size != 1), 1) for sizes in axes]))
 
     def check(self) -> None:
-        count = 3 if self.function is Function.SELECT else 1 + (self.function in _BINARY)
+        count = operands_of(self.function)
         require(len(self.operands) == count, f"{self.function} takes {count} operands")
         shape = self.shape
         for operand in self.operands:

@@ -1,6 +1,6 @@
 """References for the operations on coded tensors: decode, compute once in float64, encode.
 
-They give values without bounds, for cases that bring their own goldens and tolerances.
+They give values alone, for cases that bring their own tolerances. `bounds` adds ours.
 """
 
 from collections.abc import Callable, Mapping
@@ -20,6 +20,7 @@ from kernels.descriptors.reduction import Reduce, TopK
 from kernels.descriptors.resampling import Regions, Resize
 from kernels.descriptors.tensor import Operation
 from kernels.descriptors.windows import Convolution, Pooling
+from suites.checking.approx import Array
 from suites.checking.tape import Arrays
 from suites.references.coded import arithmetic, detection, fixed_point, hashing, movement, resampling, windows
 from suites.references.coded.codec import decode, encode
@@ -55,12 +56,23 @@ def evaluate(operation: Operation, inputs: Arrays) -> Arrays:
         src, wei, bias = (np.asarray(inputs.get(name, 0), np.float64) for name in ("src", "wei", "bias"))
         return {"dst": (src @ wei + bias).astype(operation.dst.dtype.numpy_name)}
     assert isinstance(operation, CodedOperation)
-    targets = operation.targets()
-    if type(operation) in _ON_STORED:
+    if is_on_stored(operation):
         return {"dst": _ON_STORED[type(operation)](operation, **inputs)}
-    reals: Mapping[str, Any] = {
-        name: decode(inputs[name], one.codec) for name, one in operation.sources().items()
-    }
-    results = _ON_REALS[type(operation)](operation, **reals)
+    reals, targets = on_reals(operation, decoded(operation, inputs)), operation.targets()
+    return {name: encode(reals[name], target.codec) for name, target in targets.items()}
+
+
+def is_on_stored(operation: CodedOperation) -> bool:
+    """Whether it is defined bit for bit."""
+    return type(operation) in _ON_STORED
+
+
+def decoded(operation: CodedOperation, inputs: Arrays) -> dict[str, Array]:
+    return {name: decode(inputs[name], one.codec) for name, one in operation.sources().items()}
+
+
+def on_reals(operation: CodedOperation, reals: Mapping[str, Array]) -> dict[str, Array]:
+    """The outputs, before they are encoded."""
+    results, targets = _ON_REALS[type(operation)](operation, **reals), operation.targets()
     pairs = zip(targets.items(), results if len(targets) > 1 else [results], strict=True)
-    return {name: encode(np.reshape(result, target.shape), target.codec) for (name, target), result in pairs}
+    return {name: np.reshape(result, target.shape) for (name, target), result in pairs}

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from kernels.descriptors.resampling import Regions, Resize
+from kernels.descriptors.tensor import Rounding
 from suites.checking.approx import Array
+from suites.checking.quantized import rounded
 from suites.references.coded.windows import ordered, unordered
 
 
@@ -58,8 +60,8 @@ def _means(rows: Array, start: float, end: float, bins: int, samples: int) -> Ar
 
 
 def _maxima(rows: Array, start: float, end: float, bins: int) -> Array:
-    first = math.floor(start + 0.5)
-    step = Fraction(max(math.floor(end + 0.5) - first + 1, 1), bins)
+    first, last = map(int, rounded(np.array([start, end]), Rounding.NEAREST_AWAY))
+    step = Fraction(max(last - first + 1, 1), bins)
     edges = [
         (max(0, first + math.floor(step * n)), max(0, first + math.ceil(step * (n + 1)))) for n in range(bins)
     ]

@@ -1,0 +1,1 @@
+"""The built-in `operations` suite: seeded cases for every operation, function, type and edge."""

@@ -1,0 +1,74 @@
+"""The `operations` suite: it is whole, it passes, and its bounds leave no room for a coarser kernel."""
+
+import pytest
+
+from kernels.descriptors.coded import CodedOperation
+from kernels.errors import CheckerError, InputError, Invalid
+from suites.case import Outcome, Sized
+from suites.catalog import open_source, parse_case
+from suites.operations.families import FAMILIES
+from suites.source import Reading
+
+OWN = [entry.case for entry in open_source("operations", Reading())[0]]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_case_passes(bench, family):
+    findings = {case.id: case.run(bench) for case in OWN if case.family == family}
+    assert findings
+    assert {name: one.message for name, one in findings.items() if one.outcome is not Outcome.PASS} == {}
+
+
+def test_every_coded_operation_has_a_family_but_the_one_that_layers_tests():
+    def names(kind):
+        own = {kind.name} if "name" in vars(kind) else set()
+        return own.union(*map(names, kind.__subclasses__()))
+
+    assert names(CodedOperation) - set(FAMILIES) == {"batch_norm"}
+
+
+def test_an_id_gives_its_case_back_at_any_size():
+    for case in OWN:
+        assert isinstance(case, Sized)
+        larger = case.resized({name: size + 1 for name, size in case.sizes().items()})
+        assert (parse_case(case.id), parse_case(larger.id)) == (case, larger)
+
+
+def test_the_smallest_cases_never_fail(bench):
+    """Shrinking leads to them."""
+    passed = 0
+    for case in {(one.family, one.words[:1]): one for one in OWN}.values():
+        try:
+            finding = case.resized(dict.fromkeys(case.sizes(), 1)).run(bench)
+        except (Invalid, CheckerError):
+            continue
+        assert (finding.outcome, finding.message) == (Outcome.PASS, ""), case.id
+        passed += 1
+    assert passed > 60
+
+
+@pytest.mark.parametrize(
+    ("tail", "says"),
+    [
+        ("sort/n3", "the operations are elementwise, count"),
+        ("top_k/f32/rows2", "has the form of operations/top_k/f32/rows5width14k4"),
+        ("top_k", "has the form of"),
+        ("top_k/f64/rows2width3k1", "'f64' is none of f32, f16"),
+    ],
+)
+def test_a_bad_id_is_explained(tail, says):
+    with pytest.raises(InputError, match=says):
+        parse_case(f"operations/{tail}")
+
+
+@pytest.mark.parametrize(
+    ("tail", "right", "wrong"),
+    [
+        ("elementwise/copy/f32:u8/same/open/a3b5c7", "round(value / data_scale)", "rint(value / data_scale)"),
+        ("normalize/softmax/f32/outer3length7inner2radius2", ") / total", ") / total * 1.00001f"),
+        ("reduce/sum/s32/d/a3b5c2d7", "FOLD(long,", "FOLD(float,"),
+    ],
+)
+def test_a_slight_fault_fails(bench, tail, right, wrong):
+    [finding] = bench.run_with_fault([parse_case(f"operations/{tail}")], right, wrong)
+    assert finding.outcome is Outcome.FAIL
