@@ -6,7 +6,7 @@ from typing import ClassVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from kernels.descriptors.tensor import DataType, Placement, Role, Rounding, Tensor, dense_strides
+from kernels.descriptors.tensor import DataType, Placement, Role, Rounding, Tensor
 from kernels.errors import Invalid
 
 
@@ -48,27 +48,30 @@ class Quantization(Struct, frozen=True):
     projection_per_channel: bool = False
 
 
-class Layouts(Struct, frozen=True):
-    """Each lists a tensor's axes from the outermost in, and holds for its gradient too. None is row-major."""
+# The arguments of `Tensor.laid_out`: the axes from the outermost in, and the blocks.
+Arrangement = tuple[tuple[int, ...], tuple[tuple[int, int], ...]]
 
-    src: tuple[int, ...] | None = None
-    weights: tuple[int, ...] | None = None
-    dst: tuple[int, ...] | None = None
+
+class Layouts(Struct, frozen=True):
+    """Each holds for a tensor's gradient too. None is row-major."""
+
+    src: Arrangement | None = None
+    weights: Arrangement | None = None
+    dst: Arrangement | None = None
     # One element of padding follows each row of a state, and each outermost slice of src and dst.
     padded: bool = False
 
 
-def _laid_out(tensor: Tensor, order: tuple[int, ...] | None, padded_axis: int | None = None) -> Tensor:
-    """`padded_axis` counts along `order`."""
-    if order is None and padded_axis is None:
+def _laid_out(tensor: Tensor, arrangement: Arrangement | None, padded_axis: int | None) -> Tensor:
+    """`padded_axis` counts from the outermost. A blocked layout has no strides to pad."""
+    order, blocks = arrangement or (tuple(range(len(tensor.shape))), ())
+    tensor = tensor.laid_out(order, blocks) if arrangement else tensor
+    if padded_axis is None or blocks:
         return tensor
-    axes = order or tuple(range(len(tensor.shape)))
-    strides = list(dense_strides(tensor.shape, axes))
-    if padded_axis is not None:
-        stride = strides[axes[padded_axis]] + 1
-        for axis in axes[padded_axis::-1]:
-            strides[axis], stride = stride, stride * tensor.shape[axis]
-    return replace(tensor, placement=Placement(0, tuple(strides), strides[axes[0]] * tensor.shape[axes[0]]))
+    strides, stride = list(tensor.strides), tensor.strides[order[padded_axis]] + 1
+    for axis in order[padded_axis::-1]:
+        strides[axis], stride = stride, stride * tensor.shape[axis]
+    return replace(tensor, placement=Placement(0, tuple(strides), stride))
 
 
 class Rnn(Struct, frozen=True, kw_only=True):
@@ -165,7 +168,7 @@ class Rnn(Struct, frozen=True, kw_only=True):
         """Inputs are drawn in this order, so it is part of each case's data."""
         tensors = self._forward_tensors() | (self._backward_tensors() if self.backward else {})
         layouts = self.layouts
-        for names, order, padded_axis in (
+        for names, arrangement, padded_axis in (
             ("src_layer", layouts.src, 0),
             ("dst_layer", layouts.dst, 0),
             ("src_iter src_iter_c dst_iter dst_iter_c", None, 2),
@@ -174,7 +177,7 @@ class Rnn(Struct, frozen=True, kw_only=True):
             ("weights_layer weights_iter diff_weights_layer diff_weights_iter", layouts.weights, None),
         ):
             for name in tensors.keys() & names.split():
-                tensors[name] = _laid_out(tensors[name], order, padded_axis if layouts.padded else None)
+                tensors[name] = _laid_out(tensors[name], arrangement, padded_axis if layouts.padded else None)
         return tensors
 
     def _per_stack(self, role: Role, dtype: DataType, **axes: int) -> Tensor:

@@ -19,8 +19,7 @@ def _plan(rnn: Rnn) -> Plan:
         raise Unimplemented(f"layers x directions x steps is above {_MAX_CELLS:,}")
     network = Network(rnn)
     passes = (forward, backward) if rnn.backward else (forward,)
-    launches = (launch for one in passes for launch in one.launches(network))
-    return Plan((*network.entrance(), *launches, *network.exit()), network.scratch, network.tables)
+    return network.plan(launch for one in passes for launch in one.launches(network))
 
 
 def _types(*data: DataType) -> dict[str, frozenset[DataType]]:

@@ -1,12 +1,14 @@
 """The buffers of a plan: the problem's own, and plain copies of those that gemm or a cell cannot take."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
+from kernels.descriptors.primitives.base import Port
 from kernels.descriptors.rnn import Rnn
 from kernels.descriptors.tensor import DataType, Role, Tensor
 from kernels.gemm import Block, gemm
-from kernels.plan import Argument, Launch, Program, number_of
+from kernels.plan import Argument, Launch, Plan, Program, number_of
+from kernels.primitives.steps import Steps
 
 PROGRAM = Program(("codec.h", "rnn/rnn.h", "rnn/forward.cl", "rnn/backward.cl", "rnn/transfer.cl"))
 
@@ -16,8 +18,7 @@ _OPERAND = "operand"
 class Network:
     def __init__(self, rnn: Rnn) -> None:
         self.rnn, self.tensors = rnn, rnn.tensors()
-        self.scratch: dict[str, Tensor] = {}
-        self.tables: dict[str, Sequence[int]] = {}
+        self._scratch: dict[str, Tensor] = {}
         q = rnn.quantization
         self.codec: tuple[Argument, ...] = (q.scale, q.zero, number_of(q.rounding)) if q else (1.0, 0, 0)
         self._left, right = (DataType.U8, DataType.S8) if q else (DataType.F32, DataType.F32)
@@ -35,7 +36,7 @@ class Network:
                 self.add(f"plain_{name}", dtype, **dict(zip(tensor.axes, tensor.shape, strict=True)))
 
     def add(self, name: str, dtype: DataType, **axes: int) -> None:
-        self.tensors[name] = self.scratch[name] = Tensor.of(Role.SCRATCH, dtype, **axes)
+        self.tensors[name] = self._scratch[name] = Tensor.of(Role.SCRATCH, dtype, **axes)
 
     def buffer(self, name: str) -> str | None:
         """Where kernels find a tensor. A null pointer if the problem has none."""
@@ -53,23 +54,23 @@ class Network:
         is_padded = not tensor.is_dense  # Only a state can be.
         return Block(name, tensor.offset(*index), rows, columns, tensor.strides[-2] if is_padded else columns)
 
-    def entrance(self) -> Iterator[Launch]:
-        for name, copy in self._copies.items():
-            if self.tensors[name].role is not Role.OUTPUT:
-                yield self._relay(name, copy)
-
-    def exit(self) -> Iterator[Launch]:
-        for name, copy in self._copies.items():
-            if self.tensors[name].role is not Role.INPUT:
-                yield self._relay(copy, name)
-
-    def _relay(self, src: str, dst: str) -> Launch:
-        source, target, table = self.tensors[src], self.tensors[dst], f"axes_of_{dst}"
-        axes = zip(source.shape, source.strides, target.strides, strict=True)
-        self.tables[table] = [number for axis in axes for number in axis]
-        sizes = (source.elements, len(source.shape), table)
-        buffers = (src, self.type_of(src), dst, self.type_of(dst))
-        return Launch.over(source.elements, PROGRAM, "relay", *sizes, *buffers, *self.codec)
+    def plan(self, passes: Iterable[Launch]) -> Plan:
+        """The passes, between the launches that make the copies and those that put results back."""
+        steps, widening, launches = Steps(), [], tuple(passes)
+        pairs = [[Port(one, self.tensors[one]) for one in pair] for pair in self._copies.items()]
+        for given, copy in pairs:
+            if given.tensor.is_dense:
+                sides = (Block(one.name, 0, 1, one.tensor.elements, 0) for one in (given, copy))
+                widening.append(self.transfer(*sides))
+            elif given.tensor.role is not Role.OUTPUT:
+                steps.store(steps.read(given), copy)
+        entering = len(steps.plan().launches)
+        for given, copy in pairs:
+            if given.tensor.role is not Role.INPUT:
+                steps.store(steps.read(copy), given)
+        edges = steps.plan()
+        launches = (*widening, *edges.launches[:entering], *launches, *edges.launches[entering:])
+        return Plan(launches, self._scratch | edges.scratch, edges.tables)
 
     def transfer(self, src: Block, dst: Block, twin: Block | None = None) -> Launch:
         return Launch.over(

@@ -32,21 +32,3 @@ __kernel void transfer(const int rows, const int columns,
     value = converted(value, src_type, dst_type, scale, twin_at >= 0 ? 2 * zero : zero, rounding);
     store_stored(dst, dst_type, dst_at + row * dst_pitch + column, value);
 }
-
-// A whole tensor, into another layout. `axes` has (size, src's stride, dst's stride) for each axis.
-__kernel void relay(const int count, const int rank, __global const int *axes,
-                    __global const uchar *src, const int src_type, __global uchar *dst, const int dst_type,
-                    const float scale, const int zero, const int rounding)
-{
-    int rest = get_global_id(0), from = 0, to = 0;
-    if (rest >= count)
-        return;
-    for (int axis = rank - 1; axis >= 0; axis--) {
-        const int3 walk = vload3(axis, axes);
-        from += rest % walk.s0 * walk.s1;
-        to += rest % walk.s0 * walk.s2;
-        rest /= walk.s0;
-    }
-    const float value = load_stored(src, src_type, from);
-    store_stored(dst, dst_type, to, converted(value, src_type, dst_type, scale, zero, rounding));
-}

@@ -3,7 +3,7 @@
 import re
 from functools import cache, partial
 
-from kernels.descriptors.rnn import Activation, Cell, Direction, Layouts, Quantization, Rnn
+from kernels.descriptors.rnn import Activation, Arrangement, Cell, Direction, Layouts, Quantization, Rnn
 from kernels.descriptors.tensor import DataType, Rounding
 from kernels.errors import Invalid, Unimplemented
 from suites.benchdnn import layouts
@@ -208,12 +208,13 @@ def _contradiction(settings: Settings, sizes: dict[str, int]) -> str | None:
     return next((rule for rule, broken in rules.items() if broken), None)
 
 
-def _order(tag: str, rank: int) -> tuple[int, ...] | None:
-    """A tag's axes, from the outermost in."""
-    order, blocks = layouts.arrangement(tag, rank)
-    if blocks:
-        raise Unimplemented(f"--tag with {tag}: a recurrent network takes no blocked layout")
-    return None if order == tuple(range(rank)) else order
+def _layouts(settings: Settings) -> Layouts:
+    def arranged(tag: str, rank: int) -> Arrangement | None:
+        found = layouts.arrangement(tag, rank)
+        return None if found == (tuple(range(rank)), ()) else found
+
+    src, weights, dst = map(arranged, settings["tag"].split(":"), (3, 5, 3))
+    return Layouts(src, weights, dst, padded=settings["trivial-strides"] == "false")
 
 
 def _types(settings: Settings) -> dict[str, object]:
@@ -236,7 +237,6 @@ def _lower_current(settings: Settings, descriptor: str) -> Rnn:
     sizes = _sizes(_CURRENT_KEYS, descriptor)[0]
     if rule := _contradiction(settings, sizes):
         raise Invalid(rule)
-    src, weights, dst = settings["tag"].split(":")
     rnn = _rnn(
         settings,
         sizes,
@@ -247,9 +247,7 @@ def _lower_current(settings: Settings, descriptor: str) -> Rnn:
         projection=sizes["dic"] if settings["with-projection"] == "true" else None,
         attention="AUGRU" in settings["alg"],
         linear=settings["skip-nonlinear"] == "true",
-        layouts=Layouts(
-            _order(src, 3), _order(weights, 5), _order(dst, 3), settings["trivial-strides"] == "false"
-        ),
+        layouts=_layouts(settings),
         **_types(settings),
     )
     if given := [f"--{name}={settings[name]}" for name in _FOREIGN_ATTRIBUTES if settings[name]]:

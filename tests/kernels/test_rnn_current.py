@@ -26,7 +26,8 @@ STRIDED = "--tag=ntc:ldgoi:cba --trivial-strides=false"
     "options",
     [
         "--prop=BWD_DW --cfg=f16,bf16f32",
-        f"--prop=BWD_DW --cfg=f32,bf16 {STRIDED}",
+        f"--prop=BWD_DW --cfg=bf16 {STRIDED}",
+        "--prop=BWD_DW --tag=abC8c:abCdE4c8e:Bac2b --trivial-strides=false",
         "--prop=BWD_DW --flags=O --skip-nonlinear=true",
         "--cfg=u8u8u8f32,f32s8f32s8 --scaling=per_oc --scaling-proj=per_oc",
         f"--cfg=s8s8s8s8,f32u8f32u8 --skip-nonlinear=true {STRIDED}",
@@ -36,6 +37,12 @@ def test_every_cell_passes(bench, options, cells):
     for case in cases_of(f"--rnn {options} {cells}"):
         finding = case.run(bench)
         assert (finding.outcome, finding.message) == (Outcome.PASS, ""), case.id
+
+
+def test_directions_that_cancel_in_one_draw_get_another(bench):
+    options = "--alg=LBR_GRU --direction=sum --tag=abC8c:abCdE4c8e:Bac2b --flags=O"
+    [case] = cases_of(f"--rnn --prop=BWD_DW --cfg=bf16 {options} mb1sic1")
+    assert case.run(bench).outcome is Outcome.PASS
 
 
 FAULTS = {

@@ -27,6 +27,9 @@ def forward(rnn: Rnn, tape: Tape) -> None:
             output = _converted(rnn, tape, total, "h", "dst_layer", addends=2)
         else:
             output = Approx(tops[0]) + tops[1]
+            if rnn.dtype is not DataType.F32:
+                is_left = np.abs(output.value) > np.abs(tops[0]) / 16
+                tape.want("the two directions do not cancel once they are rounded", is_left.any())
         tape.expect("dst_layer", (t,), output)
 
 
