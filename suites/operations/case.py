@@ -67,4 +67,7 @@ def parse_id(case_id: str) -> OperationCase:
 
 def sources() -> list[Source]:
     own = Listed([Entry(parse_id(tail)) for tail in dict.fromkeys(tails())])
-    return [own, *(read_file(path, Reading()) for path in sorted(Path(__file__).parent.glob("*.batch")))]
+    return [
+        own,
+        *(read_file(path, Reading()) for path in sorted(Path(__file__).parent.glob("batches/*.batch"))),
+    ]

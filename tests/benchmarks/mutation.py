@@ -1,0 +1,207 @@
+"""How many mechanical faults in the kernels the built-in suites catch. docs/trust.md has the method.
+
+python -m tests.benchmarks.mutation RESULTS.jsonl [--jobs N] [--survivors]
+
+Each mutant's result is added to the file as it comes, and the same command goes on from there.
+"""
+
+import argparse
+import json
+import os
+import queue
+import re
+import tempfile
+import time
+import tomllib
+from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from farm.local.machine import all_units, discover
+from farm.targets import matching
+from suites.case import Outcome
+from suites.catalog import BUILT_IN
+from tests.benchmarks.mutation_sites import in_order, mutants, places_of, reach_of
+from tests.benchmarks.mutation_trials import Errand, results_of
+
+FORMAT = 1
+EQUIVALENTS = Path(__file__).with_name("mutation_equivalents.toml")
+_SLOW = 0.2  # Seconds. Such a case runs after all quick ones.
+
+
+class Crew:
+    """Runs lists of cases side by side, each with a compiler cache that no other is using."""
+
+    def __init__(self, socket, folder, jobs):
+        self.socket, self.jobs, self._caches = socket, jobs, queue.Queue()
+        for job in range(jobs):
+            self._caches.put(folder / str(job))
+
+    def run(self, errands, mutant=None):
+        cache = self._caches.get()
+        try:
+            return results_of(errands, self.socket, cache, mutant)
+        finally:
+            self._caches.put(cache)
+
+    def map(self, function, items):
+        with ThreadPoolExecutor(self.jobs) as threads:
+            return list(threads.map(function, items))
+
+
+class Survey:
+    """Which kernels each built-in case launches. Only a case that passes as it is can catch a mutant."""
+
+    def __init__(self, crew, pattern):
+        entries = [entry for suite in BUILT_IN.values() for source in suite() for entry in source]
+        errands = {e.case.id: Errand(e.case.id, e.data) for e in entries if re.search(pattern, e.case.id)}
+        listed, size = list(errands.values()), 1 + len(errands) // (1 if crew.jobs == 1 else 4 * crew.jobs)
+
+        def run_all(some):
+            results = []
+            while len(results) < len(some):
+                results += crew.run(some[len(results) :])
+            return results
+
+        parts = crew.map(run_all, [listed[first : first + size] for first in range(0, len(listed), size)])
+        results = [result for part in parts for result in part]
+        for result in results:
+            if result.outcome not in (Outcome.PASS, Outcome.UNSUPPORTED):
+                print(f"without a mutant, {result.outcome}: {result.case}: {result.message}")
+        print(f"{len(results)} cases without a mutant: {dict(Counter(str(one.outcome) for one in results))}")
+        self._uses = {errands[one.case]._replace(seconds=one.seconds): one.kernels for one in results}
+        kernels = {kernel for result in results for kernel in result.kernels}
+        self._reach = {(program, entry): reach_of(program.source(), entry) for program, entry in kernels}
+        self._holds = {kernel: set(places_of(kernel[0].source())) for kernel in kernels}
+
+    def errands_for(self, mutant):
+        """Those that share words with the line come first, and those that share programs stay together."""
+        touched = {kernel for kernel, reach in self._reach.items() if mutant.place in reach}
+        # What no kernel reaches must still be seen to compile.
+        touched = touched or set([one for one, held in self._holds.items() if mutant.place in held][:1])
+        words, groups = _words(mutant.right), defaultdict(list)
+        for errand, kernels in self._uses.items():
+            if kernels & touched:
+                rank = (
+                    errand.seconds > _SLOW,
+                    -len(words & _words(errand.case)),
+                    len(kernels),
+                    errand.seconds,
+                )
+                groups[rank[0], kernels & touched].append((rank, errand))
+        return [errand for group in sorted(map(sorted, groups.values())) for _, errand in group]
+
+
+def _words(text):
+    return set(re.findall(r"[a-z][a-z0-9]+", text.lower()))
+
+
+class Log:
+    """The results so far. A mutant that is run again gets another line."""
+
+    def __init__(self, path):
+        self._path, self.first, self.last = path, {}, {}
+        for line in path.read_text().splitlines() if path.exists() else ():
+            if line.endswith("}"):  # Its writer may have been killed.
+                self._keep(json.loads(line))
+
+    def _keep(self, record):
+        if record["format"] != FORMAT:
+            raise SystemExit(f"{self._path} has the format {record['format']}, and this reads {FORMAT}")
+        self.first.setdefault(record["id"], record)
+        self.last[record["id"]] = record
+
+    def add(self, record):
+        self._keep(record)
+        with self._path.open("a") as file:
+            file.write(f"\n{json.dumps(record)}")
+
+    def having(self, *verdicts):
+        return [record for record in list(self.last.values()) if record["verdict"] in verdicts]
+
+
+def judge(mutant, survey, crew):
+    started, results = time.monotonic(), crew.run(survey.errands_for(mutant), mutant)
+    last = results[-1] if results else None
+    if not last or last.outcome in (Outcome.PASS, Outcome.UNSUPPORTED):
+        found = {"verdict": "survived"}
+    else:
+        verdict = "unbuilt" if last.outcome == "unbuilt" else "caught"
+        found = {"verdict": verdict, "case": last.case, "outcome": last.outcome, "message": last.message}
+    facts = crew.socket.facts
+    cost = {"cases": len(results), "seconds": round(time.monotonic() - started, 1)}
+    return {"format": FORMAT, **mutant._asdict(), **found, "on": f"{facts.stack} {facts.driver}", **cost}
+
+
+def reasons():
+    """Why each of some mutants cannot change a result, by its id."""
+    labels = tomllib.loads(EQUIVALENTS.read_text())
+    return {name: one["reason"] for one in labels.get("equivalent", ()) for name in one["mutants"]}
+
+
+def report(log):
+    equivalent, built = reasons(), log.having("caught", "survived")
+    survivors = sorted(log.having("survived"), key=lambda record: (record["file"], record["number"]))
+    for one in survivors:
+        if one["id"] not in equivalent:
+            print(f"{one['id']} {one['file']}:{one['number']}, after {one['cases']} cases")
+            print(f"  - {one['right'].strip()}\n  + {one['wrong'].strip()}")
+    for one in log.having("caught"):
+        if one["id"] in equivalent:
+            print(f"{one['id']} is labelled equivalent, but {one['case']} caught it")
+    same = sum(one["id"] in equivalent for one in survivors)
+    print(
+        f"{len(built)} mutants in {len({one['file'] for one in built})} files compile; {same} are equivalent"
+    )
+    for title, records in (("first pass", log.first), ("now", log.last)):
+        caught = [records[one["id"]] for one in built if records[one["id"]]["verdict"] == "caught"]
+        how = dict(Counter(f"{one['outcome']} on {one['on']}" for one in caught))
+        share = len(caught) / max(1, len(built) - same)
+        print(f"{title}: {len(caught)} of {len(built) - same}, {share:.1%}: {how}")
+
+
+def arguments():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("results", type=Path)
+    parser.add_argument("--count", type=int, default=600, help="of mutants that compile; 0 only reports")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--survivors", action="store_true", help="run those without a reason again")
+    parser.add_argument("--unlike", type=Path, help="leave out the mutants of these earlier results")
+    parser.add_argument("--only", default="", help="a regular expression for a mutant's file or id")
+    parser.add_argument("--cases", default="", help="a regular expression for the ids of the cases to use")
+    parser.add_argument("--caches", type=Path, help="a folder in which to keep compiled programs")
+    return parser.parse_args()
+
+
+def run(given, log, caches):
+    units = all_units(discover().result())
+    if not (wanted := matching(list(units), given.device)):
+        raise SystemExit(f"there is no device '{given.device}'")
+    crew = Crew(units[wanted[0]], caches, given.jobs)
+    survey, order = Survey(crew, given.cases), in_order(mutants(), given.seed)
+    if given.survivors:
+        names = {record["id"] for record in log.having("survived")} - reasons().keys()
+    else:
+        earlier = Log(given.unlike).last if given.unlike else {}
+        names = {mutant.id for mutant in order} - log.last.keys() - earlier.keys()
+
+    def attempt(mutant):
+        if given.survivors or len(log.having("caught", "survived")) < given.count:
+            log.add(judge(mutant, survey, crew))
+
+    crew.map(attempt, [one for one in order if one.id in names and re.search(given.only, one.file + one.id)])
+
+
+def main():
+    given = arguments()
+    log = Log(given.results)
+    if given.count:
+        with tempfile.TemporaryDirectory() as folder:
+            run(given, log, given.caches or Path(folder))
+    report(log)
+
+
+if __name__ == "__main__":
+    main()

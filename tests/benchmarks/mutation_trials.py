@@ -1,0 +1,130 @@
+"""Runs cases in disposable processes: as they are, to learn which kernels each uses, and with a mutant."""
+
+import multiprocessing
+import os
+import resource
+import signal
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
+
+from kernels.errors import ClfarmError, DriverError, Unsupported
+from kernels.plan import Program
+from kernels.runtime.cache import CacheFolder
+from suites.case import Outcome, Phase
+from suites.catalog import parse_case
+from tests.support.bench import LocalBench
+
+# Deadlines count a process's own seconds on the cores, so that a busy machine causes no timeout.
+_COMPILING, _RUNNING, _SLOWDOWN = 40, 8, 10
+_STUCK = 300  # By the clock, for a process that waits for ever.
+_SIMULATED_FLOPS, _SIMULATED_BYTES = 100_000, 400_000
+
+# Its processes start from a copy of one that has imported all this, and has loaded no driver.
+_PROCESSES = multiprocessing.get_context("forkserver")
+_PROCESSES.set_forkserver_preload(
+    [__name__, "kernels.library", "kernels.runtime.device", "suites.problem", "suites.operations.checking"]
+)
+
+
+class Errand(NamedTuple):
+    case: str
+    data: bytes | None
+    seconds: float = _COMPILING  # That it takes without a mutant.
+
+
+class Result(NamedTuple):
+    case: str
+    outcome: str  # Or "unbuilt", where a program did not compile.
+    message: str = ""
+    seconds: float = 0.0
+    kernels: frozenset[tuple[Program, str]] = frozenset()
+
+
+class _Bench(LocalBench):
+    allowance, building, began = 0.0, 0.0, None
+
+    def enter(self, phase, kernel=None, flops=0, cold=False):
+        now = time.process_time()
+        self.building += now - (self.began or now)
+        self.began = now if phase is Phase.BUILD else None
+        signal.setitimer(signal.ITIMER_PROF, self.allowance + _COMPILING * (cold or phase is not Phase.RUN))
+        self._refuse(flops > _SIMULATED_FLOPS)
+
+    def reserve(self, on_device, on_host):
+        self._refuse(on_device > _SIMULATED_BYTES)
+
+    def _refuse(self, is_large):
+        if is_large and self.device.simulation:
+            raise Unsupported("it is too large for a simulator")
+
+
+def _attempt(bench, errand):
+    bench.allowance, bench.building = _RUNNING + _SLOWDOWN * errand.seconds, 0.0
+    kernels, execute, started = set(), bench.device.execute, time.process_time()
+
+    def noting(plan, buffers):
+        kernels.update((launch.program, launch.entry) for launch in plan.launches)
+        return execute(plan, buffers)
+
+    try:
+        with mock.patch.object(bench.device, "execute", noting):
+            finding = parse_case(errand.case, errand.data).run(bench)
+        outcome, message = str(finding.outcome), finding.message
+    except ClfarmError as error:
+        is_unbuilt = isinstance(error, DriverError) and str(error).startswith("the build failed")
+        outcome, message = "unbuilt" if is_unbuilt else type(error).__name__.lower(), str(error)
+    seconds = time.process_time() - started - bench.building
+    return Result(errand.case, outcome, message[:300], seconds, frozenset(() if message else kernels))
+
+
+def _work(pipe, socket, cache, mutant, errands):
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    # The driver's own cache lasts, and is not sealed, since checksums of all mutants would take too long.
+    os.environ.update(socket.driver.environment(os.environ), POCL_CACHE_DIR=str(cache / "driver"))
+    os.environ.update(POCL_MAX_PTHREAD_COUNT="2", POCL_CPU_MAX_CU_COUNT="2", PYOPENCL_NO_CACHE="1")
+    if mutant:
+        source = Program.source
+        Program.source = lambda program: mutant.applied(source(program))
+
+    from kernels.runtime.platforms import list_devices
+
+    bench = _Bench(list_devices()[socket.index], CacheFolder(Path(tempfile.mkdtemp(dir=cache / "own"))))
+    pipe.send(None)
+    for errand in errands:
+        pipe.send(result := _attempt(bench, errand))
+        if result.outcome not in (Outcome.PASS, Outcome.UNSUPPORTED):
+            break
+    os._exit(0)
+
+
+def results_of(errands, socket, cache, mutant=None):
+    """In one process, up to the first that goes wrong. No other process may be using the `cache`."""
+    (cache / "own").mkdir(parents=True, exist_ok=True)
+    ours, theirs = _PROCESSES.Pipe(duplex=False)
+    process = _PROCESSES.Process(target=_work, args=(theirs, socket, cache, mutant, errands), daemon=True)
+    process.start()
+    theirs.close()
+    results = []
+    try:
+        ours.recv()  # The driver has loaded, so what goes wrong from here on is a case's doing.
+        for errand in errands:
+            results.append(_next_result(errand, ours, process))
+            if results[-1].outcome not in (Outcome.PASS, Outcome.UNSUPPORTED):
+                break
+    finally:
+        process.kill()
+        process.join()
+    return results
+
+
+def _next_result(errand, pipe, process):
+    try:
+        return pipe.recv() if pipe.poll(_STUCK) else Result(errand.case, Outcome.TIMEOUT)
+    except EOFError:
+        process.join()
+        outcome = Outcome.TIMEOUT if process.exitcode == -signal.SIGPROF else Outcome.CRASH
+        return Result(errand.case, outcome, f"exit status {process.exitcode}")
