@@ -6,6 +6,8 @@
 // The tile of one work item, as in products.py. The width is that of the vector type.
 #define TILE_ROWS 4
 #define TILE_COLUMNS 16
+// Terms that are summed apart. In one running sum, those of a few distinct values would all round the same way.
+#define BUNCH 64
 
 #if defined(WHOLE)
 typedef int term;
@@ -44,12 +46,21 @@ __kernel void contract(const int batches, const int rows, const int columns, con
     }
 
     __global const term *b_tile = b + place_of(walks + b_batches, batch) + column;
-    for (int k = 0; k < depth; k++) {
-        const terms b_row = vload16(k * across, b_tile);
-        const int at = a_terms[k];
+    for (int first = 0; first < depth; first += BUNCH) {
+        terms bunches[TILE_ROWS];
         #pragma unroll
         for (int r = 0; r < TILE_ROWS; r++)
-            sums[r] += (term)a[starts[r] + at] * b_row;
+            bunches[r] = 0;
+        for (int k = first; k < min(first + BUNCH, depth); k++) {
+            const terms b_row = vload16(k * across, b_tile);
+            const int at = a_terms[k];
+            #pragma unroll
+            for (int r = 0; r < TILE_ROWS; r++)
+                bunches[r] += (term)a[starts[r] + at] * b_row;
+        }
+        #pragma unroll
+        for (int r = 0; r < TILE_ROWS; r++)
+            sums[r] += bunches[r];
     }
 
     term tile[TILE_ROWS * TILE_COLUMNS];

@@ -2,6 +2,7 @@
 // The operator is ADD, MUL, MIN or MAX. With `has_factor` it adds the products with `factor`, of the same shape.
 
 #define PIECE 256  // As in steps.py.
+#define BUNCH 8
 
 __kernel void fold(const int count, const int length, const int inner, __global real *out,
                    __global const real *in, const int operator, __global const real *factor,
@@ -15,12 +16,19 @@ __kernel void fold(const int count, const int length, const int inner, __global 
     const int terms = min(PIECE, length - skipped);
 
     real total = operator == ADD ? 0 : operator == MUL ? 1 : operator == MIN ? INFINITY : -INFINITY;
-    for (int i = 0; i < terms; i++) {
-        const real x = in[start + i * inner];
-        if (operator == ADD)
-            total += has_factor ? x * factor[start + i * inner] : x;
-        else
+    if (operator == ADD) {
+        // In one running sum, terms of a few distinct values would all be rounded the same way.
+        for (int first = 0; first < terms; first += BUNCH) {
+            real bunch = 0;
+            for (int i = first; i < min(first + BUNCH, terms); i++)
+                bunch += has_factor ? in[start + i * inner] * factor[start + i * inner] : in[start + i * inner];
+            total += bunch;
+        }
+    } else {
+        for (int i = 0; i < terms; i++) {
+            const real x = in[start + i * inner];
             total = operator == MUL ? total * x : operator == MIN ? fmin(total, x) : fmax(total, x);
+        }
     }
     out[item] = quotient(total, divisor);
 }

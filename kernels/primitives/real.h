@@ -37,7 +37,7 @@ uchar float_to_f8(const float value, const int digits, const int bias, const uin
     const uint normal = ((bits + (1 << (lost - 1)) - 1 + (bits >> lost & 1)) >> lost) - ((127 - bias) << digits);
     const uint subnormal = convert_uint_sat_rte(fabs(value) * as_float((126 + bias + digits) << 23));
     const uint magnitude = isnan(value) ? 0x7F : min(bits >> 23 > 127 - bias ? normal : subnormal, beyond);
-    return as_uint(value) >> 24 & 0x80 | magnitude;
+    return (as_uint(value) >> 24 & 0x80) | magnitude;
 }
 
 #define E5M2 2, 15, 0x7C

@@ -24,6 +24,7 @@ MOST = 1e9
 _LOOSEST = 1 / 16  # Of a tensor's mean bound to its mean value.
 _MOST_DOUBTFUL = 0.02  # Of the elements that may round either way, beyond the first two.
 _MOST_BLANK = 0.9
+_FLUSHED = 2.0**-100  # A smaller bound only lets a device flush to zero.
 _LEAST = 1e-300  # Keeps an exact result with a bound of zero from being 0 / 0.
 
 
@@ -54,7 +55,7 @@ class Tally:
     def conclude(self) -> list[str]:
         """Raise `CheckerError` if a pass would mean nothing; else return what it does not prove."""
         for name, totals in self.totals.items():
-            if totals.bound > _LOOSEST * max(totals.value, totals.term):
+            if totals.bound > _LOOSEST * max(totals.value, totals.term) + _FLUSHED * totals.elements:
                 raise CheckerError(f"the bound of {name} is too large beside its values to prove anything")
             if totals.doubtful > 2 + _MOST_DOUBTFUL * totals.elements:
                 raise CheckerError(
@@ -122,6 +123,8 @@ class Audit(Tape):
             total, error = float(size[ordinary].sum()), np.where(ordinary, error, 0.0)
             totals.doubtful += int(np.count_nonzero(doubt))
             totals.blank += got.size - int(np.count_nonzero(ordinary))
+        elif not total and dtype.size > 1:
+            totals.blank += got.size
         totals.value += total
         totals.bound += _total(error, got.size)
         totals.term += 0.0 if expected.term is None else _total(expected.term, got.size)

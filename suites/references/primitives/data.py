@@ -208,6 +208,8 @@ class Filling:
                     self.scales(step.operand)
                 elif step.operator in (Operator.MUL, Operator.DIV, Operator.PRELU):
                     self.factors(step.operand)
+                    if not result.dtype.limits[0] and step.operand.tensor.elements == 1:  # Or all might be 0.
+                        self.put(step.operand, np.abs(self.inputs[step.operand.name]))
                 else:
                     self.numbers(step.operand, max(size / 2, step.operand.dtype.is_integer), main=False)
             size = _behind(step, size)

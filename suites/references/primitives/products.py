@@ -70,7 +70,7 @@ def _fill_rest(op: Product, filling: Filling, size: float) -> None:
 
 
 def exact_fill(op: Product, filling: Filling) -> bool:
-    """Factors of ±1 and drawn scales of 1, so that no order rounds a sum."""
+    """Factors of ±1 and drawn scales that are powers of two, so that no order rounds a sum."""
     if op.is_whole or not is_deep(op, op.depth):
         return False
     size = math.sqrt(op.depth)
@@ -79,10 +79,12 @@ def exact_fill(op: Product, filling: Filling) -> bool:
         filling.put(port, signs if port.dtype.limits[0] else signs + 1)
         if port.zero:
             filling.put(port.zero, np.full(port.zero.shape, not port.dtype.limits[0], int))
-        if port.scale and port.scale.value is None:
-            filling.put(port.scale, np.ones(port.scale.shape))
-        else:
-            size *= filling.scales(port.scale)
+    scales = [port.scale for port in (op.first, op.second) if port.scale]
+    size *= math.prod(filling.scales(scale) for scale in scales if scale.value is not None)
+    for scale in (scale for scale in scales if scale.value is None):
+        power = 2.0 ** min(max(round(math.log2(aim(op, size) / size)), -6), 6)
+        filling.put(scale, np.full(scale.shape, power))
+        size *= power
     _fill_rest(op, filling, size)
     return True
 
@@ -102,6 +104,12 @@ class _Sums:
         self._op, self._tape = op, tape
         self.first, self.second, self._scales = op.factored()
         self.is_exact = op.is_whole or tape.exact
+        early = [
+            port.scale for port in (self.first, self.second) if port.scale and port.scale.tensor.elements
+        ]
+        self._exact_term = (
+            math.prod(float(tape.read(scale.name).max()) for scale in early) if tape.exact else 0.0
+        )
         # A factor that is shifted or scaled ahead of the sum is rounded there.
         self._early = sum(
             bool(port.scale) + bool(port.zero and not port.dtype.is_integer)
@@ -133,7 +141,7 @@ class _Sums:
     def _finish(self, block: Block, value: Array, magnitude: Array | None) -> None:
         op, tape = self._op, self._tape
         if magnitude is None:
-            y, term = rounded(value, 0.0), float(tape.exact)
+            y, term = rounded(value, 0.0), self._exact_term
         else:
             bounded = Sum.of(
                 value, magnitude, op.depth, 2 * U * self._early * magnitude if self._early else 0.0
