@@ -1,6 +1,7 @@
 """A stack of recurrent layers, with the workspace through which every step can be checked."""
 
 from enum import StrEnum
+from functools import lru_cache
 from typing import ClassVar
 
 from msgspec import Struct
@@ -166,6 +167,10 @@ class Rnn(Struct, frozen=True, kw_only=True):
 
     def tensors(self) -> dict[str, Tensor]:
         """Inputs are drawn in this order, so it is part of each case's data."""
+        return dict(self._tensors())
+
+    @lru_cache(maxsize=4)  # noqa: B019  One case asks many times.
+    def _tensors(self) -> dict[str, Tensor]:
         tensors = self._forward_tensors() | (self._backward_tensors() if self.backward else {})
         layouts = self.layouts
         for names, arrangement, padded_axis in (
