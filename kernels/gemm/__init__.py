@@ -1,5 +1,7 @@
 """The strided matrix product from which other operations are built."""
 
+from typing import Any
+
 from msgspec import Struct
 
 from kernels.plan import Launch, Program
@@ -45,3 +47,13 @@ def gemm(a: Block, b: Block, c: Block, *, accumulate: bool = False, a_zero: int 
         *(c.tensor, c.offset, c.pitch),
         *(a_zero or 0, int(accumulate)),
     )
+
+
+def parts_of(launch: Launch) -> tuple[Block, Block, Block, bool] | None:
+    """What `gemm` was given, if it made this launch for f32: a, b, c, and whether to accumulate."""
+    if launch.program is not _F32:
+        return None
+    fields: tuple[Any, ...] = launch.arguments
+    rows, columns, depth, a, a_at, a_pitch, a_step, b, b_at, b_pitch, c, c_at, c_pitch, _, accumulate = fields
+    left, right = Block(a, a_at, rows, depth, a_pitch, a_step), Block(b, b_at, depth, columns, b_pitch)
+    return left, right, Block(c, c_at, rows, columns, c_pitch), bool(accumulate)

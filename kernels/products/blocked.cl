@@ -8,7 +8,8 @@
 //   ORDER                     of the multiply-adds, which sways how registers are dealt out: 0 is row by row,
 //                             1 to and fro along the rows, and 2 to and fro along the columns
 // For X in A, B and C, X_TYPE is the type, and X_ALIGNED says that quads along the contiguous axis are whole and
-// aligned. That axis is the depth with A_DEEP or B_DEEP, and else the outer one.
+// aligned. That axis is the depth with A_DEEP or B_DEEP, and else the outer one. B_LISTED and C_LISTED
+// stand for the arguments of those names; a listed b is f32.
 
 #define ITEMS_DOWN (TILE_ROWS / WORK_ROWS)
 #define ITEMS_ACROSS (TILE_COLUMNS / WORK_COLUMNS)
@@ -54,6 +55,18 @@ inline uint4 fetch(OPERAND(x), const bool deep, const bool aligned, const int2 p
     return (uint4)(quad[0], quad[1], quad[2], quad[3]);
 }
 
+inline uint4 gather(__global const uchar *restrict b, const int b_at, LIST(b_terms), LIST(b_columns), const int2 place,
+                    const int first, const int extent, const int terms)
+{
+    uint quad[4];
+    EACH(j, 4) {
+        const int column = max(0, min(first + place.x + j * !B_DEEP, extent - 1)), k = place.y + j * B_DEEP;
+        const int start = b_at + b_columns[column];
+        quad[j] = k < terms ? ((__global const uint *)b)[start + b_terms[k]] : 0;
+    }
+    return (uint4)(quad[0], quad[1], quad[2], quad[3]);
+}
+
 inline float4 decoded(const uint4 bits, const int type, const bool aligned)
 {
     return type == TYPE_F32 ? as_float4(bits) : widened(aligned ? as_ushort4(bits.lo) : convert_ushort4(bits), type);
@@ -69,12 +82,17 @@ inline void stage(__local float4 *slice, const int pitch, const bool deep, const
     }
 }
 
-#define FETCH(terms)                                                                                       \
-    EACH(i, A_SHARE) a_next[i] = fetch(a, A_TYPE, a_at, a_outer, a_inner, A_DEEP, A_ALIGNED,               \
-                                       place_of(i, TILE_ROWS, A_DEEP), first_row, rows, terms);            \
-    EACH(i, B_SHARE) b_next[i] = fetch(b, B_TYPE, b_at, b_outer, b_inner, B_DEEP, B_ALIGNED,               \
-                                       place_of(i, TILE_COLUMNS, B_DEEP), first_column, columns, terms);   \
-    a_at += (terms) * a_inner, b_at += (terms) * b_inner
+#define ADVANCE(terms) a_at += (terms) * a_inner, b_at += (terms) * b_inner, b_terms += B_LISTED * (terms)
+#define FETCH(terms)                                                                                                 \
+    EACH(i, A_SHARE) a_next[i] = fetch(a, A_TYPE, a_at, a_outer, a_inner, A_DEEP, A_ALIGNED,                         \
+                                       place_of(i, TILE_ROWS, A_DEEP), first_row, rows, terms);                      \
+    EACH(i, B_SHARE) {                                                                                               \
+        const int2 place = place_of(i, TILE_COLUMNS, B_DEEP);                                                        \
+        b_next[i] = B_LISTED                                                                                         \
+            ? gather(b, b_at, b_terms, b_columns, place, first_column, columns, terms)                               \
+            : fetch(b, B_TYPE, b_at, b_outer, b_inner, B_DEEP, B_ALIGNED, place, first_column, columns, terms);      \
+    }                                                                                                                \
+    ADVANCE(terms)
 
 #define IS_OWN(i, size) (size * DEPTH / 4 % ITEMS == 0 || get_local_id(0) + i * ITEMS < size * DEPTH / 4)
 #define STAGE                                                                                                         \
@@ -119,7 +137,7 @@ __kernel void product_blocked(ARGUMENTS)
     // The short slice comes first, so that the loop tests no bound. Each fetch stands ahead of a barrier, since
     // NVIDIA's compiler would otherwise move it down to its first use.
     int left = (end_k - first_k - 1) / DEPTH, side = 0;
-    a_at += first_k * a_inner, b_at += first_k * b_inner;
+    ADVANCE(first_k);
     FETCH(end_k - first_k - left * DEPTH);
     STAGE;
     if (left > 0) {
@@ -160,7 +178,7 @@ __kernel void product_blocked(ARGUMENTS)
                 vstorea_half4_rte(whole, 0, (__global half *)c + c_at + row * c_down + column);
             else
                 EACH(i, 4) if (column + i < columns)
-                    store_stored(c, C_TYPE, AT(c, row, column + i), quad[i]);
+                    store_stored(c, C_TYPE, C_AT(C_LISTED, row, column + i), quad[i]);
         }
     }
 }

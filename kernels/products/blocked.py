@@ -55,7 +55,7 @@ class Blocked(Method):
     }
 
     def arranged(self, product: Product) -> Product:
-        return product.transposed() if product.c.down == 1 < product.c.across else product
+        return product.stored_by_rows()
 
     def _ranked(self, product: Product, device: DeviceFacts, shapes: Sequence[_Shape]) -> list[Setting]:
         """From the most promising down. Those that are too large for the device come last."""
@@ -104,7 +104,11 @@ class Blocked(Method):
             **_operand("B", product, term.b.transposed(), product.columns),
             **({"BIAS_TYPE": number_of(product.bias.dtype)} if product.bias else {}),
             "C_TYPE": number_of(c.dtype),
-            "C_ALIGNED": c.across == 1 and product.is_aligned(3, 4, c.at, c.down, product.columns),
+            "B_LISTED": bool(term.b.column_places),
+            "C_LISTED": bool(c.column_places),
+            "C_ALIGNED": c.across == 1
+            and not c.column_places
+            and product.is_aligned(3, 4, c.at, c.down, product.columns),
         }
         return Dispatch(defines, _tiles(product, setting), _group_size(setting))
 
@@ -115,7 +119,11 @@ def _operand(letter: str, product: Product, matrix: Matrix, extent: int) -> dict
     step, pitch, length = (
         (matrix.across, matrix.down, product.depth) if deep else (matrix.down, matrix.across, extent)
     )
-    aligned = step == 1 and product.is_aligned("AB".index(letter), 4, matrix.at, pitch, length)
+    aligned = (
+        step == 1
+        and not matrix.row_places
+        and product.is_aligned("AB".index(letter), 4, matrix.at, pitch, length)
+    )
     return {f"{letter}_TYPE": number_of(matrix.dtype), f"{letter}_DEEP": deep, f"{letter}_ALIGNED": aligned}
 
 

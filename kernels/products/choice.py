@@ -22,7 +22,9 @@ def too_small(operation: Operation) -> str | None:
 
 
 def method_for(product: Product, device: DeviceFacts) -> Method:
-    lying = product.lying()
+    tiled, lying = BLOCKED if is_wide(device) else PANELS, product.lying()
+    if product.is_listed:
+        return tiled
     if lying.rows <= 8 and all(term.b.down == term.a.across == 1 for term in lying.terms):
         return DOTS
     if (
@@ -31,4 +33,4 @@ def method_for(product: Product, device: DeviceFacts) -> Method:
         and all(term.b.across == 1 for term in lying.terms)
     ):
         return ROWS
-    return BLOCKED if is_wide(device) else PANELS
+    return tiled

@@ -30,9 +30,9 @@ inline float total(const wide vector)
 inline void add_terms(float *sums, OPERAND(a), OPERAND(b), const int2 first, const int2 last, const int first_k,
                       const int end_k)
 {
-    int a_rows[WORK_ROWS], b_columns[WORK_COLUMNS];
+    int a_rows[WORK_ROWS], b_places[WORK_COLUMNS];
     EACH(r, WORK_ROWS) a_rows[r] = a_at + min(first.x + r, last.x) * a_outer;
-    EACH(j, WORK_COLUMNS) b_columns[j] = b_at + min(first.y + j, last.y) * b_outer;
+    EACH(j, WORK_COLUMNS) b_places[j] = b_at + min(first.y + j, last.y) * b_outer;
     const int lane = (uint)get_local_id(0) % LANES;
     const int end_of_vectors = a_inner == 1 && b_inner == 1 ? end_k - (end_k - first_k) % WIDTH : first_k;
 
@@ -41,7 +41,7 @@ inline void add_terms(float *sums, OPERAND(a), OPERAND(b), const int2 first, con
     #pragma unroll UNROLL
     for (int k = first_k + lane * WIDTH; k < end_of_vectors; k += LANES * WIDTH) {
         wide from_b[WORK_COLUMNS];
-        EACH(j, WORK_COLUMNS) from_b[j] = load_wide(b, b_type, b_columns[j] + k, ALIGNED);
+        EACH(j, WORK_COLUMNS) from_b[j] = load_wide(b, b_type, b_places[j] + k, ALIGNED);
         EACH(r, WORK_ROWS) {
             const wide from_a = load_wide(a, a_type, a_rows[r] + k, ALIGNED);
             EACH(j, WORK_COLUMNS) {
@@ -59,7 +59,7 @@ inline void add_terms(float *sums, OPERAND(a), OPERAND(b), const int2 first, con
     #pragma unroll 1
     for (int k = end_of_vectors + lane; k < end_k; k += LANES)
         EACH(r, WORK_ROWS) EACH(j, WORK_COLUMNS) sums[r * WORK_COLUMNS + j] +=
-            load_stored(a, a_type, a_rows[r] + k * a_inner) * load_stored(b, b_type, b_columns[j] + k * b_inner);
+            load_stored(a, a_type, a_rows[r] + k * a_inner) * load_stored(b, b_type, b_places[j] + k * b_inner);
 }
 
 __attribute__((vec_type_hint(wide))) __attribute__((reqd_work_group_size(LANES * TEAMS, 1, 1)))

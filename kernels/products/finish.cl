@@ -4,7 +4,7 @@
 
 __kernel void product_finish(const int rows, const int columns, const int terms, const int splits, const int matrices,
                              __global const int *starts, const int has_bias, __global const float *partials,
-                             SURFACE(const, bias), SURFACE(, c))
+                             RESULT)
 {
     const int size = rows * columns, item = get_global_id(0);
     if (item >= matrices * size)

@@ -91,12 +91,13 @@ class Method(ABC):
         term = product.terms[0]
         sizes = (product.rows, product.columns, term.depth, splits, _part_depth(term.depth, splits))
         flags = (int(is_partial), int(bool(product.bias)))
+        lists = (int(bool(term.b.column_places)), term.b.row_places, term.b.column_places)
         return Launch(
             Program((*_HEADERS, f"products/{self.name}.cl"), options),
             f"product_{self.name}",
             (product.matrices * splits * tiles * group_size,),
             (group_size,),
-            (*sizes, product.matrices, starts, *flags, *operands(term), *_results(product), *own),
+            (*sizes, product.matrices, starts, *flags, *operands(term), *lists, *_results(product), *own),
         )
 
 
@@ -121,7 +122,8 @@ def operands(term: Term | None) -> tuple[Argument, ...]:
 
 
 def _results(product: Product) -> tuple[Argument, ...]:
-    return *_fields(product.bias), *_fields(product.c)
+    places = product.c.column_places
+    return *_fields(product.bias), *_fields(product.c), int(bool(places)), places
 
 
 def splits_up_to(most: float) -> int:

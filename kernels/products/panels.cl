@@ -42,6 +42,28 @@ inline void fill_panels(__local wide *panels, OPERAND(b), const int width, const
     }
 }
 
+// The same for a listed b, which is f32. Where a vector's columns are adjacent, it is one load.
+inline void gather_panels(__local wide *panels, OPERAND(b), LIST(b_terms), LIST(b_columns), const int width,
+                          const int terms)
+{
+    for (int v = 0; v < CEIL_DIV(width, PANEL) * PANEL_VECTORS; v++) {
+        __local wide *to = panels + v / PANEL_VECTORS * DEPTH * PANEL_VECTORS + v % PANEL_VECTORS;
+        int places[WIDTH];
+        bool adjacent = true;
+        EACH(j, WIDTH) {
+            places[j] = b_at + b_columns[min(v * WIDTH + j, width - 1)];
+            adjacent &= places[j] == places[0] + j;
+        }
+        for (int k = 0; k < terms; k++) {
+            __global const float *from = (__global const float *)b + b_terms[k];
+            if (adjacent)
+                to[k * PANEL_VECTORS] = WIDE(vload)(0, from + places[0]);
+            else
+                EACH(j, WIDTH) ((__local float *)(to + k * PANEL_VECTORS))[j] = from[places[j]];
+        }
+    }
+}
+
 inline void multiply(__local wide *block, __local const float *strip, __local const wide *panel, const int terms,
                      const bool is_first)
 {
@@ -66,7 +88,10 @@ __kernel void product_panels(ARGUMENTS, const int block_rows, const int block_co
 
     for (int k = first_k; k < end_k; k += DEPTH) {
         const int terms = min(DEPTH, end_k - k);
-        fill_panels(panels, b, b_type, b_at + first_column * b_outer + k * b_inner, b_outer, b_inner, width, terms);
+        if (b_is_listed)
+            gather_panels(panels, b, b_type, b_at, 0, 0, b_terms + k, b_columns + first_column, width, terms);
+        else
+            fill_panels(panels, b, b_type, b_at + first_column * b_outer + k * b_inner, b_outer, b_inner, width, terms);
         for (int top = 0; top < height; top += STRIP_ROWS) {
             // Rows past the end repeat the last one, and are not stored.
             for (int r = 0; r < STRIP_ROWS; r++) {
@@ -78,7 +103,7 @@ __kernel void product_panels(ARGUMENTS, const int block_rows, const int block_co
         }
     }
 
-    const bool is_plain = c_type == TYPE_F32 && c_across == 1 && (!has_bias || bias_across <= 1);
+    const bool is_plain = c_type == TYPE_F32 && c_across == 1 && !c_is_listed && (!has_bias || bias_across <= 1);
     for (int r = 0; r < height; r++) {
         const int row = first_row + r;
         int j = 0;

@@ -27,7 +27,7 @@ class Panels(Method):
     }
 
     def arranged(self, product: Product) -> Product:
-        return product.transposed() if product.c.down == 1 < product.c.across else product
+        return product.stored_by_rows()
 
     def default(self, product: Product, device: DeviceFacts) -> Setting:
         depth = 128 if device.local_memory >= 128 << 10 else 32

@@ -9,13 +9,16 @@
 #define SURFACE(qualifier, name) \
     __global qualifier uchar *name, const int name##_type, int name##_at, const int name##_down, const int name##_across
 #define AT(name, row, column) (name##_at + (row) * name##_down + (column) * name##_across)
+#define LIST(name) __global const int *restrict name
+#define RESULT SURFACE(const, bias), SURFACE(, c), const int c_is_listed, LIST(c_columns)
+#define C_AT(is_listed, row, column) (c_at + (row) * c_down + ((is_listed) ? c_columns[column] : (column) * c_across))
 
 // With several matrices, `starts` has four entries for each: what to add to a_at, b_at, bias_at and c_at.
-// The bias may be c itself.
+// The bias may be c itself. Where b or c is listed, as a convolution's images are, lists take the place of strides.
 #define ARGUMENTS                                                                                      \
     const int rows, const int columns, const int depth, const int splits, const int part_depth,        \
     const int matrices, __global const int *starts, const int is_partial, const int has_bias,          \
-    OPERAND(a), OPERAND(b), SURFACE(const, bias), SURFACE(, c)
+    OPERAND(a), OPERAND(b), const int b_is_listed, LIST(b_terms), LIST(b_columns), RESULT
 
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
 #define EACH(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
@@ -35,8 +38,8 @@
     }                                                                                                         \
     c_at += is_partial ? part * rows * columns : 0
 
-#define STORE_RESULT(row, column, sum)            \
-    store_stored(c, c_type, AT(c, row, column),   \
+#define STORE_RESULT(row, column, sum)                      \
+    store_stored(c, c_type, C_AT(c_is_listed, row, column), \
                  (sum) + (has_bias ? load_stored(bias, bias_type, AT(bias, row, column)) : 0.0f))
 
 // Vectors of WIDTH elements: 4, 8 or 16.

@@ -18,9 +18,15 @@ class Matrix(Struct, frozen=True):
     at: int
     down: int
     across: int
+    # Buffers of `int` that say how far each row and column lies from `at`. The strides then only tell which
+    # axis is the closer packed. An f32 b may have both lists, and c the second.
+    row_places: str | None = None
+    column_places: str | None = None
 
     def transposed(self) -> "Matrix":
-        return replace(self, down=self.across, across=self.down)
+        return Matrix(
+            self.tensor, self.dtype, self.at, self.across, self.down, self.column_places, self.row_places
+        )
 
 
 class Term(Struct, frozen=True):
@@ -57,6 +63,10 @@ class Product(Struct, frozen=True):
     def flops(self) -> int:
         return 2 * self.matrices * self.rows * self.columns * self.depth
 
+    @property
+    def is_listed(self) -> bool:
+        return bool(self.terms[0].b.column_places or self.c.column_places)
+
     def transposed(self) -> "Product":
         starts = list(self.starts)
         starts[0::4], starts[1::4] = starts[1::4], starts[0::4]
@@ -67,6 +77,10 @@ class Product(Struct, frozen=True):
     def lying(self) -> "Product":
         """The same, with no more rows than columns."""
         return self.transposed() if self.rows > self.columns else self
+
+    def stored_by_rows(self) -> "Product":
+        """The same, with c's adjacent elements along a row where it has any."""
+        return self.transposed() if self.c.down == 1 < self.c.across and not self.is_listed else self
 
     def folded(self) -> "Product":
         """A batch that shares b, and whose rows follow on evenly, as one tall matrix."""

@@ -18,16 +18,16 @@ __kernel void product_rows(ARGUMENTS)
     const uint item = get_local_id(0), lane = item % LANES, team = item / LANES;
 
     // Rows past the end repeat the last one. A vector that would cross the end moves back, to end there.
-    int a_rows[WORK_ROWS], b_columns[WORK_VECTORS];
+    int a_rows[WORK_ROWS], b_places[WORK_VECTORS];
     wide sums[WORK_ROWS][WORK_VECTORS];
     EACH(r, WORK_ROWS) a_rows[r] = a_at + min(first_row + r, rows - 1) * a_outer;
-    EACH(v, WORK_VECTORS) b_columns[v] = b_at + min(first_column + (int)(lane + v * LANES) * WIDTH, columns - WIDTH);
+    EACH(v, WORK_VECTORS) b_places[v] = b_at + min(first_column + (int)(lane + v * LANES) * WIDTH, columns - WIDTH);
     EACH(r, WORK_ROWS) EACH(v, WORK_VECTORS) sums[r][v] = 0.0f;
 
     #pragma unroll UNROLL
     for (int k = first_k + team; k < end_k; k += TEAMS) {
         wide from_b[WORK_VECTORS];
-        EACH(v, WORK_VECTORS) from_b[v] = load_wide(b, B_TYPE, b_columns[v] + k * b_inner, ALIGNED);
+        EACH(v, WORK_VECTORS) from_b[v] = load_wide(b, B_TYPE, b_places[v] + k * b_inner, ALIGNED);
         EACH(r, WORK_ROWS) {
             const float from_a = load_stored(a, A_TYPE, a_rows[r] + k * a_inner);
             EACH(v, WORK_VECTORS) sums[r][v] += from_a * from_b[v];

@@ -55,13 +55,13 @@ class Stopwatch:
         )
         return array
 
-    def arrays(self, tensors):
+    def arrays(self, tensors, reach=0.5):
         """Flat: random for an input, since zeros would save power and so time, and NaN for the others."""
         random, arrays = np.random.default_rng(0), {}
         for name, tensor in tensors.items():
             size, dtype = tensor.nbytes // tensor.dtype.size, tensor.dtype.numpy_name
             is_read = tensor.role in (Role.INPUT, Role.ACCUMULATOR)
-            pattern = random.uniform(-0.5, 0.5, min(size, 1_000_003)) if is_read else np.full(1, np.nan)
+            pattern = random.uniform(-reach, reach, min(size, 1_000_003)) if is_read else np.full(1, np.nan)
             arrays[name] = np.resize(pattern.astype(dtype), size) if is_read else np.full(size, np.nan, dtype)
         return arrays
 
