@@ -66,6 +66,8 @@ def _matmul() -> Iterator[str]:
         yield from (
             f"{start}/{sizes}" for sizes in ("b1m1n1k1", "b1m1n512k512", "b1m192n256k320", "b1m2n3k5000")
         )
+        # PoCL 7.1 has lost the guard of a work item's last store, which only such sizes need.
+        yield from (f"{start}/b1m{m}n{n}k16" for m, n in ((64, 52), (50, 64), (113, 127)))
         yield from (f"{start}/b{batch}m33n35k19{bias}" for batch, bias in product((1, 2), ("", "/bias")))
     for sizes in ("b3m5n7k9", "b2m66n35k19"):
         start = f"matmul/f32/{sizes}"
@@ -87,7 +89,15 @@ def _tuned() -> Iterator[str]:
     )
     for splits in ("SPLITS=1", "SPLITS=3"):
         blocked = f"kernel=matmul_blocked:{_SMALL_TILE}:{splits}"
-        for m, n, k in ((2, 4, 4), (31, 60, 8), (32, 64, 12), (33, 68, 16), (70, 132, 100)):
+        for m, n, k in (
+            (2, 4, 4),
+            (31, 60, 8),
+            (32, 52, 8),
+            (29, 64, 8),
+            (32, 64, 12),
+            (33, 68, 16),
+            (70, 132, 100),
+        ):
             yield f"matmul/f32/b2m{m}n{n}k{k}/{blocked}"
 
         for m, n, k in ((1, 1, 1), (5, 15, 31), (6, 16, 128), (7, 17, 129), (13, 33, 300), (400, 550, 40)):
@@ -98,7 +108,7 @@ def _tuned() -> Iterator[str]:
             yield f"matmul/f32/b2m1n{n}k{k}/bias/transposed=wei/kernel=matmul_dots:{splits}"
         yield f"matmul/f32/b1m65n1k40/transposed=src/kernel=matmul_rows:{splits}"
         yield f"matmul/f32/b1m65n1k40/bias=column/kernel=matmul_dots:{splits}"
-    for m, n, k in ((2, 3, 3), (31, 63, 7), (33, 65, 9), (67, 131, 35)):
+    for m, n, k in ((2, 3, 3), (31, 63, 7), (32, 63, 7), (31, 64, 7), (33, 65, 9), (67, 131, 35)):
         yield f"matmul/f16/b2m{m}n{n}k{k}/bias/transposed=wei/kernel=matmul_blocked:{_SMALL_TILE}:SPLITS=1"
     start = "b3m13n35k19"
     for option in ("bias=full", "shared=src", "shared=wei", "transposed=all", "transposed=wei", "pitch=all"):

@@ -20,6 +20,16 @@ COMMANDS = {
     "lstm 128, batch 16": f"{_LSTM} l1t20mb16sic128",
     "lstm 512, batch 64": f"{_LSTM} l1t30mb64sic512",
     "lstm 1024, batch 128, training": f"{_LSTM} --prop=BWD_DW l1t10mb128sic1024",
+    "resnet-50 conv1, batch 16": "--conv --dir=FWD_B mb16ic3ih224oc64oh112kh7sh2ph3",
+    "resnet-50 3x3 of 64, batch 1": "--conv --dir=FWD_B mb1ic64ih56oc64kh3ph1",
+    "resnet-50 3x3 of 64, batch 32": "--conv --dir=FWD_B mb32ic64ih56oc64kh3ph1",
+    "resnet-50 3x3 of 512, batch 32": "--conv --dir=FWD_B mb32ic512ih7oc512kh3ph1",
+    "resnet-50 1x1 of 1024, batch 32": "--conv --dir=FWD_B mb32ic1024ih14oc256kh1",
+    "resnet-50 3x3 of 256, batch 32, data": "--conv --dir=BWD_D mb32ic256ih14oc256kh3ph1",
+    "resnet-50 3x3 of 256, batch 32, weights": "--conv --dir=BWD_W mb32ic256ih14oc256kh3ph1",
+    "resnext 3x3 in groups of 8, batch 32": "--conv --dir=FWD_B g32mb32ic256ih28oc256kh3ph1",
+    "vgg-16 fc7 with relu, batch 128": "--ip --dir=FWD_B --attr-post-ops=relu mb128ic4096oc4096",
+    "bert-base ffn with gelu": "--matmul --attr-post-ops=gelu_erf 384x768:768x3072",
 }
 
 
