@@ -82,7 +82,7 @@ inline void stage(__local float4 *slice, const int pitch, const bool deep, const
     }
 }
 
-#define ADVANCE(terms) a_at += (terms) * a_inner, b_at += (terms) * b_inner, b_terms += B_LISTED * (terms)
+#define ADVANCE(terms) a_at += (terms) * a_inner, b_at += !B_LISTED * (terms) * b_inner, b_terms += B_LISTED * (terms)
 #define FETCH(terms)                                                                                                 \
     EACH(i, A_SHARE) a_next[i] = fetch(a, A_TYPE, a_at, a_outer, a_inner, A_DEEP, A_ALIGNED,                         \
                                        place_of(i, TILE_ROWS, A_DEEP), first_row, rows, terms);                      \

@@ -22,6 +22,7 @@ __kernel void copy(__global const float4 *from, __global float4 *to)
 _ROUNDS = 5
 _ROUND_US = 20_000
 _MOST_CALLS = 40
+_MOST_HOST_US = 5000  # For enqueuing a round, which must be over before the copies ahead of it are.
 
 
 class Stopwatch:
@@ -77,7 +78,8 @@ class Stopwatch:
     def microseconds(self, enqueue):
         """The median for one call, of rounds of calls that follow each other on the device."""
         self._round(enqueue, 1)
-        calls = max(1, min(_MOST_CALLS, int(_ROUND_US / (first := self._round(enqueue, 1)))))
+        first = self._round(enqueue, 1)
+        calls = max(1, int(min(_MOST_CALLS, _ROUND_US / first, _MOST_HOST_US / self._host_us)))
         rounds = _ROUNDS if first < 100_000 else 2
         return statistics.median([first, *(self._round(enqueue, calls) for _ in range(rounds))])
 
@@ -90,6 +92,7 @@ class Stopwatch:
         started = time.perf_counter_ns()
         for _ in range(calls):
             enqueue()
+        self._host_us = (time.perf_counter_ns() - started) / 1000
         after = cl.enqueue_copy(self.queue, *self._spare, byte_count=64)
         after.wait()
         return min(after.profile.start - before.profile.end, time.perf_counter_ns() - started) / calls / 1000
