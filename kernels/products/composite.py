@@ -70,7 +70,7 @@ def tuned_twin(
     general: Kernel,
     make: Callable[[Any, DeviceFacts], Plan],
     objection: Callable[[Any], str | None] = lambda _: None,
-    reserve: Callable[[Any], str | None] = lambda _: None,
+    reserve: Callable[[Any, DeviceFacts], str | None] = lambda *_: None,
 ) -> Kernel:
     """A kernel with the key of a general one, which takes its place for large problems."""
     return replace(
@@ -80,5 +80,5 @@ def tuned_twin(
         objection=objection,
         plan=lambda operation: make(operation, MODEST_GPU),
         tuner=_Fitted(make, objection),
-        reserve=lambda operation, _: too_small(operation) or reserve(operation),
+        reserve=lambda operation, device: too_small(operation) or reserve(operation, device),
     )

@@ -16,12 +16,14 @@ from kernels.primitives import products as builders
 from kernels.primitives.steps import TABLE, Steps
 from kernels.primitives.walks import Walk
 from kernels.products.composite import Products, tuned_twin
+from kernels.products.method import is_wide
 from kernels.products.product import Matrix, Product, Term, ceil_div
 
 _Operation = Convolution | FusedMatmul
 
 _PITCH_GRAIN = 16  # The general plan fills the rows of its second factor up to a multiple of it.
 _FEWEST_CHANNELS = 8  # In a group. With fewer, most of a tile is padding.
+_LEAST_WEIGHTS = 1 << 19  # In a group. Fewer stay in a core's cache, and the general kernel is then as fast.
 
 
 class _TunedSteps(Steps):
@@ -29,6 +31,8 @@ class _TunedSteps(Steps):
 
     def __init__(self, operation: _Operation, device: DeviceFacts) -> None:
         super().__init__(operation)
+        if is_wide(device):
+            self.run = 2  # So that neighbouring work items touch neighbouring elements.
         self._products = Products(device)
         self._walks: dict[int, Walk] = {}  # By their places in the table.
         self._terms = Walk(())  # Of the next contraction.
@@ -106,10 +110,18 @@ def _objection(operation: _Operation) -> str | None:
     return _objection(fused) if fused else None
 
 
-def _reserve(operation: _Operation) -> str | None:
-    if isinstance(operation, Convolution) and operation.groups > 1 and operation.outputs < _FEWEST_CHANNELS:
-        return f"is kept for groups of {_FEWEST_CHANNELS} output channels or more"
-    return None
+def _reserve(operation: _Operation, device: DeviceFacts) -> str | None:
+    if isinstance(operation, FusedMatmul):
+        outputs, weights = operation.result.shape[-1], operation.result.shape[-1] * operation.depth
+    else:
+        outputs, weights = operation.outputs, operation.outputs * operation.inputs * operation.taps
+    if not is_wide(device):
+        return None if weights >= _LEAST_WEIGHTS else "is kept, on a CPU, for 2^19 weights or more in a group"
+    return (
+        None
+        if outputs >= _FEWEST_CHANNELS
+        else f"is kept for {_FEWEST_CHANNELS} output channels or more in a group"
+    )
 
 
 _BUILDERS: dict[str, Callable[[Steps, Any], None]] = {

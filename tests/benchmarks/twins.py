@@ -39,14 +39,18 @@ def main():
     parser.add_argument("--match", default="", help="Keep the cases whose names it is found in.")
     options = parser.parse_args()
     watch = Stopwatch(options.device)
-    print(f"{watch.facts.title}, driver {watch.facts.driver}\n{'GFLOP/s':<42}{'general':>9}{'pick':>9}")
+    print(f"{watch.facts.title}, driver {watch.facts.driver}")
+    print(f"{'GFLOP/s':<42}{'general':>9}{'tuned':>9}{'pick':>14}")
     for name, command in COMMANDS.items():
         if not re.search(options.match, name):
             continue
         operation = cases_of(command, "current")[0].operation()
-        pick, general, *_ = select(operation, watch.facts, built_in())
+        ranking = select(operation, watch.facts, built_in())
+        general = next(one for one in ranking if not one.kernel.reserve)
+        twin = f"{general.kernel.name.removesuffix('_general')}_tuned"
+        [tuned] = select(operation, watch.facts, built_in(), twin)
         tensors, times, results = operation.tensors(), [], []
-        for candidate in (general, pick):
+        for candidate in (general, tuned):
             buffers = {name: watch.upload(array) for name, array in watch.arrays(tensors, 0.05).items()}
             times.append(watch.microseconds(watch.runner(candidate.plan, buffers)))
             outputs = (name for name, tensor in tensors.items() if tensor.role is Role.OUTPUT)
@@ -54,7 +58,7 @@ def main():
         for expected, got in zip(*results, strict=True):
             np.testing.assert_allclose(got, expected, atol=0.01 * np.nanmax(np.abs(expected)))
         speeds = "".join(f"{operation.flops / us / 1000:9,.0f}" for us in times)
-        print(f"{name:<42}{speeds}{times[0] / times[1]:7.1f}x  {pick.kernel.name}", flush=True)
+        print(f"{name:<42}{speeds}{times[0] / times[1]:7.1f}x  {ranking[0].kernel.name}", flush=True)
 
 
 if __name__ == "__main__":

@@ -5,8 +5,11 @@ import itertools
 import pytest
 
 from kernels.library import built_in
+from kernels.products.choice import BLOCKED
 from kernels.selector import select
 from suites.catalog import parse_case
+from suites.context import Context
+from tests.support.bench import cases_of
 from tests.support.records import facts
 
 DEVICES = [
@@ -53,3 +56,45 @@ def test_no_part_of_a_split_depth_is_empty():
         [pick] = select(matmul, DEVICES[2], built_in(), f"matmul_panels:SPLITS={splits}")
         parts, depth = pick.plan.launches[0].arguments[3:5]
         assert (parts - 1) * depth < k <= parts * depth
+
+
+@pytest.mark.parametrize(
+    ("command", "kernel"),
+    [
+        ("--conv --dir=FWD_B g2mb3ic6ih9iw21oc14kh3kw2sh2ph1pw1", "conv_tuned"),
+        ("--conv --dir=BWD_D mb2ic7ih9oc17kh3sh2ph1dh1", "conv_tuned"),
+        ("--conv --dir=BWD_WB --dt=bf16 mb5ic3ih12oc5kh3ph1", "conv_tuned"),
+        ("--ip --attr-post-ops=relu mb19ic33oc21", "ip_tuned"),
+        ("--matmul --attr-post-ops=sum 3x11x40:1x40x19", "fused_matmul_tuned"),
+        ("--rnn --alg=VANILLA_GRU --activation=UNDEF --prop=BWD_DW l2t3mb9sic11", "rnn_f32_tuned"),
+    ],
+)
+def test_a_tuned_twin_is_right(bench, command, kernel):
+    finding = cases_of(command, "current")[0].run(bench.with_context(Context(kernel=kernel)))
+    assert (finding.outcome, finding.message, finding.kernel) == ("pass", "", kernel)
+
+
+def test_the_blocked_product_reads_a_convolutions_images_through_lists(bench, monkeypatch):
+    monkeypatch.setattr("kernels.products.composite.method_for", lambda *_: BLOCKED)
+    setting = {"TILE_ROWS": 16, "TILE_COLUMNS": 32, "WORK_ROWS": 4, "WORK_COLUMNS": 4, "DEPTH": 8, "ORDER": 0}
+    monkeypatch.setattr(BLOCKED, "default", lambda *_: setting | {"SPLITS": 2})
+    [case] = cases_of("--conv --dir=FWD_B g2mb3ic10ih7oc40kh3ph1", "current")
+    finding = case.run(bench.with_context(Context(kernel="conv_tuned")))
+    assert (finding.outcome, finding.message) == ("pass", "")
+
+
+@pytest.mark.parametrize(
+    ("command", "on_gpu", "on_cpu"),
+    [
+        ("--conv mb1ic8ih8oc8kh3", "conv_general", "conv_general"),
+        ("--conv mb8ic64ih56oc64kh3", "conv_tuned", "conv_general"),
+        ("--conv mb8ic256ih14oc256kh3", "conv_tuned", "conv_tuned"),
+        ("--conv g256mb8ic256ih56oc256kh3", "conv_general", "conv_general"),
+        ("--conv --dt=u8:s8:s32 mb8ic256ih14oc256kh3", "conv_general", "conv_general"),
+        ("--ip mb64ic1024oc1024", "matmul_blocked", "matmul_panels"),
+        ("--rnn --alg=VANILLA_LSTM --activation=UNDEF l1t9mb64sic512", "rnn_f32_tuned", "rnn_f32_tuned"),
+    ],
+)
+def test_a_tuned_kernel_leads_where_it_pays(command, on_gpu, on_cpu):
+    operation = cases_of(command, "current")[0].operation()
+    assert [select(operation, DEVICES[n], built_in())[0].kernel.name for n in (0, 3)] == [on_gpu, on_cpu]
