@@ -8,8 +8,8 @@ from typing import ClassVar
 import numpy as np
 from msgspec.structs import replace
 
-from kernels.descriptors.tensor import Operation
-from kernels.errors import CheckerError, Unimplemented
+from kernels.descriptors.tensor import Operation, Role
+from kernels.errors import Unimplemented
 from kernels.runtime.device import Lap
 from kernels.selector import select
 from suites.case import Bench, Finding, Lowered, Outcome, Phase, Timing
@@ -76,6 +76,8 @@ def race(heat: Heat, bench: Bench) -> Finding:
     operation = case.operations()[heat.operation]
     if operation.name not in REFERENCES:
         raise Unimplemented(f"{operation.name} is checked only as a part of its spec, and cannot be tuned")
+    if not any(tensor.elements for tensor in operation.tensors().values() if tensor.role is not Role.INPUT):
+        raise Unimplemented("its result is empty, so there is nothing to time")
     bench.enter(Phase.FILL, None, operation.flops)
     require_room(operation.tensors(), bench.device.facts)
     lanes = [_lane(entrant, operation, bench) for entrant in heat.entrants]
@@ -95,8 +97,6 @@ def _lane(entrant: Entrant, operation: Operation, bench: Bench) -> _Lane:
     [candidate] = select(operation, bench.device.facts, bench.context.kernels(), entrant.variant)
     if candidate.source != entrant.source:
         raise Unimplemented(f"this worker's clfarm has another source of {entrant.variant.kernel}")
-    if not candidate.plan.launches:
-        raise CheckerError("it launches nothing, so it has no time")
     return _Lane(bench, str(entrant.variant), candidate.plan, operation.tensors(), operation.flops)
 
 

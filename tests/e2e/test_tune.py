@@ -52,7 +52,7 @@ def test_a_wrong_but_fast_candidate_never_wins_and_the_winner_runs(clfarm, ways)
     assert "a tuning decided: mine:WAY=5 took" in shown
     assert "untuned, the pick is mine:WAY=1" in shown
     assert "mine:WAY=5" in clfarm("tunings", "--match", "mine", "--forget").stdout
-    assert "nothing is tuned" in clfarm("tunings").stderr
+    assert (clfarm.folder / "home" / "tunings.jsonl").read_text() == ""
 
 
 def test_a_farms_tunings_reach_its_sweeps(clfarm, machine, server, ways):
@@ -63,12 +63,6 @@ def test_a_farms_tunings_reach_its_sweeps(clfarm, machine, server, ways):
     shown = tuner("tune", "--case", CASE, *pack, "--kernel", "mine", *farm).stdout
     assert "mine:WAY=5 wins" in shown
     assert "the untuned pick is not right" in shown
-    assert (
-        "no candidate was right"
-        in tuner(
-            "tune", "--case", CASE.replace("512", "9"), *pack, "--kernel", "mine:WAY=1", *farm, status=1
-        ).stdout
-    )
 
     clfarm.start("serve", *farm)
     wait_for(lambda: any(one.run is None for one in present(server)), "`clfarm serve`")

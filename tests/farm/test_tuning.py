@@ -6,13 +6,14 @@ import pytest
 from msgspec.structs import replace
 
 from farm.contexts import read_context
+from farm.tuning.meeting import Placing
 from farm.tuning.race import Race
 from farm.tuning.store import FileStore, ServerStore
 from kernels.tunings import Tuning
 from suites.case import Finding, Outcome, Timing
 from tests.support.bench import cases_of
 from tests.support.packs import write_pack
-from tests.support.records import facts
+from tests.support.records import facts, unit
 
 [MATMUL] = (case.operation() for case in cases_of("--matmul 64x64:64x64"))
 ONE = Tuning(
@@ -50,6 +51,14 @@ def test_a_lucky_heat_or_a_time_of_zero_never_wins(tmp_path, heat_us, final):
     race = finished(read_context([write_pack(tmp_path, tune="{ A = [1, 2, 3] }")], None), judge)
     assert (str(race.winner.variant), race.winner.is_confirmed) == ("mine:A=3", True)
     assert min(race.tunings("", 0.0), key=lambda one: one.time_us).tunables == {"A": 3}
+
+
+def test_where_no_candidate_is_right_there_is_no_winner(tmp_path):
+    context = read_context([write_pack(tmp_path, tune="{ A = [1, 2] }")], "mine")
+    race = finished(context, lambda variant, _: Outcome.FAIL if "mine" in variant else 1.0)
+    placing = Placing("case", unit(), race)
+    assert (race.winner, placing.is_red, placing.message) == (None, True, "no candidate was right")
+    assert [(one.kernel, one.time_us) for one in race.tunings("", 0.0)] == [("mine", None)]
 
 
 def test_a_hopeless_built_in_kernel_costs_one_build():
