@@ -11,7 +11,7 @@ from workers.protocol import FAILURES
 
 _BATCH_SECONDS = 1.0
 _WORK_FOR_A_START = 4  # So many times as long as a program takes to start.
-_WORK_FOR_AN_EXECUTOR = 3.0  # Seconds.
+_WORK_FOR_AN_EXECUTOR = 1.5  # Seconds.
 _MOST_BYTES = 1 << 20  # Of cases' own data. The case that goes past it is the batch's last.
 _FIRST_BATCH, _LARGEST_BATCH = 4, 1000
 _SEND_SECONDS = 0.001  # What a batch costs its coordinator.
@@ -97,6 +97,7 @@ class Pace:
     def batch_size(self, unsent: int, units: int) -> int:
         """About a second of work. Less at first, and less near the end, so that twins finish together."""
         seconds = max(_BATCH_SECONDS, _WORK_FOR_A_START * self.startup)
+        seconds /= min(self.width, 4)  # So that few cases wait behind a large one while executors are free.
         size = min(seconds / max(self.seconds, 1e-6), max(_FIRST_BATCH, 4 * self.trials), _LARGEST_BATCH)
         share = max(unsent / (2 * units), min(unsent / units, self.startup / max(self.seconds, 1e-6)))
         if (

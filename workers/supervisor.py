@@ -35,6 +35,14 @@ _LEAST_SECONDS = {
 _COLD_SECONDS = 3.0  # For what a driver compiles at a kernel's first launch.
 _KEPT_BYTES = 8192
 
+EXECUTOR_DEFAULTS = {
+    # The references' matrices are mostly small, and BLAS threads that spin starve a CPU device.
+    "OPENBLAS_NUM_THREADS": "1",
+    # Or glibc gives each large temporary array back, and every page of the next one faults.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
+}
+
 _DOING = {
     Phase.START: "while loading and probing the driver",
     Phase.WAIT: "while waiting for its turn",
@@ -63,8 +71,7 @@ class _Process:
     def __init__(self, device: Socket) -> None:
         ours, theirs = socket.socketpair()
         self.backtrace = tempfile.TemporaryFile()  # noqa: SIM115
-        # The references' matrices are mostly small, and BLAS threads that spin starve a CPU device.
-        environment = device.driver.environment({"OPENBLAS_NUM_THREADS": "1", **os.environ})
+        environment = device.driver.environment({**EXECUTOR_DEFAULTS, **os.environ})
         with theirs:
             self.popen = processes.spawn(
                 "workers.executor",

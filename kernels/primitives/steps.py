@@ -26,6 +26,8 @@ class Steps:
     A step writes over its first array if that is scratch, unless told to `keep` it.
     """
 
+    run = _RUN  # Elements for each work item of stream.cl.
+
     def __init__(self, primitive: Primitive | None = None) -> None:
         self.real = DataType.F64 if primitive and primitive.is_double else DataType.F32
         self._launches: list[Launch] = []
@@ -38,6 +40,7 @@ class Steps:
     def launch(self, file: str, entry: str, items: int, *arguments: Argument, whole: bool = False) -> None:
         if items:
             options = ("-DDOUBLE",) * (self.real is DataType.F64) + ("-DWHOLE",) * whole
+            options += (f"-DRUN={self.run}",) * (file == "stream.cl" and self.run != _RUN)
             self._launches.append(Launch.over(items, _program(file, options), entry, *arguments))
 
     def tabled(self, numbers: Sequence[int] | Walk) -> int:
@@ -132,7 +135,7 @@ class Steps:
 
     def clear(self, port: Port) -> None:
         elements = port.tensor.nbytes // port.dtype.size
-        self.launch("stream.cl", "clear", -(-elements // _RUN), elements, port.dtype.size, port.name)
+        self.launch("stream.cl", "clear", -(-elements // self.run), elements, port.dtype.size, port.name)
 
     def finish(self, array: Port, primitive: Primitive) -> None:
         """From what the primitive computed to its stored result."""
@@ -171,7 +174,7 @@ class Steps:
     def _stream(self, entry: str, walk: Walk, *arguments: Argument) -> None:
         rows, length, step = walk.in_rows()
         where = rows.elements, length, step, TABLE, self.tabled(rows)
-        self.launch("stream.cl", entry, rows.elements * -(-length // _RUN), *where, *arguments)
+        self.launch("stream.cl", entry, rows.elements * -(-length // self.run), *where, *arguments)
 
 
 def linear(alpha: float, beta: float = 0.0) -> Apply:

@@ -3,7 +3,9 @@
 // The arrays are rows of `length` elements. A row's elements lie `step` apart in the tensor, from where the
 // walk puts the row. A work item takes RUN elements of one row.
 
+#ifndef RUN
 #define RUN 32  // As in steps.py.
+#endif
 
 #define ROWS const int rows, const int length, const int step, __global const int *walks, const int walk
 #define LOCATE_RUN                                                                       \

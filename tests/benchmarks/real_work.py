@@ -13,6 +13,7 @@ from farm import folders
 from farm.local.machine import all_units, discover
 from farm.targets import matching
 from tests.benchmarks import rig
+from workers.supervisor import EXECUTOR_DEFAULTS
 
 ROUNDS = 3
 
@@ -41,7 +42,7 @@ def bare_loop(index, *sources):
 
 def main(*sources):
     (unit, socket), sources = chosen(), rig.absolute(sources)
-    environment = socket.driver.environment({"OPENBLAS_NUM_THREADS": "1", **os.environ})
+    environment = socket.driver.environment({**EXECUTOR_DEFAULTS, **os.environ})
 
     def bare():
         started = time.perf_counter()
