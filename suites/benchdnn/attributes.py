@@ -88,10 +88,14 @@ def quantities(text: str, usual_type: str) -> dict[str, Quantity]:
     return found
 
 
+def _side_tag(text: str) -> str:
+    return "any" if text == "grouped" else spelled_tag(text)  # That one follows --grouped.
+
+
 def _side(parts: list[str]) -> Side:
     if not 1 <= len(parts) <= 4 or not all(re.fullmatch(r"[0-9]+(x[0-9]+)*", one) for one in parts[3:]):
         raise ValueError("a binary post-op reads like add:f32, add:f32:per_oc or add:f32:3:ab")
-    parsers: tuple[Callable[[str], str], ...] = (data_type, _policy, spelled_tag, str)
+    parsers: tuple[Callable[[str], str], ...] = (data_type, _policy, _side_tag, str)
     return Side(*(parse(part) for parse, part in zip(parsers, parts, strict=False)))
 
 

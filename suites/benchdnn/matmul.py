@@ -40,8 +40,6 @@ def _descriptor(text: str) -> tuple[str, str]:
     if not re.fullmatch(r"\d{1,18}(x\d{1,18})+(:\d{1,18}(x\d{1,18})+){1,2}", sizes, re.ASCII):
         raise ValueError("it must read MxK:KxN, perhaps with batch sizes ahead and dst's sizes behind")
     src, wei, *dst = dims.shapes(sizes)
-    if len(src) != len(wei) or any(len(shape) != len(src) for shape in dst):
-        raise ValueError("the tensors need the same number of sizes")
     shapes = [src, wei, *(shape for shape in dst if shape != _product_shape(src, wei))]
     return dims.spelled(shapes), name.strip('"\u201c\u201d')
 
@@ -60,7 +58,7 @@ def _resized(descriptor: str, sizes: dict[str, int]) -> str:
     """An operand that was broadcast along a batch axis still is."""
     shapes = []
     for shape, names in zip(dims.shapes(descriptor), ("MK", "KN"), strict=False):
-        batch = [size if size == 1 else sizes[f"B{axis}"] for axis, size in enumerate(shape[:-2])]
+        batch = [size if size == 1 else sizes.get(f"B{axis}", size) for axis, size in enumerate(shape[:-2])]
         shapes.append("x".join(map(str, (*batch, *(sizes[name] for name in names)))))
     return ":".join(shapes)
 
@@ -72,6 +70,8 @@ def _split(state: State) -> Iterator[State]:
 
 
 def _normalize(settings: Settings, descriptor: str) -> tuple[Settings, str]:
+    if not settings["grouped"] and len({part.count("x") for part in descriptor.split(":")}) > 1:
+        raise ValueError("the tensors need the same number of sizes")
     return {k: v for k, v in settings.items() if k != "bia_mask" or settings["bia-dt"] != "undef"}, descriptor
 
 

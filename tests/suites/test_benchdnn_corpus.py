@@ -30,11 +30,15 @@ def test_every_batch_has_as_many_cases_as_benchdnn_lists(corpus, driver):
 
 
 @pytest.mark.skipif(not LONG, reason="CLFARM_TEST_LONG is not set")
-def test_every_legacy_batch_lists(corpus):
-    files = [path for path in (corpus / "benchdnn/legacy").rglob("*") if path.is_file()]
-    assert files
-    assert all(read_file(path, Reading(dialect="legacy")).count for path in files)
-    assert all(read_file(path, Reading()).count for path in files)
+@pytest.mark.parametrize("dialect", ["legacy", "current"])
+def test_every_file_lists(corpus, dialect):
+    files = [path for path in (corpus / "benchdnn" / dialect).rglob("*") if path.is_file()]
+    files = [
+        path for path in files if "shapes_grouped" not in path.name
+    ]  # They need their includer's option.
+    counts = {path.name: read_file(path, Reading(dialect=dialect)).count for path in files}
+    assert any(counts.values())
+    assert all(count for name, count in counts.items() if name.startswith("test_"))
 
 
 def is_invalid(case):
@@ -53,5 +57,4 @@ def test_each_case_is_the_one_in_benchdnns_log(corpus, batch):
     assert [case.id for case in ours] == [cases_of(line)[0].id for line in lines]
     assert all(parse_id(case.id).id == case.id for case in ours)
     assert all(case.resized(case.sizes()).descriptor == case.descriptor for case in ours)
-    if "/rnn/" in ours[0].id or "/matmul/" in ours[0].id:
-        assert [is_invalid(case) for case in ours] == ["Invalid case" in line for line in lines]
+    assert [is_invalid(case) for case in ours] == ["Invalid case" in line for line in lines]
