@@ -41,21 +41,21 @@ def _parts(text: str, is_legacy: bool = False) -> tuple[spatial.Image, str, str]
     return image, eps, name
 
 
-def _spelled(image: spatial.Image, eps: str) -> str:
-    return f"{image}{'' if eps == _DEFAULT_EPS else f'eps{eps}'}"
+def _spelled(image: spatial.Image, eps: str, is_legacy: bool) -> str:
+    return image.spelled(is_legacy) + ("" if eps == _DEFAULT_EPS else f"eps{eps}")
 
 
 def _descriptor(text: str, is_legacy: bool = False) -> tuple[str, str]:
     image, eps, name = _parts(text, is_legacy)
-    return _spelled(image, eps), name
+    return _spelled(image, eps, is_legacy), name
 
 
 def _sizes(descriptor: str) -> dict[str, int]:
     return _parts(descriptor)[0].sizes()
 
 
-def _resized(descriptor: str, sizes: dict[str, int]) -> str:
-    return _spelled(spatial.Image.of(sizes), _parts(descriptor)[1])
+def _resized(descriptor: str, sizes: dict[str, int], is_legacy: bool = False) -> str:
+    return _descriptor(_spelled(spatial.Image.of(sizes), _parts(descriptor)[1], is_legacy), is_legacy)[0]
 
 
 def _lower(settings: Settings, descriptor: str) -> Normalization:
@@ -117,7 +117,7 @@ LEGACY = Driver(
     has_match=True,
     descriptor=partial(_descriptor, is_legacy=True),
     sizes=_sizes,
-    resized=_resized,
+    resized=partial(_resized, is_legacy=True),
     normalize=spatial.with_minibatch,
     suite=suite_by_type("bnorm", "dt"),
     lower=_lower,

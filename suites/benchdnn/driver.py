@@ -1,6 +1,7 @@
 """What the grammar needs to know of a benchdnn driver: its options, its descriptors and their meaning."""
 
 import re
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
@@ -63,7 +64,9 @@ def basic_regex(text: str) -> str:
         r"\\.|[+?|(){}]", lambda m: m[0][1] if m[0][1:] in tuple("+?|(){}") else m[0].rjust(2, "\\"), text
     )
     try:
-        return re.compile(re.sub(r"^\*", r"\\*", swapped)).pattern
+        # Python warns of [a--b] and its like, which may one day be operations on sets.
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            return re.compile(re.sub(r"^\*", r"\\*", swapped)).pattern
     except re.error as error:
         raise ValueError(f"it takes a regular expression: {error}") from None
 

@@ -25,7 +25,7 @@ from suites.benchdnn.matmul import PLAIN_TYPES
 
 def _descriptor(text: str, is_legacy: bool = False) -> tuple[str, str]:
     image, name = spatial.image(text, ("ic", "oc"), is_legacy)
-    return str(image), name
+    return image.spelled(is_legacy), name
 
 
 def _image(descriptor: str) -> spatial.Image:
@@ -36,8 +36,8 @@ def _sizes(descriptor: str) -> dict[str, int]:
     return _image(descriptor).sizes()
 
 
-def _resized(_: str, sizes: dict[str, int]) -> str:
-    return str(spatial.Image.of(sizes))
+def _resized(_: str, sizes: dict[str, int], is_legacy: bool = False) -> str:
+    return _descriptor(spatial.Image.of(sizes).spelled(is_legacy), is_legacy)[0]
 
 
 def _lower(settings: Settings, descriptor: str) -> InnerProduct | Matmul:
@@ -105,7 +105,7 @@ LEGACY = Driver(
     options=(options.direction("FWD_B"), legacy.CONFIGURATION, legacy.ATTRIBUTE, options.MINIBATCH),
     descriptor=partial(_descriptor, is_legacy=True),
     sizes=_sizes,
-    resized=_resized,
+    resized=partial(_resized, is_legacy=True),
     normalize=weighted.normalize,
     suite=suite_by_type("ip", "cfg"),
     lower=_lower,

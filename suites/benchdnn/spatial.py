@@ -150,8 +150,10 @@ class Image(NamedTuple):
     oc: int | None
     space: tuple[int, ...]
 
-    def __str__(self) -> str:
-        space = "".join(f"i{axis}{size}" for axis, size in _stated(self.space).items())
+    def spelled(self, legacy: bool = False) -> str:
+        """The legacy dialect does not take a lone depth for a cube."""
+        stated = (_named if legacy and len(self.space) == 3 else _stated)(self.space)
+        space = "".join(f"i{axis}{size}" for axis, size in stated.items())
         return (
             f"{'' if self.mb == 2 else f'mb{self.mb}'}ic{self.ic}{space}{f'oc{self.oc}' if self.oc else ''}"
         )

@@ -41,6 +41,14 @@ def test_every_file_lists(corpus, dialect):
     assert all(count for name, count in counts.items() if name.startswith("test_"))
 
 
+@pytest.mark.skipif(not LONG, reason="CLFARM_TEST_LONG is not set")
+def test_every_legacy_id_parses_back_into_its_case(corpus):
+    batches = (corpus / "benchdnn/legacy").rglob("test_*")
+    cases = [entry.case for path in batches for entry in read_file(path, Reading(dialect="legacy"))]
+    assert [parse_id(case.id).id for case in cases] == [case.id for case in cases]
+    assert all(case.resized(case.sizes()).descriptor == case.descriptor for case in cases)
+
+
 def is_invalid(case):
     try:
         case.operation()
