@@ -1,5 +1,6 @@
 """Finds a run that another process coordinates or did, and follows it."""
 
+import itertools
 import time
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from workers.roster import Member
 
 _POLL_SECONDS = 0.25
+_MOST_RESULTS = 50_000  # For a frame, while it catches up.
 
 
 class Lookup:
@@ -103,7 +105,7 @@ def follow(run: Run, lookup: Lookup, history: History, display_for: DisplayFor) 
         with display_for(board) as display:
             # A new coordinator may have new targets, and fewer results.
             while is_running(run) and (run.epoch, run.parts) == (board.run.epoch, board.run.parts):
-                results = list(history.results_after(run, board.total.done))
+                results = list(itertools.islice(history.results_after(run, board.total.done), _MOST_RESULTS))
                 board.add_all(results)
                 time.sleep(_POLL_SECONDS)
                 try:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from farm import __version__, folders, naming
 from farm.contexts import remarks_on_skips
-from farm.history import History
+from farm.history import History, totals
 from farm.history.database import HistoryError
 from farm.history.store import Superseded
 from farm.local.private_farm import private_farm
@@ -154,10 +154,8 @@ def take_over(run: Run, site: Site, history: History, warn: Warn, insist: bool =
 
 
 def board_of(run: Run, history: History) -> Scoreboard:
-    board = Scoreboard(run)
-    for result in history.results(run):
-        board.add(result)
-    return board
+    with rare_collections():
+        return totals.board_of(run, history)
 
 
 def conduct(
@@ -189,6 +187,7 @@ def conduct(
             board.run = history.update(replace(run, finished=time.time(), remarks=remarks))
     except HistoryError as error:
         raise HistoryError(f"{error}. After that, `clfarm resume {run.id}` goes on with the run") from None
+    totals.keep(board, history)
     if site.desk:
         _leave_with_the_farm(board.run, site.desk, site.server, history)
     return board

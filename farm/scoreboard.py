@@ -9,11 +9,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from farm.judging import Status, exit_status
 from farm.records import Result, Run, Verdict
 from suites.case import Outcome
 from workers.discovery import host_name
 from workers.protocol import Unit
+
+TOTALS_FORMAT = 1  # Rises when `Totals` or its meaning changes. Those of another format are worked out again.
 
 _PLAIN_PASS = (Outcome.PASS, Verdict.OK)
 _KEPT = 50
@@ -87,6 +92,27 @@ class Race:
         return math.exp(self.log_sum / self.cases)
 
 
+class Totals(Struct, frozen=True, kw_only=True):
+    """All that a scoreboard holds, as history keeps it."""
+
+    total: Score
+    units: list[tuple[Unit, Score]]
+    targets: dict[int, Score]
+    cells: dict[tuple[str, int], Score]
+    outcomes: dict[Outcome, int]
+    verdicts: dict[Verdict, int]
+    kernels: set[str | None]
+    races: dict[tuple[int, str], Race]
+    picks: dict[int, Race]
+    excuses: dict[tuple[int, Outcome, str], int]
+    needless_skips: list[Result]
+    curves: list[Result]
+    noted: int
+    newest_failures: list[Result]
+    builds: dict[tuple[str | None, str, str], dict[str, set[str]]]
+    slowest: list[tuple[float, int, Result]]
+
+
 class Scoreboard:
     def __init__(self, run: Run) -> None:
         self.run = run
@@ -107,6 +133,43 @@ class Scoreboard:
         # The units that ran each build, by program, model and driver.
         self._builds: defaultdict[tuple[str | None, str, str], dict[str, set[str]]] = defaultdict(dict)
         self._slowest: list[tuple[float, int, Result]] = []
+        self.restored = 0  # Results that came from `Totals`.
+
+    def totals(self) -> Totals:
+        return Totals(
+            total=self.total,
+            units=list(self.units.items()),
+            targets=self.targets,
+            cells=self.cells,
+            outcomes=self.outcomes,
+            verdicts=self.verdicts,
+            kernels=self.kernels,
+            races=self.races,
+            picks=self.picks,
+            excuses=self.excuses,
+            needless_skips=list(map(_without_data, self.needless_skips)),
+            curves=list(map(_without_data, self.curves)),
+            noted=self.noted,
+            newest_failures=list(map(_without_data, self.newest_failures)),
+            builds=self._builds,
+            slowest=[(time_us, serial, _without_data(one)) for time_us, serial, one in self._slowest],
+        )
+
+    def restore(self, totals: Totals) -> None:
+        """Of an empty scoreboard."""
+        self.total, self.restored, self.noted = totals.total, totals.total.done, totals.noted
+        self.kernels, self._slowest = totals.kernels, totals.slowest
+        self.needless_skips, self.curves = totals.needless_skips, totals.curves
+        self.units.update(totals.units)
+        self.targets.update(totals.targets)
+        self.cells.update(totals.cells)
+        self.outcomes.update(totals.outcomes)
+        self.verdicts.update(totals.verdicts)
+        self.races.update(totals.races)
+        self.picks.update(totals.picks)
+        self.excuses.update(totals.excuses)
+        self.newest_failures.extend(totals.newest_failures)
+        self._builds.update(totals.builds)
 
     def add(self, result: Result) -> None:
         self.add_all([result])
@@ -180,6 +243,10 @@ class Scoreboard:
     @property
     def status(self) -> Status:
         return status_of(self.run, self.total)
+
+
+def _without_data(result: Result) -> Result:
+    return replace(result, case=replace(result.case, data=None))
 
 
 def _likeness(result: Result) -> tuple[str, int, Unit, Outcome, Verdict]:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -168,10 +169,13 @@ def check_outputs(json_file: Path | None, junit_file: Path | None, sources: Iter
 
 
 def present(run: "Run", history: "History", json_file: Path | None, junit_file: Path | None) -> None:
+    from farm.history import totals
     from farm.launch import board_of
 
-    with history.snapshot():
-        conclude(board_of(run, history), history, json_file, junit_file)
+    with ExitStack() as afterwards, history.snapshot():
+        board = board_of(run, history)
+        afterwards.callback(totals.keep, board, history)
+        conclude(board, history, json_file, junit_file)
 
 
 def conclude(

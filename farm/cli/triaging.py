@@ -74,11 +74,12 @@ def baseline(
 
 
 def traced_groups(run: "Run", lookup: "Lookup", history: "History") -> "list[Group]":
+    from farm.history.columns import Columns
     from farm.triage.grouping import groups_of
     from farm.triage.origins import trace
 
     with history.snapshot():
-        groups = groups_of(lambda red_only: history.results(run, red_only))
+        groups = groups_of(lambda red_only: history.results(run, red_only), Columns(history, run))
     trace(groups, run, _runs_before(run, lookup, history), history)
     return groups
 

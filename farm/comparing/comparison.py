@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from farm.comparing.noise import Noise, is_timed
@@ -60,9 +61,9 @@ class Comparison:
         self.remarks: list[str] = []
         self.pairs = [Pair(*places) for places in paired(before.places, after.places)]
         is_one_run = before.run.id == after.run.id
-        self._ids, self._later = after.columns.ids(), after.columns.states()
+        self._later = after.columns.states()
         self._earlier = self._later if is_one_run else before.columns.states()
-        self._numbers = self._earlier_numbers(self._ids if is_one_run else before.columns.ids())
+        self._numbers = self._earlier_numbers()
         self._check_runs()
         self._check_places()
         for pair in self.pairs:
@@ -71,11 +72,15 @@ class Comparison:
         if self.pairs and not any(pair.ran for pair in self.pairs):
             self.gaps.append("no case ran on a device on both sides")
 
-    def _earlier_numbers(self, ids: dict[int, str]) -> Sequence[int]:
+    @cached_property
+    def _ids(self) -> dict[int, str]:
+        return self.after.columns.ids()
+
+    def _earlier_numbers(self) -> Sequence[int]:
         """For each later case. One that is new gets -1."""
-        if ids == self._ids:
-            return range(len(ids))
-        numbers = {case: number for number, case in ids.items()}
+        if self.after.columns.has_cases_of(self.before.columns):
+            return range(self.after.columns.size)
+        numbers = {case: number for number, case in self.before.columns.ids().items()}
         return [numbers.get(case, -1) for case in self._ids.values()]
 
     def _check_runs(self) -> None:
@@ -174,11 +179,13 @@ class Comparison:
 
     def changes(self, pair: Pair, kind: Kind, most: int | None = None) -> Iterator[Change]:
         earlier, later = self._earlier[pair.before.target.number], self._later[pair.after.target.number]
-        for (first, _, old), (second, _, new) in self._findings(pair, pair.changed.get(kind, [])[:most]):
+        links = pair.changed.get(kind, [])[:most]
+        ids = self.after.columns.ids_of([link[1] for link in links])
+        for case, ((first, _, old), (second, _, new)) in zip(ids, self._findings(pair, links), strict=True):
             before, after = earlier[first], later[second]
             assert before and after
             message = old.message if new.outcome is Outcome.PASS else new.message
-            yield Change(kind, self._ids[second], before, after, Kernels.of(old, new), message)
+            yield Change(kind, case, before, after, Kernels.of(old, new), message)
 
     @property
     def counts(self) -> Counter[Kind]:

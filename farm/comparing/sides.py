@@ -91,6 +91,7 @@ def paired(before: Sequence[Place], after: Sequence[Place]) -> list[tuple[Place,
 
 def _likest(place: Place, others: Sequence[Place]) -> list[Place]:
     unit = place.target.unit
-    same_unit = [one for one in others if unit and one.target.unit == unit]
+    if same_unit := [one for one in others if unit and one.target.unit == unit]:
+        return same_unit
     same_model = [one for one in others if one.models & place.models]
-    return same_unit or [one for one in same_model if one.driver == place.driver] or same_model
+    return [one for one in same_model if one.driver == place.driver] or same_model

@@ -1,5 +1,6 @@
 """Reads one aspect of many results at once. A million whole results take too long to decode."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from suites.case import Finding, Outcome
 from workers.protocol import Unit
 
 _CHUNK = 200_000  # Results to a query, so that no text nears SQLite's limit.
+_FINDINGS = 1000  # Likewise, where whole findings are read.
 
 _decode_finding = msgspec.json.Decoder(Finding).decode
 
@@ -22,6 +24,19 @@ class State(NamedTuple):
 
 
 _STATES = {f"{outcome}{verdict}": State(outcome, verdict) for outcome in Outcome for verdict in Verdict}
+_PLAIN_PASS = _STATES["passok"]
+
+
+class Execution(msgspec.Struct, frozen=True, gc=False):
+    """What a finding says of the code that ran."""
+
+    outcome: Outcome
+    kernel: str | None = None
+    also_passed: tuple[str, ...] = ()
+    build: str | None = None
+
+
+_decode_executions = msgspec.json.Decoder(list[Execution]).decode
 
 
 class Columns:
@@ -53,10 +68,24 @@ class Columns:
             found.update(chunk)
         return found
 
+    def has_cases_of(self, other: "Columns") -> bool:
+        """Just those, and under the same numbers."""
+        query = """
+            SELECT 1 FROM cases AS a CROSS JOIN cases AS b ON b.run = ?2 AND b.number = a.number
+            WHERE a.run = ?1 AND a.id != b.id
+        """
+        keys = [self._key, other._key]
+        with self._history.guard():
+            return self.size == other.size and not self._history.db.execute(query, keys).fetchone()
+
     def states(self) -> list[list[State | None]]:
         """By target and case."""
-        found: list[list[State | None]] = [[None] * self.size for _ in self.run.targets]
-        for chunk in self._chunks("results", "target", "number", "outcome || verdict"):
+        usual, table = None, "results"
+        if self._history.done(self.run) == self.size * len(self.run.targets):
+            # None is missing, so only the few that are no plain pass need be read.
+            usual, table = _PLAIN_PASS, "(SELECT * FROM results WHERE outcome != 'pass' OR verdict != 'ok')"
+        found: list[list[State | None]] = [[usual] * self.size for _ in self.run.targets]
+        for chunk in self._chunks(table, "target", "number", "outcome || verdict"):
             for target, number, state in chunk:
                 found[target][number] = _STATES[state]
         return found
@@ -69,6 +98,28 @@ class Columns:
             for target, unit in self._history.db.execute(query, [self._key]):
                 found[target].append(self._units[unit])
         return found
+
+    def ids_of(self, numbers: Sequence[int]) -> list[str]:
+        query = "SELECT cases.id FROM json_each(?) CROSS JOIN cases ON run = ? AND number = value"
+        with self._history.guard():
+            return [case for (case,) in self._history.db.execute(query, [as_text(numbers), self._key])]
+
+    def executions(self) -> Iterator[tuple[Unit, Execution, list[int]]]:
+        """Of all attempts, each with the numbers of the cases that went so."""
+        query = """
+            SELECT json_group_array(number), json_group_array(unit), group_concat(finding)
+            FROM attempts WHERE run = ? AND number >= ? AND number < ?
+        """
+        found: defaultdict[tuple[int, Execution], list[int]] = defaultdict(list)
+        step = 1 + _FINDINGS // max(1, len(self.run.targets))
+        with self._history.guard():
+            for first in range(0, self.size, step):
+                *arrays, texts = self._history.db.execute(query, [self._key, first, first + step]).fetchone()
+                numbers, units = map(msgspec.json.decode, arrays)
+                keys = zip(units, _decode_executions(f"[{texts or ''}]"), strict=True)
+                for key, number in zip(keys, numbers, strict=True):
+                    found[key].append(number)
+        return ((self._units[unit], execution, numbers) for (unit, execution), numbers in found.items())
 
     def findings(self, target: int, numbers: Sequence[int]) -> Iterator[tuple[int, Unit, Finding]]:
         """The decisive ones, of those of `numbers` that have a result, and in their order."""

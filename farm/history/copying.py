@@ -76,7 +76,7 @@ def unpack(history: History, parcel: Parcel) -> None:
         if mark_of(history, run.id) != parcel.after:
             return
         history.put_run(run)
-        stale = ("results", "attempts") if run.epoch != parcel.after.epoch else ()
+        stale = ("totals", "results", "attempts") if run.epoch != parcel.after.epoch else ()
         for table in (*stale, *(["cases"] if parcel.after == Mark() else [])):
             history.db.execute(f"DELETE FROM {table} WHERE run = ?", [history.key(run.id)])
         for context in parcel.contexts:

@@ -77,6 +77,15 @@ class Database:
             yield
 
     @contextmanager
+    def impatient(self) -> Iterator[None]:
+        """For what is not worth a long wait on another's lock."""
+        self.db.execute("PRAGMA busy_timeout = 1000")
+        try:
+            yield
+        finally:
+            self.db.execute(f"PRAGMA busy_timeout = {1000 * _BUSY_SECONDS:.0f}")
+
+    @contextmanager
     def snapshot(self) -> Iterator[None]:
         """All reads inside see the same state, though a run goes on."""
         with self.guard():

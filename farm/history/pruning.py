@@ -46,7 +46,7 @@ def prune(history: History, runs: Sequence[Run]) -> None:
 
 def forget(history: History, run: Run) -> None:
     """A step of a transaction."""
-    for table in ("results", "attempts", "cases"):
+    for table in ("totals", "results", "attempts", "cases"):
         history.db.execute(f"DELETE FROM {table} WHERE run = (SELECT key FROM runs WHERE id = ?)", [run.id])
     history.db.execute("DELETE FROM runs WHERE id = ?", [run.id])
 

@@ -68,6 +68,13 @@ _STEPS = (
     ) WITHOUT ROWID;
     CREATE UNIQUE INDEX results_by_serial ON results (run, serial)
     """,
+    """
+    CREATE TABLE totals (  -- Of a large run's first results. They can be worked out again.
+        run INTEGER PRIMARY KEY,
+        format INTEGER NOT NULL,
+        record BLOB NOT NULL
+    )
+    """,
 )
 VERSION = len(_STEPS)
 

@@ -4,7 +4,7 @@ import hashlib
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -19,11 +19,11 @@ from suites.context import Context, digest
 from workers.protocol import Evidence, Unit
 
 _CHUNK = 10_000  # Cases to a transaction, so that planning a large run locks nobody out.
-_ATTEMPT = "(SELECT record FROM units WHERE key = unit), finding, seconds, evidence, void"
+_ATTEMPT = "unit, finding, seconds, evidence, void"
 
 _encode = msgspec.json.Encoder().encode
 _decode_finding = msgspec.json.Decoder(Finding).decode
-_decode_unit = lru_cache(1024)(msgspec.json.Decoder(Unit).decode)
+_VERDICTS = {verdict.value: verdict for verdict in Verdict}
 
 Attempts = Mapping[tuple[int, int], Sequence[Attempt]]  # By case and target.
 
@@ -186,8 +186,8 @@ class History(Database):
         with self.guard():
             found = self.db.execute(query, [self.key(run.id), parameter])
             for head, rows in itertools.groupby(found, lambda row: row[:7]):
-                attempts = tuple(_attempt(*row[7:]) for row in rows)
-                yield Result(_case(head), head[4], Verdict(head[5]), attempts, head[6])
+                attempts = tuple([self._attempt(*row[7:]) for row in rows])
+                yield Result(_case(head), head[4], _VERDICTS[head[5]], attempts, head[6])
 
     def unfinished(self, run: Run) -> dict[int, dict[int, list[Attempt]]]:
         """The attempts that have no result yet, by target and case."""
@@ -198,8 +198,19 @@ class History(Database):
         found: defaultdict[int, dict[int, list[Attempt]]] = defaultdict(dict)
         with self.guard():
             for target, number, *row in self.db.execute(query, [self.key(run.id)]):
-                found[target].setdefault(number, []).append(_attempt(*row))
+                found[target].setdefault(number, []).append(self._attempt(*row))
         return found
+
+    @cached_property
+    def _units(self) -> dict[int, Unit]:
+        return {}
+
+    def _attempt(self, unit: int, finding: str, seconds: float, evidence: str | None, void: str) -> Attempt:
+        if unit not in self._units:
+            (record,) = self.db.execute("SELECT record FROM units WHERE key = ?", [unit]).fetchone()
+            self._units[unit] = msgspec.json.decode(record, type=Unit)
+        left = msgspec.json.decode(evidence, type=Evidence) if evidence else None
+        return Attempt(self._units[unit], _decode_finding(finding), seconds, left, void)
 
     def done(self, run: Run) -> int:
         query = "SELECT coalesce(max(serial), 0) FROM results WHERE run = ?"
@@ -248,8 +259,3 @@ class History(Database):
 
 def _case(row: Sequence[Any]) -> PlannedCase:
     return PlannedCase(row[0], row[1], row[2], bool(row[3]))
-
-
-def _attempt(unit: str, finding: str, seconds: float, evidence: str | None, void: str) -> Attempt:
-    left = msgspec.json.decode(evidence, type=Evidence) if evidence else None
-    return Attempt(_decode_unit(unit), _decode_finding(finding), seconds, left, void)

@@ -1,14 +1,15 @@
 """Sorts a run's failures into groups that are likely to have one cause each."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+import random
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
+from farm.history.columns import Execution
 from farm.records import Result, Verdict
 from farm.triage.blame import Blame, blame
 from farm.triage.traits import separation, traits_of
-from suites.case import Outcome
+from suites.case import Finding, Outcome
 from suites.programs.messages import signature
 from workers.protocol import Unit
 
@@ -62,32 +63,62 @@ def key_of(result: Result) -> tuple[str | None, str, str | None]:
     return finding.kernel, pattern_of(result), None
 
 
-def groups_of(results: Callable[[bool], Iterable[Result]]) -> list[Group]:
-    """The largest first. `results` gives a run's results: the red ones alone, or all."""
+class Survey(Protocol):
+    """All of a run's attempts, in brief."""
+
+    def executions(self) -> Iterable[tuple[Unit, Execution | Finding, list[int]]]:
+        """Each with the numbers of the cases that went so."""
+
+    def ids_of(self, numbers: Sequence[int]) -> list[str]: ...
+
+
+class _Whole:
+    """A survey of results that are at hand."""
+
+    def __init__(self, results: Iterable[Result]) -> None:
+        self._results = list(results)
+        self._ids = {result.case.number: result.case.id for result in self._results}
+
+    def executions(self) -> Iterable[tuple[Unit, Finding, list[int]]]:
+        return ((a.unit, a.finding, [one.case.number]) for one in self._results for a in one.attempts)
+
+    def ids_of(self, numbers: Sequence[int]) -> list[str]:
+        return [self._ids[number] for number in numbers]
+
+
+def groups_of(results: Callable[[bool], Iterable[Result]], survey: Survey | None = None) -> list[Group]:
+    """The largest first. `results` gives a run's red results, or, where there is no `survey`, all."""
     groups: dict[tuple[str | None, str, str | None], Group] = {}
     for result in results(True):
         key = key_of(result)
         groups.setdefault(key, Group(*key)).results.append(result)
+    if not groups:
+        return []
 
-    kernels = {group.kernel for group in groups.values()}
-    passed: defaultdict[tuple[str | None, Unit], set[str]] = defaultdict(set)
-    for result in results(False) if groups else ():
-        for attempt in result.attempts:
-            if (finding := attempt.finding).outcome is Outcome.PASS:
-                for kernel in kernels & ({None} if finding.build else {finding.kernel, *finding.also_passed}):
-                    passed[kernel, attempt.unit].add(result.case.id)
+    survey = survey or _Whole(results(False))
+    passed: dict[str | None, dict[Unit, set[int]]] = {group.kernel: {} for group in groups.values()}
+    for unit, ran, numbers in survey.executions():
+        if ran.outcome is Outcome.PASS:
+            for kernel in passed.keys() & ({None} if ran.build else {ran.kernel, *ran.also_passed}):
+                passed[kernel].setdefault(unit, set()).update(numbers)
     for group in groups.values():
-        _examine(group, {unit: cases for (kernel, unit), cases in passed.items() if kernel == group.kernel})
+        _examine(group, passed[group.kernel], survey)
     return sorted(groups.values(), key=lambda group: -len(group.results))
 
 
-def _examine(group: Group, passed: dict[Unit, set[str]]) -> None:
-    cases, failing = set(group.cases), group.units
-    fine_there = sorted({case for unit in failing for case in passed.get(unit, ())} - cases)
+def _examine(group: Group, passed: dict[Unit, set[int]], survey: Survey) -> None:
+    cases, failing = {result.case.number for result in group.results}, group.units
+    fine_there = set[int]().union(*(passed.get(unit, ()) for unit in failing))
+    fine_there -= cases
     fails_all = not fine_there and len(cases) >= _FEWEST_FOR_ALL
     group.blame = blame(
         failing, [u for u, some in passed.items() if u not in failing and (fails_all or some & cases)]
     )
     if not group.is_intermittent:
-        samples = (ids[:: 1 + len(ids) // _SAMPLE] for ids in (group.cases, fine_there))
+        samples = (survey.ids_of(_sample(numbers)) for numbers in (cases, fine_there))
         group.shared = separation(*([traits_of(case) for case in ids] for ids in samples))
+
+
+def _sample(numbers: set[int]) -> list[int]:
+    """Drawn, since every n-th case of a product of options may share one by chance."""
+    return sorted(random.Random(0).sample(sorted(numbers), min(len(numbers), _SAMPLE)))

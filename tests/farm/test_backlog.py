@@ -32,6 +32,26 @@ def test_a_job_that_may_kill_workers_travels_alone():
     assert [len(work.take("a", 5)) for _ in range(3)] == [1, 1, 2]
 
 
+def test_the_last_batches_of_a_large_farm_outlast_their_sending():
+    pace = Pace()
+    for _ in range(1000):
+        pace.note(1 / 256)
+    assert [pace.batch_size(unsent, units=500) for unsent in (10**6, 1000, 7)] == [256, 128, 7]
+
+
+def test_a_backlog_holds_no_case_before_it_is_asked_for():
+    asked = []
+
+    def page(first, count):
+        asked.append((first, count))
+        return [PlannedCase(number, "case", "s") for number in range(first, first + count)]
+
+    work = Backlog(Target(0, "any"), 10**6, page)
+    work.put_back(work.take("a", 4)[:1])
+    work.take("a", 10)
+    assert asked == [(0, 4), (4, 9)]
+
+
 def test_a_batch_is_a_second_of_work_and_shrinks_near_the_end():
     pace = Pace()
     for _ in range(100):

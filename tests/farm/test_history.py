@@ -23,6 +23,17 @@ def test_results_come_back_whole_and_in_order(tmp_path):
         assert list(history.results(run, red_only=True)) == results[1:]
 
 
+def test_more_rows_than_go_in_a_statement_come_back_whole(tmp_path):
+    results = [records.result(Outcome.PASS, number=n, case=f"c{n}", flops=n) for n in range(250)]
+    with History(tmp_path / "h") as history:
+        run = history.begin(records.run(), [(Context(), [result.case for result in results])])
+        history.add(run, results)
+        assert list(history.results(run)) == results
+        assert history.db.execute("SELECT DISTINCT payload, evidence FROM cases, attempts").fetchall() == [
+            (None, None)
+        ]
+
+
 def test_a_name_must_mean_one_run(tmp_path):
     with History(tmp_path / "h") as history:
         for name in ("a1", "a2"):

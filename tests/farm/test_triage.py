@@ -1,15 +1,19 @@
+from functools import partial
+
 import pytest
 
 from farm.history import History
+from farm.history.columns import Columns
 from farm.records import PlannedCase
-from farm.request import Request, Selection
+from farm.request import Request, Selection, Spread
 from farm.triage.blame import blame
 from farm.triage.grouping import groups_of
 from farm.triage.origins import trace
 from farm.triage.traits import Traits, separation
-from suites.case import Outcome
+from suites.case import Finding, Outcome
 from suites.catalog import parse_case
 from suites.context import Context
+from tests.support.histories import FAIL, PASS, store
 from tests.support.records import result, run, unit
 
 ONE, TWIN, NEWER = unit("a"), unit("b"), unit("c", driver="2.0")
@@ -57,7 +61,9 @@ def sweep(history, day, *outcomes, driver="1.0", source="aaaa", commit="c1"):
 
 def origin_in(history):
     latest, *earlier = history.runs()
-    (group,) = groups = groups_of(lambda red_only: history.results(latest, red_only))
+    (group,) = groups = groups_of(
+        lambda red_only: history.results(latest, red_only), Columns(history, latest)
+    )
     trace(groups, latest, earlier, history)
     return group.origin
 
@@ -75,6 +81,21 @@ def test_a_group_is_traced_to_its_first_run_and_to_what_changed(tmp_path):
         sweep(history, 6, good, good, driver="3.0")
         sweep(history, 7, bad, bad, driver="3.0", source="bbbb")
         assert origin_in(history) == ("day-7", "day-6", ("kernel source aaaa to bbbb",))
+
+
+def test_groups_are_the_same_from_columns_as_from_whole_results(tmp_path):
+    sizes = [f"benchdnn/current/matmul/8x{k}:{k}x8" for k in (16, 17, 32, 33)]
+    elsewhere = Finding(Outcome.PASS, kernel="other", also_passed=("k",))
+    findings = {
+        unit("bad"): dict(zip(sizes, (PASS, FAIL, PASS, FAIL), strict=True)),
+        unit("twin"): dict.fromkeys(sizes, elsewhere),
+    }
+    with History(tmp_path / "history") as history:
+        stored = store(history, findings, Spread.UNIT)
+        results = partial(history.results, stored)
+        [group] = groups_of(results, Columns(history, stored))
+        assert [group] == groups_of(results)
+    assert (group.blame.culprit, group.shared) == ("unit", "K % 16 != 0")
 
 
 def test_a_layer_has_smaller_ones():

@@ -1,0 +1,34 @@
+"""Keeps a large run's scoreboard, so that showing it need not read every result again."""
+
+from contextlib import suppress
+
+import msgspec
+
+from farm.history.database import HistoryError
+from farm.history.store import History
+from farm.records import Run
+from farm.scoreboard import TOTALS_FORMAT, Scoreboard, Totals
+
+_FEWEST = 10_000  # Results. Fewer are read in a blink.
+
+
+def board_of(run: Run, history: History) -> Scoreboard:
+    """Whatever removes results removes the totals too, so those that were kept lack only later results."""
+    query = "SELECT totals.record FROM totals JOIN runs ON run = key WHERE id = ? AND format = ?"
+    board = Scoreboard(run)
+    with history.guard():
+        if row := history.db.execute(query, [run.id, TOTALS_FORMAT]).fetchone():
+            board.restore(msgspec.msgpack.decode(row[0], type=Totals))
+    board.add_all(history.results_after(run, board.total.done) if row else history.results(run))
+    return board
+
+
+def keep(board: Scoreboard, history: History) -> None:
+    """It only saves time, so a history that is locked, full or read-only is no error."""
+    if board.total.done - board.restored < _FEWEST:
+        return
+    # In another epoch, a copy may have replaced the results that the board was made of.
+    query = "INSERT OR REPLACE INTO totals SELECT key, ?, ? FROM runs WHERE id = ? AND epoch = ?"
+    values = [TOTALS_FORMAT, msgspec.msgpack.encode(board.totals()), board.run.id, board.run.epoch]
+    with suppress(HistoryError), history.impatient(), history.writing():
+        history.db.execute(query, values)
