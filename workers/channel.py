@@ -44,6 +44,7 @@ Order = Start | Run | Probe
 Reply = Entered | Finished
 
 _HEADER = 4
+_MOST_BYTES = 1 << 16  # For one read. A larger buffer would be mapped and unmapped each time.
 
 
 class Channel:
@@ -59,7 +60,7 @@ class Channel:
     def receive(self) -> list[Any]:
         """Read once, and return the messages that are now whole. Raises EOFError when the peer is gone."""
         try:
-            data = self.connection.recv(1 << 20)
+            data = self.connection.recv(_MOST_BYTES)
         except ConnectionError:
             data = b""
         if not data:
