@@ -1,0 +1,170 @@
+"""The references against PyTorch, which is given each case's text and nothing of our lowering."""
+
+import os
+import re
+
+import numpy as np
+import pytest
+
+from kernels.errors import Invalid
+from suites.benchdnn.reader import read_file
+from suites.source import Reading
+from tests.support.bench import cases_of
+from tests.support.references import inputs_of, outputs_of
+
+torch = pytest.importorskip("torch")
+F = torch.nn.functional
+
+WINDOWS = (
+    "ic4iw9kw3sw2pw1 ic2ih6iw7oh3ow5kh3kw2sh2sw1ph1pw0dh0dw1 mb1ic2id4kd2 ic2iw9ow2kw2sw3 ic2ih7oh8kh3ph2"
+)
+COMMANDS = [
+    f"--conv --dir=FWD_B,BWD_D,BWD_WB {WINDOWS.replace('ic', 'oc6ic')} {WINDOWS.replace('ic', 'g2oc6ic')}",
+    f"--pool --dir=FWD_D,BWD_D --alg=max,avg_np,avg_p {WINDOWS}",
+    "--bnorm --dir=FWD_D,BWD_DW --flags=,G,CH,GCH,CHR,CHA mb5ic3 ic4iw5eps0.001 mb3ic2ih4 ic2id3",
+    "--lnorm --dir=FWD_D,BWD_DW --flags=,C,CH,M,CM 4x9 2x3x7",
+    "--softmax --dir=FWD_D,BWD_D --alg=SOFTMAX,LOGSOFTMAX --axis=0,1,2 3x4x5",
+    "--eltwise --dir=FWD_D,BWD_D --alpha=0.25 --beta=1.5 --alg=relu,elu,exp,gelu_erf,gelu_tanh,log,"
+    "logistic,mish,pow,soft_relu,sqrt,square,swish,tanh,abs,linear 90",
+]
+
+
+class Text:
+    def __init__(self, text):
+        driver, *options, descriptor = text.split()
+        self.driver, self.descriptor = driver[2:], descriptor.partition("n")[0]
+        self.options = dict(option[2:].split("=") for option in options)
+        self.keys = {key: float(value) for key, value in re.findall(r"([a-z]+)([\d.]+)", self.descriptor)}
+        self.flags = self.options.get("flags", "")
+
+    def along(self, key, default=None):
+        """For each spatial axis."""
+        stated = [axis for axis in "dhw" if f"i{axis}" in self.keys]
+        axes = stated if len(stated) > 1 else stated * (3 - "dhw".index(stated[0]))
+        return [int(self.keys[key + axis]) if key + axis in self.keys else default for axis in axes]
+
+    def padded(self, x, value=0.0):
+        """So that windows without a pad give the stated output."""
+        pads = []
+        for i, o, k, s, p, d in zip(*map(self.along, "iokspd", (0, 0, 0, 1, None, 0)), strict=True):
+            total = (o - 1) * s + (k - 1) * (d + 1) + 1 - i
+            leading = int(total / 2) if p is None else p
+            pads = [leading, total - leading, *pads]
+        return F.pad(x, pads, value=value)
+
+    @property
+    def steps(self):
+        return {"stride": self.along("s", 1), "dilation": [gap + 1 for gap in self.along("d", 0)]}
+
+
+def conv(text, t):
+    weights = t["wei"].flatten(0, 1) if "g" in text.keys else t["wei"]
+    function = getattr(F, f"conv{t['src'].ndim - 2}d")
+    return function(
+        text.padded(t["src"]), weights, t.get("bias"), groups=int(text.keys.get("g", 1)), **text.steps
+    )
+
+
+def pool(text, t):
+    x, taps, alg = t["src"], text.along("k"), text.options.get("alg", "max")
+    if alg == "max":
+        y = getattr(F, f"max_pool{len(taps)}d")(text.padded(x, -np.inf), taps, **text.steps)
+        return y.clamp(min=float(np.finfo(np.float32).min))
+
+    def sums(images):  # PyTorch's own mean has no dilation.
+        ones = torch.ones(x.shape[1], 1, *taps, dtype=x.dtype)
+        return getattr(F, f"conv{len(taps)}d")(text.padded(images), ones, groups=x.shape[1], **text.steps)
+
+    return sums(x) / (np.prod(taps) if alg == "avg_p" else sums(torch.ones_like(x)))
+
+
+def flat(t, *names):
+    return [t[name].flatten() if name in t else None for name in names]
+
+
+def bnorm(text, t):
+    statistics = [one.detach() for one in flat(t, "mean", "variance")] if "G" in text.flags else [None, None]
+    eps = float(np.float32(text.keys.get("eps", 1 / 16)))
+    y = F.batch_norm(
+        t["src"], *statistics, *flat(t, "scale", "shift"), training="G" not in text.flags, eps=eps
+    )
+    y = y + t["src1"] if "A" in text.flags else y
+    return y.relu() if set("RA") & set(text.flags) else y
+
+
+def lnorm(text, t):
+    x, (scale, shift) = t["src"], flat(t, "scale", "shift")
+    if "M" in text.flags:
+        return F.rms_norm(x, x.shape[-1:], scale, 1 / 16) + (0 if shift is None else shift)
+    return F.layer_norm(x, x.shape[-1:], scale, shift, 1 / 16)
+
+
+def softmax(text, t):
+    return (F.log_softmax if "alg" in text.options else F.softmax)(t["src"], int(text.options.get("axis", 1)))
+
+
+def eltwise(text, t):
+    x, alpha, beta = t["src"], float(text.options["alpha"]), float(text.options["beta"])
+    special = {
+        "relu": lambda: F.leaky_relu(x, alpha),
+        "elu": lambda: F.elu(x, alpha),
+        "gelu_erf": lambda: F.gelu(x),
+        "gelu_tanh": lambda: F.gelu(x, approximate="tanh"),
+        "logistic": x.sigmoid,
+        "mish": lambda: F.mish(x),
+        "pow": lambda: alpha * x**beta,
+        "soft_relu": lambda: F.softplus(x, alpha),
+        "swish": lambda: F.silu(alpha * x) / alpha,
+        "linear": lambda: alpha * x + beta,
+    }
+    alg = text.options.get("alg", "relu")
+    return special[alg]() if alg in special else getattr(x, alg)()
+
+
+def assert_agrees(case):
+    text = Text(case.text)
+    backward = text.options.get("dir", "").startswith("BWD")
+    forward_text = re.sub(
+        r"--dir=BWD\w+", "--dir=FWD_B" if "BWD_WB" in case.text else "--dir=FWD_D", case.text
+    )
+    [forward] = cases_of(forward_text)
+    inputs = inputs_of(forward)
+    tensors = {name: torch.tensor(array, requires_grad=True) for name, array in inputs.items()}
+    theirs, ours = globals()[text.driver](text, tensors), outputs_of(forward, inputs)
+    np.testing.assert_allclose(
+        ours["dst"], theirs.detach().numpy(), rtol=1e-10, atol=1e-12, err_msg=case.text
+    )
+    if backward:
+        needed = inputs_of(case)
+        known = inputs | ours | {"diff_dst": needed["diff_dst"], "workspace": ours["dst"] > 0}
+        theirs.backward(torch.tensor(known["diff_dst"]))
+        for name, gradient in outputs_of(case, {name: known[name] for name in needed}).items():
+            expected = tensors[name.removeprefix("diff_")].grad.numpy()
+            np.testing.assert_allclose(
+                gradient, expected, rtol=1e-10, atol=1e-10, err_msg=f"{case.text} {name}"
+            )
+
+
+@pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command.split()[0])
+def test_outputs_and_gradients_agree(command):
+    for case in cases_of(command):
+        assert_agrees(case)
+
+
+@pytest.mark.skipif(not os.environ.get("CLFARM_TEST_LONG"), reason="CLFARM_TEST_LONG is not set")
+@pytest.mark.parametrize("driver", ["conv", "pool", "bnorm", "lnorm", "softmax"])
+def test_upstreams_plain_f32_cases_agree(corpus, driver):
+    """PyTorch's layer norm takes no given statistics."""
+    plain = re.compile(r"--(dir|alg|axis|flags)=")
+    compared = set()
+    for entry in read_file(corpus / f"benchdnn/current/{driver}/test_{driver}_ci", Reading()):
+        first, *options, descriptor = entry.case.arguments
+        text = " ".join([first, *filter(plain.match, options), descriptor.partition("_n")[0]])
+        if text not in compared and not (driver == "lnorm" and "=G" in text):
+            try:
+                assert_agrees(cases_of(text)[0])
+            except Invalid:
+                continue
+            compared.add(text)
+    print(len(compared), "cases")
+    assert compared
