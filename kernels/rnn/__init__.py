@@ -26,6 +26,11 @@ def _types(*data: DataType) -> dict[str, frozenset[DataType]]:
     return {"src_layer": frozenset(data), ANY_TENSOR: frozenset({*data, DataType.F32})}
 
 
+def _unless_lstm(rnn: Rnn) -> str | None:
+    is_f32 = rnn.tensors()["src_layer"].dtype is DataType.F32
+    return "takes f32 only in an LSTM" if is_f32 and rnn.cell is not Cell.LSTM else None
+
+
 KERNELS = (
     Kernel(
         name="rnn_f32",
@@ -37,7 +42,8 @@ KERNELS = (
     Kernel(
         name="rnn_int8",
         operation=Rnn.name,
-        types=_types(DataType.U8, DataType.S8),
+        types=_types(DataType.U8, DataType.S8, DataType.F32),
+        objection=_unless_lstm,
         features=_FORWARD | {DIFFERENT_TYPES},
         priority=lambda _: 10,
         plan=_plan,
