@@ -1,4 +1,5 @@
 // A work item for each output. The table has the input and the output. Pairs are (h, w).
+// Oclgrind's max() misreads a scalar beside a vector of integers, so limits are vectors too.
 
 #define PIXEL(at) DECODE(src, offset_in(in, n, c, (int3)(0, at)))
 
@@ -21,7 +22,7 @@ __kernel void resize(const int count, const int is_bilinear, const int align_cor
     const Image in = image_at(table), out = image_at(table + IMAGE_ENTRIES);
     LOCATE_IN(out);
     const long2 span = convert_long2(in.space.yz - align_corners);
-    const long2 parts = convert_long2(max(out.space.yz - align_corners, 1));
+    const long2 parts = convert_long2(max(out.space.yz - align_corners, (int2)1));
     long2 above = (2 * convert_long2(place.yz) + half_pixel) * span;  // The place is above / (2 * parts).
     if (is_bilinear) {
         above = max(above - half_pixel * parts, (long2)0);
@@ -36,7 +37,7 @@ __kernel void resize(const int count, const int is_bilinear, const int align_cor
 float bin_maximum(const Image in, SOURCE(src), const int n, const int c, const float2 start, const float2 end,
                   const int2 bin, const int2 bins)
 {
-    const int2 corner = convert_int2(round(start)), size = max(convert_int2(round(end)) - corner + 1, 1);
+    const int2 corner = convert_int2(round(start)), size = max(convert_int2(round(end)) - corner + 1, (int2)1);
     const int2 first = clamp(corner + bin * size / bins, (int2)0, in.space.yz);
     const int2 stop = clamp(corner + ((bin + 1) * size + bins - 1) / bins, (int2)0, in.space.yz);
     float result = all(first < stop) ? -INFINITY : 0.0f;

@@ -45,9 +45,9 @@ __kernel void pool(const int count, const int kind, const float low, const float
 {
     EACH_OF(count);
     READ_GEOMETRY;
-    // The taps that land inside the input.
+    // The taps that land inside the input. Oclgrind's max() misreads a scalar beside a vector of integers.
     const int3 corner = place * stride - pad;
-    const int3 first = (max(-corner, 0) + dilation - 1) / dilation;
+    const int3 first = (max(-corner, (int3)0) + dilation - 1) / dilation;
     const int3 end = min(taps, (in.space - corner + dilation - 1) / dilation);
     const int3 extent = end - first;
     const int step = dilation.z * in.strides.z;

@@ -7,7 +7,8 @@ from pathlib import Path
 from kernels.descriptors.coded import CodedOperation
 from kernels.descriptors.tensor import Operation
 from suites.benchdnn.reader import read_file
-from suites.case import Bench, Entry, Finding
+from suites.case import Bench, Case, Entry, Finding
+from suites.operations import tuned
 from suites.operations.families import FAMILIES
 from suites.operations.listing import tails
 from suites.source import Listed, Reading, Source
@@ -50,7 +51,9 @@ class OperationCase:
         return check(self.operation(), self.id, bench)
 
 
-def parse_id(case_id: str) -> OperationCase:
+def parse_id(case_id: str) -> Case:
+    if case_id.startswith(tuned.START):
+        return tuned.parse_id(case_id)
     name, *words = case_id.removeprefix(_START).split("/")
     if not (family := FAMILIES.get(name)):
         raise ValueError(f"the operations are {', '.join(FAMILIES)}")
@@ -67,7 +70,5 @@ def parse_id(case_id: str) -> OperationCase:
 
 def sources() -> list[Source]:
     own = Listed([Entry(parse_id(tail)) for tail in dict.fromkeys(tails())])
-    return [
-        own,
-        *(read_file(path, Reading()) for path in sorted(Path(__file__).parent.glob("batches/*.batch"))),
-    ]
+    batches = (read_file(path, Reading()) for path in sorted(Path(__file__).parent.glob("batches/*.batch")))
+    return [own, *batches, Listed([Entry(case) for case in tuned.cases()])]

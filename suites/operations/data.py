@@ -25,6 +25,9 @@ _HALVES = [half / 2 for half in range(-8, 9)]  # Ties, equal operands, zero, and
 _SMALL = range(-7, 8)
 _BEYOND_F32 = 2**30  # Whole numbers of this size show a detour through floats.
 _POSITIVE = (Function.LOG, Function.SQRT, Function.RSQRT, Function.POWER)
+_PIECEWISE = (Function.PRELU, Function.ELU, Function.HARD_SWISH)  # Their formulas differ at infinity.
+_FULL_NAN = float(np.array(-1).view(np.float64))  # Rounding its bits up would carry out of them.
+_UNUSUAL = (_FULL_NAN, np.nan, np.inf, -np.inf, 0.0, 0.75, -1.5)
 # Ties of f16 and of bf16 with an odd and an even neighbour below, and what lies just beside one.
 _NARROW_TIES = [
     1 + odd * 2.0**-bits + by * 2.0**-23 for bits in (8, 11) for odd in (1, 3) for by in (-1, 0, 1)
@@ -45,7 +48,9 @@ def _among(tensor: Coded, draw: Draw, reals: Sequence[float]) -> Stored:
     """Each of them comes up, if there is room."""
     chosen = np.asarray(reals, np.float64)[draw.permutation(max(tensor.elements, len(reals))) % len(reals)]
     shaped = chosen[: tensor.elements].reshape(tensor.shape)
-    return np.abs(shaped).astype(np.uint8) if tensor.codec == BOOL else encode(shaped, tensor.codec)
+    if tensor.codec == BOOL:  # Not only 1 is true.
+        return np.asarray(np.minimum(np.abs(np.nan_to_num(shaped)), 255), np.uint8)
+    return encode(shaped, tensor.codec)
 
 
 def _all_random(operation: CodedOperation, draw: Draw, largest: float = 1.0) -> dict[str, Stored]:
@@ -72,6 +77,11 @@ def _elementwise(one: Map, draw: Draw) -> Iterator[Arrays]:
             if one.function is Function.DIVIDE:
                 domains["b"] = [x for x in reals if x]
             yield {name: _among(tensor, draw, domains[name]) for name, tensor in sources.items()}
+    codecs = [tensor.codec for tensor in (*sources.values(), *one.targets().values())]
+    if one.function not in _PIECEWISE and all(
+        codec == BOOL or not codec.dtype.is_integer for codec in codecs
+    ):
+        yield {name: _among(tensor, draw, _UNUSUAL) for name, tensor in sources.items()}
 
 
 def _conversions(source: Coded, draw: Draw) -> Iterator[Arrays]:

@@ -49,7 +49,7 @@ _RULES = {
     "index": [
         *((rf"\.{a}\b", f".{b}") for a, b in _both_ways(("x", "y"), ("y", "z"), ("s0", "s1"), ("s2", "s3"))),
         *((rf"\b{a}\b(?=.*\b{b}\b)", b) for a, b in _both_ways(*_INDICES)),
-        (r"(?<=[( ])(\w+), (\w+)(?=[,)])", r"\2, \1"),
+        (r"(?<=[( ])(?<!min\()(?<!max\()(?<!dot\()(\w+), (\w+)(?=[,)])", r"\2, \1"),
         (r"(?<=_id\()[01](?=\))", lambda found: str(1 - int(found[0]))),
     ],
     "term": _operators([("+=", "=")]),

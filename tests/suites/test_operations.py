@@ -34,6 +34,20 @@ def test_an_id_gives_its_case_back_at_any_size():
         assert (parse_case(case.id), parse_case(larger.id)) == (case, larger)
 
 
+def test_the_batches_and_the_tuned_cases_are_valid_and_have_ids_that_give_them_back():
+    cases = [entry.case for source in open_source("operations", Reading())[1:] for entry in source]
+    assert len(cases) > 300
+    for case in cases:
+        assert parse_case(case.id).operations() == case.operations()
+
+
+def test_a_small_case_runs_on_the_tuned_kernel_that_it_names(bench):
+    finding = parse_case("operations/kernel=conv_tuned/benchdnn/current/conv/FWD_B/f32/ic3ih5oc4kh3").run(
+        bench
+    )
+    assert (finding.outcome, finding.kernel) == (Outcome.PASS, "conv_tuned")
+
+
 def test_the_smallest_cases_never_fail(bench):
     """Shrinking leads to them."""
     passed = 0

@@ -22,7 +22,7 @@ _FUNCTIONS: dict[Function, Callable[..., Any]] = {
     Function.TRUNCATE: np.trunc,
     Function.ROUND_AWAY: lambda x: rounded(x, Rounding.NEAREST_AWAY),
     Function.SQUARED_DIFFERENCE: lambda a, b: (a - b) ** 2,
-    Function.RSQRT: lambda x: x**-0.5,
+    Function.RSQRT: lambda x: 1 / np.sqrt(x),
     Function.LOGISTIC: lambda x: np.exp(-np.logaddexp(0, -x)),
     Function.HARD_SWISH: lambda x: x * np.clip(x / 6 + 0.5, 0, 1),
     Function.PRELU: lambda x, slope: np.maximum(x, 0) + slope * np.minimum(x, 0),
