@@ -145,7 +145,7 @@ __kernel void product_blocked(ARGUMENTS)
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     READ(0);
-    do {
+    for (; left >= 0; left--) {  // As a do-while it is 10% slower on an H100.
         EACH(k, DEPTH - 1) {
             READ(k + 1);
             MULTIPLY(k);
@@ -158,7 +158,7 @@ __kernel void product_blocked(ARGUMENTS)
         barrier(CLK_LOCAL_MEM_FENCE);
         READ(0);
         MULTIPLY(DEPTH - 1);
-    } while (--left >= 0);
+    }
 
     EACH(r, WORK_ROWS) EACH(j, WORK_COLUMNS / 4) {
         const int row = first_row + 4 * (y + r / 4 * ITEMS_DOWN) + r % 4;

@@ -16,6 +16,7 @@ class _Shape(NamedTuple):
     sizes: tuple[int, ...]  # TILE_ROWS, TILE_COLUMNS, WORK_ROWS, WORK_COLUMNS and DEPTH.
     rate: float = 150  # Multiply-adds a nanosecond, on one compute unit.
     slack: float = 0.2  # Groups' worth of time that a unit loses for want of others to switch to.
+    order: int = 1
 
 
 _DEFAULTS = (
@@ -24,7 +25,8 @@ _DEFAULTS = (
     _Shape((32, 64, 4, 4, 32), 115, 0.11),
     _Shape((16, 64, 4, 4, 32), 95, 0.43),
 )
-_HEAVY = _Shape((128, 256, 16, 8, 8), 177, 0.0)  # It takes 230 registers, which only NVIDIA is known to give.
+# It takes some 230 registers, which only NVIDIA's GPUs are known to give.
+_HEAVY = _Shape((128, 256, 16, 8, 8), 177, 0.0, order=0)
 _OTHERS = tuple(
     map(
         _Shape,
@@ -68,7 +70,7 @@ class Blocked(Method):
             return not fits, _nanoseconds(product, device, shape, setting)
 
         pairs = (
-            (shape, dict(zip(self.space, (*shape.sizes, 1, splits), strict=True)))
+            (shape, dict(zip(self.space, (*shape.sizes, shape.order, splits), strict=True)))
             for shape, splits in itertools.product(shapes, SPLITS)
             if splits == 1 or product.depth >= _LEAST_PART * splits
         )

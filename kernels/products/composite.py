@@ -11,7 +11,7 @@ from kernels.descriptors.tensor import Tensor
 from kernels.devices import MODEST_GPU, DeviceFacts
 from kernels.plan import Launch, Plan
 from kernels.products.choice import method_for, too_small
-from kernels.products.method import Method, Setting
+from kernels.products.method import Method, Setting, is_wide
 from kernels.products.product import Product
 
 
@@ -64,6 +64,13 @@ class _Fitted(Struct, frozen=True):
 
     def plan(self, operation: Any, device: DeviceFacts, tunables: Tunables) -> Plan:
         return self.make(operation, device)
+
+
+def cached_on_cpu(weights: int, device: DeviceFacts, whose: str) -> str | None:
+    """While the weights stay in a core's cache, a general kernel is as fast."""
+    if is_wide(device) or weights >= 1 << 19:
+        return None
+    return f"is kept, on a CPU, for 2^19 weights or more in {whose}"
 
 
 def tuned_twin(

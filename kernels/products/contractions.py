@@ -15,7 +15,7 @@ from kernels.plan import Plan
 from kernels.primitives import products as builders
 from kernels.primitives.steps import TABLE, Steps
 from kernels.primitives.walks import Walk
-from kernels.products.composite import Products, tuned_twin
+from kernels.products.composite import Products, cached_on_cpu, tuned_twin
 from kernels.products.method import is_wide
 from kernels.products.product import Matrix, Product, Term, ceil_div
 
@@ -23,7 +23,6 @@ _Operation = Convolution | FusedMatmul
 
 _PITCH_GRAIN = 16  # The general plan fills the rows of its second factor up to a multiple of it.
 _FEWEST_CHANNELS = 8  # In a group. With fewer, most of a tile is padding.
-_LEAST_WEIGHTS = 1 << 19  # In a group. Fewer stay in a core's cache, and the general kernel is then as fast.
 
 
 class _TunedSteps(Steps):
@@ -115,13 +114,9 @@ def _reserve(operation: _Operation, device: DeviceFacts) -> str | None:
         outputs, weights = operation.result.shape[-1], operation.result.shape[-1] * operation.depth
     else:
         outputs, weights = operation.outputs, operation.outputs * operation.inputs * operation.taps
-    if not is_wide(device):
-        return None if weights >= _LEAST_WEIGHTS else "is kept, on a CPU, for 2^19 weights or more in a group"
-    return (
-        None
-        if outputs >= _FEWEST_CHANNELS
-        else f"is kept for {_FEWEST_CHANNELS} output channels or more in a group"
-    )
+    if outputs < _FEWEST_CHANNELS:
+        return f"is kept for {_FEWEST_CHANNELS} output channels or more in a group"
+    return cached_on_cpu(weights, device, "a group")
 
 
 _BUILDERS: dict[str, Callable[[Steps, Any], None]] = {

@@ -12,7 +12,7 @@ from kernels.descriptors.tensor import DataType
 from kernels.devices import DeviceFacts
 from kernels.gemm import Block, parts_of
 from kernels.plan import Launch, Plan
-from kernels.products.composite import Products, tuned_twin
+from kernels.products.composite import Products, cached_on_cpu, tuned_twin
 from kernels.products.product import Matrix, Product, Term
 
 
@@ -36,5 +36,11 @@ def _plan(general: Kernel, network: Rnn, device: DeviceFacts) -> Plan:
     return products.completed(replace(plan, launches=launches))
 
 
+def _reserve(network: Rnn, device: DeviceFacts) -> str | None:
+    return cached_on_cpu(network.state_width * network.gates * network.hidden, device, "a step")
+
+
 # The sums of rnn_int8 must be exact, and the tuned products add in f32.
-KERNELS = tuple(tuned_twin(one, partial(_plan, one)) for one in rnn.KERNELS if one.name != "rnn_int8")
+KERNELS = tuple(
+    tuned_twin(one, partial(_plan, one), reserve=_reserve) for one in rnn.KERNELS if one.name != "rnn_int8"
+)

@@ -92,6 +92,7 @@ def test_the_blocked_product_reads_a_convolutions_images_through_lists(bench, mo
         ("--conv g256mb8ic256ih56oc256kh3", "conv_general", "conv_general"),
         ("--conv --dt=u8:s8:s32 mb8ic256ih14oc256kh3", "conv_general", "conv_general"),
         ("--ip mb64ic1024oc1024", "matmul_blocked", "matmul_panels"),
+        ("--rnn --alg=VANILLA_LSTM --activation=UNDEF l1t9mb64sic128", "rnn_f32_tuned", "rnn_f32"),
         ("--rnn --alg=VANILLA_LSTM --activation=UNDEF l1t9mb64sic512", "rnn_f32_tuned", "rnn_f32_tuned"),
     ],
 )
