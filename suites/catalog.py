@@ -7,6 +7,7 @@ from pathlib import Path
 
 from kernels.errors import InputError
 from suites import smoke
+from suites.benchdnn import built_in as primitives
 from suites.benchdnn import reader as benchdnn
 from suites.case import Case
 from suites.inquiry import case as inquiry
@@ -26,6 +27,7 @@ BUILT_IN: dict[str, Callable[[], list[Source]]] = {
     "selector": selector_suite.sources,
     "layers": layers.sources,
     "operations": operations.sources,
+    "primitives": primitives.sources,
     "runtime": runtime.sources,
     "training": training.sources,
 }
