@@ -1,6 +1,5 @@
 """A benchdnn case, and the id that holds all that defines it."""
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,13 +10,13 @@ from suites.benchdnn.driver import Dialect, Driver, Option, Settings
 from suites.benchdnn.registry import find_driver
 from suites.case import Bench, Finding
 
-_UNSAFE = re.compile(r"[^-\w.~:+=]+", re.ASCII)
+_ESCAPES = [quote(chr(code), safe=":+=") for code in range(128)]
 
 
 @lru_cache(maxsize=64)
 def _escaped(text: str) -> str:
     """Safe in a shell, a CSV file and between an id's slashes."""
-    return _UNSAFE.sub(lambda found: quote(found[0], safe=""), text)
+    return text.translate(_ESCAPES) if text.isascii() else quote(text, safe=":+=")
 
 
 @lru_cache(maxsize=4096)

@@ -150,4 +150,5 @@ def split_keyed(text: str, keys: Iterable[str], signed: str = "") -> tuple[dict[
 def suite_by_type(name: str, option: str) -> Callable[[Settings], str]:
     """A row for each type of the first source."""
     first = re.compile(r"f8_e\dm\d|f4_e\dm\d|[a-z]+\d+")
-    return lambda settings: f"benchdnn/{name}/{first.findall(settings[option])[0]}"
+    row = cache(lambda types: f"benchdnn/{name}/{first.findall(types)[0]}")
+    return lambda settings: row(settings[option])

@@ -64,7 +64,7 @@ def _is_product(sizes: str) -> bool:
 def guess_driver(tokens: Iterable[Token], files: Iterable[Path]) -> str | None:
     """From the shape of the descriptors, then from the files' folders and names."""
     sizes = [part for token in tokens if (part := _sizes_part(token))]
-    if any(re.search(r"sic\d", part) for part in sizes):
+    if re.search(r"sic\d", " ".join(sizes)):
         return "rnn"
     for path in files:
         for word in (path.parent.name, *re.split(r"[^a-z]+", path.name.lower())):
@@ -84,7 +84,7 @@ def legacy_marker(tokens: Iterable[Token], driver: str | None) -> Token | None:
     options = {"--attr", "--allow-unimpl", "--fmt"} | ({"--cfg"} if driver in ("conv", "ip") else set())
     for token in tokens:
         name, _, value = token.text.partition("=")
-        if name in options or re.search(r"dlc\d", _sizes_part(token)):
+        if name in options or ("dlc" in name and re.search(r"dlc\d", _sizes_part(token))):
             return token
         if name == "--scaling" and value.lower() == "none":
             return token

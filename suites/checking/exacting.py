@@ -109,7 +109,7 @@ def rounded(
 ) -> Real:
     """After a step of that accuracy. It is exact where f32 holds the value, unless `exact` says where."""
     value = np.asarray(value)
-    if _is_zero(carried) or not np.min(carried, initial=1.0) > 0:
+    if _is_zero(carried) or not np.minimum.reduce(carried, None, initial=1.0) > 0:
         exact = value.astype(np.float32) == value if exact is None else exact
         exact = exact if _is_zero(carried) else exact & (carried == 0)
         if exact.all():

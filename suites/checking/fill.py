@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,11 @@ class Draw:
     """A stream of numbers. It uses PCG64's raw output, which numpy keeps the same across its versions."""
 
     def __init__(self, seed: str, number: int) -> None:
-        digest = hashlib.sha256(f"{seed} {number}".encode()).digest()
-        self._generator = np.random.PCG64(int.from_bytes(digest[:16]))
+        self._key = f"{seed} {number}"
+
+    @cached_property
+    def _generator(self) -> np.random.PCG64:
+        return np.random.PCG64(int.from_bytes(hashlib.sha256(self._key.encode()).digest()[:16]))
 
     def _bits(self, shape: tuple[int, ...]) -> NDArray[np.uint32]:
         count = math.prod(shape)
@@ -39,10 +43,11 @@ class Draw:
 
     def integers(self, shape: tuple[int, ...], low: int, high: int) -> NDArray[np.int64]:
         """From `low` to `high`, both included."""
-        return (self._bits(shape) % (high - low + 1)).astype(np.int64) + low
+        bits, count = self._bits(shape), high - low + 1
+        return np.asarray(np.add(bits - bits // count * count, low, dtype=np.int64))  # Faster than %.
 
     def signs(self, shape: tuple[int, ...]) -> NDArray[np.float32]:
-        return np.where(self._bits(shape) & 1, np.float32(-1), np.float32(1))
+        return np.asarray(self._bits(shape) << 31 | np.float32(1).view(np.uint32)).view(np.float32)
 
     def permutation(self, count: int) -> NDArray[np.intp]:
         return np.argsort(self._bits((count,)), kind="stable")
@@ -82,7 +87,8 @@ def telling_data(
         inputs = fill(Draw(seed, number))
         rehearsal = Rehearsal(tensors, inputs)
         reference(rehearsal)
-        if rehearsal.seen - seen and all(np.abs(a).max() < _OVERFLOWING for a in rehearsal.outputs.values()):
+        outputs = () if rehearsal.follows_overflow else rehearsal.outputs.values()
+        if rehearsal.seen - seen and all(np.abs(a).max() < _OVERFLOWING for a in outputs):
             kept.append(inputs)
             seen |= rehearsal.seen
         if seen >= rehearsal.wanted:

@@ -90,6 +90,8 @@ class Memory:
     def _digits(self, name: str, data: NDArray[np.uint8]) -> tuple[NDArray[Any], list[int]]:
         """A view of the bits with an axis for each digit of an index, and the shape with whole blocks."""
         tensor, size = self._tensors[name], self._tensors[name].dtype.size
+        if tensor.placement is None:
+            return np.ndarray(tensor.shape, f"u{size}", data.data, self.images[name].start), []
         shape, strides, padded = list(tensor.shape), list(tensor.strides), list(tensor.shape)
         if tensor.blocks:
             digits = [tensor.digits(axis) for axis in range(len(shape))]

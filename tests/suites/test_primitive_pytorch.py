@@ -61,7 +61,7 @@ def conv(text, t):
     weights = t["wei"].flatten(0, 1) if "g" in text.keys else t["wei"]
     function = getattr(F, f"conv{t['src'].ndim - 2}d")
     return function(
-        text.padded(t["src"]), weights, t.get("bias"), groups=int(text.keys.get("g", 1)), **text.steps
+        text.padded(t["src"]), weights, *flat(t, "bias"), groups=int(text.keys.get("g", 1)), **text.steps
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from enum import StrEnum
+from functools import cached_property
 from typing import ClassVar
 
 from msgspec import Struct
@@ -111,7 +112,7 @@ class Accumulate(Struct, frozen=True):
 PostOp = Apply | Combine | Accumulate
 
 
-class Primitive(Struct, frozen=True, kw_only=True):
+class Primitive(Struct, frozen=True, kw_only=True, dict=True):
     """Its numbers go through the post-ops, over the result's scale, plus its zero point, into its type."""
 
     name: ClassVar[str]
@@ -134,12 +135,16 @@ class Primitive(Struct, frozen=True, kw_only=True):
         for port in filter(None, (*self.operands(), *sides, self.result)):
             yield from filter(None, (port.scale, port.zero, port))
 
-    def tensors(self) -> dict[str, Tensor]:
+    @cached_property
+    def _tensors(self) -> dict[str, Tensor]:
         return {port.name: port.tensor for port in self.ports()}
 
-    @property
+    def tensors(self) -> dict[str, Tensor]:
+        return dict(self._tensors)
+
+    @cached_property
     def is_double(self) -> bool:
-        return any(port.dtype is DataType.F64 for port in self.ports())
+        return any(tensor.dtype is DataType.F64 for tensor in self._tensors.values())
 
     def validate(self) -> None:
         for step in self.post_ops:
@@ -147,6 +152,10 @@ class Primitive(Struct, frozen=True, kw_only=True):
                 raise Invalid(f"sum cannot read {self.result.dtype} as {step.dtype}, which has another size")
 
     def features(self) -> frozenset[str]:
+        return self._features
+
+    @cached_property
+    def _features(self) -> frozenset[str]:
         ports = list(self.ports())
         has = {
             "scales": any(port.scale for port in ports),

@@ -23,6 +23,7 @@ class Recipe(NamedTuple):
 
     def run(self, op: Primitive, tape: Tape) -> None:
         tape.want("a result", True)  # One that is rightly zero in every draw is still to be checked.
+        tape.follows_overflow = True
         self.compute(op, tape)
 
     def fill(self, op: Primitive, draw: Draw) -> Arrays:

@@ -147,6 +147,8 @@ class _Sums:
                 value, magnitude, op.depth, 2 * U * self._early * magnitude if self._early else 0.0
             ).total()
             y, term = real(bounded), mean_term(bounded)
+            if not magnitude.all():  # A window of padding alone gives exactly 0.
+                y.error = np.where(magnitude, y.error, 0.0)
         for port in self._scales:
             y *= (scale := stored(tape, port, block, op.result.shape))
             term *= float(scale.mean()) if scale.size else 0.0
