@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Container images often set it, and each of a test's many processes would then compile clfarm anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint setup lock
+.PHONY: demo test lint bench setup lock
 
 demo: setup
 	$(BIN)/clfarm run smoke
@@ -17,6 +17,20 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+# About half an hour, on a machine that does nothing else. docs/performance.md says what each measures.
+BENCH := $(BIN)/python -m tests.benchmarks
+CLFARM_CORPUS ?= ../shared/corpus
+BATCHES := $(wildcard $(CLFARM_CORPUS)/benchdnn/current/*/test_*_smoke)
+bench: setup
+	$(BENCH).orchestration
+	$(BENCH).real_work $(or $(BATCHES),primitives) training
+	$(BENCH).throughput 1 $(or $(BATCHES),primitives) --device cpu
+	$(BENCH).scale
+	$(BENCH).efficiency
+	$(BENCH).wall_time runtime training
+	$(BENCH).like_runs
+	$(BENCH).clblast
 
 setup: .venv/installed
 	$(BIN)/clfarm setup --yes
