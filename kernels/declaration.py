@@ -57,6 +57,6 @@ class Kernel(Struct, frozen=True, kw_only=True):
     plan: Callable[[Any], Plan]  # It may take several launches.
 
     tuner: Tuner | None = None  # The selector asks it, in place of `objection` and `plan`.
-    # Why it is not to run unless it is forced or tuned, as where its build would cost more than it saves.
+    # With this, it runs only on large problems, unless forced or tuned. It gives any further reason to wait.
     reserve: Callable[[Any, DeviceFacts], str | None] | None = None
     definition: str = ""  # What defines it beside its programs' sources.

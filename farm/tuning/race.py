@@ -10,7 +10,7 @@ from kernels.descriptors.tensor import Operation
 from kernels.devices import DeviceFacts
 from kernels.errors import ManifestError
 from kernels.library import built_in
-from kernels.selector import Candidate, rank, support, takes
+from kernels.selector import Candidate, held_back, rank, support, takes
 from kernels.tunings import Tuning, Variant, problem_of
 from suites.case import Finding, Outcome
 from suites.context import Context
@@ -162,7 +162,7 @@ def _runners(
     settings: list[Tunables] = list(kernel.tuner.settings(operation, device)) if kernel.tuner else []
     if kernel.origin:
         random.Random(0).shuffle(settings)
-    is_called = forced or settings or not (kernel.reserve and kernel.reserve(operation, device))
+    is_called = forced or settings or not held_back(kernel, operation, device)
     seen: set[str] = set()
     for setting in ({}, *settings) if is_called else ():
         wanted = {**setting, **(forced.tunables if forced else {})}

@@ -10,7 +10,7 @@ from kernels.declaration import Kernel, Tunables
 from kernels.descriptors.tensor import Tensor
 from kernels.devices import MODEST_GPU, DeviceFacts
 from kernels.plan import Launch, Plan
-from kernels.products.choice import method_for, too_small
+from kernels.products.choice import method_for
 from kernels.products.method import Method, Setting, is_wide
 from kernels.products.product import Product
 
@@ -87,5 +87,5 @@ def tuned_twin(
         objection=objection,
         plan=lambda operation: make(operation, MODEST_GPU),
         tuner=_Fitted(make, objection),
-        reserve=lambda operation, device: too_small(operation) or reserve(operation, device),
+        reserve=reserve,
     )

@@ -11,7 +11,7 @@ from kernels.descriptors.matmul import Matmul
 from kernels.descriptors.tensor import DataType, Tensor
 from kernels.devices import MODEST_GPU, DeviceFacts
 from kernels.plan import Plan
-from kernels.products.choice import METHODS, method_for, too_small
+from kernels.products.choice import METHODS, method_for
 from kernels.products.method import Method, Setting
 from kernels.products.product import FLOATS, Matrix, Product, Term
 
@@ -79,8 +79,6 @@ class _Tuner(Struct, frozen=True):
         return self.plan(operation, MODEST_GPU, self.default(operation, MODEST_GPU))
 
     def reserve(self, operation: Any, device: DeviceFacts) -> str | None:
-        if reason := too_small(operation):
-            return reason
         if (suited := method_for(self.lower(operation), device)) is not self.method:
             return f"leaves this shape on this device to {operation.name}_{suited.name}"
         return None
