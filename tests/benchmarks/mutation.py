@@ -54,6 +54,7 @@ class Survey:
 
     def __init__(self, crew, pattern):
         entries = [entry for suite in BUILT_IN.values() for source in suite() for entry in source]
+        self.cases = {entry.case.id for entry in entries}
         errands = {e.case.id: Errand(e.case.id, e.data) for e in entries if re.search(pattern, e.case.id)}
         listed, size = list(errands.values()), 1 + len(errands) // (1 if crew.jobs == 1 else 4 * crew.jobs)
 
@@ -97,10 +98,11 @@ def _words(text):
 
 
 class Log:
-    """The results so far. A mutant that is run again gets another line."""
+    """The results so far, of the mutants that today's sources still have. One may have several."""
 
     def __init__(self, path):
         self._path, self.first, self.last = path, {}, {}
+        self._known = {mutant.id for mutant in mutants()}
         for line in path.read_text().splitlines() if path.exists() else ():
             if line.endswith("}"):  # Its writer may have been killed.
                 self._keep(json.loads(line))
@@ -108,8 +110,9 @@ class Log:
     def _keep(self, record):
         if record["format"] != FORMAT:
             raise SystemExit(f"{self._path} has the format {record['format']}, and this reads {FORMAT}")
-        self.first.setdefault(record["id"], record)
-        self.last[record["id"]] = record
+        if record["id"] in self._known:
+            self.first.setdefault(record["id"], record)
+            self.last[record["id"]] = record
 
     def add(self, record):
         self._keep(record)
@@ -167,7 +170,11 @@ def arguments():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--survivors", action="store_true", help="run those without a reason again")
+    parser.add_argument(
+        "--survivors",
+        action="store_true",
+        help="run again those without a reason, and those whose case has gone",
+    )
     parser.add_argument("--unlike", type=Path, help="leave out the mutants of these earlier results")
     parser.add_argument("--only", default="", help="a regular expression for a mutant's file or id")
     parser.add_argument("--cases", default="", help="a regular expression for the ids of the cases to use")
@@ -183,6 +190,7 @@ def run(given, log, caches):
     survey, order = Survey(crew, given.cases), in_order(mutants(), given.seed)
     if given.survivors:
         names = {record["id"] for record in log.having("survived")} - reasons().keys()
+        names |= {record["id"] for record in log.having("caught") if record["case"] not in survey.cases}
     else:
         earlier = Log(given.unlike).last if given.unlike else {}
         names = {mutant.id for mutant in order} - log.last.keys() - earlier.keys()

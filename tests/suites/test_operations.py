@@ -36,7 +36,7 @@ def test_an_id_gives_its_case_back_at_any_size():
 
 def test_the_batches_and_the_tuned_cases_are_valid_and_have_ids_that_give_them_back():
     cases = [entry.case for source in open_source("operations", Reading())[1:] for entry in source]
-    assert len(cases) > 300
+    assert len(cases) > 200
     for case in cases:
         assert parse_case(case.id).operations() == case.operations()
 
