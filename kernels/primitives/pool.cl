@@ -1,4 +1,4 @@
-// Pooling of dense images with three axes. A work item gives one element.
+// Windows over dense images with three axes. A work item gives one element.
 
 // In the order of Pooler, and of the fields of Slide, in descriptors/primitives/sliding.py.
 enum { POOL_MAX, MEAN_INSIDE, MEAN_WITH_PADDING };
@@ -68,6 +68,28 @@ __kernel void unpool(const int count, __global const int *table, const int at, c
                     sum += quotient(diff_dst[window], notes[window]);
                 else if (notes[window] == place)
                     sum += diff_dst[window];
+            }
+    diff_src[item] = sum;
+}
+
+// For a strided convolution's gradient: sums what each tap hands back, from handed[image, tap, window].
+__kernel void collect(const int count, __global const int *table, const int at, __global const real *handed,
+                      __global real *diff_src)
+{
+    const int item = get_global_id(0);
+    if (item >= count)
+        return;
+    READ_SLIDES;
+    const int place = item % (d.size * h.size * w.size), image = item / (d.size * h.size * w.size);
+    const int3 position = (int3)(place / w.size / h.size, place / w.size % h.size, place % w.size);
+#define TAP(slide, position, window) (((position) + slide.pad - (window) * slide.stride) / slide.dilation)
+    real sum = 0;
+    FOR_WINDOWS(z, d, position.s0)
+        FOR_WINDOWS(y, h, position.s1)
+            FOR_WINDOWS(x, w, position.s2) {
+                const int plane = (image * d.taps + TAP(d, position.s0, z)) * h.taps + TAP(h, position.s1, y);
+                const int tap = plane * w.taps + TAP(w, position.s2, x);
+                sum += handed[((tap * d.windows + z) * h.windows + y) * w.windows + x];
             }
     diff_src[item] = sum;
 }

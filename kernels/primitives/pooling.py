@@ -1,14 +1,22 @@
 """The plan for pooling."""
 
+from collections.abc import Sequence
+
 from kernels.descriptors.primitives.sliding import Pool, Slide
 from kernels.descriptors.tensor import DataType
 from kernels.plan import number_of
 from kernels.primitives.steps import TABLE, Steps
 
 
+def tabled_slides(steps: Steps, slides: Sequence[Slide]) -> int:
+    """As pool.cl reads them: always three."""
+    return steps.tabled(
+        [number for slide in (*[Slide(1, 1, 1)] * (3 - len(slides)), *slides) for number in slide]
+    )
+
+
 def pool(steps: Steps, op: Pool) -> None:
-    slides = (*[Slide(1, 1, 1)] * (3 - len(op.slides)), *op.slides)
-    how = TABLE, steps.tabled([number for slide in slides for number in slide]), number_of(op.pooler)
+    how = TABLE, tabled_slides(steps, op.slides), number_of(op.pooler)
     shape = (op.diff_dst or op.result).shape
     out, notes = steps.new(shape), steps.new(shape, DataType.S32)
     src, count = steps.read(op.src) if op.src else out, out.tensor.elements

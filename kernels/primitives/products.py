@@ -7,6 +7,7 @@ from typing import NamedTuple
 from kernels.descriptors.primitives.base import Operator, Port
 from kernels.descriptors.primitives.products import Convolution, FusedMatmul, Pass, Product
 from kernels.descriptors.tensor import DataType, dense_strides
+from kernels.primitives.pooling import tabled_slides
 from kernels.primitives.steps import TABLE, Steps
 from kernels.primitives.walks import plain
 
@@ -46,13 +47,13 @@ def _packed(steps: Steps, op: Product, array: Port, order: Sequence[int], batche
     return _Right(packed, axes, columns)
 
 
-def _contract(steps: Steps, op: Product, a: _Left, b: _Right, batches: _Axes, rows: _Axes, step: int) -> None:
-    """And finishes. The last three arguments say where the result's batches, rows and columns lie."""
-    out, terms = steps.new(op.result.shape), plain(a.terms)
+def _contract(steps: Steps, op: Product, a: _Left, b: _Right, batches: _Axes, rows: _Axes, step: int) -> Port:
+    """The last three arguments say where the product's batches, rows and columns lie."""
+    count, height = math.prod(size for size, _ in batches), math.prod(size for size, _ in rows)
+    out, terms = steps.new((count * height * b.columns,)), plain(a.terms)
     places = steps.new((terms.elements,), DataType.S32)
     listing = terms.elements, TABLE, steps.tabled(terms), places.name
     steps.launch("contract.cl", "list_places", terms.elements, *listing)
-    count, height = math.prod(size for size, _ in batches), math.prod(size for size, _ in rows)
     steps.launch(
         *("contract.cl", "contract", count * -(-height // _TILE_ROWS) * -(-b.columns // _TILE_COLUMNS)),
         *(count, height, b.columns, terms.elements, TABLE),
@@ -61,6 +62,11 @@ def _contract(steps: Steps, op: Product, a: _Left, b: _Right, batches: _Axes, ro
         *(out.name, steps.tabled(plain(batches)), steps.tabled(plain(rows)), step),
         whole=op.is_whole,
     )
+    return out
+
+
+def _finish(steps: Steps, op: Product, sums: Port) -> None:
+    out = sums.reshaped(*op.result.shape)
     for scale in op.factored()[2]:
         out = steps.combine(out, Operator.MUL, scale)
     steps.finish(steps.combine(out, Operator.ADD, op.bias) if op.bias else out, op)
@@ -72,38 +78,61 @@ def matmul(steps: Steps, op: FusedMatmul) -> None:
     broadcast = list(zip(batches, src.tensor.steps, strict=False))
     a = _Left(src, broadcast, [(rows, op.depth)], [(op.depth, 1)])
     b = _packed(steps, op, wei, range(len(wei.shape)), batches)
-    _contract(steps, op, a, b, [(math.prod(batches), rows * columns)], [(rows, columns)], 1)
+    _finish(
+        steps, op, _contract(steps, op, a, b, [(math.prod(batches), rows * columns)], [(rows, columns)], 1)
+    )
 
 
 def convolution(steps: Steps, op: Convolution) -> None:
     first, second = map(steps.read, op.factored()[:2])
-    groups, batch = op.groups, op.batch
-    if op.direction is Pass.WEIGHTS:
-        images = _windows(steps, op, first)
-        diff = second.reshaped(batch, groups, op.outputs, op.windows)
-        if op.diff_bias:
-            steps.store(steps.fold(diff, (1, groups, op.outputs, 1)), op.diff_bias)
-        a, b = (
-            images._replace(rows=images.terms, terms=images.rows),
-            _packed(steps, op, diff, (1, 0, 3, 2), [groups]),
-        )
-        filter_size = op.inputs * op.taps
-        _contract(steps, op, a, b, [(groups, op.outputs * filter_size)], [(filter_size, 1)], filter_size)
-        return
-    weights = second.reshaped(groups, op.outputs, op.inputs, op.taps)
-    if op.direction is Pass.FORWARD:
-        a, b, pixels = (
-            _windows(steps, op, first),
-            _packed(steps, op, weights, (0, 2, 3, 1), [groups]),
-            op.windows,
-        )
-    else:
-        a, b = _spread_windows(steps, op, first), _packed(steps, op, weights, (0, 1, 3, 2), [groups])
-        pixels = math.prod(slide.size for slide in op.slides)
-    rows = [(batch, groups * b.columns * pixels), (pixels, 1)]
-    _contract(steps, op, a, b, [(groups, b.columns * pixels)], rows, pixels)
+    passes = {Pass.FORWARD: _forward, Pass.DATA: _data_gradient, Pass.WEIGHTS: _weight_gradient}
+    _finish(steps, op, passes[op.direction](steps, op, first, second))
     if op.then:
         convolution(steps, op.then)
+
+
+def _as_images(steps: Steps, op: Convolution, a: _Left, b: _Right, pixels: int) -> Port:
+    """The product as [batch, group, column, pixel]."""
+    rows = [(op.batch, op.groups * b.columns * pixels), (pixels, 1)]
+    return _contract(steps, op, a, b, [(op.groups, b.columns * pixels)], rows, pixels)
+
+
+def _forward(steps: Steps, op: Convolution, src: Port, wei: Port) -> Port:
+    b = _packed(steps, op, wei.reshaped(op.groups, op.outputs, op.inputs * op.taps), (0, 2, 1), [op.groups])
+    return _as_images(steps, op, _windows(steps, op, src), b, op.windows)
+
+
+def _data_gradient(steps: Steps, op: Convolution, diff_dst: Port, wei: Port) -> Port:
+    """With strides, a spread-out diff_dst is mostly zeros. Then each tap's share is made, and collected.
+
+    The shares are floats, so integers go the slow way.
+    """
+    if op.is_whole or all(slide.stride == 1 for slide in op.slides):
+        b = _packed(
+            steps, op, wei.reshaped(op.groups, op.outputs, op.inputs, op.taps), (0, 1, 3, 2), [op.groups]
+        )
+        pixels = math.prod(slide.size for slide in op.slides)
+        return _as_images(steps, op, _spread_windows(steps, op, diff_dst), b, pixels)
+    a = _among_zeros(
+        steps, op, diff_dst, op.outputs, [_Stretch(op.windows, 0, 1, 0, (op.windows, 1), (1, 1))]
+    )
+    b = _packed(steps, op, wei.reshaped(op.groups, op.outputs, op.inputs * op.taps), (0, 1, 2), [op.groups])
+    handed, out = _as_images(steps, op, a, b, op.windows), steps.new(op.result.shape)
+    count = out.tensor.elements
+    steps.launch(
+        "pool.cl", "collect", count, count, TABLE, tabled_slides(steps, op.slides), handed.name, out.name
+    )
+    return out
+
+
+def _weight_gradient(steps: Steps, op: Convolution, src: Port, diff_dst: Port) -> Port:
+    diff = diff_dst.reshaped(op.batch, op.groups, op.outputs, op.windows)
+    if op.diff_bias:
+        steps.store(steps.fold(diff, (1, op.groups, op.outputs, 1)), op.diff_bias)
+    windows, filters = _windows(steps, op, src), op.inputs * op.taps
+    a = windows._replace(rows=windows.terms, terms=windows.rows)
+    b = _packed(steps, op, diff, (1, 0, 3, 2), [op.groups])
+    return _contract(steps, op, a, b, [(op.groups, op.outputs * filters)], [(filters, 1)], filters)
 
 
 class _Stretch(NamedTuple):

@@ -1,7 +1,7 @@
 """The drivers that we have, and how to tell which driver and dialect a batch is for."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from suites.benchdnn import (
@@ -32,6 +32,7 @@ DRIVERS: dict[tuple[str, Dialect], Driver] = {
         *(module.CURRENT for module in (*_IN_BOTH_DIALECTS, *_ONLY_CURRENT)),
     )
 }
+_FLAGS = frozenset(f"--{option.name}" for driver in DRIVERS.values() for option in driver.options)
 
 # All of benchdnn's, so that a batch for another gets a plain answer and not a complaint about its options.
 KNOWN_NAMES = frozenset(
@@ -61,8 +62,8 @@ def _is_product(sizes: str) -> bool:
     return found is not None and len(set(found.groups()) - {"1"}) > 1
 
 
-def guess_driver(tokens: Iterable[Token], files: Iterable[Path]) -> str | None:
-    """From the shape of the descriptors, then from the files' folders and names."""
+def guess_driver(tokens: Sequence[Token], files: Iterable[Path]) -> str | None:
+    """From the shape of the descriptors, the files' folders and names, or else the options."""
     sizes = [part for token in tokens if (part := _sizes_part(token))]
     if re.search(r"sic\d", " ".join(sizes)):
         return "rnn"
@@ -76,7 +77,25 @@ def guess_driver(tokens: Iterable[Token], files: Iterable[Path]) -> str | None:
         return "ip" if any("oc" in part for part in sizes) else "bnorm"
     if sizes and all(_is_product(part) for part in sizes):
         return "matmul"
-    return None
+    fitting = [
+        name for (name, dialect), one in DRIVERS.items() if dialect is Dialect.CURRENT and _fits(one, tokens)
+    ]
+    return fitting[0] if sizes and len(fitting) == 1 else None
+
+
+def _fits(driver: Driver, tokens: Iterable[Token]) -> bool:
+    """Whether it takes the descriptors, and those options that any driver has."""
+    options = {f"--{option.name}": option for option in driver.options}
+    try:
+        for token in tokens:
+            flag, _, values = token.text.partition("=")
+            if not flag.startswith("-"):
+                driver.descriptor(token.text)
+            elif flag in _FLAGS:
+                list(map(options[flag].parse, filter(None, values.split(","))))
+    except (KeyError, ValueError):
+        return False
+    return True
 
 
 def legacy_marker(tokens: Iterable[Token], driver: str | None) -> Token | None:

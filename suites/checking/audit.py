@@ -123,7 +123,7 @@ class Audit(Tape):
             total, error = float(size[ordinary].sum()), np.where(ordinary, error, 0.0)
             totals.doubtful += int(np.count_nonzero(doubt))
             totals.blank += got.size - int(np.count_nonzero(ordinary))
-        elif not total and dtype.size > 1:
+        elif not total and dtype.size > 1 and expected.term is None:
             totals.blank += got.size
         totals.value += total
         totals.bound += _total(error, got.size)

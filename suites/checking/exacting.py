@@ -185,7 +185,7 @@ def total(x: Real, axes: tuple[int, ...]) -> Real:
     count = math.prod(x.value.shape[axis] for axis in axes)
     value, magnitude = x.value.sum(axes, keepdims=True), np.abs(x.value).sum(axes, keepdims=True)
     if _is_zero(x.error):
-        exact = count == 1 or (magnitude.max(initial=0.0) <= 2**24 and is_whole(x.value))
+        exact = count == 1 or is_whole(x.value, _last_digit(float(magnitude.max(initial=0.0))))
         bounded = Sum.of(value, magnitude, count).total(exact)
     else:
         carried = np.broadcast_to(x.error, x.value.shape).sum(axes, keepdims=True)
@@ -200,5 +200,12 @@ def total(x: Real, axes: tuple[int, ...]) -> Real:
     return result
 
 
-def is_whole(values: Array) -> bool:
-    return all((part == np.rint(part)).all() for part in (values.flat[:_PEEK], values))
+def _last_digit(largest: float) -> float:
+    """f32 holds every multiple of this, up to `largest`."""
+    return 2.0 ** (math.ceil(math.log2(largest)) - 24) if 2.0**-100 < largest < math.inf else 1.0
+
+
+def is_whole(values: Array, unit: float = 1.0) -> bool:
+    """Whether all are multiples of the unit, which is a power of two."""
+    counts = (part / unit for part in (values.flat[:_PEEK], values))
+    return all((count == np.rint(count)).all() for count in counts)

@@ -63,6 +63,22 @@ def test_a_resized_case_keeps_its_form(command, changes, descriptor):
     assert smaller.operation().flops
 
 
+@pytest.mark.parametrize(
+    ("command", "driver"),
+    [
+        ("--alg=gelu_erf 4x4", "eltwise"),
+        ("--axis=0 --dir=BWD_D 4x4", "softmax"),
+        ("--axis=0 4x4:1x4", "concat"),
+        ("--alg=mean 4x4:1x4", "reduction"),
+        ("ic4ih5kh2", "pool"),
+        ("ic4ih5", "bnorm"),
+        ("ic4oc5", "ip"),
+    ],
+)
+def test_the_driver_is_told_from_a_command_that_only_one_takes(command, driver):
+    assert one(command).driver.name == driver
+
+
 def test_legacy_bnorm_has_another_direction_after_a_reset():
     assert [case.settings["dir"] for case in cases_of("--bnorm --fmt=nchw ic2 --reset ic2")] == [
         "FWD_D",

@@ -34,6 +34,10 @@ def blocks(shape: Sequence[int], whole: Collection[int] = (), most: int = CACHED
     return itertools.product(*reversed(cuts))
 
 
+def shape_of(block: Block, port: Port) -> tuple[int, ...]:
+    return tuple(len(range(size)[part]) for size, part in zip(port.shape, block, strict=True))
+
+
 def narrowed_to(port: Port, block: Block) -> Block:
     """The part of a port that broadcasts to the block."""
     return tuple(part if size != 1 else slice(None) for part, size in zip(block, port.shape, strict=True))
@@ -110,7 +114,7 @@ def expect(tape: Tape, op: Primitive, port: Port, block: Block, x: Real, term: f
             x.doubt,
             overflown if overflown.any() else None,
         )
-    shape = tuple(len(range(size)[part]) for size, part in zip(port.shape, block, strict=True))
+    shape = shape_of(block, port)
     x = Real(x.value if x.value.shape == shape else np.broadcast_to(x.value, shape), x.error, x.doubt)
     if port.dtype.is_integer:
         return tape.expect(port.name, block, Whole(x, op.rounding, port.dtype))

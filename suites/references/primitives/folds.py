@@ -37,20 +37,24 @@ def fill_reduction(op: Reduction, filling: Filling) -> None:
         growth = math.sqrt(count) if src.dtype.limits[0] else count
         gain = growth if op.statistic is Statistic.SUM else growth / count
         size = filling.source(op, src, gain, op.statistic is Statistic.SUM)
-        if src.dtype.is_integer and not src.dtype.limits[0] and size / gain < 0.5:
+        if (
+            count > 2**24 and not src.dtype.is_integer
+        ):  # Too many for exact data, so the sum must be large beside its bound.
+            filling.put(src, np.abs(filling.inputs[src.name]) / math.sqrt(count if gain > 1 else 1))
+        elif src.dtype.is_integer and not src.dtype.limits[0] and size / gain < 0.5:
             filling.put(src, np.abs(draw.reals(src.shape)) < 0.25 + 0.75 * size / gain)
     filling.attributes(op, size)
 
 
 def _fill_factors(op: Reduction, filling: Filling) -> float:
-    """Of either sign, and so near 1 in size that no order of them overflows."""
+    """All but some are ±1, so that no order overflows. Very many near 1 would be rounded with a bias."""
     src, count, draw = op.src, max(1, _length(op)), filling.draw
-    signs = draw.signs(src.shape) if src.dtype.limits[0] else 1
+    signs = np.where(draw.integers(src.shape, 0, 3), -1, 1) if src.dtype.limits[0] else 1
     if src.dtype.is_integer:
-        is_large = draw.integers(src.shape, 0, count) < 2
-        filling.put(src, signs * np.where(is_large, draw.integers(src.shape, 2, 3), 1))
+        some, sizes = 2, draw.integers(src.shape, 2, 3).astype(np.float32)
     else:
-        filling.put(src, signs * np.exp2(draw.reals(src.shape, min(1.0, 3 / math.sqrt(count)))))
+        some, sizes = 64, np.exp2(draw.reals(src.shape, min(1.0, 3 / math.sqrt(min(count, 64)))))
+    filling.put(src, signs * np.where(draw.integers(src.shape, 0, count) < some, sizes, 1))
     return 4.0
 
 
@@ -64,7 +68,8 @@ def exact_reduction(op: Reduction, filling: Filling) -> bool:
 
 
 def _product(x: Real, axes: tuple[int, ...]) -> Real:
-    value, count = x.value.prod(axes, keepdims=True), math.prod(x.value.shape[axis] for axis in axes)
+    value = x.value.prod(axes, keepdims=True)
+    count = int(np.count_nonzero(np.abs(x.value) != 1, axes).max(initial=1))  # A factor of ±1 rounds nothing.
     if is_whole(x.value) and np.maximum(np.abs(x.value), 1).prod(axes).max(initial=0) <= 2**24:
         return Real(value)
     return rounded(value, 2 * U * roundings(count) * np.abs(value))

@@ -1,7 +1,7 @@
 """References and data for matrix products and convolutions. They go through BLAS, a block at a time."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -20,9 +20,11 @@ from suites.references.primitives.edges import (
     expect,
     finish,
     mean_term,
+    narrowed_to,
+    shape_of,
     stored,
 )
-from suites.references.primitives.windows import taps_of_windows, windows_of_taps, with_outside
+from suites.references.primitives.windows import met_by, taps_of_windows, with_outside
 
 _HELD = 1 << 21  # Elements of a factor that are held in float64 at once.
 _FEWEST_ROWS = 64  # With fewer, BLAS only waits for the other factor.
@@ -32,7 +34,7 @@ _DEEP_FOR_FEW_BITS = 64
 
 
 def is_deep(op: Primitive, depth: int) -> bool:
-    return _DEEP.get(op.result.dtype, _DEEP_FOR_FEW_BITS) < depth < 2**24
+    return _DEEP.get(op.result.dtype, _DEEP_FOR_FEW_BITS) < depth <= 2**24
 
 
 def fill(op: Product, filling: Filling, given: float = 0.0) -> None:
@@ -100,25 +102,20 @@ class _Factor:
 class _Sums:
     """Sums of products, and what becomes of them."""
 
-    def __init__(self, op: Product, tape: Tape) -> None:
+    def __init__(self, op: Product, tape: Tape, has_exact_data: bool) -> None:
         self._op, self._tape = op, tape
         self.first, self.second, self._scales = op.factored()
-        self.is_exact = op.is_whole or tape.exact
-        early = [
-            port.scale for port in (self.first, self.second) if port.scale and port.scale.tensor.elements
-        ]
-        self._exact_term = (
-            math.prod(float(tape.read(scale.name).max()) for scale in early) if tape.exact else 0.0
-        )
+        self.is_exact = op.is_whole or has_exact_data
+        factors = (self.first, self.second)
+        inner = (float(tape.read(port.scale.name).max(initial=0.0)) for port in factors if port.scale)
+        self._exact_term = math.prod(inner) if has_exact_data else 0.0
         # A factor that is shifted or scaled ahead of the sum is rounded there.
         self._early = sum(
-            bool(port.scale) + bool(port.zero and not port.dtype.is_integer)
-            for port in (self.first, self.second)
+            bool(port.scale) + bool(port.zero and not port.dtype.is_integer) for port in factors
         )
 
     def values(self, port: Port, block: Block) -> Array:
-        x = stored(self._tape, port, block)
-        own = tuple(part if size != 1 else slice(None) for part, size in zip(block, port.shape, strict=True))
+        x, own = stored(self._tape, port, block), narrowed_to(port, block)
         if port.zero:
             x -= stored(self._tape, port.zero, own, port.shape)
         if port.scale:
@@ -128,17 +125,19 @@ class _Sums:
     def factor(self, value: Array) -> _Factor:
         return _Factor(value, self.is_exact)
 
-    def finish(self, block: Block, value: Array, magnitude: Array | None) -> None:
-        """Both arrays have the shape of that block of the result."""
-        for part in blocks(value.shape):
-            starts = (
-                (outer.start or 0, range(size)[inner])
-                for outer, size, inner in zip(block, value.shape, part, strict=True)
+    def finish(self, block: Block, product: Sequence[Array]) -> None:
+        """What `_product` gave, in the shape of that block of the result."""
+        shape = product[0].shape
+        for part in blocks(shape):
+            spans = (
+                range(size)[outer][inner]
+                for size, outer, inner in zip(self._op.result.shape, block, part, strict=True)
             )
-            where = tuple(slice(start + along.start, start + along.stop) for start, along in starts)
-            self._finish(where, value[part], None if magnitude is None else magnitude[part])
+            self._finish(
+                tuple(slice(span.start, span.stop) for span in spans), *(one[part] for one in product)
+            )
 
-    def _finish(self, block: Block, value: Array, magnitude: Array | None) -> None:
+    def _finish(self, block: Block, value: Array, magnitude: Array | None = None) -> None:
         op, tape = self._op, self._tape
         if magnitude is None:
             y, term = rounded(value, 0.0), self._exact_term
@@ -155,16 +154,15 @@ class _Sums:
         finish(tape, op, block, y + decoded(tape, op.bias, block) if op.bias else y, term)
 
 
-def _product(a: _Factor, b: _Factor) -> tuple[Array, Array | None]:
-    if a.sized and b.sized:
-        return b.sized.times(a.value, a.sized.magnitude)
-    return a.value @ b.value, None
+def _product(a: _Factor, b: _Factor) -> Sequence[Array]:
+    """And that of the sizes, if they have any."""
+    return b.sized.times(a.value, a.sized.magnitude) if a.sized and b.sized else [a.value @ b.value]
 
 
 def matmul(op: FusedMatmul, tape: Tape) -> None:
     if not op.result.tensor.elements:
         return
-    sums, everything = _Sums(op, tape), slice(None)
+    sums, everything = _Sums(op, tape, tape.exact), slice(None)
     *batches, rows, columns = op.result.shape
     width = min(columns, max(_FEWEST_ROWS, 4 * _HELD // max(1, op.depth)))
     height = max(_FEWEST_ROWS, 4 * CACHED // max(width, op.depth))
@@ -174,72 +172,93 @@ def matmul(op: FusedMatmul, tape: Tape) -> None:
             wei = sums.factor(sums.values(sums.second, (*matrices, everything, across)))
             for (down,) in blocks([rows], most=height):
                 src = sums.factor(sums.values(sums.first, (*matrices, down, everything)))
-                sums.finish((*matrices, down, across), *_product(src, wei))
+                sums.finish((*matrices, down, across), _product(src, wei))
 
 
-def _patches(op: Convolution, sums: _Sums, backward: bool) -> Iterator[tuple[Block, _Factor]]:
-    """Blocks, each with what its windows meet of the first factor: [group, window, tap and channel]."""
-    port, channels = sums.first, op.outputs if backward else op.inputs
-    space = [slide.size if backward else slide.windows for slide in op.slides]
-    windows = max(_FEWEST_ROWS, _HELD // (op.groups * channels * op.taps))
-    pixels = math.prod(slide.windows if backward else slide.size for slide in op.slides)
-    for (images,) in blocks([op.batch], most=windows // max(math.prod(space), pixels // op.taps)):
-        x = sums.values(port, (images, *[slice(None)] * (len(port.shape) - 1)))
-        x = with_outside(x.reshape(len(x), op.groups, channels, pixels).transpose(1, 0, 3, 2), 2)
-        x = np.ascontiguousarray(x)
+def _patches(op: Convolution, sums: _Sums) -> Iterator[tuple[Block, _Factor]]:
+    """Blocks of dst, each with what its windows meet of src: [group, window, tap and channel]."""
+    space, pixels = [slide.windows for slide in op.slides], math.prod(slide.size for slide in op.slides)
+    windows = max(_FEWEST_ROWS, _HELD // (op.groups * op.inputs * op.taps))
+    for images, x in _images(op, sums, windows // max(op.windows, pixels // op.taps)):
+        flat = x.reshape(len(x), op.groups, op.inputs, pixels).transpose(1, 0, 3, 2)
+        flat = np.ascontiguousarray(with_outside(flat, 2))
         for part in blocks(space, most=windows):
-            places = (windows_of_taps if backward else taps_of_windows)(op.slides, part)
-            met = x.take(places, 2).reshape(op.groups, x.shape[1] * len(places), op.taps * channels)
+            met = flat.take(taps_of_windows(op.slides, part), 2).reshape(op.groups, -1, op.taps * op.inputs)
             yield (images, slice(None), *part), sums.factor(met)
 
 
-def _shape_of(block: Block, shape: tuple[int, ...]) -> list[int]:
-    return [len(range(size)[part]) for size, part in zip(shape, block, strict=True)]
+def _images(op: Convolution, sums: _Sums, most: int) -> Iterator[tuple[slice, Array]]:
+    """The first factor, so many images at a time."""
+    for (images,) in blocks([op.batch], most=most) if op.batch else ():
+        yield images, sums.values(sums.first, _filled_up((images,), sums.first))
 
 
-def convolution(op: Convolution, tape: Tape) -> None:
-    sums = _Sums(op, tape)
+def _filled_up(block: Block, port: Port) -> Block:
+    return (*block, *[slice(None)] * (len(port.shape) - len(block)))
+
+
+def _weights(op: Convolution, sums: _Sums) -> Array:
+    """[group, tap, input, output]."""
+    weights = sums.values(sums.second, _filled_up((), sums.second))
+    return weights.reshape(op.groups, op.outputs, op.inputs, op.taps).transpose(0, 3, 2, 1)
+
+
+def convolution(op: Convolution, tape: Tape, is_fused: bool = False) -> None:
+    sums = _Sums(op, tape, tape.exact and not is_fused)
     if op.direction is Pass.WEIGHTS:
         _weight_gradients(op, tape, sums)
-        return
-    backward, shape = op.direction is Pass.DATA, op.result.shape
-    weights = sums.values(sums.second, (slice(None),) * len(op.second.shape))
-    weights = weights.reshape(op.groups, op.outputs, op.inputs, op.taps)
-    weights = weights.transpose((0, 3, 1, 2) if backward else (0, 3, 2, 1))
-    wei = sums.factor(weights.reshape(op.groups, op.depth, weights.shape[-1]))
-    for part, met in _patches(op, sums, backward) if op.batch else ():
-        block = (*part, *[slice(None)] * (len(shape) - len(part)))
-        sizes = _shape_of(block, shape)
-        value, magnitude = (
-            None
-            if one is None
-            else one.reshape(op.groups, sizes[0], -1, one.shape[-1]).transpose(1, 0, 3, 2).reshape(sizes)
-            for one in _product(met, wei)
-        )
-        assert value is not None
-        sums.finish(block, value, magnitude)
+    elif op.direction is Pass.DATA:
+        _data_gradients(op, sums)
+    else:
+        _forward(op, sums)
     if op.then:
-        tape.exact, was_exact = False, tape.exact
-        convolution(op.then, tape)
-        tape.exact = was_exact
+        convolution(op.then, tape, is_fused=True)
+
+
+def _forward(op: Convolution, sums: _Sums) -> None:
+    wei = sums.factor(_weights(op, sums).reshape(op.groups, op.depth, op.outputs))
+    for part, met in _patches(op, sums):
+        block = _filled_up(part, op.result)
+        shape = shape_of(block, op.result)
+        by_image = (op.groups, shape[0], -1, op.outputs)
+        sums.finish(
+            block, [one.reshape(by_image).transpose(1, 0, 3, 2).reshape(shape) for one in _product(met, wei)]
+        )
+
+
+def _data_gradients(op: Convolution, sums: _Sums) -> None:
+    """Each tap hands diff_dst back to the positions that it met."""
+    weights, taps = _weights(op, sums), list(np.ndindex(*(slide.taps for slide in op.slides)))
+    windows, space = [slide.windows for slide in op.slides], [slide.size for slide in op.slides]
+    widest = op.groups * max(op.inputs * math.prod(space), op.outputs * op.windows)
+    for images, x in _images(op, sums, max(_HELD // widest, _FEWEST_ROWS // op.windows)):
+        by_group = x.reshape(len(x), op.groups, op.outputs, op.windows).transpose(1, 2, 0, 3)
+        diff = sums.factor(by_group.reshape(op.groups, op.outputs, -1))
+        totals = np.zeros((1 if sums.is_exact else 2, op.groups, op.inputs, len(x), *space))
+        for (some,) in blocks([op.taps], most=_HELD // (op.groups * op.inputs * len(x) * op.windows)):
+            wei = sums.factor(weights[:, some].reshape(op.groups, -1, op.outputs))
+            for into, handed in zip(totals, _product(wei, diff), strict=True):
+                by_tap = handed.reshape(op.groups, -1, op.inputs, len(x), *windows).swapaxes(0, 1)
+                for tap, terms in zip(taps[some], by_tap, strict=True):
+                    inside, positions = met_by(op.slides, tap)
+                    into[(..., *positions)] += terms[(..., *inside)]
+        shape = (len(x), *op.result.shape[1:])
+        sums.finish(
+            _filled_up((images,), op.result), [np.moveaxis(one, 2, 0).reshape(shape) for one in totals]
+        )
 
 
 def _weight_gradients(op: Convolution, tape: Tape, sums: _Sums) -> None:
-    value = np.zeros((op.groups, op.outputs, op.taps * op.inputs))
-    magnitude = None if sums.is_exact else np.zeros(value.shape)
-    for block, met in _patches(op, sums, backward=False) if op.batch else ():
+    totals = np.zeros((1 if sums.is_exact else 2, op.groups, op.outputs, op.taps * op.inputs))
+    for block, met in _patches(op, sums):
         diff = sums.values(sums.second, block)
         diff = diff.reshape(len(diff), op.groups, op.outputs, -1).transpose(1, 2, 0, 3)
-        more, larger = _product(sums.factor(diff.reshape(op.groups, op.outputs, -1)), met)
-        value += more
-        if magnitude is not None and larger is not None:
-            magnitude += larger
-
-    def as_weights(array: Array) -> Array:
-        return array.reshape(-1, op.taps, op.inputs).transpose(0, 2, 1).reshape(op.result.shape)
-
-    everything = (slice(None),) * len(op.result.shape)
-    sums.finish(everything, as_weights(value), None if magnitude is None else as_weights(magnitude))
+        for into, more in zip(
+            totals, _product(sums.factor(diff.reshape(op.groups, op.outputs, -1)), met), strict=True
+        ):
+            into += more
+    turned = [one.reshape(-1, op.taps, op.inputs).swapaxes(1, 2).reshape(op.result.shape) for one in totals]
+    sums.finish(_filled_up((), op.result), turned)
     if op.diff_bias:
         axes = (0, *range(2, len(op.second.shape)))
         for block in blocks(op.second.shape, axes):
