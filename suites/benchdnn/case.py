@@ -54,7 +54,11 @@ class BenchdnnCase:
     @property
     def arguments(self) -> list[str]:
         """benchdnn's command line: the driver, the options that are not at their defaults, the descriptor."""
-        values = ((option, self.settings.get(option.name, option.default)) for option in self.driver.options)
+        settings = dict(self.settings)
+        for option in self.driver.derived:
+            if (value := settings.get(option.name, option.default)) != option.default:
+                settings["attr"] = f"{option.name}={value};{settings['attr']}".removesuffix(";")
+        values = ((option, settings.get(option.name, option.default)) for option in self.driver.options)
         options = (f"--{option.name}={value}" for option, value in values if value != option.default)
         return [
             f"--{self.driver.name}",

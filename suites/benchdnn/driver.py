@@ -106,9 +106,8 @@ class Driver:
     name: str
     dialect: Dialect
     options: tuple[Option, ...]  # In the order in which lists nest, outermost first.
-    derived: tuple[
-        Option, ...
-    ] = ()  # Settings that `normalize` adds. Ids show them; batches cannot set them.
+    # Parts of the legacy --attr that `normalize` makes settings of their own, so that ids show them plainly.
+    derived: tuple[Option, ...] = ()
     inert: frozenset[str] = frozenset()  # Options that it accepts, and that have no bearing on results here.
     has_match: bool = False  # Whether a legacy driver takes --match, as all current ones do.
     # Splits a descriptor into its one spelling and its name.

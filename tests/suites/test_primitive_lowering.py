@@ -79,6 +79,12 @@ def test_the_driver_is_told_from_a_command_that_only_one_takes(command, driver):
     assert one(command).driver.name == driver
 
 
+def test_a_legacy_text_keeps_the_rounding_mode():
+    case = one("--rnn --alg=VANILLA_LSTM --cfg=u8u8u8u8 --scaling=common --attr=irmode=down sic4")
+    assert "--attr=irmode=down" in case.arguments
+    assert one(case.text).id == case.id
+
+
 def test_legacy_bnorm_has_another_direction_after_a_reset():
     assert [case.settings["dir"] for case in cases_of("--bnorm --fmt=nchw ic2 --reset ic2")] == [
         "FWD_D",
