@@ -6,27 +6,11 @@ from functools import partial
 from typing import Any
 
 from kernels.descriptors.primitives.base import Apply, Combine, Function, Operator, PostOp
-from kernels.descriptors.primitives.folds import (
-    BatchNormalization,
-    Normalization,
-)
+from kernels.descriptors.primitives.folds import BatchNormalization, Normalization
 from suites.benchdnn import legacy, normalizing, options, spatial
 from suites.benchdnn.attributes import in_f32
-from suites.benchdnn.driver import (
-    ATTRIBUTES,
-    CONTEXTS,
-    Dialect,
-    Driver,
-    Settings,
-    suite_by_type,
-)
-from suites.benchdnn.lowering import (
-    image_axes,
-    masked,
-    output,
-    port,
-    renamed,
-)
+from suites.benchdnn.driver import ATTRIBUTES, CONTEXTS, Dialect, Driver, Settings, suite_by_type
+from suites.benchdnn.lowering import image_axes, masked, output, port, renamed
 from suites.benchdnn.values import spelled_real
 
 _EPS = re.compile(r"eps([-+.0-9e]*[.0-9]f?)_?")

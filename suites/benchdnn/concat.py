@@ -16,12 +16,7 @@ from suites.benchdnn.driver import (
     whole_number,
 )
 from suites.benchdnn.layouts import spelled_tag
-from suites.benchdnn.lowering import (
-    Lowering,
-    following,
-    numbered_axes,
-    port,
-)
+from suites.benchdnn.lowering import Lowering, following, numbered_axes, port
 
 _MOST_SOURCES = 4096
 

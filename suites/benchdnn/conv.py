@@ -8,20 +8,8 @@ from kernels.descriptors.primitives.sliding import Slide
 from kernels.errors import Invalid
 from suites.benchdnn import legacy, options, spatial, weighted
 from suites.benchdnn.attributes import Depthwise
-from suites.benchdnn.driver import (
-    ATTRIBUTES,
-    CONTEXTS,
-    Dialect,
-    Driver,
-    Settings,
-    suite_by_type,
-)
-from suites.benchdnn.lowering import (
-    Lowering,
-    image_axes,
-    port,
-    renamed,
-)
+from suites.benchdnn.driver import ATTRIBUTES, CONTEXTS, Dialect, Driver, Settings, suite_by_type
+from suites.benchdnn.lowering import Lowering, image_axes, port, renamed
 
 _ALGORITHM = options.algorithm("direct", "wino", "auto", prefix="convolution_", bare=False)
 

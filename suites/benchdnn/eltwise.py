@@ -5,21 +5,8 @@ from kernels.descriptors.primitives.maps import Eltwise
 from kernels.errors import Invalid
 from suites.benchdnn import dims, options
 from suites.benchdnn.attributes import in_f32
-from suites.benchdnn.driver import (
-    ATTRIBUTES,
-    CONTEXTS,
-    Dialect,
-    Driver,
-    Settings,
-    suite_by_type,
-)
-from suites.benchdnn.lowering import (
-    Lowering,
-    is_backward,
-    numbered_axes,
-    port,
-    renamed,
-)
+from suites.benchdnn.driver import ATTRIBUTES, CONTEXTS, Dialect, Driver, Settings, suite_by_type
+from suites.benchdnn.lowering import Lowering, is_backward, numbered_axes, port, renamed
 
 _FUNCTIONS = (
     "relu abs clip clip_v2 elu exp gelu_erf gelu_tanh hardsigmoid hardswish linear log logistic mish pow "

@@ -8,18 +8,8 @@ from kernels.descriptors.matmul import Matmul, Operand
 from kernels.descriptors.primitives.base import Port
 from kernels.descriptors.primitives.products import InnerProduct, Pass
 from suites.benchdnn import layouts, legacy, options, spatial, weighted
-from suites.benchdnn.driver import (
-    ATTRIBUTES,
-    CONTEXTS,
-    Dialect,
-    Driver,
-    Settings,
-    suite_by_type,
-)
-from suites.benchdnn.lowering import (
-    Lowering,
-    following,
-)
+from suites.benchdnn.driver import ATTRIBUTES, CONTEXTS, Dialect, Driver, Settings, suite_by_type
+from suites.benchdnn.lowering import Lowering, following
 from suites.benchdnn.matmul import PLAIN_TYPES
 
 

@@ -1,27 +1,11 @@
 """The lnorm (layer normalisation) driver."""
 
 from kernels.descriptors.primitives.base import Port
-from kernels.descriptors.primitives.folds import (
-    LayerNormalization,
-    Normalization,
-)
+from kernels.descriptors.primitives.folds import LayerNormalization, Normalization
 from suites.benchdnn import dims, layouts, normalizing, options
-from suites.benchdnn.driver import (
-    ATTRIBUTES,
-    CONTEXTS,
-    Dialect,
-    Driver,
-    Option,
-    Settings,
-    suite_by_type,
-)
+from suites.benchdnn.driver import ATTRIBUTES, CONTEXTS, Dialect, Driver, Option, Settings, suite_by_type
 from suites.benchdnn.layouts import spelled_tag
-from suites.benchdnn.lowering import (
-    following,
-    masked,
-    numbered_axes,
-    port,
-)
+from suites.benchdnn.lowering import following, masked, numbered_axes, port
 
 
 def _lower(settings: Settings, descriptor: str) -> Normalization:

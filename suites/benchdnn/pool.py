@@ -4,21 +4,8 @@ from functools import partial
 
 from kernels.descriptors.primitives.sliding import Pool, Pooler
 from suites.benchdnn import options, spatial
-from suites.benchdnn.driver import (
-    ATTRIBUTES,
-    CONTEXTS,
-    Dialect,
-    Driver,
-    Settings,
-    suite_by_type,
-)
-from suites.benchdnn.lowering import (
-    Lowering,
-    image_axes,
-    is_backward,
-    port,
-    renamed,
-)
+from suites.benchdnn.driver import ATTRIBUTES, CONTEXTS, Dialect, Driver, Settings, suite_by_type
+from suites.benchdnn.lowering import Lowering, image_axes, is_backward, port, renamed
 
 _LONG_FORMS = {"avg_exclude_padding": "avg_np", "avg_include_padding": "avg_p"}
 

@@ -2,26 +2,11 @@
 
 from functools import partial
 
-from kernels.descriptors.primitives.folds import (
-    Reduction,
-    Statistic,
-)
+from kernels.descriptors.primitives.folds import Reduction, Statistic
 from suites.benchdnn import dims, options
 from suites.benchdnn.attributes import in_f32
-from suites.benchdnn.driver import (
-    ATTRIBUTES,
-    CONTEXTS,
-    Dialect,
-    Driver,
-    Settings,
-    suite_by_type,
-)
-from suites.benchdnn.lowering import (
-    Lowering,
-    following,
-    numbered_axes,
-    port,
-)
+from suites.benchdnn.driver import ATTRIBUTES, CONTEXTS, Dialect, Driver, Settings, suite_by_type
+from suites.benchdnn.lowering import Lowering, following, numbered_axes, port
 
 
 def _lower(settings: Settings, descriptor: str) -> Reduction:

@@ -17,13 +17,7 @@ from suites.benchdnn.driver import (
     suite_by_type,
     whole_number,
 )
-from suites.benchdnn.lowering import (
-    Lowering,
-    masked,
-    numbered_axes,
-    output,
-    port,
-)
+from suites.benchdnn.lowering import Lowering, masked, numbered_axes, output, port
 
 # Each is this times the sum of the weights.
 _COMPENSATIONS = {"s8s8_comp": -128, "zp_comp": -1}

@@ -2,9 +2,7 @@
 
 from functools import partial
 
-from kernels.descriptors.primitives.folds import (
-    Softmax,
-)
+from kernels.descriptors.primitives.folds import Softmax
 from suites.benchdnn import dims, options
 from suites.benchdnn.driver import (
     ATTRIBUTES,
@@ -15,14 +13,7 @@ from suites.benchdnn.driver import (
     suite_by_type,
     whole_number,
 )
-from suites.benchdnn.lowering import (
-    Lowering,
-    following,
-    is_backward,
-    numbered_axes,
-    port,
-    renamed,
-)
+from suites.benchdnn.lowering import Lowering, following, is_backward, numbered_axes, port, renamed
 
 _LONG_FORMS = {
     "softmax_accurate": "softmax",

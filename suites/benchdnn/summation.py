@@ -4,22 +4,9 @@ from kernels.descriptors.primitives.maps import WeightedSum
 from kernels.errors import Invalid
 from suites.benchdnn import dims, options
 from suites.benchdnn.attributes import in_f32
-from suites.benchdnn.driver import (
-    ATTRIBUTES,
-    CONTEXTS,
-    Dialect,
-    Driver,
-    Option,
-    Settings,
-    suite_by_type,
-)
+from suites.benchdnn.driver import ATTRIBUTES, CONTEXTS, Dialect, Driver, Option, Settings, suite_by_type
 from suites.benchdnn.layouts import spelled_tag
-from suites.benchdnn.lowering import (
-    Lowering,
-    following,
-    numbered_axes,
-    port,
-)
+from suites.benchdnn.lowering import Lowering, following, numbered_axes, port
 from suites.benchdnn.values import data_type, spelled_real
 
 
