@@ -1,8 +1,10 @@
 """What one target still has to do, and how much of it to send at a time."""
 
+import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 from msgspec import Struct
 
@@ -17,6 +19,8 @@ _FIRST_BATCH, _LARGEST_BATCH = 4, 1000
 _SEND_SECONDS = 0.001  # What a batch costs its coordinator.
 # A job that was in so many lost batches travels alone, so that the blame falls on the right one.
 _SUSPECT_AFTER = 2
+_SLOW = 3  # So many times as long for a case as its twins.
+_FRESH_SECONDS = 0.5
 
 
 class Job(Struct):
@@ -83,9 +87,10 @@ class Pace:
     trials: int = 0
     startup: float = 0.0  # Of a user's program, which starts anew for each batch.
     width: int = 1
+    heard: float = 0.0  # When its latest report came.
 
     def note(self, seconds: float, startup: float = 0.0) -> None:
-        self.startup = startup or self.startup
+        self.startup, self.heard = startup or self.startup, time.monotonic()
         self.trials += 1
         self.seconds += (seconds - self.seconds) / (self.trials if self.trials < 16 else 16)
 
@@ -105,3 +110,20 @@ class Pace:
         ):  # A batch that is done before all twins have been sent theirs brings the end no nearer.
             share = max(share, min(unsent, units * _SEND_SECONDS / max(self.seconds, _SEND_SECONDS)))
         return max(1, int(min(size, share) if units > 1 and unsent else size))
+
+
+class Field(NamedTuple):
+    """The twins that are giving results just now. One that is stuck in a long case counts for nothing."""
+
+    units: int
+    rate: float  # Cases a second, of them all.
+
+    @classmethod
+    def of(cls, paces: Iterable[Pace], now: float) -> Self:
+        fresh = [one for one in paces if one.trials and now - one.heard < _FRESH_SECONDS + one.seconds]
+        return cls(len(fresh), sum(one.width / max(one.seconds, _SEND_SECONDS) for one in fresh))
+
+    def outruns(self, pace: Pace, cases: int, unsent: int) -> bool:
+        """Whether a slow unit would still be at its `cases` when the others have done all that is left."""
+        seconds = pace.seconds / pace.width
+        return seconds * self.rate > _SLOW * self.units and 0 < unsent < cases * seconds * self.rate

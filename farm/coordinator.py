@@ -10,7 +10,7 @@ from functools import cache, partial
 
 from msgspec.structs import replace
 
-from farm.backlog import Job, Pace
+from farm.backlog import Field, Job, Pace
 from farm.history import History
 from farm.history.precedents import Precedents
 from farm.judging import as_expected, judge, wants_another
@@ -175,19 +175,25 @@ class Coordinator:
             self._sender.send_all(some)
 
     def _batches(self) -> Iterator[tuple[Batch, Unit]]:
-        room = _MOST_IN_FLIGHT // max(1, len(self.members))  # For each unit.
-        load = Counter(flight.unit.id for flight in self._flights.values())
+        load, field_of = Counter(flight.unit.id for flight in self._flights.values()), cache(self._field)
         # Every unit gets a first batch before any gets a second: one for each executor, and the next.
         widest = max((unit.executors for lane in self._lanes for unit, _ in lane.crew), default=0)
         for depth, lane in itertools.product(range(widest + 1), self._lanes):
             for unit, _ in lane.crew:
-                if load[unit.id] == depth and unit.id not in self._reserved:
-                    pace, unsent = self._paces[unit.id, lane.part.first], lane.backlog.unsent
-                    width = pace.widened(unsent / len(lane.crew), unit.executors if lane.overlaps else 1)
-                    size = min(1 + room // (width + 1), pace.batch_size(unsent, width * len(lane.crew)))
-                    if depth <= width and (jobs := lane.backlog.take(unit.id, size)):
-                        load[unit.id] += 1
-                        yield self._take_off(unit, lane, jobs, pace), unit
+                if load[unit.id] != depth or unit.id in self._reserved:
+                    continue
+                pace, unsent = self._paces[unit.id, lane.part.first], lane.backlog.unsent
+                width = pace.widened(unsent / len(lane.crew), unit.executors if lane.overlaps else 1)
+                room = 1 + _MOST_IN_FLIGHT // (len(self.members) * (width + 1))
+                size = min(room, pace.batch_size(unsent, width * len(lane.crew)))
+                if depth > width or field_of(lane).outruns(pace, (depth + 1) * size, unsent):
+                    continue
+                if jobs := lane.backlog.take(unit.id, size):
+                    load[unit.id] += 1
+                    yield self._take_off(unit, lane, jobs, pace), unit
+
+    def _field(self, lane: Lane) -> Field:
+        return Field.of((self._paces[unit.id, lane.part.first] for unit, _ in lane.crew), time.monotonic())
 
     def _take_off(self, unit: Unit, lane: Lane, jobs: Sequence[Job], pace: Pace) -> Batch:
         self._used.add(unit)

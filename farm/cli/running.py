@@ -1,5 +1,7 @@
 """`clfarm list`, `run`, `resume` and `rerun`."""
 
+import atexit
+import gc
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -235,7 +237,10 @@ def _carry_out(
                 _hand_over(prepare, site, history)
             return launch.conduct(prepare(site), site, history, display_for)
 
-    conclude(with_setup_offered(attempt), history, *files)
+    atexit.register(gc.freeze)  # Or Python would walk all of Celery several times on its way out.
+    with launch.rare_collections():
+        board = with_setup_offered(attempt)
+    conclude(board, history, *files)
 
 
 def _hand_over(prepare: "Callable[[Site], Run]", site: "Site", history: "History") -> None:

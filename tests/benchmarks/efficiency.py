@@ -5,10 +5,13 @@ python -m tests.benchmarks.efficiency
 Efficiency is the time slept, over the workers times the command's own time, from its start to its exit.
 """
 
-import os
+import statistics
+import time
+from collections import defaultdict
 
+from farm.history import History
 from tests.benchmarks import rig
-from tests.support.command import read_json, wait_for
+from tests.support.command import wait_for
 from tests.support.farm import states
 
 WORKERS, SECONDS, MEAN, SLOWER = 32, 60, 0.1, 10
@@ -27,13 +30,23 @@ def start_workers(clfarm, server):
 
 def measure(clfarm, tag, slowest):
     rig.with_idle_suite(clfarm, round((WORKERS - 1 + 1 / slowest) * SECONDS / MEAN), MEAN)
+    started = time.time()
     run = rig.timed(clfarm, "run", "idle", "--spread", "any", "--device", f"tag:{tag}")
-    clfarm("show", "--json", "results.json")
-    slept = sum(result["time_us"] for result in read_json(clfarm.folder / "results.json")) / 1e6
+    with History(clfarm.folder / "home" / "history.sqlite") as history:
+        results = list(history.results(history.find(None)))
+    naps = defaultdict(list)
+    for result in results:
+        woke = float(result.finding.message) - started
+        naps[result.unit.worker].append((woke - result.finding.time_us / 1e6, woke))
+    slept = sum(end - start for some in naps.values() for start, end in some) / WORKERS
+    first = statistics.mean(min(some)[0] for some in naps.values())
+    ends = [max(some)[1] for some in naps.values()]
     which = "equal workers" if slowest == 1 else f"one worker {slowest}x slower"
+    print(f"{which}: {run.seconds:.1f} s, {slept / run.seconds:.1%} efficient, {rig.load()}")
     print(
-        f"{which:24}{run.seconds:5.1f} s  {slept / WORKERS / run.seconds:.1%} efficient"
-        f"  first frame after {run.frames[0]:.1f} s  load {os.getloadavg()[0]:.1f}",
+        f"  a worker loses {first:.2f} s before its first case, {statistics.mean(ends) - first - slept:.2f} s"
+        f" between cases, {max(ends) - statistics.mean(ends):.2f} s until the last ends,"
+        f" and {run.seconds - max(ends):.2f} s until the command does",
         flush=True,
     )
 

@@ -1,6 +1,6 @@
 """What a case costs beside its work: 20,000 cases that do nothing, beside as many tests under pytest-xdist.
 
-python -m tests.benchmarks.orchestration
+python -m tests.benchmarks.orchestration [ROUNDS]
 """
 
 import statistics
@@ -11,7 +11,7 @@ import time
 from tests.benchmarks import rig
 from tests.support.farm import await_workers
 
-CASES, WORKERS, ROUNDS = 20_000, 2, 3
+CASES, WORKERS = 20_000, 2
 TESTS = "import pytest\n\n@pytest.mark.parametrize('n', range({}))\ndef test_nothing(n):\n    pass\n"
 
 
@@ -30,7 +30,7 @@ def ours(clfarm, count):
     return rig.timed(clfarm, "run", "idle", "--spread", "any").seconds
 
 
-def main():
+def main(times=3):
     with rig.command() as clfarm, rig.farm(clfarm) as server:
         rig.with_idle_suite(clfarm, 1)
         names = [f"w{number}" for number in range(WORKERS)]
@@ -38,14 +38,14 @@ def main():
             clfarm.start("worker", "--name", name, "--device", "cpu")
         await_workers(server, *names)
         rounds = [
-            [tool(clfarm, count) for tool in (ours, xdist) for count in (CASES, 1)] for _ in range(ROUNDS)
+            [tool(clfarm, count) for tool in (ours, xdist) for count in (CASES, 1)] for _ in range(times)
         ]
     many, one, their_many, their_one = map(statistics.median, zip(*rounds, strict=True))
     cost, theirs = (many - one) / CASES * 1e6, (their_many - their_one) / CASES * 1e6
     print(f"clfarm        {many:5.2f} s, {one:.2f} s for one case: {cost:4.0f} µs a case")
     print(f"pytest-xdist  {their_many:5.2f} s, {their_one:.2f} s for one test: {theirs:4.0f} µs a test")
-    print(f"ratio         {cost / theirs:.3f} for a case, {many / their_many:.3f} for the whole command")
+    print(f"ratio         {cost / theirs:.3f} for a case, {many / their_many:.3f} in all, {rig.load()}")
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

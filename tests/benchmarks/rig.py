@@ -77,3 +77,7 @@ def timed(clfarm, *arguments, statuses=(0,)):
             f"status {process.returncode}\n{text[-2000:]}\n{said.decode(errors='replace')}"
         )
     return Timed(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, frames, text)
+
+
+def load():
+    return f"load {os.getloadavg()[0]:.1f}"

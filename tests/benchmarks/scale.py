@@ -57,7 +57,7 @@ def simulate(address):
         time.sleep(0.05 * (len(messages) < DEVICES // 2))
 
 
-def measure(spread, results):
+def measure(spread, results, then_read):
     cases = results // (DEVICES if spread == "unit" else 1)
     with rig.command() as clfarm, rig.farm(clfarm) as server:
         tags = ",".join(map(str, range(1, max(1, cases // 1000) + 1)))
@@ -71,27 +71,32 @@ def measure(spread, results):
         try:
             wait_for(lambda: len(Roster(server).members()) == DEVICES, "the simulated devices")
             run = rig.timed(clfarm, "run", "test_matmul", "--spread", spread, statuses=(1,))
-            pause = max(b - a for a, b in itertools.pairwise(run.frames[2:]))
+            if f"{results - results // 1000:,} pass, {results // 1000:,} fail" not in run.output:
+                sys.exit(run.output[-2000:])
+            planning, pause = run.frames[0], max(b - a for a, b in itertools.pairwise(run.frames))
             print(
-                f"{results:>9,} results  {run.seconds:5.1f} s ({run.cpu_seconds:.1f} s of CPU)"
-                f"  {results / run.seconds:6,.0f} a second"
-                f"  {run.megabytes:3.0f} MB  longest pause of the console {pause:.1f} s",
+                f"{results:,} results: {run.seconds:.1f} s ({run.cpu_seconds:.1f} s of CPU),"
+                f" {results / run.seconds:,.0f} a second, {run.megabytes:.0f} MB, {rig.load()}\n"
+                f"  after {planning:.1f} s of planning, {results / (run.seconds - planning):,.0f} a second;"
+                f" the console's longest pause was {pause:.1f} s",
                 flush=True,
             )
+            if not then_read:
+                return run
             rig.timed(clfarm, "run", "test_matmul", "--spread", spread, statuses=(1,))
         finally:
             devices.kill()
         del clfarm.environment["CLFARM_URL"]
         newer, older = (line.split()[0] for line in clfarm("runs").stdout.splitlines()[1:])
         for words in (["show"], ["triage"], ["compare", older, newer]):
-            print(
-                f"{'':19}{words[0]:8}{rig.timed(clfarm, *words, statuses=(0, 1)).seconds:4.1f} s", flush=True
-            )
+            took = rig.timed(clfarm, *words, statuses=(0, 1))
+            print(f"  {words[0]}: {took.seconds:.1f} s ({took.cpu_seconds:.1f} s of CPU)", flush=True)
     return run
 
 
 def main(spread="any", *sizes):
-    runs = [measure(spread, int(size)) for size in sizes or (100_000, 1_000_000)]
+    sizes = list(map(int, sizes or (100_000, 1_000_000)))
+    runs = [measure(spread, size, then_read=size == sizes[-1]) for size in sizes]
     first, last = runs[0], runs[-1]
     print(f"time {last.seconds / first.seconds:.1f}x, memory {last.megabytes / first.megabytes:.2f}x")
 

@@ -1,4 +1,4 @@
-from farm.backlog import Backlog, Pace
+from farm.backlog import Backlog, Field, Pace
 from farm.records import PlannedCase, Target
 
 
@@ -30,6 +30,15 @@ def test_a_job_that_may_kill_workers_travels_alone():
         job.losses = 2
     work.put_back(jobs)
     assert [len(work.take("a", 5)) for _ in range(3)] == [1, 1, 2]
+
+
+def test_a_slow_unit_gets_no_case_that_would_outlast_the_run_unless_its_twins_are_stuck():
+    slow, quick = Pace(1.0, trials=9, heard=10.0), Pace(0.1, trials=9, heard=10.0)
+    field = Field.of([slow, quick, quick], now=10.1)
+    assert [field.outruns(slow, 1, unsent) for unsent in (100, 10)] == [False, True]
+    assert not field.outruns(quick, 10, unsent=1)
+    assert not field.outruns(slow, 1, unsent=0)  # What is left is its own retries.
+    assert not Field.of([slow, quick, quick], now=11.0).outruns(slow, 1, unsent=10)
 
 
 def test_the_last_batches_of_a_large_farm_outlast_their_sending():

@@ -1,6 +1,7 @@
 """Gives every process of a benchmark the suite `idle`, whose cases only sleep. clfarm has no such suite.
 
 CLFARM_IDLE is the number of cases and their mean seconds. CLFARM_IDLE_FACTOR slows one worker.
+A case that slept gives the time at which it woke as its message.
 """
 
 import os
@@ -22,7 +23,8 @@ class Idle:
     def run(self, bench):
         if seconds := FACTOR * float(self.id.rpartition("/")[2]):
             time.sleep(seconds)
-        return Finding(Outcome.PASS, time_us=seconds * 1e6 or None)
+            return Finding(Outcome.PASS, str(time.time()), time_us=seconds * 1e6)
+        return Finding(Outcome.PASS)
 
 
 class Cases:
