@@ -11,7 +11,7 @@ import numpy as np
 from kernels.descriptors.tensor import Tensor
 from kernels.errors import CheckerError
 from suites.checking.approx import Approx, Array
-from suites.checking.memory import Memory
+from suites.checking.memory import Memory, has_numeric_poison
 from suites.checking.narrowed import Narrowed
 from suites.checking.patterns import Block, diagnose
 from suites.checking.quantized import Quantized, Whole
@@ -139,6 +139,8 @@ class Audit(Tape):
     ) -> Mismatch:
         wrong = share > 1
         unwritten = wrong & self._memory.is_poison(name, index)
+        if has_numeric_poison(self.tensors[name].dtype) and 2 * unwritten.sum() <= wrong.sum():
+            unwritten = np.zeros_like(wrong)  # Among many wrong numbers, some are the poison by chance.
         inside = np.unravel_index(np.argmax(unwritten if unwritten.any() else share), share.shape)
         where = _locate(self.tensors[name], index, [int(i) for i in inside])
         if unwritten.any():

@@ -37,6 +37,10 @@ def _poison(dtype: DataType, serial: int) -> np.unsignedinteger[Any]:
     return np.uint32(0x7FA5A500 + serial)
 
 
+def has_numeric_poison(dtype: DataType) -> bool:
+    return dtype.is_integer or dtype.size == 1
+
+
 class Memory:
     """The buffers of one execution. Another `dose` gives other poison."""
 
@@ -77,10 +81,10 @@ class Memory:
         return np.asarray(self._codes[name][index] == self._poison[name])
 
     def may_hide_unwritten(self) -> bool:
-        """The poison of an integer or an 8-bit float is also a number, and might be the right one."""
+        """Poison that is also a number might be the right one."""
         tensors = ((name, self._tensors[name]) for name in self.outputs)
         return any(
-            t.role is Role.OUTPUT and (t.dtype.is_integer or t.dtype.size == 1) and self.is_poison(name).any()
+            t.role is Role.OUTPUT and has_numeric_poison(t.dtype) and self.is_poison(name).any()
             for name, t in tensors
         )
 

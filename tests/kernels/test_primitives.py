@@ -200,6 +200,12 @@ def test_an_unwritten_result_fails_even_where_it_would_be_no_number(bench):
     assert {one.diagnosis.pattern for one in findings} == {Pattern.NEVER_WRITTEN}
 
 
+def test_wrong_bytes_that_equal_the_poison_by_chance_are_not_called_unwritten(bench):
+    command = "--reorder --sdt=s8 --ddt=s8 --stag=axb 9x40x30"
+    [finding] = findings_when(bench, command, lambda kernel, op: kernel.plan(as_dense("src")(op)))
+    assert finding.diagnosis.pattern is Pattern.EVERYWHERE
+
+
 def test_a_result_that_tells_little_says_so(bench):
     [finding] = (case.run(bench) for case in cases_of("--softmax --alg=LOGSOFTMAX --ddt=u8 8x9"))
     assert finding.outcome is Outcome.PASS
