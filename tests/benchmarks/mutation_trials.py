@@ -1,5 +1,6 @@
 """Runs cases in disposable processes: as they are, to learn which kernels each uses, and with a mutant."""
 
+import math
 import multiprocessing
 import os
 import resource
@@ -20,7 +21,7 @@ from tests.support.bench import LocalBench
 # Deadlines count a process's own seconds on the cores, so that a busy machine causes no timeout.
 _COMPILING, _RUNNING, _SLOWDOWN = 40, 8, 10
 _STUCK = 300  # By the clock, for a process that waits for ever.
-_SIMULATED_FLOPS, _SIMULATED_BYTES = 100_000, 400_000
+_SIMULATED_FLOPS, _SIMULATED_BYTES, _SIMULATED_ITEMS = 100_000, 400_000, 20_000
 
 # Its processes start from a copy of one that has imported all this, and has loaded no driver.
 _PROCESSES = multiprocessing.get_context("forkserver")
@@ -51,12 +52,12 @@ class _Bench(LocalBench):
         self.building += now - (self.began or now)
         self.began = now if phase is Phase.BUILD else None
         signal.setitimer(signal.ITIMER_PROF, self.allowance + _COMPILING * (cold or phase is not Phase.RUN))
-        self._refuse(flops > _SIMULATED_FLOPS)
+        self.refuse(flops > _SIMULATED_FLOPS)
 
     def reserve(self, on_device, on_host):
-        self._refuse(on_device > _SIMULATED_BYTES)
+        self.refuse(on_device > _SIMULATED_BYTES)
 
-    def _refuse(self, is_large):
+    def refuse(self, is_large):
         if is_large and self.device.simulation:
             raise Unsupported("it is too large for a simulator")
 
@@ -66,6 +67,7 @@ def _attempt(bench, errand):
     kernels, execute, started = set(), bench.device.execute, time.process_time()
 
     def noting(plan, buffers):
+        bench.refuse(sum(math.prod(launch.global_size) for launch in plan.launches) > _SIMULATED_ITEMS)
         kernels.update((launch.program, launch.entry) for launch in plan.launches)
         return execute(plan, buffers)
 
