@@ -26,7 +26,8 @@ bench: setup
 	$(BENCH).orchestration
 	$(BENCH).real_work $(or $(BATCHES),primitives) training
 	$(BENCH).throughput 1 $(or $(BATCHES),primitives) --device cpu
-	$(BENCH).scale
+	$(BENCH).scale any
+	$(BENCH).scale unit
 	$(BENCH).efficiency
 	$(BENCH).wall_time runtime training
 	$(BENCH).like_runs
