@@ -20,7 +20,7 @@ class Timed(NamedTuple):
     seconds: float
     cpu_seconds: float
     megabytes: float  # The most that it, or any child, held.
-    frames: list[float]  # When it drew.
+    frames: list[float]  # When it drew its progress bar.
     output: str
 
 
@@ -65,7 +65,8 @@ def timed(clfarm, *arguments, statuses=(0,)):
         said = b""
         with suppress(OSError):
             while chunk := os.read(ours, 1 << 16):
-                frames.append(time.perf_counter() - started)
+                if any(bar.encode() in chunk for bar in "━─"):
+                    frames.append(time.perf_counter() - started)
                 said = (said + chunk)[-2000:]
         _, status, usage = os.wait4(process.pid, 0)
         seconds, process.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)

@@ -71,9 +71,13 @@ def measure(spread, results, then_read):
         try:
             wait_for(lambda: len(Roster(server).members()) == DEVICES, "the simulated devices")
             run = rig.timed(clfarm, "run", "test_matmul", "--spread", spread, statuses=(1,))
-            if f"{results - results // 1000:,} pass, {results // 1000:,} fail" not in run.output:
+            failures = max(1, cases // 1000) * (results // cases)
+            if f"{results - failures:,} pass, {failures:,} fail" not in run.output:
                 sys.exit(run.output[-2000:])
-            planning, pause = run.frames[0], max(b - a for a, b in itertools.pairwise(run.frames))
+            planning, pause = (
+                run.frames[0],
+                max(b - a for a, b in itertools.pairwise(run.frames[:1] + run.frames)),
+            )
             print(
                 f"{results:,} results: {run.seconds:.1f} s ({run.cpu_seconds:.1f} s of CPU),"
                 f" {results / run.seconds:,.0f} a second, {run.megabytes:.0f} MB, {rig.load()}\n"
