@@ -3,7 +3,7 @@
 import json
 import subprocess
 import sys
-import sysconfig
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +28,7 @@ def case_of(rows):
 
 def replay(folder, *arguments):
     """-S leaves out the .pth files, through which clfarm would be found."""
-    places = [sysconfig.get_path("purelib"), np.__file__.rpartition("/numpy/")[0]]
+    places = [str(Path(find_spec(name).origin).parents[1]) for name in ("pyopencl", "numpy")]
     environment = {"PYTHONPATH": ":".join(places), "PATH": "/usr/bin:/bin", "HOME": str(folder.parent)}
     absent = subprocess.run(
         [sys.executable, "-SP", "-c", "import kernels"], env=environment, capture_output=True
