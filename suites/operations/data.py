@@ -171,8 +171,9 @@ def _suppress(one: Suppress, draw: Draw) -> Iterator[Arrays]:
 
 
 def _keypoints(one: Keypoints, draw: Draw) -> Iterator[Arrays]:
-    """The heat has few digits, and in the second set few values: equal peaks, and flat ones."""
-    for levels in ([n / 64 for n in range(-80, 81)], (-0.5, 0.0, 0.25, 0.5)):
+    """The heat has few digits. The second set has equal peaks, and the third ridges, which shift far."""
+    ridges = [1 - n**3 // 8 / 64 for n in range(11)]
+    for levels in ([n / 64 for n in range(-80, 81)], (-0.5, 0.0, 0.25, 0.5), ridges):
         boxes = encode(_corners(one.boxes.shape, draw, (24, 16), (40, 56)), one.boxes.codec)
         yield {"maps": _among(one.maps.tensor, draw, levels), "boxes": boxes}
 

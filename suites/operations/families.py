@@ -52,6 +52,7 @@ WINDOWS = {
     "cropped": ((2, 1, -1, 1), (1, 2, -1, 1), (2, 2, -1, 2)),
 }
 SAMPLES = {"maximum": None, "adaptive": (0, 0), "sampled": (2, 3), "mixed": (0, 2)}
+_FLATNESS = {"sharp": 1 / 4, "flat": 1 / 256}  # Refining a flat peak shifts it as far as it may go.
 MOVES = ("transpose", "reverse", "slice", "tile", "pad", "blocks", "deep")
 FOLDED = ("none", "a", "c", "d", "ac", "bd", "bcd", "abcd")
 CHOICES = ("all", "capped", "by-class", "ties")
@@ -177,11 +178,11 @@ def _suppress(decay: str, dtype: str, boxes: str, choice: str, rows: int, classe
     )
 
 
-def _keypoints(types: str, layout: str, n: int, c: int, side: int) -> Keypoints:
+def _keypoints(peaks: str, types: str, layout: str, n: int, c: int, side: int) -> Keypoints:
     source, target = _pair(types)
     maps, places = _image(source, layout, n=n, c=c, h=side, w=side), _TARGETS["u16"]
     return Keypoints(
-        maps, Coded(_boxes(source), (n, 4)), target, places if target.scale != 1 else target, 0.25
+        maps, Coded(_boxes(source), (n, 4)), target, places if target.scale != 1 else target, _FLATNESS[peaks]
     )
 
 
@@ -230,5 +231,5 @@ FAMILIES = {
     ),
     Regions.name: Family(_regions, (SAMPLES, _PAIRS, _IMAGES), "n c h w boxes oh ow"),
     Suppress.name: Family(_suppress, (list(Decay), SOURCES, ("shared", "own"), CHOICES), "rows classes"),
-    Keypoints.name: Family(_keypoints, (_PAIRS, _IMAGES), "n c side"),
+    Keypoints.name: Family(_keypoints, (_FLATNESS, _PAIRS, _IMAGES), "n c side"),
 }

@@ -108,5 +108,5 @@ def _detection() -> Iterator[str]:
         yield f"suppress/{decay}/f32/{next(boxes)}/{choice}/rows12classes3"
     yield from _every("suppress", ("zero", "linear"), ("f16", "u8"), "own/by-class/rows9classes2")
     yield "suppress/drop/f32/shared/all/rows1classes1"
-    yield from _every("keypoints", ("f32", "f16", "u8"), _IMAGES, "n5c14side3")
-    yield from _every("keypoints/f32/nhwc", ("n2c3side2", "n3c4side5", "n20c20side3"))
+    yield from _every("keypoints/sharp", ("f32", "f16", "u8"), _IMAGES, "n5c14side3")
+    yield from _every("keypoints", ("sharp", "flat"), "f32/nhwc", ("n2c3side2", "n3c4side5", "n20c20side3"))
