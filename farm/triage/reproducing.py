@@ -12,7 +12,7 @@ from farm.records import Attempt
 from farm.triage.laboratory import Trying
 from farm.triage.subject import Subject
 from kernels.errors import FarmError, InputError
-from suites.case import Outcome
+from suites.case import Outcome, Phase
 from suites.inquiry.case import Kind, execution_of, inquiry_id
 from workers.protocol import FAILURES
 
@@ -50,8 +50,8 @@ def captured(subject: Subject, attempt: Trying) -> Capture:
         )
         raise FarmError(f"{subject.case_id} gives no reproducer ({seen})")
     files = failed.finding.files
-    if failed.evidence and (execution := execution_of(failed.finding)):
-        stop = -execution if failed.evidence.phase == "build" else execution
+    if execution := execution_of(failed.finding):
+        stop = -execution if failed.evidence and failed.evidence.phase is Phase.BUILD else execution
         (dry,) = subject.on(failed.unit.id).tried(attempt, [inquiry_id(Kind.CAPTURE, subject.case_id, stop)])[
             1
         ]

@@ -22,9 +22,10 @@ class _Stop(Exception):
 class _Recorder(Observer):
     def __init__(self, bench: Bench, stop: int | None) -> None:
         super().__init__(bench)
-        self._stop, self.executions = stop, list[Execution]()
+        self._stop, self.executions, self.phase = stop, list[Execution](), Phase.FILL
 
     def enter(self, phase: Phase, kernel: str | None = None, flops: int = 0, cold: bool = False) -> None:
+        self.phase = phase
         super().enter(phase, kernel and numbered(kernel, max(1, len(self.executions))), flops, cold)
 
     def notice(self, execution: Execution) -> None:
@@ -46,7 +47,8 @@ def capture(case: Case, bench: Bench, stop: int | None) -> Finding:
                 Finding(Outcome.PASS), recorder.executions[-1], bench, builds=bool(stop and stop > 0)
             )
         except DriverError as error:
-            if not recorder.executions:
+            # After a failed launch the context may build nothing more, so that is captured like a crash.
+            if not recorder.executions or recorder.phase is not Phase.BUILD:
                 raise
             failure = Finding(Outcome.ERROR, str(error), recorder.executions[-1].kernel, memory_fault=True)
             return _attached(failure, recorder.executions[-1], bench)

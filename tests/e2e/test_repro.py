@@ -18,6 +18,7 @@ FAULTS = {
     "stray": ((STORE, f"{STORE} dst[M * N] = 0;"), "the first at byte 480 of 480"),
     "crash": ((STORE, "((__global float *)((ulong)K << 40))[n] = sum;"), "FAULT"),
     "hang": ((STORE, "while (K) *(volatile __global float *)dst = sum;"), "it hangs"),
+    "refusal": (("__kernel", "__kernel __attribute__((reqd_work_group_size(2, 1, 1)))"), "WORK_GROUP_SIZE"),
     "typo": ((STORE, "dst[m * N + n] = summ;"), "summ"),
 }
 
@@ -79,7 +80,9 @@ def test_a_reproducer_singles_out_one_operation_of_a_model(clfarm):
     assert replay(clfarm.folder / "out").returncode == 1
 
 
-def test_experiments_say_what_each_change_did(clfarm):
+def test_experiments_say_what_each_change_did(clfarm, socket):
+    if socket.facts.stack != "pocl":
+        pytest.skip("the planted fault needs a compiler whose __OPTIMIZE__ follows -cl-opt-disable")
     fault = (STORE, f"\n#ifdef __OPTIMIZE__\nsum += 1;\n#endif\n{STORE}")
     lines = clfarm("experiment", case_of(5), "--kernels", write_pack(clfarm.folder / "pack", fault), "--json")
     found = {one["experiment"]: one for one in map(json.loads, lines.stdout.splitlines())}
