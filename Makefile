@@ -9,8 +9,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: setup
 	$(BIN)/clfarm run smoke
 
+# A third process fills the time that tests spend waiting for leases and deadlines.
 test: setup .venv/googletest.tried
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --quiet
+	$(BIN)/pytest --numprocesses=3 --dist=worksteal --quiet
 
 lint: .venv/installed
 	$(BIN)/ruff check .
