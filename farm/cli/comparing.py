@@ -57,7 +57,7 @@ def case_history(
     farm: options.Farm = None,
     as_json: options.JsonLines = False,
 ) -> None:
-    """Show a case's outcomes and times through the latest runs, with changes of driver and kernel."""
+    """Show a case through the latest runs. It has outcomes and times, with driver changes marked."""
     from farm.comparing.timeline import timelines
     from farm.history.columns import results_of_case
     from farm.targets import check_selectors, chosen

@@ -45,7 +45,7 @@ def shrink(
     repeat: options.Repeat = 1,
     as_json: Annotated[bool, Option("--json", help="One object.")] = False,
 ) -> None:
-    """Find the smallest case that fails in the same way, and its nearest neighbour that passes."""
+    """Find the smallest case that fails in the same way. Also its nearest neighbour that passes."""
     from farm.console.cells import print_lines
     from farm.console.triaging import reduction_lines
     from farm.reports.json_lines import reduction_line
@@ -75,7 +75,10 @@ def experiment(
     repeat: options.Repeat = 1,
     as_json: options.JsonLines = False,
 ) -> None:
-    """Try a failing case unoptimised, with a cold cache, on the general kernel, a twin and Oclgrind."""
+    """See what makes a failure go away.
+
+    It tries no optimiser, a cold cache, the general kernel, a twin and Oclgrind.
+    """
     from farm.console.cells import print_lines
     from farm.console.triaging import experiment_lines
     from farm.reports.investigations import experiment_line
@@ -108,7 +111,10 @@ def repro(
     config: options.Config = None,
     timeout: options.Timeout = None,
 ) -> None:
-    """Write a reproducer that needs only pyopencl and numpy, or give a program's command line."""
+    """Write a reproducer for a bug report.
+
+    It needs only pyopencl and numpy, or is a program's command line.
+    """
     import shlex
 
     from farm.printable import printable

@@ -126,7 +126,7 @@ def prune(
     dry_run: Annotated[bool, Option("--dry-run", help="Only list them.")] = False,
     yes: options.Yes = False,
 ) -> None:
-    """Remove old runs from this machine's history, or from the farm's."""
+    """Remove old runs from history. That is this machine's, or the farm's."""
     from farm.history import pruning
     from farm.hub.schedules import seconds_in
 

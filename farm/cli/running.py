@@ -185,7 +185,7 @@ def rerun(
     json_file: options.JsonFile = None,
     junit_file: options.JunitFile = None,
 ) -> None:
-    """Run a run's failures again, as a new run, each where it failed."""
+    """Run a run's failures again. It is a new run, with each where it failed."""
     from msgspec.structs import replace
 
     from farm.workload import failures_of

@@ -25,7 +25,7 @@ def serve(
         str | None, Option(metavar="[HOST:]PORT", help="Answer Prometheus there. By default on 127.0.0.1.")
     ] = None,
 ) -> None:
-    """Keep the farm's history, and run its sweeps and detached runs, until stopped."""
+    """Be the farm's standing coordinator. It keeps the history, and runs sweeps and detached runs."""
     import logging
 
     from farm import folders

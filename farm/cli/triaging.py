@@ -29,7 +29,7 @@ def triage(
         bool, Option("--interactive", "-i", help="Browse them with the keyboard.")
     ] = False,
 ) -> None:
-    """Sort a run's failures into groups, each with its pattern and whom it blames."""
+    """Sort a run's failures into groups. Each has its pattern, its blame and its first run."""
     if interactive:
         if as_json:
             raise InputError("give -i or --json, and not both")
@@ -59,7 +59,7 @@ def baseline(
     farm: options.Farm = None,
     by_driver: Annotated[bool, Option("--by-driver", help="Expect this only of the run's drivers.")] = False,
 ) -> None:
-    """Write a run's failures and flakes as what is expected of each model."""
+    """Accept a run's failures and flakes. They become what `run --expect` expects of each model."""
     from farm.printable import printable
     from farm.triage.baselines import write_baselines
 

@@ -45,7 +45,10 @@ def tune(
         bool, Option("--json", help="One object a line, for each case on each target.")
     ] = False,
 ) -> None:
-    """Search for the fastest correct kernel of each case on each model, for the selector to use."""
+    """Search for each case's fastest correct kernel.
+
+    It does so on each model, and the selector then uses it.
+    """
     from farm.plans import plan_of
     from farm.triage.laboratory import premises
     from farm.tuning.meeting import Meeting
@@ -96,7 +99,7 @@ def tunings(
     farm: options.Farm = None,
     as_json: options.JsonLines = False,
 ) -> None:
-    """List what `clfarm tune` has stored on this machine, or on the farm."""
+    """List what `clfarm tune` has stored. That is on this machine, or on the farm."""
     from farm.console.cells import print_lines
     from farm.console.tuning import tuning_lines
     from farm.tuning.lines import tuning_line
