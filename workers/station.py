@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from kernels.errors import DriverError
 from suites.case import Finding, Outcome, Phase
-from suites.context import Context
+from suites.context import Context, Mode
 from suites.programs.program import Program
 from workers.address import Address
 from workers.bays import Bay, Bays
@@ -146,7 +146,7 @@ class Station:
         ledger = Ledger(self._server, batch.run)
         with suppress(LeaseLost, ServerError):
             context = self._context(batch.context, ledger)
-            is_exclusive = context is not None and context.program is not None
+            is_exclusive = context is not None and (context.program is not None or context.mode is Mode.PERF)
             with self._bays.whole() if is_exclusive else self._bays.one() as bay:
                 if not self._is_quarantined:  # Its coordinator withdraws what it offered to such a unit.
                     bay.lease = Lease(ledger, batch.number)
