@@ -36,7 +36,7 @@ _MISSED = {
 }
 _ALLOW_UNIMPL = switch("allow-unimpl", False)
 _MATCH = Option("match", "", basic_regex)
-_MOST_KEPT = 256
+_MOST_KEPT = 2048
 
 # Settings, whether `unimplemented` is allowed, and the pattern that the case must match.
 _Choice = tuple[Settings, bool, str]

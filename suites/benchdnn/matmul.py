@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from kernels.descriptors.matmul import Matmul, Operand
 from kernels.descriptors.primitives.base import Port
@@ -69,10 +70,18 @@ def _split(state: State) -> Iterator[State]:
         yield state | {"bia-dt": (dtype,), "bia_mask": state["bia_mask"][: 1 if dtype == "undef" else None]}
 
 
+@lru_cache(maxsize=1)
+def _ranks_differ(descriptor: str) -> bool:
+    return len({part.count("x") for part in descriptor.split(":")}) > 1
+
+
 def _normalize(settings: Settings, descriptor: str) -> tuple[Settings, str]:
-    if not settings["grouped"] and len({part.count("x") for part in descriptor.split(":")}) > 1:
+    if not settings["grouped"] and _ranks_differ(descriptor):
         raise ValueError("the tensors need the same number of sizes")
-    return {k: v for k, v in settings.items() if k != "bia_mask" or settings["bia-dt"] != "undef"}, descriptor
+    if settings["bia-dt"] == "undef":
+        settings = dict(settings)
+        settings.pop("bia_mask", None)
+    return settings, descriptor
 
 
 def _lower(settings: Settings, descriptor: str) -> Matmul | FusedMatmul:
