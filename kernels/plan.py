@@ -1,6 +1,7 @@
 """What a kernel asks the runtime to do, as plain data."""
 
 import hashlib
+import secrets
 from collections.abc import Iterable, Sequence
 from enum import Enum
 from functools import lru_cache
@@ -70,6 +71,11 @@ class Plan(Struct, frozen=True):
         return replace(
             self, launches=tuple(replace(one, program=programs[one.program]) for one in self.launches)
         )
+
+
+def salt() -> str:
+    """A line for the end of a source, after which no cache has seen that source."""
+    return f"\n__constant int clfarm_{secrets.token_hex(8)} = 0;\n"
 
 
 def combined(parts: Iterable[str]) -> str:

@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable
 
-from workers.turns import lock_file
+from workers.turns import lock_file, try_lock
 
 _SHARES = 64
 _USABLE = 0.75  # The rest is for the processes themselves, and for cases too small to be counted.
@@ -34,7 +34,7 @@ class Budget:
         self._files = self._files or [lock_file(f"{self._name}.{part}") for part in ("gate", *range(_SHARES))]
         gate, *shares = self._files
         try:
-            while not (_try(gate) and self._gather(shares, wanted)):
+            while not (try_lock(gate) and self._gather(shares, wanted)):
                 self._waiting()
                 time.sleep(0.02)
         finally:
@@ -42,18 +42,10 @@ class Budget:
 
     def _gather(self, shares: list[int], wanted: int) -> bool:
         for share in shares:
-            if len(self._held) < wanted and share not in self._held and _try(share):
+            if len(self._held) < wanted and share not in self._held and try_lock(share):
                 self._held.append(share)
         return len(self._held) == wanted
 
     def release(self) -> None:
         while self._held:
             fcntl.flock(self._held.pop(), fcntl.LOCK_UN)
-
-
-def _try(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

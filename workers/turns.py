@@ -48,19 +48,24 @@ def lock_file(name: str) -> int:
     return descriptor
 
 
+def try_lock(descriptor: int, how: int = fcntl.LOCK_EX) -> bool:
+    try:
+        fcntl.flock(descriptor, how | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
 def _lock(
     descriptor: int, how: int, deadline: float, waiting: Callable[[bool], None], pause: float = 0.002
 ) -> bool:
     told = False
     while time.monotonic() < deadline:
-        try:
-            fcntl.flock(descriptor, how | fcntl.LOCK_NB)
-        except BlockingIOError:
-            waiting(told)
-            told = True
-            time.sleep(pause)
-        else:
+        if try_lock(descriptor, how):
             return True
+        waiting(told)
+        told = True
+        time.sleep(pause)
     return False
 
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import secrets
 import warnings
 from contextlib import suppress
 
@@ -10,7 +9,7 @@ import pyopencl as cl
 
 from kernels.devices import DeviceFacts
 from kernels.errors import DriverError
-from kernels.plan import Program
+from kernels.plan import Program, salt
 from kernels.runtime.cache import CacheFolder
 
 _LONGEST_LOG = 6000
@@ -51,7 +50,7 @@ class Compiler:
             built: cl.Program = cl.Program(self._context, source).build(options)
         except cl.Error:
             # The driver's own cache may be the cause, and it cannot have seen this source.
-            cold = f"{source}\n__constant int clfarm_{secrets.token_hex(8)} = 0;\n"
+            cold = source + salt()
             try:
                 built = cl.Program(self._context, cold).build(options)
             except cl.Error as error:

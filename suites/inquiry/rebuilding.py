@@ -1,10 +1,8 @@
 """Benches on which the same kernels are built in another way."""
 
-import secrets
-
 from msgspec.structs import replace
 
-from kernels.plan import Plan
+from kernels.plan import Plan, salt
 from suites.case import Bench
 from suites.inquiry.observer import Observer
 
@@ -19,7 +17,7 @@ class Cold(Observer):
 
     def __init__(self, bench: Bench) -> None:
         super().__init__(bench)
-        self._salt = f"\n__constant int clfarm_{secrets.token_hex(8)} = 0;\n"
+        self._salt = salt()
 
     def adapted(self, plan: Plan) -> Plan:
         launches = (
