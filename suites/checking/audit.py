@@ -39,6 +39,7 @@ class _Totals:
     elements: int = 0
     doubtful: int = 0
     blank: int = 0  # Zero in a type of few values, saturated, or no number.
+    loose: int = 0  # With a bound that is large beside their own values, in blocks where the mean one is.
     value: float = 0.0
     bound: float = 0.0
     grain: float = 0.0  # What rounding into a narrow type may hide.
@@ -55,7 +56,9 @@ class Tally:
     def conclude(self) -> list[str]:
         """Raise `CheckerError` if a pass would mean nothing; else return what it does not prove."""
         for name, totals in self.totals.items():
-            if totals.bound > _LOOSEST * max(totals.value, totals.term) + _FLUSHED * totals.elements:
+            is_loose = totals.bound > _LOOSEST * max(totals.value, totals.term) + _FLUSHED * totals.elements
+            # Next to a pole, one element's bound can outweigh those of all the others.
+            if is_loose and totals.loose > _MOST_DOUBTFUL * totals.elements:
                 raise CheckerError(f"the bound of {name} is too large beside its values to prove anything")
             if totals.doubtful > 2 + _MOST_DOUBTFUL * totals.elements:
                 raise CheckerError(
@@ -126,7 +129,9 @@ class Audit(Tape):
         elif not total and dtype.size > 1 and expected.term is None:
             totals.blank += got.size
         totals.value += total
-        totals.bound += _total(error, got.size)
+        totals.bound += (bound := _total(error, got.size))
+        if bound > _LOOSEST * total:
+            totals.loose += int(np.count_nonzero(error > _LOOSEST * size))
         totals.term += 0.0 if expected.term is None else _total(expected.term, got.size)
         return share
 

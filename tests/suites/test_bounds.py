@@ -1,11 +1,16 @@
 """A right f32 sum passes in any order, and a wrong one does not."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
-from kernels.descriptors.tensor import DataType, Rounding
+from kernels.descriptors.tensor import DataType, Role, Rounding, Tensor
+from kernels.errors import CheckerError
 from suites.checking.approx import Approx, Factor, Sum
+from suites.checking.audit import Audit, Tally
 from suites.checking.fill import Draw
+from suites.checking.memory import Memory
 from suites.checking.quantized import Quantized
 
 ORDERS = {
@@ -52,3 +57,14 @@ def test_an_exact_tie_must_round_as_defined_and_a_doubtful_one_may_go_either_way
 
 def test_data_is_the_same_in_every_release():
     assert Draw("seed", 0).integers((6,), 0, 99).tolist() == [25, 87, 68, 81, 90, 18]
+
+
+@pytest.mark.parametrize(("poles", "proves"), [(0, True), (1, True), (3, False), (100, False)])
+def test_a_few_elements_at_a_pole_leave_the_others_their_proof(poles, proves):
+    tensors, tally = {"dst": Tensor.of(Role.OUTPUT, DataType.F32, element=100)}, Tally()
+    memory = Memory(tensors, {"dst": np.ones(100)}, 64)
+    memory.take_back({"dst": memory.images["dst"].data})
+    bounds = np.where(np.arange(100) < poles, 50.0, 1e-6)
+    Audit(tensors, {}, memory, tally).expect("dst", (), Approx(np.ones(100), bounds))
+    with nullcontext() if proves else pytest.raises(CheckerError, match="too large"):
+        assert tally.conclude() == []
