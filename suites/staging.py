@@ -12,7 +12,7 @@ from kernels.plan import Plan
 from kernels.runtime.buffers import Buffers
 from kernels.runtime.device import Lap
 from suites.case import Bench, Finding, Outcome, Phase
-from suites.checking.memory import Memory, band_size
+from suites.checking.memory import Memory, band_size, stays_on_device
 from suites.checking.tape import Arrays, Tape
 from suites.diagnosis import Diagnosis, Pattern
 from suites.host import host_memory
@@ -131,11 +131,13 @@ def require_room(tensors: Mapping[str, Tensor], device: DeviceFacts) -> tuple[in
         if (elements := tensor.nbytes // tensor.dtype.size) >= 2**31:
             raise Unsupported(f"{name} has {elements:,} elements, more than a 32-bit index reaches")
     largest, total = max(sizes, key=sizes.__getitem__), sum(sizes.values())
+    kept = sum(tensor.nbytes for tensor in tensors.values() if stays_on_device(tensor))
+    on_host = _HOST_COPIES * (total - kept) + kept  # A device may have no memory of its own.
     for what, size, limit, whose in (
         (largest, sizes[largest], device.max_allocation, "the device's largest buffer is"),
         ("the case", total, device.memory, "the device has"),
-        ("checking the case", _HOST_COPIES * total, _HOST_BYTES, "the host has"),
+        ("checking the case", on_host, _HOST_BYTES, "the host has"),
     ):
         if size > limit:
             raise Unsupported(f"{what} takes {size / 2**30:.1f} GiB, and {whose} {limit / 2**30:.1f} GiB")
-    return total, _HOST_COPIES * total
+    return total, on_host

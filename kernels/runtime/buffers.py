@@ -1,7 +1,7 @@
 """Images of tensors, on their way to a device and back."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from kernels.runtime.platforms import driver_errors
 
 # Images that come to less share one buffer, since a small transfer costs as much as a launch.
-_SHARED_BYTES = 1 << 20
+SMALL_BYTES = 1 << 20
 
 
 class Image(Struct, frozen=True):
@@ -20,33 +20,66 @@ class Image(Struct, frozen=True):
     data: NDArray[np.uint8]
     start: int  # A multiple of the device's alignment.
     size: int
+    # If given, `data` has only what lies around the window, and the device fills that with this element.
+    filler: np.generic | None = None
+
+    def whole(self) -> NDArray[np.uint8]:
+        if self.filler is None:
+            return self.data
+        window = np.full(self.size // self.filler.itemsize, self.filler).view(np.uint8)
+        return np.concatenate((self.data[: self.start], window, self.data[self.start :]))
+
+
+class _Block(NamedTuple):
+    buffer: cl.Buffer
+    places: dict[str, slice]  # Of its images, among the bytes that travel.
+    parts: dict[int, slice]  # Those bytes, by their offsets in the buffer.
 
 
 class Buffers:
     def __init__(self, queue: cl.CommandQueue, images: Mapping[str, Image], alignment: int) -> None:
         self._queue = queue
-        self._blocks: list[tuple[cl.Buffer, dict[str, slice]]] = []  # Each with where its images lie.
+        self._blocks: list[_Block] = []
         self.windows: dict[str, cl.Buffer] = {}
-        small = sum(image.data.size for image in images.values()) < _SHARED_BYTES
-        for group in [images] if small else [{name: image} for name, image in images.items()]:
-            self._upload(group, alignment)
+        if sum(max(image.data.size, image.size) for image in images.values()) < SMALL_BYTES:
+            self._upload_together(images, alignment)
+        else:
+            for name, image in images.items():
+                self._upload_alone(name, image)
 
-    def _upload(self, images: Mapping[str, Image], alignment: int) -> None:
+    def _upload_together(self, images: Mapping[str, Image], alignment: int) -> None:
         places, end = {}, 0
         for name, image in images.items():
             first = -(-end // alignment) * alignment
             places[name] = slice(first, end := first + image.data.size)
-        content = image.data if len(images) == 1 else np.zeros(end, np.uint8)
-        if len(images) > 1:
-            for name, place in places.items():
-                content[place] = images[name].data
+        content = np.zeros(end, np.uint8)
+        for name, place in places.items():
+            content[place] = images[name].data
+        self._upload(_Block(self._new_buffer(end), places, {0: slice(0, end)}), content, images)
+
+    def _upload_alone(self, name: str, image: Image) -> None:
+        everything = slice(0, image.data.size)
+        if image.filler is None:
+            buffer, parts = self._new_buffer(image.data.size), {0: everything}
+        else:
+            buffer = self._new_buffer(image.data.size + image.size)
+            cl.enqueue_fill_buffer(self._queue, buffer, np.array([image.filler]), 0, buffer.size).wait()
+            parts = {0: slice(0, image.start), image.start + image.size: slice(image.start, image.data.size)}
+        self._upload(_Block(buffer, {name: everything}, parts), image.data, {name: image})
+
+    def _new_buffer(self, size: int) -> cl.Buffer:
         # Not COPY_HOST_PTR: NVIDIA would then give each window an allocation of its own, with no guard bands.
-        block = cl.Buffer(self._queue.context, cl.mem_flags.READ_WRITE, end)
-        cl.enqueue_copy(self._queue, block, content)
-        self._blocks.append((block, places))
+        return cl.Buffer(self._queue.context, cl.mem_flags.READ_WRITE, size)
+
+    def _upload(self, block: _Block, content: NDArray[np.uint8], images: Mapping[str, Image]) -> None:
+        for offset, part in block.parts.items():
+            cl.enqueue_copy(self._queue, block.buffer, content[part], dst_offset=offset)
+        self._blocks.append(block)
         for name, image in images.items():
             # OpenCL has no empty buffer. An empty tensor's window is the first byte of its guard band.
-            self.windows[name] = block.get_sub_region(places[name].start + image.start, image.size or 1)
+            self.windows[name] = block.buffer.get_sub_region(
+                block.places[name].start + image.start, image.size or 1
+            )
 
     def fill(self, name: str, value: float) -> None:
         """Every f32 of a window, by the driver's own means."""
@@ -64,14 +97,16 @@ class Buffers:
             cl.enqueue_copy(self._queue, content, self.windows[name])
 
     def read_back(self) -> dict[str, NDArray[np.uint8]]:
-        """Every byte of each image."""
+        """What has become of each image's `data`."""
         images: dict[str, NDArray[np.uint8]] = {}
-        for block, places in self._blocks:
+        for buffer, places, parts in self._blocks:
+            content = np.empty(max(part.stop for part in parts.values()), np.uint8)
             with driver_errors():
                 # To read a buffer that has windows, PoCL 7 makes hidden ones for the gaps. One of its threads
                 # may still hold those when the buffer is freed, and it then aborts.
                 is_pocl = self._queue.device.platform.name == "Portable Computing Language"
-                whole = block.get_sub_region(0, block.size) if is_pocl else block
-                cl.enqueue_copy(self._queue, content := np.empty(block.size, np.uint8), whole)
+                whole = buffer.get_sub_region(0, buffer.size) if is_pocl else buffer
+                for offset, part in parts.items():
+                    cl.enqueue_copy(self._queue, content[part], whole, src_offset=offset)
             images |= {name: content[place] for name, place in places.items()}
         return images

@@ -38,7 +38,7 @@ def lap_of(device_ns: int, host_ns: int, launches: int) -> Lap:
 
 
 def _key(launch: Launch) -> _KernelKey:
-    return launch.program, launch.entry, tuple(_SCALAR_TYPES.get(type(one)) for one in launch.arguments)
+    return launch.program, launch.entry, tuple(map(_SCALAR_TYPES.get, map(type, launch.arguments)))
 
 
 class Device:

@@ -35,7 +35,7 @@ class BareBuffers(Buffers):
         self._queue, self._images = queue, images
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
         self.windows = {
-            name: cl.Buffer(queue.context, flags, hostbuf=image.data[image.start :][: image.size or 1])
+            name: cl.Buffer(queue.context, flags, hostbuf=image.whole()[image.start :][: image.size or 1])
             for name, image in images.items()
         }
 
@@ -43,5 +43,6 @@ class BareBuffers(Buffers):
         copies = {name: image.data.copy() for name, image in self._images.items()}
         with driver_errors():
             for name, window in self.windows.items():
-                cl.enqueue_copy(self._queue, copies[name][self._images[name].start :][: window.size], window)
+                if (image := self._images[name]).filler is None:
+                    cl.enqueue_copy(self._queue, copies[name][image.start :][: window.size], window)
         return copies

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from suites.checking.pieces import multiplied
 from suites.checking.sharing import Pair, digest, shared
 
 Array = NDArray[np.float64]
@@ -27,6 +28,8 @@ _BASIC, _DIVIDE, _SQRT, _EXP, _TANH = 1.0, 2.5, 3.0, 3.0, 5.0
 # deviation below 1/sqrt(3) of that, so 3 sqrt(n) is over five deviations even if every partial sum is
 # as large as one can be.
 _SPREAD = 3.0
+
+THIN = 16  # A product with so few rows or columns is bound by memory, and not by BLAS.
 
 
 class Approx:
@@ -129,9 +132,8 @@ class Factor:
         """a @ this, and the same of their magnitudes."""
 
         def compute() -> Pair:
-            return a @ self.value, (
-                np.abs(a).astype(np.float32) if magnitude is None else magnitude
-            ) @ self.magnitude
+            sizes = np.abs(a, dtype=np.float32) if magnitude is None else magnitude
+            return multiplied(a, self.value), multiplied(sizes, self.magnitude)
 
         return shared(a, self.value, lambda: self._digest, compute)
 

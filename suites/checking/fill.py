@@ -7,14 +7,21 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from kernels.descriptors.tensor import Role, Tensor
+from suites.checking.pieces import PIECE, for_each
 from suites.checking.storage import held_as
 from suites.checking.tape import Arrays, Rehearsal, Tape
 
 _MOST_DRAWS = 32
 _OVERFLOWING = 1e30
+
+_Bits = NDArray[np.uint32]
+
+
+def _bits(generator: np.random.PCG64, count: int) -> _Bits:
+    return generator.random_raw((count + 1) // 2).view(np.uint32)[:count]
 
 
 class Draw:
@@ -27,30 +34,58 @@ class Draw:
     def _generator(self) -> np.random.PCG64:
         return np.random.PCG64(int.from_bytes(hashlib.sha256(self._key.encode()).digest()[:16]))
 
-    def _bits(self, shape: tuple[int, ...]) -> NDArray[np.uint32]:
+    def _drawn(self, shape: tuple[int, ...], dtype: DTypeLike, make: Callable[[_Bits], Any]) -> NDArray[Any]:
+        """`make` turns 32 bits into each number. A large array has the same ones, however it is cut."""
         count = math.prod(shape)
-        return self._generator.random_raw((count + 1) // 2).view(np.uint32)[:count].reshape(shape)
+        if count <= PIECE:
+            return np.asarray(make(_bits(self._generator, count)), dtype).reshape(shape)
+        numbers, start = np.empty(count, dtype), self._generator.state
+
+        def fill(piece: slice) -> None:
+            generator = np.random.PCG64(0)
+            generator.state = start
+            numbers[piece] = make(_bits(generator.advance(piece.start // 2), piece.stop - piece.start))
+
+        for_each(fill, count)
+        self._generator.advance((count + 1) // 2)
+        return numbers.reshape(shape)
 
     def reals(self, shape: tuple[int, ...], largest: float = 1.0) -> NDArray[np.float32]:
         """Either sign, the whole mantissa, and at least a quarter of `largest`, so that each term counts."""
-        bits = self._bits(shape)
-        values = np.asarray((bits >> 1).view(np.int32), np.float32)
-        values *= np.float32(0.75 * largest / 2**31)
-        values += np.float32(0.25 * largest)
-        signed = values.view(np.uint32)
-        signed |= bits << 31
-        return values
+
+        def make(bits: _Bits) -> NDArray[np.float32]:
+            values = np.asarray((bits >> 1).view(np.int32), np.float32)
+            values *= np.float32(0.75 * largest / 2**31)
+            values += np.float32(0.25 * largest)
+            signed = values.view(np.uint32)
+            signed |= bits << 31
+            return values
+
+        return self._drawn(shape, np.float32, make)
 
     def integers(self, shape: tuple[int, ...], low: int, high: int) -> NDArray[np.int64]:
         """From `low` to `high`, both included."""
-        bits, count = self._bits(shape), high - low + 1
-        return np.asarray(np.add(bits - bits // count * count, low, dtype=np.int64))  # Faster than %.
+        return self.integers_as(np.int64, shape, low, high)
+
+    def integers_as(self, dtype: DTypeLike, shape: tuple[int, ...], low: int, high: int) -> NDArray[Any]:
+        """The same numbers, in a type that holds them."""
+        count, is_narrow = high - low + 1, low >= -(2**31) and high < 2**31
+
+        def make(bits: _Bits) -> NDArray[Any]:
+            bits -= bits // count * count  # Faster than %.
+            if not is_narrow:
+                return np.add(bits, low, dtype=np.int64)
+            bits += np.uint32(low % 2**32)
+            return bits.view(np.int32)
+
+        return self._drawn(shape, dtype, make)
 
     def signs(self, shape: tuple[int, ...]) -> NDArray[np.float32]:
-        return np.asarray(self._bits(shape) << 31 | np.float32(1).view(np.uint32)).view(np.float32)
+        one = np.float32(1).view(np.uint32)
+        return self._drawn(shape, np.float32, lambda bits: (bits << 31 | one).view(np.float32))
 
     def permutation(self, count: int) -> NDArray[np.intp]:
-        return np.argsort(self._bits((count,)), kind="stable")
+        return np.argsort(_bits(self._generator, count), kind="stable")
 
     def plant(self, array: NDArray[Any], specials: Sequence[float]) -> None:
         """Put values of special interest in random places, but in no more than half of the array."""

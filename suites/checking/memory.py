@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernels.descriptors.tensor import DataType, Role, Tensor
-from kernels.runtime.buffers import Image
+from kernels.runtime.buffers import SMALL_BYTES, Image
+from suites.checking.pieces import PIECE, assign, in_order, spans
 from suites.checking.storage import codes_of, numbers_of
 from suites.checking.tape import Arrays, Index
 
@@ -21,6 +22,11 @@ def band_size(tensor: Tensor, alignment: int) -> int:
     """Bytes of guard on each side: enough for one step too many along any axis."""
     size = min(max(_SMALLEST_BAND, max(tensor.strides, default=0) * tensor.dtype.size), _LARGEST_BAND)
     return -(-size // alignment) * alignment
+
+
+def stays_on_device(tensor: Tensor) -> bool:
+    """A kernel's scratch is often several times its operands, and only its guard bands are inspected."""
+    return tensor.role is Role.SCRATCH and tensor.placement is None and tensor.nbytes >= SMALL_BYTES
 
 
 def _poison(dtype: DataType, serial: int) -> np.unsignedinteger[Any]:
@@ -52,8 +58,15 @@ class Memory:
         self._codes: dict[str, NDArray[Any]] = {}  # The outputs' bits.
         for name, tensor in tensors.items():
             band = band_size(tensor, alignment)
-            data = np.full((tensor.nbytes + 2 * band) // tensor.dtype.size, self._poison[name]).view(np.uint8)
+            if stays_on_device(tensor):
+                bands = np.full(2 * band // tensor.dtype.size, self._poison[name]).view(np.uint8)
+                self.images[name] = Image(bands, band, tensor.nbytes, self._poison[name])
+                continue
+            data = np.empty(tensor.nbytes + 2 * band, np.uint8)
             self.images[name] = Image(data, band, tensor.nbytes)
+            is_covered = name in inputs and tensor.placement is None
+            for part in (data[:band], data[band + tensor.nbytes :]) if is_covered else (data,):
+                assign(part.view(self._poison[name].dtype), self._poison[name])
             if name in inputs:
                 self._put(name, data, codes_of(inputs[name], tensor.dtype))
 
@@ -61,7 +74,8 @@ class Memory:
         """Keep the outputs, and describe the first store that landed where it must not."""
         for name, tensor in self._tensors.items():
             image, after = self.images[name], buffers[name]
-            regions = [(image.start + image.size, after.size), (0, image.start)]
+            left_out = 0 if image.filler is None else image.size
+            regions = [(image.start + image.size - left_out, after.size), (0, image.start)]
             if tensor.role in (Role.OUTPUT, Role.ACCUMULATOR):
                 self._codes[name] = self._get(name, after)
                 self.outputs[name] = numbers_of(self._codes[name], tensor.dtype)
@@ -72,7 +86,8 @@ class Memory:
             for first, last in regions:
                 if not _are_equal(image.data[first:last], after[first:last]):
                     changed = image.data[first:last] != after[first:last]
-                    elements = np.unique((np.flatnonzero(changed) + first - image.start) // tensor.dtype.size)
+                    offset = first - image.start + (left_out if first else 0)
+                    elements = np.unique((np.flatnonzero(changed) + offset) // tensor.dtype.size)
                     return _stray_stores(name, tensor, len(elements), int(elements[0]))
         self.images = {}
         return None
@@ -110,7 +125,7 @@ class Memory:
             whole = np.zeros(padded, view.dtype)
             whole[tuple(map(slice, self._tensors[name].shape))] = codes
             codes = whole.reshape(view.shape)
-        view[...] = codes
+        assign(view, codes)
 
     def _get(self, name: str, data: NDArray[np.uint8]) -> NDArray[Any]:
         view, padded = self._digits(name, data)
@@ -122,9 +137,9 @@ def _are_equal(a: NDArray[np.uint8], b: NDArray[np.uint8]) -> bool:
     if a.size <= _SHORT:
         return a.tobytes() == b.tobytes()
     words = a.size // 8 * 8
-    return np.array_equal(a[:words].view(np.uint64), b[:words].view(np.uint64)) and _are_equal(
-        a[words:], b[words:]
-    )
+    x, y = a[:words].view(np.uint64), b[:words].view(np.uint64)
+    verdicts = in_order(lambda piece: np.array_equal(x[piece], y[piece]), spans(x.size, PIECE))
+    return all(verdicts) and _are_equal(a[words:], b[words:])
 
 
 def _stray_stores(name: str, tensor: Tensor, count: int, first: int) -> str:

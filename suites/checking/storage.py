@@ -1,12 +1,13 @@
 """The host's side of the storage types. Numbers of a type that numpy lacks are held as f32."""
 
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kernels.descriptors.tensor import FOREIGN_TYPES, DataType
+from suites.checking.pieces import mapped
 
 
 class Format(NamedTuple):
@@ -35,8 +36,12 @@ def spacing(magnitude: NDArray[Any], dtype: DataType) -> NDArray[Any]:
 
 def held_as(values: NDArray[Any], dtype: DataType) -> NDArray[Any]:
     """Rounded to nearest in a floating-point type. They must be within the type's range."""
-    if dtype not in FOREIGN_TYPES:
-        return values.astype(dtype.numpy_name, copy=False)
+    if dtype in FOREIGN_TYPES:
+        return mapped(partial(_rounded, dtype), values)
+    return mapped(lambda piece: piece.astype(dtype.numpy_name, copy=False), values)
+
+
+def _rounded(dtype: DataType, values: NDArray[Any]) -> NDArray[Any]:
     values = np.asarray(values, np.float32)
     step = spacing(np.abs(values), dtype)
     return np.asarray(np.rint(values / step) * step)
@@ -69,8 +74,12 @@ def codes_of(numbers: NDArray[Any], dtype: DataType) -> NDArray[Any]:
     """The bits of numbers that the type holds, as unsigned integers."""
     if dtype not in FOREIGN_TYPES:
         return np.asarray(numbers, dtype.numpy_name).view(f"u{dtype.size}")
+    return mapped(partial(_foreign_codes, dtype), numbers)
+
+
+def _foreign_codes(dtype: DataType, numbers: NDArray[Any]) -> NDArray[Any]:
     upper = (np.asarray(numbers, np.float32).view(np.uint32) >> 16).astype(np.uint16)
-    return np.asarray(upper if dtype is DataType.BF16 else _all_codes(dtype)[upper])
+    return np.asarray(upper if dtype is DataType.BF16 else _all_codes(dtype).take(upper))
 
 
 def numbers_of(codes: NDArray[Any], dtype: DataType) -> NDArray[Any]:

@@ -35,7 +35,7 @@ def files_of(execution: Execution, device: Device, builds: bool) -> dict[str, by
 
     images = Memory(execution.tensors, execution.inputs, device.facts.alignment).images
     arrays = io.BytesIO()
-    named: dict[str, Any] = {f"{name}.image": image.data for name, image in images.items()}
+    named: dict[str, Any] = {f"{name}.image": image.whole() for name, image in images.items()}
     named.update(_outputs(execution, device.facts.alignment))
     np.savez_compressed(arrays, **named)
     if arrays.tell() > _MOST_BYTES:

@@ -7,8 +7,10 @@ import numpy as np
 
 from kernels.descriptors.matmul import Matmul
 from kernels.descriptors.tensor import DataType, Role
-from suites.checking.approx import Array, Factor, Sum
+from suites.checking.approx import THIN, Array, Factor, Sum
 from suites.checking.fill import Draw, random_inputs
+from suites.checking.pieces import PIECE, summed
+from suites.checking.sharing import Pair
 from suites.checking.tape import Arrays, Index, Tape
 
 _CHUNK = 1 << 22  # Elements of src or dst that are held in float64 at once.
@@ -35,15 +37,33 @@ def exact_fill(matmul: Matmul, draw: Draw) -> Arrays | None:
 
 
 def run(matmul: Matmul, tape: Tape) -> None:
-    rows = matmul.dst.shape[-2]
+    rows, columns = matmul.dst.shape[-2:]
+    is_thin = min(rows, columns) <= THIN and max(rows, columns) * matmul.depth > PIECE
     for matrices, height in _chunks(matmul):
-        weights = Factor(_read(tape, "wei", matrices))
+        weights = None if is_thin else Factor(_read(tape, "wei", matrices))
         for first in range(0, rows, height):
             index = (*matrices, slice(first, first + height))
-            total = Sum().product(_read(tape, "src", index), weights)
+            total = (
+                Sum().product(_read(tape, "src", index), weights) if weights else _thin(matmul, tape, index)
+            )
             if matmul.bias:
                 total.add(_read(tape, "bias", index))
             tape.expect("dst", index, total.total(tape.exact))
+
+
+def _thin(matmul: Matmul, tape: Tape, index: Index) -> Sum:
+    """It reads the factors a part of the depth at a time."""
+
+    def factors(span: slice) -> tuple[Array, Array]:
+        return _read(tape, "src", (*index, span)), _read(tape, "wei", (*index[:-1], span))
+
+    def terms(span: slice) -> Pair:
+        src, wei = factors(span)
+        return Factor(wei).times(src)
+
+    breadth = max(one.size for one in factors(slice(1)))
+    value, magnitude = summed(terms, matmul.depth, breadth)
+    return Sum.of(value, magnitude, matmul.depth)
 
 
 def _chunks(matmul: Matmul) -> Iterator[tuple[Index, int]]:

@@ -1,6 +1,7 @@
 """Data for the primitives, sized so that the result tells: neither saturated nor lost in its type."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from kernels.descriptors.primitives.base import (
 )
 from kernels.descriptors.tensor import DataType
 from suites.checking.fill import Draw
+from suites.checking.pieces import mapped
 from suites.checking.storage import FORMATS, codes_of, held_as, numbers_of
 
 # A size is a root mean square. This is that of `Draw.reals`.
@@ -99,6 +101,14 @@ def aim(op: Primitive, natural: float, is_whole: bool = False) -> float:
     return most if most < ROOMY or (op.result.dtype.is_integer and not is_whole) else min(most, natural)
 
 
+def _nearest(dtype: DataType, values: NDArray[Any]) -> NDArray[Any]:
+    if dtype.is_integer and values.dtype.kind == "f":
+        values = np.rint(values, dtype=np.float64)
+    if dtype.size < 4 or dtype.is_integer:
+        values = values.clip(*map(int, dtype.limits) if dtype.is_integer else dtype.limits)
+    return held_as(values, dtype)
+
+
 class Filling:
     """The inputs of one data set. With `wide`, integers of 8 bits take their whole range in any case."""
 
@@ -115,11 +125,7 @@ class Filling:
             values = values * (
                 1 + (values * 4 % 1 != 0) * self.draw.reals(values.shape, 2.0**-24).astype(float)
             )
-        elif dtype.is_integer and values.dtype.kind == "f":
-            values = np.rint(values, dtype=np.float64)
-        if dtype.size < 4 or dtype.is_integer:
-            values = values.clip(*map(int, dtype.limits) if dtype.is_integer else dtype.limits)
-        self.inputs[port.name] = held_as(values, dtype)
+        self.inputs[port.name] = mapped(partial(_nearest, dtype), values)
 
     def scales(self, port: Port | None, size: float = 1.0) -> float:
         """Fills a port of scales, and returns their size."""
@@ -162,12 +168,12 @@ class Filling:
             centre, reach = min(max(centre, low), high), max(1, round(size * math.sqrt(3)))
         else:
             centre, reach = 0, 2**23
-        values = self.draw.integers(port.shape, max(low, centre - reach), min(high, centre + reach))
+        low, high = max(low, centre - reach), min(high, centre + reach)
+        values = self.draw.integers_as(dtype.numpy_name, port.shape, low, high)
         if reach == 1 and size < 0.5:  # Smaller only by being rare.
-            values = np.where(
-                self.draw.integers(port.shape, 0, 2**16) < 2**16 * (2 * size) ** 2, values, centre
-            )
-        self.inputs[port.name] = values.astype(dtype.numpy_name)
+            is_kept = self.draw.integers_as(np.int32, port.shape, 0, 2**16) < 2**16 * (2 * size) ** 2
+            values = np.where(is_kept, values, centre)
+        self.inputs[port.name] = values
 
     def operand(self, port: Port, size: float) -> float:
         """Numbers that stand for that size, with their scales and zero points. Returns the size they have."""

@@ -48,12 +48,18 @@ def stored(tape: Tape, port: Port, block: Block, shape: Sequence[int] | None = N
     groups = [
         full // size if size > 1 else 1 for size, full in zip(port.shape, shape or port.shape, strict=True)
     ]
-    if port.shape == tape.tensors[port.name].shape and max(groups) == 1:
-        return tape.read(port.name, *narrowed_to(port, block))
-    numbers = tape.read(port.name).reshape(port.shape)
-    for axis, (part, group) in enumerate(zip(block, groups, strict=True)):
-        if (size := port.shape[axis]) > 1:
-            numbers = numbers.take(np.arange(size * group)[part] // group, axis)
+    own, places = list(narrowed_to(port, block)), {}
+    for axis, group in enumerate(groups):
+        if group > 1:
+            span = range(port.shape[axis] * group)[block[axis]]
+            own[axis] = slice(span.start // group, -(-span.stop // group))
+            places[axis] = np.arange(span.start, span.stop) // group - span.start // group
+    if port.shape == tape.tensors[port.name].shape:
+        numbers = tape.read(port.name, *own)
+    else:
+        numbers = tape.read(port.name).reshape(port.shape)[tuple(own)]
+    for axis, indices in places.items():
+        numbers = numbers.take(indices, axis)
     return numbers
 
 

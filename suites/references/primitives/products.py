@@ -1,15 +1,18 @@
 """References and data for matrix products and convolutions. They go through BLAS, a block at a time."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from kernels.descriptors.primitives.base import Port, Primitive
 from kernels.descriptors.primitives.products import Convolution, FusedMatmul, Pass, Product
 from kernels.descriptors.tensor import DataType
-from suites.checking.approx import Array, Factor, Sum, U
+from suites.checking.approx import THIN, Array, Factor, Sum, U
 from suites.checking.exacting import Real, real, rounded, total
+from suites.checking.pieces import PIECE, multiplied, summed
 from suites.checking.tape import Tape
 from suites.references.primitives.data import Filling, aim, natural_size
 from suites.references.primitives.edges import (
@@ -28,6 +31,7 @@ from suites.references.primitives.windows import met_by, taps_of_windows, with_o
 
 _HELD = 1 << 21  # Elements of a factor that are held in float64 at once.
 _FEWEST_ROWS = 64  # With fewer, BLAS only waits for the other factor.
+_LONG_SIDE = 1024  # Of a block of a thin product.
 # Beyond these depths the smallest random term nears the bound, the spacing of the type, or a tie.
 _DEEP = {DataType.F32: 4096, DataType.F64: 2**24, DataType.F16: 4096, DataType.BF16: 256}
 _DEEP_FOR_FEW_BITS = 64
@@ -156,7 +160,9 @@ class _Sums:
 
 def _product(a: _Factor, b: _Factor) -> Sequence[Array]:
     """And that of the sizes, if they have any."""
-    return b.sized.times(a.value, a.sized.magnitude) if a.sized and b.sized else [a.value @ b.value]
+    if a.sized and b.sized:
+        return b.sized.times(a.value, a.sized.magnitude)
+    return [multiplied(a.value, b.value)]
 
 
 def matmul(op: FusedMatmul, tape: Tape) -> None:
@@ -164,6 +170,9 @@ def matmul(op: FusedMatmul, tape: Tape) -> None:
         return
     sums, everything = _Sums(op, tape, tape.exact), slice(None)
     *batches, rows, columns = op.result.shape
+    if min(rows, columns) <= THIN and max(rows, columns) * op.depth > PIECE:
+        _thin_matmul(op, sums)
+        return
     width = min(columns, max(_FEWEST_ROWS, 4 * _HELD // max(1, op.depth)))
     height = max(_FEWEST_ROWS, 4 * CACHED // max(width, op.depth))
     each = max(rows * max(columns, op.depth), op.depth * columns)
@@ -173,6 +182,23 @@ def matmul(op: FusedMatmul, tape: Tape) -> None:
             for (down,) in blocks([rows], most=height):
                 src = sums.factor(sums.values(sums.first, (*matrices, down, everything)))
                 sums.finish((*matrices, down, across), _product(src, wei))
+
+
+def _thin_matmul(op: FusedMatmul, sums: _Sums) -> None:
+    """Each number of the larger factor is used only a few times, so reading it is all the cost."""
+
+    def terms(block: Block, span: slice) -> Sequence[Array]:
+        *matrices, down, across = block
+        src = sums.values(sums.first, (*matrices, down, span))
+        return _product(sums.factor(src), sums.factor(sums.values(sums.second, (*matrices, span, across))))
+
+    *batches, rows, columns = op.result.shape
+    most = max(_LONG_SIDE, PIECE // op.depth)
+    for parts in itertools.product(
+        blocks(batches, most=1), *(blocks([n], most=most) for n in (rows, columns))
+    ):
+        block = tuple(itertools.chain(*parts))
+        sums.finish(block, summed(partial(terms, block), op.depth, max(shape_of(block, op.result))))
 
 
 def _patches(op: Convolution, sums: _Sums) -> Iterator[tuple[Block, _Factor]]:
