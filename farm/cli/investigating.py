@@ -143,8 +143,10 @@ def _subject(
     from farm.contexts import context_of
     from farm.plans import plan_of
     from farm.triage.subject import Subject, subject_in
+    from farm.tuning.store import store_of
     from farm.workload import case_list
     from suites.case import without_ordinal
+    from workers.server import Server
 
     case_id, address = without_ordinal(case.strip()), options.address_of(farm)
     typed = {name: value for name, value in options.typed(command).items() if name != "out"}
@@ -166,6 +168,9 @@ def _subject(
         (planned,) = case_list(request, note, warn)
         subject = Subject(planned.id, request, context_of(request), planned.data)
     options.check_fits_farm(subject.request, address)
+    if subject.context.tunings is None:
+        tunings = store_of(Server(address) if address else None).tunings()
+        subject = subject._replace(context=subject.context.with_tunings(tunings))
     return subject, address
 
 

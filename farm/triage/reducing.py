@@ -34,7 +34,7 @@ def sized_case(case_id: str) -> Sized:
 def reduce(subject: Subject, attempt: Trying) -> Reduction:
     case, subject = sized_case(subject.case_id), subject.plain()
     run, failure = subject.failure(attempt)
-    subject = subject.on(failure.unit.id).forcing(failure.finding.kernel)  # Or a smaller case gets another.
+    subject = subject.on(failure.unit.id).like(failure)
     known = {case.resized(case.sizes()).id: (run, failure)}
 
     def findings(cases: Sequence[Case]) -> list[Finding]:

@@ -51,10 +51,8 @@ def captured(subject: Subject, attempt: Trying) -> Capture:
         raise FarmError(f"{subject.case_id} gives no reproducer ({seen})")
     files = failed.finding.files
     if execution := execution_of(failed.finding):
-        stop = -execution if failed.evidence and failed.evidence.phase is Phase.BUILD else execution
-        (dry,) = subject.on(failed.unit.id).tried(attempt, [inquiry_id(Kind.CAPTURE, subject.case_id, stop)])[
-            1
-        ]
+        kind = Kind.SOURCES if failed.evidence and failed.evidence.phase is Phase.BUILD else Kind.CAPTURE
+        _, (dry,) = subject.on(failed.unit.id).tried(attempt, [inquiry_id(kind, subject.case_id, execution)])
         if not (files := dry.finding.files):
             raise FarmError(f"{subject.case_id} could not be captured: {dry.finding.message}")
     if not files:

@@ -1,6 +1,7 @@
 """One failing case under investigation, and how to run it again where it failed."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,8 +11,9 @@ from farm.history.sightings import results_of
 from farm.records import Result, Run
 from farm.request import Request, Spread
 from farm.triage.laboratory import Trying
-from kernels.errors import FarmError
-from suites.case import Sized
+from kernels.errors import ClfarmError, FarmError
+from kernels.tunings import Variant
+from suites.case import Lowered, Sized, without_ordinal
 from suites.catalog import needs_data, parse_case
 from suites.context import Context, Mode
 from workers.protocol import FAILURES
@@ -39,9 +41,20 @@ class Subject(NamedTuple):
     def forcing(self, kernel: str | None) -> "Subject":
         """A model's finding names several kernels, and then none is forced."""
         name = next((one.name for one in self.context.kernels() if one.name == kernel), None)
+        forced = self.context.forced(name)
         return self._replace(
-            request=replace(self.request, kernel=name, mode=Mode.CHECK),
+            request=replace(self.request, kernel=str(forced) if forced else None, mode=Mode.CHECK),
             context=replace(self.context, kernel=name, mode=Mode.CHECK),
+        )
+
+    def like(self, failure: Result) -> "Subject":
+        """With the kernel that failed, and with its stored tuning, which a case of other sizes would lack."""
+        subject = self.forcing(failure.finding.kernel)
+        if not (variant := _tuned(subject.context, failure, self.data)):
+            return subject
+        return subject._replace(
+            request=replace(subject.request, kernel=str(variant)),
+            context=replace(subject.context, variant=variant),
         )
 
     def tried(self, attempt: Trying, case_ids: Sequence[str] = ()) -> tuple[Run, list[Result]]:
@@ -59,10 +72,22 @@ class Subject(NamedTuple):
         return run, failure
 
 
+def _tuned(context: Context, failure: Result, data: bytes | None) -> Variant | None:
+    if not (context.kernel and context.tunings):
+        return None
+    case = parse_case(without_ordinal(failure.case.id), data)
+    with suppress(ClfarmError):
+        for operation in case.operations() if isinstance(case, Lowered) else ():
+            pick = context.select(operation, failure.unit.facts, context.kernel)[0]
+            if pick.tuning and pick.tunables:
+                return pick.variant
+    return None
+
+
 def subject_in(run: Run, case_id: str, history: History, devices: Sequence[str] = ()) -> Subject | None:
     """With the options that it had in the run, on `devices`, or else on the units where it failed.
 
-    What `shrink` made of one of the run's failures counts as that failure.
+    What `shrink` made of one of the run's failures counts as that failure, and gets its kernel.
     """
     failures = [one for one in results_of(history, run, [case_id]) if one.finding.outcome in FAILURES]
     seen = None if devices else next(iter(failures), None)
@@ -72,7 +97,8 @@ def subject_in(run: Run, case_id: str, history: History, devices: Sequence[str] 
     part, (stored,) = run.part_of(case), history.cases(run, range(case.number, case.number + 1))
     units = () if devices else tuple(dict.fromkeys(one.unit.id for one in failures))
     request = replace(part.request, devices=tuple(devices) or part.request.devices, within=units)
-    return Subject(case_id, request, history.context_of(part), stored.data, seen)
+    subject = Subject(case_id, request, history.context_of(part), stored.data, seen)
+    return subject if without_ordinal(case.id) == case_id else subject.like(failures[0])
 
 
 def _relatives(run: Run, case_id: str, history: History) -> list[Result]:

@@ -34,18 +34,16 @@ class _Recorder(Observer):
             raise _Stop
 
 
-def capture(case: Case, bench: Bench, stop: int | None) -> Finding:
+def capture(case: Case, bench: Bench, stop: int | None, builds: bool) -> Finding:
     """With `stop`, that execution is attached and not run, since it would take the executor with it."""
     deadline, runs = time.monotonic() + _MOST_SECONDS, 0
     while runs < _MOST_RUNS:
         runs += 1
-        recorder = _Recorder(bench, stop and abs(stop))
+        recorder = _Recorder(bench, stop)
         try:
             finding = case.run(recorder)
         except _Stop:
-            return _attached(
-                Finding(Outcome.PASS), recorder.executions[-1], bench, builds=bool(stop and stop > 0)
-            )
+            return _attached(Finding(Outcome.PASS), recorder.executions[-1], bench, builds)
         except DriverError as error:
             # After a failed launch the context may build nothing more, so that is captured like a crash.
             if not recorder.executions or recorder.phase is not Phase.BUILD:

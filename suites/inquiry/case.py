@@ -13,9 +13,8 @@ PREFIX = "inquiry/"
 class Kind(StrEnum):
     UNOPTIMISED = "unoptimised"
     COLD = "cold"
-    CAPTURE = (
-        "capture"  # With a number, it stops ahead of that execution. A negative one spares the build too.
-    )
+    CAPTURE = "capture"  # With a number, it stops ahead of that execution.
+    SOURCES = "sources"  # The same, and it spares the build too.
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,8 +35,8 @@ class Inquiry:
         from suites.inquiry.capture import capture
         from suites.inquiry.rebuilding import Cold, Unoptimised
 
-        if self.kind is Kind.CAPTURE:
-            return capture(self.case, bench, self.stop)
+        if self.kind in (Kind.CAPTURE, Kind.SOURCES):
+            return capture(self.case, bench, self.stop, builds=self.kind is Kind.CAPTURE)
         return self.case.run(Cold(bench) if self.kind is Kind.COLD else Unoptimised(bench))
 
 
@@ -46,7 +45,7 @@ def inquiry_id(kind: Kind, case_id: str, stop: int | None = None) -> str:
 
 
 def parse_id(case_id: str, parse_inner: Callable[[str], Case]) -> Inquiry:
-    if not (found := re.fullmatch(rf"{PREFIX}({'|'.join(Kind)})(?:=(-?[0-9]+))?/(.+)", case_id)):
+    if not (found := re.fullmatch(rf"{PREFIX}({'|'.join(Kind)})(?:=([0-9]+))?/(.+)", case_id)):
         raise ValueError("this clfarm knows no such inquiry")
     return Inquiry(Kind(found[1]), parse_inner(found[3]), int(found[2]) if found[2] else None)
 

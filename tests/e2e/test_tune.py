@@ -55,6 +55,22 @@ def test_a_wrong_but_fast_candidate_never_wins_and_the_winner_runs(clfarm, ways)
     assert (clfarm.folder / "home" / "tunings.jsonl").read_text() == ""
 
 
+def test_a_failure_of_a_tuned_kernel_keeps_its_tuning_as_it_shrinks(clfarm, ways):
+    """Only the tuned setting is wrong, and only with that build option."""
+    loop = "    for (int k = 0; k < K; k++)\n"
+    slow = f"    for (volatile int idle = 0; idle < 40000 * (1 - WAY); idle++);\n{loop}"
+    change = (loop, f"#if WAY == 1 && defined SICK\n    sum = 9;\n#endif\n{slow}")
+    pack = "--kernels", write_pack(clfarm.folder / "pack", change, tune="{ WAY = [0, 1] }")
+    assert "mine:WAY=1 wins" in clfarm("tune", "--case", CASE, *pack, "--kernel", "mine").stdout
+    sick = (*pack, "--kernel", "mine", "--build-options", "-DSICK")
+    smallest = json.loads(clfarm("shrink", CASE, *sick, "--json").stdout)
+    assert smallest["sizes"] == {"M": 1, "N": 1, "K": 1}
+
+    clfarm("run", "--case", CASE, *sick, status=1)
+    clfarm("repro", smallest["case"], "--out", "bug")
+    assert "WAY=1" in (clfarm.folder / "bug" / "launches.json").read_text()
+
+
 def test_a_farms_tunings_reach_its_sweeps(clfarm, machine, server, ways):
     farm, pack = ("--farm", server.address), ways(1, 5)
     clfarm.start("worker", "--accept-kernels", *farm)
