@@ -100,9 +100,19 @@ def parse_id(case_id: str) -> BenchdnnCase:
     if len(parts) < 4 or parts[1] not in tuple(Dialect):
         raise ValueError("it must read benchdnn/legacy/DRIVER/.../SIZES, or the same with current")
     driver = find_driver(parts[2], Dialect(parts[1]))
+    settings = dict(_settings_in(driver, tuple(parts[3:-1])))
+    try:
+        descriptor = driver.descriptor(parts[-1])[0]
+    except ValueError as error:
+        raise ValueError(f"bad descriptor '{parts[-1]}': {error}") from None
+    return BenchdnnCase.of(driver, settings, descriptor, name)
+
+
+@lru_cache(maxsize=4096)
+def _settings_in(driver: Driver, parts: tuple[str, ...]) -> Settings:
     options = {option.name: option for option in (*driver.options, *driver.derived)}
     settings = {option.name: option.default for option in options.values()}
-    for part in parts[3:-1]:
+    for part in parts:
         key, named, value = part.partition("=")
         if not named:
             key, value = _bare_owner(driver.options, part), part
@@ -112,11 +122,7 @@ def parse_id(case_id: str) -> BenchdnnCase:
             settings[key] = options[key].parse(unquote(value))
         except ValueError as error:
             raise ValueError(f"'{part}': {error}") from None
-    try:
-        descriptor = driver.descriptor(parts[-1])[0]
-    except ValueError as error:
-        raise ValueError(f"bad descriptor '{parts[-1]}': {error}") from None
-    return BenchdnnCase.of(driver, settings, descriptor, name)
+    return settings
 
 
 def _bare_owner(options: tuple[Option, ...], value: str) -> str:

@@ -25,8 +25,8 @@ def configured_types(configuration: str) -> list[str]:
     return (re.findall(_TYPE, configuration) * 3)[:3]
 
 
-def attribute_parts(text: str) -> dict[str, str]:
-    """Of such as `irmode=down;oscale=common:2;post_ops='sum;relu'`, less those that say nothing."""
+def written_parts(text: str) -> dict[str, str]:
+    """Of such as `irmode=down;oscale=common:2;post_ops='sum;relu'`, by their names."""
     parts = {}
     for part in filter(None, re.split(r";(?=(?:irmode|oscale|post_ops)=|$)", text.strip('"'))):
         name, _, value = part.partition("=")
@@ -35,13 +35,15 @@ def attribute_parts(text: str) -> dict[str, str]:
             raise ValueError("it takes irmode=, oscale= and post_ops=, joined by ';'")
         if name == "irmode" and value not in ("nearest", "down"):
             raise ValueError("irmode is nearest or down")
-        if name == "oscale" and not re.fullmatch(r"(none|common|per_oc)(:\d*\.?\d+(e-?\d)?)?", value):
-            raise ValueError("oscale is none, common or per_oc, perhaps with a number, as in per_oc:2.25")
-    return {
-        name: value
-        for name, value in sorted(parts.items())
-        if value not in ("", "nearest") and not value.startswith("none")
-    }
+    return dict(sorted(parts.items()))
+
+
+def attribute_parts(text: str) -> dict[str, str]:
+    """Less those that say nothing."""
+    parts = written_parts(text)
+    if not re.fullmatch(r"(none|common|per_oc)(:\d*\.?\d+(e-?\d)?)?", parts.get("oscale", "none")):
+        raise ValueError("oscale is none, common or per_oc, perhaps with a number, as in per_oc:2.25")
+    return {name: value for name, value in parts.items() if not re.fullmatch(r"|nearest|none(:.*)?", value)}
 
 
 def _steps(entry: str) -> list[Apply | float]:

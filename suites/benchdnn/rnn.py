@@ -19,6 +19,7 @@ from suites.benchdnn.driver import (
     switch,
     whole_number,
 )
+from suites.benchdnn.legacy import written_parts
 
 _CELLS = {
     "VANILLA_RNN": Cell.VANILLA,
@@ -114,17 +115,9 @@ def _rnn(settings: Settings, sizes: dict[str, int], hidden: int, **more: object)
 
 
 def _legacy_attribute(text: str) -> str:
-    """Such as `irmode=down;oscale=common:2;post_ops='sum;relu'`, less the parts that say nothing."""
-    parts = {}
-    for part in filter(None, re.split(r";(?=(?:irmode|oscale|post_ops)=|$)", text)):
-        name, _, value = part.partition("=")
-        if name not in ("irmode", "oscale", "post_ops"):
-            raise ValueError("it takes irmode=, oscale= and post_ops=, joined by ';'")
-        if name == "irmode" and value.lower() not in ("nearest", "down"):
-            raise ValueError("irmode is nearest or down")
-        parts[name] = value.strip("'").lower()
+    """Only irmode has a meaning here, so the other parts' values are not looked into."""
     silent = ("", "nearest", "none", "none:1", "none:1.0")
-    return ";".join(f"{name}={value}" for name, value in sorted(parts.items()) if value not in silent)
+    return ";".join(f"{name}={value}" for name, value in written_parts(text).items() if value not in silent)
 
 
 def _normalize_legacy(settings: Settings, descriptor: str) -> tuple[Settings, str]:
