@@ -34,11 +34,12 @@ function drawGrid(pen, across, up, width, height) {
 }
 
 function drawPlot() {
+  const rows = kept.filter((row) => columns.time[row] && columns.flops[row]);
+  canvas.style.display = byId("legend").style.display = rows.length ? "" : "none";
   const [width, height, pen] = [canvas.clientWidth, canvas.clientHeight, canvas.getContext("2d")];
   [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
   pen.scale(devicePixelRatio, devicePixelRatio);
   dots = [];
-  const rows = kept.filter((row) => columns.time[row] && columns.flops[row]);
   byId("pointed").textContent = `${counted(rows.length)} timed results, of those that the filter below keeps.`;
   if (!rows.length) return;
 
