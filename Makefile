@@ -25,8 +25,8 @@ CLFARM_CORPUS ?= ../shared/corpus
 BATCHES := $(wildcard $(CLFARM_CORPUS)/benchdnn/current/*/test_*_smoke)
 bench: setup
 	$(BENCH).orchestration
-	$(BENCH).real_work $(or $(BATCHES),primitives) training
-	$(BENCH).throughput 1,2 $(or $(BATCHES),primitives) --device cpu
+	$(BENCH).real_work $(or $(BATCHES),primitives) training operations
+	$(BENCH).throughput default,1 $(or $(BATCHES),primitives) --device cpu
 	$(BENCH).scale any
 	$(BENCH).scale unit
 	$(BENCH).efficiency

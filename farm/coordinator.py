@@ -183,7 +183,7 @@ class Coordinator:
                 if load[unit.id] != depth or unit.id in self._reserved:
                     continue
                 pace, unsent = self._paces[unit.id, lane.part.first], lane.backlog.unsent
-                width = pace.widened(unsent / len(lane.crew), unit.executors if lane.overlaps else 1)
+                width = pace.widened(unsent / len(lane.crew), lane.executors_of(unit))
                 room = 1 + _MOST_IN_FLIGHT // (len(self.members) * (width + 1))
                 size = min(room, pace.batch_size(unsent, width * len(lane.crew)))
                 if depth > width or field_of(lane).outruns(pace, (depth + 1) * size, unsent):
@@ -213,6 +213,7 @@ class Coordinator:
             trials=tuple(trials),
             context=lane.part.context,
             timeout=request.timeout,
+            width=pace.width,
             protocol=PROGRAM_VERSION if request.program else VERSION,
         )
 

@@ -58,10 +58,12 @@ class Lane:
     expectations: tuple[Expectations, ...] = ()
     _expected: dict[tuple[str, str], Expected] = field(default_factory=dict)  # By model and driver.
 
-    @property
-    def overlaps(self) -> bool:
-        """Whether a unit may run several of its cases at a time."""
-        return self.part.request.mode is Mode.CHECK and not self.part.request.program
+    def executors_of(self, unit: Unit) -> int:
+        """How many of its cases the unit may run at a time."""
+        request = self.part.request
+        # On a CPU they slow each other's launches. Only the default deadline has room for that.
+        is_timed = request.mode is Mode.PERF or (request.timeout and unit.facts.kind == "cpu")
+        return 1 if is_timed or request.program else unit.executors
 
     def expected_of(self, unit: Unit) -> Expected:
         if (scope := (unit.facts.model, unit.facts.driver)) not in self._expected:

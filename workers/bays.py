@@ -39,19 +39,19 @@ class Bays:
         self._freed = threading.Condition()
         self._wanted_whole = 0
 
-    def _free(self, warm: bool = False) -> Bay | None:
+    def _free(self, width: int) -> Bay | None:
+        """One without an executor counts only while fewer than `width` are taken."""
         if self._wanted_whole:
             return None
         free = [bay for bay in self.all if not bay.is_taken]
         ready = next((bay for bay in free if bay.supervisor.has_executor or bay is self.all[0]), None)
-        return ready or (free[0] if free and not warm else None)
+        return ready or (free[0] if free and len(self.all) - len(free) < width else None)
 
     @contextmanager
-    def one(self) -> Iterator[Bay]:
+    def one(self, width: int | None) -> Iterator[Bay]:
         with self._freed:
-            bay = self._freed.wait_for(lambda: self._free(warm=True), _WARM_SECONDS) or self._freed.wait_for(
-                self._free
-            )
+            bay = self._freed.wait_for(lambda: self._free(0), _WARM_SECONDS)
+            bay = bay or self._freed.wait_for(lambda: self._free(width or len(self.all)))
             assert bay
             bay.is_taken = True
         try:

@@ -15,6 +15,7 @@ class Start(Struct, frozen=True, tag=True):
     socket: Socket
     cache: str  # The folder of this model's and driver's compiled programs.
     backtrace_fd: int
+    threads: int  # For the large arrays of a case.
 
 
 class Run(Struct, frozen=True, tag=True):

@@ -19,7 +19,8 @@ from workers import processes
 from workers.protocol import Socket, Unit, Worker
 
 _LOADER_CACHE = "/etc/ld.so.cache"
-_MOST_EXECUTORS = 16  # Each holds a context, of up to half a gigabyte on a GPU.
+_MOST_FOR_A_GPU = 16  # Executors. Each holds a context, of up to half a gigabyte.
+_MOST_FOR_A_CPU = 4  # Each compiles for itself, and its large launches take all the cores.
 _PATIENCE = 60.0  # Seconds. A large GPU host can take many to wake its driver.
 
 
@@ -94,6 +95,7 @@ def name_units(sockets: Iterable[Socket], worker: Worker, release: str) -> dict[
     seen: Counter[str] = Counter()
     units, sockets = {}, list(sockets)
     for_a_gpu = host_cores() // max(1, sum(one.facts.kind == "gpu" for one in sockets))
+    executors = {"gpu": min(for_a_gpu, _MOST_FOR_A_GPU), "cpu": min(host_cores(), _MOST_FOR_A_CPU)}
     for one in sockets:
         ordinal, facts = seen[one.facts.model], one.facts
         seen[facts.model] += 1
@@ -108,8 +110,7 @@ def name_units(sockets: Iterable[Socket], worker: Worker, release: str) -> dict[
             backends=worker.backends or (facts.kind,),
             build_options=worker.build_options,
             programs=tuple((one.name, one.kind) for one in worker.programs),
-            executors=worker.executors
-            or (max(1, min(for_a_gpu, _MOST_EXECUTORS)) if facts.kind == "gpu" else 1),
+            executors=worker.executors or executors.get(facts.kind) or 1,
             release=release,
         )
         units[unit] = one

@@ -86,7 +86,9 @@ class Executor:
 
         from kernels.runtime.device import Device
         from kernels.runtime.platforms import list_devices
+        from suites.checking.pieces import use_threads
 
+        use_threads(order.threads)
         devices, expected = list_devices(), order.socket.facts
         if order.socket.index >= len(devices):
             raise DriverError("the driver no longer lists the device")

@@ -44,7 +44,7 @@ class Worker(Struct, frozen=True):
     build_options: tuple[str, ...] = ()  # For every build.
     recover: tuple[str, ...] = ()  # The command for a unit that failed its probe.
     programs: tuple[Program, ...] = ()
-    executors: int | None = None  # For each unit. By default the GPUs share out the host's cores.
+    executors: int | None = None  # For each unit. By default it depends on the device and the host's cores.
 
 
 class Unit(Struct, frozen=True, kw_only=True, dict=True, cache_hash=True):
@@ -120,6 +120,7 @@ class Batch(Struct, frozen=True, kw_only=True):
     trials: tuple[Trial, ...]
     context: str  # The hash under which the ledger has it.
     timeout: float | None = None  # Seconds on the device, for each trial.
+    width: int | None = None  # No further executor is started for it while so many are at work.
     listing: bool = False  # In place of trials, it asks for the tests of the context's program.
     protocol: int = VERSION
 

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 DRIVER_CHANGED = 75  # The exit status that asks the agent to look at the devices again.
 
 _KEPT_CONTEXTS = 8
+_MOST_THREADS = 4  # Of an executor, so that a run does not wait for its largest case.
 _PULSE_SECONDS = 0.25
 _PROBE_AGAIN_SECONDS = 10.0
 # A batch is meant as a second of work. What is left after this long may be better off with a twin.
@@ -59,7 +60,10 @@ class Posting(Struct, frozen=True):
 class Station:
     def __init__(self, posting: Posting) -> None:
         self._posting, self._unit = posting, posting.unit
-        self._bays = Bays(posting.unit.executors, lambda: Supervisor(posting.socket, Path(posting.caches)))
+        threads = min(self._unit.executors, _MOST_THREADS)
+        self._bays = Bays(
+            self._unit.executors, partial(Supervisor, posting.socket, Path(posting.caches), threads)
+        )
         self._recovery = Recovery(posting.recover, posting.unit, posting.socket)
         self._changed, self._fell_ill = threading.Event(), threading.Event()
         self._set(State.STARTING)
@@ -147,7 +151,7 @@ class Station:
         with suppress(LeaseLost, ServerError):
             context = self._context(batch.context, ledger)
             is_exclusive = context is not None and (context.program is not None or context.mode is Mode.PERF)
-            with self._bays.whole() if is_exclusive else self._bays.one() as bay:
+            with self._bays.whole() if is_exclusive else self._bays.one(batch.width) as bay:
                 if not self._is_quarantined:  # Its coordinator withdraws what it offered to such a unit.
                     bay.lease = Lease(ledger, batch.number)
                     self._serve(batch, context, bay, bay.lease)

@@ -125,8 +125,8 @@ class _Process:
 class Supervisor:
     """Call it only from threads that never end: an executor dies with the thread that started it."""
 
-    def __init__(self, device: Socket, caches: Path) -> None:
-        self._device = device
+    def __init__(self, device: Socket, caches: Path, threads: int = 1) -> None:
+        self._device, self._threads = device, threads
         driver = hashlib.sha256(f"{device.facts.platform_version} {device.facts.driver}".encode()).hexdigest()
         self._cache = caches / f"{device.facts.model}-{driver[:8]}"
         self._process: _Process | None = None
@@ -142,7 +142,7 @@ class Supervisor:
             return
         self.stop()
         process = self._process = _Process(self._device)
-        order = Start(self._device, str(self._cache), process.backtrace.fileno())
+        order = Start(self._device, str(self._cache), process.backtrace.fileno(), self._threads)
         finding, evidence = self._exchange(order, Phase.START, None, tick)
         if process.driver not in (None, self._device.facts.driver):
             self.stop()

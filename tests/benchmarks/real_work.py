@@ -55,11 +55,18 @@ def main(*sources):
 
     with rig.command() as clfarm:
         clfarm.write("one.toml", "executors = 1")
-        run = ("run", *sources, "--device", unit.id, "--config", "one.toml", "--retries", "0")
-        rounds = [(bare(), rig.timed(clfarm, *run, statuses=(0, 1)).seconds) for _ in range(1 + ROUNDS)][1:]
-    loop, farm = map(statistics.median, zip(*rounds, strict=True))
-    each = ", ".join(f"{b / a:.2f}" for a, b in rounds)
-    print(f"bare loop {loop:.1f} s, farm {farm:.1f} s: {farm / loop:.2f}x (the rounds gave {each})")
+
+        def farm(*more):
+            run = ("run", *sources, "--device", unit.id, "--retries", "0", *more)
+            return rig.timed(clfarm, *run, statuses=(0, 1)).seconds
+
+        rounds = [(bare(), farm(), farm("--config", "one.toml")) for _ in range(1 + ROUNDS)][1:]
+    loops, *farms = zip(*rounds, strict=True)
+    print(f"bare loop {(loop := statistics.median(loops)):.1f} s")
+    for title, times in zip(("as it is", "with one executor"), farms, strict=True):
+        each = ", ".join(f"{b / a:.2f}" for a, b in zip(loops, times, strict=True))
+        seconds = statistics.median(times)
+        print(f"the farm {title} {seconds:.1f} s: {seconds / loop:.2f}x (the rounds gave {each})")
 
 
 if __name__ == "__main__":

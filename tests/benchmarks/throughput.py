@@ -2,8 +2,8 @@
 
 python -m tests.benchmarks.throughput EXECUTORS[,EXECUTORS]... SOURCE... [OPTION]...
 
-A number alone is a local run, which starts its own farm. `+16` is a run on a worker that is up and has just
-run the same cases, and `=1` on one that is up. The first is also run with cold caches.
+A number alone, or `default`, is a local run, which starts its own farm. `+16` is a run on a worker that
+is up and has just run the same cases, and `=1` on one that is up. The first is also run with cold caches.
 
 A case counts if it ran on the device. The host's time for an element is the CPU time of the whole machine,
 over the elements of those cases' tensors.
@@ -56,7 +56,7 @@ def measure(clfarm, title, arguments):
 
 
 def locally(clfarm, title, count, arguments):
-    clfarm.write("worker.toml", f"executors = {int(count.lstrip('+='))}")
+    clfarm.write("worker.toml", "" if count == "default" else f"executors = {int(count.lstrip('+='))}")
     measure(clfarm, title, (*arguments, "--config", "worker.toml"))
 
 
@@ -84,7 +84,7 @@ def main(executors, *arguments):
             flush=True,
         )
         for count in counts:
-            if count.isdigit():
+            if count[0] not in "+=":
                 locally(clfarm, f"{count} local, warm", count, arguments)
             else:
                 on_a_worker(clfarm, count, arguments)

@@ -15,7 +15,7 @@ from farm.judging import judge
 from farm.lanes import lanes_of
 from farm.records import Target
 from suites.case import Outcome
-from suites.context import Context
+from suites.context import Context, Mode
 from tests.support import records
 
 
@@ -78,6 +78,18 @@ def test_a_resumed_run_has_only_what_is_left_and_remembers_a_first_failure(histo
         ("c1", []),
         ("c3", [failure]),
     ]
+
+
+@pytest.mark.parametrize(
+    ("asked", "on_a_cpu", "on_a_gpu"),
+    [({}, 4, 4), ({"timeout": 2.0}, 1, 4), ({"mode": Mode.PERF}, 1, 1), ({"program": "nn"}, 1, 1)],
+)
+def test_cases_overlap_only_where_no_time_of_theirs_is_judged(history, asked, on_a_cpu, on_a_gpu):
+    [lane] = lanes_of(store(history, "-"), history)
+    lane.part = replace(lane.part, request=replace(lane.part.request, **asked))
+    unit = records.result(Outcome.PASS).unit
+    units = (replace(unit, executors=4, facts=replace(unit.facts, kind=kind)) for kind in ("cpu", "gpu"))
+    assert list(map(lane.executors_of, units)) == [on_a_cpu, on_a_gpu]
 
 
 def test_a_sweep_is_compared_across_a_new_driver_and_a_night_without_results(history):

@@ -23,6 +23,17 @@ def test_identical_cards_are_two_units(socket):
     assert [unit.id for unit in units] == [f"w:{socket.facts.model}:0", f"w:{socket.facts.model}:1"]
 
 
+@pytest.mark.parametrize(
+    ("cores", "kinds", "counts"),
+    [(64, "gpu cpu simulator", [16, 4, 1]), (6, "gpu gpu cpu", [3, 3, 4]), (1, "gpu gpu cpu", [1, 1, 1])],
+)
+def test_units_get_executors_by_the_hosts_cores(socket, monkeypatch, cores, kinds, counts):
+    monkeypatch.setattr("workers.discovery.host_cores", lambda: cores)
+    sockets = [replace(socket, facts=replace(socket.facts, kind=kind)) for kind in kinds.split()]
+    assert [unit.executors for unit in name_units(sockets, Worker("w"), "0")] == counts
+    assert {unit.executors for unit in name_units(sockets, Worker("w", executors=2), "0")} == {2}
+
+
 def test_a_device_that_has_gone_fails_its_probe(socket, caches):
     with pytest.raises(DriverError, match="no longer lists the device"):
         Supervisor(replace(socket, index=99), caches).start()
