@@ -98,25 +98,42 @@ def subject_in(run: Run, case_id: str, history: History, devices: Sequence[str] 
     units = () if devices else tuple(dict.fromkeys(one.unit.id for one in failures))
     request = replace(part.request, devices=tuple(devices) or part.request.devices, within=units)
     subject = Subject(case_id, request, history.context_of(part), stored.data, seen)
-    return subject if without_ordinal(case.id) == case_id else subject.like(failures[0])
+    is_relative = without_ordinal(case.id) != case_id and _rank(subject.context, case_id, failures[0]) < 2
+    return subject.like(failures[0]) if is_relative else subject
 
 
 def _relatives(run: Run, case_id: str, history: History) -> list[Result]:
-    """The failures of the first case that differs from this one in its sizes alone."""
+    """The failures of a case that differs from this one in its sizes alone.
+
+    Where several kernels failed so, it is the one that comes first among those that take this case.
+    """
     if needs_data(case_id) or not isinstance(case := parse_case(case_id), Sized):
         return []
     family, sizes = case_id.split("/")[:3], case.sizes()
+    firsts: dict[str | None, Result] = {}
     for result in history.results(run, red_only=True):
-        if result.finding.outcome in FAILURES and result.case.id.split("/")[:3] == family:
-            other = parse_case(result.case.id)
-            if (
-                isinstance(other, Sized)
-                and other.sizes().keys() == sizes.keys()
-                and other.resized(sizes).id == case_id
-            ):
-                return [
-                    one
-                    for one in history.results_of(run, result.case.number)
-                    if one.finding.outcome in FAILURES
-                ]
-    return []
+        is_new = result.finding.outcome in FAILURES and result.finding.kernel not in firsts
+        if is_new and result.case.id.split("/")[:3] == family and _resized(result.case.id, sizes) == case_id:
+            firsts[result.finding.kernel] = result
+    if not firsts:
+        return []
+    best = min(
+        firsts.values(), key=lambda one: _rank(history.context_of(run.part_of(one.case)), case_id, one)
+    )
+    return [one for one in history.results_of(run, best.case.number) if one.finding.outcome in FAILURES]
+
+
+def _resized(case_id: str, sizes: dict[str, int]) -> str | None:
+    case = parse_case(without_ordinal(case_id))
+    return case.resized(sizes).id if isinstance(case, Sized) and case.sizes().keys() == sizes.keys() else None
+
+
+def _rank(context: Context, case_id: str, failure: Result) -> int:
+    """0 where the failure's kernel is the pick for that case, 1 where it can be forced, and else 2."""
+    case, kernel = parse_case(case_id), failure.finding.kernel
+    for rank, forced in enumerate((None, kernel)):
+        with suppress(ClfarmError):
+            for operation in case.operations() if isinstance(case, Lowered) else ():
+                if context.select(operation, failure.unit.facts, forced)[0].kernel.name == kernel:
+                    return rank
+    return 2
