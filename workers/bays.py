@@ -14,7 +14,6 @@ from workers.supervisor import Supervisor
 if TYPE_CHECKING:
     from workers.lease import Lease
 
-_WARM_SECONDS = 0.5  # So long a batch waits for an executor that is there, before another is started.
 _UNUSED_SECONDS = 60.0  # After which all but the first give their memory back.
 
 
@@ -48,10 +47,9 @@ class Bays:
         return ready or (free[0] if free and len(self.all) - len(free) < width else None)
 
     @contextmanager
-    def one(self, width: int | None) -> Iterator[Bay]:
+    def one(self, width: int) -> Iterator[Bay]:
         with self._freed:
-            bay = self._freed.wait_for(lambda: self._free(0), _WARM_SECONDS)
-            bay = bay or self._freed.wait_for(lambda: self._free(width or len(self.all)))
+            bay = self._freed.wait_for(lambda: self._free(width))
             assert bay
             bay.is_taken = True
         try:

@@ -120,7 +120,7 @@ class Batch(Struct, frozen=True, kw_only=True):
     trials: tuple[Trial, ...]
     context: str  # The hash under which the ledger has it.
     timeout: float | None = None  # Seconds on the device, for each trial.
-    width: int | None = None  # No further executor is started for it while so many are at work.
+    width: int = 1  # No further executor is started for it while so many are at work.
     listing: bool = False  # In place of trials, it asks for the tests of the context's program.
     protocol: int = VERSION
 

@@ -17,7 +17,7 @@ def test_an_executor_is_started_only_for_a_batch_that_is_wide_enough():
         first = stack.enter_context(bays.one(1))
         waiter.start()
         assert stack.enter_context(bays.one(2)) is bays.all[1]
-        assert stack.enter_context(bays.one(None)) is bays.all[2]
+        assert stack.enter_context(bays.one(3)) is bays.all[2]
         assert not given
     waiter.join()
     assert given == [first]

@@ -40,9 +40,8 @@ def test_a_unit_with_two_executors_goes_on_while_one_hangs(clfarm, server):
         ledger.publish(digest(hanging), hanging)
         ledger.offer(number)
         trials = (Trial(number, f"benchdnn/current/matmul/f32/{case}"),)
-        sender.send(
-            Batch(run="run", number=number, trials=trials, context=digest(hanging), timeout=600), unit
-        )
+        batch = Batch(run="run", number=number, trials=trials, context=digest(hanging), timeout=600, width=2)
+        sender.send(batch, unit)
 
     def events():
         ledger.inspect([1, 2], 0)
