@@ -32,7 +32,7 @@ bench: setup
 	$(BENCH).efficiency
 	$(BENCH).wall_time runtime training
 	$(BENCH).like_runs
-	$(BENCH).clblast
+	$(BENCH).clblast --device cpu
 
 setup: .venv/installed
 	$(BIN)/clfarm setup --yes

@@ -20,9 +20,10 @@ WORKERS, SECONDS, MEAN, SLOWER = 32, 60, 0.1, 10
 def start_workers(clfarm, server):
     """One more than a run uses: the tag `equal` leaves out the slow one, and `mixed` another."""
     kinds = [(SLOWER, ["mixed"]), (1, ["equal"])] + [(1, ["mixed", "equal"])] * (WORKERS - 1)
+    clfarm.write("one.toml", 'executors = 1\ndevice = ["cpu"]')  # Sleep stands for the device's own time.
     for number, (factor, tags) in enumerate(kinds):
         environment = clfarm.environment | {"CLFARM_IDLE_FACTOR": str(factor)}
-        options = ("--name", f"w{number}", "--device", "cpu", *(f"--tag={tag}" for tag in tags))
+        options = ("--name", f"w{number}", "--config", "one.toml", *(f"--tag={tag}" for tag in tags))
         clfarm.start("worker", *options, env=environment)
         wait_for(lambda n=number: len(states(server)) > n - 2, "a worker")
     wait_for(lambda: sum(one.is_healthy for one in states(server).values()) == len(kinds), "the probes", 600)

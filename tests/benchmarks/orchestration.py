@@ -34,8 +34,9 @@ def main(times=3):
     with rig.command() as clfarm, rig.farm(clfarm) as server:
         rig.with_idle_suite(clfarm, 1)
         names = [f"w{number}" for number in range(WORKERS)]
+        clfarm.write("one.toml", "executors = 1")  # As one of xdist's has.
         for name in names:
-            clfarm.start("worker", "--name", name, "--device", "cpu")
+            clfarm.start("worker", "--name", name, "--device", "cpu", "--config", "one.toml")
         await_workers(server, *names)
         rounds = [
             [tool(clfarm, count) for tool in (ours, xdist) for count in (CASES, 1)] for _ in range(times)
