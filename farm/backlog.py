@@ -23,7 +23,7 @@ _SLOW = 3  # So many times as long for a case as its twins.
 _FRESH_SECONDS = 0.5
 
 
-class Job(Struct):
+class Job(Struct, gc=False):
     """One case on one target, until it has a result."""
 
     case: PlannedCase

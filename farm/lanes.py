@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 
 from farm.backlog import Backlog
 from farm.history import History
@@ -18,6 +18,7 @@ from workers.roster import Member
 
 _DEAF_AFTER = 3
 _BENCH_SECONDS = 5.0
+_PAGE, _KEPT_PAGES = 32, 128
 
 
 class Hearing:
@@ -106,8 +107,18 @@ def survey(lanes: Sequence[Lane], everyone: Sequence[Member], hearing: Hearing, 
 def lanes_of(run: Run, history: History) -> Iterator[Lane]:
     """Without what history has results for."""
 
+    @lru_cache(maxsize=_KEPT_PAGES)
+    def kept(page: int) -> list[PlannedCase]:
+        """Nothing, where cases bring their data, which may be megabytes each."""
+        cases = list(history.cases(run, range(page * _PAGE, (page + 1) * _PAGE)))
+        return [] if any(case.data for case in cases) else cases
+
     def page(part: Part, undone_on: int, first: int, count: int) -> list[PlannedCase]:
         numbers = range(max(first, part.first), part.numbers.stop)
+        if undone_on < 0 and part.targets[1:]:  # They ask for the same cases, at about the same time.
+            wanted = numbers[:count]
+            if all(pages := [kept(n) for n in range(wanted[0] // _PAGE, wanted[-1] // _PAGE + 1)]):
+                return list(itertools.chain(*pages))[wanted[0] % _PAGE :][: len(wanted)]
         return list(itertools.islice(history.cases(run, numbers, undone_on), count))
 
     unfinished = history.unfinished(run)

@@ -20,7 +20,7 @@ from suites.programs import batches, gtest
 from suites.programs.batches import ProgramExpansion
 from suites.source import MOST_CASES, Listed, Reading, Source
 
-_BUCKETS = 1 << 15
+_BUCKETS = 1 << 17
 
 
 class Seen(Counter[bytes]):
@@ -31,7 +31,7 @@ class Seen(Counter[bytes]):
         self._singles: defaultdict[int, bytearray] = defaultdict(bytearray)
 
     def __missing__(self, digest: bytes) -> int:
-        return int(digest in self._singles[hash(digest) % _BUCKETS])
+        return int(self._singles[hash(digest) % _BUCKETS].find(digest) >= 0)  # Faster than `in`.
 
     def __setitem__(self, digest: bytes, count: int) -> None:
         if count == 1:

@@ -111,7 +111,8 @@ class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return next(part for part in self.parts if case.number in part.numbers)
 
 
-class PlannedCase(Struct, frozen=True):
+# There are millions of the next three, and they make no cycles for the collector to find.
+class PlannedCase(Struct, frozen=True, gc=False):
     number: int  # From 0, in the order of the sources.
     id: str  # With its ordinal, if the run has it more than once.
     suite: str
@@ -119,7 +120,7 @@ class PlannedCase(Struct, frozen=True):
     data: bytes | None = None  # What defines it, where its id does not. Results from history lack it.
 
 
-class Attempt(Struct, frozen=True):
+class Attempt(Struct, frozen=True, gc=False):
     unit: Unit
     finding: Finding
     seconds: float = 0.0
@@ -127,7 +128,7 @@ class Attempt(Struct, frozen=True):
     void: str = ""  # Why it says nothing of the case, and so does not count.
 
 
-class Result(Struct, frozen=True):
+class Result(Struct, frozen=True, gc=False):
     """One case on one target."""
 
     case: PlannedCase

@@ -57,7 +57,7 @@ class Curve(Struct, frozen=True):
     expected: tuple[float, ...]
 
 
-class Finding(Struct, frozen=True, omit_defaults=True):
+class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     outcome: Outcome
     message: str = ""  # Why, for every outcome but a pass.
     kernel: str | None = None

@@ -124,9 +124,9 @@ class Ledger:
         with self._server.client() as client:
             reply = client.xread({self._log: self._cursor}, _MOST_EVENTS, max(1, int(wait * 1000)))
         events = []
-        for self._cursor, fields in reply[0][1] if reply else ():
+        for self._cursor, (_, event, *_) in reply[0][1] if reply else ():
             try:
-                if len(event := fields.get(b"event", b"")) > _MOST_EVENT_BYTES:
+                if len(event) > _MOST_EVENT_BYTES:
                     raise ValueError(f"it has {len(event):,} bytes, past the limit of {_MOST_EVENT_BYTES:,}")
                 if isinstance(decoded := _decode_event(event), Report) and decoded.finding.files:
                     decoded = self._with_files(decoded)

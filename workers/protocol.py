@@ -105,7 +105,7 @@ class Pulse(Struct, frozen=True, omit_defaults=True):
         return self.state in (State.IDLE, State.BUSY)
 
 
-class Trial(Struct, frozen=True, omit_defaults=True):
+class Trial(Struct, frozen=True, omit_defaults=True, gc=False):
     """One attempt at one case."""
 
     number: int  # Unique in its run.
@@ -135,7 +135,7 @@ class Evidence(Struct, frozen=True):
     command: str = ""  # Of a program: a line for a shell on the worker, which runs the case again.
 
 
-class Report(Struct, frozen=True, omit_defaults=True, tag="report"):
+class Report(Struct, frozen=True, omit_defaults=True, gc=False, tag="report"):
     """How a trial went."""
 
     trial: int

@@ -44,6 +44,7 @@ class Server:
         self.address = address
         # One retry mends a connection that went stale. Callers decide how long to outlast more than that.
         self._client = redis.Redis(**address.client_options, protocol=2, retry=Retry(NoBackoff(), 1))
+        self._client.set_response_callback("XREAD", lambda reply, **_: reply)  # No dict for each event.
 
     @contextmanager
     def client(self) -> Iterator[Any]:

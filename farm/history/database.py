@@ -47,7 +47,7 @@ class Database:
                 self.db.execute("PRAGMA journal_mode = WAL")
             self.db.execute("PRAGMA synchronous = NORMAL")
             # A step of a large run writes a few thousand pages, and the next writes many of them again.
-            self.db.execute("PRAGMA cache_size = -16000")
+            self.db.execute("PRAGMA cache_size = -48000")
             self.db.execute("PRAGMA wal_autocheckpoint = 10000")
 
     def __enter__(self) -> Self:

@@ -5,6 +5,7 @@ import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -105,6 +106,7 @@ class History(Database):
             (key, r.case.number, r.target, str(r.finding.outcome), str(r.verdict), r.decisive, serial)
             for serial, r in enumerate(results, self.done(run) + 1)
         ]
+        rows.sort()  # As the table is, so that neighbours find their page at hand.
         self.insert("INSERT INTO results", "(?, ?, ?, ?, ?, ?, ?)", rows)
 
     def _put_attempts(self, run: Run, attempts: Attempts) -> None:
@@ -125,7 +127,7 @@ class History(Database):
                 as_text(attempt.evidence) if attempt.evidence else "",
                 attempt.void,
             )
-            for (number, target), some in attempts.items()
+            for (number, target), some in sorted(attempts.items(), key=itemgetter(0))
             for index, attempt in enumerate(some)
         ]
         self.insert("INSERT OR REPLACE INTO attempts", "(?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?)", rows)

@@ -13,7 +13,7 @@ from farm.hub.library import Library
 from farm.hub.questions import inbox
 from farm.judging import judge
 from farm.lanes import lanes_of
-from farm.records import Target
+from farm.records import PlannedCase, Target
 from suites.case import Outcome
 from suites.context import Context, Mode
 from tests.support import records
@@ -78,6 +78,19 @@ def test_a_resumed_run_has_only_what_is_left_and_remembers_a_first_failure(histo
         ("c1", []),
         ("c3", [failure]),
     ]
+
+
+@pytest.mark.parametrize("data", [None, b"graph"])
+def test_each_target_gets_all_of_a_parts_cases_however_it_takes_them(history, data):
+    run = records.run(targets=(Target(0, "A"), Target(1, "B")))
+    run = replace(run, parts=(replace(run.parts[0], targets=(0, 1)),) * 2)
+    cases = [PlannedCase(n, f"c{n}", "s", data=data if n == 70 else None) for n in range(150)]
+    run = history.begin(run, [(Context(), cases[:45]), (Context(), cases[45:])])
+    for lane, step in zip(lanes_of(run, history), (1, 32, 7, 64), strict=True):
+        taken = []
+        while jobs := lane.backlog.take("u", step):
+            taken += [job.case for job in jobs]
+        assert taken == (cases[45:] if lane.part.first else cases[:45])
 
 
 @pytest.mark.parametrize(
