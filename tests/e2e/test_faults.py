@@ -60,18 +60,22 @@ def test_killing_a_worker_during_a_hang_leaves_no_process(faulty, server):
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_local_run_that_is_stopped_leaves_nothing_and_keeps_its_results(faulty, how):
+    def kept():
+        with History(faulty.folder / "home/history.sqlite") as history:
+            return {r.case.id[-1] for run in history.runs(1) for r in history.results(run)}
 
     temporary = Path(faulty.environment["TMPDIR"])
-    # One batch. Of two, a cold compiler would let the second overtake the first.
     run = faulty.start("run", "--benchdnn", "--rnn sic1 sic2 sic3 sic4")
     wait_for(lambda: faulty.processes("workers.executor"), "the local farm")
     roster = Roster(Server(Address(socket=str(next(temporary.glob("clfarm-*/socket"))))))
     wait_for(lambda: is_hanging(roster), "the hang")
+    wait_for(lambda: kept() >= {"1", "2"}, "the results before the hang")
     assert faulty.processes("-server")
     run.send_signal(how)
     faulty.finish(run, -how if how is signal.SIGKILL else 3)
     wait_for(lambda: not faulty.processes() and not list(temporary.glob("clfarm-*")), "all to be gone", 10)
-    assert "2 of 4 results are missing" in faulty("show", status=3).stdout
+    assert kept() - {"4"} == {"1", "2"}  # Another executor may have taken the last case.
+    assert f"{4 - len(kept())} of 4 results are missing" in faulty("show", status=3).stdout
 
 
 def test_with_one_of_two_workers_killed_every_case_has_exactly_one_result(clfarm, server):
