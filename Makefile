@@ -19,7 +19,7 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-# About half an hour, on a machine that does nothing else. docs/performance.md says what each measures.
+# For a machine that does nothing else. docs/performance.md says what each measures.
 BENCH := $(BIN)/python -m tests.benchmarks
 CLFARM_CORPUS ?= ../shared/corpus
 BATCHES := $(wildcard $(CLFARM_CORPUS)/benchdnn/current/*/test_*_smoke)
