@@ -84,7 +84,8 @@ def test_a_new_driver_is_noticed_and_results_name_the_one_that_ran(clfarm, serve
 
     if sys.platform == "linux":  # Now no file tells of it, and only the next executor finds out.
         version.write_text("3.0")
-        os.kill(clfarm.processes("workers.executor")[0], 9)
+        for executor in clfarm.processes("workers.executor"):  # One that lives on still has the old driver.
+            os.kill(executor, 9)
         summary = clfarm("run", *CASES, "--patience", "1", status=3).stdout
         assert "12 cases did not run" in summary
         await_driver("3.0")

@@ -90,5 +90,5 @@ def test_bad_messages_stop_nothing_and_no_password_shows(clfarm, hub):
     assert password not in said
     if sys.platform == "linux":
         assert all(password not in Path(f"/proc/{pid}/cmdline").read_text() for pid in clfarm.processes())
-        [executor] = clfarm.processes("workers.executor")
-        assert password.encode() not in Path(f"/proc/{executor}/environ").read_bytes()
+        assert (executors := clfarm.processes("workers.executor"))
+        assert all(password.encode() not in Path(f"/proc/{pid}/environ").read_bytes() for pid in executors)
