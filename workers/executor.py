@@ -98,6 +98,8 @@ class Executor:
         self._driver = self.device.facts.driver
         waiting = partial(self.enter, Phase.WAIT)
         self._turns, self._budgets = Turns(order.socket, waiting), [Budget("host", host_memory(), waiting)]
+        # Reading a large case back takes far longer than its launches, and the next need not wait for that.
+        self.device.after_launches = partial(self._turns.launching, False)
         if expected.kind != "cpu":
             self._budgets.append(Budget(f"{expected.model}.{order.socket.index}", expected.memory, waiting))
         finding = self._probe()

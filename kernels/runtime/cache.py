@@ -2,6 +2,8 @@
 
 Drivers trust their caches: PoCL crashes on a truncated file. So one process at a time holds a folder, and
 leaves a seal with the checksum of every file. The next holder empties a folder that does not match its seal.
+
+A folder also lists the files that each program brought, so that its neighbours need not compile it.
 """
 
 import fcntl
@@ -9,8 +11,11 @@ import itertools
 import json
 import shutil
 import zlib
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+
+import msgspec
 
 
 class CacheFolder:
@@ -47,16 +52,36 @@ class CacheFolder:
         with suppress(OSError):  # A full disk costs time, not a result.
             (self.path / name).write_bytes(content)
 
-    def seal(self) -> None:
-        """Vouch for the files as they are now."""
+    def borrow(self, program: str) -> None:
+        """Copy what other folders have of a program and this one lacks, where it is as they listed it."""
+        for listing in self.path.parent.glob(f"*/{program}.files"):
+            for name, checksum in _listed(listing).items():
+                with suppress(OSError):
+                    if (own := self.path / name).exists():
+                        continue
+                    if zlib.crc32(content := (listing.parent / name).read_bytes()) == checksum:
+                        own.parent.mkdir(parents=True, exist_ok=True)
+                        (whole := self.path / "borrowing").write_bytes(content)
+                        whole.rename(own)
+
+    def seal(self, programs: Iterable[str] = ()) -> None:
+        """Vouch for the files as they are now. The new ones came of those programs."""
         with suppress(OSError):
             changed = {
                 name: stamp for name, stamp in self._files().items() if stamp != self._stamps.get(name)
             }
-            if changed:
-                self._checksums |= {name: self._checksum(name) for name in changed}
-                self._stamps |= changed
-                self._seal.write_text(json.dumps(self._checksums))
+            if not changed:
+                return
+            checksums = {name: self._checksum(name) for name in changed}
+            new = {name: checksum for name, checksum in checksums.items() if name not in self._checksums}
+            for program in programs if new else ():
+                listing = self.path / f"{program}.files"
+                listing.write_text(json.dumps(_listed(listing) | new))
+                checksums[listing.name] = self._checksum(listing.name)
+                changed[listing.name] = listing.stat().st_mtime_ns
+            self._checksums |= checksums
+            self._stamps |= changed
+            self._seal.write_text(json.dumps(self._checksums))
 
     def empty(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
@@ -85,3 +110,11 @@ class CacheFolder:
 
     def _checksum(self, name: str) -> int:
         return zlib.crc32((self.path / name).read_bytes())
+
+
+def _listed(listing: Path) -> dict[str, int]:
+    """Checksums by name. There are none while it is half written, or its folder is being emptied."""
+    try:
+        return msgspec.json.decode(listing.read_bytes(), type=dict[str, int])
+    except (OSError, ValueError):
+        return {}

@@ -19,11 +19,12 @@ class Compiler:
     def __init__(self, context: cl.Context, facts: DeviceFacts, cache: CacheFolder) -> None:
         self._context, self._facts, self._cache = context, facts, cache
         self._programs: dict[Program, cl.Program | str] = {}  # A string says why it does not build.
+        self._names: dict[Program, str] = {}
 
     def build(self, program: Program) -> cl.Program:
         if program not in self._programs:
             with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-                self._programs[program] = self._build(program.source(), list(program.options))
+                self._programs[program] = self._build(program)
         if isinstance(built := self._programs[program], str):
             raise DriverError(built)
         return built
@@ -38,10 +39,16 @@ class Compiler:
             return located(_explained(error, options), source), None
         return built.get_build_info(self._context.devices[0], cl.program_build_info.LOG), built.binaries[0]
 
-    def _build(self, source: str, options: list[str]) -> cl.Program | str:
-        facts = self._facts
-        key = repr((facts.platform_version, facts.name, facts.driver, options, source))
-        name = f"{hashlib.sha256(key.encode()).hexdigest()}.bin"
+    def cache_name(self, program: Program) -> str:
+        if program not in self._names:
+            facts, options = self._facts, list(program.options)
+            key = repr((facts.platform_version, facts.name, facts.driver, options, program.source()))
+            self._names[program] = hashlib.sha256(key.encode()).hexdigest()
+        return self._names[program]
+
+    def _build(self, program: Program) -> cl.Program | str:
+        facts, source, options = self._facts, program.source(), list(program.options)
+        name = f"{self.cache_name(program)}.bin"
         if facts.kind != "simulator" and (binary := self._cache.read(name)):
             with suppress(cl.Error):
                 loaded: cl.Program = cl.Program(self._context, self._context.devices, [binary]).build(options)

@@ -1,7 +1,7 @@
 """Runs plans on one device."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 import pyopencl as cl
@@ -45,6 +45,7 @@ class Device:
     def __init__(self, device: cl.Device, cache: CacheFolder) -> None:
         self.facts = facts_of(device)
         self.hides_stray_stores = False  # The probe finds out.
+        self.after_launches: Callable[[], None] = lambda: None  # Called when a plan has run.
         self._cache = cache
         self.simulation = Log() if self.facts.kind == "simulator" else None
         with driver_errors():
@@ -59,11 +60,17 @@ class Device:
 
     def prepare(self, plan: Plan) -> None:
         """Do all the compiling that can be done without running the plan."""
+        new = self._cache_names(launch for launch in plan.launches if _key(launch) not in self._kernels)
+        for name in new:
+            self._cache.borrow(name)
         with driver_errors():
             for launch in plan.launches:
                 if _key(launch) not in self._kernels:
                     self._kernels[_key(launch)] = self._prepare(launch)
-        self._cache.seal()
+        self._cache.seal(new)
+
+    def _cache_names(self, launches: Iterable[Launch]) -> set[str]:
+        return {self.compiler.cache_name(launch.program) for launch in launches}
 
     def _prepare(self, launch: Launch) -> cl.Kernel:
         program = self.compiler.build(launch.program)
@@ -100,8 +107,10 @@ class Device:
             self._queue.finish()
             host_ns = time.perf_counter_ns() - started
             device_ns = sum(event.profile.end - event.profile.start for event in events)
+        self.after_launches()
+        # PoCL compiles another version of a kernel for a large grid.
         if host_ns - device_ns > _QUICKEST_COMPILE_NS:
-            self._cache.seal()  # PoCL compiles another version of a kernel for a large grid.
+            self._cache.seal(self._cache_names(plan.launches))
         return lap_of(device_ns, host_ns, len(events))
 
     def _enqueue(self, launch: Launch, windows: Mapping[str, cl.Buffer]) -> cl.Event:

@@ -1,6 +1,17 @@
+import os
 import threading
+from types import SimpleNamespace
 
+from msgspec.structs import replace
+
+from kernels.runtime.buffers import Buffers
+from kernels.runtime.device import Device
+from suites.case import Outcome
+from suites.context import Context
 from workers import turns
+from workers.channel import Run, Start
+from workers.executor import Executor
+from workers.protocol import Trial
 from workers.turns import Turns
 
 
@@ -28,3 +39,30 @@ def test_a_holder_that_never_lets_go_costs_a_note_and_not_the_run(socket, tmp_pa
     monkeypatch.setattr(turns, "PATIENCE_SECONDS", 0.05)
     with Turns(socket, lambda: None).sharing(), Turns(socket, lambda: None).alone() as is_alone:
         assert not is_alone
+
+
+def test_a_gpu_is_held_for_a_cases_launches_and_not_for_its_read_back(bench, socket, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr("os.environ", dict(os.environ))
+    monkeypatch.setattr("workers.executor._report_faults", lambda _: None)
+    gpu, replies, is_free = replace(socket, facts=replace(socket.facts, kind="gpu")), [], {}
+    monkeypatch.setattr("kernels.runtime.device.facts_of", lambda _: gpu.facts)
+    executor = Executor(SimpleNamespace(send=replies.append))
+    executor.obey(Start(gpu, str(tmp_path / "caches"), backtrace_fd=2, threads=1))
+
+    def watch(owner, name):
+        original = getattr(owner, name)
+
+        def watched(*arguments):
+            lock = turns.lock_file(f"{gpu.facts.model}.{gpu.index}.launches")
+            is_free[name] = turns.try_lock(lock)
+            os.close(lock)
+            return original(*arguments)
+
+        monkeypatch.setattr(owner, name, watched)
+
+    watch(Device, "execute")
+    watch(Buffers, "read_back")
+    executor.obey(Run(Trial(0, "benchdnn/current/matmul/f32/4x4:4x4"), Context()))
+    assert replies[-1].finding.outcome is Outcome.PASS
+    assert is_free == {"execute": False, "read_back": True}
