@@ -12,6 +12,7 @@ from kernels.runtime.platforms import driver_errors
 
 # Images that come to less share one buffer, since a small transfer costs as much as a launch.
 SMALL_BYTES = 1 << 20
+_PIECE_BYTES = 4 << 20
 
 
 class Image(Struct, frozen=True):
@@ -22,6 +23,7 @@ class Image(Struct, frozen=True):
     size: int
     # If given, `data` has only what lies around the window, and the device fills that with this element.
     filler: np.generic | None = None
+    is_input: bool = False  # It is expected back as it went.
 
     def whole(self) -> NDArray[np.uint8]:
         if self.filler is None:
@@ -34,6 +36,7 @@ class _Block(NamedTuple):
     buffer: cl.Buffer
     places: dict[str, slice]  # Of its images, among the bytes that travel.
     parts: dict[int, slice]  # Those bytes, by their offsets in the buffer.
+    expected: NDArray[np.uint8] | None = None  # All of them, where they are a large input.
 
 
 class Buffers:
@@ -65,7 +68,9 @@ class Buffers:
             buffer = self._new_buffer(image.data.size + image.size)
             cl.enqueue_fill_buffer(self._queue, buffer, np.array([image.filler]), 0, buffer.size).wait()
             parts = {0: slice(0, image.start), image.start + image.size: slice(image.start, image.data.size)}
-        self._upload(_Block(buffer, {name: everything}, parts), image.data, {name: image})
+        is_large_input = image.is_input and image.filler is None and image.data.size > _PIECE_BYTES
+        block = _Block(buffer, {name: everything}, parts, image.data if is_large_input else None)
+        self._upload(block, image.data, {name: image})
 
     def _new_buffer(self, size: int) -> cl.Buffer:
         # Not COPY_HOST_PTR: NVIDIA would then give each window an allocation of its own, with no guard bands.
@@ -97,16 +102,30 @@ class Buffers:
             cl.enqueue_copy(self._queue, content, self.windows[name])
 
     def read_back(self) -> dict[str, NDArray[np.uint8]]:
-        """What has become of each image's `data`."""
+        """What has become of each image's `data`: that very array, for a large input that is unchanged."""
         images: dict[str, NDArray[np.uint8]] = {}
-        for buffer, places, parts in self._blocks:
-            content = np.empty(max(part.stop for part in parts.values()), np.uint8)
+        for buffer, places, parts, expected in self._blocks:
             with driver_errors():
                 # To read a buffer that has windows, PoCL 7 makes hidden ones for the gaps. One of its threads
                 # may still hold those when the buffer is freed, and it then aborts.
                 is_pocl = self._queue.device.platform.name == "Portable Computing Language"
                 whole = buffer.get_sub_region(0, buffer.size) if is_pocl else buffer
+                if expected is not None and self._holds(whole, expected):
+                    images |= dict.fromkeys(places, expected)
+                    continue
+                content = np.empty(max(part.stop for part in parts.values()), np.uint8)
                 for offset, part in parts.items():
                     cl.enqueue_copy(self._queue, content[part], whole, src_offset=offset)
             images |= {name: content[place] for name, place in places.items()}
         return images
+
+    def _holds(self, buffer: cl.Buffer, expected: NDArray[np.uint8]) -> bool:
+        """Read a piece at a time, since most of a large read's cost is in the fresh pages that it fills."""
+        room = np.empty(_PIECE_BYTES, np.uint8)
+        for first in range(0, expected.size, _PIECE_BYTES):
+            piece = expected[first : first + _PIECE_BYTES]
+            cl.enqueue_copy(self._queue, got := room[: piece.size], buffer, src_offset=first)
+            word = np.uint8 if piece.size % 8 else np.uint64
+            if not np.array_equal(got.view(word), piece.view(word)):
+                return False
+        return True

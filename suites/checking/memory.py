@@ -63,7 +63,7 @@ class Memory:
                 self.images[name] = Image(bands, band, tensor.nbytes, self._poison[name])
                 continue
             data = np.empty(tensor.nbytes + 2 * band, np.uint8)
-            self.images[name] = Image(data, band, tensor.nbytes)
+            self.images[name] = Image(data, band, tensor.nbytes, is_input=tensor.role is Role.INPUT)
             is_covered = name in inputs and tensor.placement is None
             for part in (data[:band], data[band + tensor.nbytes :]) if is_covered else (data,):
                 assign(part.view(self._poison[name].dtype), self._poison[name])
@@ -74,6 +74,8 @@ class Memory:
         """Keep the outputs, and describe the first store that landed where it must not."""
         for name, tensor in self._tensors.items():
             image, after = self.images[name], buffers[name]
+            if image.is_input and after is image.data:  # It was compared as it was read.
+                continue
             left_out = 0 if image.filler is None else image.size
             regions = [(image.start + image.size - left_out, after.size), (0, image.start)]
             if tensor.role in (Role.OUTPUT, Role.ACCUMULATOR):

@@ -93,3 +93,20 @@ def test_large_scratch_is_poisoned_and_fenced_like_small(bench):
     for place, side in ((-3, "before the start"), (PIECE, "past the end")):
         with pytest.raises(StrayStore, match=f"1 elements .* {side}, the first at index {place} of {PIECE}"):
             poked(bench, PIECE, place)
+
+
+@pytest.mark.parametrize("size", [5 * PIECE, 5 * PIECE + 1])
+def test_a_store_to_a_large_input_is_found_wherever_it_lands(bench, size):
+    def run(*places):
+        tensors = {
+            "work": Tensor.of(Role.INPUT, DataType.F32, element=size),
+            "seen": Tensor.of(Role.OUTPUT, DataType.F32, end=2),
+        }
+        launch = Launch.over(1, Program((), text=POKE), "poke", "work", "seen", *places)
+        return next(Stage(bench, "poke", Plan((launch,)), tensors, 0).run({"work": np.arange(size)}))
+
+    assert list(run(size - 1, 0).outputs["seen"]) == [0, size - 1]  # It stores the 0 that is there.
+    for place in (-1024, 1, 2 * PIECE - 1025, 2 * PIECE - 1024, size - 1, size + 1023):
+        what = "the input was changed" if 0 <= place < size else "written outside the buffer"
+        with pytest.raises(StrayStore, match=f"{what}.* the first at index {place}\\b"):
+            run(size - 1, place)
