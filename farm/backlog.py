@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 
 from msgspec import Struct
 
+from farm.estimates import MOST_ESTIMATED, estimate
 from farm.records import Attempt, PlannedCase, Target
 from workers.protocol import FAILURES
 
@@ -21,6 +22,9 @@ _SEND_SECONDS = 0.001  # What a batch costs its coordinator.
 _SUSPECT_AFTER = 2
 _SLOW = 3  # So many times as long for a case as its twins.
 _FRESH_SECONDS = 0.5
+_LAST_CASES = 100  # For each executor. The others make up for a large case that starts before these.
+_LARGE_SHARE, _LARGE_SECONDS = 1 / 4, 0.25  # Of an executor's part of those cases, and at the least.
+_PAGE = 32
 
 
 class Job(Struct, gc=False):
@@ -30,6 +34,7 @@ class Job(Struct, gc=False):
     attempts: list[Attempt] = []
     unit: str | None = None  # Where the next attempt belongs, as long as that unit is there.
     losses: int = 0
+    is_large: bool = False  # It travels alone, so that no other waits behind it.
 
     @property
     def has_failed(self) -> bool:
@@ -48,6 +53,8 @@ class Backlog:
         self.earlier: Mapping[int, list[Attempt]] = {}  # From before the run was resumed, by case.
         self._waiting: deque[Job] = deque()
         self._pinned: dict[str, deque[Job]] = {}
+        self._is_reordered = False
+        self.large_seconds = 0.0  # The estimate for all that were brought forward.
 
     @property
     def unsent(self) -> int:
@@ -62,16 +69,39 @@ class Backlog:
         for unit in [unit for unit in self._pinned if unit not in present]:
             self._waiting.extendleft(self._pinned.pop(unit))
 
+    @property
+    def may_reorder(self) -> bool:
+        return not self._is_reordered and self.unsent <= MOST_ESTIMATED
+
+    def bring_large_forward(self, executors: int) -> None:
+        """Once, as the end nears. Or all executors but one would wait for a case that began late."""
+        if not self.may_reorder or executors < 2 or self.unsent > _LAST_CASES * executors:
+            return
+        self._is_reordered = True
+        # A case's own data may be megabytes, and its id tells nothing.
+        while self._paged < self._total and not any(case.data for case in self._turn_page(_PAGE)):
+            pass
+        sized = [(0.0 if job.case.data else estimate(job.case.id), job) for job in self._waiting]
+        least = max(_LARGE_SECONDS, _LARGE_SHARE * sum(seconds for seconds, _ in sized) / executors)
+        for seconds, job in sized:
+            job.is_large = seconds > least
+        self.large_seconds = sum(seconds for seconds, job in sized if job.is_large)
+        self._waiting = deque(job for _, job in sorted(sized, key=lambda one: -max(one[0], least)))
+
+    def _turn_page(self, count: int) -> list[PlannedCase]:
+        cases = self._page(self._next, count)
+        self._paged, self._next = self._paged + len(cases), cases[-1].number + 1
+        self._waiting += [Job(case, self.earlier.get(case.number, [])) for case in cases]
+        return cases
+
     def take(self, unit: str, count: int) -> list[Job]:
         if len(self._waiting) < count and self._paged < self._total:
-            cases = self._page(self._next, count - len(self._waiting))
-            self._paged, self._next = self._paged + len(cases), cases[-1].number + 1
-            self._waiting += [Job(case, self.earlier.get(case.number, [])) for case in cases]
+            self._turn_page(count - len(self._waiting))
         jobs: list[Job] = []
         size = 0
         for queue in (self._pinned.get(unit), self._waiting):
             while queue and len(jobs) < count and size < _MOST_BYTES:
-                if queue[0].losses >= _SUSPECT_AFTER:
+                if queue[0].losses >= _SUSPECT_AFTER or queue[0].is_large:
                     return jobs or [queue.popleft()]
                 jobs.append(job := queue.popleft())
                 if job.case.data:
@@ -94,9 +124,13 @@ class Pace:
         self.trials += 1
         self.seconds += (seconds - self.seconds) / (self.trials if self.trials < 16 else 16)
 
-    def widened(self, unsent: float, executors: int) -> int:
-        """How many executors to keep busy. Each must have more work than its start takes."""
-        self.width = min(executors, max(self.width, int(unsent * self.seconds / _WORK_FOR_AN_EXECUTOR)))
+    def widened(self, unsent: float, executors: int, large_seconds: float = 0.0) -> int:
+        """How many executors to keep busy. Each must have more work than its start takes.
+
+        Large cases count by their estimate, since no report tells the pace while they run.
+        """
+        work = max(unsent * self.seconds, large_seconds)
+        self.width = min(executors, max(self.width, int(work / _WORK_FOR_AN_EXECUTOR)))
         return self.width
 
     def batch_size(self, unsent: int, units: int) -> int:

@@ -176,6 +176,8 @@ class Coordinator:
 
     def _batches(self) -> Iterator[tuple[Batch, Unit]]:
         load, field_of = Counter(flight.unit.id for flight in self._flights.values()), cache(self._field)
+        for lane in self._lanes:
+            lane.bring_large_forward()
         # Every unit gets a first batch before any gets a second: one for each executor, and the next.
         widest = max((unit.executors for lane in self._lanes for unit, _ in lane.crew), default=0)
         for depth, lane in itertools.product(range(widest + 1), self._lanes):
@@ -183,7 +185,8 @@ class Coordinator:
                 if load[unit.id] != depth or unit.id in self._reserved:
                     continue
                 pace, unsent = self._paces[unit.id, lane.part.first], lane.backlog.unsent
-                width = pace.widened(unsent / len(lane.crew), lane.executors_of(unit))
+                large = lane.backlog.large_seconds / len(lane.crew)
+                width = pace.widened(unsent / len(lane.crew), lane.executors_of(unit), large)
                 room = 1 + _MOST_IN_FLIGHT // (len(self.members) * (width + 1))
                 size = min(room, pace.batch_size(unsent, width * len(lane.crew)))
                 if depth > width or field_of(lane).outruns(pace, (depth + 1) * size, unsent):

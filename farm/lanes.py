@@ -66,6 +66,12 @@ class Lane:
         is_timed = request.mode is Mode.PERF or (request.timeout and unit.facts.kind == "cpu")
         return 1 if is_timed or request.program else unit.executors
 
+    def bring_large_forward(self) -> None:
+        """Where cases run side by side. A program's stay together, since it starts anew for each batch."""
+        if self.backlog.may_reorder and not self.part.request.program:
+            executors = sum(self.executors_of(unit) for unit, _ in self.crew)
+            self.backlog.bring_large_forward(executors)
+
     def expected_of(self, unit: Unit) -> Expected:
         if (scope := (unit.facts.model, unit.facts.driver)) not in self._expected:
             self._expected[scope] = Expected(self.expectations, unit.facts)

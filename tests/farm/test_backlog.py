@@ -1,4 +1,7 @@
+import pytest
+
 from farm.backlog import Backlog, Field, Pace
+from farm.estimates import estimate
 from farm.records import PlannedCase, Target
 
 
@@ -66,3 +69,46 @@ def test_a_batch_is_a_second_of_work_and_shrinks_near_the_end():
     for _ in range(100):
         pace.note(1 / 64)
     assert [pace.batch_size(unsent, units=2) for unsent in (10_000, 40, 1)] == [64, 10, 1]
+
+
+def products(*sizes, data=None):
+    ids = [f"benchdnn/current/matmul/f32/{size}x{size}:{size}x1" for size in sizes]
+    cases = [PlannedCase(number, one, "s", data=data) for number, one in enumerate(ids)]
+    return Backlog(Target(0, "any"), len(cases), lambda first, count: cases[first : first + count])
+
+
+def batches(work, executors):
+    taken = []
+    while work.unsent:
+        work.bring_large_forward(executors)
+        taken.append([job.case.number for job in work.take("a", 50)])
+    return taken
+
+
+def test_the_largest_cases_go_first_and_alone_and_the_rest_in_order():
+    work = products(8, 6000, 9, 100, 9000, 10)
+    assert batches(work, 4) == [[4], [1], [0, 2, 3, 5]]
+    assert Pace().widened(6, 4, work.large_seconds) == 4
+
+
+def test_the_order_stays_for_one_executor_and_for_cases_that_are_all_small_or_all_alike():
+    assert batches(products(8, 9000, 9), 1) == [[0, 1, 2]]
+    assert batches(products(8, 900, 9), 4) == [[0, 1, 2]]
+    assert batches(products(*[9000] * 40), 2) == [list(range(40))]
+
+
+def test_only_the_last_cases_of_a_long_run_are_reordered():
+    taken = batches(products(*[8] * 990, 9000, *[8] * 9), 2)
+    assert taken[15:18] == [list(range(750, 800)), [990], list(range(800, 850))]
+    assert sorted(number for batch in taken for number in batch) == list(range(1000))
+
+
+def test_cases_with_data_are_not_read_ahead():
+    work = products(*[8] * 150, 9000, data=b"spec")
+    assert [number for batch in batches(work, 2) for number in batch] == list(range(151))
+    assert not work.large_seconds
+
+
+@pytest.mark.parametrize("case_id", ["case0", "nnapi/add", "benchdnn/current/matmul/f32/4x5:6x7"])
+def test_a_case_that_cannot_be_sized_counts_as_small(case_id):
+    assert estimate(case_id) == 0
