@@ -37,6 +37,7 @@ _MISSED = {
 _ALLOW_UNIMPL = switch("allow-unimpl", False)
 _MATCH = Option("match", "", basic_regex)
 _MOST_KEPT = 2048
+_MOST_REMEMBERED = 10_000  # Cases of a batch whose options are walked only once. Each takes about 2 KB.
 
 # Settings, whether `unimplemented` is allowed, and the pattern that the case must match.
 _Choice = tuple[Settings, bool, str]
@@ -46,7 +47,7 @@ class _Product:
     """The combinations of one state's lists. A few are kept for the next descriptor."""
 
     def __init__(self, driver: Driver, state: State) -> None:
-        self._parts = list(driver.split(state)) if driver.split else [dict(state)]
+        self._parts = list(driver.split(dict(state))) if driver.split else [dict(state)]
         self.size = sum(math.prod(map(len, part.values())) for part in self._parts)
         self.is_filtered = any(state.get(_MATCH.name, ()))
         self._kept = list(self._choices()) if self.size <= _MOST_KEPT else None
@@ -56,9 +57,8 @@ class _Product:
 
     def _choices(self) -> Iterator[_Choice]:
         names, parts = list(self._parts[0]), [list(part.values()) for part in self._parts]
-        outer = next(
-            (i for i, lists in enumerate(zip(*parts, strict=True)) if len(set(lists)) > 1), len(names)
-        )
+        varying = (i for i, lists in enumerate(zip(*parts, strict=True)) if len(set(lists)) > 1)
+        outer = next(varying, len(names)) if parts[1:] else 0
         for head in itertools.product(*parts[0][:outer]):
             for tail in (values for part in parts for values in itertools.product(*part[outer:])):
                 settings = dict(zip(names, head + tail, strict=True))
@@ -75,18 +75,24 @@ class Expansion:
         matches = driver.has_match if legacy else _MATCH.name not in self._inert
         general = [_ALLOW_UNIMPL] * legacy + [_MATCH] * matches
         self._options = {option.name: option for option in (*general, *driver.options)}
-        self._read_option = cache(self._parse_option)
+        self._settings: dict[str, tuple[str, tuple[str, ...]]] = {}  # By an option's text.
+        self._read_option = cache(self._parse_option)  # By token, so that each place warns once.
         self._read_descriptor = cache(driver.descriptor)
         self._applied: dict[Token, bool] = {}  # Whether any descriptor came under each option.
+        self._steps: list[tuple[Token, _Product]] = []  # All of them, or none.
         self.count = self._check()
 
     def __iter__(self) -> Iterator[Entry]:
-        for token, product in self._descriptors():
+        for token, product in self._steps or self._descriptors():
             yield from self._entries(token, product)
 
     def _check(self) -> int:
-        count = 0
+        count = combinations = 0
         for token, product in self._descriptors():
+            if (combinations := combinations + max(1, product.size)) <= _MOST_REMEMBERED:
+                self._steps.append((token, product))
+            else:
+                self._steps.clear()
             try:
                 self._read_descriptor(token.text)
             except ValueError as error:
@@ -127,7 +133,7 @@ class Expansion:
                     self._applied.update(dict.fromkeys(waiting.values(), True))
                     waiting, product = {}, _Product(self._driver, state)
                 yield token, product
-            elif setting := self._read_option(token):
+            elif setting := self._settings.get(token.text) or self._read_option(token):
                 name, state[name] = setting
                 waiting[name] = token
                 self._applied.setdefault(token, token.text.endswith("="))  # That only tidies up.
@@ -146,7 +152,7 @@ class Expansion:
             if name in _MISSED and (name, value.lower()) != ("mode", "c"):
                 self._warn(f"{token.where}: {token.text} has no effect here; {_MISSED[name]}")
             return None
-        return name, self._values(token, self._options[name], value)
+        return self._settings.setdefault(token.text, (name, self._values(token, self._options[name], value)))
 
     def _values(self, token: Token, option: Option, text: str) -> tuple[str, ...]:
         lists = self._driver.dialect is Dialect.CURRENT and option is not _MATCH

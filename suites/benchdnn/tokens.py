@@ -67,7 +67,7 @@ def join_continued(tokens: Iterable[Token]) -> list[Token]:
         if joined and (gluing or not text):
             joined[-1] = joined[-1]._replace(text=joined[-1].text + text)
         else:
-            joined.append(token._replace(text=text))
+            joined.append(token if text == token.text else token._replace(text=text))
         gluing = text != token.text
     if gluing:
         raise joined[-1].error("the file ends after a backslash, which continues a token")
