@@ -9,10 +9,10 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from kernels.runtime.platforms import driver_errors
+from kernels.runtime.rereading import PIECE_BYTES, Rereader
 
 # Images that come to less share one buffer, since a small transfer costs as much as a launch.
 SMALL_BYTES = 1 << 20
-_PIECE_BYTES = 4 << 20
 
 
 class Image(Struct, frozen=True):
@@ -40,8 +40,15 @@ class _Block(NamedTuple):
 
 
 class Buffers:
-    def __init__(self, queue: cl.CommandQueue, images: Mapping[str, Image], alignment: int) -> None:
+    def __init__(
+        self,
+        queue: cl.CommandQueue,
+        images: Mapping[str, Image],
+        alignment: int,
+        rereader: Rereader | None = None,
+    ) -> None:
         self._queue = queue
+        self._rereader = rereader or Rereader(queue)
         self._blocks: list[_Block] = []
         self.windows: dict[str, cl.Buffer] = {}
         if sum(max(image.data.size, image.size) for image in images.values()) < SMALL_BYTES:
@@ -68,7 +75,7 @@ class Buffers:
             buffer = self._new_buffer(image.data.size + image.size)
             cl.enqueue_fill_buffer(self._queue, buffer, np.array([image.filler]), 0, buffer.size).wait()
             parts = {0: slice(0, image.start), image.start + image.size: slice(image.start, image.data.size)}
-        is_large_input = image.is_input and image.filler is None and image.data.size > _PIECE_BYTES
+        is_large_input = image.is_input and image.filler is None and image.data.size > PIECE_BYTES
         block = _Block(buffer, {name: everything}, parts, image.data if is_large_input else None)
         self._upload(block, image.data, {name: image})
 
@@ -110,7 +117,7 @@ class Buffers:
                 # may still hold those when the buffer is freed, and it then aborts.
                 is_pocl = self._queue.device.platform.name == "Portable Computing Language"
                 whole = buffer.get_sub_region(0, buffer.size) if is_pocl else buffer
-                if expected is not None and self._holds(whole, expected):
+                if expected is not None and self._rereader.holds(whole, expected):
                     images |= dict.fromkeys(places, expected)
                     continue
                 content = np.empty(max(part.stop for part in parts.values()), np.uint8)
@@ -118,14 +125,3 @@ class Buffers:
                     cl.enqueue_copy(self._queue, content[part], whole, src_offset=offset)
             images |= {name: content[place] for name, place in places.items()}
         return images
-
-    def _holds(self, buffer: cl.Buffer, expected: NDArray[np.uint8]) -> bool:
-        """Read a piece at a time, since most of a large read's cost is in the fresh pages that it fills."""
-        room = np.empty(_PIECE_BYTES, np.uint8)
-        for first in range(0, expected.size, _PIECE_BYTES):
-            piece = expected[first : first + _PIECE_BYTES]
-            cl.enqueue_copy(self._queue, got := room[: piece.size], buffer, src_offset=first)
-            word = np.uint8 if piece.size % 8 else np.uint64
-            if not np.array_equal(got.view(word), piece.view(word)):
-                return False
-        return True

@@ -13,6 +13,7 @@ from kernels.runtime.buffers import Buffers, Image
 from kernels.runtime.cache import CacheFolder
 from kernels.runtime.compiler import Compiler
 from kernels.runtime.platforms import driver_errors, facts_of
+from kernels.runtime.rereading import Rereader
 from kernels.runtime.simulator import BareBuffers, Log
 
 _SCALAR_TYPES: dict[type, type] = {int: np.int32, float: np.float32}
@@ -53,6 +54,7 @@ class Device:
             profiling = cl.command_queue_properties.PROFILING_ENABLE
             self._queue = cl.CommandQueue(self._context, properties=profiling)
         self.compiler = Compiler(self._context, self.facts, cache)
+        self._rereader = Rereader(self._queue)
         self._kernels: dict[_KernelKey, cl.Kernel] = {}
 
     def is_prepared(self, plan: Plan) -> bool:
@@ -97,7 +99,7 @@ class Device:
         with driver_errors():
             if self.simulation:
                 return BareBuffers(self._queue, images)
-            return Buffers(self._queue, images, self.facts.alignment)
+            return Buffers(self._queue, images, self.facts.alignment, self._rereader)
 
     def execute(self, plan: Plan, buffers: Buffers) -> Lap:
         """Run a prepared plan, and wait for it."""
