@@ -23,7 +23,7 @@ _SUSPECT_AFTER = 2
 _SLOW = 3  # So many times as long for a case as its twins.
 _FRESH_SECONDS = 0.5
 _LAST_CASES = 100  # For each executor. The others make up for a large case that starts before these.
-_LARGE_SHARE, _LARGE_SECONDS = 1 / 4, 0.25  # Of an executor's part of those cases, and at the least.
+_LARGE_SHARE, _LARGE_SECONDS = 1 / 16, 0.1  # Of an executor's part of those cases, and at the least.
 _PAGE = 32
 
 
