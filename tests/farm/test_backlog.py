@@ -91,6 +91,10 @@ def test_the_largest_cases_go_first_and_alone_and_the_rest_in_order():
     assert Pace().widened(6, 4, work.large_seconds) == 4
 
 
+def test_a_middling_case_does_not_wait_for_the_end_beside_a_huge_one():
+    assert batches(products(8, 9, 2000, 9000), 2) == [[3], [2], [0, 1]]
+
+
 def test_the_order_stays_for_one_executor_and_for_cases_that_are_all_small_or_all_alike():
     assert batches(products(8, 9000, 9), 1) == [[0, 1, 2]]
     assert batches(products(8, 900, 9), 4) == [[0, 1, 2]]
