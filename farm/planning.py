@@ -4,7 +4,7 @@ import difflib
 import hashlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -43,13 +43,7 @@ class Seen(Counter[bytes]):
 class CaseList:
     """Making one reads every source, and so finds all mistakes before anything runs."""
 
-    def __init__(
-        self,
-        selection: Selection,
-        note: Callable[[str], None],
-        warn: Callable[[str], None],
-        program: str | None = None,
-    ) -> None:
+    def __init__(self, selection: Selection, program: str | None = None) -> None:
         self._program = program
         # A gtest program lists its own, and only a worker can ask it.
         self.awaits_tests = not (selection.sources or selection.benchdnn or selection.cases)
@@ -62,10 +56,7 @@ class CaseList:
         except re.error as error:
             raise InputError(f"--match '{selection.match}' is not a regular expression: {error}") from None
         self._fraction = selection.fraction
-        self.unreadable: list[str] = []  # Why, for each spec of a folder that is.
-        reading = Reading(
-            selection.driver, selection.dialect, selection.generation, note, warn, self.unreadable.append
-        )
+        reading = Reading(selection.driver, selection.dialect, selection.generation, logs_guesses=True)
         if program:
             reading = replace(reading, expand=ProgramExpansion)
         self._sources: list[Source] = [
@@ -73,6 +64,8 @@ class CaseList:
             *(read_command(command, reading) for command in selection.benchdnn),
         ]
         self._add_named(selection.cases)
+        listed = [source for source in self._sources if isinstance(source, Listed)]
+        self.unreadable = [error for source in listed for error in source.unreadable]
         self.unfiltered = sum(source.count for source in self._sources)
         if self.unfiltered > MOST_CASES:
             raise InputError(f"the sources have {self.unfiltered:,} cases, past the limit of {MOST_CASES:,}")
@@ -100,7 +93,6 @@ class CaseList:
             specs = [source for source in self._sources if any(entry.data for entry in islice(source, 1))]
             known = {entry.case.id: entry for source in reversed(specs) for entry in source}
             self._sources = [source for source in self._sources if source not in specs]
-            self.unreadable = []
         self._sources.append(Listed([_named(case_id, known) for case_id in case_ids]))
 
     def ids(self) -> Iterator[str]:

@@ -34,12 +34,11 @@ class Load(NamedTuple):
 
 def loads_of(
     requests: Iterable[Request],
-    note: Callable[[str], None],
     warn: Callable[[str], None],
     keep_empty: bool = False,
 ) -> list[Load]:
     """Reads everything, and so finds all mistakes before anything runs."""
-    read = [(request, context_of(request), case_list(request, note, warn)) for request in requests]
+    read = [(request, context_of(request), case_list(request)) for request in requests]
     require_cases([(request, cases) for request, _, cases in read], warn)
     return [
         Load(request, context, cases)
@@ -48,10 +47,10 @@ def loads_of(
     ]
 
 
-def case_list(request: Request, note: Callable[[str], None], warn: Callable[[str], None]) -> CaseList:
+def case_list(request: Request) -> CaseList:
     if request.program is not None:
         _check_program(request)
-    return CaseList(request.selection, note, warn, request.program)
+    return CaseList(request.selection, request.program)
 
 
 def _check_program(request: Request) -> None:

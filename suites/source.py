@@ -13,23 +13,16 @@ if TYPE_CHECKING:
 MOST_CASES = 10_000_000
 
 
-def _quiet(_: str) -> None:
-    pass
-
-
 @dataclass(frozen=True, slots=True)
 class Reading:
-    """How to read a source where it does not tell, and whom to tell about it."""
+    """How to read a source where it does not tell."""
 
     driver: str | None = None
     dialect: str | None = None
     generation: str | None = None
-    note: Callable[[str], None] = _quiet
-    warn: Callable[[str], None] = _quiet
-    # Of a file in a folder that cannot be read. It becomes a case with the outcome `error`.
-    complain: Callable[[str], None] = _quiet
+    logs_guesses: bool = False  # Whether to log which driver and dialect a batch was taken for.
     # In place of the expansion for our kernels. Raises ValueError for a driver that it lacks.
-    expand: "Callable[[Batch, str, Dialect, Callable[[str], None]], Source] | None" = None
+    expand: "Callable[[Batch, str, Dialect], Source] | None" = None
 
 
 class Source(Protocol):
@@ -44,6 +37,8 @@ class Source(Protocol):
 @dataclass(frozen=True, slots=True)
 class Listed:
     entries: Sequence[Entry]
+    # The error of each file in a folder that cannot be read. Such a file is a case with the outcome `error`.
+    unreadable: Sequence[str] = ()
 
     @property
     def count(self) -> int:

@@ -38,7 +38,7 @@ def explain(
 
     if not (case or benchdnn):
         raise InputError("name a case by its id, which `clfarm list` prints, or give --benchdnn")
-    cases = CaseList(Selection(cases=(case,) if case else (), benchdnn=tuple(benchdnn or ())), note, warn)
+    cases = CaseList(Selection(cases=(case,) if case else (), benchdnn=tuple(benchdnn or ())))
     context = read_context(kernels or (), kernel)
     everyone = list(members_of(farm))
     check_selectors(everyone, device or ())

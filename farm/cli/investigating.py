@@ -165,7 +165,7 @@ def _subject(
             elif run:
                 raise InputError(f"{case_id} did not fail in run {found.id}")
     if not subject:
-        (planned,) = case_list(request, note, warn)
+        (planned,) = case_list(request)
         subject = Subject(planned.id, request, context_of(request), planned.data)
     options.check_fits_farm(subject.request, address)
     if subject.context.tunings is None:

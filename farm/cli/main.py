@@ -1,6 +1,7 @@
 """The `clfarm` command."""
 
 import io
+import logging
 import os
 import signal
 import sys
@@ -23,7 +24,7 @@ from farm.cli import (
     tuning,
 )
 from farm.cli.passwords import hide_from_process_list
-from farm.cli.talk import note
+from farm.cli.talk import note, warn
 from kernels.errors import ClfarmError, InputError
 
 app = Typer(
@@ -86,16 +87,15 @@ def _before_any_command(
         bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    import logging
+    logging.basicConfig(handlers=[_Handler()])
+    logging.getLogger("suites").setLevel(logging.INFO)
 
-    logging.basicConfig(format="warning: %(message)s", stream=_CurrentStderr())
 
+class _Handler(logging.Handler):
+    """Looks sys.stderr up for each record, since the live console swaps it in order to print above itself."""
 
-class _CurrentStderr:
-    """The live console swaps sys.stderr, in order to print above itself."""
-
-    def write(self, text: str) -> None:
-        note(text.rstrip("\n"))
+    def emit(self, record: logging.LogRecord) -> None:
+        (warn if record.levelno >= logging.WARNING else note)(record.getMessage())
 
 
 def main() -> None:

@@ -48,7 +48,7 @@ def list_cases(
     from suites import context
 
     whole, requests, *_ = plan_of(options.typed(command))
-    lists = [case_list(request, note, warn) for request in requests]
+    lists = [case_list(request) for request in requests]
     pairs = zip(requests, lists, strict=True)
     if waiting := [Load(request, context.Context(), cases) for request, cases in pairs if cases.awaits_tests]:
         options.check_fits_farm(whole, address := options.address_of(farm))
@@ -128,7 +128,7 @@ def run(
 
     plan, address = plan_of(options.typed(command)), options.address_of(farm)
     options.check_fits_farm(plan.whole, address)
-    loads = loads_of(plan.parts, note, warn)
+    loads = loads_of(plan.parts, warn)
     if dry_run:
         with_setup_offered(lambda: _rehearse(plan.whole, loads, address))
         return

@@ -79,7 +79,7 @@ def add(
         library = Library(server, history)
         serves = library.serves()
         if plan.exists() or not serves:
-            loads_of(schedules.plan_to_sweep(schedule.plan).parts, note, warn)
+            loads_of(schedules.plan_to_sweep(schedule.plan).parts, warn)
         if serves:
             try:
                 library.ask_serves(Vet(schedule.plan), None)

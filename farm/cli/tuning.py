@@ -58,7 +58,7 @@ def tune(
     options.check_fits_farm(plan.whole, address)
     if program := next((part.program for part in plan.parts if part.program), None):
         raise InputError(f"the plan runs the program {program}, and only kernels can be tuned")
-    loads = loads_of(plan.parts, note, warn)
+    loads = loads_of(plan.parts, warn)
     # The lines of a plain display would name runs that history never sees.
     display = display_for if sys.stderr.isatty() else lambda _: nullcontext()
 

@@ -65,7 +65,7 @@ class Deputy:
                     forget(history, run)
             try:
                 plan = plan_to_sweep(order.schedule.plan)
-                loads = loads_of(plan.parts, _log.info, _log.warning, keep_empty=True)
+                loads = loads_of(plan.parts, _log.warning, keep_empty=True)
             except ClfarmError as error:
                 return self._ended(None, f"its plan cannot be used: {error}")
             run = launch.begin(self._new(plan.whole), loads, self._site, history, _log.warning)
@@ -151,6 +151,7 @@ def main() -> None:
     commission = msgspec.json.decode(sys.stdin.buffer.read(), type=Commission)
     logging.basicConfig(format="%(asctime)s %(message)s")
     _log.setLevel(logging.INFO)
+    logging.getLogger("suites").setLevel(logging.INFO)
     try:
         carry_out(commission)
     except Taken:

@@ -1,7 +1,8 @@
 """A batch with its includes resolved. Each file is read once, however often it is included."""
 
 import difflib
-from collections.abc import Callable, Iterator
+import logging
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,8 @@ _DEEPEST = 100
 
 # A few files that include each other twice paste to billions of tokens.
 MOST_TOKENS = 30_000_000
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,8 +34,8 @@ class Batch:
 class Loader:
     """Loads one source. It remembers the folders of the batches seen, where benchdnn looks for includes."""
 
-    def __init__(self, warn: Callable[[str], None]) -> None:
-        self._warn = warn
+    def __init__(self, warns: bool = True) -> None:
+        self._warns = warns
         self._folders: dict[Path, None] = {}
         self._open: list[Path] = []
         self.files: dict[Path, Batch] = {}  # By resolved path, the included ahead of their includers.
@@ -93,8 +96,8 @@ class Loader:
                 str(folder) if folder != Path() else "the working folder" for folder in folders
             )
             raise token.error(f"cannot find the included batch {name} (looked in {places}){hint}")
-        if _is_file(beside) and not beside.samefile(found):
-            self._warn(
+        if self._warns and _is_file(beside) and not beside.samefile(found):
+            _log.warning(
                 f"{token.where}: as benchdnn would, this reads {found.resolve()}, not {beside.resolve()}"
             )
         return found

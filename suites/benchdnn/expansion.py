@@ -2,9 +2,10 @@
 
 import difflib
 import itertools
+import logging
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
 
 from suites.benchdnn.batch import Batch
@@ -42,6 +43,8 @@ _MOST_REMEMBERED = 10_000  # Cases of a batch whose options are walked only once
 # Settings, whether `unimplemented` is allowed, and the pattern that the case must match.
 _Choice = tuple[Settings, bool, str]
 
+_log = logging.getLogger(__name__)
+
 
 class _Product:
     """The combinations of one state's lists. A few are kept for the next descriptor."""
@@ -68,8 +71,8 @@ class _Product:
 class Expansion:
     """A batch read by one driver. Making it finds every mistake, and counts the cases without making them."""
 
-    def __init__(self, batch: Batch, driver: Driver, warn: Callable[[str], None]) -> None:
-        self._batch, self._driver, self._warn = batch, driver, warn
+    def __init__(self, batch: Batch, driver: Driver) -> None:
+        self._batch, self._driver = batch, driver
         legacy = driver.dialect is Dialect.LEGACY
         self._inert = _INERT[driver.dialect] | driver.inert
         matches = driver.has_match if legacy else _MATCH.name not in self._inert
@@ -107,7 +110,7 @@ class Expansion:
                 raise token.error(f"{_short(token.text)}: {error}") from None
         for token, applied in self._applied.items():
             if not applied:
-                self._warn(
+                _log.warning(
                     f"{token.where}: {_short(token.text)} applies to no case; options go before descriptors"
                 )
         return count
@@ -150,7 +153,7 @@ class Expansion:
             raise token.error(f"{flag} needs a value, as in {flag}=VALUE with no spaces")
         if name in self._inert:
             if name in _MISSED and (name, value.lower()) != ("mode", "c"):
-                self._warn(f"{token.where}: {token.text} has no effect here; {_MISSED[name]}")
+                _log.warning(f"{token.where}: {token.text} has no effect here; {_MISSED[name]}")
             return None
         return self._settings.setdefault(token.text, (name, self._values(token, self._options[name], value)))
 

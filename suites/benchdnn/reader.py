@@ -1,5 +1,6 @@
 """Turns a batch file or a command line into a source of cases."""
 
+import logging
 from pathlib import Path
 
 from kernels.errors import InputError
@@ -27,9 +28,11 @@ _NOT_BATCHES = (
     "~",
 )
 
+_log = logging.getLogger(__name__)
+
 
 def read_file(path: Path, reading: Reading) -> Source:
-    loader = Loader(reading.warn)
+    loader = Loader()
     return _source(str(path), loader.file(path), loader, reading.driver, reading)
 
 
@@ -39,11 +42,11 @@ def read_command(command: str, reading: Reading) -> Source:
     if named := next((t for t in tokens if t.text.startswith("--") and t.text[2:] in KNOWN_NAMES), None):
         tokens.remove(named)
         driver = named.text[2:]
-    loader = Loader(reading.warn)
+    loader = Loader()
     source = _source(COMMAND_LINE, loader.batch(tokens), loader, driver, reading)
     texts = " ".join(token.text for token in tokens)
     if "u8" in texts and "irmode" not in texts and "/legacy/rnn/" in next((e.case.id for e in source), ""):
-        reading.warn(
+        _log.warning(
             f"{COMMAND_LINE}: legacy benchdnn leaves irmode out of its log, and nearest is assumed; "
             "add --attr=irmode=down if the case had it"
         )
@@ -63,7 +66,7 @@ def top_batches(folder: Path) -> list[Path]:
     ]
     included: set[Path] = set()
     for path in files:
-        loader = Loader(warn=lambda _: None)  # Warnings come when the batch is read in earnest.
+        loader = Loader(warns=False)  # Warnings come when the batch is read in earnest.
         loader.file(path)
         included |= loader.files.keys() - {path.resolve()}
     return [path for path in files if path.resolve() not in included]
@@ -86,13 +89,14 @@ def _source(label: str, batch: Batch, loader: Loader, name: str | None, reading:
         marker = legacy_marker(loader.tokens, name)
         dialect = Dialect.LEGACY if marker else Dialect.CURRENT
         why = f"{marker.text[:40]} at {Path(marker.where).name}" if marker else "nothing in it is legacy-only"
-        reading.note(f"{label}: read as {name} in the {dialect} dialect ({why})")
+        if reading.logs_guesses:
+            _log.info(f"{label}: read as {name} in the {dialect} dialect ({why})")
     if dialect is Dialect.LEGACY and loader.continued:
         raise loader.continued.error("the legacy dialect does not continue a token with a backslash")
     try:
         if reading.expand:
-            return reading.expand(batch, name, dialect, reading.warn)
+            return reading.expand(batch, name, dialect)
         driver = find_driver(name, dialect)
     except ValueError as error:
         raise InputError(f"{label}: {error}") from None
-    return Expansion(batch, driver, reading.warn)
+    return Expansion(batch, driver)

@@ -1,5 +1,6 @@
 """A generated test as a case, and the reading of specs into cases."""
 
+import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,8 @@ SUFFIX = ".mod.py"
 
 # They often only lead up to the operation under test.
 _HELPERS = ("ADD", "RESHAPE", "BOX_WITH_NMS_LIMIT")
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +58,7 @@ def read_file(path: Path, reading: Reading) -> Source:
     from suites.nnapi.spec.expansion import read_spec
 
     if not (tests := read_spec(path, reading.generation)):
-        reading.warn(f"{path}: the spec has no Example, and so no test")
+        _log.warning(f"{path}: the spec has no Example, and so no test")
     return Listed(_entries(tests))
 
 
@@ -64,6 +67,7 @@ def read_folder(folder: Path, reading: Reading) -> Source:
     from suites.nnapi.spec.expansion import stem_of
 
     entries: list[Entry] = []
+    unreadable: list[str] = []
     for path in sorted(folder.rglob("*")):
         if (
             is_spec(path)
@@ -73,9 +77,9 @@ def read_folder(folder: Path, reading: Reading) -> Source:
             try:
                 entries += read_file(path, reading)
             except InputError as error:
-                reading.complain(str(error))
+                unreadable.append(str(error))
                 entries += _entries([Test(name=stem_of(path), unreadable=str(error))])
-    return Listed(entries)
+    return Listed(entries, unreadable)
 
 
 def _entries(tests: Iterable[Test]) -> list[Entry]:

@@ -1,6 +1,7 @@
 """benchdnn cases for a real benchdnn. Unlike our kernels, it also obeys options such as --skip-impl."""
 
-from collections.abc import Callable, Iterator
+import logging
+from collections.abc import Iterator
 from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
@@ -28,6 +29,8 @@ _STEERING = frozenset(
 _ALWAYS = {"eltwise": ("alg", "alpha", "beta"), "reorder": ("sdt", "ddt", "stag", "dtag")}
 
 Steering = tuple[tuple[str, str], ...]
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,8 +93,8 @@ class ProgramCase:
 class ProgramExpansion(Expansion):
     """Has the signature of `Reading.expand`."""
 
-    def __init__(self, batch: Batch, driver: str, dialect: Dialect, warn: Callable[[str], None]) -> None:
-        super().__init__(batch, driver_for(driver, dialect), warn)
+    def __init__(self, batch: Batch, driver: str, dialect: Dialect) -> None:
+        super().__init__(batch, driver_for(driver, dialect))
 
     def __iter__(self) -> Iterator[Entry]:
         for (token, product), steering in zip(self._descriptors(), _steerings(self._batch), strict=True):
@@ -101,7 +104,7 @@ class ProgramExpansion(Expansion):
 
     def _parse_option(self, token: Token) -> tuple[str, tuple[str, ...]] | None:
         if token.text.startswith("--mode-modifier="):
-            self._warn(f"{token.where}: {token.text} has no effect here; each case runs in its turn")
+            _log.warning(f"{token.where}: {token.text} has no effect here; each case runs in its turn")
         return super()._parse_option(token)
 
 

@@ -10,9 +10,8 @@ from tests.support.bench import cases_of
 CLEAN = "# Caf\u00e9 sizes\n--alg=VANILLA_LSTM --allow-unimpl=false\nl1t2mb3sic4 # one\nl1t1mb1sic2\n"
 
 
-def ids(path, warnings=None, **reading):
-    reading = Reading(warn=(warnings if warnings is not None else []).append, **reading)
-    return [entry.case.id for source in open_source(str(path), reading) for entry in source]
+def ids(path, **reading):
+    return [entry.case.id for source in open_source(str(path), Reading(**reading)) for entry in source]
 
 
 def write(folder, **files):
@@ -79,10 +78,9 @@ def test_five_million_cases_are_within_the_limit(tmp_path):
     assert source.count == 180**3
 
 
-def test_an_option_after_its_cases_gets_a_warning(tmp_path):
-    warnings = []
-    assert len(ids(write(tmp_path, top="sic4\n--alg=VANILLA_LSTM"), warnings)) == 1
-    assert re.search("top:2: --alg=VANILLA_LSTM applies to no case", warnings[0])
+def test_an_option_after_its_cases_gets_a_warning(tmp_path, caplog):
+    assert len(ids(write(tmp_path, top="sic4\n--alg=VANILLA_LSTM"))) == 1
+    assert re.search("top:2: --alg=VANILLA_LSTM applies to no case", caplog.messages[0])
 
 
 def test_an_include_has_no_scope_and_reset_restores_defaults(tmp_path):
