@@ -11,9 +11,9 @@ from kernels.errors import InputError
 from kernels.packs.folder import read_pack
 from kernels.packs.formula import unknown
 from kernels.packs.manifest import split_options
-from kernels.tunings import Variant
-from suites.context import Context, Mode
-from suites.skips import SkipList, Skipper, lists_for, read_skips
+from kernels.selection.tunings import Variant
+from suites.model.context import Context, Mode
+from suites.model.skips import SkipList, Skipper, lists_for, read_skips
 from workers.protocol import Unit
 
 

@@ -17,7 +17,7 @@ from farm.judging import as_expected, judge, wants_another
 from farm.lanes import Hearing, Lane, lanes_of, survey
 from farm.muster import closing_muster
 from farm.records import Attempt, Result, Run
-from suites.case import Finding, Outcome
+from suites.model.case import Finding, Outcome
 from workers.delivery import Sender
 from workers.ledger import LEASE_SECONDS, Ledger, Standing
 from workers.protocol import FAILURES, PROGRAM_VERSION, VERSION, Batch, Closed, Report, State, Trial, Unit

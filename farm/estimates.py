@@ -2,8 +2,8 @@
 
 from functools import lru_cache
 
-from suites.case import Lowered
 from suites.catalog import parse_case
+from suites.model.case import Lowered
 
 MOST_ESTIMATED = 2000  # Of a target's cases. Each costs its coordinator about 0.15 ms.
 # Of filling and checking, on one core.

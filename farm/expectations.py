@@ -6,8 +6,8 @@ from pathlib import Path
 
 from kernels.errors import InputError
 from kernels.textfile import read_text
-from suites.case import Outcome
-from suites.expected import Expectations, Line
+from suites.model.case import Outcome
+from suites.model.expectations import Expectations, Line
 
 # deqp-runner's words. It has none for `error` and `unimplemented`, which are thus a Fail there.
 _STATUSES = {

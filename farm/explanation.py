@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from farm.request import Spread
 from farm.targets import targets_of
-from kernels.declaration import Tunables
 from kernels.descriptors.tensor import Operation
-from kernels.plan import Launch
-from kernels.selector import Candidate, rank
-from kernels.tunings import Tuning
-from suites.context import Context
+from kernels.planning.kernel import Tunables
+from kernels.planning.plan import Launch
+from kernels.selection.selector import Candidate, rank
+from kernels.selection.tunings import Tuning
+from suites.model.context import Context
 from workers.protocol import Unit
 
 

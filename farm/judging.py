@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from farm.expectations import status_of
 from farm.records import Attempt, PlannedCase, Result, Verdict
-from suites.case import Outcome
-from suites.expected import Expected
+from suites.model.case import Outcome
+from suites.model.expectations import Expected
 from workers.protocol import FAILURES
 
 _PASS, _OK = Outcome.PASS, Verdict.OK  # Python 3.11 is slow to look them up.

@@ -11,8 +11,8 @@ from farm.backlog import Backlog
 from farm.history import History
 from farm.muster import members_for, why_unfit
 from farm.records import Part, PlannedCase, Run
-from suites.context import Mode
-from suites.expected import Expectations, Expected
+from suites.model.context import Mode
+from suites.model.expectations import Expectations, Expected
 from workers.protocol import Pulse, State, Unit
 from workers.roster import Member
 

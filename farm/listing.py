@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 from farm.muster import members_for
 from farm.request import Request
-from suites.case import Outcome
-from suites.context import Context, digest
+from suites.model.case import Outcome
+from suites.model.context import Context, digest
 from workers.delivery import Sender
 from workers.ledger import Ledger, Standing
 from workers.protocol import PROGRAM_VERSION, Batch, Closed, Event, State, Unit

@@ -4,9 +4,9 @@ from collections import defaultdict
 from typing import TYPE_CHECKING, NamedTuple
 
 from farm.records import Result, Run
-from suites.case import Timing, without_ordinal
-from suites.context import Mode
-from suites.runtime.case import SPEEDS, Speed, SpeedCase
+from suites.builtin.runtime.case import SPEEDS, Speed, SpeedCase
+from suites.model.case import Timing, without_ordinal
+from suites.model.context import Mode
 from workers.protocol import Unit
 
 if TYPE_CHECKING:

@@ -15,10 +15,10 @@ from farm.request import Selection
 from kernels.errors import InputError
 from suites import catalog
 from suites.benchdnn.reader import read_command
-from suites.case import Case, Entry, without_ordinal
+from suites.model.case import Case, Entry, without_ordinal
+from suites.model.source import MOST_CASES, Listed, Reading, Source
 from suites.programs import batches, gtest
 from suites.programs.batches import ProgramExpansion
-from suites.source import MOST_CASES, Listed, Reading, Source
 
 _BUCKETS = 1 << 17
 

@@ -11,7 +11,7 @@ from farm.settings import FLAG, TEXT, TEXTS, Kind, beside, checked, read_toml
 from farm.worker_config import platform_of
 from kernels.errors import InputError
 from suites.catalog import BUILT_IN
-from suites.context import Mode
+from suites.model.context import Mode
 
 Options = Mapping[str, Any]  # By the names of a plan's keys, spelt with `_`.
 

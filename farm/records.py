@@ -7,7 +7,7 @@ from functools import cached_property
 from msgspec import Struct
 
 from farm.request import Request
-from suites.case import Finding
+from suites.model.case import Finding
 from workers.protocol import Evidence, Unit
 
 

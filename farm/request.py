@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from suites.context import Mode
+from suites.model.context import Mode
 from suites.programs.program import Kind
 
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from farm.judging import Status, exit_status
 from farm.records import Result, Run, Verdict
-from suites.case import Outcome
+from suites.model.case import Outcome
 from workers.discovery import host_name
 from workers.protocol import Unit
 

@@ -14,7 +14,7 @@ from farm.planning import CaseList
 from farm.records import PlannedCase, Run
 from farm.request import Request
 from kernels.errors import FarmError, InputError
-from suites.context import Context, Mode
+from suites.model.context import Context, Mode
 from suites.programs.program import Kind
 
 

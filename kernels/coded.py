@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from kernels.declaration import ANY_TENSOR, DIFFERENT_TYPES, Kernel
 from kernels.descriptors.coded import Coded
 from kernels.descriptors.tensor import DataType
-from kernels.plan import Argument, Launch, Plan, Program, number_of
+from kernels.planning.kernel import ANY_TENSOR, DIFFERENT_TYPES, Kernel
+from kernels.planning.plan import Argument, Launch, Plan, Program, number_of
 
 
 def program(file: str) -> Program:

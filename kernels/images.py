@@ -2,7 +2,7 @@
 
 from kernels.descriptors.tensor import dense_strides
 from kernels.descriptors.windows import Image
-from kernels.plan import Program
+from kernels.planning.plan import Program
 
 
 def image_program(file: str) -> Program:

@@ -6,21 +6,20 @@ from collections.abc import Callable
 from pathlib import Path
 
 from kernels.errors import InputError
-from suites import smoke
-from suites.benchdnn import built_in as primitives
 from suites.benchdnn import reader as benchdnn
-from suites.case import Case
-from suites.inquiry import case as inquiry
-from suites.layers import case as layers
+from suites.builtin import primitives, smoke
+from suites.builtin.layers import case as layers
+from suites.builtin.operations import case as operations
+from suites.builtin.runtime import case as runtime
+from suites.builtin.selector import case as selector_case
+from suites.builtin.selector import generation as selector_suite
+from suites.builtin.training import case as training
+from suites.debug import case as inquiry
+from suites.model.case import Case
+from suites.model.source import Reading, Source
 from suites.nnapi import case as nnapi
-from suites.operations import case as operations
 from suites.programs import batches, gtest
-from suites.runtime import case as runtime
-from suites.selector import case as selector_case
-from suites.selector import generation as selector_suite
-from suites.source import Reading, Source
-from suites.training import case as training
-from suites.tuning import heat
+from suites.tuning import case as tuning
 
 BUILT_IN: dict[str, Callable[[], list[Source]]] = {
     "smoke": smoke.sources,
@@ -40,7 +39,7 @@ _ID_PARSERS: dict[str, Callable[[str, bytes | None], Case]] = {
     "runtime": lambda case_id, _: runtime.parse_id(case_id),
     "training": lambda case_id, _: training.parse_id(case_id),
     "nnapi": nnapi.parse_id,
-    "tuning": heat.parse_id,
+    "tuning": tuning.parse_id,
 }
 
 

@@ -11,7 +11,7 @@ from typing import IO, NamedTuple, Self
 
 import msgspec
 
-from suites.host import SHARED_PRODUCTS
+from suites.model.host import SHARED_PRODUCTS
 from suites.programs.program import Program
 from workers import processes
 from workers.discovery import fingerprint

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from suites.case import Phase
+from suites.model.case import Phase
 from workers.protocol import Pulse, State
 from workers.supervisor import Supervisor
 

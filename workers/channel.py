@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from suites.case import Finding, Phase
-from suites.context import Context
+from suites.model.case import Finding, Phase
+from suites.model.context import Context
 from workers.protocol import Socket, Trial
 
 

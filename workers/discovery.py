@@ -14,7 +14,7 @@ import msgspec
 
 from kernels.devices import DeviceFacts
 from kernels.drivers import Driver, find_drivers
-from suites.host import host_cores
+from suites.model.host import host_cores
 from workers import processes
 from workers.protocol import Socket, Unit, Worker
 

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING
 
 from kernels.errors import ClfarmError, DriverError, Invalid, Unimplemented, Unsupported
 from kernels.runtime.cache import CacheFolder
-from suites.case import Finding, Outcome, Phase
-from suites.context import Context
-from suites.host import host_memory
+from suites.model.case import Finding, Outcome, Phase
+from suites.model.context import Context
+from suites.model.host import host_memory
 from workers.budget import Budget
 from workers.channel import Channel, Entered, Finished, Order, Run, Start
 from workers.processes import tether

@@ -14,7 +14,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from suites.context import Context, digest
+from suites.model.context import Context, digest
 from workers.protocol import MALFORMED, Closed, Event, Report
 from workers.server import PREFIX, Server, ServerError
 

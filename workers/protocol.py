@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from kernels.devices import DeviceFacts
 from kernels.drivers import Driver
-from suites.case import Finding, Outcome, Phase
+from suites.model.case import Finding, Outcome, Phase
 from suites.programs.program import Kind, Program
 
 # Raised when an older peer would misread a message. A new field with a default does not raise it.

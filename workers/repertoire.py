@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
-from suites.case import Finding, Outcome
-from suites.context import Context, Mode
+from suites.model.case import Finding, Outcome
+from suites.model.context import Context, Mode
 from suites.programs.program import Kind, Program
 from workers.programs import Installed, Unusable
 from workers.protocol import Batch, Report, Socket, Unit, program_refusal

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from suites.case import Finding, Outcome
-from suites.context import Context
-from suites.expected import Expected
-from suites.skips import Skipper, lists_for
+from suites.model.case import Finding, Outcome
+from suites.model.context import Context
+from suites.model.expectations import Expected
+from suites.model.skips import Skipper, lists_for
 from workers.protocol import Report, Trial, Unit
 
 PlaceOf = Callable[[str], str | None]  # From a case's id to the file and line that skip it.

@@ -16,8 +16,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from kernels.errors import DriverError
-from suites.case import Finding, Outcome, Phase
-from suites.context import Context, Mode
+from suites.model.case import Finding, Outcome, Phase
+from suites.model.context import Context, Mode
 from suites.programs.program import Program
 from workers.address import Address
 from workers.bays import Bay, Bays

@@ -14,8 +14,8 @@ from pathlib import Path
 import msgspec
 
 from kernels.errors import ClfarmError, DriverError
-from suites.case import Finding, Outcome, Phase
-from suites.context import Context
+from suites.model.case import Finding, Outcome, Phase
+from suites.model.context import Context
 from workers import processes
 from workers.channel import Channel, Entered, Finished, Order, Probe, Reply, Run, Start
 from workers.executor import DUMP_SIGNAL

@@ -21,7 +21,7 @@ from farm.launch import board_of
 from farm.records import Result, Run, Verdict
 from farm.triage.baselines import write_baselines
 from kernels.errors import FarmError, InputError
-from suites.expected import Expected
+from suites.model.expectations import Expected
 
 _LONGEST_LINE = 1 << 24
 _STOP_SECONDS = 10.0

@@ -26,7 +26,7 @@ from farm.triage.reducing import reduce, sized_case
 from farm.triage.subject import subject_in
 from farm.workload import failures_of
 from kernels.errors import ClfarmError, InputError
-from suites.case import without_ordinal
+from suites.model.case import without_ordinal
 
 _MESSAGE_LINES = 4
 

@@ -34,7 +34,7 @@ def explain(
     from farm.request import Selection
     from farm.targets import check_selectors, chosen
     from farm.tuning.store import tunings_of
-    from suites.case import Lowered
+    from suites.model.case import Lowered
 
     if not (case or benchdnn):
         raise InputError("name a case by its id, which `clfarm list` prints, or give --benchdnn")

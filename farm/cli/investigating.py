@@ -145,7 +145,7 @@ def _subject(
     from farm.triage.subject import Subject, subject_in
     from farm.tuning.store import store_of
     from farm.workload import case_list
-    from suites.case import without_ordinal
+    from suites.model.case import without_ordinal
     from workers.server import Server
 
     case_id, address = without_ordinal(case.strip()), options.address_of(farm)

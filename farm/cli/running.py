@@ -45,7 +45,7 @@ def list_cases(
     from farm.planning import Seen
     from farm.plans import plan_of
     from farm.workload import Load, case_list, require_cases
-    from suites import context
+    from suites.model import context
 
     whole, requests, *_ = plan_of(options.typed(command))
     lists = [case_list(request) for request in requests]

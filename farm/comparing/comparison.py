@@ -12,7 +12,7 @@ from farm.comparing.sides import Place, Side, apart, paired
 from farm.comparing.speed import Kernels, Speeds, judge
 from farm.history.columns import State
 from farm.judging import Status, exit_status
-from suites.case import Finding, Outcome
+from suites.model.case import Finding, Outcome
 from workers.protocol import Unit
 
 _LOOKED_AT = 50_000  # Results of check runs whose kernels are compared, beside those that changed.

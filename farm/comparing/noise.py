@@ -15,8 +15,8 @@ from typing import NamedTuple, Self
 from farm.history import History
 from farm.history.columns import Columns
 from farm.records import Run
-from suites.case import Outcome
-from suites.context import Mode
+from suites.model.case import Outcome
+from suites.model.context import Mode
 
 SEARCHED = 1000  # Of the latest runs.
 _RUNS = 13  # For each device, the nearest in time.

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from farm.history.columns import State
 from farm.records import Verdict
-from suites.case import Outcome
+from suites.model.case import Outcome
 from workers.protocol import FAILURES
 
 

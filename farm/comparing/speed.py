@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from farm.comparing.noise import Cause, Noise, lowered
 from farm.comparing.outcomes import Kind
-from suites.case import Finding, Timing
+from suites.model.case import Finding, Timing
 
 # That like runs show a slowdown anywhere. Kernels and cases get half each, and share it out.
 _FALSE_ALARM = 0.02

@@ -8,7 +8,7 @@ from rich.text import Text
 from farm.printable import printable
 from farm.records import Result, Verdict
 from farm.scoreboard import Scoreboard
-from suites.case import Outcome
+from suites.model.case import Outcome
 
 GOOD, BAD, DOUBTFUL, QUIET, HEADING = "green", "bold red", "yellow", "dim", "bold cyan"
 

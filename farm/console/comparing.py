@@ -13,7 +13,7 @@ from farm.comparing.timeline import Point, Timeline
 from farm.console import cells
 from farm.console.cells import BAD, DOUBTFUL, GOOD, HEADING, QUIET, Cell, columns, text
 from farm.judging import Status
-from suites.case import Outcome
+from suites.model.case import Outcome
 from workers.protocol import FAILURES
 
 _STATUS_STYLES = {Status.GREEN: "bold green", Status.RED: BAD, Status.INCOMPLETE: "bold yellow"}

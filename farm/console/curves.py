@@ -7,7 +7,7 @@ from rich.text import Text
 
 from farm.console.cells import BAD, GOOD, QUIET, Cell, columns, text
 from farm.records import Result
-from suites.case import Curve
+from suites.model.case import Curve
 
 _BARS = "▁▂▃▄▅▆▇█"
 _WIDEST, _NARROWEST = 32, 8

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from farm.console.cells import BAD, DOUBTFUL, GOOD, QUIET, Cell, columns, device_time, text
 from farm.explanation import Explanation, Standing
-from kernels.tunings import Variant
+from kernels.selection.tunings import Variant
 
 
 def explanation_lines(

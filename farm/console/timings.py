@@ -10,8 +10,8 @@ from farm.console.cells import DOUBTFUL, GOOD, QUIET, Cell, columns, text
 from farm.peaks import Peaks
 from farm.records import Result
 from farm.scoreboard import Scoreboard
-from suites.case import Timing
-from suites.runtime.case import Speed, SpeedCase
+from suites.builtin.runtime.case import Speed, SpeedCase
+from suites.model.case import Timing
 
 _ROWS_ALIGNED = 200  # Results to a table, so that a long run is never held whole.
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from farm.console.cells import BAD, DOUBTFUL, GOOD, QUIET, Cell, columns, device_time, figure, text
-from kernels.tunings import Tuning
+from kernels.selection.tunings import Tuning
 from workers.protocol import FAILURES
 
 if TYPE_CHECKING:

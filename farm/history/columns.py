@@ -9,7 +9,7 @@ import msgspec
 from farm.history.database import as_text
 from farm.history.store import History
 from farm.records import Result, Run, Verdict
-from suites.case import Finding, Outcome
+from suites.model.case import Finding, Outcome
 from workers.protocol import Unit
 
 _CHUNK = 200_000  # Results to a query, so that no text nears SQLite's limit.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from farm.history.store import History
 from farm.records import Changes, Result, Run, Target, Verdict
-from suites.case import Outcome
+from suites.model.case import Outcome
 
 _FURTHEST = 30  # Sweeps back.
 _EXAMPLES = 20

@@ -15,8 +15,8 @@ from farm.history.database import Database, as_text
 from farm.naming import find_run
 from farm.records import Attempt, Part, PlannedCase, Result, Run, Verdict
 from kernels.errors import FarmError
-from suites.case import Finding, Outcome
-from suites.context import Context, digest
+from suites.model.case import Finding, Outcome
+from suites.model.context import Context, digest
 from workers.protocol import Evidence, Unit
 
 _CHUNK = 10_000  # Cases to a transaction, so that planning a large run locks nobody out.

@@ -9,7 +9,7 @@ from farm.history import History
 from farm.printable import printable
 from farm.records import Result, Run, Target, Verdict
 from kernels.devices import slug
-from suites.case import Outcome
+from suites.model.case import Outcome
 
 _BY_VERDICT = {
     Verdict.FLAKY: "Flake",

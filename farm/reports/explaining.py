@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from farm.records import Result, Run, Verdict
 from farm.scoreboard import Scoreboard, is_running
-from suites.case import without_ordinal
-from suites.context import Mode
+from suites.model.case import without_ordinal
+from suites.model.context import Mode
 
 
 def details(result: Result) -> Iterator[str]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from farm.records import Result, Run
-from suites.case import Timing
+from suites.model.case import Timing
 from workers.protocol import Pulse, Unit
 
 if TYPE_CHECKING:

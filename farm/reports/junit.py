@@ -9,7 +9,7 @@ from farm.judging import Status
 from farm.records import Result, Run
 from farm.reports.explaining import details, rerun_command, shortfalls
 from farm.scoreboard import Scoreboard
-from suites.case import Outcome
+from suites.model.case import Outcome
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 

@@ -10,8 +10,8 @@ from farm.records import Result, Verdict
 from farm.reports import files
 from kernels.devices import DeviceFacts
 from kernels.textfile import read_text
-from suites.case import Outcome, without_ordinal
-from suites.expected import Expectations, Expected, scopes_of
+from suites.model.case import Outcome, without_ordinal
+from suites.model.expectations import Expectations, Expected, scopes_of
 
 
 def write_baselines(

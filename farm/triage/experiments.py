@@ -10,9 +10,9 @@ from farm.request import Request
 from farm.triage.laboratory import Trying
 from farm.triage.subject import Subject
 from kernels.errors import ClfarmError
-from suites.case import Lowered, Outcome
 from suites.catalog import parse_case
-from suites.inquiry.case import Kind, inquiry_id
+from suites.debug.case import Kind, inquiry_id
+from suites.model.case import Lowered, Outcome
 from workers.protocol import FAILURES, Unit
 
 _FLAKE_TRIES = 200

@@ -9,7 +9,7 @@ from farm.history.columns import Execution
 from farm.records import Result, Verdict
 from farm.triage.blame import Blame, blame
 from farm.triage.traits import separation, traits_of
-from suites.case import Finding, Outcome
+from suites.model.case import Finding, Outcome
 from suites.programs.messages import signature
 from workers.protocol import Unit
 

@@ -12,7 +12,7 @@ from farm.records import PlannedCase, Result, Run
 from farm.request import Request
 from farm.workload import Known, Load
 from kernels.errors import FarmError
-from suites.context import Context
+from suites.model.context import Context
 from workers.address import Address
 from workers.server import Server
 

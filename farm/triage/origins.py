@@ -7,7 +7,7 @@ from farm.history import History
 from farm.history.sightings import results_of
 from farm.records import Result, Run
 from farm.triage.grouping import Group, Origin, key_of
-from suites.case import Outcome, without_ordinal
+from suites.model.case import Outcome, without_ordinal
 
 _SAMPLE = 50  # Cases of each group.
 

@@ -8,8 +8,8 @@ from farm.triage.laboratory import Trying
 from farm.triage.shrinking import Found, Shrinker
 from farm.triage.subject import Subject
 from kernels.errors import InputError
-from suites.case import Case, Finding, Sized
 from suites.catalog import needs_data, parse_case
+from suites.model.case import Case, Finding, Sized
 
 
 class Reduction(NamedTuple):

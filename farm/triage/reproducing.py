@@ -12,8 +12,8 @@ from farm.records import Attempt
 from farm.triage.laboratory import Trying
 from farm.triage.subject import Subject
 from kernels.errors import FarmError, InputError
-from suites.case import Outcome, Phase
-from suites.inquiry.case import Kind, execution_of, inquiry_id
+from suites.debug.case import Kind, execution_of, inquiry_id
+from suites.model.case import Outcome, Phase
 from workers.protocol import FAILURES
 
 _SCRIPT = Path(kernels.runtime.__file__).with_name("replay.py")

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from suites.case import Case, Finding, Outcome, Sized
-from suites.diagnosis import Pattern
+from suites.model.case import Case, Finding, Outcome, Sized
+from suites.model.diagnosis import Pattern
 from suites.programs.messages import signature
 
 # Runs cases on the device, and gives their findings in order.

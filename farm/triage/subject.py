@@ -12,10 +12,10 @@ from farm.records import Result, Run
 from farm.request import Request, Spread
 from farm.triage.laboratory import Trying
 from kernels.errors import ClfarmError, FarmError
-from kernels.tunings import Variant
-from suites.case import Lowered, Sized, without_ordinal
+from kernels.selection.tunings import Variant
 from suites.catalog import needs_data, parse_case
-from suites.context import Context, Mode
+from suites.model.case import Lowered, Sized, without_ordinal
+from suites.model.context import Context, Mode
 from workers.protocol import FAILURES
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from farm.reports.json_lines import line
-from kernels.tunings import Tuning
+from kernels.selection.tunings import Tuning
 
 if TYPE_CHECKING:
     from farm.tuning.meeting import Placing

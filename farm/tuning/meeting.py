@@ -18,11 +18,11 @@ from farm.tuning.store import store_of
 from farm.workload import Known, Load
 from kernels.descriptors.tensor import Operation
 from kernels.errors import FarmError, Invalid, Unimplemented
-from kernels.tunings import problem_of
-from suites.case import Lowered, without_ordinal
+from kernels.selection.tunings import problem_of
 from suites.catalog import parse_case, with_ordinal
-from suites.context import Context
-from suites.tuning.heat import Heat
+from suites.model.case import Lowered, without_ordinal
+from suites.model.context import Context
+from suites.tuning.case import Heat
 from workers.address import Address
 from workers.protocol import FAILURES, Unit
 

@@ -5,16 +5,16 @@ import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from kernels.declaration import Kernel, Tunables
 from kernels.descriptors.tensor import Operation
 from kernels.devices import DeviceFacts
 from kernels.errors import ManifestError
-from kernels.library import built_in
-from kernels.selector import Candidate, held_back, rank, support, takes
-from kernels.tunings import Tuning, Variant, problem_of
-from suites.case import Finding, Outcome
-from suites.context import Context
-from suites.tuning.heat import Entrant
+from kernels.planning.kernel import Kernel, Tunables
+from kernels.selection.library import built_in
+from kernels.selection.selector import Candidate, held_back, rank, support, takes
+from kernels.selection.tunings import Tuning, Variant, problem_of
+from suites.model.case import Finding, Outcome
+from suites.model.context import Context
+from suites.tuning.case import Entrant
 from workers.protocol import FAILURES
 
 _FINALISTS = 3

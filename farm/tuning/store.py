@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from farm import folders
 from kernels.errors import FarmError
-from kernels.tunings import Tuning
+from kernels.selection.tunings import Tuning
 
 if TYPE_CHECKING:
     from workers.protocol import Unit

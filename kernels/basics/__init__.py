@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from kernels.declaration import ANY_TENSOR, Kernel
 from kernels.descriptors.basics import Arithmetic, Copy, MeanSquaredError, Zero
 from kernels.descriptors.tensor import DataType
-from kernels.plan import GROUP_SIZE, Launch, Plan, Program
+from kernels.planning.kernel import ANY_TENSOR, Kernel
+from kernels.planning.plan import GROUP_SIZE, Launch, Plan, Program
 
 _PROGRAM = Program(("basics/buffers.cl",))
 _CHAINS = 8  # As in arithmetic.cl.

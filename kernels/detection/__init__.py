@@ -4,7 +4,7 @@ from kernels.coded import coded, general, one_launch
 from kernels.descriptors.detection import Keypoints, Suppress
 from kernels.descriptors.tensor import DataType, Role, Tensor
 from kernels.images import image_entries, image_program
-from kernels.plan import Plan, number_of
+from kernels.planning.plan import Plan, number_of
 
 _PROGRAM = image_program("detection/detect.cl")
 

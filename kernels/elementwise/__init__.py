@@ -3,7 +3,7 @@
 from kernels.coded import coded, general, one_launch, program
 from kernels.descriptors.elementwise import Count, Map
 from kernels.descriptors.tensor import dense_strides
-from kernels.plan import Plan, number_of
+from kernels.planning.plan import Plan, number_of
 
 _PROGRAM = program("elementwise/map.cl")
 

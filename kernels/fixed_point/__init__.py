@@ -2,7 +2,7 @@
 
 from kernels.coded import general, one_launch, program
 from kernels.descriptors.fixed_point import Squash
-from kernels.plan import Plan
+from kernels.planning.plan import Plan
 
 _PROGRAM = program("fixed_point/squash.cl")
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from kernels.plan import Launch, Program
+from kernels.planning.plan import Launch, Program
 
 _F32 = Program(("gemm/gemm.cl",))
 _INT8 = Program(("gemm/gemm.cl",), ("-DINT8",))

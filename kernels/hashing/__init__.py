@@ -2,7 +2,7 @@
 
 from kernels.coded import general, one_launch, program
 from kernels.descriptors.hashing import Fingerprint, Uniform
-from kernels.plan import Plan
+from kernels.planning.plan import Plan
 
 _PROGRAM = program("hashing/hash.cl")
 _LONGEST_ROW = 28  # With its seed, 32 bytes. FarmHash has other formulas for longer keys.

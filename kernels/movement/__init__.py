@@ -4,7 +4,7 @@ import math
 
 from kernels.coded import general, one_launch, program
 from kernels.descriptors.movement import Gather, Join, Move
-from kernels.plan import Launch, Plan
+from kernels.planning.plan import Launch, Plan
 
 _PROGRAM = program("movement/move.cl")
 

@@ -1,10 +1,10 @@
 """Softmax and the norms."""
 
 from kernels.coded import coded, general, one_launch, program
-from kernels.declaration import ANY_TENSOR
 from kernels.descriptors.normalization import BatchNorm, Normalize
 from kernels.descriptors.tensor import DataType
-from kernels.plan import Plan, number_of
+from kernels.planning.kernel import ANY_TENSOR
+from kernels.planning.plan import Plan, number_of
 
 _PROGRAM = program("normalization/normalize.cl")
 _BATCH_NORM_TYPES = frozenset({DataType.F32, DataType.F16, DataType.U8, DataType.S16})

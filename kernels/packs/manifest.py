@@ -10,7 +10,6 @@ from typing import Any
 
 import msgspec
 
-from kernels.declaration import ANY_TENSOR, DIFFERENT_TYPES, Kernel
 from kernels.descriptors.lstm import LstmElt, LstmGemm
 from kernels.descriptors.matmul import Matmul
 from kernels.descriptors.tensor import DataType, Vocabulary
@@ -19,7 +18,8 @@ from kernels.errors import InputError
 from kernels.packs.folder import Pack
 from kernels.packs.formula import Formula, unknown
 from kernels.packs.recipe import Recipe, Variations, names_of
-from kernels.plan import Program
+from kernels.planning.kernel import ANY_TENSOR, DIFFERENT_TYPES, Kernel
+from kernels.planning.plan import Program
 
 FORMAT = 1  # A manifest may state it as `format`.
 
@@ -190,7 +190,7 @@ class _Entry:
             if name.startswith(("../", "/")):
                 raise ValueError(f"{source} is outside the pack's folder, and only that travels to workers")
             _known("file", [name], [file for file, _ in self._pack.files if file != self._file])
-            return Program((), options, self._pack.source(name), rehearsable=built_in)
+            return Program((), options, self._pack.source(name), can_warm_up=built_in)
 
 
 def split_options(text: str) -> tuple[str, ...]:

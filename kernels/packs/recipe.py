@@ -9,11 +9,11 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from kernels.declaration import Tunables, Value
 from kernels.descriptors.tensor import DataType, Packable, Vocabulary
 from kernels.devices import DeviceFacts
 from kernels.packs.formula import Formula, Values
-from kernels.plan import Argument, Launch, Plan, Program, number_of
+from kernels.planning.kernel import Tunables, Value
+from kernels.planning.plan import Argument, Launch, Plan, Program, number_of
 
 _C_TYPES = {DataType.F32: "float", DataType.F16: "half", DataType.BF16: "ushort"}
 _MOST_SETTINGS = 20_000
@@ -78,7 +78,7 @@ class Recipe(Struct, frozen=True, kw_only=True):
                 raise formula.fault(values, f"{problem}; use round_up(), or leave such sizes out with `when`")
         defines = self.tunables | {name: formula(values) for name, formula in self.defines.items()}
         options = (*(f"-D{name}={_for_c(value)}" for name, value in defines.items()), *self.program.options)
-        program = Program((), options, self.program.text, self.program.rehearsable)
+        program = Program((), options, self.program.text, self.program.can_warm_up)
 
         tables = {name: tuple(make()) for name, make in operation.tables().items() if name in self.arguments}
         buffers = operation.tensors().keys() | tables.keys()

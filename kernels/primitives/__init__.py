@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from kernels.declaration import ANY_TENSOR, DIFFERENT_TYPES, Kernel
 from kernels.descriptors.primitives.base import FEATURES, Primitive
 from kernels.descriptors.primitives.folds import BatchNormalization, LayerNormalization, Reduction, Softmax
 from kernels.descriptors.primitives.maps import Binary, Concat, Eltwise, Reorder, WeightedSum
 from kernels.descriptors.primitives.products import Convolution, FusedMatmul, InnerProduct
 from kernels.descriptors.primitives.sliding import Pool
 from kernels.descriptors.tensor import DataType
-from kernels.plan import Plan
+from kernels.planning.kernel import ANY_TENSOR, DIFFERENT_TYPES, Kernel
+from kernels.planning.plan import Plan
 from kernels.primitives import folds, maps, pooling, products
 from kernels.primitives.steps import Steps
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from kernels.descriptors.primitives.sliding import Pool, Slide
 from kernels.descriptors.tensor import DataType
-from kernels.plan import number_of
+from kernels.planning.plan import number_of
 from kernels.primitives.steps import TABLE, Steps
 
 

@@ -7,7 +7,7 @@ from functools import cache
 
 from kernels.descriptors.primitives.base import Apply, Combine, Function, Operator, Port, Primitive
 from kernels.descriptors.tensor import DataType, Role, Rounding, Tensor
-from kernels.plan import Argument, Launch, Plan, Program, number_of
+from kernels.planning.plan import Argument, Launch, Plan, Program, number_of
 from kernels.primitives.walks import Walk, through
 
 _RUN, _PIECE = 32, 256  # As in stream.cl and fold.cl.

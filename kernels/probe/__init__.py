@@ -3,7 +3,7 @@
 import numpy as np
 
 from kernels.errors import DriverError
-from kernels.plan import GROUP_SIZE, Launch, Plan, Program
+from kernels.planning.plan import GROUP_SIZE, Launch, Plan, Program
 from kernels.runtime.buffers import Image
 from kernels.runtime.device import Device
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import ClassVar, NamedTuple
 
 from kernels.devices import DeviceFacts
-from kernels.plan import number_of
+from kernels.planning.plan import number_of
 from kernels.products.method import SPLITS, Dispatch, Method, Setting, is_wide
 from kernels.products.product import Matrix, Product, ceil_div
 

@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from kernels.declaration import Kernel, Tunables
 from kernels.descriptors.tensor import Tensor
 from kernels.devices import MODEST_GPU, DeviceFacts
-from kernels.plan import Launch, Plan
+from kernels.planning.kernel import Kernel, Tunables
+from kernels.planning.plan import Launch, Plan
 from kernels.products.choice import method_for
 from kernels.products.method import Method, Setting, is_wide
 from kernels.products.product import Product

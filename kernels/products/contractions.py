@@ -11,7 +11,7 @@ from kernels import primitives
 from kernels.descriptors.primitives.products import Convolution, FusedMatmul, InnerProduct
 from kernels.descriptors.tensor import DataType
 from kernels.devices import DeviceFacts
-from kernels.plan import Plan
+from kernels.planning.plan import Plan
 from kernels.primitives import products as builders
 from kernels.primitives.steps import TABLE, Steps
 from kernels.primitives.walks import Walk

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from kernels.devices import DeviceFacts
-from kernels.plan import number_of
+from kernels.planning.plan import number_of
 from kernels.products.method import (
     SPLITS,
     Dispatch,

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from kernels.descriptors.tensor import DataType, Role, Tensor
 from kernels.devices import DeviceFacts
-from kernels.plan import Argument, Launch, Plan, Program, number_of
+from kernels.planning.plan import Argument, Launch, Plan, Program, number_of
 from kernels.products.product import Matrix, Product, Term, ceil_div
 
 Setting = Mapping[str, int]  # A value for each tunable.

@@ -6,12 +6,12 @@ from functools import partial
 from msgspec.structs import replace
 
 from kernels import rnn
-from kernels.declaration import Kernel
 from kernels.descriptors.rnn import Rnn
 from kernels.descriptors.tensor import DataType
 from kernels.devices import DeviceFacts
 from kernels.gemm import Block, parts_of
-from kernels.plan import Launch, Plan
+from kernels.planning.kernel import Kernel
+from kernels.planning.plan import Launch, Plan
 from kernels.products.composite import Products, cached_on_cpu, tuned_twin
 from kernels.products.product import Matrix, Product, Term
 

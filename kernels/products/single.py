@@ -5,12 +5,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from kernels.declaration import ANY_TENSOR, DIFFERENT_TYPES, Kernel
 from kernels.descriptors.lstm import LstmGemm
 from kernels.descriptors.matmul import Matmul
 from kernels.descriptors.tensor import DataType, Tensor
 from kernels.devices import MODEST_GPU, DeviceFacts
-from kernels.plan import Plan
+from kernels.planning.kernel import ANY_TENSOR, DIFFERENT_TYPES, Kernel
+from kernels.planning.plan import Plan
 from kernels.products.choice import METHODS, method_for
 from kernels.products.method import Method, Setting
 from kernels.products.product import FLOATS, Matrix, Product, Term

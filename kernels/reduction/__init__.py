@@ -5,7 +5,7 @@ import math
 from kernels.coded import coded, general, one_launch, program
 from kernels.descriptors.reduction import Reduce, TopK
 from kernels.descriptors.tensor import dense_strides
-from kernels.plan import Plan, number_of
+from kernels.planning.plan import Plan, number_of
 
 _PROGRAM = program("reduction/reduce.cl")
 

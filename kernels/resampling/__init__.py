@@ -3,7 +3,7 @@
 from kernels.coded import coded, general, one_launch
 from kernels.descriptors.resampling import Regions, Resize
 from kernels.images import image_entries, image_program
-from kernels.plan import Argument, Plan
+from kernels.planning.plan import Argument, Plan
 
 _PROGRAM = image_program("resampling/resample.cl")
 

@@ -1,10 +1,10 @@
 """Recurrent networks: a matrix product and an elementwise cell for each step."""
 
-from kernels.declaration import ANY_TENSOR, DIFFERENT_TYPES, Kernel
 from kernels.descriptors.rnn import Cell, Rnn
 from kernels.descriptors.tensor import DataType
 from kernels.errors import Unimplemented
-from kernels.plan import Plan
+from kernels.planning.kernel import ANY_TENSOR, DIFFERENT_TYPES, Kernel
+from kernels.planning.plan import Plan
 from kernels.rnn import backward, forward
 from kernels.rnn.network import Network
 

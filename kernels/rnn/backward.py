@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from kernels.descriptors.rnn import Cell, Direction
 from kernels.descriptors.tensor import DataType
 from kernels.gemm import Block, gemm
-from kernels.plan import Launch, number_of
+from kernels.planning.plan import Launch, number_of
 from kernels.rnn.network import PROGRAM, Network
 from kernels.rnn.stack import Stack
 

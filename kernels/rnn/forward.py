@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from kernels.descriptors.rnn import Cell, Direction
 from kernels.descriptors.tensor import DataType
-from kernels.plan import Argument, Launch, number_of
+from kernels.planning.plan import Argument, Launch, number_of
 from kernels.rnn.network import Network
 from kernels.rnn.stack import Stack
 

@@ -7,7 +7,7 @@ from kernels.descriptors.primitives.base import Port
 from kernels.descriptors.rnn import Rnn
 from kernels.descriptors.tensor import DataType, Role, Tensor
 from kernels.gemm import Block, gemm
-from kernels.plan import Argument, Launch, Plan, Program, number_of
+from kernels.planning.plan import Argument, Launch, Plan, Program, number_of
 from kernels.primitives.steps import Steps
 
 PROGRAM = Program(("codec.h", "rnn/rnn.h", "rnn/forward.cl", "rnn/backward.cl", "rnn/transfer.cl"))

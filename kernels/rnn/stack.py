@@ -2,7 +2,7 @@
 
 from kernels.descriptors.rnn import Direction
 from kernels.gemm import Block
-from kernels.plan import Argument, Launch
+from kernels.planning.plan import Argument, Launch
 from kernels.rnn.network import PROGRAM, Network
 
 

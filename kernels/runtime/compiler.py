@@ -9,7 +9,7 @@ import pyopencl as cl
 
 from kernels.devices import DeviceFacts
 from kernels.errors import DriverError
-from kernels.plan import Program, salt
+from kernels.planning.plan import Program, salt
 from kernels.runtime.cache import CacheFolder
 
 _LONGEST_LOG = 6000

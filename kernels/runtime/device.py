@@ -8,7 +8,7 @@ import pyopencl as cl
 from msgspec import Struct
 
 from kernels.errors import DriverError
-from kernels.plan import Launch, Plan, Program
+from kernels.planning.plan import Launch, Plan, Program
 from kernels.runtime.buffers import Buffers, Image
 from kernels.runtime.cache import CacheFolder
 from kernels.runtime.compiler import Compiler
@@ -25,17 +25,17 @@ _QUICKEST_COMPILE_NS = 10_000_000
 _KernelKey = tuple[Program, str, tuple[type | None, ...]]
 
 
-class Lap(Struct, frozen=True):
+class RunTime(Struct, frozen=True):
     """One run of a plan."""
 
     time_us: float
     host_clock: bool  # The device's own times were impossible.
 
 
-def lap_of(device_ns: int, host_ns: int, launches: int) -> Lap:
+def lap_of(device_ns: int, host_ns: int, launches: int) -> RunTime:
     """The launches ran one after another, inside the host's interval. The two clocks may drift a little."""
     possible = _IMPLAUSIBLE_NS * launches <= device_ns <= 1.1 * host_ns
-    return Lap((device_ns if possible else host_ns) / 1000, not possible)
+    return RunTime((device_ns if possible else host_ns) / 1000, not possible)
 
 
 def _key(launch: Launch) -> _KernelKey:
@@ -91,7 +91,7 @@ class Device:
         unused = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, 64)
         with driver_errors(f"the arguments of {launch.entry} do not fit its parameters: "):
             kernel.set_args(*(0 if scalar else unused for scalar in types))
-        if launch.program.rehearsable and launch.local_size:
+        if launch.program.can_warm_up and launch.local_size:
             cl.enqueue_nd_range_kernel(self._queue, kernel, launch.local_size, launch.local_size).wait()
         return kernel
 
@@ -101,7 +101,7 @@ class Device:
                 return BareBuffers(self._queue, images)
             return Buffers(self._queue, images, self.facts.alignment, self._rereader)
 
-    def execute(self, plan: Plan, buffers: Buffers) -> Lap:
+    def execute(self, plan: Plan, buffers: Buffers) -> RunTime:
         """Run a prepared plan, and wait for it."""
         with driver_errors():
             started = time.perf_counter_ns()

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from kernels.basics import mean_squared_error
-from kernels.declaration import ANY_TENSOR, Kernel
 from kernels.descriptors.tensor import DataType, Role, Tensor
 from kernels.descriptors.training import Method, Training
-from kernels.plan import Argument, Launch, Plan, Program
+from kernels.planning.kernel import ANY_TENSOR, Kernel
+from kernels.planning.plan import Argument, Launch, Plan, Program
 
 _PROGRAM = Program(("training/training.cl",))
 

@@ -3,7 +3,7 @@
 from kernels.coded import coded, general, one_launch
 from kernels.descriptors.windows import Convolution, Pooling, Slide
 from kernels.images import image_entries, image_program
-from kernels.plan import Plan, number_of
+from kernels.planning.plan import Plan, number_of
 
 _PROGRAM = image_program("windows/windows.cl")
 

@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 from kernels.descriptors.tensor import Operation
 from suites.benchdnn.driver import Dialect, Driver, Option, Settings
 from suites.benchdnn.registry import find_driver
-from suites.case import Bench, Finding
+from suites.model.case import Bench, Finding
 
 _ESCAPES = [quote(chr(code), safe=":+=") for code in range(128)]
 
@@ -88,7 +88,7 @@ class BenchdnnCase:
         return BenchdnnCase(self.driver, self.settings, self.driver.resized(self.descriptor, sizes))
 
     def run(self, bench: Bench) -> Finding:
-        from suites.problem import Problem
+        from suites.execution.problem import Problem
 
         return Problem(self.operation(), seed=self._nameless_id).run(bench)
 

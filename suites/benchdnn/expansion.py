@@ -13,8 +13,8 @@ from suites.benchdnn.case import BenchdnnCase
 from suites.benchdnn.driver import Dialect, Driver, Option, Settings, State, basic_regex, switch
 from suites.benchdnn.registry import KNOWN_NAMES
 from suites.benchdnn.tokens import Token
-from suites.case import Entry
-from suites.source import MOST_CASES
+from suites.model.case import Entry
+from suites.model.source import MOST_CASES
 
 # They steer benchdnn's own process, or pick among oneDNN's implementations.
 _INERT = {

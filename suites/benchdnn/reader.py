@@ -9,7 +9,7 @@ from suites.benchdnn.driver import Dialect
 from suites.benchdnn.expansion import Expansion
 from suites.benchdnn.registry import KNOWN_NAMES, find_driver, guess_driver, legacy_marker
 from suites.benchdnn.tokens import COMMAND_LINE, command_tokens
-from suites.source import Listed, Reading, Source
+from suites.model.source import Listed, Reading, Source
 
 _NOT_BATCHES = (
     ".md",

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suites.checking.pieces import multiplied
-from suites.checking.sharing import Pair, digest, shared
+from suites.checking.product_cache import Pair, digest, shared
 
 Array = NDArray[np.float64]
 

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from suites.case import Finding, Outcome
 from suites.checking.approx import Array
-from suites.checking.audit import MOST
+from suites.checking.comparison import MOST
 from suites.checking.patterns import Block, diagnose
-from suites.diagnosis import Diagnosis
+from suites.model.case import Finding, Outcome
+from suites.model.diagnosis import Diagnosis
 
 # NNAPI's absolute and relative tolerances, for f32 and for f16.
 STRICT = (1e-5, 5 * 2.0**-23)

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from kernels.descriptors.tensor import DataType, Role, Tensor
 from kernels.runtime.buffers import SMALL_BYTES, Image
+from suites.checking.checker import Arrays, Index
 from suites.checking.pieces import PIECE, assign, in_order, spans
 from suites.checking.storage import codes_of, numbers_of
-from suites.checking.tape import Arrays, Index
 
 _SMALLEST_BAND = 4096
 _LARGEST_BAND = 16 << 20
@@ -48,11 +48,13 @@ def has_numeric_poison(dtype: DataType) -> bool:
 
 
 class Memory:
-    """The buffers of one execution. Another `dose` gives other poison."""
+    """The buffers of one execution. Another `poison_set` gives other poison."""
 
-    def __init__(self, tensors: Mapping[str, Tensor], inputs: Arrays, alignment: int, dose: int = 0) -> None:
+    def __init__(
+        self, tensors: Mapping[str, Tensor], inputs: Arrays, alignment: int, poison_set: int = 0
+    ) -> None:
         self._tensors = tensors
-        self._poison = {name: _poison(t.dtype, i + dose) for i, (name, t) in enumerate(tensors.items())}
+        self._poison = {name: _poison(t.dtype, i + poison_set) for i, (name, t) in enumerate(tensors.items())}
         self.images: dict[str, Image] = {}
         self.outputs: dict[str, NDArray[Any]] = {}  # As `storage.held_as` holds them.
         self._codes: dict[str, NDArray[Any]] = {}  # The outputs' bits.

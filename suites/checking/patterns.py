@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suites.checking.approx import Array
-from suites.diagnosis import Diagnosis, Element, Pattern
+from suites.model.diagnosis import Diagnosis, Element, Pattern
 
 _WORST = 3
 _PICTURE = (8, 32)

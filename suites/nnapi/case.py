@@ -7,9 +7,9 @@ from pathlib import Path
 
 from kernels.descriptors.tensor import Operation
 from kernels.errors import InputError
-from suites.case import Bench, Entry, Finding, Outcome
+from suites.model.case import Bench, Entry, Finding, Outcome
+from suites.model.source import Listed, Reading, Source
 from suites.nnapi.model import Test, decode_test
-from suites.source import Listed, Reading, Source
 
 PREFIX = "nnapi/GeneratedTests."
 SUFFIX = ".mod.py"

@@ -5,13 +5,13 @@ from msgspec.structs import replace
 
 from kernels.descriptors.tensor import Operation
 from kernels.errors import Invalid
-from suites.case import Bench, Finding, Outcome, Phase
 from suites.checking.golden import Comparison
-from suites.machines import DeviceMachine, Machine, ReferenceMachine
+from suites.execution.runner import StrayStore
+from suites.graph.backends import DeviceMachine, Machine, ReferenceMachine
+from suites.model.case import Bench, Finding, Outcome, Phase
 from suites.nnapi.execution import Execution
 from suites.nnapi.goldens import compare
 from suites.nnapi.model import Test
-from suites.staging import StrayStore
 
 _BLAME = "so the fault is in the spec or in our reading of it"
 

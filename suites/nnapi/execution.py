@@ -6,7 +6,7 @@ import numpy as np
 
 from kernels.descriptors.coded import require
 from kernels.errors import Invalid, Unimplemented
-from suites.machines import Machine
+from suites.graph.backends import Machine
 from suites.nnapi.lowering import (
     arithmetic,
     control,

@@ -6,7 +6,7 @@ import numpy as np
 
 from kernels.descriptors.tensor import DataType
 from suites.checking.approx import Array
-from suites.checking.audit import MOST
+from suites.checking.comparison import MOST
 from suites.checking.golden import LOOSE, STRICT, Comparison, judged
 from suites.nnapi.lowering.values import Value
 from suites.nnapi.model import Life, Numbers, Operand, Test

@@ -15,7 +15,7 @@ from suites.benchdnn.driver import Dialect, Driver
 from suites.benchdnn.expansion import Expansion
 from suites.benchdnn.registry import DRIVERS
 from suites.benchdnn.tokens import Token
-from suites.case import Bench, Entry, Finding
+from suites.model.case import Bench, Entry, Finding
 from suites.programs.plain_drivers import driver_for
 
 # They bear on a real benchdnn's results, and name no file. --reset clears only the driver's.

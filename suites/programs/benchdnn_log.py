@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from suites.benchdnn.driver import Dialect
-from suites.case import Finding, Outcome
+from suites.model.case import Finding, Outcome
 from suites.programs.batches import ProgramCase
 from suites.programs.messages import with_output
 from suites.programs.transcript import Transcript

@@ -12,7 +12,7 @@ from urllib.parse import quote, unquote
 from xml.etree import ElementTree
 
 from kernels.errors import Unimplemented
-from suites.case import Bench, Finding, Outcome
+from suites.model.case import Bench, Finding, Outcome
 from suites.programs.messages import with_output
 from suites.programs.transcript import Transcript, clipped
 

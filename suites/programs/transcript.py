@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from typing import ClassVar
 
-from suites.case import Finding, Outcome
+from suites.model.case import Finding, Outcome
 
 _KEPT_BYTES = 4096  # Of each end of a case's output.
 _LONGEST_LINE = 1 << 16

@@ -11,21 +11,21 @@ from kernels.descriptors.matmul import Matmul
 from kernels.descriptors.normalization import BatchNorm
 from kernels.descriptors.rnn import Rnn
 from kernels.descriptors.training import Training
-from suites.checking.fill import Draw
-from suites.checking.tape import Arrays, Tape
+from suites.checking.checker import Arrays, Checker
+from suites.checking.random_data import RandomStream
 from suites.references import basics, batch_norm, lstm, matmul, primitives, rnn, training
 
 
 class Reference(Struct, frozen=True):
     """Each function takes the operation's descriptor first."""
 
-    fill: Callable[[Any, Draw], Arrays]
-    run: Callable[[Any, Tape], None]
+    fill: Callable[[Any, RandomStream], Arrays]
+    run: Callable[[Any, Checker], None]
     may_degenerate: Callable[[Any], bool] = lambda _: False  # Whether one draw might prove too little.
     # Where one term of a sum is within the bound: more data, whose sums are exact.
-    exact_fill: Callable[[Any, Draw], Arrays | None] = lambda _, __: None
+    exact_fill: Callable[[Any, RandomStream], Arrays | None] = lambda _, __: None
     # Where the given data keeps integers small, so that the result tells: more, of their whole range.
-    wide_fill: Callable[[Any, Arrays, Draw], Arrays | None] = lambda *_: None
+    wide_fill: Callable[[Any, Arrays, RandomStream], Arrays | None] = lambda *_: None
 
 
 REFERENCES = {

@@ -8,16 +8,16 @@ from numpy.typing import NDArray
 from kernels.descriptors.normalization import PARAMETERS, BatchNorm
 from kernels.descriptors.tensor import Rounding
 from suites.checking.approx import Approx, sqrt
-from suites.checking.fill import Draw
+from suites.checking.checker import Arrays, Checker
 from suites.checking.quantized import Quantized
-from suites.checking.tape import Arrays, Tape
+from suites.checking.random_data import RandomStream
 from suites.references.coded.codec import encode, scale_of
 
 # Beyond so many steps of a quantised type, f32 leaves too many roundings in doubt.
 _MOST_STEPS = 2047
 
 
-def fill(norm: BatchNorm, draw: Draw) -> Arrays:
+def fill(norm: BatchNorm, draw: RandomStream) -> Arrays:
     """A quantised input has both of its extremes."""
     src = norm.src
     inputs: dict[str, NDArray[Any]] = {"src": encode(draw.reals(src.shape), src.codec)}
@@ -34,9 +34,9 @@ def fill(norm: BatchNorm, draw: Draw) -> Arrays:
     return inputs
 
 
-def run(norm: BatchNorm, tape: Tape) -> None:
+def run(norm: BatchNorm, checker: Checker) -> None:
     def decoded(name: str) -> Approx:
-        codec, stored = norm.sources()[name].codec, tape.read(name)
+        codec, stored = norm.sources()[name].codec, checker.read(name)
         along_channels = stored.reshape(-1, *[1] * (len(norm.layout) - 1 - norm.layout.index("c")))
         value = Approx((stored if name == "src" else along_channels) - codec.zero)
         return value if codec.scale == 1 else value * scale_of(codec)
@@ -45,8 +45,8 @@ def run(norm: BatchNorm, tape: Tape) -> None:
     m = gamma / sqrt(variance + float(np.float32(norm.eps)))
     y, codec = m * decoded("src") + (beta - m * mean), norm.dst.codec
     if codec.dtype.is_integer:
-        tape.expect(
+        checker.expect(
             "dst", (), Quantized(y / scale_of(codec), 1.0, codec.zero, Rounding.NEAREST_AWAY, codec.dtype)
         )
     else:
-        tape.expect("dst", (), y)
+        checker.expect("dst", (), y)

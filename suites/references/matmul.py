@@ -8,10 +8,10 @@ import numpy as np
 from kernels.descriptors.matmul import Matmul
 from kernels.descriptors.tensor import DataType, Role
 from suites.checking.approx import THIN, Array, Factor, Sum
-from suites.checking.fill import Draw, random_inputs
+from suites.checking.checker import Arrays, Checker, Index
 from suites.checking.pieces import PIECE, summed
-from suites.checking.sharing import Pair
-from suites.checking.tape import Arrays, Index, Tape
+from suites.checking.product_cache import Pair
+from suites.checking.random_data import RandomStream, random_inputs
 
 _CHUNK = 1 << 22  # Elements of src or dst that are held in float64 at once.
 # Beyond these depths the smallest random term nears the bound, or the spacing of the result's type.
@@ -19,11 +19,11 @@ _DEEP = {DataType.F32: 4096, DataType.F16: 4096, DataType.BF16: 256}
 _UNPAIRED = 16
 
 
-def fill(matmul: Matmul, draw: Draw) -> Arrays:
+def fill(matmul: Matmul, draw: RandomStream) -> Arrays:
     return random_inputs(matmul.tensors(), draw)
 
 
-def exact_fill(matmul: Matmul, draw: Draw) -> Arrays | None:
+def exact_fill(matmul: Matmul, draw: RandomStream) -> Arrays | None:
     """Terms of ±1. All but a few cancel in pairs that lie far apart, so that any type holds the result."""
     depth = matmul.depth
     if not _DEEP[matmul.dst.dtype] < depth < 2**24:
@@ -36,26 +36,28 @@ def exact_fill(matmul: Matmul, draw: Draw) -> Arrays | None:
     return inputs
 
 
-def run(matmul: Matmul, tape: Tape) -> None:
+def run(matmul: Matmul, checker: Checker) -> None:
     rows, columns = matmul.dst.shape[-2:]
     is_thin = min(rows, columns) <= THIN and max(rows, columns) * matmul.depth > PIECE
     for matrices, height in _chunks(matmul):
-        weights = None if is_thin else Factor(_read(tape, "wei", matrices))
+        weights = None if is_thin else Factor(_read(checker, "wei", matrices))
         for first in range(0, rows, height):
             index = (*matrices, slice(first, first + height))
             total = (
-                Sum().product(_read(tape, "src", index), weights) if weights else _thin(matmul, tape, index)
+                Sum().product(_read(checker, "src", index), weights)
+                if weights
+                else _thin(matmul, checker, index)
             )
             if matmul.bias:
-                total.add(_read(tape, "bias", index))
-            tape.expect("dst", index, total.total(tape.exact))
+                total.add(_read(checker, "bias", index))
+            checker.expect("dst", index, total.total(checker.exact))
 
 
-def _thin(matmul: Matmul, tape: Tape, index: Index) -> Sum:
+def _thin(matmul: Matmul, checker: Checker, index: Index) -> Sum:
     """It reads the factors a part of the depth at a time."""
 
     def factors(span: slice) -> tuple[Array, Array]:
-        return _read(tape, "src", (*index, span)), _read(tape, "wei", (*index[:-1], span))
+        return _read(checker, "src", (*index, span)), _read(checker, "wei", (*index[:-1], span))
 
     def terms(span: slice) -> Pair:
         src, wei = factors(span)
@@ -78,9 +80,9 @@ def _chunks(matmul: Matmul) -> Iterator[tuple[Index, int]]:
         yield (*index, *[slice(None)] * (len(batch) - outer)), max(1, _CHUNK // width)
 
 
-def _read(tape: Tape, name: str, index: Index) -> Array:
+def _read(checker: Checker, name: str, index: Index) -> Array:
     """As dst's `index` sees the tensor: an axis of size 1 broadcasts."""
-    sized = zip(index, tape.tensors[name].shape, strict=False)
-    return tape.read(
+    sized = zip(index, checker.tensors[name].shape, strict=False)
+    return checker.read(
         name, *(i if size > 1 else 0 if isinstance(i, int) else slice(None) for i, size in sized)
     )

@@ -19,7 +19,7 @@ from pathlib import Path
 from kernels.errors import Invalid, Unimplemented
 from suites.benchdnn.lowering import exemptions
 from suites.benchdnn.reader import read_file
-from suites.source import Reading
+from suites.model.source import Reading
 
 SAMPLE, SEED = 500, 1
 WHOLE = re.compile(r"_smoke$|_(lstm|gru)_ci$")

@@ -18,8 +18,8 @@ import numpy as np
 
 from farm.tuning.store import FileStore
 from suites.catalog import open_source, parse_case
-from suites.context import Context
-from suites.source import Reading
+from suites.model.context import Context
+from suites.model.source import Reading
 from tests.benchmarks.stopwatch import Stopwatch, view
 
 SQUARE = "benchdnn/current/matmul/f32/4096x4096:4096x4096/name=square"

@@ -19,8 +19,8 @@ from pathlib import Path
 
 from farm.local.machine import all_units, discover
 from farm.targets import matching
-from suites.case import Outcome
 from suites.catalog import BUILT_IN
+from suites.model.case import Outcome
 from tests.benchmarks.mutation_sites import in_order, mutants, places_of, reach_of
 from tests.benchmarks.mutation_trials import Errand, results_of
 

@@ -12,10 +12,10 @@ from typing import NamedTuple
 from unittest import mock
 
 from kernels.errors import ClfarmError, DriverError, Unsupported
-from kernels.plan import Program
+from kernels.planning.plan import Program
 from kernels.runtime.cache import CacheFolder
-from suites.case import Outcome, Phase
 from suites.catalog import parse_case
+from suites.model.case import Outcome, Phase
 from tests.support.bench import LocalBench
 
 # Deadlines count a process's own seconds on the cores, so that a busy machine causes no timeout.
@@ -26,7 +26,13 @@ _SIMULATED_FLOPS, _SIMULATED_BYTES, _SIMULATED_ITEMS = 100_000, 400_000, 20_000
 # Its processes start from a copy of one that has imported all this, and has loaded no driver.
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(
-    [__name__, "kernels.library", "kernels.runtime.device", "suites.problem", "suites.operations.checking"]
+    [
+        __name__,
+        "kernels.selection.library",
+        "kernels.runtime.device",
+        "suites.execution.problem",
+        "suites.builtin.operations.checking",
+    ]
 )
 
 

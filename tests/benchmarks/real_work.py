@@ -30,7 +30,7 @@ def bare_loop(index, *sources):
 
     from kernels.errors import ClfarmError
     from suites import catalog
-    from suites.source import Reading
+    from suites.model.source import Reading
     from tests.support.bench import LocalBench
 
     bench = LocalBench.on(SimpleNamespace(index=int(index)), folders.caches() / "bare-loop")

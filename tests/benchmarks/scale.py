@@ -13,7 +13,7 @@ import time
 
 import msgspec
 
-from suites.case import Finding, Outcome
+from suites.model.case import Finding, Outcome
 from tests.benchmarks import rig
 from tests.support.command import wait_for
 from tests.support.records import unit

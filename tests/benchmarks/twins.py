@@ -9,8 +9,8 @@ import re
 import numpy as np
 
 from kernels.descriptors.tensor import Role
-from kernels.library import built_in
-from kernels.selector import select
+from kernels.selection.library import built_in
+from kernels.selection.selector import select
 from tests.benchmarks.stopwatch import Stopwatch
 from tests.support.bench import cases_of
 

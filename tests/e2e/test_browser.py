@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from farm.cli.browsing import browser_of
 from farm.request import Spread
-from suites.case import Finding, Outcome
+from suites.model.case import Finding, Outcome
 from tests.support import records
 from tests.support.histories import PASS, TAIL, history_in, store
 from tests.support.packs import write_pack

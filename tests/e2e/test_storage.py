@@ -9,8 +9,8 @@ import pytest
 
 from farm.history import History, database
 from kernels.errors import FarmError
-from suites.case import Outcome
-from suites.context import Context
+from suites.model.case import Outcome
+from suites.model.context import Context
 from tests.support import records
 from tests.support.command import read_json, wait_for
 from tests.support.farm import await_workers, many_cases, stored

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from farm.request import Spread
 from kernels.errors import InputError
-from suites.case import Finding, Outcome
+from suites.model.case import Finding, Outcome
 from tests.support import records
 from tests.support.histories import FAIL, PASS, clfarm, history_in, store, timed
 

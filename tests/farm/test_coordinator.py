@@ -11,8 +11,8 @@ from farm.coordinator import Coordinator
 from farm.history import History
 from farm.records import PlannedCase, Target
 from farm.request import Request, Selection
-from suites.case import Finding, Outcome
-from suites.context import Context
+from suites.model.case import Finding, Outcome
+from suites.model.context import Context
 from suites.programs.program import Kind
 from tests.support import records
 from tests.support.command import wait_for

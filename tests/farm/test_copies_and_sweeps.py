@@ -14,8 +14,8 @@ from farm.hub.questions import inbox
 from farm.judging import judge
 from farm.lanes import lanes_of
 from farm.records import PlannedCase, Target
-from suites.case import Outcome
-from suites.context import Context, Mode
+from suites.model.case import Outcome
+from suites.model.context import Context, Mode
 from tests.support import records
 
 

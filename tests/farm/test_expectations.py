@@ -6,8 +6,8 @@ from farm.records import Verdict
 from farm.scoreboard import Score
 from farm.triage.baselines import write_baselines
 from kernels.errors import InputError
-from suites.case import Outcome
-from suites.expected import Expected, scopes_of
+from suites.model.case import Outcome
+from suites.model.expectations import Expected, scopes_of
 from tests.support.records import facts, result, unit
 
 PASS, FAIL, CRASH = Outcome.PASS, Outcome.FAIL, Outcome.CRASH

@@ -4,8 +4,8 @@ import pytest
 
 from farm.history import History, schema
 from kernels.errors import FarmError, InputError
-from suites.case import Outcome
-from suites.context import Context
+from suites.model.case import Outcome
+from suites.model.context import Context
 from tests.support import records
 
 

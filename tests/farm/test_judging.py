@@ -1,7 +1,7 @@
 import pytest
 
 from farm.judging import exit_status, wants_another
-from suites.case import Outcome
+from suites.model.case import Outcome
 from tests.support.records import result
 
 

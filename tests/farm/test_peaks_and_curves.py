@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from suites.case import Curve, Finding, Outcome, Timing
+from suites.model.case import Curve, Finding, Outcome, Timing
 from tests.support import records
 from tests.support.histories import clfarm, history_in, store
 

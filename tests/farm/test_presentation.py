@@ -8,7 +8,7 @@ from farm.reports.junit import junit_lines
 from farm.request import Spread
 from farm.scoreboard import Scoreboard
 from farm.targets import targets_of
-from suites.case import Outcome
+from suites.model.case import Outcome
 from tests.support import records
 from workers.protocol import Pulse, State
 

@@ -11,8 +11,8 @@ from farm.plans import plan_of
 from farm.worker_config import read_config
 from farm.workload import loads_of
 from kernels.errors import InputError
+from suites.model.skips import Skipper, read_skips
 from suites.programs.program import Kind
-from suites.skips import Skipper, read_skips
 from tests.support import records
 from workers.protocol import Pulse, State
 from workers.roster import Member

@@ -9,7 +9,7 @@ from farm.expectations import read_baseline
 from farm.records import Verdict
 from farm.reports.deqp import status
 from kernels.errors import InputError
-from suites.case import Finding, Outcome
+from suites.model.case import Finding, Outcome
 from tests.support import records
 from tests.support.chromium import chromium, find_chromium
 from tests.support.histories import FAIL, PASS, TAIL, clfarm, history_in, store, timed

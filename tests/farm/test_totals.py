@@ -11,7 +11,7 @@ from farm.history import History, schema, totals
 from farm.history.copying import mark_of, pack, unpack
 from farm.history.pruning import prune
 from farm.scoreboard import Scoreboard
-from suites.case import Curve, Finding, Outcome
+from suites.model.case import Curve, Finding, Outcome
 from tests.support import records
 from tests.support.histories import FAIL, PASS, TAIL, clfarm, history_in, store, timed
 

@@ -10,9 +10,9 @@ from farm.triage.blame import blame
 from farm.triage.grouping import groups_of
 from farm.triage.origins import trace
 from farm.triage.traits import Traits, separation
-from suites.case import Finding, Outcome
 from suites.catalog import parse_case
-from suites.context import Context
+from suites.model.case import Finding, Outcome
+from suites.model.context import Context
 from tests.support.histories import FAIL, PASS, store
 from tests.support.records import result, run, unit
 

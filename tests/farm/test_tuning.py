@@ -9,8 +9,8 @@ from farm.contexts import read_context
 from farm.tuning.meeting import Placing
 from farm.tuning.race import Race
 from farm.tuning.store import FileStore, ServerStore
-from kernels.tunings import Tuning
-from suites.case import Finding, Outcome, Timing
+from kernels.selection.tunings import Tuning
+from suites.model.case import Finding, Outcome, Timing
 from tests.support.bench import cases_of
 from tests.support.packs import write_pack
 from tests.support.records import facts, unit

@@ -4,8 +4,8 @@ import pytest
 
 from farm.contexts import read_context
 from kernels.errors import DriverError
-from suites.case import Outcome
 from suites.catalog import parse_case
+from suites.model.case import Outcome
 from tests.support.bench import cases_of
 from tests.support.packs import write_pack
 

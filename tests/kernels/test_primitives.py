@@ -8,19 +8,19 @@ from msgspec.structs import replace
 from kernels.descriptors.primitives.base import Port
 from kernels.descriptors.tensor import Rounding
 from kernels.errors import Unsupported
-from kernels.selector import Candidate
-from suites.benchdnn import built_in
+from kernels.selection.selector import Candidate
 from suites.benchdnn.reader import read_file
-from suites.case import Outcome
-from suites.diagnosis import Pattern
-from suites.source import Reading
+from suites.builtin import primitives
+from suites.model.case import Outcome
+from suites.model.diagnosis import Pattern
+from suites.model.source import Reading
 from tests.support.bench import cases_of
 
 
-@pytest.mark.parametrize("batch", sorted(path.stem for path in built_in.FOLDER.glob("*.batch")))
+@pytest.mark.parametrize("batch", sorted(path.stem for path in primitives.FOLDER.glob("*.batch")))
 def test_the_built_in_cases_pass(bench, batch):
     found = {}
-    for entry in read_file(built_in.FOLDER / f"{batch}.batch", Reading()):
+    for entry in read_file(primitives.FOLDER / f"{batch}.batch", Reading()):
         try:
             found[entry.case.id] = entry.case.run(bench)
         except Unsupported:

@@ -4,11 +4,11 @@ import itertools
 
 import pytest
 
-from kernels.library import built_in
 from kernels.products.choice import BLOCKED
-from kernels.selector import select
+from kernels.selection.library import built_in
+from kernels.selection.selector import select
 from suites.catalog import parse_case
-from suites.context import Context
+from suites.model.context import Context
 from tests.support.bench import cases_of
 from tests.support.records import facts
 

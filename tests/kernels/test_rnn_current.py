@@ -7,8 +7,8 @@ import pytest
 
 from kernels.errors import Invalid
 from suites.benchdnn.reader import read_file
-from suites.case import Outcome
-from suites.source import Reading
+from suites.model.case import Outcome
+from suites.model.source import Reading
 from tests.support.bench import cases_of
 
 LSTM = "--alg=VANILLA_LSTM"

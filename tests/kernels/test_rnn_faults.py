@@ -2,7 +2,7 @@
 
 import pytest
 
-from suites.case import Outcome
+from suites.model.case import Outcome
 from tests.support.bench import cases_of
 
 SIZES = "l1t1mb1sic1 l1t1mb2sic2 l2t2mb3sic2 l2t3mb5sic19"

@@ -3,11 +3,11 @@ from msgspec.structs import replace
 
 from farm.contexts import read_context
 from kernels.errors import Unimplemented, Unsupported
-from kernels.library import built_in
 from kernels.runtime.device import lap_of
-from kernels.selector import rank, select
+from kernels.selection.library import built_in
+from kernels.selection.selector import rank, select
 from suites.catalog import open_source, parse_case
-from suites.source import Reading
+from suites.model.source import Reading
 from tests.support.bench import cases_of
 from tests.support.packs import write_pack
 from tests.support.records import facts
@@ -38,7 +38,7 @@ def test_the_suites_expectations_hold_for_devices_that_we_do_not_have(device):
 )
 def test_the_suite_notices_a_wrong_boundary_or_dispatch(monkeypatch, change, message):
     kernels = [replace(k, **change) if k.name == "lstm_gemv_subgroup" else k for k in built_in()]
-    monkeypatch.setattr("kernels.library.built_in", lambda: kernels)
+    monkeypatch.setattr("kernels.selection.library.built_in", lambda: kernels)
     assert message in next(parse_case("selector/lstm_gemm/f32/b1i64h3").surprises(WITH_SUBGROUPS))
 
 

@@ -9,8 +9,8 @@ import pytest
 from kernels.devices import DeviceFacts
 from kernels.errors import InputError, Invalid
 from kernels.runtime.buffers import Buffers
-from suites.case import Outcome
 from suites.catalog import BUILT_IN, parse_case
+from suites.model.case import Outcome
 from suites.references import training as reference
 
 

@@ -5,8 +5,8 @@ from msgspec.structs import replace
 
 from farm.contexts import read_context
 from kernels.errors import InputError
-from kernels.selector import Candidate
-from kernels.tunings import Tuning, problem_of
+from kernels.selection.selector import Candidate
+from kernels.selection.tunings import Tuning, problem_of
 from suites.catalog import parse_case
 from tests.support.bench import cases_of
 from tests.support.packs import write_pack

@@ -18,7 +18,7 @@ from pathlib import Path
 from kernels.errors import ClfarmError
 from suites import catalog
 from suites.benchdnn.registry import DRIVERS
-from suites.source import Reading
+from suites.model.source import Reading
 
 PIECE = re.compile(r"\w+|\s+|.")
 ODDITIES = [

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from kernels.errors import InputError
 from suites import catalog
 from suites.benchdnn.reader import read_file
-from suites.case import Sized
-from suites.source import Reading
+from suites.model.case import Sized
+from suites.model.source import Reading
 from tests.support.bench import cases_of
 
 LISTS = {"dt": ("f32", "f16", "bf16"), "stag": ("any", "ab", "ba"), "wtag": ("any", "ab", "ba")}

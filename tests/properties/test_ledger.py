@@ -6,7 +6,7 @@ from unittest import mock
 from hypothesis import given
 from hypothesis import strategies as st
 
-from suites.case import Finding, Outcome
+from suites.model.case import Finding, Outcome
 from workers import ledger as ledger_module
 from workers.ledger import Ledger
 from workers.protocol import Closed, Report

@@ -9,7 +9,7 @@ from kernels.errors import Invalid, Unimplemented
 from suites.benchdnn.case import parse_id
 from suites.benchdnn.reader import read_file
 from suites.benchdnn.registry import DRIVERS
-from suites.source import Reading
+from suites.model.source import Reading
 from tests.support.bench import cases_of
 
 NAMES = sorted({name for name, _ in DRIVERS})

@@ -8,10 +8,10 @@ import pytest
 from kernels.descriptors.tensor import DataType, Role, Rounding, Tensor
 from kernels.errors import CheckerError
 from suites.checking.approx import Approx, Factor, Sum
-from suites.checking.audit import Audit, Tally
-from suites.checking.fill import Draw
+from suites.checking.comparison import DeviceChecker, Tally
 from suites.checking.memory import Memory
 from suites.checking.quantized import Quantized
+from suites.checking.random_data import RandomStream
 
 ORDERS = {
     "in turn": lambda terms: np.cumsum(terms, axis=1, dtype=np.float32)[:, -1],
@@ -22,7 +22,7 @@ ORDERS = {
 
 
 def dot_products(depth):
-    draw = Draw("bounds", depth)
+    draw = RandomStream("bounds", depth)
     a, b = draw.reals((500, depth)), draw.reals((depth, 1))
     return a * b.T, Sum().product(a.astype(np.float64), Factor(b.astype(np.float64))).total()[:, 0]
 
@@ -56,7 +56,7 @@ def test_an_exact_tie_must_round_as_defined_and_a_doubtful_one_may_go_either_way
 
 
 def test_data_is_the_same_in_every_release():
-    assert Draw("seed", 0).integers((6,), 0, 99).tolist() == [25, 87, 68, 81, 90, 18]
+    assert RandomStream("seed", 0).integers((6,), 0, 99).tolist() == [25, 87, 68, 81, 90, 18]
 
 
 @pytest.mark.parametrize(("poles", "proves"), [(0, True), (1, True), (3, False), (100, False)])
@@ -65,6 +65,6 @@ def test_a_few_elements_at_a_pole_leave_the_others_their_proof(poles, proves):
     memory = Memory(tensors, {"dst": np.ones(100)}, 64)
     memory.take_back({"dst": memory.images["dst"].data})
     bounds = np.where(np.arange(100) < poles, 50.0, 1e-6)
-    Audit(tensors, {}, memory, tally).expect("dst", (), Approx(np.ones(100), bounds))
+    DeviceChecker(tensors, {}, memory, tally).expect("dst", (), Approx(np.ones(100), bounds))
     with nullcontext() if proves else pytest.raises(CheckerError, match="too large"):
         assert tally.conclude() == []

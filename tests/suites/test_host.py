@@ -1,6 +1,6 @@
 import pytest
 
-from suites.host import host_memory
+from suites.model.host import host_memory
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from kernels.errors import Invalid, Unimplemented
-from suites.case import Outcome
 from suites.catalog import open_source
-from suites.source import Reading
+from suites.model.case import Outcome
+from suites.model.source import Reading
 
 SPECS = Path(__file__).with_name("specs")
 

@@ -4,10 +4,10 @@ import pytest
 
 from kernels.descriptors.coded import CodedOperation
 from kernels.errors import CheckerError, InputError, Invalid
-from suites.case import Outcome, Sized
+from suites.builtin.operations.families import FAMILIES
 from suites.catalog import open_source, parse_case
-from suites.operations.families import FAMILIES
-from suites.source import Reading
+from suites.model.case import Outcome, Sized
+from suites.model.source import Reading
 
 OWN = [entry.case for entry in open_source("operations", Reading())[0]]
 

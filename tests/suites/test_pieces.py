@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from kernels.descriptors.tensor import DataType, Role, Tensor
-from kernels.plan import Launch, Plan, Program
-from suites.case import Outcome
+from kernels.planning.plan import Launch, Plan, Program
 from suites.checking import pieces
-from suites.checking.fill import Draw
 from suites.checking.pieces import PIECE
+from suites.checking.random_data import RandomStream
 from suites.checking.storage import codes_of, held_as
-from suites.staging import Stage, StrayStore
+from suites.execution.runner import Stage, StrayStore
+from suites.model.case import Outcome
 from tests.support.bench import cases_of
 
 
@@ -24,7 +24,7 @@ def _threads(request):
 
 
 def test_a_large_draw_is_one_stream_and_the_next_goes_on_from_it():
-    count, draw = 2 * PIECE + 3, Draw("seed", 0)
+    count, draw = 2 * PIECE + 3, RandomStream("seed", 0)
     generator = np.random.PCG64(int.from_bytes(hashlib.sha256(b"seed 0").digest()[:16]))
     for size, low, high in (
         (count, -100, 27),
@@ -38,7 +38,7 @@ def test_a_large_draw_is_one_stream_and_the_next_goes_on_from_it():
 
 @pytest.mark.parametrize("dtype", [DataType.F32, DataType.F16, DataType.BF16, DataType.F8_E4M3])
 def test_a_large_array_is_stored_as_its_rows_are(dtype):
-    numbers = Draw("seed", 0).reals((5, PIECE // 2 + 1))
+    numbers = RandomStream("seed", 0).reals((5, PIECE // 2 + 1))
     rows = [codes_of(held_as(row, dtype), dtype) for row in numbers]
     assert np.array_equal(codes_of(held_as(numbers, dtype), dtype), rows)
 
@@ -46,7 +46,8 @@ def test_a_large_array_is_stored_as_its_rows_are(dtype):
 @pytest.mark.parametrize(("rows", "columns"), [(301, 1000), (1000, 301)])
 def test_a_shared_product_is_the_whole_one(rows, columns):
     a, b = (
-        Draw("seed", 0).integers(shape, -9, 9).astype(float) for shape in ((2, rows, 99), (1, 99, columns))
+        RandomStream("seed", 0).integers(shape, -9, 9).astype(float)
+        for shape in ((2, rows, 99), (1, 99, columns))
     )
     assert np.array_equal(pieces.multiplied(a, b), a @ b)
 

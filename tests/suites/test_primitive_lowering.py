@@ -6,13 +6,13 @@ import pytest
 from farm.triage.traits import traits_of
 from kernels.descriptors.matmul import Matmul
 from kernels.errors import InputError, Invalid, Unimplemented
-from suites.benchdnn import built_in
 from suites.benchdnn.case import parse_id
+from suites.builtin import primitives
 from suites.checking.memory import Memory
 from tests.support.bench import cases_of
 from tests.support.references import inputs_of, outputs_of
 
-BUILT_IN = [entry.case for source in built_in.sources() for entry in source]
+BUILT_IN = [entry.case for source in primitives.sources() for entry in source]
 
 
 def one(command):

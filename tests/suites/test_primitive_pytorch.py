@@ -8,7 +8,7 @@ import pytest
 
 from kernels.errors import Invalid
 from suites.benchdnn.reader import read_file
-from suites.source import Reading
+from suites.model.source import Reading
 from tests.support.bench import cases_of
 from tests.support.references import inputs_of, outputs_of
 

@@ -7,11 +7,11 @@ import pytest
 
 from kernels.errors import InputError
 from suites.benchdnn.reader import read_command
-from suites.case import Outcome
+from suites.model.case import Outcome
+from suites.model.source import Reading
 from suites.programs import batches, gtest
 from suites.programs.benchdnn_log import BenchdnnTranscript
 from suites.programs.messages import signature, with_output
-from suites.source import Reading
 from tests.support.programs import cases_of
 
 

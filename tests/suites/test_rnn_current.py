@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from kernels.errors import Invalid, Unimplemented
-from suites.checking.fill import Draw
-from suites.checking.tape import Rehearsal
+from suites.checking.checker import DryRun
+from suites.checking.random_data import RandomStream
 from suites.references import rnn as reference
 from tests.support.bench import cases_of
 
@@ -18,13 +18,13 @@ def operation(options):
 def rehearsed(options):
     """The inputs and the reference's outputs, each of the first layer and direction or of the first step."""
     rnn = operation(options)
-    inputs = reference.fill(rnn, Draw(options, 0))
-    tape = Rehearsal(rnn.tensors(), inputs)
-    reference.run(rnn, tape)
+    inputs = reference.fill(rnn, RandomStream(options, 0))
+    checker = DryRun(rnn.tensors(), inputs)
+    reference.run(rnn, checker)
     first = {"layer": (0, 0), "time": (0,), "column": ()}
     return {
         name: array.astype(np.float64)[first[rnn.tensors()[name].axes[0]]]
-        for name, array in (inputs | tape.outputs).items()
+        for name, array in (inputs | checker.outputs).items()
     }
 
 

@@ -5,8 +5,8 @@ import pytest
 from msgspec.structs import replace
 
 from kernels.descriptors.rnn import Activation, Cell, Direction, Rnn
-from suites.checking.fill import Draw
-from suites.checking.tape import Rehearsal
+from suites.checking.checker import DryRun
+from suites.checking.random_data import RandomStream
 from suites.references import rnn as reference
 
 CELLS = [(Cell.VANILLA, activation) for activation in Activation] + [
@@ -16,14 +16,15 @@ STEP = 1e-6
 
 
 def outputs(rnn, inputs):
-    tape = Rehearsal(rnn.tensors(), inputs)
-    reference.run(rnn, tape)
-    return tape.outputs
+    checker = DryRun(rnn.tensors(), inputs)
+    reference.run(rnn, checker)
+    return checker.outputs
 
 
 def check_gradients(rnn):
     inputs = {
-        name: array.astype(np.float64) for name, array in reference.fill(rnn, Draw("gradients", 0)).items()
+        name: array.astype(np.float64)
+        for name, array in reference.fill(rnn, RandomStream("gradients", 0)).items()
     }
     gradients = outputs(rnn, inputs)
     forward = replace(rnn, backward=False)

@@ -8,8 +8,8 @@ import re
 import numpy as np
 import pytest
 
-from suites.checking.fill import Draw
-from suites.checking.tape import Rehearsal
+from suites.checking.checker import DryRun
+from suites.checking.random_data import RandomStream
 from suites.references import rnn as reference
 from tests.support.bench import cases_of
 
@@ -54,9 +54,9 @@ def test_outputs_and_gradients_agree(cell, direction, descriptor):
     if cell == PROJECTED:
         dialect, descriptor = "current", f"{descriptor}dhc9dic{re.search('sic(.)', descriptor)[1]}"
     [case] = cases_of(f"--rnn {cell} --direction={direction} --prop=BWD_DW {descriptor}", dialect)
-    inputs = reference.fill(case.operation(), Draw(case.id, 0))
-    tape = Rehearsal(case.operation().tensors(), inputs)
-    reference.run(case.operation(), tape)
+    inputs = reference.fill(case.operation(), RandomStream(case.id, 0))
+    checker = DryRun(case.operation().tensors(), inputs)
+    reference.run(case.operation(), checker)
 
     size = {key: int(number) for key, number in re.findall(r"([a-z]+)(\d+)", descriptor)}
     given = {n: torch.tensor(array, dtype=torch.float64, requires_grad=True) for n, array in inputs.items()}
@@ -69,4 +69,4 @@ def test_outputs_and_gradients_agree(cell, direction, descriptor):
     for name in [name for name in given if not name.startswith("diff_")]:
         results[f"diff_{name}"] = given[name].grad + given.get(f"diff_{name}", 0)
     for name, result in results.items():
-        np.testing.assert_allclose(tape.outputs[name], result.detach(), rtol=0, atol=1e-12, err_msg=name)
+        np.testing.assert_allclose(checker.outputs[name], result.detach(), rtol=0, atol=1e-12, err_msg=name)

@@ -1,6 +1,6 @@
 import numpy as np
 
-from suites.checking.sharing import Shelf, digest
+from suites.checking.product_cache import Shelf, digest
 
 
 def test_a_product_is_computed_once_unless_its_file_is_damaged(tmp_path):

@@ -1,7 +1,7 @@
 import pytest
 
 from kernels.errors import InputError
-from suites.skips import Skipper, lists_for, read_skips
+from suites.model.skips import Skipper, lists_for, read_skips
 
 
 def skipper(tmp_path, text):

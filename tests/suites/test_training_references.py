@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from kernels.descriptors.training import Method, Network
-from suites.checking.fill import Draw
-from suites.checking.tape import Rehearsal
+from suites.builtin.training.case import LearningCase
+from suites.checking.checker import DryRun
+from suites.checking.random_data import RandomStream
 from suites.references import training as reference
 from suites.references.training.descent import Pass, in_real_time, through_time
-from suites.training.case import LearningCase
 
 STEP = 1e-6
 NETWORKS = [(Network((2, 4, 3, 2)), 1), (Network((2, 4, 3, 2), recurrent=True), 4)]
@@ -41,7 +41,7 @@ def test_every_gradient_matches_finite_differences(network, steps, method):
 
 def curve(method, online, epochs):
     training = LearningCase(method, online, 3, epochs).operation()
-    given = reference.fill(training, Draw("references", 0))
+    given = reference.fill(training, RandomStream("references", 0))
     return training, given, reference.losses(training, given)
 
 
@@ -56,9 +56,9 @@ def test_the_two_recurrent_methods_learn_alike(online):
 @pytest.mark.parametrize("method", [Method.BACKPROP, Method.BPTT, Method.RTRL])
 def test_the_reference_with_bounds_follows_the_free_one(method, online):
     training, given, losses = curve(method, online, 4)
-    tape = Rehearsal(training.tensors(), given)
-    reference.in_order(training, tape)
-    np.testing.assert_allclose(tape.outputs["loss"], losses, rtol=1e-7)  # One has the rate in f32.
+    checker = DryRun(training.tensors(), given)
+    reference.in_order(training, checker)
+    np.testing.assert_allclose(checker.outputs["loss"], losses, rtol=1e-7)  # One has the rate in f32.
 
 
 def test_the_perceptron_has_852_weights():

@@ -5,11 +5,11 @@ import os
 from contextlib import nullcontext
 from unittest import mock
 
-from kernels.plan import Program
+from kernels.planning.plan import Program
 from kernels.runtime.cache import CacheFolder
 from suites.benchdnn.reader import read_command
-from suites.context import Context
-from suites.source import Reading
+from suites.model.context import Context
+from suites.model.source import Reading
 
 
 def cases_of(command, dialect=None):

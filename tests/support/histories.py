@@ -10,9 +10,9 @@ from farm.judging import judge
 from farm.records import Attempt, Part, PlannedCase, Run
 from farm.request import Request, Selection, Spread
 from farm.targets import targets_of
-from suites.case import Finding, Outcome, Timing
-from suites.context import Context, Mode
-from suites.diagnosis import Diagnosis, Element, Pattern
+from suites.model.case import Finding, Outcome, Timing
+from suites.model.context import Context, Mode
+from suites.model.diagnosis import Diagnosis, Element, Pattern
 
 PASS = Finding(Outcome.PASS, kernel="k", source="s")
 FAIL = Finding(Outcome.FAIL, "wrong", kernel="k", source="s")

@@ -4,7 +4,7 @@ from farm.judging import judge
 from farm.records import Attempt, Part, PlannedCase, Run, Target
 from farm.request import Request, Selection
 from kernels.devices import DeviceFacts
-from suites.case import Finding
+from suites.model.case import Finding
 from workers.protocol import Unit
 
 

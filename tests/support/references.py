@@ -2,22 +2,22 @@
 
 import numpy as np
 
-from suites.checking.fill import Draw
-from suites.checking.tape import Rehearsal
+from suites.checking.checker import DryRun
+from suites.checking.random_data import RandomStream
 from suites.references import REFERENCES
 
 
 def inputs_of(case):
     operation = case.operation()
     with np.errstate(all="ignore"):
-        inputs = REFERENCES[operation.name].fill(operation, Draw(case.id, 0))
+        inputs = REFERENCES[operation.name].fill(operation, RandomStream(case.id, 0))
     return {name: array.astype(np.float64) for name, array in inputs.items()}
 
 
 def outputs_of(case, inputs):
     """In float64, and not rounded into a floating-point type."""
     operation = case.operation()
-    tape = Rehearsal(operation.tensors(), inputs)
+    checker = DryRun(operation.tensors(), inputs)
     with np.errstate(all="ignore"):
-        REFERENCES[operation.name].run(operation, tape)
-    return tape.outputs
+        REFERENCES[operation.name].run(operation, checker)
+    return checker.outputs

@@ -1,6 +1,6 @@
 import pytest
 
-from suites.case import Finding, Outcome
+from suites.model.case import Finding, Outcome
 from workers import ledger as ledger_module
 from workers.ledger import Ledger, Standing
 from workers.protocol import Closed, Report

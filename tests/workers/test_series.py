@@ -5,7 +5,7 @@ import hashlib
 import pytest
 from msgspec.structs import replace
 
-from suites.context import Context
+from suites.model.context import Context
 from suites.programs.program import Kind, Program
 from tests.support import records
 from tests.support.programs import gtest_binary

@@ -1,7 +1,7 @@
 """A real worker, with this test as its coordinator."""
 
 from kernels.packs.folder import read_pack
-from suites.context import Context, digest
+from suites.model.context import Context, digest
 from tests.support.command import wait_for
 from tests.support.packs import STORE, write_pack
 from workers.delivery import Sender

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from kernels.runtime.buffers import Buffers
 from kernels.runtime.device import Device
-from suites.case import Outcome
-from suites.context import Context
+from suites.model.case import Outcome
+from suites.model.context import Context
 from workers import turns
 from workers.channel import Run, Start
 from workers.executor import Executor

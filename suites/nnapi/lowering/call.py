@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from kernels.descriptors.coded import UNLIMITED, Codec, require
 from kernels.descriptors.tensor import DataType
-from suites.machines import Machine
+from suites.graph.backends import Machine
 from suites.nnapi.lowering.values import Steps, Value
 from suites.nnapi.model import Operand
 

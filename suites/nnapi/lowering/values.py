@@ -14,7 +14,7 @@ from kernels.descriptors.matmul import Matmul, Operand
 from kernels.descriptors.movement import Gather, Join, Move, Walk
 from kernels.descriptors.reduction import Fold, Reduce
 from kernels.descriptors.tensor import DataType, dense_strides
-from suites.machines import Machine
+from suites.graph.backends import Machine
 from suites.nnapi.model import Channels
 
 

@@ -21,7 +21,7 @@ from kernels.descriptors.resampling import Regions, Resize
 from kernels.descriptors.tensor import Operation
 from kernels.descriptors.windows import Convolution, Pooling
 from suites.checking.approx import Array
-from suites.checking.tape import Arrays
+from suites.checking.checker import Arrays
 from suites.references.coded import arithmetic, detection, fixed_point, hashing, movement, resampling, windows
 from suites.references.coded.codec import decode, encode
 

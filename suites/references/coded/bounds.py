@@ -19,8 +19,8 @@ from kernels.descriptors.resampling import Regions, Resize
 from kernels.descriptors.tensor import Rounding
 from kernels.descriptors.windows import Convolution, Pool, Pooling
 from suites.checking.approx import TINY, Approx, Array, U
+from suites.checking.checker import Checker
 from suites.checking.quantized import Quantized
-from suites.checking.tape import Tape
 from suites.references.coded import decoded, evaluate, is_on_stored, on_reals
 from suites.references.coded.codec import scale_of
 
@@ -149,20 +149,20 @@ _BOUNDS: dict[type, Callable[..., Bounds]] = {
 }
 
 
-def run(operation: CodedOperation, tape: Tape) -> None:
+def run(operation: CodedOperation, checker: Checker) -> None:
     """States every output, with its bound."""
     sources = operation.sources()
-    inputs = {name: tape.read(name) for name in sources}
+    inputs = {name: checker.read(name) for name in sources}
     if is_on_stored(operation):
         stored = {name: inputs[name].astype(one.codec.dtype.numpy_name) for name, one in sources.items()}
-        tape.expect("dst", (), Approx(evaluate(operation, stored)["dst"].astype(np.float64)))
+        checker.expect("dst", (), Approx(evaluate(operation, stored)["dst"].astype(np.float64)))
         return
     reals = decoded(operation, inputs)
     values = {name: value.astype(np.float64) for name, value in on_reals(operation, reals).items()}
     bounds = _BOUNDS[type(operation)](operation, **reals, **values) if type(operation) in _BOUNDS else {}
     for name, target in operation.targets().items():
         error = np.where(np.isfinite(values[name]), bounds.get(name, 0.0), 0.0)
-        tape.expect(name, (), _encoded(Approx(values[name], error), target.codec))
+        checker.expect(name, (), _encoded(Approx(values[name], error), target.codec))
 
 
 def _encoded(real: Approx, codec: Codec) -> Approx | Quantized:

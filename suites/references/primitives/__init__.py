@@ -8,36 +8,36 @@ from kernels.descriptors.primitives.folds import BatchNormalization, LayerNormal
 from kernels.descriptors.primitives.maps import Binary, Concat, Eltwise, Reorder, WeightedSum
 from kernels.descriptors.primitives.products import Convolution, FusedMatmul, InnerProduct
 from kernels.descriptors.primitives.sliding import Pool
-from suites.checking.fill import Draw
-from suites.checking.tape import Arrays, Tape
+from suites.checking.checker import Arrays, Checker
+from suites.checking.random_data import RandomStream
 from suites.references.primitives import folds, maps, norms, pooling, products
-from suites.references.primitives.data import Filling
+from suites.references.primitives.data import Filler
 
 _FEW = 8  # Elements of a result, all of which one draw may leave at zero.
 
 
 class Recipe(NamedTuple):
-    fill_into: Callable[[Any, Filling], None]
-    compute: Callable[[Any, Tape], None]
-    fill_exactly: Callable[[Any, Filling], bool] = lambda *_: False  # Says whether the case needs that.
+    fill_into: Callable[[Any, Filler], None]
+    compute: Callable[[Any, Checker], None]
+    fill_exactly: Callable[[Any, Filler], bool] = lambda *_: False  # Says whether the case needs that.
 
-    def run(self, op: Primitive, tape: Tape) -> None:
-        tape.want("a result", True)  # One that is rightly zero in every draw is still to be checked.
-        tape.follows_overflow = True
-        self.compute(op, tape)
+    def run(self, op: Primitive, checker: Checker) -> None:
+        checker.want("a result", True)  # One that is rightly zero in every draw is still to be checked.
+        checker.follows_overflow = True
+        self.compute(op, checker)
 
-    def fill(self, op: Primitive, draw: Draw) -> Arrays:
-        self.fill_into(op, filling := Filling(draw))
-        return Narrow(filling.inputs) if filling.narrowed else filling.inputs
+    def fill(self, op: Primitive, draw: RandomStream) -> Arrays:
+        self.fill_into(op, filler := Filler(draw))
+        return Narrow(filler.inputs) if filler.narrowed else filler.inputs
 
-    def exact_fill(self, op: Primitive, draw: Draw) -> Arrays | None:
-        return filling.inputs if self.fill_exactly(op, filling := Filling(draw)) else None
+    def exact_fill(self, op: Primitive, draw: RandomStream) -> Arrays | None:
+        return filler.inputs if self.fill_exactly(op, filler := Filler(draw)) else None
 
-    def wide_fill(self, op: Primitive, first: Arrays, draw: Draw) -> Arrays | None:
+    def wide_fill(self, op: Primitive, first: Arrays, draw: RandomStream) -> Arrays | None:
         if not isinstance(first, Narrow) or getattr(op, "depth", 0) >= _OVERFLOWING:
             return None
-        self.fill_into(op, filling := Filling(draw, wide=True))
-        return filling.inputs
+        self.fill_into(op, filler := Filler(draw, wide=True))
+        return filler.inputs
 
 
 class Narrow(dict[str, Any]):

@@ -19,11 +19,11 @@ from kernels.descriptors.primitives.base import (
     Primitive,
 )
 from kernels.descriptors.tensor import DataType
-from suites.checking.fill import Draw
 from suites.checking.pieces import mapped
+from suites.checking.random_data import RandomStream
 from suites.checking.storage import FORMATS, codes_of, held_as, numbers_of
 
-# A size is a root mean square. This is that of `Draw.reals`.
+# A size is a root mean square. This is that of `RandomStream.reals`.
 UNIT = 0.66
 ROOMY = 1000.0  # A result that may be larger than this need not be made large.
 _ANY = 2.0**21
@@ -109,10 +109,10 @@ def _nearest(dtype: DataType, values: NDArray[Any]) -> NDArray[Any]:
     return held_as(values, dtype)
 
 
-class Filling:
+class Filler:
     """The inputs of one data set. With `wide`, integers of 8 bits take their whole range in any case."""
 
-    def __init__(self, draw: Draw, wide: bool = False) -> None:
+    def __init__(self, draw: RandomStream, wide: bool = False) -> None:
         self.draw, self._wide = draw, wide
         self.inputs: dict[str, NDArray[Any]] = {}
         self.narrowed = False  # Whether `wide` would have made a difference to a main operand.

@@ -8,10 +8,10 @@ import numpy as np
 from kernels.descriptors.primitives.base import Accumulate, Apply, Function, Operator, Port, Primitive
 from kernels.descriptors.tensor import DataType
 from suites.checking.approx import Approx, Array
+from suites.checking.checker import Checker
 from suites.checking.exacting import Real, chosen, rounded
 from suites.checking.quantized import Whole
 from suites.checking.storage import codes_of, numbers_of
-from suites.checking.tape import Tape
 from suites.references.primitives.functions import OPERATORS, applied
 
 Block = tuple[slice, ...]  # A slice for each axis.
@@ -43,7 +43,7 @@ def narrowed_to(port: Port, block: Block) -> Block:
     return tuple(part if size != 1 else slice(None) for part, size in zip(block, port.shape, strict=True))
 
 
-def stored(tape: Tape, port: Port, block: Block, shape: Sequence[int] | None = None) -> Array:
+def stored(checker: Checker, port: Port, block: Block, shape: Sequence[int] | None = None) -> Array:
     """The port's numbers for a block of `shape`, to which they broadcast."""
     groups = [
         full // size if size > 1 else 1 for size, full in zip(port.shape, shape or port.shape, strict=True)
@@ -54,29 +54,31 @@ def stored(tape: Tape, port: Port, block: Block, shape: Sequence[int] | None = N
             span = range(port.shape[axis] * group)[block[axis]]
             own[axis] = slice(span.start // group, -(-span.stop // group))
             places[axis] = np.arange(span.start, span.stop) // group - span.start // group
-    if port.shape == tape.tensors[port.name].shape:
-        numbers = tape.read(port.name, *own)
+    if port.shape == checker.tensors[port.name].shape:
+        numbers = checker.read(port.name, *own)
     else:
-        numbers = tape.read(port.name).reshape(port.shape)[tuple(own)]
+        numbers = checker.read(port.name).reshape(port.shape)[tuple(own)]
     for axis, indices in places.items():
         numbers = numbers.take(indices, axis)
     return numbers
 
 
-def decoded(tape: Tape, port: Port, block: Block) -> Real:
+def decoded(checker: Checker, port: Port, block: Block) -> Real:
     """What the port stands for."""
-    x, own = Real(stored(tape, port, block)), narrowed_to(port, block)
+    x, own = Real(stored(checker, port, block)), narrowed_to(port, block)
     if port.zero:
-        x -= stored(tape, port.zero, own, port.shape)
-    return x * stored(tape, port.scale, own, port.shape) if port.scale else x
+        x -= stored(checker, port.zero, own, port.shape)
+    return x * stored(checker, port.scale, own, port.shape) if port.scale else x
 
 
-def combined(tape: Tape, operator: Operator, a: Real, b: Real, condition: Port | None, block: Block) -> Real:
-    return chosen(stored(tape, condition, block) != 0, a, b) if condition else OPERATORS[operator](a, b)
+def combined(
+    checker: Checker, operator: Operator, a: Real, b: Real, condition: Port | None, block: Block
+) -> Real:
+    return chosen(stored(checker, condition, block) != 0, a, b) if condition else OPERATORS[operator](a, b)
 
 
-def _before(tape: Tape, result: Port, step: Accumulate, block: Block) -> Real:
-    before = stored(tape, result, block)
+def _before(checker: Checker, result: Port, step: Accumulate, block: Block) -> Real:
+    before = stored(checker, result, block)
     if step.dtype is not result.dtype:
         before = numbers_of(codes_of(before, result.dtype), step.dtype).astype(np.float64)
     return (Real(before) - float(step.zero)) * float(step.scale)
@@ -86,29 +88,29 @@ def _mean_size(numbers: Array) -> float:
     return float(np.abs(numbers).mean()) if numbers.size else 0.0
 
 
-def finish(tape: Tape, op: Primitive, block: Block, x: Real, term: float = 0.0) -> Array:
+def finish(checker: Checker, op: Primitive, block: Block, x: Real, term: float = 0.0) -> Array:
     """States a block of the result, from what the primitive computed. `term` is a sum's mean term."""
     result = op.result
     for step in op.post_ops:
         if isinstance(step, Accumulate):
-            x += _before(tape, result, step, block)
+            x += _before(checker, result, step, block)
         elif isinstance(step, Apply):
             x = applied(step, x)
             term *= abs(step.alpha) if step.function is Function.LINEAR else step.function is Function.RELU
         else:
-            operand = decoded(tape, step.operand, block)
-            x = combined(tape, step.operator, x, operand, step.condition, block)
+            operand = decoded(checker, step.operand, block)
+            x = combined(checker, step.operator, x, operand, step.condition, block)
             shifts = step.operator in (Operator.ADD, Operator.SUB)
             term *= _mean_size(operand.value) if term and step.operator is Operator.MUL else shifts
     if result.scale:
-        x /= (scale := stored(tape, result.scale, block, result.shape))
+        x /= (scale := stored(checker, result.scale, block, result.shape))
         term /= _mean_size(scale) or np.inf
     if result.zero:
-        x += stored(tape, result.zero, block, result.shape)
-    return expect(tape, op, result, block, x, term)
+        x += stored(checker, result.zero, block, result.shape)
+    return expect(checker, op, result, block, x, term)
 
 
-def expect(tape: Tape, op: Primitive, port: Port, block: Block, x: Real, term: float = 0.0) -> Array:
+def expect(checker: Checker, op: Primitive, port: Port, block: Block, x: Real, term: float = 0.0) -> Array:
     """States a block of any output, and returns what it holds."""
     if op.is_double and any(one and one.dtype is not DataType.F64 for one in (port, op.operands()[0])):
         x = rounded(x.value, x.error, x.doubt)
@@ -123,9 +125,9 @@ def expect(tape: Tape, op: Primitive, port: Port, block: Block, x: Real, term: f
     shape = shape_of(block, port)
     x = Real(x.value if x.value.shape == shape else np.broadcast_to(x.value, shape), x.error, x.doubt)
     if port.dtype.is_integer:
-        return tape.expect(port.name, block, Whole(x, op.rounding, port.dtype))
+        return checker.expect(port.name, block, Whole(x, op.rounding, port.dtype))
     x.term = np.asarray(term) if term else None
-    return tape.expect(port.name, block, x)
+    return checker.expect(port.name, block, x)
 
 
 def mean_term(x: Approx) -> float:

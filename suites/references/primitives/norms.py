@@ -7,9 +7,9 @@ import numpy as np
 from kernels.descriptors.primitives.base import Port, is_input
 from kernels.descriptors.primitives.folds import Normalization
 from suites.checking.approx import Sum
+from suites.checking.checker import Checker
 from suites.checking.exacting import Real, real, total
-from suites.checking.tape import Tape
-from suites.references.primitives.data import UNIT, Filling, aim
+from suites.references.primitives.data import UNIT, Filler, aim
 from suites.references.primitives.edges import (
     Block,
     blocks,
@@ -34,9 +34,9 @@ def _length(op: Normalization, port: Port) -> int:
     return math.prod(op.src.shape[axis] for axis in _shared_along(port))
 
 
-def fill(op: Normalization, filling: Filling) -> None:
+def fill(op: Normalization, filler: Filler) -> None:
     """Each row has a mean and a variance of its own. The gradient has a mean too, and a part along src."""
-    draw, rows, axes = filling.draw, op.variance.shape, _shared_along(op.variance)
+    draw, rows, axes = filler.draw, op.variance.shape, _shared_along(op.variance)
     width = 50.0 if op.src.dtype.is_integer else 1.0
     noise, spread, centre = (
         draw.reals(op.src.shape),
@@ -44,85 +44,87 @@ def fill(op: Normalization, filling: Filling) -> None:
         draw.reals(rows, width),
     )
     centre += 0 if op.src.dtype.limits[0] else 128
-    filling.put(op.src, noise * spread + centre)
+    filler.put(op.src, noise * spread + centre)
     if is_input(op.variance):
-        x = filling.inputs[op.src.name]
+        x = filler.inputs[op.src.name]
         mean, variance = centre, (UNIT * spread) ** 2
         if not op.given and x.size:
             mean = x.mean(axes, np.float64, keepdims=True) * bool(op.mean)
             variance = np.square(x - mean).mean(axes, keepdims=True)
-        filling.put(op.variance, variance)
+        filler.put(op.variance, variance)
         if op.mean:
-            filling.put(op.mean, mean)
+            filler.put(op.mean, mean)
     if op.diff_dst:
-        filling.put(op.diff_dst, draw.reals(op.src.shape) + 0.5 * noise + 0.25)
-    _fill_parameters(op, filling)
+        filler.put(op.diff_dst, draw.reals(op.src.shape) + 0.5 * noise + 0.25)
+    _fill_parameters(op, filler)
 
 
-def _fill_parameters(op: Normalization, filling: Filling) -> None:
-    scale = filling.scales(op.src.scale)
+def _fill_parameters(op: Normalization, filler: Filler) -> None:
+    scale = filler.scales(op.src.scale)
     size = aim(op, scale) / scale if op.gamma else 1.0
     for port, share in ((op.gamma, 1.0), (op.beta, 0.5)):
         if port:
-            filling.numbers(port, size * share)
+            filler.numbers(port, size * share)
     if op.passed:
-        filling.put(op.passed, filling.draw.integers(op.passed.shape, 0, 3) > 0)
-    filling.attributes(op, size * scale)
+        filler.put(op.passed, filler.draw.integers(op.passed.shape, 0, 3) > 0)
+    filler.attributes(op, size * scale)
 
 
-def exact_fill(op: Normalization, filling: Filling) -> bool:
+def exact_fill(op: Normalization, filler: Filler) -> bool:
     """Rows of ±1 whose mean is 0."""
     sums = [*([] if op.given else [op.variance]), *filter(None, (op.diff_gamma, op.diff_beta))]
     if not _LONG < max((_length(op, port) for port in sums), default=0) < 2**24 or not op.src.dtype.limits[0]:
         return False
-    draw, axes, count = filling.draw, _shared_along(op.variance), _length(op, op.variance)
+    draw, axes, count = filler.draw, _shared_along(op.variance), _length(op, op.variance)
     row = np.concatenate(
         [np.resize(np.array([1, -1], np.float32), count - count % 2), np.zeros(count % 2, np.float32)]
     )
     row = row[draw.permutation(count)].reshape(
         [size if i in axes else 1 for i, size in enumerate(op.src.shape)]
     )
-    filling.put(op.src, row * draw.signs(op.variance.shape))
+    filler.put(op.src, row * draw.signs(op.variance.shape))
     if is_input(op.variance):
-        filling.put(op.variance, np.abs(draw.reals(op.variance.shape)))
+        filler.put(op.variance, np.abs(draw.reals(op.variance.shape)))
         if op.mean:
-            filling.put(op.mean, np.zeros(op.mean.shape))
+            filler.put(op.mean, np.zeros(op.mean.shape))
     if op.diff_dst:
-        filling.put(op.diff_dst, draw.signs(op.src.shape))
-    _fill_parameters(op, filling)
+        filler.put(op.diff_dst, draw.signs(op.src.shape))
+    _fill_parameters(op, filler)
     return True
 
 
-def _statistic(tape: Tape, op: Normalization, port: Port, block: Block, terms: Real) -> Real:
+def _statistic(checker: Checker, op: Normalization, port: Port, block: Block, terms: Real) -> Real:
     """The mean of the terms is checked, and the device's own goes on."""
     count = float(max(1, _length(op, port)))
     sums = total(terms, _shared_along(port))
-    return Real(expect(tape, op, port, block, sums / count, mean_term(sums) / count))
+    return Real(expect(checker, op, port, block, sums / count, mean_term(sums) / count))
 
 
-def _standardised(tape: Tape, op: Normalization, block: Block) -> tuple[Real, Real]:
+def _standardised(checker: Checker, op: Normalization, block: Block) -> tuple[Real, Real]:
     """src less its mean, and the reciprocal of its deviation."""
-    x, given = decoded(tape, op.src.unscaled(), block), is_input(op.variance)
+    x, given = decoded(checker, op.src.unscaled(), block), is_input(op.variance)
     if op.mean:
-        x -= decoded(tape, op.mean, block) if given else _statistic(tape, op, op.mean, block, x)
-    variance = decoded(tape, op.variance, block) if given else _statistic(tape, op, op.variance, block, x * x)
+        x -= decoded(checker, op.mean, block) if given else _statistic(checker, op, op.mean, block, x)
+    variance = (
+        decoded(checker, op.variance, block) if given else _statistic(checker, op, op.variance, block, x * x)
+    )
     return x, real(1.0) / sqrt(variance + float(op.eps))
 
 
-def run(op: Normalization, tape: Tape) -> None:
+def run(op: Normalization, checker: Checker) -> None:
     if op.diff_dst:
-        _backward(op, op.diff_dst, tape)
+        _backward(op, op.diff_dst, checker)
         return
     for block in blocks(op.src.shape, () if op.given else _shared_along(op.variance)):
-        centred, inverse = _standardised(tape, op, block)
+        centred, inverse = _standardised(checker, op, block)
         y = centred * inverse
         if op.gamma:
-            y *= decoded(tape, op.gamma, block)
+            y *= decoded(checker, op.gamma, block)
         if op.beta:
-            y += decoded(tape, op.beta, block)
+            y += decoded(checker, op.beta, block)
         if op.src.scale:
-            y *= stored(tape, op.src.scale, block, op.src.shape)
-        finish(tape, op, block, y)
+            y *= stored(checker, op.src.scale, block, op.src.shape)
+        finish(checker, op, block, y)
 
 
 class _Gradient:
@@ -143,39 +145,39 @@ class _Gradient:
             )
             self._is_exact = False
 
-    def state(self, tape: Tape, op: Normalization, factor: Real | None = None) -> None:
+    def state(self, checker: Checker, op: Normalization, factor: Real | None = None) -> None:
         sums = Sum.of(self._value, self._magnitude, _length(op, self.port), self._carried)
-        bounded = sums.total(tape.exact and self._is_exact)
+        bounded = sums.total(checker.exact and self._is_exact)
         y, term = real(bounded), mean_term(bounded)
         if factor:
             y, term = y * factor, term * float(factor.value.mean())
-        expect(tape, op, self.port, (slice(None),) * len(self.port.shape), y, term)
+        expect(checker, op, self.port, (slice(None),) * len(self.port.shape), y, term)
 
 
-def _backward(op: Normalization, diff_dst: Port, tape: Tape) -> None:
+def _backward(op: Normalization, diff_dst: Port, checker: Checker) -> None:
     axes, count = _shared_along(op.variance), float(max(1, _length(op, op.variance)))
     gamma, beta = (port and _Gradient(port) for port in (op.diff_gamma, op.diff_beta))
     by_row = op.diff_gamma is not None and op.diff_gamma.shape == op.variance.shape
     for block in blocks(op.src.shape, () if op.given else axes):
-        centred, inverse = _standardised(tape, op, block)
-        diff = decoded(tape, diff_dst, block)
+        centred, inverse = _standardised(checker, op, block)
+        diff = decoded(checker, diff_dst, block)
         if op.passed:
-            diff = Real(diff.value * stored(tape, op.passed, block))
+            diff = Real(diff.value * stored(checker, op.passed, block))
         if op.diff_addend:
-            expect(tape, op, op.diff_addend, block, diff)
+            expect(checker, op, op.diff_addend, block, diff)
         if beta:
             beta.add(block, diff)
         if gamma:
             gamma.add(block, diff * centred if by_row else diff * inverse * centred)
         if op.gamma:
-            diff *= decoded(tape, op.gamma, block)
+            diff *= decoded(checker, op.gamma, block)
         if not op.given:
             along = centred * (total(diff * centred, axes) / count * inverse * inverse)
             diff = (diff - total(diff, axes) / count if op.mean else diff) - along
         # In a row of one or two, all or nearly all of the gradient cancels.
-        finish(tape, op, block, diff * inverse, float(count <= 2 and not op.given))
+        finish(checker, op, block, diff * inverse, float(count <= 2 and not op.given))
     if beta:
-        beta.state(tape, op)
+        beta.state(checker, op)
     if gamma:
-        variance = Real(tape.read(op.variance.name))
-        gamma.state(tape, op, real(1.0) / sqrt(variance + float(op.eps)) if by_row else None)
+        variance = Real(checker.read(op.variance.name))
+        gamma.state(checker, op, real(1.0) / sqrt(variance + float(op.eps)) if by_row else None)

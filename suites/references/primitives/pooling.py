@@ -8,31 +8,31 @@ from kernels.descriptors.primitives.base import Port
 from kernels.descriptors.primitives.sliding import Pool, Pooler
 from kernels.descriptors.tensor import DataType
 from suites.checking.approx import Array, Sum
+from suites.checking.checker import Checker
 from suites.checking.exacting import Real, real, total
-from suites.checking.tape import Tape
-from suites.references.primitives.data import Filling
+from suites.references.primitives.data import Filler
 from suites.references.primitives.edges import CACHED, Block, blocks, decoded, finish, mean_term
 from suites.references.primitives.windows import Places, taps_of_windows, with_outside
 
 
-def fill(op: Pool, filling: Filling) -> None:
+def fill(op: Pool, filler: Filler) -> None:
     size = 1.0
     if op.diff_dst:
-        filling.operand(op.diff_dst, 1.0)
+        filler.operand(op.diff_dst, 1.0)
         if op.src:
-            filling.operand(op.src, 50.0 if op.src.dtype.is_integer else 1.0)
+            filler.operand(op.src, 50.0 if op.src.dtype.is_integer else 1.0)
     elif op.src:
-        size = filling.source(op, op.src, is_whole=op.pooler is Pooler.MAX)
-    filling.attributes(op, size)
+        size = filler.source(op, op.src, is_whole=op.pooler is Pooler.MAX)
+    filler.attributes(op, size)
 
 
-def _images(tape: Tape, port: Port, block: Block) -> Array:
+def _images(checker: Checker, port: Port, block: Block) -> Array:
     """[image, channel, flat place]."""
-    values = decoded(tape, port, block).value
+    values = decoded(checker, port, block).value
     return values.reshape(*values.shape[:2], math.prod(values.shape[2:]))
 
 
-def run(op: Pool, tape: Tape) -> None:
+def run(op: Pool, checker: Checker) -> None:
     space = op.result.shape[2:]
     places = taps_of_windows(op.slides, [slice(None)] * len(space))
     pixels = math.prod(slide.size for slide in op.slides)
@@ -45,9 +45,9 @@ def run(op: Pool, tape: Tape) -> None:
         taps, term = np.empty(()), 0.0
         if op.src:  # As [image, channel, tap, window], since numpy is slow along a short last axis.
             padding = -np.inf if op.pooler is Pooler.MAX else 0.0
-            taps = with_outside(_images(tape, op.src, block), 2, padding).take(places.T, 2)
+            taps = with_outside(_images(checker, op.src, block), 2, padding).take(places.T, 2)
         if op.diff_dst:
-            y = _gradient(op, _images(tape, op.diff_dst, block), taps, places, divisors, pixels)
+            y = _gradient(op, _images(checker, op.diff_dst, block), taps, places, divisors, pixels)
         elif op.pooler is Pooler.MAX:
             lowest = max(op.result.dtype.limits[0], DataType.F32.limits[0])
             y = Real(np.where(inside, taps.max(2), lowest))
@@ -56,7 +56,7 @@ def run(op: Pool, tape: Tape) -> None:
             y, term = sums / divisors.astype(np.float64), mean_term(sums) / places.shape[1]
         shape = (*y.value.shape[:2], *space)
         error = np.broadcast_to(y.error, y.value.shape).reshape(shape) if np.any(y.error) else 0.0
-        finish(tape, op, block, Real(y.value.reshape(shape), error), term)
+        finish(checker, op, block, Real(y.value.reshape(shape), error), term)
 
 
 def _gradient(op: Pool, diff: Array, taps: Array, places: Places, divisors: Places, pixels: int) -> Real:

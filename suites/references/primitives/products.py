@@ -11,10 +11,10 @@ from kernels.descriptors.primitives.base import Port, Primitive
 from kernels.descriptors.primitives.products import Convolution, FusedMatmul, Pass, Product
 from kernels.descriptors.tensor import DataType
 from suites.checking.approx import THIN, Array, Factor, Sum, U
+from suites.checking.checker import Checker
 from suites.checking.exacting import Real, real, rounded, total
 from suites.checking.pieces import PIECE, multiplied, summed
-from suites.checking.tape import Tape
-from suites.references.primitives.data import Filling, aim, natural_size
+from suites.references.primitives.data import Filler, aim, natural_size
 from suites.references.primitives.edges import (
     CACHED,
     Block,
@@ -41,7 +41,7 @@ def is_deep(op: Primitive, depth: int) -> bool:
     return _DEEP.get(op.result.dtype, _DEEP_FOR_FEW_BITS) < depth <= 2**24
 
 
-def fill(op: Product, filling: Filling, given: float = 0.0) -> None:
+def fill(op: Product, filler: Filler, given: float = 0.0) -> None:
     """To reach the aim, drawn scales give way first, then floats, and the integers' range last.
 
     `given` is the size of a first factor that another operation computes.
@@ -51,47 +51,47 @@ def fill(op: Product, filling: Filling, given: float = 0.0) -> None:
     one_signed = not any(port.dtype.limits[0] for port in (op.first, op.second))
     known = (given or 1.0) * (0.75 * depth if one_signed else math.sqrt(depth))
     drawn = [port.scale for port in ports if port.scale and port.scale.value is None]
-    known *= math.prod(filling.scales(port.scale) for port in ports if port.scale not in drawn)
+    known *= math.prod(filler.scales(port.scale) for port in ports if port.scale not in drawn)
     natural = known * math.prod(map(natural_size, ports)) / 8 ** len(drawn)
     is_whole = op.is_whole and not (op.factored()[2] or (op.bias and not op.bias.dtype.is_integer))
     size = aim(op, natural, is_whole)
 
     change = size / natural
     for left, scale in zip(range(len(drawn), 0, -1), drawn, strict=True):
-        change /= 8 * filling.scales(scale, change ** (1 / left) / 8)
+        change /= 8 * filler.scales(scale, change ** (1 / left) / 8)
     floats = [port for port in ports if not port.dtype.is_integer]
     for port in ports:
         yielding = floats or ports
         share = change ** (1 / len(yielding)) if port in yielding else 1.0
-        filling.numbers(port, natural_size(port) * share, filling.zeros(port.zero))
-    _fill_rest(op, filling, size / change if change > 1 and not floats else size)
+        filler.numbers(port, natural_size(port) * share, filler.zeros(port.zero))
+    _fill_rest(op, filler, size / change if change > 1 and not floats else size)
 
 
-def _fill_rest(op: Product, filling: Filling, size: float) -> None:
+def _fill_rest(op: Product, filler: Filler, size: float) -> None:
     if op.bias:
-        filling.numbers(op.bias, max(size / 2, op.bias.dtype.is_integer), main=False)
-    filling.attributes(op, size)
+        filler.numbers(op.bias, max(size / 2, op.bias.dtype.is_integer), main=False)
+    filler.attributes(op, size)
     if isinstance(op, Convolution) and op.then:
-        fill(op.then, filling, size)
+        fill(op.then, filler, size)
 
 
-def exact_fill(op: Product, filling: Filling) -> bool:
+def exact_fill(op: Product, filler: Filler) -> bool:
     """Factors of ±1 and drawn scales that are powers of two, so that no order rounds a sum."""
     if op.is_whole or not is_deep(op, op.depth):
         return False
     size = math.sqrt(op.depth)
     for port in (op.first, op.second):
-        signs = filling.draw.signs(port.shape)
-        filling.put(port, signs if port.dtype.limits[0] else signs + 1)
+        signs = filler.draw.signs(port.shape)
+        filler.put(port, signs if port.dtype.limits[0] else signs + 1)
         if port.zero:
-            filling.put(port.zero, np.full(port.zero.shape, not port.dtype.limits[0], int))
+            filler.put(port.zero, np.full(port.zero.shape, not port.dtype.limits[0], int))
     scales = [port.scale for port in (op.first, op.second) if port.scale]
-    size *= math.prod(filling.scales(scale) for scale in scales if scale.value is not None)
+    size *= math.prod(filler.scales(scale) for scale in scales if scale.value is not None)
     for scale in (scale for scale in scales if scale.value is None):
         power = 2.0 ** min(max(round(math.log2(aim(op, size) / size)), -6), 6)
-        filling.put(scale, np.full(scale.shape, power))
+        filler.put(scale, np.full(scale.shape, power))
         size *= power
-    _fill_rest(op, filling, size)
+    _fill_rest(op, filler, size)
     return True
 
 
@@ -106,12 +106,12 @@ class _Factor:
 class _Sums:
     """Sums of products, and what becomes of them."""
 
-    def __init__(self, op: Product, tape: Tape, has_exact_data: bool) -> None:
-        self._op, self._tape = op, tape
+    def __init__(self, op: Product, checker: Checker, has_exact_data: bool) -> None:
+        self._op, self._checker = op, checker
         self.first, self.second, self._scales = op.factored()
         self.is_exact = op.is_whole or has_exact_data
         factors = (self.first, self.second)
-        inner = (float(tape.read(port.scale.name).max(initial=0.0)) for port in factors if port.scale)
+        inner = (float(checker.read(port.scale.name).max(initial=0.0)) for port in factors if port.scale)
         self._exact_term = math.prod(inner) if has_exact_data else 0.0
         # A factor that is shifted or scaled ahead of the sum is rounded there.
         self._early = sum(
@@ -119,11 +119,11 @@ class _Sums:
         )
 
     def values(self, port: Port, block: Block) -> Array:
-        x, own = stored(self._tape, port, block), narrowed_to(port, block)
+        x, own = stored(self._checker, port, block), narrowed_to(port, block)
         if port.zero:
-            x -= stored(self._tape, port.zero, own, port.shape)
+            x -= stored(self._checker, port.zero, own, port.shape)
         if port.scale:
-            x *= stored(self._tape, port.scale, own, port.shape)
+            x *= stored(self._checker, port.scale, own, port.shape)
         return x
 
     def factor(self, value: Array) -> _Factor:
@@ -142,7 +142,7 @@ class _Sums:
             )
 
     def _finish(self, block: Block, value: Array, magnitude: Array | None = None) -> None:
-        op, tape = self._op, self._tape
+        op, checker = self._op, self._checker
         if magnitude is None:
             y, term = rounded(value, 0.0), self._exact_term
         else:
@@ -153,9 +153,9 @@ class _Sums:
             if not magnitude.all():  # A window of padding alone gives exactly 0.
                 y.error = np.where(magnitude, y.error, 0.0)
         for port in self._scales:
-            y *= (scale := stored(tape, port, block, op.result.shape))
+            y *= (scale := stored(checker, port, block, op.result.shape))
             term *= float(scale.mean()) if scale.size else 0.0
-        finish(tape, op, block, y + decoded(tape, op.bias, block) if op.bias else y, term)
+        finish(checker, op, block, y + decoded(checker, op.bias, block) if op.bias else y, term)
 
 
 def _product(a: _Factor, b: _Factor) -> Sequence[Array]:
@@ -165,10 +165,10 @@ def _product(a: _Factor, b: _Factor) -> Sequence[Array]:
     return [multiplied(a.value, b.value)]
 
 
-def matmul(op: FusedMatmul, tape: Tape) -> None:
+def matmul(op: FusedMatmul, checker: Checker) -> None:
     if not op.result.tensor.elements:
         return
-    sums, everything = _Sums(op, tape, tape.exact), slice(None)
+    sums, everything = _Sums(op, checker, checker.exact), slice(None)
     *batches, rows, columns = op.result.shape
     if min(rows, columns) <= THIN and max(rows, columns) * op.depth > PIECE:
         _thin_matmul(op, sums)
@@ -229,16 +229,16 @@ def _weights(op: Convolution, sums: _Sums) -> Array:
     return weights.reshape(op.groups, op.outputs, op.inputs, op.taps).transpose(0, 3, 2, 1)
 
 
-def convolution(op: Convolution, tape: Tape, is_fused: bool = False) -> None:
-    sums = _Sums(op, tape, tape.exact and not is_fused)
+def convolution(op: Convolution, checker: Checker, is_fused: bool = False) -> None:
+    sums = _Sums(op, checker, checker.exact and not is_fused)
     if op.direction is Pass.WEIGHTS:
-        _weight_gradients(op, tape, sums)
+        _weight_gradients(op, checker, sums)
     elif op.direction is Pass.DATA:
         _data_gradients(op, sums)
     else:
         _forward(op, sums)
     if op.then:
-        convolution(op.then, tape, is_fused=True)
+        convolution(op.then, checker, is_fused=True)
 
 
 def _forward(op: Convolution, sums: _Sums) -> None:
@@ -274,7 +274,7 @@ def _data_gradients(op: Convolution, sums: _Sums) -> None:
         )
 
 
-def _weight_gradients(op: Convolution, tape: Tape, sums: _Sums) -> None:
+def _weight_gradients(op: Convolution, checker: Checker, sums: _Sums) -> None:
     totals = np.zeros((1 if sums.is_exact else 2, op.groups, op.outputs, op.taps * op.inputs))
     for block, met in _patches(op, sums):
         diff = sums.values(sums.second, block)
@@ -289,4 +289,4 @@ def _weight_gradients(op: Convolution, tape: Tape, sums: _Sums) -> None:
         axes = (0, *range(2, len(op.second.shape)))
         for block in blocks(op.second.shape, axes):
             y = total(Real(sums.values(sums.second, block)), axes)
-            expect(tape, op, op.diff_bias, block, y, mean_term(y))
+            expect(checker, op, op.diff_bias, block, y, mean_term(y))

@@ -1,7 +1,7 @@
 """The reference for recurrent networks."""
 
 from kernels.descriptors.rnn import Rnn
-from suites.checking.tape import Tape
+from suites.checking.checker import Checker
 from suites.references.rnn.backward import backward
 from suites.references.rnn.data import fill, may_degenerate
 from suites.references.rnn.forward import forward
@@ -9,7 +9,7 @@ from suites.references.rnn.forward import forward
 __all__ = ["fill", "may_degenerate", "run"]
 
 
-def run(rnn: Rnn, tape: Tape) -> None:
-    forward(rnn, tape)
+def run(rnn: Rnn, checker: Checker) -> None:
+    forward(rnn, checker)
     if rnn.backward:
-        backward(rnn, tape)
+        backward(rnn, checker)

@@ -7,22 +7,22 @@ import numpy as np
 
 from kernels.descriptors.rnn import Activation, Cell, Direction, Rnn
 from suites.checking.approx import Approx, Array, Factor, Sum, tanh
-from suites.checking.tape import Tape
+from suites.checking.checker import Checker
 from suites.references.rnn.layer import ALL, CELL_STATE, Layer
 
 # Rows of a long sequence that are held in float64 at once.
 _CHUNK_ROWS = 4096
 
 
-def backward(rnn: Rnn, tape: Tape) -> None:
+def backward(rnn: Rnn, checker: Checker) -> None:
     for direction in range(rnn.directions):
         for level in reversed(range(rnn.layers)):
-            _Backward(rnn, tape, level, direction).run()
+            _Backward(rnn, checker, level, direction).run()
     for t in range(rnn.steps):
-        total = Approx(tape.read("diff_x", 0, 0, t))
+        total = Approx(checker.read("diff_x", 0, 0, t))
         if rnn.directions == 2:
-            total = total + tape.read("diff_x", 0, 1, t)
-        tape.expect("diff_src_layer", (t,), total)
+            total = total + checker.read("diff_x", 0, 1, t)
+        checker.expect("diff_src_layer", (t,), total)
 
 
 def _logistic_slope(y: Array) -> Approx:
@@ -65,8 +65,8 @@ class _Backward(Layer):
     def _from_above(self, t: int) -> Array:
         rnn = self.rnn
         if self.level + 1 < rnn.layers:
-            return self.tape.read("diff_x", self.level + 1, self.direction, t)
-        diff = self.tape.read("diff_dst_layer", t)
+            return self.checker.read("diff_x", self.level + 1, self.direction, t)
+        diff = self.checker.read("diff_dst_layer", t)
         return np.split(diff, 2, axis=1)[self.direction] if rnn.direction is Direction.CONCAT else diff
 
     def _h_before(self, t: int) -> Array:
@@ -119,7 +119,7 @@ class _Backward(Layer):
         dg = self.expect_gate("diff_gates", dh * (1.0 - share) * _tanh_slope(Approx(g)), t, 2)
         if self.rnn.attention:
             terms = self.expect("attention_terms", diff_share * -u, t)
-            self.tape.expect(
+            self.checker.expect(
                 "diff_attention", (t,), Sum().product(terms, Factor(np.ones((hidden, 1)))).total()
             )
         kept = dh * share

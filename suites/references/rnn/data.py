@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from kernels.descriptors.rnn import Activation, Cell, Quantization, Rnn
 from kernels.descriptors.tensor import DataType, Role, Tensor
-from suites.checking.fill import Draw
-from suites.checking.tape import Arrays
+from suites.checking.checker import Arrays
+from suites.checking.random_data import RandomStream
 
 # A linear gate has no limit, so one that multiplies a state must stay well below 1.
 _LINEAR_GATE = 0.3
@@ -22,7 +22,7 @@ def may_degenerate(rnn: Rnn) -> bool:
     return may_overflow or min(rnn.hidden, rnn.state_width) <= 16
 
 
-def fill(rnn: Rnn, draw: Draw) -> Arrays:
+def fill(rnn: Rnn, draw: RandomStream) -> Arrays:
     # Over the root of a column's length. Nothing limits ReLU, so its recurrence must shrink the state.
     unbounded = rnn.cell is Cell.VANILLA and rnn.activation is Activation.RELU
     largest = {
@@ -69,7 +69,12 @@ def _gains(rnn: Rnn, name: str) -> NDArray[Any] | float:
 
 
 def _integers(
-    name: str, tensor: Tensor, q: Quantization, draw: Draw, largest: float, gains: NDArray[Any] | float
+    name: str,
+    tensor: Tensor,
+    q: Quantization,
+    draw: RandomStream,
+    largest: float,
+    gains: NDArray[Any] | float,
 ) -> NDArray[Any]:
     if name.startswith("weights"):
         reals = np.clip(draw.reals(tensor.shape, min(largest * q.weight_scale, 127.0)) * gains, -127, 127)

@@ -5,40 +5,40 @@ import numpy as np
 from kernels.descriptors.rnn import Activation, Cell, Direction, Quantization, Rnn
 from kernels.descriptors.tensor import DataType
 from suites.checking.approx import Approx, Array, Factor, Sum, logistic, relu, tanh
+from suites.checking.checker import Checker
 from suites.checking.quantized import Quantized
-from suites.checking.tape import Tape
 from suites.references.rnn.layer import ALL, CELL_STATE, Layer, real
 
 _Product = tuple[Array, Factor]
 
 
-def forward(rnn: Rnn, tape: Tape) -> None:
+def forward(rnn: Rnn, checker: Checker) -> None:
     for direction in range(rnn.directions):
         for level in range(rnn.layers):
-            _Forward(rnn, tape, level, direction).run()
+            _Forward(rnn, checker, level, direction).run()
 
     for t in range(rnn.steps):
-        tops = [tape.read("h", rnn.layers - 1, direction, t) for direction in range(rnn.directions)]
+        tops = [checker.read("h", rnn.layers - 1, direction, t) for direction in range(rnn.directions)]
         if rnn.direction is not Direction.SUM:
-            output = _converted(rnn, tape, np.concatenate(tops, axis=1), "h", "dst_layer")
+            output = _converted(rnn, checker, np.concatenate(tops, axis=1), "h", "dst_layer")
         elif q := rnn.quantization:
             limits = np.iinfo(q.data.numpy_name)
             total = np.clip(tops[0] + tops[1], limits.min, limits.max)
-            output = _converted(rnn, tape, total, "h", "dst_layer", addends=2)
+            output = _converted(rnn, checker, total, "h", "dst_layer", addends=2)
         else:
             output = Approx(tops[0]) + tops[1]
             if rnn.dtype is not DataType.F32:
                 is_left = np.abs(output.value) > np.abs(tops[0]) / 16
-                tape.want("the two directions do not cancel once they are rounded", is_left.any())
-        tape.expect("dst_layer", (t,), output)
+                checker.want("the two directions do not cancel once they are rounded", is_left.any())
+        checker.expect("dst_layer", (t,), output)
 
 
 def _converted(
-    rnn: Rnn, tape: Tape, stored: Array, src: str, dst: str, addends: int = 1
+    rnn: Rnn, checker: Checker, stored: Array, src: str, dst: str, addends: int = 1
 ) -> Approx | Quantized:
     """Numbers as tensor `src` stores them, as tensor `dst` must."""
-    q, dtype = rnn.quantization, tape.tensors[dst].dtype
-    if q is None or tape.tensors[src].dtype is dtype:
+    q, dtype = rnn.quantization, checker.tensors[dst].dtype
+    if q is None or checker.tensors[src].dtype is dtype:
         return Approx(stored)
     if dtype is DataType.F32:
         return Approx(stored - addends * q.zero) / q.scale
@@ -64,32 +64,32 @@ class _Forward(Layer):
             self._move(self.read("c", self.times[-1]), "c", "dst_iter_c")
 
     def _move(self, stored: Array, src: str, dst: str) -> None:
-        self.expect(dst, _converted(self.rnn, self.tape, stored, src, dst))
+        self.expect(dst, _converted(self.rnn, self.checker, stored, src, dst))
 
     def _store(self, name: str, value: Approx, t: int) -> Array:
         q = self.rnn.quantization
         return self.expect(name, Quantized(value, q.scale, q.zero, q.rounding, q.data) if q else value, t)
 
     def _enter_int8(self, q: Quantization) -> None:
-        state, sequence = self.read("src_iter"), self.tape.read("src_layer")
+        state, sequence = self.read("src_iter"), self.checker.read("src_layer")
         self._move(state, "src_iter", "h0")
         if self.rnn.cell is Cell.LSTM:
             self._move(self.read("src_iter_c"), "src_iter_c", "c0")
         if q.data is DataType.U8:
-            self.tape.want("src_layer exceeds s8", sequence.max() > 127)
+            self.checker.want("src_layer exceeds s8", sequence.max() > 127)
         else:
-            self.tape.want("src_layer is negative", sequence.min() < 0)
+            self.checker.want("src_layer is negative", sequence.min() < 0)
         if q.src_iter is DataType.F32:
             scaled, limits = state * q.scale, np.iinfo(q.data.numpy_name)
-            self.tape.want("src_iter has a tie just above an even number", (scaled % 2 == 0.5).any())
-            self.tape.want("src_iter saturates above", (scaled + q.zero > limits.max + 1).any())
-            self.tape.want("src_iter saturates below", (scaled + q.zero < limits.min - 1).any())
+            self.checker.want("src_iter has a tie just above an even number", (scaled % 2 == 0.5).any())
+            self.checker.want("src_iter saturates above", (scaled + q.zero > limits.max + 1).any())
+            self.checker.want("src_iter saturates below", (scaled + q.zero < limits.min - 1).any())
 
     def _sum(self, gate: int, bias: Array, *products: _Product, more: Approx | None = None) -> Approx:
         """Products with one gate's weights, and what is added to them."""
         total = Sum()
         if q := self.rnn.quantization:
-            scales = self.tape.read("weights_scales")
+            scales = self.checker.read("weights_scales")
             divisor = Approx(scales.reshape(self.rnn.gates, -1)[gate] if q.per_channel else scales) * q.scale
             exact = [(data - q.zero) @ weights.value for data, weights in products]
             # An LBR_GRU keeps h U apart from x W, so each becomes a real number by itself.
@@ -111,8 +111,8 @@ class _Forward(Layer):
     def _vanilla(self, t: int, x: Array, h: Array) -> None:
         rnn, z = self.rnn, self._z(0, x, h)
         if rnn.activation is Activation.RELU and not rnn.linear:
-            self.tape.want(("ReLU meets a negative sum", self.level, self.direction), (z.value < 0).any())
-            self.tape.want(("ReLU meets a positive sum", self.level, self.direction), (z.value > 0).any())
+            self.checker.want(("ReLU meets a negative sum", self.level, self.direction), (z.value < 0).any())
+            self.checker.want(("ReLU meets a positive sum", self.level, self.direction), (z.value > 0).any())
             self._store("h", relu(z, rnn.relu_slope), t)
         else:
             self._store("h", self.function(0, tanh if rnn.activation is Activation.TANH else logistic, z), t)
@@ -134,7 +134,7 @@ class _Forward(Layer):
             return Sum().product(stored, self.projection).total()
         # The data's scale cancels, so that many quotients are exact ties, which must round as defined.
         exact = (stored - q.zero) @ self.projection.value
-        quotient = Approx(exact).as_f32() / self.tape.read("projection_scales")
+        quotient = Approx(exact).as_f32() / self.checker.read("projection_scales")
         is_tie = (quotient.value % 1 == 0.5) & (exact.astype(np.float32) == exact)
         sure = Approx(quotient.value, np.where(is_tie, 0.0, quotient.error))
         return Quantized(sure, 1.0, q.zero, q.rounding, q.data)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from kernels.descriptors.rnn import Direction, Rnn
 from suites.checking.approx import Approx, Array
+from suites.checking.checker import Checker
 from suites.checking.quantized import Quantized
-from suites.checking.tape import Tape
 
 ALL = slice(None)
 CELL_STATE = 4  # A cell's functions are numbered by their gates, and an LSTM's cell state comes after those.
@@ -17,17 +17,17 @@ def real(rnn: Rnn, stored: Array) -> Approx:
 
 
 class Layer:
-    def __init__(self, rnn: Rnn, tape: Tape, level: int, direction: int) -> None:
-        self.rnn, self.tape, self.level, self.direction = rnn, tape, level, direction
+    def __init__(self, rnn: Rnn, checker: Checker, level: int, direction: int) -> None:
+        self.rnn, self.checker, self.level, self.direction = rnn, checker, level, direction
         forwards = direction == 0 and rnn.direction is not Direction.RIGHT_TO_LEFT
         self.times = list(range(rnn.steps) if forwards else reversed(range(rnn.steps)))
         self._tick = 1 if forwards else -1
 
     def read(self, name: str, *index: int | slice) -> Array:
-        return self.tape.read(name, self.level, self.direction, *index)
+        return self.checker.read(name, self.level, self.direction, *index)
 
     def expect(self, name: str, expected: Approx | Quantized, *index: int | slice) -> Array:
-        return self.tape.expect(name, (self.level, self.direction, *index), expected)
+        return self.checker.expect(name, (self.level, self.direction, *index), expected)
 
     def expect_gate(self, name: str, expected: Approx, t: int, gate: int) -> Array:
         return self.expect(name, expected, t, ALL, gate)
@@ -40,12 +40,14 @@ class Layer:
         return Approx(at) * self.read("weights_peephole", number) if self.rnn.peephole else None
 
     def unattended(self, value: Approx, t: int) -> Approx:
-        return value * (1.0 - real(self.rnn, self.tape.read("attention", t))) if self.rnn.attention else value
+        return (
+            value * (1.0 - real(self.rnn, self.checker.read("attention", t))) if self.rnn.attention else value
+        )
 
     def x(self, t: int) -> Array:
         if self.level == 0:
-            return self.tape.read("src_layer", t)
-        return self.tape.read("h", self.level - 1, self.direction, t)
+            return self.checker.read("src_layer", t)
+        return self.checker.read("h", self.level - 1, self.direction, t)
 
     def before(self, name: str, t: int, initial: str) -> Array:
         """`name` at the step that runs before t, or else the tensor `initial`."""

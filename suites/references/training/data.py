@@ -5,11 +5,11 @@ import itertools
 import numpy as np
 
 from kernels.descriptors.training import Method, Training
-from suites.checking.fill import Draw, random_inputs
-from suites.checking.tape import Arrays
+from suites.checking.checker import Arrays
+from suites.checking.random_data import RandomStream, random_inputs
 
 
-def fill(training: Training, draw: Draw) -> Arrays:
+def fill(training: Training, draw: RandomStream) -> Arrays:
     network = training.network
     if training.method is Method.FORWARD:
         # Over the root of a row's length, so that some outputs are clamped and most are not.

@@ -6,7 +6,7 @@ import numpy as np
 
 from kernels.descriptors.training import STEEPNESS, Method, Network, Training
 from suites.checking.approx import Array
-from suites.checking.tape import Arrays
+from suites.checking.checker import Arrays
 
 Weights = dict[int, Array]  # By layer, as are gradients.
 

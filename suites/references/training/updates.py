@@ -7,21 +7,21 @@ import numpy as np
 
 from kernels.descriptors.training import STEEPNESS, Method, Training
 from suites.checking.approx import Approx, Array, Factor, Sum
-from suites.checking.tape import Tape
+from suites.checking.checker import Checker
 from suites.references.basics import mean_squared_errors
 
 _ALL = slice(None)
 
 
-def in_order(training: Training, tape: Tape) -> None:
+def in_order(training: Training, checker: Checker) -> None:
     """The first that is wrong is the first to fail."""
     for number in range(training.updates):
-        _Updates(training, tape, number, number + 1).run()
+        _Updates(training, checker, number, number + 1).run()
 
 
-def all_at_once(training: Training, tape: Tape) -> None:
-    """Far quicker, but only for a tape that already holds a device's results."""
-    _Updates(training, tape, 0, training.updates).run()
+def all_at_once(training: Training, checker: Checker) -> None:
+    """Far quicker, but only for a checker that already holds a device's results."""
+    _Updates(training, checker, 0, training.updates).run()
 
 
 def _divisor(sums: Array) -> Approx:
@@ -36,11 +36,11 @@ def _product(total: Sum, exact: Array, inexact: Approx) -> Sum:
 class _Updates:
     """Every array's first axis is the update."""
 
-    def __init__(self, training: Training, tape: Tape, first: int, last: int) -> None:
-        self.training, self.network, self.tape, self.span = (
+    def __init__(self, training: Training, checker: Checker, first: int, last: int) -> None:
+        self.training, self.network, self.checker, self.span = (
             training,
             training.network,
-            tape,
+            checker,
             slice(first, last),
         )
         self.times = range(training.steps)
@@ -56,7 +56,7 @@ class _Updates:
         if self.training.method is Method.FORWARD:
             return
         outputs = self._read("outputs", self.network.top, self.times[-1])
-        errors = Approx(self.tape.read("targets")[self.samples]) - outputs
+        errors = Approx(self.checker.read("targets")[self.samples]) - outputs
         totals = (
             self._in_real_time(errors) if self.training.method is Method.RTRL else self._through_time(errors)
         )
@@ -67,19 +67,19 @@ class _Updates:
     def _before(self, name: str, layer: int) -> Array:
         first, last = self.span.start, self.span.stop
         if first:
-            return self.tape.read(f"{name}_{layer}", slice(first - 1, last - 1))
-        later = [self.tape.read(f"{name}_{layer}", slice(0, last - 1))] if last > 1 else []
-        return np.concatenate([self.tape.read(f"first_{name}_{layer}")[None], *later])
+            return self.checker.read(f"{name}_{layer}", slice(first - 1, last - 1))
+        later = [self.checker.read(f"{name}_{layer}", slice(0, last - 1))] if last > 1 else []
+        return np.concatenate([self.checker.read(f"first_{name}_{layer}")[None], *later])
 
     def _read(self, name: str, layer: int, t: int) -> Array:
-        return self.tape.read(f"{name}_{layer}", self.span, _ALL, t)
+        return self.checker.read(f"{name}_{layer}", self.span, _ALL, t)
 
     def _expect(self, name: str, layer: int, expected: Approx, *index: int | slice) -> Array:
-        return self.tape.expect(f"{name}_{layer}", (self.span, *index), expected)
+        return self.checker.expect(f"{name}_{layer}", (self.span, *index), expected)
 
     def _forward(self, layer: int, t: int) -> None:
         below = (
-            self._read("outputs", layer - 1, t) if layer > 1 else self.tape.read("inputs")[self.samples, t]
+            self._read("outputs", layer - 1, t) if layer > 1 else self.checker.read("inputs")[self.samples, t]
         )
         above = np.zeros((*self.samples.shape, self.network.fed_back(layer)))
         if t and above.size:
@@ -159,6 +159,8 @@ class _Updates:
         first, last = self.span.start // per_epoch, self.span.stop // per_epoch
         if first < last:
             updates = slice(first * per_epoch, last * per_epoch)
-            outputs = self.tape.read(f"outputs_{self.network.top}", updates, _ALL, self.times[-1])
-            loss = mean_squared_errors(self.tape.read("targets").ravel(), outputs.reshape(last - first, -1))
-            self.tape.expect("loss", (slice(first, last),), loss)
+            outputs = self.checker.read(f"outputs_{self.network.top}", updates, _ALL, self.times[-1])
+            loss = mean_squared_errors(
+                self.checker.read("targets").ravel(), outputs.reshape(last - first, -1)
+            )
+            self.checker.expect("loss", (slice(first, last),), loss)

@@ -10,7 +10,7 @@ import time
 from dataclasses import dataclass
 
 from suites import catalog
-from suites.case import Entry, Finding, Outcome
+from suites.model.case import Entry, Finding, Outcome
 
 FACTOR = float(os.environ.get("CLFARM_IDLE_FACTOR", "1"))
 

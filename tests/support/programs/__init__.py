@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from suites.benchdnn.reader import read_file
+from suites.model.source import Reading
 from suites.programs.batches import ProgramExpansion
-from suites.source import Reading
 from tests.support import googletest
 
 HERE = Path(__file__).parent

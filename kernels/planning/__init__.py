@@ -1,0 +1,1 @@
+"""What a kernel is, and how it describes its launches."""

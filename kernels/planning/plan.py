@@ -1,0 +1,94 @@
+"""What a kernel asks the runtime to do, as plain data."""
+
+import hashlib
+import secrets
+from collections.abc import Iterable, Sequence
+from enum import Enum
+from functools import lru_cache
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from kernels.descriptors.tensor import Tensor
+
+# A buffer's name, a null pointer, an `int` or a `float`.
+Argument = str | None | int | float
+
+# One size for all general kernels, because PoCL compiles again for every new one.
+GROUP_SIZE = 64
+
+
+class Program(Struct, frozen=True):
+    """Files of this package, and then `text`, compiled as one source."""
+
+    files: tuple[str, ...]
+    options: tuple[str, ...] = ()
+    text: str = ""
+    # Its kernels do nothing when all their numeric arguments are zero. The runtime launches each so once,
+    # since some drivers finish compiling only then, and that time is no part of a case.
+    can_warm_up: bool = True
+
+    def source(self) -> str:
+        # `#include` would hide the headers from the caches' keys, and breaks on paths with spaces.
+        folder = Path(__file__).parents[1]
+        files = (f'#line 1 "{name}"\n{(folder / name).read_text("utf-8")}\n' for name in self.files)
+        return "".join((*files, self.text))
+
+
+class Launch(Struct, frozen=True):
+    program: Program
+    entry: str
+    global_size: tuple[int, ...]
+    local_size: tuple[int, ...] | None  # None leaves it to the driver.
+    arguments: tuple[Argument, ...]
+
+    @classmethod
+    def over(cls, items: int, program: Program, entry: str, *arguments: Argument) -> "Launch":
+        """A one-dimensional launch of at least `items` work items."""
+        groups = -(-items // GROUP_SIZE)
+        return cls(program, entry, (groups * GROUP_SIZE,), (GROUP_SIZE,), arguments)
+
+
+class Plan(Struct, frozen=True):
+    """Launches that run in order, on the operation's tensors and on scratch tensors of their own."""
+
+    launches: tuple[Launch, ...]
+    scratch: dict[str, Tensor] = {}
+    tables: dict[str, Sequence[int]] = {}  # Buffers of `int`, for what does not fit in arguments.
+
+    def fingerprint(self) -> str:
+        """It changes when a source does, or an option that the kernel itself brings."""
+        programs = dict.fromkeys(launch.program for launch in self.launches)
+        return combined(map(_fingerprint, programs))
+
+    def with_options(self, options: tuple[str, ...]) -> "Plan":
+        if not options:
+            return self
+        programs = {
+            one.program: replace(one.program, options=one.program.options + options) for one in self.launches
+        }
+        return replace(
+            self, launches=tuple(replace(one, program=programs[one.program]) for one in self.launches)
+        )
+
+
+def salt() -> str:
+    """A line for the end of a source, after which no cache has seen that source."""
+    return f"\n__constant int clfarm_{secrets.token_hex(8)} = 0;\n"
+
+
+def combined(parts: Iterable[str]) -> str:
+    """A short hash of them all."""
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:8]
+
+
+@lru_cache(maxsize=1024)
+def _fingerprint(program: Program) -> str:
+    return combined((program.source(), *program.options))
+
+
+@lru_cache(maxsize=None, typed=True)  # Members of two StrEnums can be equal.
+def number_of(member: Enum) -> int:
+    """The number by which the OpenCL headers know a member: its position in its enumeration."""
+    return list(type(member)).index(member)

@@ -1,0 +1,107 @@
+"""What `clfarm tune` found, and which of it holds for a problem on a device."""
+
+import bisect
+import hashlib
+from collections.abc import Sequence
+from operator import attrgetter
+
+from msgspec import Struct
+
+from kernels.descriptors.tensor import Operation, is_packable
+from kernels.devices import DeviceFacts
+from kernels.packs.formula import unknown
+from kernels.planning.kernel import Kernel, Value
+from kernels.planning.plan import Plan
+
+
+class Variant(Struct, frozen=True):
+    """A kernel with values for some of its tunables. It reads NAME[:TUNABLE=VALUE]..."""
+
+    kernel: str
+    tunables: dict[str, Value] = {}
+
+    @classmethod
+    def parse(cls, text: str) -> "Variant":
+        kernel, *parts = text.split(":")
+        return cls(kernel, {name: value for name, _, value in (part.partition("=") for part in parts)})
+
+    def __str__(self) -> str:
+        return ":".join((self.kernel, *(f"{name}={_spelt(value)}" for name, value in self.tunables.items())))
+
+    def among(self, kernel: Kernel) -> dict[str, Value]:
+        """The tunables, as the kernel lists them. Raises ValueError for any other, so none can carry code."""
+        space, found = kernel.tuner.space if kernel.tuner else {}, {}
+        for name, value in self.tunables.items():
+            if name not in space:
+                raise ValueError(
+                    unknown("tunable", name, space) if space else f"{kernel.name} has no tunables"
+                )
+            listed = {_spelt(one): one for one in space[name]}
+            if _spelt(value) not in listed:
+                raise ValueError(f"{name} is one of {', '.join(listed)}, not '{_spelt(value)}'")
+            found[name] = listed[_spelt(value)]
+        return found
+
+
+def _spelt(value: Value) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+class Tuning(Struct, frozen=True, kw_only=True):
+    """One kernel's best for one problem, on one model and driver."""
+
+    problem: str
+    model: str
+    driver: str
+    kernel: str
+    source: str
+    tunables: dict[str, Value]
+    time_us: float | None  # None where no setting gave the right result in time.
+    case: str  # The one that it was tuned on.
+    made: float  # Seconds since 1970.
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return self.problem, self.model, self.driver, self.kernel, self.source
+
+    @property
+    def variant(self) -> Variant:
+        return Variant(self.kernel, self.tunables)
+
+
+def problem_of(operation: Operation) -> str:
+    """The same for all cases with these types, sizes, strides and features, however they are spelt."""
+    tensors = sorted(
+        (
+            name,
+            str(tensor.dtype),
+            tensor.start,
+            [pair for pair in zip(tensor.shape, tensor.steps, strict=True) if pair[0] != 1],
+        )
+        for name, tensor in operation.tensors().items()
+    )
+    sizes = sorted(operation.sizes().items()) if is_packable(operation) else []
+    return _digest(
+        repr((operation.name, tensors, sorted(map(str, operation.features())), sizes, operation.flops))
+    )
+
+
+def source_of(kernel: Kernel, plan: Plan) -> str:
+    programs = {launch.program for launch in plan.launches}
+    return _digest("\0".join((kernel.definition, *sorted({program.source() for program in programs}))))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def tunings_for(tunings: Sequence[Tuning], operation: Operation, device: DeviceFacts) -> list[Tuning]:
+    """The device's own driver's first, and then the latest. `tunings` are in the order of their problems."""
+    if not tunings:
+        return []
+    problem, key = problem_of(operation), attrgetter("problem")
+    found = tunings[
+        bisect.bisect_left(tunings, problem, key=key) : bisect.bisect_right(tunings, problem, key=key)
+    ]
+    own = (tuning for tuning in found if tuning.model == device.model)
+    return sorted(own, key=lambda tuning: (tuning.driver != device.driver, -tuning.made))

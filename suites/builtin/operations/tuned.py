@@ -1,0 +1,107 @@
+"""Small cases for the tuned kernels, which the selector keeps for large problems."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from kernels.descriptors.tensor import Operation
+from kernels.errors import Unimplemented
+from suites.benchdnn.case import BenchdnnCase
+from suites.benchdnn.case import parse_id as parse_benchdnn
+from suites.benchdnn.reader import read_command
+from suites.builtin.selector.case import parse_id as parse_selector
+from suites.model.case import Bench, Case, Finding
+from suites.model.source import Reading
+
+START = "operations/kernel="
+
+_COMMANDS = {
+    "conv_tuned": "--conv --dir=FWD_B,BWD_D,BWD_WB g2mb2ic6ih5iw19oc10kh3kw2sh2sw1ph1pw0 mb3ic29ih6oc7kh3ph1",
+    "ip_tuned": "--ip --dir=FWD_B --attr-post-ops=relu mb19ic37oc21",
+    "fused_matmul_tuned": "--matmul --bia-dt=f32 --attr-post-ops=relu 3x2x19x21:3x1x21x18",
+    "rnn_f32_tuned": "--rnn --alg=VANILLA_LSTM --prop=BWD_DW --direction=concat l2t2mb9sic11",
+}
+
+
+def _blocked(rows: int, columns: int, work: int, depth: int, order: int) -> str:
+    shares = f"WORK_ROWS={work}:WORK_COLUMNS={work}"
+    return f"matmul_blocked:TILE_ROWS={rows}:TILE_COLUMNS={columns}:{shares}:DEPTH={depth}:ORDER={order}"
+
+
+_DOTS = "dots:WIDTH=4:LANES=8:TEAMS=2:WORK_COLUMNS=4:UNROLL=2:WORK_ROWS=2"
+_ROWS = "matmul_rows:WIDTH=4:WORK_VECTORS=2:LANES=4:TEAMS=8:UNROLL=1:WORK_ROWS=2"
+_PANELS = "matmul_panels:WIDTH=4:STRIP_ROWS=4:PANEL_VECTORS=3:DEPTH=32"
+# M, N and K. A program is built for each kernel, type and alignment, so sizes keep to one alignment.
+_QUADS = ((4, 4, 4), (20, 36, 28), (68, 132, 52))
+_ODD = ((3, 5, 1), (19, 35, 27), (67, 69, 41))
+_FLAT = ((2, 8, 4), (3, 36, 72), (4, 68, 40))
+_FLAT_ODD = ((2, 5, 3), (3, 37, 75), (4, 31, 41))
+# The kernel, the types, the options and the sizes.
+_PRODUCTS = (
+    (_blocked(64, 128, 8, 16, 1), "f16", ("bias", "bias=full/shared=src"), _QUADS),
+    (_blocked(16, 64, 4, 8, 2), "f32", ("transposed=src",), _QUADS),
+    (_blocked(64, 32, 4, 8, 0), "f32", ("bias=column/transposed=wei",), _QUADS),
+    (_blocked(32, 32, 4, 32, 1), "bf16", ("bias/pitch=all/transposed=src", "bias/transposed=src"), _ODD[1:]),
+    (f"matmul_{_DOTS}", "f32", ("bias=full/transposed=wei", "transposed=all", "bias"), _FLAT + _FLAT_ODD),
+    (
+        "matmul_dots:WIDTH=16:LANES=1:TEAMS=1:WORK_COLUMNS=2:WORK_ROWS=4",
+        "bf16",
+        ("transposed=wei",),
+        _FLAT_ODD,
+    ),
+    (_ROWS, "f16", ("bias=full", "transposed=src"), _FLAT + _FLAT_ODD),
+    (_PANELS, "f32", ("bias=column", "bias=scalar", "bias/transposed=all", "bias=full/transposed=all"), _ODD),
+    (_PANELS, "f16:f32", ("bias/pitch=all",), _QUADS),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class ForcedCase:
+    """A case of benchdnn's, on one kernel."""
+
+    kernel: str
+    inner: BenchdnnCase
+
+    @property
+    def id(self) -> str:
+        return f"{START}{self.kernel}/{self.inner.id}"
+
+    @property
+    def suite(self) -> str:
+        return "operations/tuned"
+
+    def operations(self) -> list[Operation]:
+        return self.inner.operations()
+
+    def sizes(self) -> dict[str, int]:
+        return self.inner.sizes()
+
+    def resized(self, sizes: dict[str, int]) -> "ForcedCase":
+        return replace(self, inner=self.inner.resized(sizes))
+
+    def run(self, bench: Bench) -> Finding:
+        from suites.execution.problem import Problem
+
+        if bench.context.kernel not in (None, self.kernel):
+            raise Unimplemented(f"the case is for {self.kernel}, not {bench.context.kernel}")
+        return Problem(self.inner.operation(), self.id, self.kernel).run(bench)
+
+
+def parse_id(case_id: str) -> ForcedCase:
+    kernel, _, inner = case_id.removeprefix(START).partition("/")
+    return ForcedCase(kernel, parse_benchdnn(inner))
+
+
+def cases() -> Iterator[Case]:
+    for kernel, command in _COMMANDS.items():
+        yield from (parse_id(f"{START}{kernel}/{one.case.id}") for one in read_command(command, Reading()))
+    for kernel, types, choices, sizes in _PRODUCTS:
+        for options in choices:
+            for m, n, k in sizes:
+                start = f"selector/matmul/{types}/b2m{m}n{n}k{k}/{options}/kernel={kernel}"
+                yield parse_selector(f"{start}:SPLITS=1")
+            if options == choices[0] and "blocked" not in kernel:
+                yield parse_selector(f"{start}:SPLITS=2")
+    for splits in (1, 2):
+        yield parse_selector(
+            f"selector/lstm_gemm/f32/b3i41h19/bias/hidden/kernel=lstm_gemm_{_DOTS}:SPLITS={splits}"
+        )

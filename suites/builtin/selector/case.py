@@ -1,0 +1,213 @@
+"""A case of the selector suite, and its id: selector/OPERATION/TYPES/SIZES[/OPTION[=VALUE]]..."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from kernels.descriptors.lstm import GATE_ORDERS, LAYOUTS, LstmElt, LstmGemm, Storage
+from kernels.descriptors.matmul import Matmul, Operand
+from kernels.descriptors.tensor import DataType, Operation, dense_strides
+from kernels.devices import DeviceFacts
+from kernels.errors import Unimplemented
+from kernels.selection.selector import rank
+from kernels.selection.tunings import Variant
+from suites.builtin.selector import expectations
+from suites.model.case import Bench, Finding, Outcome
+
+
+def _one_of(*values: str) -> str:
+    return "|".join(values)
+
+
+def _storage_options(operation: type[LstmGemm | LstmElt]) -> dict[str, str]:
+    tensor = _one_of("all", *operation.vocabulary.tensors)
+    return {"direction": "0|1", "offset": tensor, "pitch": tensor, **dict.fromkeys(LAYOUTS[1:], tensor)}
+
+
+# For each operation: the letters of its sizes, its types, and the values that each option takes.
+_GRAMMARS = {
+    "lstm_gemm": (
+        "bih",
+        "f32|f16",
+        {"bias": "", "hidden": "", "input_y": "2", "hidden_y": "2", "sequence": "[2-9]"}
+        | _storage_options(LstmGemm),
+    ),
+    "lstm_elt": (
+        "bh",
+        "f32|f16",
+        {
+            "cell": "",
+            "cell_y": "2",
+            "clip": r"\d\.\d{1,3}",
+            "input_forget": "",
+            "order": _one_of(*GATE_ORDERS),
+        }
+        | _storage_options(LstmElt),
+    ),
+    "matmul": (
+        "bmnk",
+        "f32|f16|bf16",
+        {"bias": "|column|scalar|full", "shared": "src|wei"}
+        | dict.fromkeys(("transposed", "pitch"), "all|src|wei|dst"),
+    ),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class SelectorCase:
+    name: str  # Of the operation.
+    types: tuple[str, str]  # Of the inputs, and of the output.
+    extents: dict[str, int]  # By the id's letters.
+    options: dict[str, str]
+    kernel: str | None = None  # The only one to run, perhaps with tunables. A device that cannot says why.
+
+    @property
+    def id(self) -> str:
+        return self._seed + (f"/kernel={self.kernel}" if self.kernel else "")
+
+    @property
+    def _seed(self) -> str:
+        sizes = "".join(f"{letter}{size}" for letter, size in self.extents.items())
+        options = (f"{key}={value}" if value else key for key, value in sorted(self.options.items()))
+        return "/".join(("selector", self.name, ":".join(dict.fromkeys(self.types)), sizes, *options))
+
+    @property
+    def suite(self) -> str:
+        return f"selector/{self._kernel_name or self.name}"
+
+    @property
+    def _kernel_name(self) -> str | None:
+        return self.kernel and Variant.parse(self.kernel).kernel
+
+    def operation(self) -> Operation:
+        operation = _LOWERINGS[self.name](self)
+        operation.validate()
+        return operation
+
+    def operations(self) -> list[Operation]:
+        return [self.operation()]
+
+    def sizes(self) -> dict[str, int]:
+        return {letter.upper(): size for letter, size in self.extents.items()}
+
+    def resized(self, sizes: dict[str, int]) -> "SelectorCase":
+        return replace(self, extents={name.lower(): size for name, size in sizes.items()})
+
+    def run(self, bench: Bench) -> Finding:
+        from suites.execution.problem import Problem
+
+        operation, forced = self.operation(), bench.context.kernel
+        if self.kernel and forced not in (None, self._kernel_name):
+            raise Unimplemented(f"the case is for {self._kernel_name}, not {forced}")
+        if surprise := next(self.surprises(bench.device.facts), None):
+            return Finding(Outcome.FAIL, surprise)
+        return Problem(operation, self._seed, self.kernel).run(bench, every_kernel=True)
+
+    def surprises(self, device: DeviceFacts) -> Iterator[str]:
+        """Where the ranking of the built-in kernels is not the expected one. A pack's are left out of it."""
+        from kernels.selection.library import built_in
+
+        expected = expectations.ranking(self, device)
+        eligible = [one for one in rank(self.operation(), device, built_in()) if one.is_eligible]
+        tuned = expectations.tuned(self, device)
+        if tuned and (first := eligible.pop(0).kernel.name) not in tuned:
+            yield f"the selector picks {first}; expected {' or '.join(tuned)}"
+            return
+        if (names := [one.kernel.name for one in eligible]) != list(expected):
+            yield f"the selector ranks {', '.join(names) or 'no kernel'}; expected {', '.join(expected)}"
+            return
+        for one in eligible:
+            sizes = [(launch.global_size, launch.local_size) for launch in one.plan.launches]
+            if sizes != expected[one.kernel.name]:
+                yield f"{one.kernel.name} is dispatched as {sizes}; expected {expected[one.kernel.name]}"
+
+
+def parse_id(case_id: str) -> SelectorCase:
+    """Raises ValueError with the reason."""
+    _, name, types, sizes, *parts = [*case_id.split("/"), *[""] * (3 - case_id.count("/"))]
+    if name not in _GRAMMARS:
+        raise ValueError(f"after selector/ comes one of {', '.join(_GRAMMARS)}")
+    letters, dtype, known = _GRAMMARS[name]
+    if not re.fullmatch(f"({dtype})(:({dtype}))?", types):
+        raise ValueError(f"the types are INPUT[:OUTPUT], of {dtype}")
+    if not (numbers := re.fullmatch("".join(f"{letter}([0-9]{{1,9}})" for letter in letters), sizes)):
+        raise ValueError(f"the sizes read {''.join(f'{letter}N' for letter in letters)}")
+    options = {key: value for key, _, value in (part.partition("=") for part in parts)}
+    kernel = options.pop("kernel", None)
+    for key, value in options.items():
+        if key not in known or not re.fullmatch(known[key], value):
+            raise ValueError(f"{name} has no option '{key}' with the value '{value}'")
+    first, _, last = types.partition(":")
+    return SelectorCase(
+        name,
+        (first, last or first),
+        dict(zip(letters, map(int, numbers.groups()), strict=True)),
+        options,
+        kernel,
+    )
+
+
+def _applies(case: SelectorCase, option: str, tensor: str) -> bool:
+    return case.options.get(option) in ("all", tensor)
+
+
+def _storage(case: SelectorCase, *tensors: str) -> dict[str, Storage]:
+    return {
+        name: Storage(
+            DataType(case.types[name == "output"]),
+            next((layout for layout in LAYOUTS if _applies(case, layout, name)), LAYOUTS[0]),
+            offset=3 * _applies(case, "offset", name),  # Odd, so that no vector load is aligned.
+            padding=int(_applies(case, "pitch", name)),
+        )
+        for name in tensors
+    }
+
+
+def _gemm(case: SelectorCase) -> LstmGemm:
+    options = case.options
+    optional = ["bias"] * ("bias" in options) + ["hidden", "recurrent"] * ("hidden" in options)
+    return LstmGemm(
+        storage=_storage(case, "input", "weights", "output", *optional),
+        batch=case.extents["b"],
+        input_size=case.extents["i"],
+        hidden_size=case.extents["h"],
+        directions=1 + ("direction" in options),
+        direction=int(options.get("direction", 0)),
+        **{key: int(options.get(key, 1)) for key in ("sequence", "input_y", "hidden_y")},
+    )
+
+
+def _elt(case: SelectorCase) -> LstmElt:
+    options = case.options
+    return LstmElt(
+        storage=_storage(case, "input", "output", *["cell"] * ("cell" in options)),
+        batch=case.extents["b"],
+        hidden_size=case.extents["h"],
+        directions=1 + ("direction" in options),
+        direction=int(options.get("direction", 0)),
+        cell_y=int(options.get("cell_y", 1)),
+        order=options.get("order", GATE_ORDERS[0]),
+        clip=float(options.get("clip", 0)),
+        input_forget="input_forget" in options,
+    )
+
+
+def _matmul(case: SelectorCase) -> Matmul:
+    b, m, n, k = case.extents.values()
+
+    def operand(name: str, rows: int, columns: int) -> Operand:
+        shape = (1 if _applies(case, "shared", name) else b, rows, columns)
+        padded = [size + _applies(case, "pitch", name) for size in shape]
+        strides = dense_strides(padded, (0, 2, 1) if _applies(case, "transposed", name) else None)
+        return Operand(DataType(case.types[name == "dst"]), shape, strides)
+
+    shapes = {"": (1, 1, n), "column": (1, m, 1), "scalar": (1, 1, 1), "full": (b, m, n)}
+    bias = Operand(DataType(case.types[1]), shapes[case.options["bias"]]) if "bias" in case.options else None
+    return Matmul(operand("src", m, k), operand("wei", k, n), operand("dst", m, n), bias)
+
+
+_LOWERINGS: dict[str, Callable[[SelectorCase], Operation]] = {
+    "lstm_gemm": _gemm,
+    "lstm_elt": _elt,
+    "matmul": _matmul,
+}

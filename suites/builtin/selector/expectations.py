@@ -1,0 +1,99 @@
+"""What the selector must answer, written from docs/selector.md.
+
+It reads a case's own words, and neither a manifest nor a descriptor, so that no mistake can cancel out.
+"""
+
+import math
+from typing import TYPE_CHECKING
+
+from kernels.devices import DeviceFacts
+
+if TYPE_CHECKING:
+    from suites.builtin.selector.case import SelectorCase
+
+_Size = tuple[int, int, int]
+# The eligible kernels from the best down, each with the global and local size of its launches.
+Ranking = dict[str, list[tuple[_Size, _Size]]]
+
+
+def ranking(case: "SelectorCase", device: DeviceFacts) -> Ranking:
+    kernels = {"lstm_gemm": _lstm_gemm, "lstm_elt": _lstm_elt, "matmul": _matmul}[case.name](case, device)
+    return {
+        n: one for n, one in kernels.items() if all(math.prod(g) <= device.max_group_size for _, g in one)
+    }
+
+
+def tuned(case: "SelectorCase", device: DeviceFacts) -> tuple[str, ...]:
+    """The tuned kernels of which one must lead, if the case is large. A plain layout leaves no choice."""
+    sizes, options = case.extents, case.options
+    if case.name == "matmul":
+        batch, rows, columns, depth = sizes.values()
+        inputs = [
+            (1 if options.get("shared") == name else batch) * size * depth
+            for name, size in (("src", rows), ("wei", columns))
+        ]
+        inputs += [batch * rows * columns] * (options.get("bias") == "full")
+        is_plain = batch == 1 and rows <= columns and options.keys() <= {"bias"}
+    elif case.name == "lstm_gemm":
+        batch, rows, columns = 1, sizes["b"], 4 * sizes["h"]
+        depths = [sizes["i"], *[sizes["h"]] * ("hidden" in options)]
+        depth, directions = sum(depths), 1 + ("direction" in options)
+        steps = int(options.get("sequence", 1)) * int(options.get("input_y", 1))
+        inputs = [directions * columns * max(depths), rows * steps * sizes["i"]]
+        inputs += [rows * int(options.get("hidden_y", 1)) * sizes["h"]] * ("hidden" in options)
+        is_plain = rows <= columns and not options.keys() & {"yxfb", "byxf", "fyxb"}
+    else:
+        return ()
+    flops, on_cpu = 2 * batch * rows * columns * depth, device.kind == "cpu"
+    if not flops or (flops < 2**26 and max(inputs) < 2**20):
+        return ()
+    methods = ["panels" if on_cpu else "blocked"]
+    if not is_plain or min(sizes["k"] if case.name == "matmul" else min(depths), columns // 8) < 2:
+        methods += ["dots", "rows"]
+    elif case.name == "lstm_gemm" and rows <= 8:
+        methods = ["dots"]
+    elif rows <= (8 if on_cpu else 4):
+        methods = ["rows"]
+    return tuple(f"{case.name}_{method}" for method in methods)
+
+
+def _in_groups_of_64(items: int, second: int, third: int = 1) -> list[tuple[_Size, _Size]]:
+    return [((64 * math.ceil(items / 64), second, third), (64, 1, 1))] if items * second * third else []
+
+
+def _lstm_gemm(case: "SelectorCase", device: DeviceFacts) -> Ranking:
+    batch, width, rows = case.extents["b"], case.extents["i"], 4 * case.extents["h"]
+    general = {"lstm_gemm_general": _in_groups_of_64(rows, batch)}
+    present = {
+        "all",
+        "input",
+        "weights",
+        "output",
+        *case.options,
+        *["recurrent"] * ("hidden" in case.options),
+    }
+    reordered = any(case.options.get(layout) in present for layout in ("yxfb", "byxf", "fyxb"))
+    if reordered or case.types[0] != case.types[1]:
+        return general
+    gemvs: Ranking = {}
+    if "subgroups" in device.capabilities and 16 in device.subgroup_sizes:
+        gemvs["lstm_gemv_subgroup"] = [((16, rows, batch), (16, 1, 1))]
+    gemvs["lstm_gemv_local"] = [((32, rows, batch), (32, 1, 1))]
+    return (
+        gemvs | general if batch == 1 and width >= 64 and "input_y" not in case.options else general | gemvs
+    )
+
+
+def _lstm_elt(case: "SelectorCase", _: DeviceFacts) -> Ranking:
+    return {"lstm_elt": _in_groups_of_64(case.extents["h"], case.extents["b"])}
+
+
+def _matmul(case: "SelectorCase", _: DeviceFacts) -> Ranking:
+    batch, rows, columns, depth = (case.extents[letter] for letter in "bmnk")
+    general = {"matmul_general": _in_groups_of_64(rows * columns, 1, batch)}
+    if 0 in (batch, rows, columns, depth):
+        return general
+    tiled: Ranking = {
+        "matmul_tiled": [((16 * math.ceil(columns / 64), 16 * math.ceil(rows / 64), batch), (16, 16, 1))]
+    }
+    return tiled | general if min(rows, columns) >= 32 and depth >= 16 else general | tiled

@@ -1,0 +1,110 @@
+"""One execution as files, which `kernels/runtime/replay.py` reads. docs/triage.md describes them."""
+
+import io
+import json
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from kernels.descriptors.tensor import DataType, Tensor
+from kernels.errors import Unsupported
+from kernels.runtime import replay
+from kernels.runtime.device import Device
+from suites.checking.memory import Memory
+from suites.debug.limits import limits_of
+from suites.execution.observer import Execution
+
+_MOST_BYTES = 96 << 20  # They pass through the server's memory.
+
+
+def files_of(execution: Execution, device: Device, builds: bool) -> dict[str, bytes]:
+    if (size := sum(tensor.nbytes for tensor in execution.tensors.values())) > _MOST_BYTES:
+        raise Unsupported(_too_large(size))
+    programs = list(dict.fromkeys(launch.program for launch in execution.plan.launches))
+    files = {f"kernel{n}.cl": program.source().encode() for n, program in enumerate(programs)}
+    for n, program in enumerate(programs if builds else ()):
+        log, binary = device.compiler.inspect(program)
+        files |= {f"kernel{n}.log": log.encode()} | ({f"kernel{n}.bin": binary} if binary else {})
+
+    images = Memory(execution.tensors, execution.inputs, device.facts.alignment).images
+    arrays = io.BytesIO()
+    named: dict[str, Any] = {f"{name}.image": image.whole() for name, image in images.items()}
+    named.update(_outputs(execution, device.facts.alignment))
+    np.savez_compressed(arrays, **named)
+    if arrays.tell() > _MOST_BYTES:
+        raise Unsupported(_too_large(arrays.tell()))
+
+    description = {
+        "format": replay.FORMAT,
+        "device": msgspec.to_builtins(device.facts),
+        "system": _system(),
+        "library": os.environ.get("OCL_ICD_VENDORS", ""),
+        "environment": replay.driver_settings(os.environ),
+        "programs": [{"source": f"kernel{n}.cl", "options": one.options} for n, one in enumerate(programs)],
+        "buffers": {
+            name: {
+                "role": t.role,
+                "type": t.dtype,
+                "shape": t.shape,
+                "start": images[name].start,
+                "size": t.nbytes,
+            }
+            for name, t in execution.tensors.items()
+        },
+        "launches": [
+            {
+                "program": programs.index(one.program),
+                "entry": one.entry,
+                "global": one.global_size,
+                "local": one.local_size,
+                "arguments": one.arguments,
+            }
+            for one in execution.plan.launches
+        ],
+    }
+    return files | {
+        "launches.json": json.dumps(description, indent=1).encode(),
+        "data.npz": arrays.getvalue(),
+    }
+
+
+def _too_large(size: int) -> str:
+    return f"it takes {size >> 20} MiB, and a reproducer holds {_MOST_BYTES >> 20}; `clfarm shrink` it first"
+
+
+def _outputs(execution: Execution, alignment: int) -> Iterator[tuple[str, NDArray[Any]]]:
+    for name, limits in limits_of(execution).items():
+        dtype = execution.tensors[name].dtype
+        yield f"{name}.places", _places(execution.tensors[name], alignment)
+        yield from ((f"{name}.{field}", array) for field, array in limits._asdict().items())
+        if execution.outputs:
+            yield f"{name}.got", execution.outputs[name].astype(np.float64)
+        if dtype.size <= 2:  # numpy alone knows neither bf16 nor f8.
+            with np.errstate(invalid="ignore"):
+                codes = np.arange(256**dtype.size, dtype=f"u{dtype.size}")
+                yield f"{name}.values", codes.view(dtype.numpy_name).astype(np.float32)
+
+
+def _places(tensor: Tensor, alignment: int) -> NDArray[np.int32]:
+    """Where in the buffer each element lies, found by laying out the elements' own numbers."""
+    numbers = np.arange(1, tensor.elements + 1, dtype=np.int32).reshape(tensor.shape)
+    image = Memory({"": replace(tensor, dtype=DataType.S32)}, {"": numbers}, alignment).images[""]
+    stored = image.data[image.start : image.start + image.size].view(np.int32)
+    used = np.flatnonzero((stored > 0) & (stored <= tensor.elements))
+    places = np.zeros(tensor.elements, np.int32)
+    places[stored[used] - 1] = used
+    return places.reshape(tensor.shape)
+
+
+def _system() -> dict[str, str]:
+    facts = {"os": platform.platform(), "python": platform.python_version()}
+    with suppress(OSError):
+        facts["distribution"] = platform.freedesktop_os_release().get("PRETTY_NAME", "")
+    return facts

@@ -1,0 +1,1 @@
+"""Runs an operation on a device: fill, run, check, time."""

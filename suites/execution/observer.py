@@ -1,0 +1,46 @@
+"""A bench that stands between a case and its device, and sees each execution before it starts."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+from kernels.descriptors.tensor import Tensor
+from kernels.planning.plan import Plan
+from suites.checking.checker import Arrays, Checker
+from suites.model.case import Bench, Phase
+
+
+@dataclass(slots=True)
+class Execution:
+    """One run of a plan."""
+
+    kernel: str
+    plan: Plan
+    tensors: Mapping[str, Tensor]
+    inputs: Arrays
+    reference: Callable[[Checker], None] | None  # States what the outputs must be.
+    exact: bool  # As a checker's.
+    outputs: Arrays | None = None  # Once it has run.
+    strayed: bool = False
+
+
+class Observer:
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self.device, self.context = bench.device, bench.context
+
+    def enter(self, phase: Phase, kernel: str | None = None, flops: int = 0, cold: bool = False) -> None:
+        self._bench.enter(phase, kernel, flops, cold)
+
+    def reserve(self, on_device: int, on_host: int) -> None:
+        self._bench.reserve(on_device, on_host)
+
+    def alone(self) -> AbstractContextManager[bool]:
+        return self._bench.alone()
+
+    def adapted(self, plan: Plan) -> Plan:
+        """What runs in the plan's place."""
+        return plan
+
+    def notice(self, execution: Execution) -> None:
+        """Called ahead of the build."""

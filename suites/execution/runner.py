@@ -1,0 +1,145 @@
+"""Puts one kernel's plan on a device, with its tensors in guarded memory."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+
+import numpy as np
+
+from kernels.descriptors.tensor import DataType, Role, Tensor
+from kernels.devices import DeviceFacts
+from kernels.errors import Unsupported
+from kernels.planning.plan import Plan
+from kernels.runtime.buffers import Buffers
+from kernels.runtime.device import RunTime
+from suites.checking.checker import Arrays, Checker
+from suites.checking.memory import Memory, band_size, stays_on_device
+from suites.execution.observer import Execution, Observer
+from suites.model.case import Bench, Finding, Outcome, Phase
+from suites.model.diagnosis import Diagnosis, Pattern
+from suites.model.host import host_memory
+
+# The inputs, their images, a CPU device's buffers, the read-back, and the reference's float64 parts.
+_HOST_COPIES = 5
+_HOST_BYTES = host_memory()
+
+CROWDED = "timed while other cases ran on the same device or cores"
+
+
+class StrayStore(Exception):
+    """A kernel wrote where it must not, or did not where it must."""
+
+    def __init__(self, message: str, pattern: Pattern = Pattern.OUTSIDE_BUFFER) -> None:
+        super().__init__(message)
+        self._pattern = pattern
+
+    def finding(self, kernel: str | None) -> Finding:
+        spoilt = self._pattern is not Pattern.NEVER_WRITTEN  # Oclgrind, too, falls silent after many faults.
+        return Finding(
+            Outcome.FAIL, str(self), kernel, diagnosis=Diagnosis(self._pattern), memory_fault=spoilt
+        )
+
+
+class Stage:
+    def __init__(
+        self, bench: Bench, kernel: str, plan: Plan, tensors: Mapping[str, Tensor], flops: int
+    ) -> None:
+        self.kernel, self._bench, self._flops = kernel, bench, flops
+        self._observer = bench if isinstance(bench, Observer) else None
+        self.source = plan.fingerprint()
+        self._plan = plan.with_options(bench.context.build_options)
+        if self._observer:
+            self._plan = self._observer.adapted(self._plan)
+        self.traffic = sum(tensor.elements * tensor.dtype.size for tensor in tensors.values())
+        self._tables = {name: np.array(table, np.int32) for name, table in plan.tables.items()}
+        tables = {
+            name: Tensor.of(Role.INPUT, DataType.S32, entry=len(table)) for name, table in plan.tables.items()
+        }
+        self.tensors = {**tensors, **plan.scratch, **tables}
+        self._laps: list[RunTime] = []
+        bench.reserve(*require_room(self.tensors, bench.device.facts))
+
+    @property
+    def time_us(self) -> float | None:
+        return min(lap.time_us for lap in self._laps) or None
+
+    @property
+    def notes(self) -> list[str]:
+        notes = {
+            "the result is empty, so nothing was launched": not self._plan.launches,
+            "timed by the host's clock, since the device's event times are impossible": any(
+                lap.host_clock for lap in self._laps
+            ),
+            "this driver hides stores outside a buffer": self._bench.device.hides_stray_stores,
+        }
+        return [note for note, applies in notes.items() if applies]
+
+    def run(
+        self, inputs: Arrays, reference: Callable[[Checker], None] | None = None, exact: bool = False
+    ) -> Iterator[Memory]:
+        """The memory after a run, and after a second where the first one's poison might pass for a result.
+
+        The last two arguments let a reproducer tell right outputs from wrong ones.
+        """
+        execution = Execution(
+            self.kernel, self._plan, self.tensors, {**inputs, **self._tables}, reference, exact
+        )
+        if self._observer:
+            self._observer.notice(execution)
+        if not self._bench.device.is_prepared(self._plan):
+            self._bench.enter(Phase.BUILD, self.kernel)
+            self._bench.device.prepare(self._plan)
+            self._bench.enter(Phase.FILL, self.kernel, self._flops)
+        for poison_set in (0, 1):
+            memory, buffers = self._upload(inputs, poison_set)
+            self._laps.append(self._execute(buffers))
+            after = buffers.read_back()
+            del buffers
+            self._bench.enter(Phase.CHECK, self.kernel, self._flops)
+            if (simulation := self._bench.device.simulation) and (complaint := simulation.complaint()):
+                execution.strayed = True
+                is_access = complaint.startswith("Invalid")
+                raise StrayStore(
+                    f"Oclgrind: {complaint}", Pattern.OUTSIDE_BUFFER if is_access else Pattern.SCATTERED
+                )
+            if fault := memory.take_back(after):
+                execution.strayed = True
+                raise StrayStore(fault)
+            execution.outputs = memory.outputs
+            yield memory
+            if not memory.may_hide_unwritten():
+                break
+
+    def loaded(self, inputs: Arrays) -> Callable[[], RunTime]:
+        """A function that runs the plan once more, for timing."""
+        self._bench.enter(Phase.FILL, self.kernel, self._flops)
+        return partial(self._execute, self._upload(inputs, 0)[1])
+
+    def _upload(self, inputs: Arrays, poison_set: int) -> tuple[Memory, Buffers]:
+        memory = Memory(
+            self.tensors, {**inputs, **self._tables}, self._bench.device.facts.alignment, poison_set
+        )
+        return memory, self._bench.device.upload(memory.images)
+
+    def _execute(self, buffers: Buffers) -> RunTime:
+        cold = not (self._laps or all(launch.program.can_warm_up for launch in self._plan.launches))
+        self._bench.enter(Phase.RUN, self.kernel, self._flops, cold)
+        return self._bench.device.execute(self._plan, buffers)
+
+
+def require_room(tensors: Mapping[str, Tensor], device: DeviceFacts) -> tuple[int, int]:
+    """Gives the bytes that they take on the device, and on the host."""
+    sizes = {name: t.nbytes + 2 * band_size(t, device.alignment) for name, t in tensors.items()}
+    for name, tensor in tensors.items():
+        if (elements := tensor.nbytes // tensor.dtype.size) >= 2**31:
+            raise Unsupported(f"{name} has {elements:,} elements, more than a 32-bit index reaches")
+    largest, total = max(sizes, key=sizes.__getitem__), sum(sizes.values())
+    kept = sum(tensor.nbytes for tensor in tensors.values() if stays_on_device(tensor))
+    on_host = _HOST_COPIES * (total - kept) + kept  # A device may have no memory of its own.
+    for what, size, limit, whose in (
+        (largest, sizes[largest], device.max_allocation, "the device's largest buffer is"),
+        ("the case", total, device.memory, "the device has"),
+        ("checking the case", on_host, _HOST_BYTES, "the host has"),
+    ):
+        if size > limit:
+            raise Unsupported(f"{what} takes {size / 2**30:.1f} GiB, and {whose} {limit / 2**30:.1f} GiB")
+    return total, on_host

@@ -1,0 +1,50 @@
+"""Baselines, flakes and skips, as they travel with a run."""
+
+import re
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from kernels.devices import DeviceFacts, slug
+from suites.model.case import without_ordinal
+
+_EVERY_MODEL = "all"
+
+
+class Line(Struct, frozen=True, array_like=True):
+    text: str  # A case's id in a baseline, and else a regular expression.
+    place: str
+    status: str = ""  # In a baseline.
+
+
+class Expectations(Struct, frozen=True, omit_defaults=True):
+    scope: str  # all, MODEL or MODEL@DRIVER.
+    fails: tuple[Line, ...] = ()
+    flakes: tuple[Line, ...] = ()
+    skips: tuple[Line, ...] = ()
+
+
+def scopes_of(device: DeviceFacts) -> tuple[str, str, str]:
+    """From the general to the particular."""
+    return _EVERY_MODEL, device.model, f"{device.model}@{slug(device.driver)}"
+
+
+class Expected:
+    """All that holds for one model and driver. Of its baselines, the most particular has the last word."""
+
+    def __init__(self, everything: Iterable[Expectations], device: DeviceFacts) -> None:
+        by_scope = {one.scope: one for one in everything}
+        self._own = [by_scope[scope] for scope in scopes_of(device) if scope in by_scope]
+        self._fails = {line.text: line for one in self._own for line in one.fails}
+
+    def status(self, case_id: str) -> str | None:
+        """How the case is expected to fail. A repeat of a case counts as that case."""
+        line = self._fails.get(case_id) or self._fails.get(without_ordinal(case_id))
+        return line.status if line and line.status != "Pass" else None
+
+    def is_flaky(self, case_id: str) -> bool:
+        return any(re.search(line.text, without_ordinal(case_id)) for one in self._own for line in one.flakes)
+
+    def skipped_at(self, case_id: str) -> str | None:
+        lines = (line for one in self._own for line in one.skips)
+        return next((line.place for line in lines if re.search(line.text, without_ordinal(case_id))), None)

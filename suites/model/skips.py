@@ -1,0 +1,118 @@
+"""Skip lists, with gtest's pattern rules, and how a folder's lists are matched to platforms."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+from urllib.parse import unquote
+
+from msgspec import Struct
+
+from kernels.errors import InputError
+from kernels.textfile import read_text
+from suites.model.case import without_ordinal
+
+_NO_ARCH = "noarch"
+_OUR_OWN = ("benchdnn/", "gtest/", "*")
+# nnapi_gtest.skip.armv7l-linux.acl_cl, and the older runtime_run_android_nn_test.skip.armv7l-linux
+_FILE_NAME = re.compile(rf"(?:.*\.)?skip\.({_NO_ARCH}|\w+-\w+)(?:\.([\w-]+))?")
+
+
+class SkipList(Struct, frozen=True):
+    path: str
+    entries: tuple[tuple[str, int], ...]  # Each pattern, with its line.
+    folder: str | None = None  # Of a list that was found in one, and so holds only for the next two.
+    platform: str = ""
+    backend: str = ""
+
+
+def read_skips(path: Path) -> list[SkipList]:
+    if not path.is_dir():
+        return [SkipList(str(path), _entries(path))]
+    names = ((file, _FILE_NAME.fullmatch(file.name)) for file in sorted(path.iterdir()) if file.is_file())
+    lists = [
+        SkipList(str(file), _entries(file), str(path), name[1], name[2] or "") for file, name in names if name
+    ]
+    if not lists:
+        raise InputError(f"{path}: no file there is named like nnapi_gtest.skip.ARCH-OS[.BACKEND]")
+    return lists
+
+
+def _entries(path: Path) -> tuple[tuple[str, int], ...]:
+    """As upstream, this drops a line with # anywhere in it, and also splits at a colon."""
+    text = read_text(path)
+    if "\0" in text:
+        raise InputError(f"{path}: this is a binary file, not a skip list")
+    lines = ((line.strip(), number) for number, line in enumerate(text.split("\n"), 1) if "#" not in line)
+    return tuple((one, number) for line, number in lines for one in _patterns(line) if one)
+
+
+def _patterns(line: str) -> list[str]:
+    """Our own ids hold colons, and always a slash. A parameterised test has one too, but also a dot."""
+    parts = line.split(":")
+    is_filter = "/" not in line or (all("." in part for part in parts) and not line.startswith(_OUR_OWN))
+    return parts if is_filter else [line]
+
+
+def lists_for(lists: Sequence[SkipList], platform: str, backends: Iterable[str]) -> list[SkipList]:
+    """Those named outright, and from each folder the one that fits each backend best."""
+    found = [one for one in lists if one.folder is None]
+    for folder in dict.fromkeys(one.folder for one in lists if one.folder is not None):
+        for backend in backends:
+            for wanted in ((platform, backend), (_NO_ARCH, backend), (platform, ""), (_NO_ARCH, "")):
+                if fitting := [
+                    one for one in lists if (one.folder, one.platform, one.backend) == (folder, *wanted)
+                ]:
+                    found += fitting
+                    break
+    return list(dict.fromkeys(found))
+
+
+def _names(case_id: str) -> tuple[str, ...]:
+    """A pattern may match an id, or a test's name as gtest has it."""
+    bare = without_ordinal(case_id)
+    if bare.startswith("gtest/"):
+        return (bare, unquote(bare.split("/", 2)[-1]))
+    return (bare, bare.removeprefix("nnapi/"))
+
+
+def _matches(pattern: str, name: str) -> bool:
+    return _compiled(pattern).fullmatch(name) is not None
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    first, *parts = (re.escape(part).replace(r"\?", ".") for part in pattern.split("*"))
+    # Each middle part takes its earliest place and keeps it, so that many stars cost no more than one.
+    return re.compile(
+        first + "".join(f"(?>.*?{part})" for part in parts[:-1]) + "".join(f".*{part}" for part in parts[-1:])
+    )
+
+
+class Skipper:
+    """The lists that hold for one unit."""
+
+    def __init__(self, lists: Iterable[SkipList]) -> None:
+        self._places = [(pattern, f"{one.path}:{line}") for one in lists for pattern, line in one.entries]
+        self._exact = dict(reversed(self._places))
+        self._wild = [(pattern, place) for pattern, place in self._places if "*" in pattern or "?" in pattern]
+
+    def place_of(self, case_id: str) -> str | None:
+        """The file and line of an entry that skips the case."""
+        for name in _names(case_id):
+            if place := self._exact.get(name) or next(
+                (at for one, at in self._wild if _matches(one, name)), None
+            ):
+                return place
+        return None
+
+    def unmatched(self, case_ids: Iterable[str]) -> list[str]:
+        """The entries that skip none of the cases, each after its file and line."""
+        left, wild = set(self._exact), {pattern for pattern, _ in self._wild}
+        for name in (name for case_id in case_ids for name in _names(case_id)):
+            hits = {pattern for pattern in wild if _matches(pattern, name)}
+            wild -= hits
+            left -= {name, *hits}
+            if not left:
+                break
+        return [f"{place}: {pattern}" for pattern, place in self._places if pattern in left]

@@ -1,0 +1,48 @@
+"""What every reader of cases takes and gives."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+from suites.model.case import Entry
+
+if TYPE_CHECKING:
+    from suites.benchdnn.batch import Batch
+    from suites.benchdnn.driver import Dialect
+
+MOST_CASES = 10_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """How to read a source where it does not tell."""
+
+    driver: str | None = None
+    dialect: str | None = None
+    generation: str | None = None
+    logs_guesses: bool = False  # Whether to log which driver and dialect a batch was taken for.
+    # In place of the expansion for our kernels. Raises ValueError for a driver that it lacks.
+    expand: "Callable[[Batch, str, Dialect], Source] | None" = None
+
+
+class Source(Protocol):
+    """Checked for mistakes already, and listed lazily, as often as asked."""
+
+    @property
+    def count(self) -> int: ...
+
+    def __iter__(self) -> Iterator[Entry]: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    entries: Sequence[Entry]
+    # The error of each file in a folder that cannot be read. Such a file is a case with the outcome `error`.
+    unreadable: Sequence[str] = ()
+
+    @property
+    def count(self) -> int:
+        return len(self.entries)
+
+    def __iter__(self) -> Iterator[Entry]:
+        return iter(self.entries)
