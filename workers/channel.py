@@ -11,30 +11,30 @@ from suites.model.context import Context
 from workers.protocol import Socket, Trial
 
 
-class Start(Struct, frozen=True, tag=True):
+class Start(Struct, frozen=True, tag="Start"):
     socket: Socket
     cache: str  # The folder of this model's and driver's compiled programs.
     backtrace_fd: int
     threads: int  # For the large arrays of a case.
 
 
-class Run(Struct, frozen=True, tag=True):
+class Run(Struct, frozen=True, tag="Run"):
     trial: Trial
     context: Context | None  # None where it is that of the last trial.
 
 
-class Probe(Struct, frozen=True, tag=True):
+class Probe(Struct, frozen=True, tag="Probe"):
     pass
 
 
-class Entered(Struct, frozen=True, tag=True):
+class Entered(Struct, frozen=True, tag="Entered"):
     phase: Phase
     kernel: str | None
     flops: int
     cold: bool = False
 
 
-class Finished(Struct, frozen=True, tag=True):
+class Finished(Struct, frozen=True, tag="Finished"):
     """The answer to any order. For `Start` and `Probe`, a pass means that the probe passed."""
 
     finding: Finding

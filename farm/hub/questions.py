@@ -23,7 +23,7 @@ _KEEP_SECONDS = 30
 _log = logging.getLogger(__name__)
 
 
-class Listing(Struct, frozen=True, tag=True):
+class Listing(Struct, frozen=True, tag="Listing"):
     """Gives a list of `Listed`, the newest first."""
 
     limit: int
@@ -38,20 +38,20 @@ class Listed(Struct, frozen=True):
     score: Score | None
 
 
-class Stock(Struct, frozen=True, tag=True):
+class Stock(Struct, frozen=True, tag="Stock"):
     """Gives the marks of the runs whose ids start so, by id."""
 
     prefix: str = ""
 
 
-class Fetch(Struct, frozen=True, tag=True):
+class Fetch(Struct, frozen=True, tag="Fetch"):
     """Gives the next `Parcel`, or nothing."""
 
     run: str
     after: Mark
 
 
-class Prune(Struct, frozen=True, tag=True):
+class Prune(Struct, frozen=True, tag="Prune"):
     """Gives the ids of the runs. Only `clfarm serve` answers it, as the next."""
 
     before: float
@@ -59,7 +59,7 @@ class Prune(Struct, frozen=True, tag=True):
     dry_run: bool
 
 
-class Vet(Struct, frozen=True, tag=True):
+class Vet(Struct, frozen=True, tag="Vet"):
     """Gives nothing, if a sweep could read the plan."""
 
     plan: str
