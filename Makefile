@@ -19,7 +19,7 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-# For a machine that does nothing else. docs/performance.md says what each measures.
+# For a machine that does nothing else. docs/measurements.md says what each measures.
 BENCH := $(BIN)/python -m tests.benchmarks
 CLFARM_CORPUS ?= ../shared/corpus
 BATCHES := $(wildcard $(CLFARM_CORPUS)/benchdnn/current/*/test_*_smoke)

@@ -1,6 +1,6 @@
 """How much a device's times differ between like runs, and so how large a change must be to count.
 
-All sizes are logarithms of a ratio of two times. docs/comparing.md gives the method.
+All sizes are logarithms of a ratio of two times. docs/design/timing.md gives the method.
 """
 
 import itertools

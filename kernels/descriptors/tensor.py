@@ -213,7 +213,7 @@ class Operation(Protocol):
 
 
 class Vocabulary(Struct, frozen=True):
-    """The words in which a manifest speaks of an operation. docs/packs.md explains each."""
+    """The words in which a manifest speaks of an operation. docs/reference/packs.md explains each."""
 
     tensors: dict[str, str]  # With the axes, a letter each, along which a kernel may ask for strides.
     sizes: tuple[str, ...]

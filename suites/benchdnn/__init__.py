@@ -1,1 +1,1 @@
-"""Batch files and command lines of benchdnn, the test driver of oneDNN. See docs/benchdnn.md."""
+"""Batch files and command lines of benchdnn, the test driver of oneDNN. See docs/reference/benchdnn.md."""

@@ -1,1 +1,1 @@
-"""What a pass means: strong inputs, derived bounds, poison and guard bands. See docs/checking.md."""
+"""What a pass means: strong inputs, derived bounds, poison and guard bands. See docs/design/checking.md."""

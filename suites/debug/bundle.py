@@ -1,4 +1,4 @@
-"""One execution as files, which `kernels/runtime/replay.py` reads. docs/triage.md describes them."""
+"""One execution as files, which `kernels/runtime/replay.py` reads. See docs/reference/formats.md."""
 
 import io
 import json

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 
 class Pattern(StrEnum):
-    """In the order in which they are tried. docs/triage.md says what each suggests."""
+    """In the order in which they are tried. docs/reference/outcomes.md says what each suggests."""
 
     OUTSIDE_BUFFER = "outside_buffer"
     NEVER_WRITTEN = "never_written"

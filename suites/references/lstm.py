@@ -1,4 +1,4 @@
-"""The references for lstm_gemm and lstm_elt. docs/packs.md has the formulas."""
+"""The references for lstm_gemm and lstm_elt. docs/reference/packs.md has the formulas."""
 
 import numpy as np
 

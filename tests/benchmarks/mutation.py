@@ -1,4 +1,4 @@
-"""How many mechanical faults in the kernels the built-in suites catch. docs/trust.md has the method.
+"""How many mechanical faults in the kernels the built-in suites catch. docs/measurements.md has the method.
 
 python -m tests.benchmarks.mutation RESULTS.jsonl [--jobs N] [--survivors]
 

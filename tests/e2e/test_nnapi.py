@@ -11,7 +11,7 @@ x, y = Input("x", "TENSOR_FLOAT32", "{2}"), Output("y", "TENSOR_FLOAT32", "{2}")
 Model().Operation("NEG", x).To(y)
 Example({x: [1, -2], y: %s}).AddVariations("float16")
 """
-# The tests of the corpus that contradict themselves. docs/nnapi.md says how.
+# The tests of the corpus that contradict themselves. docs/reference/nnapi.md says how.
 FAULTS_OF_THE_SPECS = {
     "l2_normalization_quant8_nnfw",
     *(

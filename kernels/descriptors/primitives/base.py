@@ -42,7 +42,7 @@ class Port(Struct, frozen=True):
 
 
 class Function(StrEnum):
-    """functions.cl numbers the members in this order. docs/benchdnn.md has their formulas."""
+    """functions.cl numbers the members in this order. docs/reference/benchdnn.md has their formulas."""
 
     RELU = "relu"
     ABS = "abs"

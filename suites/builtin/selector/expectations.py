@@ -1,4 +1,4 @@
-"""What the selector must answer, written from docs/selector.md.
+"""What the selector must answer, written from docs/design/selection.md.
 
 It reads a case's own words, and neither a manifest nor a descriptor, so that no mistake can cancel out.
 """

@@ -1,4 +1,4 @@
-"""The forward pass. docs/rnn.md gives the formulas."""
+"""The forward pass. docs/reference/rnn.md gives the formulas."""
 
 import numpy as np
 
