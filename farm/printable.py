@@ -1,4 +1,4 @@
-"""Keeps names from files and devices from steering a terminal."""
+"""Prepares text for people. Names from files and devices must not be able to steer a terminal."""
 
 import re
 
@@ -8,3 +8,7 @@ _STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 
 def printable(text: str) -> str:
     return _STEERING.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"

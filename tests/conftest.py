@@ -8,11 +8,11 @@ import pytest
 
 from farm.local.machine import all_units, discover
 from farm.local.private_server import find_server, private_server
-from farm.targets import matching
+from farm.model.targets import matching
 from tests.support.bench import LocalBench
 from tests.support.command import Clfarm
 from tests.support.farm import Hub
-from workers.server import Server
+from workers.transport.server import Server
 
 
 @pytest.fixture(scope="session")

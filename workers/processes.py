@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+TICK_SECONDS = 0.2  # The longest that we wait for a child process without renewing our lease.
 _PR_SET_PDEATHSIG = 1
 _PARENT = "CLFARM_PARENT"
 _SECRETS = ("CLFARM_URL", "CLFARM_PASSWORD", "CLFARM_PASSWORD_FILE", "CLFARM_NOTIFY")
@@ -21,7 +22,7 @@ def without_secrets(environment: Mapping[str, str]) -> dict[str, str]:
 
 
 def spawn(module: str, environment: Mapping[str, str], **options: Any) -> "subprocess.Popen[bytes]":
-    """Run a module of ours, which must call `tether` first. On Linux it dies with the calling thread."""
+    """Run a module of ours. It must call `die_with_parent` first, and then dies with the calling thread."""
     return subprocess.Popen(
         # -P, or a folder named `kernels` in the user's working folder would stand in for our package.
         [sys.executable, "-P", "-m", module],
@@ -31,7 +32,7 @@ def spawn(module: str, environment: Mapping[str, str], **options: Any) -> "subpr
     )
 
 
-def tether() -> None:
+def die_with_parent() -> None:
     """Die when the parent does, even inside an endless kernel."""
     parent = int(os.environ.pop(_PARENT))
     if sys.platform == "linux":
@@ -66,7 +67,7 @@ def signal_name(status: int | None) -> str | None:
         return f"signal {-status}"
 
 
-def ending(status: int | None) -> str:
+def describe_exit(status: int | None) -> str:
     """How a process ended, to follow its name in a sentence."""
     if name := signal_name(status):
         return f"died of {name}"

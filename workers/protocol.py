@@ -25,7 +25,7 @@ FAILURES = frozenset({Outcome.FAIL, Outcome.CRASH, Outcome.TIMEOUT, Outcome.ERRO
 REFUSES_KERNELS = "its worker takes kernel packs and build options only when started with --accept-kernels"
 
 
-class Socket(Struct, frozen=True):
+class DeviceLocation(Struct, frozen=True):
     """Where on its machine a device is found."""
 
     driver: Driver
@@ -33,7 +33,7 @@ class Socket(Struct, frozen=True):
     facts: DeviceFacts
 
 
-class Worker(Struct, frozen=True):
+class WorkerSettings(Struct, frozen=True):
     """What its owner says of a worker."""
 
     name: str
@@ -81,20 +81,20 @@ def program_refusal(programs: Iterable[tuple[str, Kind]], name: str, kind: Kind 
     return f"its program {name} is a gtest, which lists its own tests; name no source, and use --match"
 
 
-class State(StrEnum):
+class UnitState(StrEnum):
     STARTING = "starting"  # Not probed yet.
     IDLE = "idle"
     BUSY = "busy"
     QUARANTINED = "quarantined"  # It failed its probe.
     FAULTY = "faulty"  # Its worker cannot, or will not, take batches.
     DRAINED = "drained"
-    ABSENT = "absent"  # No pulse.
+    ABSENT = "absent"  # No heartbeat.
 
 
-class Pulse(Struct, frozen=True, omit_defaults=True):
+class Heartbeat(Struct, frozen=True, omit_defaults=True):
     """A unit's sign of life."""
 
-    state: State
+    state: UnitState
     seconds: float = 0.0  # Since it fell idle, or began the case.
     case: str = ""
     phase: Phase | None = None
@@ -102,7 +102,15 @@ class Pulse(Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_healthy(self) -> bool:
-        return self.state in (State.IDLE, State.BUSY)
+        return self.state in (UnitState.IDLE, UnitState.BUSY)
+
+    @property
+    def why_unavailable(self) -> str:
+        if self.state in (UnitState.QUARANTINED, UnitState.DRAINED):
+            return f"it is {self.state}: {self.problem}" if self.problem else f"it is {self.state}"
+        if self.state is UnitState.STARTING:
+            return "it has not finished its probe"
+        return "its worker is not running" if self.state is UnitState.ABSENT else self.problem
 
 
 class Trial(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -114,11 +122,11 @@ class Trial(Struct, frozen=True, omit_defaults=True, gc=False):
     alone: bool = False  # It is to share no process of a program with other cases.
 
 
-class Batch(Struct, frozen=True, kw_only=True):
-    run: str  # The name of its ledger.
+class TrialBatch(Struct, frozen=True, kw_only=True):
+    run: str  # The name of its batch tracker.
     number: int
     trials: tuple[Trial, ...]
-    context: str  # The hash under which the ledger has it.
+    context: str  # The hash under which the batch tracker has it.
     timeout: float | None = None  # Seconds on the device, for each trial.
     width: int = 1  # No further executor is started for it while so many are at work.
     listing: bool = False  # In place of trials, it asks for the tests of the context's program.
@@ -148,7 +156,7 @@ class Report(Struct, frozen=True, omit_defaults=True, gc=False, tag="report"):
     tests: tuple[str, ...] = ()  # A page of a listing. An empty one ends it.
 
 
-class Closed(Struct, frozen=True, tag="closed"):
+class BatchClosed(Struct, frozen=True, tag="closed"):
     """No more reports will come from this batch."""
 
     batch: int
@@ -156,4 +164,4 @@ class Closed(Struct, frozen=True, tag="closed"):
     refusal: str = ""  # Why its holder could not begin.
 
 
-Event = Report | Closed
+Event = Report | BatchClosed

@@ -8,27 +8,27 @@ from typing import TYPE_CHECKING, TypeVar
 from typer import Exit
 
 from farm.cli import options
-from farm.cli.talk import confirm, note, warn
+from farm.cli.messages import confirm, note, warn
 from kernels.errors import InputError
 
 if TYPE_CHECKING:
-    from workers.protocol import Pulse, Unit
+    from workers.protocol import Heartbeat, Unit
 
 T = TypeVar("T")
 
 
 def setup(yes: options.Yes = False) -> None:
     """Install the server and the CPU driver that a local run lacks."""
-    from farm.local import installing
+    from farm.local import installer
 
-    if missing := installing.needs():
-        steps = installing.commands(missing)
-        note(f"This machine lacks {installing.describe(missing)}. To be run:")
+    if missing := installer.needs():
+        steps = installer.commands(missing)
+        note(f"This machine lacks {installer.describe(missing)}. To be run:")
         for step in steps:
             note(f"  {shlex.join(step)}")
         if not (yes or confirm("Go ahead?")):
             raise InputError("nothing was installed; `clfarm setup --yes` does not ask")
-        installing.install(steps)
+        installer.install(steps)
     print("This machine is ready. Try `clfarm run smoke`.")
 
 
@@ -47,7 +47,7 @@ def with_setup_offered(action: Callable[[], T]) -> T:
 def doctor(farm: options.Farm = None) -> None:
     """Check server, drivers and devices, and say how to mend faults."""
     from farm.console.listings import print_check
-    from farm.local.checkup import check_farm, check_machine
+    from farm.local.diagnostics import check_farm, check_machine
 
     address, faults = options.address_of(farm), 0
     for check in check_farm(address) if address else check_machine():
@@ -62,15 +62,15 @@ def devices(
     as_json: options.JsonLines = False,
 ) -> None:
     """List this machine's units, or the farm's."""
+    from farm.model.targets import check_selectors, chosen
     from farm.reports.json_lines import device_line
-    from farm.targets import check_selectors, chosen
 
     members = members_of(farm)
     if device:
         check_selectors(list(members), device)
         members = {unit: members[unit] for unit in chosen(list(members), device)}
     if as_json:
-        sys.stdout.writelines(device_line(unit, pulse) for unit, pulse in members.items())
+        sys.stdout.writelines(device_line(unit, heartbeat) for unit, heartbeat in members.items())
     elif members:
         from farm.console.listings import print_devices
 
@@ -83,10 +83,10 @@ def devices(
         )
 
 
-def members_of(farm: str | None) -> "dict[Unit, Pulse | None]":
+def members_of(farm: str | None) -> "dict[Unit, Heartbeat | None]":
     if address := options.address_of(farm):
-        from workers.roster import Roster
-        from workers.server import Server
+        from workers.transport.roster import Roster
+        from workers.transport.server import Server
 
         return dict(Roster(Server(address)).members())
 

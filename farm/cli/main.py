@@ -11,20 +11,20 @@ from typer import Exit, Option, Typer
 
 from farm import __version__
 from farm.cli import (
-    comparing,
-    explaining,
-    investigating,
+    comparison,
+    explanation,
+    investigation,
     machines,
     membership,
-    past,
-    reporting,
-    running,
-    sweeping,
-    triaging,
+    new_runs,
+    past_runs,
+    reports,
+    sweeps,
+    triage,
     tuning,
 )
+from farm.cli.messages import note, warn
 from farm.cli.passwords import hide_from_process_list
-from farm.cli.talk import note, warn
 from kernels.errors import ClfarmError, InputError
 
 app = Typer(
@@ -35,24 +35,24 @@ app = Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-app.command()(running.run)
-app.command("list")(running.list_cases)
+app.command()(new_runs.run)
+app.command("list")(new_runs.list_cases)
 for command in (
-    past.runs,
-    past.show,
-    past.watch,
-    past.cancel,
-    running.resume,
-    running.rerun,
-    past.prune,
-    triaging.triage,
-    investigating.shrink,
-    investigating.experiment,
-    investigating.repro,
-    triaging.baseline,
-    comparing.compare,
-    reporting.report,
-    explaining.explain,
+    past_runs.runs,
+    past_runs.show,
+    past_runs.watch,
+    past_runs.cancel,
+    new_runs.resume,
+    new_runs.rerun,
+    past_runs.prune,
+    triage.triage,
+    investigation.shrink,
+    investigation.experiment,
+    investigation.repro,
+    triage.baseline,
+    comparison.compare,
+    reports.report,
+    explanation.explain,
     tuning.tune,
     tuning.tunings,
     machines.devices,
@@ -60,18 +60,18 @@ for command in (
     membership.drain,
     membership.restore,
     membership.retire,
-    sweeping.serve,
+    sweeps.serve,
     machines.doctor,
     machines.setup,
 ):
     app.command()(command)
-app.command("history")(comparing.case_history)
+app.command("history")(comparison.case_history)
 
 schedule = Typer(help="The sweeps that `clfarm serve` runs.", no_args_is_help=True, rich_markup_mode=None)
-schedule.command()(sweeping.add)
-schedule.command("list")(sweeping.list_schedules)
-schedule.command("run")(sweeping.run_now)
-schedule.command()(sweeping.remove)
+schedule.command()(sweeps.add)
+schedule.command("list")(sweeps.list_schedules)
+schedule.command("run")(sweeps.run_now)
+schedule.command()(sweeps.remove)
 app.add_typer(schedule, name="schedule")
 
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from farm.cli import options
-from farm.cli.talk import note, warn
+from farm.cli.messages import note, warn
 from kernels.errors import InputError
 
 if TYPE_CHECKING:
-    from workers.roster import Member, Roster
+    from workers.transport.roster import Member, Roster
 
 Selectors = Annotated[
     list[str], Argument(metavar="SEL", help="A unit's id, a worker's name, or anything that --device takes.")
@@ -40,8 +40,8 @@ def worker(
 
     from msgspec.structs import replace
 
-    from farm.offering import offer_devices
-    from farm.worker_config import read_config
+    from farm.config.worker_config import read_config
+    from farm.service.worker import offer_devices
 
     logging.basicConfig(format="%(asctime)s %(message)s", force=True)
     lists = {"device": tuple(device or ()), "tag": tuple(tag or ()), "backend": tuple(backend or ())}
@@ -71,14 +71,13 @@ def drain(
 
 def restore(selectors: Selectors, farm: options.Farm = None) -> None:
     """Take drained or retired units back into service."""
-    from farm.muster import why_unfit
-    from workers.protocol import State
+    from workers.protocol import UnitState
 
     roster, members = _named(selectors, farm, retired=True)
-    for unit, pulse in members:
+    for unit, heartbeat in members:
         print(f"restored {unit.id}" if roster.restore(unit) else f"{unit.id} was neither drained nor retired")
-        if not (pulse.is_healthy or pulse.state is State.DRAINED):
-            warn(f"{unit.id} cannot work yet: {why_unfit(pulse)}")
+        if not (heartbeat.is_healthy or heartbeat.state is UnitState.DRAINED):
+            warn(f"{unit.id} cannot work yet: {heartbeat.why_unavailable}")
 
 
 def retire(selectors: Selectors, farm: options.Farm = None) -> None:
@@ -90,8 +89,8 @@ def retire(selectors: Selectors, farm: options.Farm = None) -> None:
 
 
 def _named(selectors: list[str], farm: str | None, retired: bool) -> "tuple[Roster, list[Member]]":
-    from farm.targets import check_selectors, matching
-    from workers.roster import Roster
+    from farm.model.targets import check_selectors, matching
+    from workers.transport.roster import Roster
 
     roster = Roster(options.server_of(farm, "this command"))
     members = roster.members(retired)

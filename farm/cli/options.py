@@ -8,9 +8,9 @@ from typer import Argument, Context, Option
 from kernels.errors import InputError
 
 if TYPE_CHECKING:
-    from farm.request import Request
-    from workers.address import Address
-    from workers.server import Server
+    from farm.model.request import Request
+    from workers.transport.address import Address
+    from workers.transport.server import Server
 
 Sources = Annotated[
     list[str] | None,
@@ -106,7 +106,7 @@ def address_of(
     from dataclasses import replace
 
     from farm.cli.passwords import password
-    from workers.address import Address
+    from workers.transport.address import Address
 
     if not url:
         return None
@@ -125,7 +125,7 @@ def check_fits_farm(request: "Request", address: "Address | None") -> None:
 
 
 def server_of(url: str | None, subject: str) -> "Server":
-    from workers.server import Server
+    from workers.transport.server import Server
 
     if not (address := address_of(url)):
         raise InputError(f"{subject} needs a farm: give --farm URL, or set CLFARM_URL")

@@ -10,12 +10,12 @@ from typer import Context, Exit, Option
 
 from farm.cli import options
 from farm.cli.machines import with_setup_offered
-from farm.cli.past import display_for
-from farm.cli.talk import note, warn
+from farm.cli.messages import note, warn
+from farm.cli.past_runs import display_for
 from kernels.errors import FarmError, InputError
 
 if TYPE_CHECKING:
-    from farm.tuning.meeting import Placing
+    from farm.tuning.rounds import TuningResult
 
 
 def tune(
@@ -49,28 +49,28 @@ def tune(
 
     It does so on each model, and the selector then uses it.
     """
-    from farm.plans import plan_of
-    from farm.triage.laboratory import premises
-    from farm.tuning.meeting import Meeting
-    from farm.workload import loads_of
+    from farm.config.plans import plan_of
+    from farm.runs.scratch import scratch_farm
+    from farm.scheduler.workload import workloads_of
+    from farm.tuning.rounds import TuningRounds
 
     plan, address = plan_of(options.typed(command)), options.address_of(farm)
     options.check_fits_farm(plan.whole, address)
     if program := next((part.program for part in plan.parts if part.program), None):
         raise InputError(f"the plan runs the program {program}, and only kernels can be tuned")
-    loads = loads_of(plan.parts, warn)
+    workloads = workloads_of(plan.parts, warn)
     # The lines of a plain display would name runs that history never sees.
     display = display_for if sys.stderr.isatty() else lambda _: nullcontext()
 
     def attempt() -> None:
         gaps, won, lost = [], 0, 0
-        with premises(plan.whole, address, warn) as place:
-            for request, context, cases in loads:
-                meeting = Meeting(request, context, address, place, display, note)
-                for placing in meeting.placings(cases.numbered(Counter()), most):
-                    _print_placing(placing, as_json)
-                    won, lost = won + bool(placing.race and placing.race.winner), lost + placing.is_red
-                gaps += meeting.gaps
+        with scratch_farm(plan.whole, address, warn) as place:
+            for request, context, cases in workloads:
+                rounds = TuningRounds(request, context, address, place, display, note)
+                for result in rounds.results(cases.numbered(Counter()), most):
+                    _print_placing(result, as_json)
+                    won, lost = won + bool(result.search and result.search.winner), lost + result.is_red
+                gaps += rounds.gaps
         if lost:
             raise Exit(1)
         if gaps or not won:
@@ -79,15 +79,15 @@ def tune(
     with_setup_offered(attempt)
 
 
-def _print_placing(placing: "Placing", as_json: bool) -> None:
+def _print_placing(result: "TuningResult", as_json: bool) -> None:
     from farm.console.cells import print_lines
-    from farm.console.tuning import placing_lines
-    from farm.tuning.lines import placing_line
+    from farm.console.tuning import tuning_result_lines
+    from farm.reports.tunings import tuning_result_line
 
     if as_json:
-        sys.stdout.write(placing_line(placing))
+        sys.stdout.write(tuning_result_line(result))
     else:
-        print_lines(placing_lines(placing))
+        print_lines(tuning_result_lines(result))
     sys.stdout.flush()
 
 
@@ -102,8 +102,8 @@ def tunings(
     """List what `clfarm tune` has stored. That is on this machine, or on the farm."""
     from farm.console.cells import print_lines
     from farm.console.tuning import tuning_lines
-    from farm.tuning.lines import tuning_line
-    from farm.tuning.store import store_of
+    from farm.history.tuning_store import store_of
+    from farm.reports.tunings import tuning_line
 
     if forget and not match:
         raise InputError("--forget needs --match, to say which; --match . is all")
@@ -113,7 +113,9 @@ def tunings(
         raise InputError(f"--match '{match}' is not a regular expression: {error}") from None
     store = store_of(options.server_of(farm, "tunings") if farm else None)
     found = [t for t in store.tunings() if any(map(pattern.search, (t.case, t.model, t.driver, t.kernel)))]
-    found.sort(key=lambda one: (one.case, one.model, one.driver, one.time_us is None, one.time_us))
+    found.sort(
+        key=lambda tuning: (tuning.case, tuning.model, tuning.driver, tuning.time_us is None, tuning.time_us)
+    )
     for problem in store.problems:
         warn(problem)
     if as_json:

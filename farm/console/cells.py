@@ -5,16 +5,16 @@ from collections.abc import Iterable, Sequence
 from rich.console import Console
 from rich.text import Text
 
+from farm.model.records import Result, Verdict
+from farm.model.scoreboard import Scoreboard
 from farm.printable import printable
-from farm.records import Result, Verdict
-from farm.scoreboard import Scoreboard
 from suites.model.case import Outcome
 
 GOOD, BAD, DOUBTFUL, QUIET, HEADING = "green", "bold red", "yellow", "dim", "bold cyan"
 
 _OUTCOME_STYLES = dict.fromkeys((Outcome.FAIL, Outcome.CRASH, Outcome.TIMEOUT, Outcome.ERROR), BAD)
 
-Cell = Text | str
+TableCell = Text | str
 
 
 def text(content: str, style: str = "") -> Text:
@@ -72,7 +72,7 @@ def outcome_counts(board: Scoreboard) -> Text:
     return line
 
 
-def columns(rows: Sequence[Sequence[Cell]], alignments: str) -> list[Text]:
+def columns(rows: Sequence[Sequence[TableCell]], alignments: str) -> list[Text]:
     """Lines, of which the first is a heading. `alignments` has < or > for each column."""
     cells = [[text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows]
     widths = [max(row[column].cell_len for row in cells) for column in range(len(alignments))]
@@ -90,7 +90,7 @@ def columns(rows: Sequence[Sequence[Cell]], alignments: str) -> list[Text]:
     return lines
 
 
-def clipped(content: Cell, width: int) -> Text:
+def clipped(content: TableCell, width: int) -> Text:
     cell = text(content) if isinstance(content, str) else content.copy()
     cell.truncate(max(1, width), overflow="ellipsis")
     return cell

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from farm.console.cells import BAD, GOOD, QUIET, Cell, columns, text
-from farm.records import Result
+from farm.console.cells import BAD, GOOD, QUIET, TableCell, columns, text
+from farm.model.records import Result
 from suites.model.case import Curve
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -19,7 +19,9 @@ def curve_lines(results: Sequence[Result], width: int) -> Iterator[Text]:
     results = sorted(results, key=lambda result: (result.case.number, result.target))
     names = [f"{result.target + 1} {result.case.id.partition('/')[2]}" for result in results]
     bars = min(_WIDEST, max(_NARROWEST, (width - max(map(len, names)) - 41) // 2))
-    rows: list[list[Cell]] = [["Loss (log scale)", "epochs", "first", "device", "last", "reference", "last"]]
+    rows: list[list[TableCell]] = [
+        ["Loss (log scale)", "epochs", "first", "device", "last", "reference", "last"]
+    ]
     for name, result in zip(names, results, strict=True):
         curve = result.finding.curve
         assert curve
@@ -35,4 +37,6 @@ def _drawn(losses: Sequence[float], curve: Curve, bars: int) -> str:
     low, extent = min(both), math.log(max(both) / min(both)) or 1.0
     bars = min(bars, len(losses))
     picked = (losses[round(bar * (len(losses) - 1) / max(1, bars - 1))] for bar in range(bars))
-    return "".join(_BARS[round(math.log(max(one, low) / low) / extent * (len(_BARS) - 1))] for one in picked)
+    return "".join(
+        _BARS[round(math.log(max(loss, low) / low) / extent * (len(_BARS) - 1))] for loss in picked
+    )

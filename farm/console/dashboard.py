@@ -7,39 +7,39 @@ from typing import NamedTuple
 from rich.text import Text
 
 from farm.console import cells
-from farm.console.cells import BAD, DOUBTFUL, GOOD, HEADING, QUIET, Cell, clipped, columns, count, text
+from farm.console.cells import BAD, DOUBTFUL, GOOD, HEADING, QUIET, TableCell, clipped, columns, count, text
 from farm.console.matrix import matrix
-from farm.scoreboard import Score, Scoreboard
-from farm.targets import unit_titles
-from workers.protocol import Pulse, State, Unit
+from farm.model.scoreboard import Score, Scoreboard
+from farm.model.targets import unit_titles
+from workers.protocol import Heartbeat, Unit, UnitState
 
-_STATE_STYLES = {State.BUSY: GOOD, State.IDLE: QUIET, State.STARTING: DOUBTFUL}
+_STATE_STYLES = {UnitState.BUSY: GOOD, UnitState.IDLE: QUIET, UnitState.STARTING: DOUBTFUL}
 _LONG_CASE_SECONDS = 5
 _MOST_SLOWEST = 8
 
 
-class Moment(NamedTuple):
+class LiveState(NamedTuple):
     """What the scoreboard does not know."""
 
     elapsed: float
-    members: Sequence[tuple[Unit, Pulse]]
+    members: Sequence[tuple[Unit, Heartbeat]]
     rates: Mapping[str, float]  # Results a second, of late, by unit.
     seconds_left: float | None
     trouble: str = ""
 
 
-def frame(board: Scoreboard, moment: Moment, width: int, height: int) -> list[Text]:
-    lines = _progress(board, moment, width)
+def frame(board: Scoreboard, live_state: LiveState, width: int, height: int) -> list[Text]:
+    lines = _progress(board, live_state, width)
     failures, slowest = len(board.newest_failures), min(len(board.slowest), _MOST_SLOWEST)
     wants = [
-        1 + len(moment.members),
+        1 + len(live_state.members),
         1 + len(board.run.suites),
         failures and 1 + 2 * failures,
         slowest and 1 + slowest,
     ]
     heights, spacious = _share(wants, height - len(lines))
     sections = (
-        _devices(board, moment, width, heights[0]),
+        _devices(board, live_state, width, heights[0]),
         matrix(board, width, heights[1]) if heights[1] else [],
         _failures(board, width, heights[2]),
         _performance(board, width, heights[3]),
@@ -66,68 +66,70 @@ def _share(wants: Sequence[int], room: int) -> tuple[list[int], bool]:
     return heights, spacious
 
 
-def _progress(board: Scoreboard, moment: Moment, width: int) -> list[Text]:
+def _progress(board: Scoreboard, live_state: LiveState, width: int) -> list[Text]:
     run, total = board.run, board.total
-    elapsed = cells.clock(moment.elapsed)
+    elapsed = cells.clock(live_state.elapsed)
     name = text(f"clfarm {run.id}  ", "bold")
     sources = cells.tail(run.request.subject, width - name.cell_len - len(elapsed) - 2)
     title = Text.assemble(name, text(sources))
     title = Text.assemble(title, " " * max(2, width - title.cell_len - len(elapsed)), elapsed)
 
-    left = "" if moment.seconds_left is None else f"  {cells.clock(moment.seconds_left)} left"
+    left = "" if live_state.seconds_left is None else f"  {cells.clock(live_state.seconds_left)} left"
     share = total.done / max(1, run.expected)
-    rate = cells.figure(sum(moment.rates.values()))
+    rate = cells.figure(sum(live_state.rates.values()))
     figures = f"  {total.done:,}/{run.expected:,}  {int(100 * share)}%  {rate}/s{left}"
     length = max(10, width - len(figures))
     done = int(length * share)
     red = min(done, -(-length * total.red // max(1, run.expected)))
     bar = Text.assemble(("━" * (done - red), GOOD), ("━" * red, BAD), ("─" * (length - done), QUIET), figures)
-    return [title, bar, text(moment.trouble, BAD) if moment.trouble else cells.outcome_counts(board)]
+    return [title, bar, text(live_state.trouble, BAD) if live_state.trouble else cells.outcome_counts(board)]
 
 
-def _devices(board: Scoreboard, moment: Moment, width: int, height: int) -> list[Text]:
-    members = list(moment.members)
+def _devices(board: Scoreboard, live_state: LiveState, width: int, height: int) -> list[Text]:
+    members = list(live_state.members)
     titles = unit_titles([unit for unit, _ in members])
     scores = {unit: board.units.get(unit, Score()) for unit, _ in members}
-    hidden: list[tuple[Unit, Pulse]] = []
+    hidden: list[tuple[Unit, Heartbeat]] = []
     if len(members) >= height:
         # Those that need a look come first: unhealthy, red, or long on one case.
         members.sort(key=lambda m: (m[1].is_healthy, -scores[m[0]].red, not _is_long(m[1])))
         members, hidden = members[: max(0, height - 2)], members[max(0, height - 2) :]
 
     wide = width >= 100
-    rows: list[list[Cell]] = [["", "Device", "state", "pass", "red", "cases/s", *["other", "GFLOP/s"] * wide]]
-    for unit, pulse in members:
+    rows: list[list[TableCell]] = [
+        ["", "Device", "state", "pass", "red", "cases/s", *["other", "GFLOP/s"] * wide]
+    ]
+    for unit, heartbeat in members:
         score = scores[unit]
         column = next((target.number + 1 for target in board.run.targets if target.takes(unit)), "")
-        state = text(f"{pulse.phase or pulse.state:<5}", _STATE_STYLES.get(pulse.state, BAD))
-        rate = cells.figure(moment.rates.get(unit.id, 0.0))
+        state = text(f"{heartbeat.phase or heartbeat.state:<5}", _STATE_STYLES.get(heartbeat.state, BAD))
+        rate = cells.figure(live_state.rates.get(unit.id, 0.0))
         rows.append([text(str(column), QUIET), clipped(titles[unit], width // 4 + 2), state])
         rows[-1] += [count(score.passed, GOOD), count(score.red, BAD), rate]
         rows[-1] += [count(score.other, DOUBTFUL), cells.gflops(score.flops, score.time_us)] * wide
     alignments = "><<>>>" + ">>" * wide
     room = width - columns(rows, alignments)[0].cell_len - 2
     rows[0].append("case")
-    for row, (_, pulse) in zip(rows[1:], members, strict=True):
-        row.append(_doing(pulse, room))
+    for row, (_, heartbeat) in zip(rows[1:], members, strict=True):
+        row.append(_doing(heartbeat, room))
     lines = columns(rows, alignments + "<")
     if hidden:
-        states = Counter(pulse.state.value for _, pulse in hidden)
+        states = Counter(heartbeat.state.value for _, heartbeat in hidden)
         states["with red results"] = sum(scores[unit].red > 0 for unit, _ in hidden)
         parts = ", ".join(f"{number} {state}" for state, number in states.items() if number)
         lines.append(text(f"and {len(hidden)} more: {parts}", QUIET))
     return lines
 
 
-def _is_long(pulse: Pulse) -> bool:
-    return pulse.state is State.BUSY and pulse.seconds >= _LONG_CASE_SECONDS
+def _is_long(heartbeat: Heartbeat) -> bool:
+    return heartbeat.state is UnitState.BUSY and heartbeat.seconds >= _LONG_CASE_SECONDS
 
 
-def _doing(pulse: Pulse, width: int) -> Text:
-    if pulse.problem:
-        return text(pulse.problem, BAD)
-    age = f"{cells.clock(pulse.seconds)} " if _is_long(pulse) else ""
-    return Text.assemble((age, DOUBTFUL), text(cells.tail(pulse.case, width - len(age)), QUIET))
+def _doing(heartbeat: Heartbeat, width: int) -> Text:
+    if heartbeat.problem:
+        return text(heartbeat.problem, BAD)
+    age = f"{cells.clock(heartbeat.seconds)} " if _is_long(heartbeat) else ""
+    return Text.assemble((age, DOUBTFUL), text(cells.tail(heartbeat.case, width - len(age)), QUIET))
 
 
 def _failures(board: Scoreboard, width: int, height: int) -> list[Text]:
@@ -147,7 +149,7 @@ def _performance(board: Scoreboard, width: int, height: int) -> list[Text]:
 def slowest_cases(board: Scoreboard, number: int, width: int) -> list[Text]:
     total = board.total
     spent, speed = cells.device_time(total.time_us), cells.gflops(total.flops, total.time_us)
-    rows: list[list[Cell]] = [
+    rows: list[list[TableCell]] = [
         ["Slowest", "GFLOP/s", "", f"(all cases: {spent} of device time, {speed} GFLOP/s)"]
     ]
     for result in board.slowest[:number]:

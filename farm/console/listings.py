@@ -7,34 +7,36 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from farm.console import cells
-from farm.console.cells import BAD, DOUBTFUL, GOOD, QUIET, Cell, columns, count, print_lines, text
+from farm.console.cells import BAD, DOUBTFUL, GOOD, QUIET, TableCell, columns, count, print_lines, text
 from farm.console.summary import status_word
-from farm.records import Run
-from farm.scoreboard import Score, status_of
-from workers.protocol import Pulse, Unit
+from farm.model.records import Run
+from farm.model.scoreboard import Score, status_of
+from workers.protocol import Heartbeat, Unit
 
 if TYPE_CHECKING:
-    from farm.local.checkup import Check
+    from farm.local.diagnostics import Check
 
 
-def print_devices(members: Sequence[tuple[Unit, Pulse | None]]) -> None:
-    on_farm = any(pulse for _, pulse in members)
-    rows: list[list[Cell]] = [
+def print_devices(members: Sequence[tuple[Unit, Heartbeat | None]]) -> None:
+    on_farm = any(heartbeat for _, heartbeat in members)
+    rows: list[list[TableCell]] = [
         ["Unit", "kind", "device", "driver", "memory", "has", *["host", "tags", "state"] * on_farm]
     ]
-    for unit, pulse in members:
+    for unit, heartbeat in members:
         facts = unit.facts
         rows.append([unit.id, facts.kind, facts.title, facts.driver, f"{facts.memory / 2**30:.1f} GiB"])
         rows[-1].append(" ".join(sorted(facts.capabilities)))
-        if pulse:
-            work = pulse.case and f"{pulse.case} for {cells.clock(pulse.seconds)}"
-            state = " ".join(filter(None, (pulse.state, pulse.problem and f"({pulse.problem})", work)))
-            rows[-1] += [unit.host, " ".join(unit.tags), text(state, GOOD if pulse.is_healthy else BAD)]
+        if heartbeat:
+            work = heartbeat.case and f"{heartbeat.case} for {cells.clock(heartbeat.seconds)}"
+            state = " ".join(
+                filter(None, (heartbeat.state, heartbeat.problem and f"({heartbeat.problem})", work))
+            )
+            rows[-1] += [unit.host, " ".join(unit.tags), text(state, GOOD if heartbeat.is_healthy else BAD)]
     print_lines(columns(rows, "<<<<><" + "<<<" * on_farm))
 
 
 def print_runs(runs: Iterable[tuple[Run, Score]]) -> None:
-    rows: list[list[Cell]] = [["Run", "started", "status", "pass", "red", "other", "took", "sources"]]
+    rows: list[list[TableCell]] = [["Run", "started", "status", "pass", "red", "other", "took", "sources"]]
     for run, score in runs:
         started = time.strftime("%Y-%m-%d %H:%M", time.localtime(run.started))
         rows.append([run.id, started, status_word(run, status_of(run, score))])
@@ -48,7 +50,7 @@ def print_runs(runs: Iterable[tuple[Run, Score]]) -> None:
 
 def print_schedules(schedules: Iterable[dict[str, object]]) -> None:
     names = ("name", "cron", "timezone", "deadline", "next", "running", "plan")
-    rows: list[list[Cell]] = [["Schedule", *names[1:]]]
+    rows: list[list[TableCell]] = [["Schedule", *names[1:]]]
     rows += [[str(schedule[name] or "") for name in names] for schedule in schedules]
     print_lines(columns(rows, "<" * len(names)))
 

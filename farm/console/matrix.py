@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from farm.console.cells import BAD, DOUBTFUL, GOOD, QUIET, Cell, clipped, columns, text
-from farm.records import Target
-from farm.scoreboard import Score, Scoreboard
+from farm.console.cells import BAD, DOUBTFUL, GOOD, QUIET, TableCell, clipped, columns, text
+from farm.model.records import Target
+from farm.model.scoreboard import Score, Scoreboard
 
 _LONGEST_SUITE = 28
 
@@ -53,7 +53,9 @@ def matrix(board: Scoreboard, width: int, height: int) -> list[Text]:
     room = width - max([len(heading), *(name.cell_len for name in names)])
     each = room // len(targets) - 2
     if each >= 3 + 2 * len(f"{max(run.suites.values(), default=0):,}"):
-        rows: list[list[Cell]] = [[heading, *(clipped(f"{t.number + 1} {t.title}", each) for t in targets)]]
+        rows: list[list[TableCell]] = [
+            [heading, *(clipped(f"{t.number + 1} {t.title}", each) for t in targets)]
+        ]
         for suite, name in zip(suites, names, strict=True):
             rows.append(
                 [name, *(counted(board.cells[suite, t.number], run.share(t.number, suite)) for t in targets)]

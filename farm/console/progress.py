@@ -9,10 +9,10 @@ from rich.console import Console, Group
 from rich.live import Live
 
 from farm.console import cells
-from farm.console.dashboard import Moment, frame
-from farm.records import Result
-from farm.scoreboard import Scoreboard
-from workers.protocol import Pulse, Unit
+from farm.console.dashboard import LiveState, frame
+from farm.model.records import Result
+from farm.model.scoreboard import Scoreboard
+from workers.protocol import Heartbeat, Unit
 
 _FRAME_SECONDS, _LONGEST_FRAME_SECONDS = 0.25, 0.75
 _DRAWING_SHARE = 0.04  # Of the time. A large frame is drawn less often.
@@ -21,12 +21,12 @@ _RATE_SECONDS = 15.0  # Rates look back so far.
 _MOST_FAILURE_LINES = 100
 
 
-class Speedometer:
+class RateMeter:
     def __init__(self, board: Scoreboard) -> None:
         self._board = board
         self._samples: deque[tuple[float, dict[Unit, int]]] = deque([(time.monotonic(), {})])
 
-    def moment(self, members: Sequence[tuple[Unit, Pulse]], trouble: str) -> Moment:
+    def live_state(self, members: Sequence[tuple[Unit, Heartbeat]], trouble: str) -> LiveState:
         board, now = self._board, time.monotonic()
         done = {unit: score.done for unit, score in board.units.items()}
         while len(self._samples) > 1 and now - self._samples[1][0] >= _RATE_SECONDS:
@@ -49,12 +49,12 @@ class Speedometer:
         seconds_left = (
             max((left / speeds[target] for target, left in rest.items()), default=0) if known else None
         )
-        return Moment(time.time() - board.run.started, members, by_id, seconds_left, trouble)
+        return LiveState(time.time() - board.run.started, members, by_id, seconds_left, trouble)
 
 
 class LiveConsole:
     def __init__(self, board: Scoreboard, console: Console) -> None:
-        self._board, self._speedometer, self._due = board, Speedometer(board), 0.0
+        self._board, self._rate_meter, self._due = board, RateMeter(board), 0.0
         self._live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False)
 
     def __enter__(self) -> Self:
@@ -64,10 +64,12 @@ class LiveConsole:
     def __exit__(self, *_: object) -> None:
         self._live.stop()
 
-    def show(self, results: Sequence[Result], members: Sequence[tuple[Unit, Pulse]], trouble: str) -> None:
+    def show(
+        self, results: Sequence[Result], members: Sequence[tuple[Unit, Heartbeat]], trouble: str
+    ) -> None:
         if (now := time.monotonic()) >= self._due:
             width, height = self._live.console.size
-            lines = frame(self._board, self._speedometer.moment(members, trouble), width, height - 1)
+            lines = frame(self._board, self._rate_meter.live_state(members, trouble), width, height - 1)
             self._live.update(Group(*lines), refresh=True)
             pause = (time.monotonic() - now) / _DRAWING_SHARE
             self._due = now + min(max(_FRAME_SECONDS, pause), _LONGEST_FRAME_SECONDS)
@@ -75,7 +77,7 @@ class LiveConsole:
 
 class PlainLines:
     def __init__(self, board: Scoreboard, console: Console) -> None:
-        self._board, self._console, self._speedometer = board, console, Speedometer(board)
+        self._board, self._console, self._rate_meter = board, console, RateMeter(board)
         self._said, self._failures, self._trouble = time.monotonic(), 0, ""
 
     def __enter__(self) -> Self:
@@ -91,7 +93,9 @@ class PlainLines:
     def _say(self, line: str) -> None:
         cells.print_lines([cells.text(line)], self._console)
 
-    def show(self, results: Sequence[Result], members: Sequence[tuple[Unit, Pulse]], trouble: str) -> None:
+    def show(
+        self, results: Sequence[Result], members: Sequence[tuple[Unit, Heartbeat]], trouble: str
+    ) -> None:
         for result in results:
             if result.verdict.is_red and self._failures < _MOST_FAILURE_LINES:
                 self._failures += 1
@@ -102,8 +106,8 @@ class PlainLines:
         self._trouble = trouble
         if time.monotonic() - self._said >= _LINE_SECONDS:
             self._said, board = time.monotonic(), self._board
-            moment = self._speedometer.moment(members, trouble)
-            left = "" if moment.seconds_left is None else f", {cells.clock(moment.seconds_left)} left"
+            live_state = self._rate_meter.live_state(members, trouble)
+            left = "" if live_state.seconds_left is None else f", {cells.clock(live_state.seconds_left)} left"
             self._say(f"{board.total.done:,}/{board.run.expected:,}{left}: {cells.outcome_counts(board)}")
 
 

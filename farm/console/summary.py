@@ -7,17 +7,17 @@ from collections.abc import Iterable, Iterator
 from rich.console import Console
 from rich.text import Text
 
+from farm.analysis.peaks import Peaks
 from farm.console import cells
-from farm.console.cells import BAD, DOUBTFUL, GOOD, HEADING, QUIET, Cell, count, text
+from farm.console.cells import BAD, DOUBTFUL, GOOD, HEADING, QUIET, TableCell, count, text
 from farm.console.curves import curve_lines
 from farm.console.dashboard import slowest_cases
 from farm.console.matrix import matrix
 from farm.console.timings import timing_lines
-from farm.judging import Status
-from farm.peaks import Peaks
-from farm.records import Result, Run
-from farm.reports.explaining import change_lines, details, rerun_command, shortfalls
-from farm.scoreboard import Scoreboard, is_running
+from farm.model.records import Result, Run
+from farm.model.scoreboard import Scoreboard, is_running
+from farm.model.verdicts import Status
+from farm.reports.descriptions import change_lines, details, rerun_command, shortfalls
 
 _STATUS_STYLES = {Status.GREEN: "bold green", Status.RED: BAD, Status.INCOMPLETE: "bold yellow"}
 _FAILURES_ON_A_TERMINAL = 10
@@ -62,7 +62,9 @@ def summary_lines(
 
 def _overview(board: Scoreboard, width: int, brief: bool) -> Iterator[Text]:
     run = board.run
-    rows: list[list[Cell]] = [["", "Device", "pass", "red", "other", "device time", "GFLOP/s", "bound used"]]
+    rows: list[list[TableCell]] = [
+        ["", "Device", "pass", "red", "other", "device time", "GFLOP/s", "bound used"]
+    ]
     for target in run.targets:
         score = board.targets[target.number]
         rows.append([text(str(target.number + 1), QUIET), cells.clipped(target.title, max(20, width - 58))])
@@ -76,8 +78,8 @@ def _overview(board: Scoreboard, width: int, brief: bool) -> Iterator[Text]:
     for (number, outcome, message), times in board.excuses.most_common(_EXCUSES):
         yield text(f"{times:,} {outcome} on {run.targets[number].title}: {message}", QUIET)
     needless = [
-        f"{one.finding.listed_at}: {one.case.id} now passes on {run.targets[one.target].title}"
-        for one in board.needless_skips
+        f"{result.finding.listed_at}: {result.case.id} now passes on {run.targets[result.target].title}"
+        for result in board.needless_skips
     ]
     for remarks in (run.remarks, needless):
         shown = remarks[:_FAILURES_ON_A_TERMINAL] if brief else remarks

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 
 from rich.text import Text
 
+from farm.analysis.peaks import Peaks
 from farm.console import cells
-from farm.console.cells import DOUBTFUL, GOOD, QUIET, Cell, columns, text
-from farm.peaks import Peaks
-from farm.records import Result
-from farm.scoreboard import Scoreboard
+from farm.console.cells import DOUBTFUL, GOOD, QUIET, TableCell, columns, text
+from farm.model.records import Result
+from farm.model.scoreboard import Scoreboard
 from suites.builtin.runtime.case import Speed, SpeedCase
 from suites.model.case import Timing
 
@@ -29,7 +29,7 @@ def timing_lines(
 
 
 def _by_shape(board: Scoreboard, results: list[Result], peaks: Peaks) -> Iterator[Text]:
-    rows: list[list[Cell]] = [
+    rows: list[list[TableCell]] = [
         ["", "Kernel (* is the pick)", "median", "spread", "GFLOP/s", "GB/s", "of peak", "to fastest", ""]
     ]
     for result in results:
@@ -51,7 +51,7 @@ def _by_shape(board: Scoreboard, results: list[Result], peaks: Peaks) -> Iterato
 
 
 def _by_kernel(board: Scoreboard) -> list[Text]:
-    rows: list[list[Cell]] = [["Device", "kernel", "timed", "fastest in", "mean to fastest", "worst"]]
+    rows: list[list[TableCell]] = [["Device", "kernel", "timed", "fastest in", "mean to fastest", "worst"]]
     for target in board.run.targets:
         races = sorted(
             (kernel, race) for (number, kernel), race in board.races.items() if number == target.number
@@ -71,7 +71,9 @@ def _share(peaks: Peaks, result: Result, timing: Timing) -> str:
 
 
 def _by_device(board: Scoreboard, peaks: Peaks) -> list[Text]:
-    rows: list[list[Cell]] = [["Peaks", "launch", "up GB/s", "down GB/s", "copy GB/s", "GFLOP/s", "from run"]]
+    rows: list[list[TableCell]] = [
+        ["Peaks", "launch", "up GB/s", "down GB/s", "copy GB/s", "GFLOP/s", "from run"]
+    ]
     for unit in {(unit.facts.model, unit.facts.driver): unit for unit in board.units}.values():
         if found := peaks.of(unit):
             figures = {speed: cells.gflops(peak.work, peak.time_us) for speed, peak in found.items()}

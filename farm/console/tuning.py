@@ -7,50 +7,48 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from farm.console.cells import BAD, DOUBTFUL, GOOD, QUIET, Cell, columns, device_time, figure, text
+from farm.console.cells import BAD, DOUBTFUL, GOOD, QUIET, TableCell, columns, device_time, figure, text
 from kernels.selection.tunings import Tuning
 from workers.protocol import FAILURES
 
 if TYPE_CHECKING:
-    from farm.tuning.meeting import Placing
+    from farm.tuning.rounds import TuningResult
 
 _MOST_FAILURES = 10
 
 
-def placing_lines(placing: "Placing") -> Iterator[Text]:
-    facts, race = placing.unit.facts, placing.race
-    yield text(placing.case, "bold") + text(f" on {facts.title}, driver {facts.driver}")
-    if race and (winner := race.winner) and winner.time_us:
+def tuning_result_lines(result: "TuningResult") -> Iterator[Text]:
+    facts, search = result.unit.facts, result.search
+    yield text(result.case, "bold") + text(f" on {facts.title}, driver {facts.driver}")
+    if search and (winner := search.winner) and winner.time_us:
         yield text(f"  {winner.variant}", GOOD) + text(f" wins with {device_time(winner.time_us)}")
-        if race.untuned is winner:
+        if search.untuned is winner:
             yield text("  it is the untuned pick")
-        elif race.untuned and race.untuned.time_us:
-            gain = figure(race.untuned.time_us / winner.time_us)
-            yield text(f"  {gain}x as fast as the untuned pick, {race.untuned.variant}")
-        elif race.untuned:
-            yield text(
-                f"  the untuned pick is not right, and now runs only with --untuned: {race.untuned.variant}",
-                BAD,
-            )
+        elif search.untuned and search.untuned.time_us:
+            gain = figure(search.untuned.time_us / winner.time_us)
+            yield text(f"  {gain}x as fast as the untuned pick, {search.untuned.variant}")
+        elif search.untuned:
+            pick = search.untuned.variant
+            yield text(f"  the untuned pick is not right, and now runs only with --untuned: {pick}", BAD)
     else:
-        yield text(f"  {placing.message}", BAD if placing.is_red else DOUBTFUL)
-    if not race:
+        yield text(f"  {result.message}", BAD if result.is_red else DOUBTFUL)
+    if not search:
         return
-    counts = Counter(runner.outcome or "skipped as hopeless" for runner in race.runners)
+    counts = Counter(candidate.outcome or "skipped as hopeless" for candidate in search.candidates)
     yield text(f"  candidates: {', '.join(f'{number:,} {what}' for what, number in counts.items())}", QUIET)
-    failed = [runner for runner in race.runners if runner.outcome in FAILURES]
-    for runner in failed[:_MOST_FAILURES]:
-        reason = " ".join(runner.message.splitlines()[:2])
-        yield text(f"  {runner.outcome}", BAD) + text(f" {runner.variant}: {reason}")
+    failed = [candidate for candidate in search.candidates if candidate.outcome in FAILURES]
+    for candidate in failed[:_MOST_FAILURES]:
+        reason = " ".join(candidate.message.splitlines()[:2])
+        yield text(f"  {candidate.outcome}", BAD) + text(f" {candidate.variant}: {reason}")
     if len(failed) > _MOST_FAILURES:
         yield text(f"  and {len(failed) - _MOST_FAILURES:,} more, which --json lists", QUIET)
-    yield from (text(f"  note: {note}", DOUBTFUL) for note in race.notes)
+    yield from (text(f"  note: {note}", DOUBTFUL) for note in search.notes)
 
 
 def tuning_lines(tunings: Sequence[Tuning]) -> list[Text]:
-    rows: list[list[Cell]] = [["Case", "model", "driver", "tuned on", "time", "kernel"]]
-    for one in tunings:
-        took = device_time(one.time_us) if one.time_us else text("not right", BAD)
-        day = time.strftime("%Y-%m-%d", time.localtime(one.made))
-        rows.append([one.case, one.model, one.driver, day, took, str(one.variant)])
+    rows: list[list[TableCell]] = [["Case", "model", "driver", "tuned on", "time", "kernel"]]
+    for tuning in tunings:
+        took = device_time(tuning.time_us) if tuning.time_us else text("not right", BAD)
+        day = time.strftime("%Y-%m-%d", time.localtime(tuning.made))
+        rows.append([tuning.case, tuning.model, tuning.driver, day, took, str(tuning.variant)])
     return columns(rows, "<<<<><")

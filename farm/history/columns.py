@@ -8,7 +8,7 @@ import msgspec
 
 from farm.history.database import as_text
 from farm.history.store import History
-from farm.records import Result, Run, Verdict
+from farm.model.records import Result, Run, Verdict
 from suites.model.case import Finding, Outcome
 from workers.protocol import Unit
 
@@ -18,16 +18,16 @@ _FINDINGS = 1000  # Likewise, where whole findings are read.
 _decode_finding = msgspec.json.Decoder(Finding).decode
 
 
-class State(NamedTuple):
+class ResultState(NamedTuple):
     outcome: Outcome
     verdict: Verdict
 
 
-_STATES = {f"{outcome}{verdict}": State(outcome, verdict) for outcome in Outcome for verdict in Verdict}
+_STATES = {f"{outcome}{verdict}": ResultState(outcome, verdict) for outcome in Outcome for verdict in Verdict}
 _PLAIN_PASS = _STATES["passok"]
 
 
-class Execution(msgspec.Struct, frozen=True, gc=False):
+class AttemptSummary(msgspec.Struct, frozen=True, gc=False):
     """What a finding says of the code that ran."""
 
     outcome: Outcome
@@ -36,7 +36,7 @@ class Execution(msgspec.Struct, frozen=True, gc=False):
     build: str | None = None
 
 
-_decode_executions = msgspec.json.Decoder(list[Execution]).decode
+_decode_executions = msgspec.json.Decoder(list[AttemptSummary]).decode
 
 
 class Columns:
@@ -78,13 +78,13 @@ class Columns:
         with self._history.guard():
             return self.size == other.size and not self._history.db.execute(query, keys).fetchone()
 
-    def states(self) -> list[list[State | None]]:
+    def states(self) -> list[list[ResultState | None]]:
         """By target and case."""
         usual, table = None, "results"
         if self._history.done(self.run) == self.size * len(self.run.targets):
             # None is missing, so only the few that are no plain pass need be read.
             usual, table = _PLAIN_PASS, "(SELECT * FROM results WHERE outcome != 'pass' OR verdict != 'ok')"
-        found: list[list[State | None]] = [[usual] * self.size for _ in self.run.targets]
+        found: list[list[ResultState | None]] = [[usual] * self.size for _ in self.run.targets]
         for chunk in self._chunks(table, "target", "number", "outcome || verdict"):
             for target, number, state in chunk:
                 found[target][number] = _STATES[state]
@@ -104,13 +104,13 @@ class Columns:
         with self._history.guard():
             return [case for (case,) in self._history.db.execute(query, [as_text(numbers), self._key])]
 
-    def executions(self) -> Iterator[tuple[Unit, Execution, list[int]]]:
+    def executions(self) -> Iterator[tuple[Unit, AttemptSummary, list[int]]]:
         """Of all attempts, each with the numbers of the cases that went so."""
         query = """
             SELECT json_group_array(number), json_group_array(unit), group_concat(finding)
             FROM attempts WHERE run = ? AND number >= ? AND number < ?
         """
-        found: defaultdict[tuple[int, Execution], list[int]] = defaultdict(list)
+        found: defaultdict[tuple[int, AttemptSummary], list[int]] = defaultdict(list)
         step = 1 + _FINDINGS // max(1, len(self.run.targets))
         with self._history.guard():
             for first in range(0, self.size, step):

@@ -12,8 +12,8 @@ import msgspec
 from msgspec.structs import replace
 
 from farm.history.database import Database, as_text
-from farm.naming import find_run
-from farm.records import Attempt, Part, PlannedCase, Result, Run, Verdict
+from farm.model.records import Attempt, Part, PlannedCase, Result, Run, Verdict
+from farm.model.run_names import find_run
 from kernels.errors import FarmError
 from suites.model.case import Finding, Outcome
 from suites.model.context import Context, digest
@@ -37,13 +37,13 @@ class Superseded(FarmError):
 
 
 class History(Database):
-    def begin(self, run: Run, loads: Iterable[tuple[Context, Iterable[PlannedCase]]]) -> Run:
+    def begin(self, run: Run, workloads: Iterable[tuple[Context, Iterable[PlannedCase]]]) -> Run:
         """Store a new run, given each part's context and cases. Returns it with its cases counted."""
         with self.writing():
             self.put_run(replace(run, parts=()))
         parts, numbers = [], itertools.count()
         first = 0
-        for part, (context, cases) in zip(run.parts, loads, strict=True):
+        for part, (context, cases) in zip(run.parts, workloads, strict=True):
             suites: Counter[str] = Counter()
             remaining = (replace(case, number=next(numbers)) for case in cases)
             with self.writing():
@@ -178,6 +178,16 @@ class History(Database):
     def results_of(self, run: Run, number: int) -> Iterator[Result]:
         """Of one case, on each target."""
         return self.results_where(run, "number = ? ORDER BY target", number)
+
+    def results_of_cases(self, run: Run, case_ids: Iterable[str]) -> list[Result]:
+        """Return the results of a few cases, whatever their ordinals, without reading the whole run."""
+        condition = """
+            number IN (
+                SELECT number FROM cases WHERE run = ?1
+                AND substr(id, 1, instr(id || '#', '#') - 1) IN (SELECT value FROM json_each(?2))
+            ) ORDER BY number, target
+        """
+        return list(self.results_where(run, condition, as_text(list(case_ids))))
 
     def results_where(self, run: Run, condition: str, parameter: int | str | None) -> Iterator[Result]:
         query = f"""

@@ -6,8 +6,8 @@ import msgspec
 
 from farm.history.database import HistoryError
 from farm.history.store import History
-from farm.records import Run
-from farm.scoreboard import TOTALS_FORMAT, Scoreboard, Totals
+from farm.model.records import Run
+from farm.model.scoreboard import TOTALS_FORMAT, Scoreboard, Totals
 
 _FEWEST = 10_000  # Results. Fewer are read in a blink.
 

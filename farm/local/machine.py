@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from farm import __version__, folders
-from farm.targets import check_selectors, chosen
+from farm.model.targets import check_selectors, chosen
 from kernels.errors import InputError
-from workers.discovery import Discovery, Found, host_name, name_units
-from workers.protocol import Socket, Unit, Worker
+from workers.host.device_discovery import DeviceDiscovery, DiscoveredDevices, host_name, name_units
+from workers.protocol import DeviceLocation, Unit, WorkerSettings
 
 if TYPE_CHECKING:
-    from workers.agent import Host
+    from workers.host.agent import HostConfig
 
 
 class NotSetUp(InputError):
@@ -20,22 +20,22 @@ class NotSetUp(InputError):
         super().__init__(f"this machine has no {what}; `clfarm setup` installs one")
 
 
-def discover() -> Discovery:
-    return Discovery([folders.tools()])
+def discover() -> DeviceDiscovery:
+    return DeviceDiscovery([folders.tools()])
 
 
-def all_units(found: Found, worker: Worker | None = None) -> dict[Unit, Socket]:
-    return name_units(found.sockets, worker or Worker(host_name()), __version__)
+def all_units(found: DiscoveredDevices, worker: WorkerSettings | None = None) -> dict[Unit, DeviceLocation]:
+    return name_units(found.locations, worker or WorkerSettings(host_name()), __version__)
 
 
-def warn_of_drivers(found: Found, warn: Callable[[str], None]) -> None:
+def warn_of_drivers(found: DiscoveredDevices, warn: Callable[[str], None]) -> None:
     for driver, problem in found.problems.items():
         warn(f"the driver {driver.library} is of no use: {problem}")
 
 
 def units_to_use(
-    found: Found, worker: Worker, selectors: Sequence[str], warn: Callable[[str], None]
-) -> dict[Unit, Socket]:
+    found: DiscoveredDevices, worker: WorkerSettings, selectors: Sequence[str], warn: Callable[[str], None]
+) -> dict[Unit, DeviceLocation]:
     warn_of_drivers(found, warn)
     units = all_units(found, worker)
     if units:
@@ -45,12 +45,14 @@ def units_to_use(
     return {unit: units[unit] for unit in wanted}
 
 
-def host_of(found: Found, worker: Worker, selectors: Sequence[str], warn: Callable[[str], None]) -> "Host":
-    from workers.agent import Host
+def host_of(
+    found: DiscoveredDevices, worker: WorkerSettings, selectors: Sequence[str], warn: Callable[[str], None]
+) -> "HostConfig":
+    from workers.host.agent import HostConfig
 
-    def find_units() -> dict[Unit, Socket]:
+    def find_units() -> dict[Unit, DeviceLocation]:
         units = all_units(discover().result(), worker)
         return {unit: units[unit] for unit in chosen(list(units), selectors)}
 
     units = units_to_use(found, worker, selectors, warn)
-    return Host(units, find_units, [folders.tools()], folders.caches(), worker.recover, worker.programs)
+    return HostConfig(units, find_units, [folders.tools()], folders.caches(), worker.recover, worker.programs)

@@ -1,4 +1,4 @@
-"""The farm of a local run: a private server, and a station for each device."""
+"""The farm of a local run: a private server, and a unit worker for each device."""
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 
 from farm.local.machine import NotSetUp, discover, host_of
 from farm.local.private_server import find_server, private_server
-from workers.protocol import Worker
+from workers.protocol import WorkerSettings
 
 if TYPE_CHECKING:
-    from workers.server import Server
+    from workers.transport.server import Server
 
 
 @contextmanager
 def private_farm(
-    worker: Worker, selectors: Sequence[str], warn: Callable[[str], None]
+    worker: WorkerSettings, selectors: Sequence[str], warn: Callable[[str], None]
 ) -> Iterator[tuple["Server", Callable[[], None]]]:
     """Gives the server, and a function to call often while the farm is in use."""
     if not (program := find_server()):
@@ -24,11 +24,11 @@ def private_farm(
     with ExitStack() as stack:
         address = stack.enter_context(private_server(program))
 
-        from workers.agent import Agent  # redis-py loads while the drivers do.
-        from workers.server import Server
+        from workers.host.agent import Agent
+        from workers.transport.server import Server
 
         host = host_of(discovery.result(), worker, selectors, warn)
-        # The stations' own words would break up the live console. The agent passes on a dead one's last.
+        # The unit workers' own words would break up the live console. The agent passes on a dead one's last.
         log = stack.enter_context(tempfile.TemporaryFile())
         server = Server(address)
-        yield server, stack.enter_context(Agent(server, host, log)).tend
+        yield server, stack.enter_context(Agent(server, host, log)).supervise

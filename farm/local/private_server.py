@@ -13,13 +13,15 @@ from pathlib import Path
 
 from farm import folders
 from kernels.errors import FarmError
-from workers.address import Address
+from workers.transport.address import Address
 
 _LONGEST_FOLDER = 70  # A socket's path has about 100 bytes at most.
 _START_SECONDS = 20.0
 
 # The shell reads a pipe that only we can write. However we end, even by kill -9, it then cleans up.
-_KEEPER = '"$@" </dev/null & exec >/dev/null 2>&1; read -r _; kill -9 $!; wait; command -p rm -rf "$0"'
+_CLEANUP_SCRIPT = (
+    '"$@" </dev/null & exec >/dev/null 2>&1; read -r _; kill -9 $!; wait; command -p rm -rf "$0"'
+)
 
 
 def find_server() -> str | None:
@@ -42,7 +44,7 @@ def private_server(program: str) -> Iterator[Address]:
     }
     arguments = [str(part) for name, value in options.items() for part in (f"--{name}", value)]
     with subprocess.Popen(
-        ["/bin/sh", "-c", _KEEPER, folder, program, *arguments],
+        ["/bin/sh", "-c", _CLEANUP_SCRIPT, folder, program, *arguments],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -52,9 +54,9 @@ def private_server(program: str) -> Iterator[Address]:
             "LC_ALL": "C",
             "PATH": os.defpath,
         },  # It refuses to start in a locale that is missing.
-    ) as keeper:
-        assert keeper.stdout
-        _await_socket(path, keeper.stdout.fileno(), program)
+    ) as shell:
+        assert shell.stdout
+        _await_socket(path, shell.stdout.fileno(), program)
         yield Address(socket=str(path))
 
 

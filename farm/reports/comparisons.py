@@ -3,30 +3,30 @@
 import math
 from collections.abc import Iterable, Iterator
 
-from farm.comparing.comparison import Comparison, Pair
-from farm.comparing.outcomes import Kind, word_for
-from farm.comparing.sides import Place
-from farm.comparing.speed import Kernels, Shift
-from farm.comparing.timeline import Timeline
+from farm.analysis.changes import ChangeKind, word_for
+from farm.analysis.comparison import RunComparison, TargetPair
+from farm.analysis.sides import ComparedTarget
+from farm.analysis.speed import KernelPair, SpeedChange
+from farm.analysis.timeline import Timeline
 from farm.reports.json_lines import line, unit_fields
 
 
-def comparison_lines(comparison: Comparison) -> Iterator[str]:
+def comparison_lines(comparison: RunComparison) -> Iterator[str]:
     """Each change, and then the summary."""
     for pair in comparison.pairs:
         where = _where(pair)
-        for kind in Kind:
-            for one in comparison.changes(pair, kind):
+        for kind in ChangeKind:
+            for change in comparison.changes(pair, kind):
                 outcomes = {
-                    "before": word_for(one.before),
-                    "after": word_for(one.after),
-                    "message": one.message,
+                    "before": word_for(change.before),
+                    "after": word_for(change.after),
+                    "message": change.message,
                 }
-                yield line({**_what(kind, one.case, one.kernels), **outcomes, **where})
+                yield line({**_what(kind, change.case, change.kernels), **outcomes, **where})
         for shift in pair.speeds.shifts:
             if shift.kind:
-                case = shift.lapses[0].case if len(shift.lapses) == 1 else None
-                cases = [lapse.case for lapse in shift.lapses]
+                case = shift.time_pairs[0].case if len(shift.time_pairs) == 1 else None
+                cases = [times.case for times in shift.time_pairs]
                 yield line(
                     {**_what(shift.kind, case, shift.kernels), **_size(shift), "cases": cases, **where}
                 )
@@ -37,7 +37,7 @@ def comparison_lines(comparison: Comparison) -> Iterator[str]:
             "status": comparison.status.name.lower(),
             "run_before": comparison.before.run.id,
             "run": comparison.after.run.id,
-            "counts": {kind: comparison.counts[kind] for kind in Kind if comparison.counts[kind]},
+            "counts": {kind: comparison.counts[kind] for kind in ChangeKind if comparison.counts[kind]},
             "geomean": math.exp(sum(logs) / len(logs)) if logs else None,
             "devices": list(map(_pair_fields, comparison.pairs)),
             "gaps": comparison.gaps,
@@ -46,20 +46,20 @@ def comparison_lines(comparison: Comparison) -> Iterator[str]:
     )
 
 
-def _what(kind: Kind, case: str | None, kernels: Kernels) -> dict[str, object]:
+def _what(kind: ChangeKind, case: str | None, kernels: KernelPair) -> dict[str, object]:
     return {"kind": kind, "worse": kind.is_worse, "case": case, **_kernel_fields(kernels)}
 
 
-def _kernel_fields(kernels: Kernels) -> dict[str, object]:
+def _kernel_fields(kernels: KernelPair) -> dict[str, object]:
     return {"kernel": kernels.after, "kernel_before": kernels.before, "kernel_changed": kernels.change}
 
 
-def _size(shift: Shift) -> dict[str, object]:
+def _size(shift: SpeedChange) -> dict[str, object]:
     return {"ratio": shift.ratio, "floor": shift.floor, "limit": shift.limit}
 
 
-def _where(pair: Pair) -> dict[str, object]:
-    def fields(place: Place, suffix: str) -> dict[str, object]:
+def _where(pair: TargetPair) -> dict[str, object]:
+    def fields(place: ComparedTarget, suffix: str) -> dict[str, object]:
         named = {
             "device": place.target.title,
             "model": ", ".join(sorted(place.models)),
@@ -70,7 +70,7 @@ def _where(pair: Pair) -> dict[str, object]:
     return fields(pair.after, "") | fields(pair.before, "_before")
 
 
-def _pair_fields(pair: Pair) -> dict[str, object]:
+def _pair_fields(pair: TargetPair) -> dict[str, object]:
     speeds = pair.speeds
     return {
         **_where(pair),
@@ -80,11 +80,13 @@ def _pair_fields(pair: Pair) -> dict[str, object]:
         "geomean": speeds.geomean,
         "noise": math.expm1(speeds.noise.whole.typical) if speeds.noise.is_measured else None,
         "speeds": [
-            {**_kernel_fields(shift.kernels), "timed": len(shift.lapses), **_size(shift)}
+            {**_kernel_fields(shift.kernels), "timed": len(shift.time_pairs), **_size(shift)}
             for shift in speeds.shifts
             if shift.is_whole
         ],
-        "changed_kernels": [{**_kernel_fields(one), "count": count} for one, count in pair.kernels.items()],
+        "changed_kernels": [
+            {**_kernel_fields(kernels), "count": count} for kernels, count in pair.kernels.items()
+        ],
         "one_case_in": pair.stride,
     }
 

@@ -4,10 +4,10 @@ import csv
 import io
 from collections.abc import Iterator, Sequence
 
-from farm.expectations import status_of
 from farm.history import History
+from farm.model.records import Result, Run, Target, Verdict
+from farm.model.verdicts import baseline_status
 from farm.printable import printable
-from farm.records import Result, Run, Target, Verdict
 from kernels.devices import slug
 from suites.model.case import Outcome
 
@@ -26,10 +26,10 @@ def status(result: Result) -> str:
     if result.verdict is Verdict.OK:
         return "Pass" if outcome is Outcome.PASS else "Skip"
     if result.verdict is Verdict.CHANGED_FAILURE:
-        seen = {status_of(attempt.finding.outcome) for attempt in result.attempts if not attempt.void}
+        seen = {baseline_status(attempt.finding.outcome) for attempt in result.attempts if not attempt.void}
         worse = next((word for word in ("Crash", "Timeout") if word in seen), None)
-        return worse or f"UnexpectedImprovement({status_of(outcome) or 'Skip'})"
-    return _BY_VERDICT.get(result.verdict) or status_of(outcome) or "Fail"
+        return worse or f"UnexpectedImprovement({baseline_status(outcome) or 'Skip'})"
+    return _BY_VERDICT.get(result.verdict) or baseline_status(outcome) or "Fail"
 
 
 def csv_lines(run: Run, history: History, targets: Sequence[Target]) -> Iterator[str]:
@@ -39,7 +39,7 @@ def csv_lines(run: Run, history: History, targets: Sequence[Target]) -> Iterator
         suffix = f"@{_name(target)}" if len(targets) > 1 else ""
         for result in history.results(run, target=target.number):
             rows.append(
-                (result.case.id + suffix, status(result), sum(one.seconds for one in result.attempts))
+                (result.case.id + suffix, status(result), sum(attempt.seconds for attempt in result.attempts))
             )
         for part in run.parts:
             missing = history.cases(run, part.numbers, target.number) if target.number in part.targets else ()

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from farm.records import Result, Run
+from farm.model.records import Result, Run
 from suites.model.case import Timing
-from workers.protocol import Pulse, Unit
+from workers.protocol import Heartbeat, Unit
 
 if TYPE_CHECKING:
-    from farm.explanation import Explanation
-    from farm.triage.grouping import Group
-    from farm.triage.reducing import Reduction
+    from farm.analysis.explanation import Explanation
+    from farm.triage.groups import Group
+    from farm.triage.minimal_case import MinimalCase
 
 
 def line(fields: dict[str, object]) -> str:
@@ -30,14 +30,16 @@ def unit_fields(unit: Unit) -> dict[str, object]:
     }
 
 
-def device_line(unit: Unit, pulse: Pulse | None) -> str:
+def device_line(unit: Unit, heartbeat: Heartbeat | None) -> str:
     facts = unit.facts
     about = {"kind": facts.kind, "platform": facts.platform, "memory": facts.memory}
     place = {"capabilities": sorted(facts.capabilities), "host": unit.host, "tags": unit.tags}
     place["release"] = unit.release
     place["programs"] = [name for name, _ in unit.programs]
     health = (
-        {"state": pulse.state, "case": pulse.case or None, "problem": pulse.problem or None} if pulse else {}
+        {"state": heartbeat.state, "case": heartbeat.case or None, "problem": heartbeat.problem or None}
+        if heartbeat
+        else {}
     )
     return line({**unit_fields(unit), **about, **place, **health})
 
@@ -84,9 +86,11 @@ def _timing_fields(timing: Timing, flops: int) -> dict[str, object]:
 def explanation_lines(case_id: str, explanations: Iterable["Explanation"]) -> Iterator[str]:
     for explanation in explanations:
         place = {"case": case_id, "operation": explanation.operation.name, **unit_fields(explanation.unit)}
-        for standing in explanation.standings:
-            launches = [{"global": one.global_size, "local": one.local_size} for one in standing.launches]
-            yield line({**place, **standing._asdict(), "launches": launches})
+        for ranking in explanation.rankings:
+            launches = [
+                {"global": launch.global_size, "local": launch.local_size} for launch in ranking.launches
+            ]
+            yield line({**place, **ranking._asdict(), "launches": launches})
 
 
 def group_line(run: Run, group: "Group") -> str:
@@ -109,18 +113,18 @@ def group_line(run: Run, group: "Group") -> str:
     )
 
 
-def reduction_line(reduction: "Reduction") -> str:
-    smallest, neighbour = reduction.smallest, reduction.neighbour
+def minimal_case_line(minimal: "MinimalCase") -> str:
+    smallest, neighbour = minimal.smallest, minimal.neighbour
     finding = smallest.finding
     return line(
         {
             "case": smallest.case.id,
             "sizes": smallest.sizes,
-            **unit_fields(reduction.result.unit),
+            **unit_fields(minimal.result.unit),
             "kernel": finding.kernel,
             "outcome": finding.outcome,
             "message": finding.message,
             "neighbour": neighbour and {"case": neighbour.case.id, "sizes": neighbour.sizes},
-            "tried": reduction.tried,
+            "tried": minimal.tried,
         }
     )

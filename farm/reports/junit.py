@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from xml.sax.saxutils import escape, quoteattr
 
-from farm.judging import Status
-from farm.records import Result, Run
-from farm.reports.explaining import details, rerun_command, shortfalls
-from farm.scoreboard import Scoreboard
+from farm.model.records import Result, Run
+from farm.model.scoreboard import Scoreboard
+from farm.model.verdicts import Status
+from farm.reports.descriptions import details, rerun_command, shortfalls
 from suites.model.case import Outcome
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")

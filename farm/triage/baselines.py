@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from farm.expectations import baseline_fields, read_expectations, status_of
-from farm.records import Result, Verdict
-from farm.reports import files
+from farm import output_files
+from farm.config.expectations import baseline_fields, read_expectations
+from farm.model.records import Result, Verdict
+from farm.model.verdicts import baseline_status
 from kernels.devices import DeviceFacts
 from kernels.textfile import read_text
 from suites.model.case import Outcome, without_ordinal
@@ -30,11 +31,15 @@ def write_baselines(
         elif result.finding.outcome is not Outcome.SKIPPED and result.verdict is not Verdict.KNOWN_FLAKE:
             attempts = [attempt for attempt in result.attempts if not attempt.void]
             is_ok = result.verdict is Verdict.OK  # As is `unimplemented`, where it is allowed.
-            statuses[key][case_id] |= {None if is_ok else status_of(a.finding.outcome) for a in attempts}
+            statuses[key][case_id] |= {
+                None if is_ok else baseline_status(a.finding.outcome) for a in attempts
+            }
 
     for key, device in devices.items():
         has_rivals = sum(other.model == device.model for other in devices.values()) > 1
-        scope = key if by_driver or has_rivals or any(one.scope == key for one in known) else device.model
+        scope = (
+            key if by_driver or has_rivals or any(stored.scope == key for stored in known) else device.model
+        )
         wanted = {}
         for case_id, seen in statuses[key].items():
             if len(seen) == 1:
@@ -42,7 +47,9 @@ def write_baselines(
             else:
                 warn(f"{case_id} does not end the same way each time on {device.model}, so it is left out")
         yield from _update_fails(folder / f"{scope}-fails.txt", wanted, _without(scope, known, device))
-        unlisted = [one for one in sorted(flakes[key]) if not Expected(known, device).is_flaky(one)]
+        unlisted = [
+            case_id for case_id in sorted(flakes[key]) if not Expected(known, device).is_flaky(case_id)
+        ]
         if unlisted:
             path = folder / f"{scope}-flakes.txt"
             _write(path, [*_lines(path), *(f"^{re.escape(case_id)}$" for case_id in unlisted)])
@@ -50,7 +57,7 @@ def write_baselines(
 
 
 def _without(scope: str, known: Iterable[Expectations], device: DeviceFacts) -> Expected:
-    return Expected((one for one in known if one.scope != scope), device)
+    return Expected((stored for stored in known if stored.scope != scope), device)
 
 
 def _update_fails(path: Path, wanted: dict[str, str | None], inherited: Expected) -> Iterator[str]:
@@ -74,5 +81,5 @@ def _lines(path: Path) -> list[str]:
 
 
 def _write(path: Path, lines: Iterable[str]) -> None:
-    files.check_writable(path)
-    files.write(path, (f"{line}\n" for line in lines))
+    output_files.check_writable(path)
+    output_files.write(path, (f"{line}\n" for line in lines))

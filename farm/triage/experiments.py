@@ -5,10 +5,10 @@ from contextlib import AbstractContextManager, suppress
 from enum import StrEnum
 from typing import NamedTuple
 
-from farm.records import Result, Verdict
-from farm.request import Request
-from farm.triage.laboratory import Trying
-from farm.triage.subject import Subject
+from farm.model.records import Result, Verdict
+from farm.model.request import Request
+from farm.runs.scratch import CaseRunner
+from farm.triage.failing_case import FailingCase
 from kernels.errors import ClfarmError
 from suites.catalog import parse_case
 from suites.debug.case import Kind, inquiry_id
@@ -18,7 +18,7 @@ from workers.protocol import FAILURES, Unit
 _FLAKE_TRIES = 200
 _SIMULATED_FLOPS = 2_000_000  # Oclgrind takes about a minute for them.
 
-Laboratory = Callable[[Request], AbstractContextManager[Trying]]
+RunnerFactory = Callable[[Request], AbstractContextManager[CaseRunner]]
 
 
 class Effect(StrEnum):
@@ -38,7 +38,9 @@ class Experiment(NamedTuple):
     def tries(self) -> tuple[int, int]:
         """How many failed, and of how many."""
         outcomes = [
-            one.finding.outcome for one in (self.result.attempts if self.result else ()) if not one.void
+            attempt.finding.outcome
+            for attempt in (self.result.attempts if self.result else ())
+            if not attempt.void
         ]
         return sum(outcome in FAILURES for outcome in outcomes), len(outcomes)
 
@@ -56,7 +58,7 @@ _MEANINGS = {
 }
 
 
-def _way(result: Result) -> tuple[object, ...]:
+def _symptom(result: Result) -> tuple[object, ...]:
     return result.finding.outcome, result.finding.diagnosis and result.finding.diagnosis.pattern
 
 
@@ -65,7 +67,7 @@ def _judged(name: str, result: Result, original: Result) -> Experiment:
         return Experiment(name, Effect.PASSES, _MEANINGS[name][0], result)
     if result.finding.outcome not in FAILURES:
         return Experiment(name, Effect.NOT_RUN, result.finding.message)
-    if _way(result) == _way(original):
+    if _symptom(result) == _symptom(original):
         return Experiment(name, Effect.FAILS, _MEANINGS[name][1], result)
     is_verdict = name == "oclgrind" and result.finding.outcome is Outcome.FAIL
     return Experiment(
@@ -73,60 +75,68 @@ def _judged(name: str, result: Result, original: Result) -> Experiment:
     )
 
 
-def experiments(subject: Subject, units: Sequence[Unit], laboratory: Laboratory) -> Iterator[Experiment]:
+def experiments(
+    failing: FailingCase, units: Sequence[Unit], open_runner: RunnerFactory
+) -> Iterator[Experiment]:
     """The first is the case as it is. `units` are those that can work."""
-    subject = subject.plain()
-    if subject.seen and subject.seen.verdict is Verdict.FLAKY and subject.request.repeat == 1:
-        subject = subject.repeated(_FLAKE_TRIES)
-    with laboratory(subject.request) as attempt:
-        original = subject.failure(attempt)[1]
+    failing = failing.plain()
+    if failing.seen and failing.seen.verdict is Verdict.FLAKY and failing.request.repeat == 1:
+        failing = failing.repeated(_FLAKE_TRIES)
+    with open_runner(failing.request) as run_cases:
+        original = failing.failure(run_cases)[1]
         yield Experiment("unchanged", Effect.FAILS, "", original)
-        unit, subject = original.unit, subject.forcing(original.finding.kernel)
-        if not subject.context.program:
-            yield from _on_the_unit(subject, original, attempt)
+        unit, failing = original.unit, failing.forcing(original.finding.kernel)
+        if not failing.context.program:
+            yield from _on_the_unit(failing, original, run_cases)
 
-    willing = [one for one in units if one.accepts_kernels or not subject.context.brings_code]
+    willing = [other for other in units if other.accepts_kernels or not failing.context.brings_code]
     kind_of = (unit.facts.model, unit.facts.driver)
-    twins = [one for one in willing if (one.facts.model, one.facts.driver) == kind_of and one.id != unit.id]
-    simulators = [one for one in willing if one.facts.kind == "simulator" and not subject.context.program]
-    for name, others, tried in (("twin", twins, subject), ("oclgrind", simulators, subject.repeated(1))):
+    twins = [
+        other
+        for other in willing
+        if (other.facts.model, other.facts.driver) == kind_of and other.id != unit.id
+    ]
+    simulators = [
+        other for other in willing if other.facts.kind == "simulator" and not failing.context.program
+    ]
+    for name, others, tried in (("twin", twins, failing), ("oclgrind", simulators, failing.repeated(1))):
         if not others:
             yield Experiment(name, Effect.NOT_RUN, "no such unit is in service and takes the case")
-        elif others is simulators and _flops(subject) > _SIMULATED_FLOPS:
+        elif others is simulators and _flops(failing) > _SIMULATED_FLOPS:
             yield Experiment(
                 name, Effect.NOT_RUN, "the case is too large to simulate; `clfarm shrink` it first"
             )
         else:
             tried = tried.on(others[0].id)
-            with laboratory(tried.request) as attempt:
-                yield _judged(name, tried.tried(attempt)[1][0], original)
+            with open_runner(tried.request) as run_cases:
+                yield _judged(name, tried.tried(run_cases)[1][0], original)
 
 
-def _on_the_unit(subject: Subject, original: Result, attempt: Trying) -> Iterator[Experiment]:
+def _on_the_unit(failing: FailingCase, original: Result, run_cases: CaseRunner) -> Iterator[Experiment]:
     unit = original.unit
-    there = subject.on(unit.id)
+    there = failing.on(unit.id)
     for name, kind in (("opt-disable", Kind.UNOPTIMISED), ("cold-cache", Kind.COLD)):
-        yield _judged(name, there.tried(attempt, [inquiry_id(kind, subject.case_id)])[1][0], original)
-    if general := _general_kernel(subject, unit):
-        yield _judged("general-kernel", there.forcing(general).tried(attempt)[1][0], original)
+        yield _judged(name, there.tried(run_cases, [inquiry_id(kind, failing.case_id)])[1][0], original)
+    if general := _general_kernel(failing, unit):
+        yield _judged("general-kernel", there.forcing(general).tried(run_cases)[1][0], original)
     else:
         yield Experiment("general-kernel", Effect.NOT_RUN, "no more general kernel takes the case")
 
 
-def _general_kernel(subject: Subject, unit: Unit) -> str | None:
+def _general_kernel(failing: FailingCase, unit: Unit) -> str | None:
     """The built-in kernel of that name, or else the one that the selector likes least."""
-    case, failing = parse_case(subject.case_id, subject.data), subject.context.kernel
+    case, forced = parse_case(failing.case_id, failing.data), failing.context.kernel
     with suppress(ClfarmError):
         for operation in case.operations() if isinstance(case, Lowered) else ():
-            kernels = [one.kernel for one in subject.context.select(operation, unit.facts)]
+            kernels = [candidate.kernel for candidate in failing.context.select(operation, unit.facts)]
             names = sorted(
-                (one.name for one in kernels if not one.origin), key=lambda name: "general" in name
+                (kernel.name for kernel in kernels if not kernel.origin), key=lambda name: "general" in name
             )
-            if failing in [one.name for one in kernels] and names and names[-1] != failing:
+            if forced in [kernel.name for kernel in kernels] and names and names[-1] != forced:
                 return names[-1]
     return None
 
 
-def _flops(subject: Subject) -> int:
-    case = parse_case(subject.case_id, subject.data)
-    return sum(one.flops for one in case.operations()) if isinstance(case, Lowered) else 0
+def _flops(failing: FailingCase) -> int:
+    case = parse_case(failing.case_id, failing.data)
+    return sum(operation.flops for operation in case.operations()) if isinstance(case, Lowered) else 0

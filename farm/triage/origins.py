@@ -1,20 +1,48 @@
 """The first run that showed a group of failures, and what changed then."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from farm.history import History
-from farm.history.sightings import results_of
-from farm.records import Result, Run
-from farm.triage.grouping import Group, Origin, key_of
+from farm.history.columns import Columns
+from farm.model.records import Result, Run
+from farm.runs.lookup import RunLookup
+from farm.triage.groups import Group, Origin, groups_of, key_of
+from kernels.errors import ClfarmError
 from suites.model.case import Outcome, without_ordinal
 
+_log = logging.getLogger(__name__)
+_FURTHEST = 60  # Runs back, when looking for the first that showed a group.
 _SAMPLE = 50  # Cases of each group.
 
 
-class _Sighting(NamedTuple):
+class _Occurrence(NamedTuple):
     run: Run
     results: list[Result]  # That failed so.
+
+
+def traced_groups(run: Run, lookup: RunLookup, history: History) -> list[Group]:
+
+    with history.snapshot():
+        groups = groups_of(lambda red_only: history.results(run, red_only), Columns(history, run))
+    trace(groups, run, _runs_before(run, lookup, history), history)
+    return groups
+
+
+def _runs_before(run: Run, lookup: RunLookup, history: History) -> Iterator[Run]:
+    """The newest first: a sweep's own predecessors, or else the runs of this machine's history."""
+    known = history.runs(schedule=run.schedule)
+    if run.schedule and lookup.farm_history:
+        from farm.remote.queries import ListRuns
+
+        try:
+            known = [listed.run for listed in lookup.farm_history.listing(ListRuns(1000, "", run.schedule))]
+        except ClfarmError as error:
+            _log.warning("%s; only the runs that this machine has are looked at", error)
+    for earlier in [other for other in known if other.started < run.started][:_FURTHEST]:
+        is_here = earlier.finished and history.get(earlier.id) == earlier
+        yield earlier if is_here or not lookup.farm_history else lookup.refreshed(earlier)
 
 
 def trace(groups: Sequence[Group], run: Run, earlier: Iterable[Run], history: History) -> None:
@@ -27,18 +55,18 @@ def trace(groups: Sequence[Group], run: Run, earlier: Iterable[Run], history: Hi
         key: set(map(without_ordinal, g.cases[:: 1 + len(g.cases) // _SAMPLE]))
         for key, g in open_ones.items()
     }
-    first = {key: _Sighting(run, group.results) for key, group in open_ones.items()}
+    first = {key: _Occurrence(run, group.results) for key, group in open_ones.items()}
     for before in earlier if groups else ():
-        results = results_of(history, before, {case for key in open_ones for case in samples[key]})
+        results = history.results_of_cases(before, {case for key in open_ones for case in samples[key]})
         for key, group in list(open_ones.items()):
             models = {unit.facts.model for unit in group.units}
             alike = [
-                one
-                for one in results
-                if without_ordinal(one.case.id) in samples[key] and one.unit.facts.model in models
+                result
+                for result in results
+                if without_ordinal(result.case.id) in samples[key] and result.unit.facts.model in models
             ]
-            if failed := [one for one in alike if _is_of(group, one)]:
-                first[key] = _Sighting(before, failed)
+            if failed := [result for result in alike if _is_of(group, result)]:
+                first[key] = _Occurrence(before, failed)
             elif pair := _nearest(first[key].results, alike):
                 changes = tuple(_changes(before, pair[1], first[key].run, pair[0]))
                 group.origin = Origin(first[key].run.id, before.id, changes)
@@ -57,9 +85,9 @@ def _is_of(group: Group, result: Result) -> bool:
 def _nearest(failed: Sequence[Result], before: Sequence[Result]) -> tuple[Result, Result] | None:
     """A failure, and a pass of its case on as like a unit as there is."""
     passes: dict[tuple[str, ...], Result] = {}
-    for one in before:
-        if one.finding.outcome is Outcome.PASS:
-            passes |= dict.fromkeys(_likenesses(one), one)
+    for result in before:
+        if result.finding.outcome is Outcome.PASS:
+            passes |= dict.fromkeys(_likenesses(result), result)
     for level in range(3):
         for failure in failed:
             if passed := passes.get(_likenesses(failure)[level]):

@@ -90,17 +90,17 @@ def main():
     for name, cases in samples.items():
         found = [results.get(case.id, {"outcome": "not run", "attempts": 0}) for case in cases]
         counts = Counter(
-            one["outcome"] + " on a retry" * (one["attempts"] > 1 and one["outcome"] == "pass")
-            for one in found
+            result["outcome"] + " on a retry" * (result["attempts"] > 1 and result["outcome"] == "pass")
+            for result in found
         )
         outcomes = ", ".join(f"{count} {outcome}" for outcome, count in counts.most_common())
         print(f"{name:<30}{exempt[name]:6.1%} exempt  {len(cases):5} cases: {outcomes}")
-        for one in found:
-            if one["outcome"] not in ("pass", "invalid", "not run"):
-                odd[name, one["outcome"]].append(one)
+        for result in found:
+            if result["outcome"] not in ("pass", "invalid", "not run"):
+                odd[name, result["outcome"]].append(result)
     for some in odd.values():
-        for one in some[:4]:
-            print(f"{one['outcome']} {one['case']}\n    {one['message'][:200]}")
+        for result in some[:4]:
+            print(f"{result['outcome']} {result['case']}\n    {result['message'][:200]}")
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
-from farm.tuning.store import FileStore
+from farm.history.tuning_store import FileStore
 from suites.catalog import open_source, parse_case
 from suites.model.context import Context
 from suites.model.source import Reading
@@ -44,7 +44,7 @@ class Clblast:
         m, n, k, batch = matmul.sizes().values()
         transposed = matmul.tensors()["wei"].strides[-2] == 1
         a, b, c = (c_void_p(buffers[name].int_ptr) for name in ("src", "wei", "dst"))
-        zero, one, queue = c_size_t(0), c_size_t(1), ctypes.byref(self._queue)
+        zero, launch, queue = c_size_t(0), c_size_t(1), ctypes.byref(self._queue)
         a_pitch, b_pitch, c_pitch = map(c_size_t, (k, k if transposed else n, n))
         alpha, beta = c_float(1), c_float(0)
         start = (_ROW_MAJOR, _PLAIN, _TRANSPOSED if transposed else _PLAIN, *map(c_size_t, (m, n, k)))
@@ -58,7 +58,7 @@ class Clblast:
             shape = (
                 (_PLAIN, c_size_t(n), c_size_t(k)) if transposed else (_TRANSPOSED, c_size_t(k), c_size_t(n))
             )
-            operands = (b, zero, b_pitch, a, zero, one, beta, c, zero, one)
+            operands = (b, zero, b_pitch, a, zero, launch, beta, c, zero, launch)
             return lambda: self._call("Sgemv", _ROW_MAJOR, *shape, alpha, *operands, queue, None)
         size = c_size_t()
         pitches = (zero, a_pitch, zero, b_pitch, zero, c_pitch)

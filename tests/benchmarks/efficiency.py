@@ -26,7 +26,11 @@ def start_workers(clfarm, server):
         options = ("--name", f"w{number}", "--config", "one.toml", *(f"--tag={tag}" for tag in tags))
         clfarm.start("worker", *options, env=environment)
         wait_for(lambda n=number: len(states(server)) > n - 2, "a worker")
-    wait_for(lambda: sum(one.is_healthy for one in states(server).values()) == len(kinds), "the probes", 600)
+    wait_for(
+        lambda: sum(heartbeat.is_healthy for heartbeat in states(server).values()) == len(kinds),
+        "the probes",
+        600,
+    )
 
 
 def measure(clfarm, tag, slowest):

@@ -38,8 +38,10 @@ def perf_run(pack, options):
 def slower(title, before, after):
     """The kernels that are flagged."""
     *changes, summary = clfarm("compare", before, after, "--json")
-    speeds = (one for device in summary["devices"] for one in device["speeds"])
-    sizes = "  ".join(f"{one['kernel']} {one['ratio']:.2f}x (limit {one['limit']:.2f})" for one in speeds)
+    speeds = (speed for device in summary["devices"] for speed in device["speeds"])
+    sizes = "  ".join(
+        f"{speed['kernel']} {speed['ratio']:.2f}x (limit {speed['limit']:.2f})" for speed in speeds
+    )
     print(f"{title:<8}{summary['status']:<6} load {os.getloadavg()[0]:.1f}  {sizes}", flush=True)
     return {change["kernel"] for change in changes if change["worse"]}
 

@@ -18,7 +18,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from farm.local.machine import all_units, discover
-from farm.targets import matching
+from farm.model.targets import matching
 from suites.catalog import BUILT_IN
 from suites.model.case import Outcome
 from tests.benchmarks.mutation_sites import in_order, mutants, places_of, reach_of
@@ -52,25 +52,30 @@ class Crew:
 class Survey:
     """Which kernels each built-in case launches. Only a case that passes as it is can catch a mutant."""
 
-    def __init__(self, crew, pattern):
+    def __init__(self, usable, pattern):
         entries = [entry for suite in BUILT_IN.values() for source in suite() for entry in source]
         self.cases = {entry.case.id for entry in entries}
         errands = {e.case.id: Errand(e.case.id, e.data) for e in entries if re.search(pattern, e.case.id)}
-        listed, size = list(errands.values()), 1 + len(errands) // (1 if crew.jobs == 1 else 4 * crew.jobs)
+        listed, size = (
+            list(errands.values()),
+            1 + len(errands) // (1 if usable.jobs == 1 else 4 * usable.jobs),
+        )
 
         def run_all(some):
             results = []
             while len(results) < len(some):
-                results += crew.run(some[len(results) :])
+                results += usable.run(some[len(results) :])
             return results
 
-        parts = crew.map(run_all, [listed[first : first + size] for first in range(0, len(listed), size)])
+        parts = usable.map(run_all, [listed[first : first + size] for first in range(0, len(listed), size)])
         results = [result for part in parts for result in part]
         for result in results:
             if result.outcome not in (Outcome.PASS, Outcome.UNSUPPORTED):
                 print(f"without a mutant, {result.outcome}: {result.case}: {result.message}")
-        print(f"{len(results)} cases without a mutant: {dict(Counter(str(one.outcome) for one in results))}")
-        self._uses = {errands[one.case]._replace(seconds=one.seconds): one.kernels for one in results}
+        print(f"{len(results)} cases without a mutant: {dict(Counter(str(r.outcome) for r in results))}")
+        self._uses = {
+            errands[result.case]._replace(seconds=result.seconds): result.kernels for result in results
+        }
         kernels = {kernel for result in results for kernel in result.kernels}
         self._reach = {(program, entry): reach_of(program.source(), entry) for program, entry in kernels}
         self._holds = {kernel: set(places_of(kernel[0].source())) for kernel in kernels}
@@ -79,18 +84,18 @@ class Survey:
         """Those that share words with the line come first, and those that share programs stay together."""
         touched = {kernel for kernel, reach in self._reach.items() if mutant.place in reach}
         # What no kernel reaches must still be seen to compile.
-        touched = touched or set([one for one, held in self._holds.items() if mutant.place in held][:1])
+        touched = touched or set([held for held, held in self._holds.items() if mutant.place in held][:1])
         words, groups = _words(mutant.right), defaultdict(list)
-        for errand, kernels in self._uses.items():
+        for action, kernels in self._uses.items():
             if kernels & touched:
                 rank = (
-                    errand.seconds > _SLOW,
-                    -len(words & _words(errand.case)),
+                    action.seconds > _SLOW,
+                    -len(words & _words(action.case)),
                     len(kernels),
-                    errand.seconds,
+                    action.seconds,
                 )
-                groups[rank[0], kernels & touched].append((rank, errand))
-        return [errand for group in sorted(map(sorted, groups.values())) for _, errand in group]
+                groups[rank[0], kernels & touched].append((rank, action))
+        return [action for group in sorted(map(sorted, groups.values())) for _, action in group]
 
 
 def _words(text):
@@ -123,15 +128,15 @@ class Log:
         return [record for record in list(self.last.values()) if record["verdict"] in verdicts]
 
 
-def judge(mutant, survey, crew):
-    started, results = time.monotonic(), crew.run(survey.errands_for(mutant), mutant)
+def judge(mutant, survey, usable):
+    started, results = time.monotonic(), usable.run(survey.errands_for(mutant), mutant)
     last = results[-1] if results else None
     if not last or last.outcome in (Outcome.PASS, Outcome.UNSUPPORTED):
         found = {"verdict": "survived"}
     else:
         verdict = "unbuilt" if last.outcome == "unbuilt" else "caught"
         found = {"verdict": verdict, "case": last.case, "outcome": last.outcome, "message": last.message}
-    facts = crew.socket.facts
+    facts = usable.socket.facts
     cost = {"cases": len(results), "seconds": round(time.monotonic() - started, 1)}
     return {"format": FORMAT, **mutant._asdict(), **found, "on": f"{facts.stack} {facts.driver}", **cost}
 
@@ -139,26 +144,24 @@ def judge(mutant, survey, crew):
 def reasons():
     """Why each of some mutants cannot change a result, by its id."""
     labels = tomllib.loads(EQUIVALENTS.read_text())
-    return {name: one["reason"] for one in labels.get("equivalent", ()) for name in one["mutants"]}
+    return {name: label["reason"] for label in labels.get("equivalent", ()) for name in label["mutants"]}
 
 
 def report(log):
     equivalent, built = reasons(), log.having("caught", "survived")
     survivors = sorted(log.having("survived"), key=lambda record: (record["file"], record["number"]))
-    for one in survivors:
-        if one["id"] not in equivalent:
-            print(f"{one['id']} {one['file']}:{one['number']}, after {one['cases']} cases")
-            print(f"  - {one['right'].strip()}\n  + {one['wrong'].strip()}")
-    for one in log.having("caught"):
-        if one["id"] in equivalent:
-            print(f"{one['id']} is labelled equivalent, but {one['case']} caught it")
-    same = sum(one["id"] in equivalent for one in survivors)
-    print(
-        f"{len(built)} mutants in {len({one['file'] for one in built})} files compile; {same} are equivalent"
-    )
+    for record in survivors:
+        if record["id"] not in equivalent:
+            print(f"{record['id']} {record['file']}:{record['number']}, after {record['cases']} cases")
+            print(f"  - {record['right'].strip()}\n  + {record['wrong'].strip()}")
+    for record in log.having("caught"):
+        if record["id"] in equivalent:
+            print(f"{record['id']} is labelled equivalent, but {record['case']} caught it")
+    same = sum(record["id"] in equivalent for record in survivors)
+    print(f"{len(built)} mutants in {len({r['file'] for r in built})} files compile; {same} are equivalent")
     for title, records in (("first pass", log.first), ("now", log.last)):
-        caught = [records[one["id"]] for one in built if records[one["id"]]["verdict"] == "caught"]
-        how = dict(Counter(f"{one['outcome']} on {one['on']}" for one in caught))
+        caught = [records[record["id"]] for record in built if records[record["id"]]["verdict"] == "caught"]
+        how = dict(Counter(f"{record['outcome']} on {record['on']}" for record in caught))
         share = len(caught) / max(1, len(built) - same)
         print(f"{title}: {len(caught)} of {len(built) - same}, {share:.1%}: {how}")
 
@@ -186,8 +189,8 @@ def run(given, log, caches):
     units = all_units(discover().result())
     if not (wanted := matching(list(units), given.device)):
         raise SystemExit(f"there is no device '{given.device}'")
-    crew = Crew(units[wanted[0]], caches, given.jobs)
-    survey, order = Survey(crew, given.cases), in_order(mutants(), given.seed)
+    usable = Crew(units[wanted[0]], caches, given.jobs)
+    survey, order = Survey(usable, given.cases), in_order(mutants(), given.seed)
     if given.survivors:
         names = {record["id"] for record in log.having("survived")} - reasons().keys()
         names |= {record["id"] for record in log.having("caught") if record["case"] not in survey.cases}
@@ -197,9 +200,12 @@ def run(given, log, caches):
 
     def attempt(mutant):
         if given.survivors or len(log.having("caught", "survived")) < given.count:
-            log.add(judge(mutant, survey, crew))
+            log.add(judge(mutant, survey, usable))
 
-    crew.map(attempt, [one for one in order if one.id in names and re.search(given.only, one.file + one.id)])
+    usable.map(
+        attempt,
+        [mutant for mutant in order if mutant.id in names and re.search(given.only, mutant.file + mutant.id)],
+    )
 
 
 def main():

@@ -110,7 +110,7 @@ def changes_of(code):
 
 
 def mutants():
-    for path in sorted(one for one in ROOT.rglob("*") if one.suffix in (".cl", ".h")):
+    for path in sorted(path for path in ROOT.rglob("*") if path.suffix in (".cl", ".h")):
         file, seen = str(path.relative_to(ROOT)), Counter()
         for number, line in enumerate(path.read_text("utf-8").split("\n"), 1):
             if not (file.startswith(_UNUSED) or _NO_CODE.match(line)):

@@ -41,9 +41,9 @@ def main(times=3):
         rounds = [
             [tool(clfarm, count) for tool in (ours, xdist) for count in (CASES, 1)] for _ in range(times)
         ]
-    many, one, their_many, their_one = map(statistics.median, zip(*rounds, strict=True))
-    cost, theirs = (many - one) / CASES * 1e6, (their_many - their_one) / CASES * 1e6
-    print(f"clfarm        {many:5.2f} s, {one:.2f} s for one case: {cost:4.0f} µs a case")
+    many, measured, their_many, their_one = map(statistics.median, zip(*rounds, strict=True))
+    cost, theirs = (many - measured) / CASES * 1e6, (their_many - their_one) / CASES * 1e6
+    print(f"clfarm        {many:5.2f} s, {measured:.2f} s for one case: {cost:4.0f} µs a case")
     print(f"pytest-xdist  {their_many:5.2f} s, {their_one:.2f} s for one test: {theirs:4.0f} µs a test")
     print(f"ratio         {cost / theirs:.3f} for a case, {many / their_many:.3f} in all, {rig.load()}")
 

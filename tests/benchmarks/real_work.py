@@ -11,9 +11,9 @@ import time
 
 from farm import folders
 from farm.local.machine import all_units, discover
-from farm.targets import matching
+from farm.model.targets import matching
 from tests.benchmarks import rig
-from workers.supervisor import EXECUTOR_DEFAULTS
+from workers.device.supervisor import EXECUTOR_DEFAULTS
 
 ROUNDS = 3
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from farm import folders
 from farm.local.private_server import find_server, private_server
 from tests.support.command import Clfarm
-from workers.server import Server
+from workers.transport.server import Server
 
 
 class Timed(NamedTuple):

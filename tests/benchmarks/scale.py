@@ -1,4 +1,4 @@
-"""One coordinator and 500 SIMULATED devices: server, messages and ledger are real, and nothing is computed.
+"""One coordinator and 500 SIMULATED devices: the server and the messages are real, and nothing is computed.
 
 python -m tests.benchmarks.scale [any|unit] [RESULTS]...
 
@@ -17,10 +17,10 @@ from suites.model.case import Finding, Outcome
 from tests.benchmarks import rig
 from tests.support.command import wait_for
 from tests.support.records import unit
-from workers.ledger import Ledger
-from workers.protocol import Batch, Pulse, Report, State
-from workers.roster import Roster
-from workers.server import PREFIX, Server
+from workers.protocol import Heartbeat, Report, TrialBatch, UnitState
+from workers.transport.batch_tracker import BatchTracker
+from workers.transport.roster import Roster
+from workers.transport.server import PREFIX, Server
 
 DEVICES = 500
 PASSES = [
@@ -34,12 +34,12 @@ def simulate(address):
     server, ledgers, beaten = Server(address), {}, 0.0
     units = [unit(f"simulated{n:03}", name=f"Simulated {n % 10}") for n in range(DEVICES)]
     passes = itertools.cycle(PASSES)
-    queues = [f"{PREFIX}queue:{one.id}" for one in units]
+    queues = [f"{PREFIX}queue:{unit.id}" for unit in units]
     while True:
         if time.monotonic() - beaten > 2:
             beaten = time.monotonic()
-            for one in units:
-                Roster(server).beat(one, Pulse(State.BUSY))
+            for simulated in units:
+                Roster(server).send_heartbeat(simulated, Heartbeat(UnitState.BUSY))
         with server.client() as client:
             pipeline = client.pipeline(transaction=False)
             for queue in queues:
@@ -47,13 +47,13 @@ def simulate(address):
             messages = list(filter(None, pipeline.execute()))
         for message in messages:
             ((body,), _, _) = msgspec.json.decode(base64.b64decode(msgspec.json.decode(message)["body"]))
-            batch = msgspec.json.decode(body, type=Batch)
-            ledger = ledgers.get(batch.run) or ledgers.setdefault(batch.run, Ledger(server, batch.run))
+            batch = msgspec.json.decode(body, type=TrialBatch)
+            tracker = ledgers.get(batch.run) or ledgers.setdefault(batch.run, BatchTracker(server, batch.run))
             reports = [
-                Report(one.number, FAIL if one.case.endswith("x1000") else passed, 0.001, driver="1.0")
-                for one, passed in zip(batch.trials, passes, strict=False)
+                Report(trial.number, FAIL if trial.case.endswith("x1000") else passed, 0.001, driver="1.0")
+                for trial, passed in zip(batch.trials, passes, strict=False)
             ]
-            ledger.hold(batch.number, "token", reports)
+            tracker.hold(batch.number, "token", reports)
         time.sleep(0.05 * (len(messages) < DEVICES // 2))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from farm import folders
 from farm.local.machine import all_units, discover
-from farm.targets import check_selectors, matching
+from farm.model.targets import check_selectors, matching
 from kernels.descriptors.tensor import Role
 from kernels.runtime.cache import CacheFolder
 

@@ -10,8 +10,10 @@ COUNT = [Errand("operations/uniform/n67", None, 0.0)]
 
 
 def mutant_of(right, wrong):
-    one = next(one for one in mutants() if one.file == "hashing/hash.cl" and right in one.right)
-    return one._replace(wrong=one.right.replace(right, wrong))
+    mutant = next(
+        mutant for mutant in mutants() if mutant.file == "hashing/hash.cl" and right in mutant.right
+    )
+    return mutant._replace(wrong=mutant.right.replace(right, wrong))
 
 
 def test_a_line_gets_each_kind_of_change():
@@ -42,4 +44,6 @@ def test_a_kernel_reaches_its_helpers_and_not_those_of_its_neighbour():
     ],
 )
 def test_a_mutant_runs_in_a_process_of_its_own(socket, tmp_path, right, wrong, outcome):
-    assert [one.outcome for one in results_of(COUNT, socket, tmp_path, mutant_of(right, wrong))] == [outcome]
+    assert [result.outcome for result in results_of(COUNT, socket, tmp_path, mutant_of(right, wrong))] == [
+        outcome
+    ]

@@ -29,7 +29,9 @@ def machine():
 
 def elements_of(case_id):
     with suppress(AttributeError):
-        return sum(t.elements for one in parse_case(case_id).operations() for t in one.tensors().values())
+        return sum(
+            t.elements for operation in parse_case(case_id).operations() for t in operation.tensors().values()
+        )
     return 0
 
 
@@ -79,7 +81,7 @@ def main(executors, *arguments):
         locally(clfarm, "local, cold", counts[0], arguments)
         first = (clfarm.folder / "caches").glob("*/0")
         print(
-            sum(len([*one.glob("*.bin"), *one.rglob("program.bc")]) for one in first),
+            sum(len([*result.glob("*.bin"), *result.rglob("program.bc")]) for result in first),
             "programs built",
             flush=True,
         )

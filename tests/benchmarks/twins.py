@@ -46,7 +46,7 @@ def main():
             continue
         operation = cases_of(command, "current")[0].operation()
         ranking = select(operation, watch.facts, built_in())
-        general = next(one for one in ranking if not one.kernel.reserve)
+        general = next(candidate for candidate in ranking if not candidate.kernel.reserve)
         twin = f"{general.kernel.name.removesuffix('_general')}_tuned"
         [tuned] = select(operation, watch.facts, built_in(), twin)
         tensors, times, results = operation.tensors(), [], []
@@ -54,7 +54,9 @@ def main():
             buffers = {name: watch.upload(array) for name, array in watch.arrays(tensors, 0.05).items()}
             times.append(watch.microseconds(watch.runner(candidate.plan, buffers)))
             outputs = (name for name, tensor in tensors.items() if tensor.role is Role.OUTPUT)
-            results.append([watch.download(buffers[one], tensors[one].dtype.numpy_name) for one in outputs])
+            results.append(
+                [watch.download(buffers[output], tensors[output].dtype.numpy_name) for output in outputs]
+            )
         for expected, got in zip(*results, strict=True):
             np.testing.assert_allclose(got, expected, atol=0.01 * np.nanmax(np.abs(expected)))
         speeds = "".join(f"{operation.flops / us / 1000:9,.0f}" for us in times)

@@ -17,9 +17,9 @@ import pytest
 from farm.history import History
 from tests.support.command import read_json, wait_for
 from tests.support.farm import Link, await_workers, many_cases, states, stored
-from workers.ledger import LEASE_SECONDS
-from workers.protocol import State
-from workers.roster import Roster
+from workers.protocol import UnitState
+from workers.transport.batch_tracker import LEASE_SECONDS
+from workers.transport.roster import Roster
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="processes are found through /proc")
 
@@ -58,10 +58,10 @@ class Trial:
         wait_for(lambda: set(self.results_by_worker() - before) >= set(names), f"results from {names}")
 
     def await_busy(self, name):
-        wait_for(lambda: states(self.server)[name].state is State.BUSY, f"{name} to hold a batch")
+        wait_for(lambda: states(self.server)[name].state is UnitState.BUSY, f"{name} to hold a batch")
 
     def family(self, name):
-        """The agent, its station and its executor."""
+        """The agent, its unit worker and its executor."""
         found = [self.workers[name].pid]
         for pid in found:
             with suppress(OSError):  # A driver's helpers come and go.

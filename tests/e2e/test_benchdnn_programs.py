@@ -13,13 +13,13 @@ PASSED = "@:PASSED (1 ms) __REPRO: x\n"
 def test_a_replay_that_dies_in_mid_batch_costs_one_case(corpus, clfarm):
     batch = corpus / "benchdnn/current/bnorm/test_bnorm_smoke"
     log = (corpus / "benchdnn/output/test_bnorm_smoke.log").read_text()
-    answers = [re.sub(r"(?m)^\d+:", "@:", one) for one in re.findall(r"(?s).*?__REPRO.*?\n", log)]
+    answers = [re.sub(r"(?m)^\d+:", "@:", answer) for answer in re.findall(r"(?s).*?__REPRO.*?\n", log)]
     words = {"PASSED": "pass", "MISTRUSTED": "skipped", "Invalid case": "invalid", "supported": "unsupported"}
-    expected = [next(outcome for word, outcome in words.items() if word in one) for one in answers]
+    expected = [next(outcome for word, outcome in words.items() if word in answer) for answer in answers]
     answers[37], expected[37] = "!segfault", "crash"
     cases = cases_of(batch)
     results = clfarm.results(batch, *stand_in(clfarm, zip(cases, answers, strict=True)), status=1)
-    assert [(without_ordinal(one["case"]), one["outcome"]) for one in results] == list(
+    assert [(without_ordinal(result["case"]), result["outcome"]) for result in results] == list(
         zip((case.id for case in cases), expected, strict=True)
     )
     assert results[37]["evidence"]["command"].endswith(f"{cases[37].words[-1]}'")
@@ -44,7 +44,7 @@ def test_a_driver_without_kernels_runs_and_each_mishap_stays_with_its_case(clfar
     program = stand_in(clfarm, zip(cases_of(batch), (answer for answer, _ in fates), strict=True))
     clfarm.environment["TMPDIR"] = str(tmp_path_factory.mktemp("locks"))  # Not to wait for other tests.
     results = clfarm.results(batch, *program, "--mode", "perf", "--timeout", 2, "--retries", 0, status=1)
-    assert [one["outcome"] for one in results] == [outcome for _, outcome in fates]
+    assert [result["outcome"] for result in results] == [outcome for _, outcome in fates]
     timed, _, failed, untimed, *_ = results
     assert (timed["kernel"], timed["time_us"], timed["flops"]) == ("jit:avx2", 250, 2_000_000)
     assert (untimed["time_us"], untimed["notes"]) == (None, ["benchdnn gave no time for it"])

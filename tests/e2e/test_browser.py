@@ -4,8 +4,8 @@ import asyncio
 import os
 from contextlib import suppress
 
-from farm.cli.browsing import browser_of
-from farm.request import Spread
+from farm.cli.browser import browser_of
+from farm.model.request import Spread
 from suites.model.case import Finding, Outcome
 from tests.support import records
 from tests.support.histories import PASS, TAIL, history_in, store

@@ -17,9 +17,9 @@ def test_another_machine_compares_and_reports_the_farms_runs(clfarm, machine, se
     write_pack(clfarm.folder / "pack", ("k < K;", "k < K / 16 * 16;"))
     after = clfarm.results(*run, status=1)
 
-    desk = machine("desk")
-    points = desk("history", after[1]["case"], "--json", *farm).stdout.splitlines()
-    assert [(one["outcome"], one["kernel_changed"]) for one in map(json.loads, points)] == [
+    query_server = machine("query server")
+    points = query_server("history", after[1]["case"], "--json", *farm).stdout.splitlines()
+    assert [(point["outcome"], point["kernel_changed"]) for point in map(json.loads, points)] == [
         ("pass", None),
         ("fail", "source"),
     ]
@@ -30,6 +30,6 @@ def test_another_machine_compares_and_reports_the_farms_runs(clfarm, machine, se
         after[1]["case"],
         "source",
     )
-    changed = {one["kernel"]: one["kernel_changed"] for one in summary["devices"][0]["speeds"]}
+    changed = {speed["kernel"]: speed["kernel_changed"] for speed in summary["devices"][0]["speeds"]}
     assert changed == {"mine": "source", "matmul_general": None, "matmul_tiled": None}
     assert f"{after[1]['case']},Fail," in machine("ci")("report", "--csv", "-", *farm).stdout

@@ -11,10 +11,10 @@ import pytest
 
 from farm.history import History
 from tests.support.command import read_json, wait_for
-from workers.address import Address
-from workers.protocol import State
-from workers.roster import Roster
-from workers.server import Server
+from workers.protocol import UnitState
+from workers.transport.address import Address
+from workers.transport.roster import Roster
+from workers.transport.server import Server
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="processes are found through /proc")
 
@@ -81,7 +81,7 @@ def test_a_local_run_that_is_stopped_leaves_nothing_and_keeps_its_results(faulty
 def test_with_one_of_two_workers_killed_every_case_has_exactly_one_result(clfarm, server):
     roster, farm = Roster(server), ("--farm", server.address)
     workers = {name: clfarm.start("worker", "--name", name, *farm) for name in ("doomed", "twin")}
-    wait_for(lambda: sum(pulse.is_healthy for _, pulse in roster.members()) == 2, "both workers")
+    wait_for(lambda: sum(heartbeat.is_healthy for _, heartbeat in roster.members()) == 2, "both workers")
     batch = clfarm.write("many", f"--t=1,2,3,4,5 --mb={','.join(map(str, range(1, 101)))} sic17 sic18")
     run = clfarm.start("run", batch, *farm, "--json", "out.json")
 
@@ -90,7 +90,9 @@ def test_with_one_of_two_workers_killed_every_case_has_exactly_one_result(clfarm
             return any(r.unit.worker == "doomed" for run in history.runs(1) for r in history.results(run))
 
     wait_for(doomed_has_results, "results of the first worker")
-    wait_for(lambda: roster.members()[0].pulse.state is State.BUSY, "the first worker to hold a batch")
+    wait_for(
+        lambda: roster.members()[0].heartbeat.state is UnitState.BUSY, "the first worker to hold a batch"
+    )
     os.kill(workers["doomed"].pid, signal.SIGKILL)
     clfarm.finish(run)
     results = read_json(clfarm.folder / "out.json")

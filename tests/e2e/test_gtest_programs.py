@@ -18,7 +18,7 @@ def binary(caches):
 
 
 def by_name(results):
-    return {one["case"].split("/", 2)[2]: one for one in results}
+    return {result["case"].split("/", 2)[2]: result for result in results}
 
 
 def test_two_workers_share_200_tests_and_each_fault_is_blamed_on_its_test(binary, server, machine):
@@ -38,14 +38,14 @@ def test_two_workers_share_200_tests_and_each_fault_is_blamed_on_its_test(binary
     results = read_json(client.folder / "out.json")
     named = by_name(results)
     assert len(results) == len(named) == 200
-    assert {name: one["outcome"] for name, one in named.items() if one["outcome"] != "pass"} == {
+    assert {name: result["outcome"] for name, result in named.items() if result["outcome"] != "pass"} == {
         "NetPool.Fails": "fail",
         "NetPool.Segfaults": "crash",
         "NetPool.Hangs": "timeout",
         "NetPool.Skips": "skipped",
     }
-    assert Counter(one["verdict"] for one in results) == {"ok": 197, "new_failure": 3}
-    assert {(one["worker"], one["build"]) for one in results} == set(builds.items())
+    assert Counter(result["verdict"] for result in results) == {"ok": 197, "new_failure": 3}
+    assert {(result["worker"], result["build"]) for result in results} == set(builds.items())
     assert "twins ran different builds of nn" in summary
     assert not any(worker.processes("nn_tests") for worker in workers.values())
 
@@ -73,7 +73,7 @@ def test_no_test_passes_by_what_it_prints_or_by_not_running(binary, clfarm):
     clfarm.write("plan.toml", 'config = "w.toml"\nretries = 0\n' + "".join(f"[[run]]\n{p}\n" for p in parts))
     clfarm.environment |= {"GTEST_TOTAL_SHARDS": "9", "GTEST_SHARD_INDEX": "0", "CLFARM_PASSWORD": "secret"}
     named = by_name(clfarm.results("plan.toml", status=1))
-    assert {name: one["outcome"] for name, one in named.items()} == {
+    assert {name: result["outcome"] for name, result in named.items()} == {
         "Odd.Passes": "pass",
         "Odd.Passes#2": "pass",
         "Odd.DISABLED_Later": "skipped",

@@ -8,8 +8,8 @@ import threading
 from tests.support import records
 from tests.support.command import read_json, wait_for
 from tests.support.farm import await_workers, states
-from workers.protocol import Pulse, State
-from workers.roster import Roster
+from workers.protocol import Heartbeat, UnitState
+from workers.transport.roster import Roster
 
 CASES = ("--benchdnn", "--matmul " + " ".join(f"{m}x3:3x5" for m in range(1, 13)))
 EXECUTE = "    def execute("
@@ -41,8 +41,10 @@ def test_a_sick_unit_is_quarantined_its_crash_is_void_and_recover_brings_it_back
 
     summary = clfarm("run", *CASES, "--json", "out.json").stdout
     results = read_json(clfarm.folder / "out.json")
-    assert {(one["verdict"], one["worker"], one["attempts"]) for one in results} == {("ok", "twin", 1)}
-    [voided] = [reason for one in results for reason in one["voided"]]
+    assert {(result["verdict"], result["worker"], result["attempts"]) for result in results} == {
+        ("ok", "twin", 1)
+    }
+    [voided] = [reason for result in results for reason in result["voided"]]
     assert voided.startswith("ill:") and "failed its probe: the executor died of SIGABRT" in voided
     assert "was absent: it is quarantined" in summary
     assert "quarantined (the executor died of SIGABRT" in clfarm("devices").stdout
@@ -50,7 +52,7 @@ def test_a_sick_unit_is_quarantined_its_crash_is_void_and_recover_brings_it_back
 
     (clfarm.folder / "allowed").touch()
     await_workers(server, "ill")
-    assert {one["outcome"] for one in clfarm.results(*CASES, "--device", "ill")} == {"pass"}
+    assert {result["outcome"] for result in clfarm.results(*CASES, "--device", "ill")} == {"pass"}
 
 
 def test_a_case_that_gets_its_executor_killed_each_time_is_capped(clfarm):
@@ -80,7 +82,7 @@ def test_a_new_driver_is_noticed_and_results_name_the_one_that_ran(clfarm, serve
     version.write_text("2.0")
     os.utime(icd, (0, 0))
     await_driver("2.0")
-    assert {one["driver"] for one in clfarm.results(*CASES)} == {"2.0"}
+    assert {result["driver"] for result in clfarm.results(*CASES)} == {"2.0"}
 
     if sys.platform == "linux":  # Now no file tells of it, and only the next executor finds out.
         version.write_text("3.0")
@@ -91,14 +93,14 @@ def test_a_new_driver_is_noticed_and_results_name_the_one_that_ran(clfarm, serve
         await_driver("3.0")
 
 
-def test_a_unit_that_pulses_but_takes_nothing_ends_the_run(clfarm, server):
+def test_a_unit_that_heartbeats_but_takes_nothing_ends_the_run(clfarm, server):
     done = threading.Event()
 
-    def pulse():
+    def heartbeat():
         while not done.wait(0.2):
-            Roster(server).beat(records.unit(), Pulse(State.IDLE, 60.0), 60)
+            Roster(server).send_heartbeat(records.unit(), Heartbeat(UnitState.IDLE, 60.0), 60)
 
-    threading.Thread(target=pulse, daemon=True).start()
+    threading.Thread(target=heartbeat, daemon=True).start()
     try:
         summary = clfarm("run", *CASES, "--farm", server.address, "--patience", "1", status=3).stdout
     finally:
@@ -114,10 +116,12 @@ def test_drain_restore_and_retire_and_a_worker_of_another_protocol(clfarm, serve
     await_workers(server, "lab1", "lab10")
     clfarm("drain", "lab1", "--reason", "new fan")
     summary = clfarm("run", *CASES, "--spread", "unit", "--json", "out.json").stdout
-    assert {one["worker"] for one in read_json(clfarm.folder / "out.json")} == {"lab10"}
+    assert {result["worker"] for result in read_json(clfarm.folder / "out.json")} == {"lab10"}
     assert "was absent: it is drained: new fan" in summary
     clfarm("retire", "lab10")
-    assert {name: pulse.state for name, pulse in states(server).items()} == {"lab1": State.DRAINED}
+    assert {name: heartbeat.state for name, heartbeat in states(server).items()} == {
+        "lab1": UnitState.DRAINED
+    }
     clfarm("restore", "lab")
     await_workers(server, "lab1", "lab10")
 

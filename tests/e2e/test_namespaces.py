@@ -53,11 +53,11 @@ def test_all_suites_run_over_tls_on_machines_that_share_nothing(network, machine
 
         def join(name, user):
             login = {"CLFARM_URL": hub.url(user, authority="ca.crt"), "CLFARM_PASSWORD_FILE": "password"}
-            one = machine(name, **login, CLFARM_HOME="/mnt/own", TMPDIR="/mnt")
-            one.prefix = [*network[name], "sh", "-c", ISOLATE, one.folder, tmp_path.parent]
-            shutil.copy(hub.folder / "secrets/ca.crt", one.folder)
-            one.write("password", hub.password(user) + "\n")
-            return one
+            command = machine(name, **login, CLFARM_HOME="/mnt/own", TMPDIR="/mnt")
+            command.prefix = [*network[name], "sh", "-c", ISOLATE, command.folder, tmp_path.parent]
+            shutil.copy(hub.folder / "secrets/ca.crt", command.folder)
+            command.write("password", hub.password(user) + "\n")
+            return command
 
         join("hub", "client").start("serve")
         labs = {name: join(name, "worker") for name in WORKERS}

@@ -56,6 +56,6 @@ def test_the_corpus_has_upstreams_names_and_passes(clfarm, corpus):
     assert sorted(result["case"] for result in results) == sorted(f"nnapi/{name}" for name in names)
     assert Counter(result["outcome"] for result in results) == {"pass": 2484, "invalid": 7}
     assert {
-        one["case"].partition(".")[2] for one in results if one["outcome"] == "invalid"
+        result["case"].partition(".")[2] for result in results if result["outcome"] == "invalid"
     } == FAULTS_OF_THE_SPECS
-    assert not [one["case"] for one in results if any("misses" in note for note in one["notes"])]
+    assert not [result["case"] for result in results if any("misses" in note for note in result["notes"])]

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.command import read_json, wait_for
 from tests.support.packs import write_pack
-from workers.roster import Roster
+from workers.transport.roster import Roster
 
 EXAMPLE = Path(__file__).parents[2] / "docs/examples/my_kernels"
 SMALL = ("--benchdnn", "--matmul 7x33:33x5")

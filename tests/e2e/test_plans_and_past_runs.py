@@ -21,8 +21,10 @@ def test_a_plan_is_one_run_and_only_its_failures_are_rerun(clfarm):
     clfarm.write("plans/worker.toml", 'name = "mine"\nbuild-options = "-DBROKEN=2"')
     write_pack(plan.parent / "pack", ("k < K;", "k < K - (M == BROKEN);"))
     results = clfarm.results(plan, status=1)
-    assert [one["case"] for one in results] == clfarm("list", plan).stdout.split()
-    assert [(one["outcome"], one["worker"]) for one in results] == [("pass", "mine")] * 3 + [("fail", "mine")]
+    assert [result["case"] for result in results] == clfarm("list", plan).stdout.split()
+    assert [(result["outcome"], result["worker"]) for result in results] == [("pass", "mine")] * 3 + [
+        ("fail", "mine")
+    ]
 
     write_pack(plan.parent / "pack")
     clfarm("rerun", "--json", "again.json")

@@ -85,8 +85,10 @@ def test_experiments_say_what_each_change_did(clfarm, socket):
         pytest.skip("the planted fault needs a compiler whose __OPTIMIZE__ follows -cl-opt-disable")
     fault = (STORE, f"\n#ifdef __OPTIMIZE__\nsum += 1;\n#endif\n{STORE}")
     lines = clfarm("experiment", case_of(5), "--kernels", write_pack(clfarm.folder / "pack", fault), "--json")
-    found = {one["experiment"]: one for one in map(json.loads, lines.stdout.splitlines())}
-    assert {name: one["effect"] for name, one in found.items()} == {
+    found = {
+        experiment["experiment"]: experiment for experiment in map(json.loads, lines.stdout.splitlines())
+    }
+    assert {name: experiment["effect"] for name, experiment in found.items()} == {
         "unchanged": "fails",
         "opt-disable": "passes",
         "cold-cache": "fails",

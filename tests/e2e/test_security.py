@@ -9,10 +9,10 @@ import pytest
 
 from tests.support.command import wait_for
 from tests.support.farm import await_workers, make_secrets
-from workers.delivery import TASK
-from workers.intake import MOST_BYTES
-from workers.roster import Roster
-from workers.server import ServerError
+from workers.transport.message_filter import MOST_BYTES
+from workers.transport.roster import Roster
+from workers.transport.server import ServerError
+from workers.transport.task_queue import TASK
 
 
 def test_each_refusal_names_its_cause(clfarm, hub):
@@ -84,7 +84,7 @@ def test_bad_messages_stop_nothing_and_no_password_shows(clfarm, hub):
         "CLFARM_URL": hub.url(),
         "CLFARM_PASSWORD_FILE": str(hub.folder / "secrets/client.password"),
     }
-    assert [one["outcome"] for one in clfarm.results("--benchdnn", "--rnn sic2")] == ["pass"]
+    assert [result["outcome"] for result in clfarm.results("--benchdnn", "--rnn sic2")] == ["pass"]
     said = (clfarm.folder / "log").read_text()
     assert "starting another" not in said
     assert password not in said

@@ -1,6 +1,6 @@
 from tests.support.command import read_json, wait_for
 from tests.support.packs import write_pack
-from workers.roster import Roster
+from workers.transport.roster import Roster
 
 CASES = ("--benchdnn", "--matmul 1x3:3x5 2x3:3x5 3x3:3x5")
 
@@ -10,7 +10,7 @@ def test_a_skipped_case_names_its_entry_and_check_skips_finds_those_that_pass(cl
     listed = clfarm.write("list", "*/1x3:3x5\n*/2x3:3x5\n*/9x9:9x9\n")
     options = (*CASES, "--kernels", "pack", "--skip", "list", "--json", "out.json")
     assert f"{listed}:3: */9x9:9x9 matches no case" in clfarm("run", *options).stdout
-    results = [(one["outcome"], one["message"]) for one in read_json(clfarm.folder / "out.json")]
+    results = [(result["outcome"], result["message"]) for result in read_json(clfarm.folder / "out.json")]
     assert results == [("skipped", f"by {listed}:1"), ("skipped", f"by {listed}:2"), ("pass", "")]
 
     summary = clfarm("run", *options, "--check-skips").stdout
@@ -28,5 +28,7 @@ def test_each_worker_takes_the_list_of_its_platform(clfarm, server):
         clfarm.start("worker", "--farm", server.address, "--name", name, "--platform", platform)
     wait_for(lambda: len(Roster(server).members()) == 2, "both workers")
     results = clfarm.results(*CASES, "--skip", "lists", "--spread", "unit", "--farm", server.address)
-    skipped = [(one["worker"], one["case"][-7:]) for one in results if one["outcome"] == "skipped"]
+    skipped = [
+        (result["worker"], result["case"][-7:]) for result in results if result["outcome"] == "skipped"
+    ]
     assert skipped == [("a", "1x3:3x5"), ("b", "2x3:3x5")]

@@ -55,11 +55,11 @@ def test_six_faults_come_out_as_six_groups(clfarm, server):
 
     groups = [json.loads(line) for line in clfarm("triage", "--json").stdout.splitlines()]
     assert sorted(
-        (one["kernel"], one["pattern"], one["blame"], one["intermittent"]) for one in groups
+        (group["kernel"], group["pattern"], group["blame"], group["intermittent"]) for group in groups
     ) == sorted((name, pattern, blame, name == "race") for name, (_, pattern, blame) in FAULTS.items())
-    case = next(one["cases"][0] for one in groups if one["kernel"] == "lanes")
+    case = next(group["cases"][0] for group in groups if group["kernel"] == "lanes")
     effects = {
-        one["experiment"]: one["effect"]
-        for one in map(json.loads, clfarm("experiment", case, "--json").stdout.splitlines())
+        experiment["experiment"]: experiment["effect"]
+        for experiment in map(json.loads, clfarm("experiment", case, "--json").stdout.splitlines())
     }
     assert (effects["cold-cache"], effects["twin"]) == ("fails", "passes")

@@ -8,18 +8,18 @@ from datetime import UTC, datetime
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from farm.hub.orders import Orders
-from farm.hub.presence import present
+from farm.remote.orders import Orders
+from farm.remote.presence import list_peers
 from tests.support.command import read_json, wait_for
 from tests.support.farm import Webhook, await_workers, many_cases, states, stored
 from tests.support.packs import write_pack
-from workers.protocol import State
+from workers.protocol import UnitState
 
 NEVER = ("--cron", "0 0 29 2 *")
 
 
 def await_serves(server, count):
-    wait_for(lambda: sum(one.run is None for one in present(server)) == count, "`clfarm serve`")
+    wait_for(lambda: sum(peer.run is None for peer in list_peers(server)) == count, "`clfarm serve`")
 
 
 def test_a_slot_fires_and_notifies_once_with_two_serves_and_a_dead_machine_is_not_green(machine, hub):
@@ -27,11 +27,11 @@ def test_a_slot_fires_and_notifies_once_with_two_serves_and_a_dead_machine_is_no
     workers = {name: lab.start("worker", "--name", name) for name in ("alive", "dead")}
     await_workers(server, *workers)
     workers["dead"].terminate()
-    wait_for(lambda: states(server)["dead"].state is State.ABSENT, "one machine to be gone")
+    wait_for(lambda: states(server)["dead"].state is UnitState.ABSENT, "one machine to be gone")
     with Webhook() as webhook:
         notify = {"CLFARM_NOTIFY": f"json://127.0.0.1:{webhook.server_port}/secret-token"}
         hubs = [machine(name, **hub.login(), **notify) for name in ("first", "second")]
-        serves = [one.start("serve", "--metrics", "0") for one in hubs]
+        serves = [command.start("serve", "--metrics", "0") for command in hubs]
         metrics = re.search(r"http\S+", serves[0].stderr.readline())[0]
         await_serves(server, 2)
         plan = hubs[0].write("plan.toml", 'benchdnn = "--matmul 2x3:3x5 4x3:3x5"')
@@ -48,20 +48,22 @@ def test_a_slot_fires_and_notifies_once_with_two_serves_and_a_dead_machine_is_no
         with server.client() as client:  # As if both had been down for three nights.
             client.hset("farm:fired", "nightly", time.time() - 3 * 86400)
         wait_for(lambda: webhook.received and not Orders(server).all(), "the notification")
-        wait_for(lambda: all(stored(one, lambda _, run: run.finished) for one in hubs), "both copies")
+        wait_for(lambda: all(stored(command, lambda _, run: run.finished) for command in hubs), "both copies")
 
         with server.client() as client:
             assert not client.exists(f"farm:run:{stored(hubs[0], lambda _, run: run.id)}.0:log")
         laptop = machine("laptop", **hub.login())
         summary = laptop("show", "nightly", "--json", "out.json", status=3).stdout
         assert re.search(r"the sweep lacks dead:\S+; bring it back", summary)
-        assert [one["outcome"] for one in read_json(laptop.folder / "out.json")] == ["pass", "pass"]
+        assert [result["outcome"] for result in read_json(laptop.folder / "out.json")] == ["pass", "pass"]
         assert laptop("runs").stdout.count("nightly: ") == 1
         [message] = webhook.received
         assert (message["title"], message["type"]) == ("clfarm: nightly is incomplete", "warning")
         assert "Missing: dead:" in message["message"]
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(metrics) as page:
-            families = {one.name: one.samples for one in text_string_to_metric_families(page.read().decode())}
+            families = {
+                family.name: family.samples for family in text_string_to_metric_families(page.read().decode())
+            }
         assert [families[f"clfarm_{name}"][0].value for name in ("up", "serves", "sweep_status")] == [1, 2, 3]
 
         laptop("retire", "dead")
@@ -76,9 +78,9 @@ def test_a_slot_fires_and_notifies_once_with_two_serves_and_a_dead_machine_is_no
     laptop("show", "nightly~1", status=3)
     assert len(list(laptop.folder.parent.glob("*/home/reports/*/summary.txt"))) == 2
 
-    for one, serve in zip(hubs, serves, strict=True):
+    for command, serve in zip(hubs, serves, strict=True):
         serve.terminate()
-        assert "secret-token" not in one.finish(serve).stderr
+        assert "secret-token" not in command.finish(serve).stderr
     assert "no `clfarm serve` is running" in laptop("show", "nightly", status=3).stderr
     kept = b"".join(path.read_bytes() for path in laptop.folder.parent.glob("*/home/[hr]*") if path.is_file())
     assert kept and hub.password().encode() not in kept
@@ -127,15 +129,15 @@ def test_each_sweep_reads_its_plan_afresh_and_says_what_changed(machine, server)
 
 def test_a_detached_run_outlives_serve_and_is_cancelled_and_resumed_from_anywhere(machine, server):
     farm = {"CLFARM_URL": str(server.address)}
-    hub, desk, laptop = (machine(name, **farm) for name in ("hub", "desk", "laptop"))
+    hub, query_server, laptop = (machine(name, **farm) for name in ("hub", "query server", "laptop"))
     hub.start("worker", "--name", "w")
-    batch = desk.write("test_matmul", many_cases(500))
-    assert "no `clfarm serve` is running" in desk("run", batch, "--detach", status=3).stderr
+    batch = query_server.write("test_matmul", many_cases(500))
+    assert "no `clfarm serve` is running" in query_server("run", batch, "--detach", status=3).stderr
     serve = hub.start("serve")
     await_serves(server, 1)
     await_workers(server, "w")
-    run = desk("run", batch, "--detach", "--patience", "600").stdout.strip()
-    expected = desk("list", batch).stdout.split()
+    run = query_server("run", batch, "--detach", "--patience", "600").stdout.strip()
+    expected = query_server("list", batch).stdout.split()
     batch.unlink()
 
     wait_for(lambda: stored(hub), "the first results")
@@ -154,9 +156,9 @@ def test_a_detached_run_outlives_serve_and_is_cancelled_and_resumed_from_anywher
     laptop("restore", "w")
     laptop("resume", run, "--json", "out.json")
     results = read_json(laptop.folder / "out.json")
-    assert [(one["case"], one["attempts"]) for one in results] == [(case, 1) for case in expected]
-    desk("show", run, "--json", "out.json")
-    assert read_json(desk.folder / "out.json") == results
+    assert [(result["case"], result["attempts"]) for result in results] == [(case, 1) for case in expected]
+    query_server("show", run, "--json", "out.json")
+    assert read_json(query_server.folder / "out.json") == results
 
 
 def present_unit(server):

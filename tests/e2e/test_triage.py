@@ -36,8 +36,12 @@ def test_failures_come_out_as_one_group_for_each_fault(clfarm, server):
     await_workers(server, "well", "sick")
     clfarm("run", *shapes((5, 6, 7, 8)), *packs, "--spread", "unit", "--retries", "0", *farm, status=1)
 
-    groups = {one["kernel"]: one for one in map(json.loads, clfarm("triage", "--json").stdout.splitlines())}
-    assert {name: (one["pattern"], one["blame"], len(one["cases"])) for name, one in groups.items()} == {
+    groups = {
+        group["kernel"]: group for group in map(json.loads, clfarm("triage", "--json").stdout.splitlines())
+    }
+    assert {
+        name: (group["pattern"], group["blame"], len(group["cases"])) for name, group in groups.items()
+    } == {
         "tail": ("everywhere", "unknown", 2),
         "lanes": ("every_nth_lane", "unit", 4),
         "lazy": ("never_written", "unknown", 4),

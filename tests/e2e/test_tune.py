@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from farm.hub.presence import present
+from farm.remote.presence import list_peers
 from tests.support.command import read_json, wait_for
 from tests.support.packs import write_pack
-from workers.roster import Roster
+from workers.transport.roster import Roster
 
 CASE = "benchdnn/current/matmul/f32/32x512:512x32"
 # The two quickest are wrong: one drops nearly all terms, and one only the last.
@@ -42,7 +42,7 @@ def test_a_wrong_but_fast_candidate_never_wins_and_the_winner_runs(clfarm, ways)
     done = clfarm("tune", "--case", CASE, *pack, "--kernel", "mine", "--timeout", "1", "--json")
     [found] = map(json.loads, done.stdout.splitlines())
     assert (found["case"], found["kernel"], found["tunables"]) == (CASE, "mine", {"WAY": 5})
-    outcomes = {one["tunables"]["WAY"]: one["outcome"] for one in found["candidates"]}
+    outcomes = {candidate["tunables"]["WAY"]: candidate["outcome"] for candidate in found["candidates"]}
     assert outcomes == {0: "pass", 1: "fail", 2: "fail", 3: "timeout", 4: "error", 5: "pass"}
 
     [tuned] = clfarm.results("--case", CASE, *pack)
@@ -81,11 +81,11 @@ def test_a_farms_tunings_reach_its_sweeps(clfarm, machine, server, ways):
     assert "the untuned pick is not right" in shown
 
     clfarm.start("serve", *farm)
-    wait_for(lambda: any(one.run is None for one in present(server)), "`clfarm serve`")
+    wait_for(lambda: any(peer.run is None for peer in list_peers(server)), "`clfarm serve`")
     plan = clfarm.write("plan.toml", f'case = ["{CASE}"]\nkernels = ["pack"]\n')
     clfarm("schedule", "add", "nightly", plan, "--cron", "0 0 29 2 *", *farm)
     clfarm("schedule", "run", "nightly", *farm)
     clfarm("watch", "nightly", "--json", "sweep.json", *farm)
-    assert [(one["kernel"], one["outcome"]) for one in read_json(clfarm.folder / "sweep.json")] == [
+    assert [(result["kernel"], result["outcome"]) for result in read_json(clfarm.folder / "sweep.json")] == [
         ("mine", "pass")
     ]

@@ -9,37 +9,37 @@ from pathlib import Path
 
 import msgspec
 
-from farm.history.copying import Mark, Parcel
-from farm.hub.orders import Order
-from farm.hub.presence import Claim, Presence
-from farm.hub.questions import Answer, Letter, Listed
-from farm.hub.schedules import Schedule
-from farm.records import PlannedCase, Result, Run
-from farm.request import Request
-from farm.scoreboard import Score, Totals
+from farm.history.replication import CopyPosition, RunChunk
+from farm.model.records import PlannedCase, Result, Run
+from farm.model.request import Request
+from farm.model.scoreboard import Score, Totals
+from farm.remote.orders import Order
+from farm.remote.presence import Claim, Peer
+from farm.remote.queries import Answer, ListedRun, QueryMessage
+from farm.remote.schedules import Schedule
 from kernels.selection.tunings import Tuning
 from suites.model.case import Finding
 from suites.model.context import Context
 from tests.support import formats, records
-from workers.budget import Budget
-from workers.delivery import Sender
-from workers.protocol import Batch, Event, Pulse, Socket, Unit
-from workers.turns import Turns
+from workers.locks.device_lock import DeviceLock
+from workers.locks.memory_budget import MemoryBudget
+from workers.protocol import DeviceLocation, Event, Heartbeat, TrialBatch, Unit
+from workers.transport.task_queue import BatchSender
 
 RECORDS = {
     "answer": Answer,
-    "batch": Batch,
+    "batch": TrialBatch,
     "case": PlannedCase,
     "context": Context,
-    "copy-chunk": Parcel,
-    "copy-position": Mark,
+    "copy-chunk": RunChunk,
+    "copy-position": CopyPosition,
     "event": Event,
     "finding": Finding,
-    "heartbeat": Pulse,
-    "listed-run": Listed,
+    "heartbeat": Heartbeat,
+    "listed-run": ListedRun,
     "order": Order,
-    "presence": Presence,
-    "query": Letter,
+    "presence": Peer,
+    "query": QueryMessage,
     "request": Request,
     "result": Result,
     "run": Run,
@@ -71,8 +71,8 @@ def test_the_server_keys_of_the_release_are_still_used():
 
 
 def test_the_task_the_queue_and_the_claim_keep_their_names(server):
-    unit, sender, claim = records.unit(), Sender(server), Claim(server, "run-1")
-    sender.send(Batch(run="run-1.0", number=0, trials=(), context=""), unit)
+    unit, sender, claim = records.unit(), BatchSender(server), Claim(server, "run-1")
+    sender.send(TrialBatch(run="run-1.0", number=0, trials=(), context=""), unit)
     sender.close()
     assert claim.take()
     with server.client() as client:
@@ -86,8 +86,8 @@ def test_the_lock_files_keep_their_names(tmp_path, monkeypatch):
     """Workers of two releases may share a host, and must exclude each other."""
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     gpu = records.facts()
-    Turns(Socket(None, 0, gpu), lambda: None)
-    budget = Budget("host", 64, lambda: None)
+    DeviceLock(DeviceLocation(None, 0, gpu), lambda: None)
+    budget = MemoryBudget("host", 64, lambda: None)
     budget.take(1)
     budget.release()
     names = ["cores.gate", "cores.lock", "memory.host.gate", *(f"memory.host.{n}" for n in range(64))]

@@ -1,6 +1,6 @@
 import pytest
 
-from farm.contexts import read_context
+from farm.config.contexts import read_context
 from kernels.errors import InputError, ManifestError
 from kernels.packs.folder import read_pack
 from kernels.packs.formula import Formula

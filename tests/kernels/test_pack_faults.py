@@ -2,7 +2,7 @@
 
 import pytest
 
-from farm.contexts import read_context
+from farm.config.contexts import read_context
 from kernels.errors import DriverError
 from suites.catalog import parse_case
 from suites.model.case import Outcome

@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from farm.contexts import read_context
+from farm.config.contexts import read_context
 from kernels.errors import Unimplemented, Unsupported
 from kernels.runtime.device import lap_of
 from kernels.selection.library import built_in

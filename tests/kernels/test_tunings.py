@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from farm.contexts import read_context
+from farm.config.contexts import read_context
 from kernels.errors import InputError
 from kernels.selection.selector import Candidate
 from kernels.selection.tunings import Tuning, problem_of

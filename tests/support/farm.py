@@ -15,9 +15,9 @@ from farm import folders
 from farm.history import History
 from farm.local.private_server import find_server
 from tests.support.command import wait_for
-from workers.address import Address
-from workers.roster import Roster
-from workers.server import Server, ServerError
+from workers.transport.address import Address
+from workers.transport.roster import Roster
+from workers.transport.server import Server, ServerError
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 
@@ -129,7 +129,7 @@ class Webhook(ThreadingHTTPServer):
 
 def states(server):
     with suppress(ServerError):
-        return {unit.worker: pulse for unit, pulse in Roster(server).members()}
+        return {unit.worker: heartbeat for unit, heartbeat in Roster(server).members()}
     return {}
 
 

@@ -6,10 +6,10 @@ from typer.testing import CliRunner
 
 from farm.cli.main import app
 from farm.history import History
-from farm.judging import judge
-from farm.records import Attempt, Part, PlannedCase, Run
-from farm.request import Request, Selection, Spread
-from farm.targets import targets_of
+from farm.model.records import Attempt, Part, PlannedCase, Run
+from farm.model.request import Request, Selection, Spread
+from farm.model.targets import targets_of
+from farm.model.verdicts import judge
 from suites.model.case import Finding, Outcome, Timing
 from suites.model.context import Context, Mode
 from suites.model.diagnosis import Diagnosis, Element, Pattern
@@ -40,7 +40,7 @@ def store(history, findings, spread=Spread.MODEL, **more):
         judge(
             cases[case],
             next(target.number for target in targets if target.takes(unit)),
-            [Attempt(unit, one, 0.5) for one in (found if isinstance(found, list) else [found])],
+            [Attempt(unit, outcome, 0.5) for outcome in (found if isinstance(found, list) else [found])],
             False,
         )
         for unit, some in findings.items()
@@ -62,7 +62,7 @@ def store(history, findings, spread=Spread.MODEL, **more):
 
 def clfarm(*arguments):
     """The command, in this process. A run stands for its id."""
-    words = [str(getattr(one, "id", one)) for one in arguments]
+    words = [str(getattr(argument, "id", argument)) for argument in arguments]
     done = CliRunner().invoke(app, words, catch_exceptions=False)
     return done.exit_code, done.stdout
 

@@ -1,8 +1,8 @@
 """Records for tests of the parts that need no device."""
 
-from farm.judging import judge
-from farm.records import Attempt, Part, PlannedCase, Run, Target
-from farm.request import Request, Selection
+from farm.model.records import Attempt, Part, PlannedCase, Run, Target
+from farm.model.request import Request, Selection
+from farm.model.verdicts import judge
 from kernels.devices import DeviceFacts
 from suites.model.case import Finding
 from workers.protocol import Unit

@@ -1,5 +1,5 @@
 """`clfarm triage -i`: from the matrix down to one mismatch, with the keyboard."""
 
-from farm.console.browser.app import Actions, Browser, News
+from farm.console.browser.app import Actions, ActionUpdate, Browser
 
-__all__ = ["Actions", "Browser", "News"]
+__all__ = ["ActionUpdate", "Actions", "Browser"]

@@ -15,16 +15,16 @@ from textual.worker import Worker
 
 from farm.console.browser.levels import Choice, Level, Levels
 from farm.console.cells import BAD, DOUBTFUL, GOOD, QUIET, text
-from farm.records import Result
-from farm.scoreboard import Scoreboard
-from farm.triage.grouping import Group
+from farm.model.records import Result
+from farm.model.scoreboard import Scoreboard
+from farm.triage.groups import Group
 from kernels.errors import ClfarmError
 
 _KEPT_LINES = 200
 _READ_FROM_THE_TOP = 24  # Lines, as a shrink gives. Of more, the newest matter.
 
 
-class News(NamedTuple):
+class ActionUpdate(NamedTuple):
     """From an action: a line to show, what has become of a result, or both."""
 
     line: str = ""
@@ -38,14 +38,14 @@ class Actions(Protocol):
 
     folder: str  # Of expectations.
 
-    def rerun(self, results: Sequence[Result]) -> AsyncGenerator[News, None]: ...
+    def rerun(self, results: Sequence[Result]) -> AsyncGenerator[ActionUpdate, None]: ...
 
-    def shrink(self, result: Result) -> AsyncGenerator[News, None]: ...
+    def shrink(self, result: Result) -> AsyncGenerator[ActionUpdate, None]: ...
 
-    def accept(self, results: Sequence[Result], folder: str) -> Iterable[News]: ...
+    def accept(self, results: Sequence[Result], folder: str) -> Iterable[ActionUpdate]: ...
 
 
-class Question(ModalScreen[str | None]):
+class Prompt(ModalScreen[str | None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "Cancel")]
 
     def __init__(self, question: str, answer: str) -> None:
@@ -86,16 +86,16 @@ class Browser(App[None]):
         super().__init__()
         self._actions, self._levels = actions, [Levels(board, groups).matrix()]
         self._table: DataTable[Text] = DataTable()
-        self._path, self._detail, self._news = Static(id="path"), Static(), Static()
+        self._path, self._detail, self._output = Static(id="path"), Static(), Static()
         self._detail_pane = VerticalScroll(self._detail, id="detail")
-        self._news_pane = VerticalScroll(self._news, id="news")
+        self._output_pane = VerticalScroll(self._output, id="news")
         self._choice = Choice((), ())
         self._marks: dict[tuple[int, int], Text] = {}
         self._lines: list[Text] = []
-        self._errand: Worker[None] | None = None
+        self._action: Worker[None] | None = None
 
     def compose(self) -> ComposeResult:
-        yield from (self._path, self._table, self._detail_pane, self._news_pane, Footer())
+        yield from (self._path, self._table, self._detail_pane, self._output_pane, Footer())
 
     def on_mount(self) -> None:
         self._show()
@@ -106,7 +106,7 @@ class Browser(App[None]):
 
     def _show(self) -> None:
         level, table = self._level, self._table
-        self._path.update(text(" > ".join(one.title for one in self._levels)))
+        self._path.update(text(" > ".join(opened.title for opened in self._levels)))
         table.display = bool(level.headings)
         table.cursor_type, table.fixed_columns = ("cell", 1) if level.by_cell else ("row", 0)
         with table.prevent(DataTable.RowHighlighted, DataTable.CellHighlighted):
@@ -127,14 +127,14 @@ class Browser(App[None]):
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._errand and not self._errand.is_finished)
+        return bool(self._action and not self._action.is_finished)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         """None greys a key out, and False hides it."""
         can_act = bool(self._choice.results) and not self.is_busy
         possible = {
             "descend": bool(self._choice.deeper) or None,
-            "ascend": len(self._levels) > 1 or (self._news_pane.display and not self.is_busy) or None,
+            "ascend": len(self._levels) > 1 or (self._output_pane.display and not self.is_busy) or None,
             "stop": self.is_busy,
         } | dict.fromkeys(("rerun", "shrink", "accept"), can_act or None)
         return action not in possible or (False if len(self.screen_stack) > 1 else possible[action])
@@ -148,8 +148,8 @@ class Browser(App[None]):
             self._show()
 
     def action_ascend(self) -> None:
-        if self._news_pane.display and not self.is_busy:
-            self._news_pane.display = False
+        if self._output_pane.display and not self.is_busy:
+            self._output_pane.display = False
         elif len(self._levels) > 1:
             self._levels.pop()
         self._show()
@@ -163,51 +163,51 @@ class Browser(App[None]):
         self._start(f"Shrinking {result.case.id} on {result.unit.id}", self._actions.shrink(result))
 
     def action_stop(self) -> None:
-        if self._errand:
-            self._errand.cancel()
+        if self._action:
+            self._action.cancel()
 
     def action_accept(self) -> None:
         results = self._choice.results
 
-        async def write(folder: str) -> AsyncGenerator[News, None]:
-            for news in self._actions.accept(results, folder):
-                yield news
+        async def write(folder: str) -> AsyncGenerator[ActionUpdate, None]:
+            for update in self._actions.accept(results, folder):
+                yield update
 
         def answered(folder: str | None) -> None:
             if folder:
                 self._start(f"Accepting {_counted(results)}", write(folder))
 
         question = f"Expect {_counted(results)} from now on? The folder that `run --expect` takes:"
-        self.push_screen(Question(question, self._actions.folder), answered)
+        self.push_screen(Prompt(question, self._actions.folder), answered)
 
-    def _start(self, title: str, errand: AsyncGenerator[News, None]) -> None:
-        self._lines, self._news_pane.display = [], True
-        self._news_pane.scroll_home(animate=False)
+    def _start(self, title: str, action: AsyncGenerator[ActionUpdate, None]) -> None:
+        self._lines, self._output_pane.display = [], True
+        self._output_pane.scroll_home(animate=False)
         self._say(text(title, "bold"))
-        self._errand = self.run_worker(self._follow(errand))
+        self._action = self.run_worker(self._follow(action))
 
-    async def _follow(self, errand: AsyncGenerator[News, None]) -> None:
+    async def _follow(self, action: AsyncGenerator[ActionUpdate, None]) -> None:
         try:
-            async with aclosing(errand):
-                async for news in errand:
-                    if news.place:
-                        self._marks[news.place] = text(news.mark, BAD if news.is_red else GOOD)
-                    if news.line:
-                        self._say(text(news.line))
+            async with aclosing(action):
+                async for update in action:
+                    if update.place:
+                        self._marks[update.place] = text(update.mark, BAD if update.is_red else GOOD)
+                    if update.line:
+                        self._say(text(update.line))
         except ClfarmError as error:
             self._say(*(text(line, BAD) for line in f"error: {error}".splitlines()))
 
     def on_worker_state_changed(self, event: Worker.StateChanged) -> None:
-        if event.worker is self._errand and event.worker.is_finished and self.is_running:
+        if event.worker is self._action and event.worker.is_finished and self.is_running:
             self._say(text("Stopped.", DOUBTFUL) if event.worker.is_cancelled else text("Done.", QUIET))
             self._show()
         self.refresh_bindings()
 
     def _say(self, *lines: Text) -> None:
         self._lines = [*self._lines, *lines][-_KEPT_LINES:]
-        self._news.update(Text("\n").join(self._lines))
+        self._output.update(Text("\n").join(self._lines))
         if len(self._lines) > _READ_FROM_THE_TOP:
-            self._news_pane.scroll_end(animate=False)
+            self._output_pane.scroll_end(animate=False)
 
 
 def _counted(results: Sequence[Result]) -> str:

@@ -9,11 +9,11 @@ from rich.text import Text
 from farm.console import cells
 from farm.console.cells import BAD, DOUBTFUL, GOOD, QUIET, text
 from farm.console.matrix import counted
-from farm.console.triaging import group_lines, mismatch_lines
-from farm.records import Result
-from farm.reports.explaining import details, rerun_command, shortfalls
-from farm.scoreboard import Scoreboard
-from farm.triage.grouping import Group
+from farm.console.triage import group_lines, mismatch_lines
+from farm.model.records import Result
+from farm.model.scoreboard import Scoreboard
+from farm.reports.descriptions import details, rerun_command, shortfalls
+from farm.triage.groups import Group
 
 MOST_CASES = 2000  # In a list. A terminal's table gets slow beyond that, and nobody reads so far.
 _LONGEST_CASE = 64
@@ -108,10 +108,10 @@ class Levels:
         def rows(marks: Marks) -> list[list[Text]]:
             return [
                 [
-                    *(text(cells.tail(one.case.id, _LONGEST_CASE)), cells.label(one)),
-                    *(marks.get((one.case.number, one.target), Text()), text(one.unit.id)),
+                    *(text(cells.tail(result.case.id, _LONGEST_CASE)), cells.label(result)),
+                    *(marks.get((result.case.number, result.target), Text()), text(result.unit.id)),
                 ]
-                for one in results[:MOST_CASES]
+                for result in results[:MOST_CASES]
             ]
 
         def choice_at(row: int, _: int) -> Choice:
@@ -150,7 +150,7 @@ def _tally(group: Group, results: Sequence[Result]) -> Text:
 
 
 def _summed(results: Sequence[Result], marks: Marks) -> Text:
-    found = [mark for one in results if (mark := marks.get((one.case.number, one.target)))]
+    found = [mark for result in results if (mark := marks.get((result.case.number, result.target)))]
     words = [mark.plain for mark in found]
     kinds = {mark.plain: mark.style for mark in found}
     return Text(", ").join(Text(f"{words.count(word):,} {word}", style) for word, style in kinds.items())

@@ -10,12 +10,12 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 from farm.history import History
+from farm.model.records import Run
+from farm.model.scoreboard import Scoreboard, is_running
 from farm.printable import printable
-from farm.records import Run
-from farm.reports.explaining import change_lines, details, rerun_command, shortfalls
+from farm.reports.descriptions import change_lines, details, rerun_command, shortfalls
 from farm.reports.page.table import Table
-from farm.scoreboard import Scoreboard, is_running
-from farm.triage.grouping import Group
+from farm.triage.groups import Group
 
 
 def page_lines(run: Run, history: History, groups: Sequence[Group]) -> Iterator[str]:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import msgspec
 
+from farm.model.records import Result, Run
 from farm.printable import printable
-from farm.records import Result, Run
-from farm.reports.explaining import details, rerun_command
-from farm.triage.grouping import Group
+from farm.reports.descriptions import details, rerun_command
+from farm.triage.groups import Group
 
 _DETAILED = 100  # Results of each group that bring their logs and maps.
 _LONGEST_MESSAGE = 300
@@ -17,7 +17,7 @@ _LONGEST_MESSAGE = 300
 class Table:
     def __init__(self, run: Run, groups: Sequence[Group]) -> None:
         self._run = run
-        self._groups = {(r.case.number, r.target): n for n, one in enumerate(groups) for r in one.results}
+        self._groups = {(r.case.number, r.target): n for n, group in enumerate(groups) for r in group.results}
         self._texts = {"": 0}
         self._columns: defaultdict[str, list[float]] = defaultdict(list)
         self._details: dict[int, object] = {}  # By row.

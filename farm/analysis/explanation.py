@@ -1,0 +1,66 @@
+"""Why the selector picks a kernel, on each kind of device."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from farm.model.request import Spread
+from farm.model.targets import targets_of
+from kernels.descriptors.tensor import Operation
+from kernels.planning.kernel import Tunables
+from kernels.planning.plan import Launch
+from kernels.selection.selector import Candidate, rank
+from kernels.selection.tunings import Tuning
+from suites.model.context import Context
+from workers.protocol import Unit
+
+
+class KernelRanking(NamedTuple):
+    """Of one kernel."""
+
+    kernel: str
+    rank: int | None  # From 1, among the eligible.
+    priority: float | None
+    picked: bool
+    reason: str | None  # Why it is not eligible.
+    launches: Sequence[Launch]
+    tunables: Tunables | None = None
+    tuning: Tuning | None = None  # What `clfarm tune` found for it.
+    stale: bool = False  # It was tuned with another source, and that no longer counts.
+    untuned_pick: str | None = None  # Of a pick that a tuning decided: what would run without.
+
+
+class Explanation(NamedTuple):
+    operation: Operation
+    device: str
+    unit: Unit  # One of the twins.
+    rankings: list[KernelRanking]
+
+
+def explain(operation: Operation, units: Sequence[Unit], context: Context) -> Iterator[Explanation]:
+    kernels, forced = context.kernels(), context.forced(context.kernel)
+
+    def pick_of(candidates: Sequence[Candidate]) -> Candidate | None:
+        return next(
+            (c for c in candidates if c.is_eligible and context.kernel in (None, c.kernel.name)), None
+        )
+
+    for target in targets_of(units, Spread.MODEL):
+        unit = next(filter(target.takes, units))
+        candidates = rank(operation, unit.facts, kernels, forced, context.tunings or ())
+        pick, untuned_pick = pick_of(candidates), None
+        if pick and pick.tuning and pick.tuning.time_us:
+            untuned = pick_of(rank(operation, unit.facts, kernels, forced))
+            untuned_pick = str(untuned.variant) if untuned else "no kernel"
+        rankings = [
+            _ranking(candidate, place, candidate is pick, untuned_pick)
+            for place, candidate in enumerate(candidates, 1)
+        ]
+        yield Explanation(operation, target.title, unit, rankings)
+
+
+def _ranking(candidate: Candidate, place: int, picked: bool, untuned_pick: str | None) -> KernelRanking:
+    name, tuning, stale = candidate.kernel.name, candidate.tuning, candidate.is_stale
+    if not candidate.is_eligible:
+        return KernelRanking(name, None, None, False, candidate.reason, (), None, tuning, stale)
+    found = (candidate.plan.launches, candidate.tunables, tuning, stale, untuned_pick if picked else None)
+    return KernelRanking(name, place, candidate.priority, picked, None, *found)

@@ -1,0 +1,65 @@
+"""What each model and driver can do at best, as the runtime suite measured it."""
+
+from collections import defaultdict
+from typing import TYPE_CHECKING, NamedTuple
+
+from farm.model.records import Result, Run
+from suites.builtin.runtime.case import SPEEDS, Speed, SpeedCase
+from suites.model.case import Timing, without_ordinal
+from suites.model.context import Mode
+from workers.protocol import Unit
+
+if TYPE_CHECKING:
+    from farm.history import History
+
+_RUNS_SEARCHED = 500
+
+
+class Peak(NamedTuple):
+    run: str  # That measured it.
+    time_us: float
+    work: int  # Operations for arithmetic, and else bytes.
+
+    @property
+    def rate(self) -> float:
+        """For a microsecond."""
+        return self.work / self.time_us
+
+
+class Share(NamedTuple):
+    share: float
+    of: Speed
+
+
+class Peaks:
+    def __init__(self) -> None:
+        self._found: defaultdict[tuple[str, str], dict[Speed, Peak]] = defaultdict(dict)
+
+    def of(self, unit: Unit) -> dict[Speed, Peak]:
+        return self._found[unit.facts.model, unit.facts.driver]
+
+    def add(self, run: Run, result: Result) -> None:
+        """The first figure of a kind is kept."""
+        finding, speed = result.finding, SPEEDS[without_ordinal(result.case.id)]
+        if finding.timings:
+            best = min(finding.timings, key=lambda timing: timing.median_us)
+            work = finding.flops if speed is Speed.ARITHMETIC else best.nbytes
+            self.of(result.unit).setdefault(speed, Peak(run.id, best.median_us, work))
+
+    def share(self, unit: Unit, flops: int, timing: Timing) -> Share | None:
+        """Of whichever limit is nearer: the peak of arithmetic, or the bandwidth of a copy."""
+        peaks, work = self.of(unit), {Speed.ARITHMETIC: flops, Speed.COPY: timing.nbytes}
+        if not work.keys() <= peaks.keys():
+            return None
+        return max(Share(done / timing.median_us / peaks[speed].rate, speed) for speed, done in work.items())
+
+
+def peaks_for(history: "History", run: Run) -> Peaks:
+    """The run's own figures, or else the newest in history."""
+
+    peaks = Peaks()
+    for earlier in (run, *history.runs(_RUNS_SEARCHED)):
+        if any(part.request.mode == Mode.PERF and SpeedCase.suite in part.suites for part in earlier.parts):
+            for result in history.results_of_cases(earlier, SPEEDS):
+                peaks.add(earlier, result)
+    return peaks

@@ -1,0 +1,55 @@
+"""One case through the runs of history, on each device."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from farm.analysis.speed import KernelPair
+from farm.model.records import Result, Run
+
+
+class Point(NamedTuple):
+    run: Run
+    result: Result
+    driver_changed: bool = False  # Since the point before, as is the next.
+    kernel_changed: str | None = None
+
+    @property
+    def time_us(self) -> float | None:
+        return self.result.finding.time_us
+
+
+class Timeline(NamedTuple):
+    title: str
+    points: list[Point]  # The oldest first.
+
+
+def timelines(found: Iterable[tuple[Run, Result]]) -> list[Timeline]:
+    """One for each model. Drivers that ran side by side, and the units of `--spread unit`, get their own."""
+    ordered = sorted(found, key=lambda pair: pair[0].started)
+    drivers: defaultdict[tuple[str, str | None, str], set[str]] = defaultdict(set)
+    for run, result in ordered:
+        drivers[(*_place(run, result), run.id)].add(result.unit.facts.driver)
+    rivalled = {key[:2] for key, some in drivers.items() if len(some) > 1}
+
+    lines: dict[tuple[object, ...], Timeline] = {}
+    for run, result in ordered:
+        place, facts = _place(run, result), result.unit.facts
+        driver = facts.driver if place in rivalled else ""
+        title = f"{place[1] or facts.title} {driver}".strip()
+        points = lines.setdefault((*place, driver), Timeline(title, [])).points
+        last = points[-1].result if points else result
+        ran = next(
+            (point.result.finding for point in reversed(points) if point.result.finding.kernel),
+            result.finding,
+        )
+        points.append(
+            Point(
+                run, result, last.unit.facts.driver != facts.driver, KernelPair.of(ran, result.finding).change
+            )
+        )
+    return sorted(lines.values(), key=lambda line: line.title)
+
+
+def _place(run: Run, result: Result) -> tuple[str, str | None]:
+    return result.unit.facts.model, run.targets[result.target].unit

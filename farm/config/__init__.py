@@ -1,0 +1,1 @@
+"""Reads what users write: options, plans, expectations and a worker's configuration."""

@@ -1,0 +1,74 @@
+"""What became of each case in the sweep before."""
+
+from collections.abc import Sequence
+
+from farm.history.store import History
+from farm.model.records import Result, Run, SweepChanges, Target, Verdict
+from suites.model.case import Outcome
+
+_FURTHEST = 30  # Sweeps back.
+_EXAMPLES = 20
+
+
+def counterparts(target: Target, earlier: Sequence[Target]) -> list[Target]:
+    """The same driver, where the earlier sweep had it. Else it was upgraded, and the model will do."""
+    alike = [other for other in earlier if (other.model, other.unit) == (target.model, target.unit)]
+    return [other for other in alike if other.driver == target.driver] or alike
+
+
+class PreviousSweeps:
+    """Where the sweep before lacks a result, as for a machine that was down, an earlier one stands in."""
+
+    def __init__(self, history: History, run: Run) -> None:
+        self._history, self._run = history, run
+        sweeps = history.runs(schedule=run.schedule) if run.schedule else []
+        self._earlier = [sweep for sweep in sweeps if sweep.started < run.started][:_FURTHEST]
+        if self._earlier:
+            with history.guard(), history.db:
+                self._gather()
+
+    def _gather(self) -> None:
+        db = self._history.db
+        db.execute("DROP TABLE IF EXISTS temp.precedents")
+        db.execute("CREATE TEMP TABLE previous (id, target, outcome, verdict, PRIMARY KEY (id, target))")
+        query = """
+            INSERT OR IGNORE INTO previous
+            SELECT id, ?, outcome, verdict FROM results JOIN cases USING (run, number)
+            WHERE run = ? AND target = ?
+        """
+        for target in self._run.targets:
+            for sweep in self._earlier:
+                same = counterparts(target, sweep.targets)
+                db.executemany(query, [(target.number, self._history.key(sweep.id), t.number) for t in same])
+                if same and not sweep.gaps and self._history.done(sweep) == sweep.expected:
+                    break
+
+    def _of(self, case_id: str, target: int) -> tuple[Outcome, Verdict] | None:
+        if not self._earlier:
+            return None
+        query = "SELECT outcome, verdict FROM previous WHERE id = ? AND target = ?"
+        with self._history.guard():
+            row = self._history.db.execute(query, [case_id, target]).fetchone()
+        return (Outcome(row[0]), Verdict(row[1])) if row else None
+
+    def passed(self, case_id: str, target: int) -> bool:
+        return (before := self._of(case_id, target)) is not None and before[0] is Outcome.PASS
+
+    def changes(self) -> SweepChanges | None:
+        if not self._earlier:
+            return None
+        counts, examples = [0, 0], (list[str](), list[str]())
+        for result in self._history.results(self._run):
+            before = self._of(result.case.id, result.target)
+            is_red, was_red = result.verdict.is_red, before is not None and before[1].is_red
+            if is_red != was_red and (is_red or result.finding.outcome is Outcome.PASS):
+                counts[was_red] += 1
+                if counts[was_red] <= _EXAMPLES:
+                    examples[was_red].append(self._line(result))
+        return SweepChanges(self._earlier[0].id, counts[0], counts[1], tuple(examples[0]), tuple(examples[1]))
+
+    def _line(self, result: Result) -> str:
+        word = (
+            result.finding.outcome if result.verdict in (Verdict.OK, Verdict.NEW_FAILURE) else result.verdict
+        )
+        return f"{result.case.id} on {self._run.targets[result.target].title} ({word})"

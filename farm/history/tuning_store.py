@@ -1,0 +1,143 @@
+"""Where tunings are kept: in a file for local runs, and on the server for a shared farm."""
+
+import fcntl
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from operator import attrgetter
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec import Struct
+
+from farm import folders
+from kernels.errors import FarmError
+from kernels.selection.tunings import Tuning
+
+if TYPE_CHECKING:
+    from workers.protocol import Unit
+    from workers.transport.server import Server
+
+FORMAT = 1
+
+
+class _Version(Struct):
+    format: int
+
+
+def _encoded(tuning: Tuning) -> bytes:
+    return msgspec.json.encode({"format": FORMAT, **msgspec.structs.asdict(tuning)})
+
+
+def _decoded(record: bytes) -> Tuning:
+    """Raises ValueError with the reason."""
+    if (found := msgspec.json.decode(record, type=_Version).format) != FORMAT:
+        raise ValueError(f"it has format {found}, and this clfarm reads format {FORMAT}")
+    return msgspec.json.decode(record, type=Tuning)
+
+
+class TuningStore(ABC):
+    """A record that cannot be read is passed over, and left as it is."""
+
+    def __init__(self) -> None:
+        self.problems: list[str] = []  # With those, as of the last reading.
+
+    @abstractmethod
+    def _records(self) -> Iterable[tuple[str, bytes]]:
+        """Each with its place, for messages."""
+
+    @abstractmethod
+    def change(self, add: Sequence[Tuning] = (), remove: Sequence[Tuning] = ()) -> None:
+        """All or nothing. A tuning replaces the one with its key."""
+
+    def tunings(self) -> tuple[Tuning, ...]:
+        """In the order of their problems."""
+        found, self.problems = [], []
+        for place, record in self._records():
+            try:
+                found.append(_decoded(record))
+            except (ValueError, RecursionError) as error:
+                self.problems.append(f"{place}: this tuning is not used, since it cannot be read: {error}")
+        return tuple(sorted(found, key=attrgetter("key")))
+
+
+class FileStore(TuningStore):
+    """One JSON object a line."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        super().__init__()
+        self._path = path or folders.tunings_file()
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise FarmError(f"the tunings {self._path}: {error.strerror}; CLFARM_HOME moves them") from None
+
+    def _records(self) -> list[tuple[str, bytes]]:
+        with self._guard():
+            content = self._path.read_bytes() if self._path.exists() else b""
+        lines = enumerate(content.removeprefix(b"\xef\xbb\xbf").splitlines(), 1)
+        return [(f"{self._path}:{number}", line) for number, line in lines if line.strip()]
+
+    def change(self, add: Sequence[Tuning] = (), remove: Sequence[Tuning] = ()) -> None:
+        gone, fresh = {tuning.key for tuning in (*add, *remove)}, self._path.with_suffix(".new")
+        with self._guard():
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with self._path.with_suffix(".lock").open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                kept = [record for _, record in self._records() if _key_of(record) not in gone]
+                with fresh.open("wb") as file:
+                    file.writelines(record + b"\n" for record in (*kept, *map(_encoded, add)))
+                    file.flush()
+                    os.fsync(file.fileno())
+                fresh.replace(self._path)
+
+
+def _key_of(record: bytes) -> tuple[str, ...] | None:
+    try:
+        return _decoded(record).key
+    except (ValueError, RecursionError):
+        return None
+
+
+class ServerStore(TuningStore):
+    """A hash, which lasts as the schedules do."""
+
+    def __init__(self, server: "Server") -> None:
+        from workers.transport.server import PREFIX
+
+        super().__init__()
+        self._server, self._name = server, f"{PREFIX}tunings"
+
+    def _records(self) -> list[tuple[str, bytes]]:
+        with self._server.client() as client:
+            records = client.hgetall(self._name)
+        return [(f"{self._name} {field!r:.120}", record) for field, record in records.items()]
+
+    def change(self, add: Sequence[Tuning] = (), remove: Sequence[Tuning] = ()) -> None:
+        with self._server.client() as client:
+            pipeline = client.pipeline()
+            for tuning in remove:
+                pipeline.hdel(self._name, " ".join(tuning.key))
+            for tuning in add:
+                pipeline.hset(self._name, " ".join(tuning.key), _encoded(tuning))
+            pipeline.execute()
+
+
+def store_of(farm: "Server | None") -> TuningStore:
+    return ServerStore(farm) if farm else FileStore()
+
+
+def tunings_of(
+    units: Iterable["Unit"], farm: "Server | None", warn: Callable[[str], None]
+) -> tuple[Tuning, ...]:
+    """Those of the units' models, under any driver."""
+    store, models = store_of(farm), {unit.facts.model for unit in units}
+    tunings = tuple(tuning for tuning in store.tunings() if tuning.model in models)
+    for problem in store.problems:
+        warn(problem)
+    return tunings

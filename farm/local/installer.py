@@ -1,0 +1,69 @@
+"""Works out what a local run lacks, and the commands that get it."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from enum import Enum
+from typing import NamedTuple
+
+from farm import folders
+from farm.local.diagnostics import probe_failure
+from farm.local.machine import discover
+from farm.local.private_server import find_server
+from kernels.errors import FarmError, InputError
+
+
+class _Names(NamedTuple):
+    title: str
+    conda: str
+    apt: str
+    brew: str
+
+
+class Need(Enum):
+    SERVER = _Names("a Redis or Valkey server", "valkey-server", "redis-server", "valkey")
+    DRIVER = _Names("a CPU OpenCL driver", "pocl-cpu", "pocl-opencl-icd", "pocl")
+
+
+def needs() -> list[Need]:
+    """A driver counts only if its device passes the probe."""
+    cpus = [location for location in discover().result().locations if location.facts.kind == "cpu"]
+    have = {Need.SERVER: find_server(), Need.DRIVER: any(probe_failure(cpu) is None for cpu in cpus)}
+    return [need for need in Need if not have[need]]
+
+
+def describe(missing: list[Need]) -> str:
+    return " and ".join(need.value.title for need in missing)
+
+
+def commands(missing: list[Need]) -> list[list[str]]:
+    names = [need.value for need in missing]
+    if conda := next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None):
+        prefix = folders.tools()
+        verb = "install" if (prefix / "conda-meta").is_dir() else "create"
+        channel = ["--override-channels", "--channel", "conda-forge"]
+        return [
+            [conda, verb, "--yes", "--quiet", "--prefix", str(prefix), *channel, *(n.conda for n in names)]
+        ]
+    if shutil.which("apt-get") and (os.geteuid() == 0 or shutil.which("sudo")):
+        apt = [*(["sudo"] if os.geteuid() else []), "apt-get", "--quiet"]
+        return [
+            [*apt, "update"],
+            [*apt, "install", "--yes", "--no-install-recommends", *(n.apt for n in names)],
+        ]
+    if shutil.which("brew"):
+        return [["brew", "install", *(n.brew for n in names)]]
+    raise InputError(
+        f"this machine lacks {describe(missing)}, and has no micromamba, mamba, conda, apt or brew "
+        f"that we can use. Install {' and '.join(n.brew for n in names)} with its package manager"
+    )
+
+
+def install(steps: list[list[str]]) -> None:
+    for step in steps:
+        if status := subprocess.run(step, stdout=sys.stderr, check=False).returncode:
+            raise FarmError(f"`{shlex.join(step)}` failed with status {status}")
+    if still := needs():
+        raise FarmError(f"this machine still lacks {describe(still)}; `clfarm doctor` says why")

@@ -1,0 +1,1 @@
+"""The records of a run, and the pure functions that judge and count its results."""

@@ -1,0 +1,150 @@
+"""A run and its results, as history keeps them and as the console and the reports read them."""
+
+from collections import Counter
+from enum import StrEnum
+from functools import cached_property
+
+from msgspec import Struct
+
+from farm.model.request import Request
+from suites.model.case import Finding
+from workers.protocol import Evidence, Unit
+
+
+class Verdict(StrEnum):
+    """What an outcome means."""
+
+    OK = "ok"
+    NEW_FAILURE = "new_failure"
+    FLAKY = "flaky"
+    LOST_SUPPORT = "lost_support"
+    EXPECTED_FAILURE = "expected_failure"
+    KNOWN_FLAKE = "known_flake"
+    CHANGED_FAILURE = "changed_failure"
+    FIXED = "fixed"
+
+    @cached_property
+    def is_excused(self) -> bool:
+        return self in (Verdict.EXPECTED_FAILURE, Verdict.KNOWN_FLAKE)
+
+    @cached_property
+    def is_red(self) -> bool:
+        return self is not Verdict.OK and not self.is_excused
+
+
+class Target(Struct, frozen=True, omit_defaults=True):
+    """Where each case must run once. A field that is None takes any unit."""
+
+    number: int
+    title: str
+    model: str | None = None
+    driver: str | None = None
+    unit: str | None = None
+
+    def takes(self, unit: Unit) -> bool:
+        return (
+            self.unit in (None, unit.id)
+            and self.model in (None, unit.facts.model)
+            and self.driver in (None, unit.facts.driver)
+        )
+
+
+class Part(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The cases of a run that share their options: one [[run]] of a plan, or all."""
+
+    request: Request
+    targets: tuple[int, ...] = ()
+    first: int = 0  # The number of its first case.
+    suites: dict[str, int] = {}  # How many cases each has.
+    context: str = ""  # The hash under which history has it.
+
+    @property
+    def numbers(self) -> range:
+        return range(self.first, self.first + sum(self.suites.values()))
+
+
+class SweepChanges(Struct, frozen=True, omit_defaults=True):
+    """How a sweep differs from the one before."""
+
+    since: str  # That one's id.
+    broken: int = 0
+    fixed: int = 0
+    first_broken: tuple[str, ...] = ()
+    first_fixed: tuple[str, ...] = ()
+
+
+class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    request: Request  # What holds for all parts.
+    release: str
+    farm: str | None  # Its URL, without a password. None for a local run.
+    host: str  # Of the coordinator, as is the next. Empty where only the farm knows.
+    pid: int  # 0 where it is known to have gone.
+    epoch: int = 0  # Rises when another coordinator takes over.
+    started: float
+    finished: float | None = None
+    targets: tuple[Target, ...] = ()
+    parts: tuple[Part, ...] = ()
+    brought: tuple[str, ...] = ()  # The kernels of its packs that may run.
+    remarks: tuple[str, ...] = ()  # On its skip lists, and on the builds of its programs.
+    absent: dict[str, str] = {}  # Units that were asked for and could not work, and why.
+    gaps: tuple[str, ...] = ()  # Why the run is incomplete.
+    schedule: str | None = None  # Of a sweep, as are the next two.
+    deadline: float | None = None
+    changes: SweepChanges | None = None
+
+    @property
+    def suites(self) -> dict[str, int]:
+        return dict(sorted(sum((Counter(part.suites) for part in self.parts), Counter[str]()).items()))
+
+    @property
+    def expected(self) -> int:
+        """How many results it has when complete."""
+        return sum(len(part.numbers) * len(part.targets) for part in self.parts)
+
+    def share(self, target: int, suite: str | None = None) -> int:
+        """How many cases the target has to run, in all or of one suite."""
+        parts = [part for part in self.parts if target in part.targets]
+        return sum(len(part.numbers) if suite is None else part.suites.get(suite, 0) for part in parts)
+
+    def part_of(self, case: "PlannedCase") -> Part:
+        return next(part for part in self.parts if case.number in part.numbers)
+
+
+# There are millions of the next three, and they make no cycles for the collector to find.
+class PlannedCase(Struct, frozen=True, gc=False):
+    number: int  # From 0, in the order of the sources.
+    id: str  # With its ordinal, if the run has it more than once.
+    suite: str
+    allow_unimplemented: bool = False
+    data: bytes | None = None  # What defines it, where its id does not. Results from history lack it.
+
+
+class Attempt(Struct, frozen=True, gc=False):
+    unit: Unit
+    finding: Finding
+    seconds: float = 0.0
+    evidence: Evidence | None = None
+    void: str = ""  # Why it says nothing of the case, and so does not count.
+
+
+class Result(Struct, frozen=True, gc=False):
+    """One case on one target."""
+
+    case: PlannedCase
+    target: int
+    verdict: Verdict
+    attempts: tuple[Attempt, ...]
+    decisive: int  # The attempt that stands for all.
+
+    @property
+    def attempt(self) -> Attempt:
+        return self.attempts[self.decisive]
+
+    @property
+    def finding(self) -> Finding:
+        return self.attempts[self.decisive].finding
+
+    @property
+    def unit(self) -> Unit:
+        return self.attempts[self.decisive].unit

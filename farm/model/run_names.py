@@ -1,0 +1,43 @@
+"""The names of runs: ids, and the names by which a user means one."""
+
+import hashlib
+import re
+import secrets
+from collections.abc import Callable
+from datetime import datetime
+
+from farm.model.records import Run
+from kernels.errors import InputError
+
+# It starts with a letter, and an id with a digit.
+SCHEDULE_NAME = r"[A-Za-z][A-Za-z0-9_.-]{0,63}"
+
+_ID_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
+
+
+def run_id(when: datetime | None = None, seed: str = "") -> str:
+    """The same time and seed give the same id."""
+    noise = hashlib.sha256(seed.encode()).digest() if seed else secrets.token_bytes(4)
+    letters = "".join(_ID_LETTERS[byte % len(_ID_LETTERS)] for byte in noise[:4])
+    return f"{when or datetime.now():%y%m%d-%H%M}-{letters}"
+
+
+def find_run(name: str | None, runs: Callable[[int, str, str | None], list[Run]]) -> Run:
+    """By its id, a unique start of it, SCHEDULE or SCHEDULE~N. Without a name, the latest.
+
+    `runs` gives so many of the newest that have that start and that schedule.
+    """
+    if sweep := re.fullmatch(rf"({SCHEDULE_NAME})(?:~([0-9]{{1,6}}))?", name or ""):
+        back = int(sweep[2] or 0)
+        if len(found := runs(back + 1, "", sweep[1])) > back:
+            return found[back]
+        if found:
+            raise InputError(f"{name} is too far back: the oldest is {sweep[1]}~{len(found) - 1}")
+    found = runs(2 if name else 1, name or "", None)
+    if len(found) > 1:
+        raise InputError(f"several runs start with {name}, such as {found[0].id} and {found[1].id}")
+    if not found:
+        raise InputError(
+            f"no run is named {name}; `clfarm runs` lists them" if name else "there is no run yet"
+        )
+    return found[0]

@@ -1,0 +1,276 @@
+"""The running totals of a run, from which the console and the summary are drawn."""
+
+import heapq
+import itertools
+import math
+import os
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from farm.model.records import Result, Run, Verdict
+from farm.model.verdicts import Status, exit_status
+from suites.model.case import Outcome
+from workers.host.device_discovery import host_name
+from workers.protocol import Unit
+
+TOTALS_FORMAT = 1  # Rises when `Totals` or its meaning changes. Those of another format are worked out again.
+
+_PLAIN_PASS = (Outcome.PASS, Verdict.OK)
+_KEPT = 50
+_KEPT_CURVES = 600
+_KEPT_EXCUSES = 10_000
+
+
+@dataclass(slots=True)
+class Score:
+    done: int = 0
+    passed: int = 0
+    red: int = 0
+    flops: int = 0  # Of the cases that have a time, which is the next field.
+    time_us: float = 0.0
+    bound_used: float = 0.0  # The most, among passes.
+    excused: int = 0  # By a baseline or a flake list.
+
+    @classmethod
+    def of(cls, counts: Mapping[tuple[Outcome, Verdict], int]) -> Self:
+        passed = counts.get(_PLAIN_PASS, 0)
+        excused = sum(count for (_, verdict), count in counts.items() if verdict.is_excused)
+        red = sum(count for (_, verdict), count in counts.items() if verdict.is_red)
+        return cls(sum(counts.values()), passed, red, excused=excused)
+
+    def add(self, result: Result) -> None:
+        finding = result.finding
+        self.done += 1
+        if (finding.outcome, result.verdict) == _PLAIN_PASS:
+            self.passed += 1
+            if finding.bound_used and finding.bound_used > self.bound_used:
+                self.bound_used = finding.bound_used
+        else:
+            self.red += result.verdict.is_red
+            self.excused += result.verdict.is_excused
+        if finding.time_us:
+            self.flops += finding.flops
+            self.time_us += finding.time_us
+
+    def absorb(self, other: "Score") -> None:
+        self.done += other.done
+        self.passed += other.passed
+        self.red += other.red
+        self.flops += other.flops
+        self.time_us += other.time_us
+        self.bound_used = max(self.bound_used, other.bound_used)
+        self.excused += other.excused
+
+    @property
+    def other(self) -> int:
+        return self.done - self.passed - self.red
+
+
+@dataclass(slots=True)
+class KernelSpeed:
+    """One kernel's times on one target, each as a ratio to the fastest kernel's for the same case."""
+
+    cases: int = 0
+    wins: int = 0
+    worst_ratio: float = 1.0
+    log_sum: float = 0.0
+
+    def add(self, ratio: float) -> None:
+        self.cases += 1
+        self.wins += ratio == 1
+        self.worst_ratio = max(self.worst_ratio, ratio)
+        self.log_sum += math.log(ratio)
+
+    @property
+    def mean_ratio(self) -> float:
+        """Geometric."""
+        return math.exp(self.log_sum / self.cases)
+
+
+class Totals(Struct, frozen=True, kw_only=True):
+    """All that a scoreboard holds, as history keeps it."""
+
+    total: Score
+    units: list[tuple[Unit, Score]]
+    targets: dict[int, Score]
+    cells: dict[tuple[str, int], Score]
+    outcomes: dict[Outcome, int]
+    verdicts: dict[Verdict, int]
+    kernels: set[str | None]
+    races: dict[tuple[int, str], KernelSpeed]
+    picks: dict[int, KernelSpeed]
+    excuses: dict[tuple[int, Outcome, str], int]
+    needless_skips: list[Result]
+    curves: list[Result]
+    noted: int
+    newest_failures: list[Result]
+    builds: dict[tuple[str | None, str, str], dict[str, set[str]]]
+    slowest: list[tuple[float, int, Result]]
+
+
+class Scoreboard:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.total = Score()
+        self.units: defaultdict[Unit, Score] = defaultdict(Score)
+        self.targets: defaultdict[int, Score] = defaultdict(Score)
+        self.cells: defaultdict[tuple[str, int], Score] = defaultdict(Score)  # By suite and target.
+        self.outcomes: Counter[Outcome] = Counter()
+        self.verdicts: Counter[Verdict] = Counter()
+        self.kernels: set[str | None] = set()  # Those that were tried.
+        self.races: defaultdict[tuple[int, str], KernelSpeed] = defaultdict(
+            KernelSpeed
+        )  # By target and kernel.
+        self.picks: defaultdict[int, KernelSpeed] = defaultdict(
+            KernelSpeed
+        )  # Of whichever kernel the selector picked.
+        self.excuses: Counter[tuple[int, Outcome, str]] = Counter()  # Why green cases did not run, by target.
+        self.needless_skips: list[Result] = []  # Listed, and passing.
+        self.curves: list[Result] = []  # Those with a loss curve.
+        self.noted = 0  # Results with a note on what they do not prove.
+        self.newest_failures: deque[Result] = deque(maxlen=_KEPT)
+        # The units that ran each build, by program, model and driver.
+        self._builds: defaultdict[tuple[str | None, str, str], dict[str, set[str]]] = defaultdict(dict)
+        self._slowest: list[tuple[float, int, Result]] = []
+        self.restored = 0  # Results that came from `Totals`.
+
+    def totals(self) -> Totals:
+        return Totals(
+            total=self.total,
+            units=list(self.units.items()),
+            targets=self.targets,
+            cells=self.cells,
+            outcomes=self.outcomes,
+            verdicts=self.verdicts,
+            kernels=self.kernels,
+            races=self.races,
+            picks=self.picks,
+            excuses=self.excuses,
+            needless_skips=list(map(_without_data, self.needless_skips)),
+            curves=list(map(_without_data, self.curves)),
+            noted=self.noted,
+            newest_failures=list(map(_without_data, self.newest_failures)),
+            builds=self._builds,
+            slowest=[(time_us, serial, _without_data(result)) for time_us, serial, result in self._slowest],
+        )
+
+    def restore(self, totals: Totals) -> None:
+        """Of an empty scoreboard."""
+        self.total, self.restored, self.noted = totals.total, totals.total.done, totals.noted
+        self.kernels, self._slowest = totals.kernels, totals.slowest
+        self.needless_skips, self.curves = totals.needless_skips, totals.curves
+        self.units.update(totals.units)
+        self.targets.update(totals.targets)
+        self.cells.update(totals.cells)
+        self.outcomes.update(totals.outcomes)
+        self.verdicts.update(totals.verdicts)
+        self.races.update(totals.races)
+        self.picks.update(totals.picks)
+        self.excuses.update(totals.excuses)
+        self.newest_failures.extend(totals.newest_failures)
+        self._builds.update(totals.builds)
+
+    def add(self, result: Result) -> None:
+        self.add_all([result])
+
+    def add_all(self, results: Iterable[Result]) -> None:
+        """Those of one batch are mostly alike, and are then counted together."""
+        for (suite, target, unit, outcome, verdict), alike in itertools.groupby(results, _likeness):
+            score, is_plain = Score(), (outcome, verdict) == _PLAIN_PASS
+            for result in alike:
+                score.add(result)
+                self._note(result, self.total.done + score.done)
+                if not is_plain or result.finding.listed_at:
+                    self._note_unusual(result)
+            for total in (self.total, self.units[unit], self.targets[target], self.cells[suite, target]):
+                total.absorb(score)
+            self.outcomes[outcome] += score.done
+            self.verdicts[verdict] += score.done
+
+    def _note(self, result: Result, serial: int) -> None:
+        finding = result.finding
+        self.kernels.add(finding.kernel)
+        if finding.also_passed:
+            self.kernels.update(finding.also_passed)
+        if finding.notes:
+            self.noted += 1
+        for attempt in result.attempts:
+            if build := attempt.finding.build:
+                program, facts = self.run.part_of(result.case).request.program, attempt.unit.facts
+                self._builds[program, facts.model, facts.driver].setdefault(build, set()).add(attempt.unit.id)
+        if finding.curve and len(self.curves) < _KEPT_CURVES:
+            self.curves.append(result)
+        if timings := finding.timings:
+            fastest = min(timing.median_us for timing in timings)
+            self.picks[result.target].add(timings[0].median_us / fastest)
+            for timing in timings:
+                self.races[result.target, timing.kernel].add(timing.median_us / fastest)
+        if time_us := finding.time_us:
+            if len(self._slowest) < _KEPT:
+                heapq.heappush(self._slowest, (time_us, serial, result))
+            elif time_us >= self._slowest[0][0]:
+                heapq.heapreplace(self._slowest, (time_us, serial, result))
+
+    def _note_unusual(self, result: Result) -> None:
+        finding = result.finding
+        if result.verdict.is_red:
+            self.newest_failures.appendleft(result)
+        elif finding.listed_at:
+            self.needless_skips += [result] * (finding.outcome is Outcome.PASS)
+        elif finding.outcome is not Outcome.PASS and not result.verdict.is_excused:
+            excuse = (result.target, finding.outcome, finding.message)
+            if excuse in self.excuses or len(self.excuses) < _KEPT_EXCUSES:
+                self.excuses[excuse] += 1
+
+    def build_remarks(self) -> list[str]:
+        """Other models may well need other builds, but twins stand in for each other."""
+        remarks = []
+        for (program, _, _), builds in self._builds.items():
+            if len(builds) > 1:
+                are_twins = len(set().union(*builds.values())) > 1
+                places = (
+                    f"{build[:12]} on {', '.join(sorted(units))}" for build, units in sorted(builds.items())
+                )
+                who = "twins ran" if are_twins else "one unit ran"
+                remarks.append(f"{who} different builds of {program}: {'; '.join(places)}")
+        return remarks
+
+    @property
+    def slowest(self) -> list[Result]:
+        return [result for *_, result in sorted(self._slowest, reverse=True)]
+
+    @property
+    def status(self) -> Status:
+        return status_of(self.run, self.total)
+
+
+def _without_data(result: Result) -> Result:
+    return replace(result, case=replace(result.case, data=None))
+
+
+def _likeness(result: Result) -> tuple[str, int, Unit, Outcome, Verdict]:
+    attempt = result.attempts[result.decisive]
+    return result.case.suite, result.target, attempt.unit, attempt.finding.outcome, result.verdict
+
+
+def status_of(run: Run, total: Score) -> Status:
+    complete = run.finished is not None and not run.gaps and total.done == run.expected
+    return exit_status(total.red, total.passed + total.excused, complete)
+
+
+def is_running(run: Run) -> bool:
+    """False also where its coordinator was killed, as far as this machine can tell."""
+    if run.finished is not None or not run.pid:
+        return False
+    if run.host != host_name():
+        return True
+    try:
+        os.kill(run.pid, 0)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True

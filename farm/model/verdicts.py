@@ -1,0 +1,92 @@
+"""From attempts to a verdict, and from verdicts to an exit status. All pure."""
+
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+
+from msgspec.structs import replace
+
+from farm.model.records import Attempt, PlannedCase, Result, Verdict
+from suites.model.case import Outcome
+from suites.model.expectations import Expected
+from workers.protocol import FAILURES
+
+_PASS, _OK = Outcome.PASS, Verdict.OK  # Python 3.11 is slow to look them up.
+# deqp-runner's words. It has none for `error` and `unimplemented`, which are thus a Fail there.
+_BASELINE_STATUSES = {
+    **dict.fromkeys((Outcome.FAIL, Outcome.ERROR, Outcome.UNIMPLEMENTED), "Fail"),
+    Outcome.CRASH: "Crash",
+    Outcome.TIMEOUT: "Timeout",
+}
+
+
+class Status(IntEnum):
+    GREEN = 0
+    RED = 1
+    BAD_INPUT = 2
+    INCOMPLETE = 3
+
+
+def _is_one_pass(attempts: Sequence[Attempt]) -> bool:
+    """As nearly all are, so it is worth a short cut."""
+    return len(attempts) == 1 and attempts[0].finding.outcome is _PASS and not attempts[0].void
+
+
+def wants_another(attempts: Sequence[Attempt], repeat: int, retries: int) -> bool:
+    if _is_one_pass(attempts):
+        return repeat > 1
+    outcomes = [attempt.finding.outcome for attempt in attempts if not attempt.void]
+    if attempts[-1].void:
+        return True
+    if outcomes[-1] is not Outcome.PASS and outcomes[-1] not in FAILURES:
+        return False
+    return len(outcomes) < repeat + (0 if Outcome.PASS in outcomes else retries)
+
+
+def judge(
+    case: PlannedCase,
+    target: int,
+    attempts: Sequence[Attempt],
+    allow_unimplemented: bool,
+    passed_before: Callable[[], bool] = lambda: False,
+) -> Result:
+    """The first failure stands, whatever follows it."""
+    if _is_one_pass(attempts):
+        return Result(case, target, _OK, tuple(attempts), 0)
+    outcomes = {index: attempt.finding.outcome for index, attempt in enumerate(attempts) if not attempt.void}
+    decisive = next((index for index, outcome in outcomes.items() if outcome in FAILURES), min(outcomes))
+    if (outcome := outcomes[decisive]) in FAILURES:
+        verdict = Verdict.FLAKY if Outcome.PASS in outcomes.values() else Verdict.NEW_FAILURE
+    elif outcome is Outcome.UNIMPLEMENTED and not (allow_unimplemented or case.allow_unimplemented):
+        verdict = Verdict.NEW_FAILURE
+    elif outcome is Outcome.UNSUPPORTED and passed_before():
+        verdict = Verdict.LOST_SUPPORT
+    else:
+        verdict = Verdict.OK
+    return Result(case, target, verdict, tuple(attempts), decisive)
+
+
+def baseline_status(outcome: Outcome) -> str | None:
+    """How a baseline has to name it, if it is a failure."""
+    return _BASELINE_STATUSES.get(outcome)
+
+
+def as_expected(result: Result, expected: Expected) -> Result:
+    """What a model's baseline and flake list make of a verdict."""
+    outcomes = {attempt.finding.outcome for attempt in result.attempts if not attempt.void}
+    listed, verdict = expected.status(result.case.id), result.verdict
+    if Outcome.SKIPPED in outcomes or verdict is Verdict.LOST_SUPPORT:
+        return result
+    if listed and set(map(baseline_status, outcomes)) == {listed}:
+        verdict = Verdict.EXPECTED_FAILURE
+    elif expected.is_flaky(result.case.id) and (outcomes & FAILURES or (listed and Outcome.PASS in outcomes)):
+        verdict = Verdict.KNOWN_FLAKE
+    elif listed and verdict is not Verdict.FLAKY:
+        verdict = Verdict.FIXED if outcomes == {Outcome.PASS} else Verdict.CHANGED_FAILURE
+    return replace(result, verdict=verdict)
+
+
+def exit_status(red: int, ran: int, complete: bool) -> Status:
+    """A red verdict is true however much is missing. Green needs all results, and one that `ran`."""
+    if red:
+        return Status.RED
+    return Status.GREEN if complete and ran else Status.INCOMPLETE

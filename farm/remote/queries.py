@@ -1,0 +1,122 @@
+"""What one machine may ask of another's history. It goes through the farm's server, on no port of its own."""
+
+import logging
+import secrets
+import time
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from farm.history.replication import CopyPosition
+from farm.model.records import Run
+from farm.model.scoreboard import Score
+from farm.remote.presence import Peer, list_peers
+from kernels.errors import FarmError
+from workers.protocol import MALFORMED, VERSION
+from workers.transport.server import PREFIX, Server
+
+MOST_QUERY_BYTES = 1 << 16
+
+_KEEP_SECONDS = 30
+
+_log = logging.getLogger(__name__)
+
+
+class ListRuns(Struct, frozen=True, tag="Listing"):
+    """Gives a list of `ListedRun`, the newest first."""
+
+    limit: int
+    prefix: str = ""
+    schedule: str | None = None
+    scored: bool = False
+
+
+class ListedRun(Struct, frozen=True):
+    run: Run
+    mark: CopyPosition
+    score: Score | None
+
+
+class ListPositions(Struct, frozen=True, tag="Stock"):
+    """Gives the marks of the runs whose ids start so, by id."""
+
+    prefix: str = ""
+
+
+class FetchRun(Struct, frozen=True, tag="Fetch"):
+    """Gives the next `Parcel`, or nothing."""
+
+    run: str
+    after: CopyPosition
+
+
+class PruneRuns(Struct, frozen=True, tag="Prune"):
+    """Gives the ids of the runs. Only `clfarm serve` answers it, as the next."""
+
+    before: float
+    keep: int
+    dry_run: bool
+
+
+class CheckPlan(Struct, frozen=True, tag="Vet"):
+    """Gives nothing, if a sweep could read the plan."""
+
+    plan: str
+
+
+Query = ListRuns | ListPositions | FetchRun | PruneRuns | CheckPlan
+
+
+class QueryMessage(Struct, frozen=True):
+    query: Query = msgspec.field(name="question")
+    asker: str
+    reply: str  # Names the answer's key.
+
+
+class Answer(Struct, frozen=True):
+    body: bytes = b""
+    problem: str = ""
+
+
+class Unanswered(FarmError):
+    """It has gone, or is cut off."""
+
+
+def inbox(peer: Peer) -> str:
+    return f"{PREFIX}questions:{peer.token}"
+
+
+def answer_key(message: QueryMessage) -> str:
+    return f"{PREFIX}answer:{message.reply}"
+
+
+def post(server: Server, key: str, message: QueryMessage | Answer) -> None:
+    with server.client() as client:
+        client.pipeline().rpush(key, msgspec.msgpack.encode(message)).expire(key, _KEEP_SECONDS).execute()
+
+
+class QueryClient:
+    def __init__(self, server: Server) -> None:
+        self._server, self._name = server, secrets.token_hex(8)
+
+    def ask(self, whom: Peer, query: Query, kind: Any, seconds: float = 20.0) -> Any:
+        who = f"the coordinator of {whom.run}" if whom.run else "`clfarm serve`"
+        if whom.protocol != VERSION:
+            raise Unanswered(f"{who} speaks protocol {whom.protocol}, and this clfarm speaks {VERSION}")
+        message, deadline = QueryMessage(query, self._name, secrets.token_hex(8)), time.monotonic() + seconds
+        post(self._server, inbox(whom), message)
+        while True:
+            with self._server.client() as client:
+                if reply := client.blpop([answer_key(message)], 0.5):
+                    break
+            if time.monotonic() > deadline or whom not in list_peers(self._server):
+                raise Unanswered(f"{who} did not answer")
+        try:
+            answer = msgspec.msgpack.decode(reply[1], type=Answer)
+            if answer.problem:
+                raise FarmError(f"{who} says: {answer.problem}")
+            return msgspec.msgpack.decode(answer.body, type=kind)
+        except MALFORMED as error:
+            _log.warning("dropped a malformed answer: %.200s", error)
+            raise Unanswered(f"{who} gave a malformed answer") from None

@@ -1,0 +1,89 @@
+"""When a sweep is due. The schedules themselves are kept with the farm's orders."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from msgspec import Struct
+
+from farm.config.plans import RunPlan, is_plan, plan_of
+from farm.model.run_names import SCHEDULE_NAME
+from kernels.errors import InputError
+
+FORMAT = 1
+
+_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_NICKNAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
+
+
+class Schedule(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    name: str
+    plan: str  # Its path on the machine of `clfarm serve`.
+    cron: str
+    timezone: str
+    deadline: str | None = None  # From the sweep's start, as `seconds_in` reads it.
+
+
+def check(schedule: Schedule, now: float) -> None:
+    if not re.fullmatch(SCHEDULE_NAME, schedule.name):
+        raise InputError(
+            f"'{schedule.name}' cannot name a schedule: start with a letter, and add digits, _ . or -"
+        )
+    if schedule.deadline is not None:
+        seconds_in(schedule.deadline, "--deadline")
+    if next(slots(schedule, now), None) is None:
+        raise InputError(f"--cron '{schedule.cron}' never comes round")
+
+
+def zone_of(schedule: Schedule) -> ZoneInfo:
+    try:
+        return ZoneInfo(schedule.timezone)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise InputError(
+            f"--timezone '{schedule.timezone}' is unknown; it reads like Europe/Oslo or UTC"
+        ) from None
+
+
+def slots(schedule: Schedule, after: float) -> Iterator[float]:
+    """As in Debian's cron: a time of day that the clocks skip comes at the jump, and one they repeat once."""
+    from cronsim import CronSim, CronSimError
+
+    expression = _NICKNAMES.get(schedule.cron.strip().lower(), schedule.cron)
+    try:
+        times = CronSim(expression, datetime.fromtimestamp(after, zone_of(schedule)))
+    except CronSimError as error:
+        raise InputError(
+            f"--cron '{schedule.cron}': {str(error).lower()}; it reads MINUTE HOUR DAY MONTH WEEKDAY, "
+            "such as '30 2 * * *'"
+        ) from None
+    return (slot for slot in map(datetime.timestamp, times) if slot > after)
+
+
+def due(schedule: Schedule, fired: float, now: float) -> float | None:
+    """The latest slot that has come since the one that was `fired`. Those before it are not made up."""
+    latest = None
+    for slot in slots(schedule, fired):
+        if slot > now:
+            break
+        latest = slot
+    return latest
+
+
+def seconds_in(duration: str, option: str) -> float:
+    amount = r"([0-9]{1,6}(?:\.[0-9]+)?) ?([dhms]) ?"
+    if re.fullmatch(f"(?:{amount})+", text := duration.strip().lower()):
+        return sum(float(number) * _UNITS[unit] for number, unit in re.findall(amount, text))
+    raise InputError(f"{option} '{duration}' must be a length of time with its unit, such as 90m, 6h or 30d")
+
+
+def plan_to_sweep(path: str) -> RunPlan:
+    if not is_plan(path):
+        raise InputError(
+            f'{path} is not a plan. A plan is a .toml file with a line such as sources = ["smoke"]'
+        )
+    plan = plan_of({"sources": [path]})
+    if plan.whole.is_for_local_workers:
+        raise InputError(f"{path}: on a farm, each worker has its own config, platform and backend")
+    return plan

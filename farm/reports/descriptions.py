@@ -1,0 +1,84 @@
+"""The sentences about a result or a run that the summary and the reports share."""
+
+import shlex
+from collections.abc import Iterator
+
+from farm.model.records import Result, Run, Verdict
+from farm.model.scoreboard import Scoreboard, is_running
+from suites.model.case import without_ordinal
+from suites.model.context import Mode
+
+
+def details(result: Result) -> Iterator[str]:
+    """Lines: why it went wrong, how the other attempts went, and what a crash left."""
+    yield from result.finding.message.splitlines()
+    if result.verdict in (Verdict.FIXED, Verdict.CHANGED_FAILURE):
+        yield f"the baseline does not expect `{result.finding.outcome}`; `clfarm baseline` updates it"
+    if diagnosis := result.finding.diagnosis:
+        yield f"pattern: {diagnosis.pattern}{f', {diagnosis.detail}' * bool(diagnosis.detail)}"
+    counted = [attempt for attempt in result.attempts if not attempt.void]
+    if len({(attempt.finding.outcome, attempt.unit) for attempt in counted}) > 1:
+        yield "attempts: " + ", ".join(f"{a.finding.outcome} on {a.unit.id}" for a in counted[:10])
+    yield from (f"voided: {a.finding.outcome} on {a.unit.id}, as {a.void}" for a in result.attempts if a.void)
+    if evidence := result.attempt.evidence:
+        if evidence.command:
+            yield f"on {result.unit.host}: {evidence.command}"
+        for title, text in (("backtrace", evidence.backtrace), ("stderr", evidence.stderr.strip())):
+            if text:
+                yield f"{title}:"
+                yield from (f"  {line}" for line in text.splitlines())
+
+
+def rerun_command(run: Run, result: Result) -> str:
+    request = run.part_of(result.case).request
+    words = ["clfarm", "run", "--case", without_ordinal(result.case.id), "--device", result.unit.id]
+    words += [word for folder in request.kernels for word in ("--kernels", folder)]
+    if request.program:
+        words += ["--program", request.program]
+    if request.kernel:
+        words += ["--kernel", request.kernel]
+    if request.untuned:
+        words.append("--untuned")
+    if request.build_options:
+        words.append(f"--build-options={request.build_options}")
+    if request.mode is not Mode.CHECK:
+        words += ["--mode", request.mode]
+    if request.timeout:
+        words += ["--timeout", f"{request.timeout:g}"]
+    if request.repeat > 1:
+        words += ["--repeat", str(request.repeat)]
+    if request.expect:
+        words += ["--expect", request.expect]
+    if request.config:
+        words += ["--config", request.config]
+    if run.farm:
+        words += ["--farm", run.farm]
+    return shlex.join(words)
+
+
+def change_lines(run: Run) -> Iterator[str]:
+    """How a sweep differs from the one before."""
+    if not (changes := run.changes):
+        return
+    yield f"Since {changes.since}: {changes.broken:,} newly broken, {changes.fixed:,} fixed"
+    for word, number, first in (
+        ("newly broken", changes.broken, changes.first_broken),
+        ("fixed", changes.fixed, changes.first_fixed),
+    ):
+        yield from (f"  {word}: {line}" for line in first)
+        if number > len(first):
+            yield f"  and {number - len(first):,} more {word}"
+
+
+def shortfalls(board: Scoreboard) -> list[str]:
+    """Why the run does not cover all that it was asked to."""
+    run, reasons = board.run, list(board.run.gaps)
+    if run.finished is None:
+        reasons.append("it is still running" if is_running(run) else "its coordinator has gone")
+    if (missing := run.expected - board.total.done) > 0:
+        reasons.append(f"{missing:,} of {run.expected:,} results are missing")
+        if not is_running(run):
+            reasons[-1] += f"; `clfarm resume {run.id}` runs them"
+    elif not (board.total.passed or board.total.red or board.total.excused):
+        reasons.append("no case ran on a device")
+    return reasons

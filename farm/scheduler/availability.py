@@ -1,0 +1,132 @@
+"""Who is there at the start of a run and at its end, and whether that is enough."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from farm.model.records import Run
+from farm.model.request import Request, Spread
+from farm.model.targets import asked_for, check_selectors, matching, merge_targets, targets_of
+from kernels.errors import FarmError
+from workers.protocol import REFUSES_KERNELS, Heartbeat, Unit, UnitState, program_refusal
+from workers.transport.roster import Member, Roster
+
+# A worker that was started just before the run may still be looking for its devices.
+_GRACE_SECONDS = 5.0
+_PROBE_SECONDS = 130.0
+
+
+class Availability(NamedTuple):
+    run: Run  # With its targets, its absent units and its gaps.
+    units: list[Unit]  # Chosen and healthy.
+
+
+def members_for(request: Request, members: Sequence[Member]) -> list[Member]:
+    """Those that it asks for. A unit whose worker would refuse the request counts as faulty."""
+    wanted = set(asked_for([member.unit for member in members], request))
+    refusals = {unit: _refusal(unit, request) for unit, heartbeat in members if heartbeat.is_healthy}
+    return [
+        Member(unit, Heartbeat(UnitState.FAULTY, problem=refusals[unit]) if refusals.get(unit) else heartbeat)
+        for unit, heartbeat in members
+        if unit in wanted
+    ]
+
+
+def _refusal(unit: Unit, request: Request) -> str:
+    if request.program is not None:
+        return program_refusal(unit.programs, request.program, request.program_kind)
+    return REFUSES_KERNELS if request.brings_code and not unit.accepts_kernels else ""
+
+
+def wait_for_units(roster: Roster, run: Run, tick: Callable[[], None], insist: bool) -> Availability:
+    """Waits for units that are still being probed. Raises unless one can work, or we are to `insist`."""
+    started = time.monotonic()
+    while True:
+        members = roster.members()
+        found = availability_of(members, run)
+        probing = any(
+            m.heartbeat.state is UnitState.STARTING and m.unit.id in found.run.absent for m in members
+        )
+        wanting = run.farm and (found.run.gaps or not found.units)
+        if time.monotonic() - started >= (_PROBE_SECONDS if probing else _GRACE_SECONDS if wanting else 0):
+            break
+        tick()
+        time.sleep(0.02)
+    if insist:
+        return found
+    if not members:
+        raise FarmError("the farm has no workers; start one with `clfarm worker --farm URL`")
+    for part in run.parts:
+        check_selectors([member.unit for member in members], part.request.devices)
+    if not found.units:
+        reasons = "".join(f"\n  {unit}: {reason}" for unit, reason in found.run.absent.items())
+        reasons = reasons or "".join(f"\n  {gap}" for gap in found.run.gaps if "--device" in gap)
+        raise FarmError(f"no device can work{':' + reasons if reasons else '; a simulator must be named'}")
+    return found
+
+
+def availability_of(members: Sequence[Member], run: Run) -> Availability:
+    """A run that is resumed keeps its targets, and gains those of the units that have come since."""
+    everyone, targets = [member.unit for member in members], run.targets
+    parts, gaps, absent, healthy = [], [], dict[str, str](), dict[Unit, None]()
+    for part in run.parts:
+        request, own = part.request, members_for(part.request, members)
+        units = [unit for unit, heartbeat in own if heartbeat.is_healthy]
+        targets, numbers = merge_targets(targets, targets_of(units, request.spread) if units else ())
+        parts.append(replace(part, targets=tuple(sorted({*part.targets, *numbers}))))
+        absent |= {unit.id: heartbeat.why_unavailable for unit, heartbeat in own if not heartbeat.is_healthy}
+        healthy |= dict.fromkeys(units)
+        gaps += _left_out(own, request)
+        gaps += _shortages("--device", dict.fromkeys((*request.devices, *request.within), 1), everyone, units)
+        gaps += _shortages("--require", request.require, everyone, units)
+        if not parts[-1].targets:
+            gaps.append(f"no device could run {request.subject}")
+    gaps += _shortages("--require", run.request.require, everyone, list(healthy))
+    if run.schedule:
+        gaps += _sweep_gaps(absent)
+    run = replace(run, targets=targets, parts=tuple(parts), absent=absent, gaps=tuple(dict.fromkeys(gaps)))
+    return Availability(run, list(healthy))
+
+
+def with_final_absences(run: Run, members: Sequence[Member]) -> Run:
+    """Units that have gone are absent too. One that came late is not, if the run has a target for it."""
+    absent = dict(run.absent)
+    for unit, heartbeat in members:
+        parts = [part for part in run.parts if asked_for([unit], part.request)]
+        if heartbeat.is_healthy and all(
+            any(run.targets[n].takes(unit) for n in part.targets) for part in parts
+        ):
+            absent.pop(unit.id, None)
+        elif not heartbeat.is_healthy and heartbeat.state is not UnitState.STARTING:
+            absent.setdefault(unit.id, f"{heartbeat.why_unavailable}, at the run's end")
+    others = [gap for gap in run.gaps if gap not in _sweep_gaps(run.absent)]
+    return replace(run, absent=absent, gaps=(*others, *(_sweep_gaps(absent) if run.schedule else ())))
+
+
+def _sweep_gaps(absent: Iterable[str]) -> list[str]:
+    return [f"the sweep lacks {unit}; bring it back, or `clfarm retire {unit}`" for unit in absent]
+
+
+def _left_out(members: Sequence[Member], request: Request) -> list[str]:
+    spread = request.spread
+    covered = {(unit.facts.model, unit.facts.driver) for unit, heartbeat in members if heartbeat.is_healthy}
+    return [
+        f"{unit.id} was left out: {heartbeat.problem}"
+        for unit, heartbeat in members
+        if heartbeat.problem
+        and heartbeat.problem == _refusal(unit, request)
+        and spread is not Spread.ANY
+        and (spread is Spread.UNIT or (unit.facts.model, unit.facts.driver) not in covered)
+    ]
+
+
+def _shortages(
+    option: str, needs: dict[str, int], everyone: Sequence[Unit], healthy: Sequence[Unit]
+) -> list[str]:
+    return [
+        f"{option} {selector} has {have} healthy units, and needs {least}"
+        for selector, least in needs.items()
+        if (have := len(set(matching(everyone, selector)) & set(healthy))) < least
+    ]

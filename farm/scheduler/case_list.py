@@ -1,0 +1,161 @@
+"""From a selection to the numbered cases of a run."""
+
+import difflib
+import hashlib
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from farm import folders
+from farm.history import History
+from farm.model.records import PlannedCase
+from farm.model.request import Selection
+from kernels.errors import InputError
+from suites import catalog
+from suites.benchdnn.reader import read_command
+from suites.model.case import Case, Entry, without_ordinal
+from suites.model.source import MOST_CASES, Listed, Reading, Source
+from suites.programs import batches, gtest
+from suites.programs.batches import ProgramExpansion
+
+_BUCKETS = 1 << 17
+
+
+class DigestCounter(Counter[bytes]):
+    """Counts digests, and keeps each that has come only once in its own 12 bytes, not in a hundred."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._singles: defaultdict[int, bytearray] = defaultdict(bytearray)
+
+    def __missing__(self, digest: bytes) -> int:
+        return int(self._singles[hash(digest) % _BUCKETS].find(digest) >= 0)  # Faster than `in`.
+
+    def __setitem__(self, digest: bytes, count: int) -> None:
+        if count == 1:
+            self._singles[hash(digest) % _BUCKETS] += digest
+        else:
+            super().__setitem__(digest, count)
+
+
+class CaseList:
+    """Making one reads every source, and so finds all mistakes before anything runs."""
+
+    def __init__(self, selection: Selection, program: str | None = None) -> None:
+        self._program = program
+        # A gtest program lists its own, and only a worker can ask it.
+        self.awaits_tests = not (selection.sources or selection.benchdnn or selection.cases)
+        if self.awaits_tests and not program:
+            raise InputError(
+                "name a batch file, a folder or a suite such as smoke, or use --benchdnn or --case"
+            )
+        try:
+            self._match = re.compile(selection.match) if selection.match else None
+        except re.error as error:
+            raise InputError(f"--match '{selection.match}' is not a regular expression: {error}") from None
+        self._fraction = selection.fraction
+        reading = Reading(selection.driver, selection.dialect, selection.generation, logs_guesses=True)
+        if program:
+            reading = replace(reading, expand=ProgramExpansion)
+        self._sources: list[Source] = [
+            *(source for name in selection.sources for source in self._open(name, reading)),
+            *(read_command(command, reading) for command in selection.benchdnn),
+        ]
+        self._add_named(selection.cases)
+        listed = [source for source in self._sources if isinstance(source, Listed)]
+        self.unreadable = [error for source in listed for error in source.unreadable]
+        self.unfiltered = sum(source.count for source in self._sources)
+        if self.unfiltered > MOST_CASES:
+            raise InputError(f"the sources have {self.unfiltered:,} cases, past the limit of {MOST_CASES:,}")
+
+    def _open(self, name: str, reading: Reading) -> list[Source]:
+        sources = catalog.open_source(name, reading)
+        if self._program and any(
+            source.count and not isinstance(source, ProgramExpansion) for source in sources
+        ):
+            raise InputError(
+                f"{name}: --program takes only benchdnn batches, and a gtest program lists its own tests"
+            )
+        return sources
+
+    def add_tests(self, names: Sequence[str]) -> None:
+        assert self._program
+        self._sources.append(Listed([Entry(gtest.GtestCase(self._program, name)) for name in names]))
+        self.unfiltered, self.awaits_tests = len(names), False
+
+    def _add_named(self, case_ids: Sequence[str]) -> None:
+        """Where an id only names its case, the specs among the sources are there to look it up in."""
+        if self._program:
+            self._sources.append(Listed([_of_program(case_id, self._program) for case_id in case_ids]))
+            return
+        known: dict[str, Entry] = {}
+        if any(map(catalog.needs_data, case_ids)):
+            specs = [source for source in self._sources if any(entry.data for entry in islice(source, 1))]
+            known = {entry.case.id: entry for source in reversed(specs) for entry in source}
+            self._sources = [source for source in self._sources if source not in specs]
+        self._sources.append(Listed([_named(case_id, known) for case_id in case_ids]))
+
+    def ids(self) -> Iterator[str]:
+        """Of all the sources' cases, whatever the filters."""
+        return (entry.case.id for source in self._sources for entry in source)
+
+    def count(self) -> int:
+        return sum(1 for _ in self._kept()) if self._match or self._fraction > 1 else self.unfiltered
+
+    def is_empty(self) -> bool:
+        return not self.awaits_tests and next(self._kept(), None) is None
+
+    def cases(self) -> Iterator[Case]:
+        return (entry.case for entry, _, _ in self._kept())
+
+    def __iter__(self) -> Iterator[PlannedCase]:
+        return self.numbered(DigestCounter())
+
+    def numbered(self, seen: Counter[bytes]) -> Iterator[PlannedCase]:
+        """`seen` counts the cases of the run's earlier parts, for the ordinals."""
+        for number, (entry, case_id, digest) in enumerate(self._kept()):
+            seen[digest] = ordinal = seen[digest] + 1
+            numbered = catalog.with_ordinal(case_id, ordinal)
+            yield PlannedCase(number, numbered, entry.case.suite, entry.allow_unimplemented, entry.data)
+
+    def _kept(self) -> Iterator[tuple[Entry, str, bytes]]:
+        for source in self._sources:
+            for entry in source:
+                case_id = entry.case.id
+                if self._match and not self._match.search(case_id):
+                    continue
+                digest = hashlib.blake2b(case_id.encode(), digest_size=12).digest()
+                if self._fraction == 1 or int.from_bytes(digest) % self._fraction == 0:
+                    yield entry, case_id, digest
+
+
+def _of_program(case_id: str, program: str) -> Entry:
+    bare = without_ordinal(case_id.strip())
+    try:
+        if bare.startswith("benchdnn/"):
+            return Entry(batches.parse_id(bare))
+        if not bare.startswith(gtest.PREFIX):
+            raise ValueError("with --program an id starts with benchdnn/ or gtest/")
+        if (test := gtest.parse_id(bare)).program != program:
+            raise ValueError(f"it is a test of {test.program}, and --program names {program}")
+    except ValueError as error:
+        raise InputError(f"bad case id '{case_id}': {error}") from None
+    return Entry(test)
+
+
+def _named(case_id: str, known: Mapping[str, Entry]) -> Entry:
+    if case_id.startswith(gtest.PREFIX):
+        raise InputError(f"{case_id} is a program's test; give --program {case_id.split('/')[1]}")
+    if not catalog.needs_data(case_id):
+        return Entry(catalog.parse_case(case_id))
+    if (bare := without_ordinal(case_id.strip())) in known:
+        return known[bare]
+    with History(folders.history_file()) as history:
+        data = history.data_of(bare)
+    if data is None:
+        close = difflib.get_close_matches(bare, known, 1)
+        hint = f"did you mean {close[0]}?" if close else "name its spec, or the folder, as a source too"
+        raise InputError(f"{bare} is neither in the sources nor in history; {hint}")
+    return Entry(catalog.parse_case(bare, data), data=data)

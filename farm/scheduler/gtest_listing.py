@@ -1,0 +1,126 @@
+"""Asks workers for the tests of a gtest program."""
+
+import itertools
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+
+from farm.model.request import Request
+from farm.scheduler.availability import members_for
+from suites.model.case import Outcome
+from suites.model.context import Context, digest
+from workers.protocol import PROGRAM_VERSION, BatchClosed, Event, TrialBatch, Unit, UnitState
+from workers.transport.batch_tracker import BatchState, BatchTracker
+from workers.transport.roster import Roster
+from workers.transport.server import Server, ServerError
+from workers.transport.task_queue import BatchSender
+
+_INSPECT_SECONDS = 1.0
+_UNCLAIMED_SECONDS = 3.0
+_MOST_TRIES = 8  # Long enough for a unit worker that no longer hears its queue to be replaced.
+
+
+@dataclass(slots=True)
+class _TestList:
+    unit: Unit
+    names: list[str] = field(default_factory=list)
+    problem: str = ""
+    is_whole: bool = False
+    tries: int = 0
+    asked: float = 0.0
+
+
+class TestLister:
+    """A list is requested like any batch. It arrives in pages, numbered upwards from the batch's number."""
+
+    _PAGES = 1 << 20  # Between the numbers of two batches.
+
+    def __init__(self, server: Server, name: str, program: str, timeout: float | None) -> None:
+        self._server, self._name, self._timeout = server, name, timeout
+        self._tracker, self._context = BatchTracker(server, name), Context(program=program).encoded()
+        self._numbers = itertools.count(0, self._PAGES)
+        self._open: dict[int, _TestList] = {}
+
+    def listings(self, units: Sequence[Unit], supervise: Callable[[], None]) -> list[_TestList]:
+        """From one unit of each worker and model, since a program may choose its tests by the device."""
+        listings = [_TestList(unit) for unit in {(u.worker, u.facts.model): u for u in units}.values()]
+        inspected = time.monotonic()
+        with closing(BatchSender(self._server)) as sender:
+            try:
+                while wanting := [
+                    listing for listing in listings if not (listing.is_whole or listing.problem)
+                ]:
+                    supervise()
+                    for listing in wanting:
+                        if all(listing is not pending for pending in self._open.values()):
+                            self._ask(listing, sender)
+                    for event in self._tracker.read(0.1):
+                        self._handle(event)
+                    if time.monotonic() - inspected > _INSPECT_SECONDS:
+                        self._inspect()
+                        inspected = time.monotonic()
+            finally:
+                with suppress(ServerError):
+                    self._tracker.discard(self._open)
+                    self._tracker.erase()
+        return listings
+
+    def _ask(self, listing: _TestList, sender: BatchSender) -> None:
+        listing.names, listing.tries, listing.asked = [], listing.tries + 1, time.monotonic()
+        if listing.tries > _MOST_TRIES:
+            listing.problem = "its worker does not answer"
+            return
+        number, context = next(self._numbers), digest(self._context)
+        self._open[number] = listing
+        self._tracker.publish(context, self._context)
+        self._tracker.offer(number)
+        order = TrialBatch(
+            run=self._name,
+            number=number,
+            trials=(),
+            context=context,
+            timeout=self._timeout,
+            listing=True,
+            protocol=PROGRAM_VERSION,
+        )
+        sender.send(order, listing.unit)
+
+    def _handle(self, event: Event) -> None:
+        if isinstance(event, BatchClosed):
+            if (listing := self._open.pop(event.batch, None)) and not listing.is_whole:
+                listing.problem = event.refusal
+        elif listing := self._open.get(event.trial - event.trial % self._PAGES):
+            listing.names += event.tests
+            listing.is_whole = event.finding.outcome is Outcome.PASS and not event.tests
+
+    def _inspect(self) -> None:
+        self._tracker.publish(digest(self._context), self._context)
+        heartbeats = {unit.id: heartbeat for unit, heartbeat in Roster(self._server).members()}
+        for number, state in self._tracker.inspect(list(self._open), 0.0).items():
+            listing = self._open[number]
+            heartbeat = heartbeats.get(listing.unit.id)
+            is_overdue = time.monotonic() - listing.asked > _UNCLAIMED_SECONDS
+            if (
+                state is BatchState.OFFERED
+                and is_overdue
+                and not (heartbeat and heartbeat.state is UnitState.BUSY)
+            ):
+                self._tracker.withdraw(number)
+
+
+def tests_of(
+    request: Request, server: Server, name: str, supervise: Callable[[], None], warn: Callable[[str], None]
+) -> tuple[list[str], list[str]]:
+    """All that any unit lists, and why some models gave no list. `name` is for the batch tracker."""
+    units = [
+        unit for unit, heartbeat in members_for(request, Roster(server).members()) if heartbeat.is_healthy
+    ]
+    listings = TestLister(server, name, str(request.program), request.timeout).listings(units, supervise)
+    whole, gaps = [listing for listing in listings if listing.is_whole], list[str]()
+    covered = {listing.unit.facts.model for listing in whole}
+    for listing in listings:
+        if not listing.is_whole:
+            tell = warn if listing.unit.facts.model in covered else gaps.append
+            tell(f"{listing.unit.id} cannot list its tests: {listing.problem}")
+    return list(dict.fromkeys(test for listing in whole for test in listing.names)), gaps

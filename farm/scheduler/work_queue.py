@@ -1,0 +1,149 @@
+"""A part of a run on one target: what it has left to do, and who is there to do it."""
+
+import itertools
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+
+from farm.history import History
+from farm.model.records import Part, PlannedCase, Run
+from farm.scheduler.availability import members_for
+from farm.scheduler.backlog import Backlog
+from suites.model.context import Mode
+from suites.model.expectations import Expectations, Expected
+from workers.protocol import Heartbeat, Unit, UnitState
+from workers.transport.roster import Member
+
+_UNRESPONSIVE_AFTER = 3
+_SUSPENSION_SECONDS = 5.0
+_PAGE, _KEPT_PAGES = 32, 128
+
+
+class Responsiveness:
+    """Finds the units that heartbeat as healthy, and yet leave their batches or refuse them."""
+
+    def __init__(self) -> None:
+        self._misses: Counter[str] = Counter()
+        self._latest: dict[str, tuple[float, str]] = {}
+
+    def missed(self, unit: Unit, reason: str) -> None:
+        self._misses[unit.id] += 1
+        self._latest[unit.id] = time.monotonic(), reason
+
+    def answered(self, unit: Unit) -> None:
+        self._misses.pop(unit.id, None)
+
+    def is_suspended(self, unit: Unit) -> bool:
+        """A deaf unit gets a batch now and then, to show that it hears again."""
+        return (
+            self._is_unresponsive(unit) and time.monotonic() - self._latest[unit.id][0] < _SUSPENSION_SECONDS
+        )
+
+    def _is_unresponsive(self, unit: Unit) -> bool:
+        return self._misses[unit.id] >= _UNRESPONSIVE_AFTER
+
+    def judged(self, member: Member) -> Member:
+        if member.heartbeat.is_healthy and self._is_unresponsive(member.unit):
+            return Member(member.unit, Heartbeat(UnitState.FAULTY, problem=self._latest[member.unit.id][1]))
+        return member
+
+
+@dataclass(slots=True, eq=False)
+class WorkQueue:
+    part: Part
+    backlog: Backlog
+    last_served: float = field(default_factory=time.monotonic)  # When it last had a unit.
+    usable: list[Member] = field(default_factory=list)  # Those that may be sent a batch.
+    has_no_units: bool = False
+    problem: str = ""  # With its units, while it is.
+    expectations: tuple[Expectations, ...] = ()
+    _expected: dict[tuple[str, str], Expected] = field(default_factory=dict)  # By model and driver.
+
+    def executors_of(self, unit: Unit) -> int:
+        """How many of its cases the unit may run at a time."""
+        request = self.part.request
+        # On a CPU they slow each other's launches. Only the default deadline has room for that.
+        is_timed = request.mode is Mode.PERF or (request.timeout and unit.facts.kind == "cpu")
+        return 1 if is_timed or request.program else unit.executors
+
+    def bring_large_forward(self) -> None:
+        """Where cases run side by side. A program's stay together, since it starts anew for each batch."""
+        if self.backlog.may_reorder and not self.part.request.program:
+            executors = sum(self.executors_of(unit) for unit, _ in self.usable)
+            self.backlog.bring_large_forward(executors)
+
+    def expected_of(self, unit: Unit) -> Expected:
+        if (scope := (unit.facts.model, unit.facts.driver)) not in self._expected:
+            self._expected[scope] = Expected(self.expectations, unit.facts)
+        return self._expected[scope]
+
+    def assign_units(
+        self, asked: Sequence[Member], responsiveness: Responsiveness, now: float
+    ) -> list[Member]:
+        """Takes the members that its part asks for. Gives those of its target, healthy or not."""
+        target = self.backlog.target
+        own = [member for member in asked if target.takes(member.unit)]
+        self.usable = [m for m in own if m.heartbeat.is_healthy and not responsiveness.is_suspended(m.unit)]
+        self.backlog.unpin({member.unit.id for member in self.usable})
+        own = list(map(responsiveness.judged, own))
+        self.has_no_units = not any(
+            heartbeat.is_healthy or heartbeat.state is UnitState.STARTING for _, heartbeat in own
+        )
+        if self.has_no_units:
+            problems = [f"{unit.id}: {heartbeat.why_unavailable}" for unit, heartbeat in own] or [
+                f"{unit.id} now has the driver {unit.facts.driver}"
+                for unit, _ in asked
+                if unit.facts.model == target.model
+            ]
+            self.problem = f" ({problems[0]})" if problems else ""
+        else:
+            self.last_served = now
+        return own
+
+
+def assign_units(
+    queues: Sequence[WorkQueue], everyone: Sequence[Member], responsiveness: Responsiveness, now: float
+) -> list[Member]:
+    """Gives each lane its crew. Returns the members of them all, healthy or not."""
+    seen: dict[Unit, Member] = {}
+    for _, some in itertools.groupby(queues, lambda queue: queue.part.first):
+        own = list(some)
+        asked = members_for(own[0].part.request, everyone)
+        by_id = {member.unit.id: [member] for member in asked}
+        for queue in own:
+            unit = queue.backlog.target.unit
+            seen |= {
+                m.unit: m
+                for m in queue.assign_units(by_id.get(unit, []) if unit else asked, responsiveness, now)
+            }
+    return list(seen.values())
+
+
+def queues_of(run: Run, history: History) -> Iterator[WorkQueue]:
+    """Without what history has results for."""
+
+    @lru_cache(maxsize=_KEPT_PAGES)
+    def kept(page: int) -> list[PlannedCase]:
+        """Nothing, where cases bring their data, which may be megabytes each."""
+        cases = list(history.cases(run, range(page * _PAGE, (page + 1) * _PAGE)))
+        return [] if any(case.data for case in cases) else cases
+
+    def page(part: Part, undone_on: int, first: int, count: int) -> list[PlannedCase]:
+        numbers = range(max(first, part.first), part.numbers.stop)
+        if undone_on < 0 and part.targets[1:]:  # They ask for the same cases, at about the same time.
+            wanted = numbers[:count]
+            if all(pages := [kept(n) for n in range(wanted[0] // _PAGE, wanted[-1] // _PAGE + 1)]):
+                return list(itertools.chain(*pages))[wanted[0] % _PAGE :][: len(wanted)]
+        return list(itertools.islice(history.cases(run, numbers, undone_on), count))
+
+    unfinished = history.unfinished(run)
+    for part in run.parts:
+        done = history.done_on(run, part.numbers)
+        expectations = history.context_of(part).expectations
+        for target in part.targets:
+            pages = partial(page, part, target if done[target] else -1)
+            backlog = Backlog(run.targets[target], len(part.numbers) - done[target], pages)
+            backlog.earlier = unfinished.get(target, {})
+            yield WorkQueue(part, backlog, expectations=expectations)

@@ -1,0 +1,119 @@
+"""What each part of a new run has to do: from a plan's sources, or from an earlier run's failures."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from msgspec.structs import replace
+
+from farm.config.contexts import context_of
+from farm.history import History
+from farm.model.records import PlannedCase, Run
+from farm.model.request import Request
+from farm.scheduler.case_list import CaseList
+from kernels.errors import FarmError, InputError
+from suites.model.context import Context, Mode
+from suites.programs.program import Kind
+
+
+class CaseSource(Protocol):
+    def numbered(self, seen: Counter[bytes]) -> Iterable[PlannedCase]: ...
+
+    def ids(self) -> Iterator[str]: ...
+
+    def count(self) -> int: ...
+
+
+class Workload(NamedTuple):
+    request: Request
+    context: Context
+    cases: CaseSource
+
+
+def workloads_of(
+    requests: Iterable[Request],
+    warn: Callable[[str], None],
+    keep_empty: bool = False,
+) -> list[Workload]:
+    """Reads everything, and so finds all mistakes before anything runs."""
+    read = [(request, context_of(request), case_list(request)) for request in requests]
+    require_cases([(request, cases) for request, _, cases in read], warn)
+    return [
+        Workload(request, context, cases)
+        for request, context, cases in read
+        if keep_empty or not cases.is_empty()
+    ]
+
+
+def case_list(request: Request) -> CaseList:
+    if request.program is not None:
+        _check_program(request)
+    return CaseList(request.selection, request.program)
+
+
+def _check_program(request: Request) -> None:
+    if not request.program:
+        raise InputError("--program needs the name of a program in the workers' configuration")
+    if request.brings_code or request.kernel:
+        raise InputError(
+            "--program runs in place of the kernels, so it takes no packs, kernel or build options"
+        )
+    is_gtest = request.program_kind is Kind.GTEST
+    if is_gtest and request.mode is Mode.PERF:
+        raise InputError("--mode perf needs a benchdnn program, since gtest gives no device times")
+    if not is_gtest and any(case.strip().startswith("gtest/") for case in request.selection.cases):
+        raise InputError("one program cannot run both gtest's tests and benchdnn's cases")
+
+
+def require_cases(parts: Sequence[tuple[Request, CaseList]], warn: Callable[[str], None]) -> None:
+    empty = [request for request, cases in parts if cases.is_empty()]
+    if len(empty) == len(parts):
+        unfiltered = sum(cases.unfiltered for _, cases in parts)
+        narrowed = f"--match and --fraction keep none of the {unfiltered:,} cases"
+        raise FarmError(narrowed if unfiltered else "the sources have no cases")
+    for request in empty:
+        warn(f"{request.subject} gives no cases")
+
+
+@dataclass(frozen=True, slots=True)
+class FixedCases:
+    cases: list[PlannedCase]
+
+    def numbered(self, seen: Counter[bytes]) -> Iterable[PlannedCase]:
+        return self.cases
+
+    def ids(self) -> Iterator[str]:
+        return (case.id for case in self.cases)
+
+    def count(self) -> int:
+        return len(self.cases)
+
+
+def failures_of(run: Run, history: History, warn: Callable[[str], None]) -> list[Workload]:
+    """Each red case, on the models or units where it was red, under whatever driver they have now."""
+    places: defaultdict[int, set[str]] = defaultdict(set)
+    for result in history.results(run, red_only=True):
+        target = run.targets[result.target]
+        places[result.case.number].add(target.unit or target.model or result.unit.facts.model)
+    workloads = []
+    for part in run.parts:
+        groups: defaultdict[tuple[str, ...], list[PlannedCase]] = defaultdict(list)
+        for number in filter(part.numbers.__contains__, places):
+            groups[tuple(sorted(places[number]))] += history.cases(run, range(number, number + 1))
+        if not groups:
+            continue
+        request = part.request
+        # A rerun is mostly to try a fix, so packs and skip lists are read afresh where they are at hand.
+        paths = (*request.kernels, *request.skip, request.expect)
+        if missing := [path for path in paths if path and not Path(path).exists()]:
+            warn(f"{missing[0]} is not on this machine, so packs and skip lists are as they were in {run.id}")
+            context = history.context_of(part)
+        else:
+            context = context_of(request)
+        workloads += [
+            Workload(replace(request, within=at, require={}), context, FixedCases(some))
+            for at, some in groups.items()
+        ]
+    return workloads

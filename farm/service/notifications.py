@@ -1,0 +1,102 @@
+"""Tells people how a sweep went, through apprise. Its URLs are secrets, and are never repeated."""
+
+import logging
+import os
+import re
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from farm.model.run_names import SCHEDULE_NAME
+from farm.model.scoreboard import Scoreboard
+from farm.model.verdicts import Status
+from farm.printable import printable
+from farm.reports.descriptions import change_lines, shortfalls
+from kernels.errors import InputError
+from kernels.textfile import read_text
+
+_PAUSES = (0, 5, 30)  # Seconds before each try.
+_KINDS = {Status.GREEN: "success", Status.RED: "failure", Status.INCOMPLETE: "warning"}
+_FIRST_FAILURES = 20
+
+_log = logging.getLogger(__name__)
+
+
+class Recipient(NamedTuple):
+    origin: str  # Where the URL was read, to name it by.
+    url: str
+    schedule: str | None  # None for all.
+
+
+class Notification(NamedTuple):
+    title: str
+    body: str
+    status: Status
+
+
+def read_recipients(path: Path | None) -> list[Recipient]:
+    """From the file, a line each, and from CLFARM_NOTIFY. Each reads URL, or SCHEDULE=URL."""
+    entries = [
+        (f"entry {n} of CLFARM_NOTIFY", e)
+        for n, e in enumerate(os.environ.get("CLFARM_NOTIFY", "").split(), 1)
+    ]
+    entries += (
+        [(f"{path}:{n}", e.strip()) for n, e in enumerate(read_text(path).split("\n"), 1)] if path else []
+    )
+    recipients = []
+    for origin, entry in entries:
+        if entry and not entry.startswith("#"):
+            named = re.match(rf"({SCHEDULE_NAME})\s*=\s*", entry)
+            recipients.append(
+                Recipient(origin, entry[named.end() :] if named else entry, named[1] if named else None)
+            )
+            _service(recipients[-1])
+    return recipients
+
+
+def _service(recipient: Recipient) -> Any:
+    try:
+        import apprise
+    except ImportError:
+        raise InputError(
+            "notifications need apprise: install clfarm with its extra, as '.[notify]'"
+        ) from None
+    for name in ("apprise", "urllib3"):  # They quote URLs.
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+    service = apprise.Apprise()
+    if not service.add(recipient.url):
+        raise InputError(
+            f"{recipient.origin}: apprise cannot use this URL; a webhook reads jsons://HOST/PATH, "
+            "and mail mailtos://USER:PASSWORD@HOST?to=ADDRESS"
+        )
+    return service
+
+
+def notification_of(board: Scoreboard, report: Path | None) -> Notification:
+    run, total = board.run, board.total
+    lines = [f"{total.passed:,} pass, {total.red:,} red, {total.other:,} other", *change_lines(run)]
+    if not run.changes:
+        lines.append("There is no earlier sweep to compare it with")
+        lines += [
+            f"  red: {result.case.id} on {run.targets[result.target].title} ({result.finding.outcome})"
+            for result in list(board.newest_failures)[:_FIRST_FAILURES]
+        ]
+    lines += [f"Missing: {unit}, as {reason}" for unit, reason in run.absent.items()]
+    lines += [f"Incomplete: {reason}" for reason in shortfalls(board)]
+    lines += [f"Details: clfarm show {run.id}", *([f"Report: {report} on {run.host}"] if report else [])]
+    return Notification(
+        f"clfarm: {run.schedule} is {board.status.name.lower()}", "\n".join(lines), board.status
+    )
+
+
+def notify(recipients: Sequence[Recipient], schedule: str, message: Notification) -> None:
+    waiting = [recipient for recipient in recipients if recipient.schedule in (None, schedule)]
+    words = {"title": message.title, "body": printable(message.body), "notify_type": _KINDS[message.status]}
+    for pause in _PAUSES:
+        time.sleep(pause if waiting else 0)
+        waiting = [
+            recipient for recipient in waiting if not _service(recipient).notify(**words, body_format="text")
+        ]
+    for recipient in waiting:
+        _log.warning("the URL at %s did not take the notification of %s", recipient.origin, schedule)

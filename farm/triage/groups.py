@@ -1,0 +1,126 @@
+"""Sorts a run's failures into groups that are likely to have one cause each."""
+
+import random
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from farm.history.columns import AttemptSummary
+from farm.model.records import Result, Verdict
+from farm.triage.blame import Blame, blame
+from farm.triage.traits import separation, traits_of
+from suites.model.case import Finding, Outcome
+from suites.programs.messages import signature
+from workers.protocol import Unit
+
+_SAMPLE = 500  # Cases on each side, when looking for what they share.
+# Where every case of a kernel fails on a unit, its twins need not have run the very same ones.
+_FEWEST_FOR_ALL = 3
+
+
+class Origin(NamedTuple):
+    first: str  # The id of the first run that showed a group.
+    last_good: str | None  # None where history has no pass before that.
+    changes: tuple[str, ...]  # Between the two.
+
+
+@dataclass(slots=True)
+class Group:
+    kernel: str | None
+    pattern: str  # That of its mismatch, or else its outcome or verdict.
+    message: str | None = None  # What a program's failures have in common.
+    results: list[Result] = field(default_factory=list)
+    blame: Blame = field(init=False)
+    shared: str | None = None
+    origin: Origin | None = None
+
+    @property
+    def cases(self) -> list[str]:
+        return list(dict.fromkeys(result.case.id for result in self.results))
+
+    @property
+    def units(self) -> list[Unit]:
+        return sorted({result.unit for result in self.results}, key=lambda unit: unit.id)
+
+    @property
+    def is_intermittent(self) -> bool:
+        return any(result.verdict is Verdict.FLAKY for result in self.results)
+
+
+def pattern_of(result: Result) -> str:
+    finding = result.finding
+    if finding.diagnosis:
+        return finding.diagnosis.pattern
+    is_about_baseline = result.verdict in (Verdict.FIXED, Verdict.CHANGED_FAILURE, Verdict.LOST_SUPPORT)
+    return result.verdict if is_about_baseline else finding.outcome
+
+
+def key_of(result: Result) -> tuple[str | None, str, str | None]:
+    """What the results of one group share."""
+    finding = result.finding
+    if finding.build:
+        return None, pattern_of(result), signature(finding.message)
+    return finding.kernel, pattern_of(result), None
+
+
+class AttemptIndex(Protocol):
+    """All of a run's attempts, in brief."""
+
+    def executions(self) -> Iterable[tuple[Unit, AttemptSummary | Finding, list[int]]]:
+        """Each with the numbers of the cases that went so."""
+
+    def ids_of(self, numbers: Sequence[int]) -> list[str]: ...
+
+
+class _Whole:
+    """A survey of results that are at hand."""
+
+    def __init__(self, results: Iterable[Result]) -> None:
+        self._results = list(results)
+        self._ids = {result.case.number: result.case.id for result in self._results}
+
+    def executions(self) -> Iterable[tuple[Unit, Finding, list[int]]]:
+        return (
+            (a.unit, a.finding, [result.case.number]) for result in self._results for a in result.attempts
+        )
+
+    def ids_of(self, numbers: Sequence[int]) -> list[str]:
+        return [self._ids[number] for number in numbers]
+
+
+def groups_of(results: Callable[[bool], Iterable[Result]], index: AttemptIndex | None = None) -> list[Group]:
+    """The largest first. `results` gives a run's red results, or, where there is no `index`, all."""
+    groups: dict[tuple[str | None, str, str | None], Group] = {}
+    for result in results(True):
+        key = key_of(result)
+        groups.setdefault(key, Group(*key)).results.append(result)
+    if not groups:
+        return []
+
+    index = index or _Whole(results(False))
+    passed: dict[str | None, dict[Unit, set[int]]] = {group.kernel: {} for group in groups.values()}
+    for unit, ran, numbers in index.executions():
+        if ran.outcome is Outcome.PASS:
+            for kernel in passed.keys() & ({None} if ran.build else {ran.kernel, *ran.also_passed}):
+                passed[kernel].setdefault(unit, set()).update(numbers)
+    for group in groups.values():
+        _examine(group, passed[group.kernel], index)
+    return sorted(groups.values(), key=lambda group: -len(group.results))
+
+
+def _examine(group: Group, passed: dict[Unit, set[int]], index: AttemptIndex) -> None:
+    cases, failing = {result.case.number for result in group.results}, group.units
+    fine_there = set[int]().union(*(passed.get(unit, ()) for unit in failing))
+    fine_there -= cases
+    fails_all = not fine_there and len(cases) >= _FEWEST_FOR_ALL
+    group.blame = blame(
+        failing, [u for u, some in passed.items() if u not in failing and (fails_all or some & cases)]
+    )
+    if not group.is_intermittent:
+        samples = (index.ids_of(_sample(numbers)) for numbers in (cases, fine_there))
+        group.shared = separation(*([traits_of(case) for case in ids] for ids in samples))
+
+
+def _sample(numbers: set[int]) -> list[int]:
+    """Drawn, since every n-th case of a product of options may share one by chance."""
+    return sorted(random.Random(0).sample(sorted(numbers), min(len(numbers), _SAMPLE)))

@@ -1,0 +1,48 @@
+"""`clfarm shrink` on a farm: where a case fails, and what is left of it when it has shrunk."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from farm.model.records import Result, Run
+from farm.runs.scratch import CaseRunner
+from farm.triage.failing_case import FailingCase
+from farm.triage.shrinker import Shrinker, TriedCase
+from kernels.errors import InputError
+from suites.catalog import needs_data, parse_case
+from suites.model.case import Case, Finding, Sized
+
+
+class MinimalCase(NamedTuple):
+    smallest: TriedCase
+    neighbour: TriedCase | None
+    tried: int
+    run: Run  # That gave the next.
+    result: Result  # Of the smallest.
+
+
+def sized_case(case_id: str) -> Sized:
+    if needs_data(case_id):
+        raise InputError(
+            f"{case_id} has no sizes to shrink, since its numbers are written out; "
+            "`clfarm repro` singles out the operation at fault"
+        )
+    if not isinstance(case := parse_case(case_id), Sized):
+        raise InputError(f"{case_id} has no sizes to shrink")
+    return case
+
+
+def minimize(failing: FailingCase, run_cases: CaseRunner) -> MinimalCase:
+    case, failing = sized_case(failing.case_id), failing.plain()
+    run, failure = failing.failure(run_cases)
+    failing = failing.on(failure.unit.id).like(failure)
+    known = {case.resized(case.sizes()).id: (run, failure)}
+
+    def findings(cases: Sequence[Case]) -> list[Finding]:
+        run, results = failing.tried(run_cases, [case.id for case in cases])
+        known.update({result.case.id: (run, result) for result in results if result.case.id not in known})
+        return [result.finding for result in results]
+
+    shrinker = Shrinker(case, failure.finding, findings)
+    shrinker.shrink()
+    neighbour = shrinker.passing_neighbour()
+    return MinimalCase(shrinker.smallest, neighbour, shrinker.tried, *known[shrinker.smallest.case.id])

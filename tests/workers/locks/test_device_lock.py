@@ -1,0 +1,68 @@
+import os
+import threading
+from types import SimpleNamespace
+
+from msgspec.structs import replace
+
+from kernels.runtime.buffers import Buffers
+from kernels.runtime.device import Device
+from suites.model.case import Outcome
+from suites.model.context import Context
+from workers.executor.channel import RunTrial, StartDevice
+from workers.executor.executor import Executor
+from workers.locks import device_lock
+from workers.locks.device_lock import DeviceLock
+from workers.protocol import Trial
+
+
+def test_timing_waits_for_other_cases_and_keeps_new_ones_out(socket, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    waiting, order = threading.Event(), []
+    timer, other = DeviceLock(socket, waiting.set), DeviceLock(socket, lambda: None)
+
+    def time_alone():
+        with timer.sharing(), timer.alone() as is_alone:
+            order.append(("timing", is_alone))
+
+    with other.sharing():
+        (thread := threading.Thread(target=time_alone)).start()
+        assert waiting.wait(60)
+        order.append("first case")
+    with other.sharing():
+        order.append("next case")
+    thread.join()
+    assert order == ["first case", ("timing", True), "next case"]
+
+
+def test_a_holder_that_never_lets_go_costs_a_note_and_not_the_run(socket, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr(device_lock, "WAIT_SECONDS", 0.05)
+    with DeviceLock(socket, lambda: None).sharing(), DeviceLock(socket, lambda: None).alone() as is_alone:
+        assert not is_alone
+
+
+def test_a_gpu_is_held_for_a_cases_launches_and_not_for_its_read_back(bench, socket, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr("os.environ", dict(os.environ))
+    monkeypatch.setattr("workers.executor.executor._report_faults", lambda _: None)
+    gpu, replies, is_free = replace(socket, facts=replace(socket.facts, kind="gpu")), [], {}
+    monkeypatch.setattr("kernels.runtime.device.facts_of", lambda _: gpu.facts)
+    executor = Executor(SimpleNamespace(send=replies.append))
+    executor.handle(StartDevice(gpu, str(tmp_path / "caches"), backtrace_fd=2, threads=1))
+
+    def watch(owner, name):
+        original = getattr(owner, name)
+
+        def watched(*arguments):
+            lock = device_lock.lock_file(f"{gpu.facts.model}.{gpu.index}.launches")
+            is_free[name] = device_lock.try_lock(lock)
+            os.close(lock)
+            return original(*arguments)
+
+        monkeypatch.setattr(owner, name, watched)
+
+    watch(Device, "execute")
+    watch(Buffers, "read_back")
+    executor.handle(RunTrial(Trial(0, "benchdnn/current/matmul/f32/4x4:4x4"), Context()))
+    assert replies[-1].finding.outcome is Outcome.PASS
+    assert is_free == {"execute": False, "read_back": True}

@@ -1,0 +1,1 @@
+"""Serves one device: takes its batches from Celery, and supervises its executors."""

@@ -1,0 +1,277 @@
+"""The process that serves one unit: its Celery worker, its supervisors and its heartbeat."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from kernels.errors import DriverError
+from suites.model.case import Finding, Outcome, Phase
+from suites.model.context import Context, Mode
+from suites.programs.program import Program
+from workers.device.executor_pool import ExecutorPool, ExecutorSlot
+from workers.device.health import Recovery, confirm_failure
+from workers.device.supervisor import DriverChanged, Supervisor
+from workers.processes import die_with_parent
+from workers.protocol import (
+    REFUSES_KERNELS,
+    DeviceLocation,
+    Heartbeat,
+    Report,
+    Trial,
+    TrialBatch,
+    Unit,
+    UnitState,
+)
+from workers.skip_lists import skipper_for, unless_skipped
+from workers.transport.address import Address
+
+if TYPE_CHECKING:
+    from workers.external.program_runner import ProgramRunner
+    from workers.transport.batch_tracker import BatchTracker
+    from workers.transport.lease import Lease
+
+DRIVER_CHANGED = 75  # The exit status that asks the agent to look at the devices again.
+
+_KEPT_CONTEXTS = 8
+_MOST_THREADS = 4  # Of an executor, so that a run does not wait for its largest case.
+_HEARTBEAT_SECONDS = 0.25
+_PROBE_AGAIN_SECONDS = 10.0
+# A batch is meant as a second of work. What is left after this long may be better off with a twin.
+_LONGEST_BATCH_SECONDS = 3.0
+# Idle for so long with a message waiting, Celery has lost its connection. It backs off for up to 32 s.
+_UNRESPONSIVE_SECONDS = 6.0
+
+_log = logging.getLogger(__name__)
+
+
+class UnitWorkerConfig(Struct, frozen=True):
+    """A unit worker's orders. They come on standard input, since the address may hold a password."""
+
+    address: Address
+    unit: Unit
+    location: DeviceLocation
+    caches: str
+    recover: tuple[str, ...] = ()
+    programs: tuple[Program, ...] = ()
+
+
+class UnitWorker:
+    def __init__(self, config: UnitWorkerConfig) -> None:
+        self._config, self._unit = config, config.unit
+        threads = min(self._unit.executors, _MOST_THREADS)
+        self._pool = ExecutorPool(
+            self._unit.executors, partial(Supervisor, config.location, Path(config.caches), threads)
+        )
+        self._recovery = Recovery(config.recover, config.unit, config.location)
+        self._changed, self._needs_probe = threading.Event(), threading.Event()
+        self._set(UnitState.STARTING)
+        # The executor loads its driver while we load redis-py and Celery.
+        threading.Thread(target=self._keep_probed, daemon=True).start()
+
+        from workers.transport.server import Server
+
+        self._server = Server(config.address)
+        self._contexts: dict[str, Context] = {}
+
+    def _set(self, state: UnitState, problem: str = "") -> None:
+        """Whether a healthy unit is busy, its slots say."""
+        self._health, self._since = Heartbeat(state, problem=problem), time.monotonic()
+
+    @property
+    def _is_quarantined(self) -> bool:
+        return self._health.state is UnitState.QUARANTINED
+
+    def _keep_probed(self) -> None:
+        recovery_error = ""  # Of the latest `recover`.
+        while True:
+            self._needs_probe.clear()
+            if self._is_quarantined:
+                with self._pool.acquire_all():  # So that no case is running when the device is reset.
+                    pass
+                self._pool.stop_spares(unused_for=0)
+                recovery_error = self._recovery.run() if self._recovery.is_due else recovery_error
+            if not self._health.is_healthy:
+                with self._pool.acquire_all() as slot:
+                    self._probe(slot, recovery_error)
+                self._changed.set()
+            self._pool.stop_spares()
+            self._needs_probe.wait(_PROBE_AGAIN_SECONDS)
+
+    def _probe(self, slot: ExecutorSlot, recovery_error: str) -> None:
+        try:
+            if self._is_quarantined:
+                slot.supervisor.stop()  # It may be another executor that failed.
+            slot.supervisor.start()
+        except DriverChanged:
+            self.leave(DRIVER_CHANGED)
+        except DriverError as error:
+            self._quarantine("; ".join(filter(None, (str(error), recovery_error))))
+        else:
+            if self._is_quarantined:
+                _log.warning("%s passes its probe again, and is back in service", self._unit.id)
+                self._recovery.succeeded()
+            self._set(UnitState.IDLE)
+
+    def _quarantine(self, problem: str) -> None:
+        before = self._health
+        if before.problem != problem:
+            _log.warning("%s is quarantined: %s", self._unit.id, problem)
+            self._set(UnitState.QUARANTINED, problem)
+            self._changed.set()
+        if before.state is not UnitState.QUARANTINED:
+            self._needs_probe.set()
+
+    def send_heartbeats(self) -> None:
+        from workers.transport.roster import Roster
+        from workers.transport.server import ServerError
+        from workers.transport.task_queue import has_waiting
+
+        roster, missed_polls = Roster(self._server), 0
+        while missed_polls * _HEARTBEAT_SECONDS < _UNRESPONSIVE_SECONDS:
+            health = replace(self._health, seconds=time.monotonic() - self._since)
+            heartbeat = self._pool.heartbeat() if health.is_healthy else health
+            with suppress(ServerError):
+                roster.send_heartbeat(self._unit, heartbeat)
+                is_free = not any(slot.is_taken for slot in self._pool.all)
+                resting = heartbeat.state is UnitState.IDLE and heartbeat.seconds > 1 and is_free
+                missed_polls = missed_polls + 1 if resting and has_waiting(self._server, self._unit) else 0
+            self._changed.wait(_HEARTBEAT_SECONDS)
+            self._changed.clear()
+        _log.warning("%s no longer hears its queue", self._unit.id)
+        self.leave(1)
+
+    def run_batch(self, batch: TrialBatch) -> None:
+        from workers.transport.batch_tracker import BatchTracker
+        from workers.transport.lease import Lease, LeaseLost
+        from workers.transport.server import ServerError
+
+        tracker = BatchTracker(self._server, batch.run)
+        with suppress(LeaseLost, ServerError):
+            context = self._context(batch.context, tracker)
+            is_exclusive = context is not None and (context.program is not None or context.mode is Mode.PERF)
+            with self._pool.acquire_all() if is_exclusive else self._pool.acquire(batch.width) as slot:
+                if not self._is_quarantined:  # Its coordinator withdraws what it offered to such a unit.
+                    slot.lease = Lease(tracker, batch.number)
+                    self._serve(batch, context, slot, slot.lease)
+
+    def _serve(self, batch: TrialBatch, context: Context | None, slot: ExecutorSlot, lease: "Lease") -> None:
+        try:
+            lease.confirm()
+            if context is None:
+                lease.hand_back("it cannot read the run's context")
+            elif context.program is not None:
+                refusal = self._run_program(batch, context, slot, lease)
+                lease.confirm()
+                lease.hand_back(refusal)
+            elif self._work(batch, context, slot, lease):
+                lease.confirm()
+            else:
+                lease.hand_back()
+        except DriverChanged:
+            self.leave(DRIVER_CHANGED)
+        except DriverError as error:
+            if self._pool.close(slot):
+                _log.warning("%s goes on with one executor fewer: %s", self._unit.id, error)
+            else:
+                self._quarantine(str(error))
+            lease.hand_back()
+
+    def _context(self, name: str, tracker: "BatchTracker") -> Context | None:
+        if (context := self._contexts.get(name)) is None and (context := tracker.context(name)):
+            self._contexts = dict(list(self._contexts.items())[-_KEPT_CONTEXTS:]) | {name: context}
+        return context
+
+    def _work(self, batch: TrialBatch, context: Context, slot: ExecutorSlot, lease: "Lease") -> bool:
+        """Whether it got to the batch's end."""
+        started, skipper = time.monotonic(), skipper_for(self._unit, context)
+        refused = context.brings_code and not self._unit.accepts_kernels
+        if own := self._unit.build_options:
+            context = replace(context, build_options=(*own, *context.build_options))
+
+        def run(trial: Trial) -> Report:
+            return self._confirmed_failure(
+                slot.supervisor.run(trial, context, batch.timeout, lease.tick), slot, lease
+            )
+
+        for trial in batch.trials:
+            if time.monotonic() - started > _LONGEST_BATCH_SECONDS or self._is_quarantined:
+                return False
+            if refused:
+                report = Report(trial.number, Finding(Outcome.ERROR, REFUSES_KERNELS), 0.0)
+            else:
+                slot.announce(trial.case)
+                report = unless_skipped(trial, skipper, context.check_skips, partial(run, trial))
+            lease.add(replace(report, driver=self._unit.facts.driver))
+        return True
+
+    def _confirmed_failure(self, report: Report, slot: ExecutorSlot, lease: "Lease") -> Report:
+        report, problem = confirm_failure(report, slot.supervisor, lease.tick)
+        if problem:
+            self._quarantine(problem)
+        return report
+
+    @cached_property
+    def _program_runner(self) -> "ProgramRunner":
+        from workers.external.program_runner import ProgramRunner
+
+        slot = self._pool.all[0]
+
+        def tick() -> None:
+            if slot.lease:
+                slot.lease.tick()
+
+        announce = partial(slot.announce, phase=Phase.RUN)
+        return ProgramRunner(self._config.programs, self._unit, self._config.location, tick, announce)
+
+    def _run_program(self, batch: TrialBatch, context: Context, slot: ExecutorSlot, lease: "Lease") -> str:
+        """Why it could not, if that is so."""
+        from workers.external.installation import ProgramUnusable
+
+        deadline = time.monotonic() + _LONGEST_BATCH_SECONDS
+        confirm = partial(self._confirmed_failure, slot=slot, lease=lease)
+        try:
+            for report in self._program_runner.reports(
+                batch, context, confirm, lambda: time.monotonic() > deadline
+            ):
+                lease.add(replace(report, driver=self._unit.facts.driver))
+                if self._is_quarantined:
+                    break
+        except ProgramUnusable as error:
+            return str(error)
+        return ""
+
+    def leave(self, status: int) -> None:
+        """Give the batches back, and take the executors with us."""
+        for slot in self._pool.all:
+            if lease := slot.lease:
+                lease.hand_back()
+        os._exit(status)
+
+
+def main() -> None:
+    die_with_parent()
+    config = msgspec.json.decode(sys.stdin.buffer.read(), type=UnitWorkerConfig)
+    logging.basicConfig(format="%(asctime)s %(message)s", level=logging.WARNING)
+    unit_worker = UnitWorker(config)
+    signal.signal(signal.SIGTERM, lambda *_: unit_worker.leave(0))
+
+    from workers.transport.task_queue import consume
+
+    heartbeat = threading.Thread(target=unit_worker.send_heartbeats, daemon=True)
+    consume(config.address, config.unit, unit_worker.run_batch, ready=heartbeat.start)
+    os._exit(1)  # Celery gave up. The agent starts another unit worker.
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,27 @@
+"""The entry point of an executor process. Its standard input is the socket to its supervisor."""
+
+import os
+import resource
+import socket
+
+from workers.executor.channel import Channel, Command
+from workers.executor.executor import Executor
+from workers.processes import die_with_parent
+
+
+def main() -> None:
+    die_with_parent()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A sweep may crash a thousand times.
+    channel = Channel(socket.socket(fileno=os.dup(0)), Command)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # Or a driver's helper would hold the channel open.
+    executor = Executor(channel)
+    try:
+        while True:
+            for command in channel.receive():
+                executor.handle(command)
+    except (EOFError, ConnectionError):
+        os._exit(0)  # A driver may hang or crash as it unloads.
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,152 @@
+"""The disposable process in which OpenCL lives. It runs one trial at a time for its supervisor."""
+
+import faulthandler
+import os
+import traceback
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kernels.errors import ClfarmError, DriverError, Invalid, Unimplemented, Unsupported
+from kernels.runtime.cache import CacheFolder
+from suites.model.case import Finding, Outcome, Phase
+from suites.model.context import Context
+from suites.model.host import host_memory
+from workers.executor.channel import (
+    DUMP_SIGNAL,
+    Channel,
+    Command,
+    CommandFinished,
+    PhaseEntered,
+    RunTrial,
+    StartDevice,
+)
+from workers.locks.device_lock import DeviceLock
+from workers.locks.memory_budget import MemoryBudget
+
+if TYPE_CHECKING:
+    from kernels.runtime.device import Device
+
+
+_OUTCOMES = {Invalid: Outcome.INVALID, Unsupported: Outcome.UNSUPPORTED, Unimplemented: Outcome.UNIMPLEMENTED}
+
+
+class Executor:
+    """The bench on which cases run."""
+
+    device: "Device"
+    context: Context
+    _device_lock: DeviceLock
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._phase = Phase.START
+        self._kernel: str | None = None
+        self._flops = 0
+        self._driver: str | None = None
+        self._budgets: list[MemoryBudget] = []
+
+    def enter(self, phase: Phase, kernel: str | None = None, flops: int = 0, cold: bool = False) -> None:
+        if phase is not Phase.WAIT:
+            self._device_lock.launching(phase is Phase.RUN)
+        self._phase, self._kernel, self._flops = phase, kernel, flops
+        self._channel.send(PhaseEntered(phase, kernel, flops, cold))
+
+    def alone(self) -> AbstractContextManager[bool]:
+        return self._device_lock.alone()
+
+    def reserve(self, on_device: int, on_host: int) -> None:
+        needs = list(zip(self._budgets, (on_host, on_device), strict=False))
+        if all(budget.covers(size) for budget, size in needs):
+            return
+        step = self._phase, self._kernel, self._flops
+        self._release()
+        for budget, size in needs:
+            budget.take(size)
+        if self._phase is Phase.WAIT:
+            self.enter(*step)
+
+    def _release(self) -> None:
+        for budget in self._budgets:
+            budget.release()
+
+    def handle(self, command: Command) -> None:
+        self._kernel = None
+        work: Callable[[], Finding] = self._probe
+        if isinstance(command, StartDevice):
+            work = partial(self._start, command)
+        elif isinstance(command, RunTrial):
+            work = partial(self._run, command)
+        self._channel.send(CommandFinished(self._finding(work), self._driver))
+
+    def _start(self, command: StartDevice) -> Finding:
+        cache = CacheFolder(Path(command.cache))
+        os.environ.update(cache.driver_environment(), PYOPENCL_NO_CACHE="1")
+        _report_faults(command.backtrace_fd)
+
+        from kernels.runtime.device import Device
+        from kernels.runtime.platforms import list_devices
+        from suites.checking.pieces import use_threads
+
+        use_threads(command.threads)
+        devices, expected = list_devices(), command.location.facts
+        if command.location.index >= len(devices):
+            raise DriverError("the driver no longer lists the device")
+        self.device = Device(devices[command.location.index], cache)
+        if self.device.facts.model != expected.model:
+            raise DriverError(f"the driver now lists {self.device.facts.model} in the device's place")
+        self._driver = self.device.facts.driver
+        waiting = partial(self.enter, Phase.WAIT)
+        self._device_lock, self._budgets = (
+            DeviceLock(command.location, waiting),
+            [MemoryBudget("host", host_memory(), waiting)],
+        )
+        # Reading a large case back takes far longer than its launches, and the next need not wait for that.
+        self.device.after_launches = partial(self._device_lock.launching, False)
+        if expected.kind != "cpu":
+            self._budgets.append(
+                MemoryBudget(f"{expected.model}.{command.location.index}", expected.memory, waiting)
+            )
+        finding = self._probe()
+        _report_faults(command.backtrace_fd)  # The driver's compiler has put in handlers of its own.
+        return finding
+
+    def _probe(self) -> Finding:
+        from kernels.probe import probe
+
+        probe(self.device)
+        return Finding(Outcome.PASS)
+
+    def _run(self, command: RunTrial) -> Finding:
+        from suites.catalog import parse_case
+
+        self._phase = Phase.FILL
+        if command.context is not None:
+            self.context = command.context
+        try:
+            with self._device_lock.sharing():
+                return parse_case(command.trial.case, command.trial.data).run(self)
+        finally:
+            self._release()
+
+    def _finding(self, work: Callable[[], Finding]) -> Finding:
+        try:
+            return work()
+        except ClfarmError as error:
+            # After a failed launch a context may refuse all further work, as NVIDIA's does.
+            context_is_broken = isinstance(error, DriverError) and self._phase is not Phase.BUILD
+            outcome = _OUTCOMES.get(type(error), Outcome.ERROR)
+            return Finding(outcome, str(error), self._kernel, memory_fault=context_is_broken)
+        except MemoryError:
+            return Finding(Outcome.ERROR, "the host ran out of memory", self._kernel, memory_fault=True)
+        except Exception:
+            message = f"an exception in clfarm itself:\n{traceback.format_exc()}"
+            return Finding(Outcome.ERROR, message, self._kernel, memory_fault=True)
+
+
+def _report_faults(descriptor: int) -> None:
+    faulthandler.disable()
+    faulthandler.enable(descriptor)
+    faulthandler.register(DUMP_SIGNAL, descriptor)

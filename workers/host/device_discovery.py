@@ -1,0 +1,121 @@
+"""Finds this machine's devices, with each driver in a process of its own."""
+
+import os
+import socket
+import subprocess
+import time
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from kernels.devices import DeviceFacts
+from kernels.drivers import Driver, find_drivers
+from suites.model.host import host_cores
+from workers import processes
+from workers.protocol import DeviceLocation, Unit, WorkerSettings
+
+_LOADER_CACHE = "/etc/ld.so.cache"
+_MOST_FOR_A_GPU = 16  # Executors. Each holds a context, of up to half a gigabyte.
+_MOST_FOR_A_CPU = 4  # Each compiles for itself, and its large launches take all the cores.
+_TIMEOUT_SECONDS = 60.0  # Seconds. A large GPU host can take many to wake its driver.
+
+
+class DiscoveredDevices(NamedTuple):
+    locations: list[DeviceLocation]
+    problems: dict[Driver, str]  # The drivers that gave no device, and why.
+
+
+class DeviceDiscovery:
+    """Starts at once, so that the caller can do other things before asking for the result."""
+
+    def __init__(self, prefixes: Iterable[Path]) -> None:
+        self._deadline = time.monotonic() + _TIMEOUT_SECONDS
+        self._queries = {
+            driver: processes.spawn(
+                "workers.host.device_query",
+                driver.environment({**os.environ, "OPENBLAS_NUM_THREADS": "1"}),
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+            )
+            for driver in find_drivers(prefixes)
+        }
+
+    def result(self) -> DiscoveredDevices:
+        locations: dict[tuple[object, ...], DeviceLocation] = {}
+        problems = {}
+        for driver, query in self._queries.items():
+            answer = self._answer(query)
+            if isinstance(answer, str) or not answer:
+                problems[driver] = answer if isinstance(answer, str) else "it loads, but has no device"
+                continue
+            for index, facts in enumerate(answer):
+                # One driver under two paths gives the same keys. Two identical cards differ in their index.
+                key = (facts.platform_version, facts.driver, facts.name, index)
+                locations.setdefault(key, DeviceLocation(driver, index, facts))
+        return DiscoveredDevices(list(locations.values()), problems)
+
+    def _answer(self, query: "subprocess.Popen[bytes]") -> list[DeviceFacts] | str:
+        try:
+            output, errors = query.communicate(timeout=max(1.0, self._deadline - time.monotonic()))
+        except subprocess.TimeoutExpired:
+            processes.kill(query)
+            return f"it did not list its devices within {_TIMEOUT_SECONDS:.0f} s"
+        try:
+            answer: list[DeviceFacts] | str = msgspec.json.decode(output, type=list[DeviceFacts] | str)
+        except msgspec.DecodeError:
+            last_line = errors.decode(errors="replace").strip().rpartition("\n")[2]
+            return (
+                f"the process that loaded it {processes.describe_exit(query.returncode)}. {last_line}".strip()
+            )
+        return answer
+
+
+def fingerprint(prefixes: Iterable[Path]) -> list[object]:
+    """Changes when a driver is installed, replaced or removed, and loads none."""
+    marks: list[object] = []
+    for driver in find_drivers(prefixes):
+        marks.append(driver.library)
+        # The dynamic loader finds a bare name, and every installer renews its cache.
+        for path in (driver.library if "/" in driver.library else _LOADER_CACHE, driver.origin):
+            with suppress(OSError):
+                status = Path(path).stat()
+                marks.append((status.st_ino, status.st_size, status.st_mtime_ns))
+    return marks
+
+
+def host_name() -> str:
+    return socket.gethostname().partition(".")[0] or "localhost"
+
+
+def name_units(
+    locations: Iterable[DeviceLocation], worker: WorkerSettings, release: str
+) -> dict[Unit, DeviceLocation]:
+    """Pass every socket of the machine, so that a unit's id does not depend on which others are in use."""
+    seen: Counter[str] = Counter()
+    units, locations = {}, list(locations)
+    for_a_gpu = host_cores() // max(1, sum(location.facts.kind == "gpu" for location in locations))
+    executors = {"gpu": min(for_a_gpu, _MOST_FOR_A_GPU), "cpu": min(host_cores(), _MOST_FOR_A_CPU)}
+    for location in locations:
+        ordinal, facts = seen[location.facts.model], location.facts
+        seen[facts.model] += 1
+        unit = Unit(
+            worker=worker.name,
+            ordinal=ordinal,
+            facts=facts,
+            host=host_name(),
+            tags=worker.tags,
+            accepts_kernels=worker.accepts_kernels,
+            platform=worker.platform or f"{os.uname().machine}-{os.uname().sysname.lower()}",
+            backends=worker.backends or (facts.kind,),
+            build_options=worker.build_options,
+            programs=tuple((program.name, program.kind) for program in worker.programs),
+            executors=worker.executors or executors.get(facts.kind) or 1,
+            release=release,
+        )
+        units[unit] = location
+    return units

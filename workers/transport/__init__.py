@@ -1,0 +1,1 @@
+"""Moves batches, reports and heartbeats between machines, over Celery and Redis."""

@@ -1,0 +1,166 @@
+"""Who belongs to a farm, and who of them is alive."""
+
+import logging
+import os
+import socket
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from workers.protocol import MALFORMED, VERSION, Heartbeat, Unit, UnitState
+from workers.transport.server import PREFIX, Server
+
+HEARTBEAT_SECONDS = 6  # How long a sign of life counts.
+
+_UNITS = f"{PREFIX}units"
+_DRAINED = f"{PREFIX}drained"  # Why, by unit.
+_RETIRED = f"{PREFIX}retired"  # Units that still have a heartbeat.
+_PROTOCOL = f"{PREFIX}protocol"
+_RESERVED_SECONDS = 2
+_log = logging.getLogger(__name__)
+
+
+class Member(NamedTuple):
+    unit: Unit
+    heartbeat: Heartbeat
+
+
+class Roster:
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._known: dict[bytes, Unit | None] = {}
+
+    def members(self, retired: bool = False) -> list[Member]:
+        with self._server.client() as client:
+            pipeline = client.pipeline(transaction=False).hvals(_UNITS).hgetall(_DRAINED).smembers(_RETIRED)
+            records, drained, gone = pipeline.execute()
+            units = [u for u in map(self._unit, records) if u and (retired or u.id.encode() not in gone)]
+            units.sort(key=lambda unit: unit.id)
+            heartbeats = client.mget([_heartbeat_key(unit) for unit in units]) if units else []
+        return [
+            Member(unit, _unless_drained(_heartbeat(unit, heartbeat), drained.get(unit.id.encode())))
+            for unit, heartbeat in zip(units, heartbeats, strict=True)
+        ]
+
+    def _unit(self, record: bytes) -> Unit | None:
+        if record not in self._known:
+            try:
+                self._known[record] = msgspec.json.decode(record, type=Unit)
+            except MALFORMED as error:
+                _log.warning("ignored a malformed entry of the roster: %s", error)
+                self._known[record] = None
+        return self._known[record]
+
+    def send_heartbeat(self, unit: Unit, heartbeat: Heartbeat, seconds: int = HEARTBEAT_SECONDS) -> None:
+        """The unit's record goes along, so that a server that lost its data fills up again."""
+        with self._server.client() as client:
+            pipeline = client.pipeline(transaction=False).hset(_UNITS, unit.id, msgspec.json.encode(unit))
+            pipeline.set(_heartbeat_key(unit), msgspec.json.encode(heartbeat), ex=seconds).execute()
+
+    def drain(self, unit: Unit, reason: str) -> None:
+        with self._server.client() as client:
+            client.hset(_DRAINED, unit.id, reason)
+
+    def restore(self, unit: Unit) -> bool:
+        """Whether it was drained or retired."""
+        with self._server.client() as client:
+            return any(client.pipeline().hdel(_DRAINED, unit.id).srem(_RETIRED, unit.id).execute())
+
+    def retire(self, unit: Unit) -> None:
+        """An absent unit is forgotten, and may join again. A live unit stays off until it is restored."""
+        with self._server.client() as client:
+            pipeline = client.pipeline().hdel(_DRAINED, unit.id)
+            if client.exists(_heartbeat_key(unit)):
+                pipeline.sadd(_RETIRED, unit.id).execute()
+            else:
+                pipeline.hdel(_UNITS, unit.id).srem(_RETIRED, unit.id).execute()
+
+    def reserve(self, units: Iterable[Unit]) -> None:
+        """Keep sweeps off these units for a moment."""
+        with self._server.client() as client:
+            pipeline = client.pipeline(transaction=False)
+            for unit in units:
+                pipeline.set(_reservation_key(unit), 1, ex=_RESERVED_SECONDS)
+            pipeline.execute()
+
+    def reserved(self, units: Sequence[Unit]) -> set[str]:
+        with self._server.client() as client:
+            marks = client.mget([_reservation_key(unit) for unit in units]) if units else []
+        return {unit.id for unit, mark in zip(units, marks, strict=True) if mark}
+
+    def declare_protocol(self, release: str) -> None:
+        with self._server.client() as client:
+            client.set(_PROTOCOL, f"{VERSION} {release}")
+
+    def refusal(self, release: str) -> str | None:
+        """Why a worker of this release cannot join, where `clfarm serve` has declared another protocol."""
+        with self._server.client() as client:
+            protocol, _, theirs = (client.get(_PROTOCOL) or b"").decode(errors="replace").partition(" ")
+        if protocol in ("", str(VERSION)):
+            return None
+        return (
+            f"the farm runs clfarm {theirs}, which speaks protocol {protocol}, and this clfarm {release} "
+            f"speaks {VERSION}; install the farm's release here"
+        )
+
+    def take_name(self, worker: str) -> str | None:
+        """Take or keep a worker's name for this process. If another has it, says which."""
+        key, host = _name_key(worker), socket.gethostname()
+        mine = f"process {os.getpid()} on {host}"
+        with self._server.client() as client:
+            if client.set(key, mine, nx=True, ex=HEARTBEAT_SECONDS):
+                return None
+            holder: str = (client.get(key) or mine.encode()).decode()
+            if holder != mine and not (holder.endswith(f" on {host}") and _is_dead(holder.split()[1])):
+                return holder
+            client.set(key, mine, ex=HEARTBEAT_SECONDS)
+            return None
+
+    def leave(self, worker: str, units: Iterable[Unit]) -> None:
+        """The units stay on the roster, as absent."""
+        with self._server.client() as client:
+            client.delete(_name_key(worker), *map(_heartbeat_key, units))
+
+
+def _heartbeat_key(unit: Unit) -> str:
+    return f"{PREFIX}pulse:{unit.id}"
+
+
+def _reservation_key(unit: Unit) -> str:
+    return f"{PREFIX}reserved:{unit.id}"
+
+
+def _name_key(worker: str) -> str:
+    return f"{PREFIX}worker:{worker}"
+
+
+def _heartbeat(unit: Unit, record: bytes | None) -> Heartbeat:
+    if record is None:
+        return Heartbeat(UnitState.ABSENT)
+    if unit.protocol != VERSION:
+        problem = f"its clfarm {unit.release} speaks protocol {unit.protocol}, and this one speaks {VERSION}"
+        return Heartbeat(UnitState.FAULTY, problem=problem)
+    try:
+        return msgspec.json.decode(record, type=Heartbeat)
+    except MALFORMED as error:
+        return Heartbeat(UnitState.FAULTY, problem=f"its heartbeat is malformed: {error}")
+
+
+def _unless_drained(heartbeat: Heartbeat, reason: bytes | None) -> Heartbeat:
+    """It keeps its case, so that its owner can see when it has finished."""
+    if reason is None or not heartbeat.is_healthy:
+        return heartbeat
+    return msgspec.structs.replace(
+        heartbeat, state=UnitState.DRAINED, problem=reason.decode(errors="replace")
+    )
+
+
+def _is_dead(pid: str) -> bool:
+    try:
+        os.kill(int(pid), 0)
+    except ProcessLookupError:
+        return True
+    except (PermissionError, ValueError):
+        pass
+    return False
