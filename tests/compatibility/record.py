@@ -17,6 +17,8 @@ from pathlib import Path
 
 import redis
 
+from tests.support.help import commands
+
 SUITES = ("smoke", "selector", "layers", "operations", "primitives", "runtime", "training")
 CORPUS_SOURCES = (
     "benchdnn/current/*/test_*_smoke",
@@ -226,22 +228,10 @@ def serving(*options):
     time.sleep(8)  # Until the server has forgotten it.
 
 
-def flags_in(help_text):
-    spellings = re.findall(r"(?m)^  (-[\w-]+(?:, -[\w-]+)*)", help_text)
-    return [flag for flags in spellings for flag in flags.split(", ")]
-
-
-def commands(*command):
-    text, _, listing = clfarm(*command, "--help").partition("\nCommands:\n")
-    yield command, flags_in(text)
-    for name in re.findall(r"(?m)^  ([a-z]+) ", listing.partition("\n\n")[0]):
-        yield from commands(*command, name)
-
-
 def record_interface(recording):
     ids = {suite: clfarm("list", suite).split() for suite in SUITES}
     (recording.folder / "case_ids.json.xz").write_bytes(lzma.compress(json.dumps(ids).encode()))
-    lines = (f"{' '.join(('clfarm', *command))}: {' '.join(flags)}\n" for command, flags in commands())
+    lines = (f"{' '.join(('clfarm', *command))}: {' '.join(flags)}\n" for command, flags in commands(clfarm))
     (recording.folder / "commands.txt").write_text("".join(lines))
 
 

@@ -1,9 +1,14 @@
 """Reads what a release wrote, and compares it with what clfarm prints today."""
 
 import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 RELEASE = Path(__file__).parent / "76c07ad"
+RECORDING = json.loads((RELEASE / "recording.json").read_text())
+RUNS = RECORDING["runs"]
+HISTORY = (RELEASE / "history.sql").read_text("utf-8")
 
 
 def objects(text):
@@ -31,3 +36,26 @@ def fields(value, path=""):
     if not isinstance(value, dict) or path.endswith(("tunables", "sizes")):  # Their keys are data.
         return set()
     return {field for name in value for field in (f"{path}.{name}", *fields(value[name], f"{path}.{name}"))}
+
+
+def moved(text, folder, device):
+    """As if it had been recorded in that folder and on that device."""
+    then = RECORDING["device"]
+    for name in ("model", "driver"):
+        text = text.replace(f'"{name}":"{then[name]}"', f'"{name}":"{device[name]}"')
+    return text.replace(RECORDING["folder"], str(folder))
+
+
+def moved_history(folder, device):
+    """A context is left as it is, since it is known by its hash."""
+    lines = HISTORY.splitlines(keepends=True)
+    return "".join(line if 'INTO "contexts"' in line else moved(line, folder, device) for line in lines)
+
+
+def restore_history(clfarm, sql):
+    with closing(sqlite3.connect(clfarm.folder / "home/history.sqlite")) as connection:
+        connection.executescript(sql)
+
+
+def outcomes(results):
+    return [(result["case"], result["outcome"], result["verdict"]) for result in results]

@@ -1,0 +1,184 @@
+"""Runs the launches of launches.json, and checks what they store. Needs only pyopencl and numpy.
+
+Exits 1 while the fault is there, 0 when it has gone, and 2 when it cannot tell.
+"""
+
+import argparse
+import faulthandler
+import json
+import os
+import subprocess
+import sys
+import time
+import traceback
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+FORMAT = 1
+HERE = Path(__file__).resolve().parent
+# How the child process ends. 1 is the watchdog's.
+SOUND, HUNG, CANNOT_TELL, FAULTY, NO_DEVICE = 0, 1, 2, 3, 4
+WIDE_TYPES = {"f32": "f4", "f64": "f8", "s32": "i4"}
+
+
+def driver_settings(environment: Mapping[str, str]) -> dict[str, str]:
+    """The variables that steer a driver, but for the places of its caches."""
+    drivers = ("POCL_", "CUDA_", "NEO", "IGC_", "CL_CONFIG_", "RUSTICL_", "LP_", "AMD_OCL_", "OCLGRIND_")
+    return {
+        name: value for name, value in environment.items() if name.startswith(drivers) and "CACHE" not in name
+    }
+
+
+def fault_in(name: str, buffer: dict[str, Any], data: Mapping[str, Any], after: Any) -> str | None:
+    import numpy as np
+
+    window, changed = slice(buffer["start"], buffer["start"] + buffer["size"]), after != data[f"{name}.image"]
+    if buffer["role"] == "scratch":
+        changed[window] = False
+    if (places := data.get(f"{name}.places")) is not None:
+        values = data.get(f"{name}.values")
+        stored = after[window].view(WIDE_TYPES.get(buffer["type"]) or ("u1" if len(values) == 256 else "u2"))  # type: ignore[arg-type]
+        changed[window].reshape(-1, stored.itemsize)[places] = False
+        got = stored[places] if values is None else values[stored[places]]
+        expected, low, high = (data[f"{name}.{part}"] for part in ("expected", "low", "high"))
+        if (wrong := ~np.isnan(low) & ~((low <= got) & (got <= high))).any():
+            at = tuple(np.argwhere(wrong)[0].tolist())
+            numbers = f"expected {expected[at]:.9g} ({low[at]:.9g} to {high[at]:.9g}), got {got[at]:.9g}"
+            return f"{name}: {wrong.sum()} of {wrong.size} elements wrong, the first at {list(at)}: {numbers}"
+    if changed.any():
+        first = int(changed.argmax()) - buffer["start"]
+        where = f"the first at byte {first} of {buffer['size']}"
+        return f"{name}: {changed.sum()} bytes written where none may be, {where}"
+    return None
+
+
+def find_device(cl: Any, recorded: dict[str, Any], wanted: str | None) -> Any:
+    try:
+        devices = [device for platform in cl.get_platforms() for device in platform.get_devices()]
+    except cl.Error:
+        return None
+    if wanted:
+        names = [f"{one.platform.name} {one.name} {one.driver_version}".casefold() for one in devices]
+        return next(
+            (one for one, name in zip(devices, names, strict=True) if wanted.casefold() in name), None
+        )
+    alike = [one for one in devices if one.platform.name.strip() == recorded["platform"]]
+    alike.sort(
+        key=lambda one: (one.name.strip() != recorded["name"], one.driver_version != recorded["driver"])
+    )
+    return alike[0] if alike else None
+
+
+def replay(record: dict[str, Any], options: argparse.Namespace) -> int:
+    import numpy as np
+    import pyopencl as cl
+
+    if not (device := find_device(cl, record["device"], options.device)):
+        return NO_DEVICE
+    print(f"{device.name}, {device.platform.name}, driver {device.driver_version}", flush=True)
+    data, context = dict(np.load(HERE / "data.npz")), cl.Context([device])
+    queue, buffers = cl.CommandQueue(context), record["buffers"]
+
+    # One block holds every buffer, each between guard bands of its own.
+    step, offsets, before = max(4096, device.mem_base_addr_align // 8), {}, np.zeros(0, np.uint8)
+    for name, buffer in buffers.items():
+        offsets[name] = before.size + (gap := -(before.size + buffer["start"]) % step)
+        before = np.concatenate([before, np.zeros(gap, np.uint8), data[f"{name}.image"]])
+    block, after = cl.Buffer(context, cl.mem_flags.READ_WRITE, before.size), np.empty_like(before)
+    cl.enqueue_copy(queue, block, before)
+    windows = {n: block.get_sub_region(offsets[n] + b["start"], b["size"] or 1) for n, b in buffers.items()}
+    scalars = {int: np.int32, float: np.float32}
+
+    try:
+        faulthandler.dump_traceback_later(max(120.0, options.timeout), exit=True)
+        programs = [
+            cl.Program(context, (HERE / one["source"]).read_text("utf-8")).build(
+                [*one["options"], *options.extra]
+            )
+            for one in record["programs"]
+        ]
+        kernels = {
+            key: cl.Kernel(programs[key[0]], key[1])
+            for key in {(one["program"], one["entry"]) for one in record["launches"]}
+        }
+        deadline = time.monotonic() + options.seconds
+        for run in range(1, options.runs + 1):
+            faulthandler.dump_traceback_later(
+                options.timeout + 3 * (run == 1), exit=True
+            )  # It may compile first.
+            cl.enqueue_copy(queue, block, before)
+            for launch in record["launches"]:
+                kernel = kernels[launch["program"], launch["entry"]]
+                kernel.set_args(
+                    *(
+                        scalars[type(a)](a) if type(a) in scalars else windows.get(a)
+                        for a in launch["arguments"]
+                    )
+                )
+                cl.enqueue_nd_range_kernel(queue, kernel, launch["global"], launch["local"])
+            cl.enqueue_copy(queue, after, block)
+            faulthandler.cancel_dump_traceback_later()
+            for name, buffer in buffers.items():
+                if fault := fault_in(
+                    name, buffer, data, after[offsets[name] :][: data[f"{name}.image"].size]
+                ):
+                    print(f"FAULT in run {run}: {fault}")
+                    return FAULTY
+            if time.monotonic() > deadline:
+                break
+    except cl.Error as error:
+        print(f"FAULT: {error}")
+        return FAULTY
+    print(f"no fault in {run} runs")
+    return SOUND
+
+
+def supervise(record: dict[str, Any]) -> int:
+    """OpenCL runs in a child, so that a crash and a hang have an exit status like any other fault."""
+    environments = [{**driver_settings(record["environment"]), **os.environ, "PYOPENCL_NO_CACHE": "1"}]
+    if record["library"] and "OCL_ICD_VENDORS" not in os.environ:  # That driver may have no ICD file.
+        path = os.pathsep.join(
+            (os.environ.get("PATH", ""), str(Path("/", record["library"]).parent.parent / "bin"))
+        )
+        environments.insert(0, {**environments[0], "OCL_ICD_VENDORS": record["library"], "PATH": path})
+    for environment in environments:
+        status = subprocess.call([sys.executable, __file__, "--child", *sys.argv[1:]], env=environment)
+        if status != NO_DEVICE:
+            break
+    if status == NO_DEVICE:
+        print("there is no such device; --device names another", file=sys.stderr)
+    elif status == HUNG:
+        print("FAULT: it hangs")
+    elif status < 0:
+        print(f"FAULT: it crashes with signal {-status}")
+    return 0 if status == SOUND else 2 if status in (CANNOT_TELL, NO_DEVICE) else 1
+
+
+def main() -> int:
+    record = json.loads((HERE / "launches.json").read_text("utf-8"))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", help="a part of its name, its platform's or its driver's version")
+    parser.add_argument("--runs", type=int, default=500, help="stop after so many runs without a fault")
+    parser.add_argument("--seconds", type=float, default=120, help="or after so long")
+    parser.add_argument(
+        "--timeout", type=float, default=record.get("timeout", 60), help="seconds that make a hang"
+    )
+    parser.add_argument(
+        "--option", dest="extra", action="append", default=[], help="as in --option=-cl-opt-disable"
+    )
+    parser.add_argument("--child", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.runs < 1 or options.timeout <= 0:
+        parser.error("--runs and --timeout must be above 0")
+    return replay(record, options) if options.child else supervise(record)
+
+
+if __name__ == "__main__":
+    try:
+        ending = main()
+    except Exception:  # Python would exit 1, which here means that the fault is there.
+        traceback.print_exc()
+        ending = CANNOT_TELL
+    sys.stdout.flush()
+    os._exit(ending)  # A driver may hang or crash as it unloads.
