@@ -4,14 +4,22 @@ BIN := .venv/bin
 # Container images often set it, and each of a test's many processes would then compile clfarm anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench setup lock
+.PHONY: demo test coverage lint bench setup pytorch lock
 
 demo: setup
 	$(BIN)/clfarm run smoke
 
 # A third process fills the time that tests spend waiting for leases and deadlines.
+PYTEST := pytest --numprocesses=3 --dist=worksteal --quiet $(TESTS)
 test: setup .venv/googletest.tried
-	$(BIN)/pytest --numprocesses=3 --dist=worksteal --quiet
+	$(BIN)/$(PYTEST)
+
+# The tests, and then a table of the files with lines that no test ran.
+coverage: setup .venv/googletest.tried
+	rm -rf .coverage && mkdir .coverage
+	$(BIN)/coverage run -m $(PYTEST)
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage report
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -47,6 +55,12 @@ setup: .venv/installed
 # Fetches googletest into .venv, unless the system has it. Without it, the tests that need it are skipped.
 .venv/googletest.tried: .venv/installed
 	-$(BIN)/python tests/support/googletest.py && touch $@
+
+# The comparisons with PyTorch are skipped where it cannot be imported, so this fails if it cannot.
+# Its CPU build is enough. pip takes that where it can find one, and else a CUDA build of several GB.
+pytorch: .venv/installed
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements.lock torch==2.13.0
+	$(BIN)/python -c 'import torch'
 
 # Needs uv.
 lock:
