@@ -15,21 +15,20 @@ _UNREGISTERED = (
     "/usr/lib/oclgrind/liboclgrind-rt-icd.so",
 )
 _VENDORS = Path("etc/OpenCL/vendors")
-_SYSTEM_PREFIXES = (Path("/"), Path("/usr/local"), Path("/opt/homebrew"), Path("/home/linuxbrew/.linuxbrew"))
+_SYSTEM_PREFIXES = (Path("/"), Path("/usr/local"), Path("/home/linuxbrew/.linuxbrew"))
 _LIBRARY_FOLDERS = ("/usr/lib", "/usr/lib64", "/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu")
 
 
 class Driver(Struct, frozen=True):
     """One driver. A process loads only one, so a broken driver cannot take the others with it."""
 
-    library: str  # Empty for the system's own OpenCL, where there is no ICD loader (macOS).
+    library: str
     origin: str  # How we came to know of it.
 
     def environment(self, base: Mapping[str, str]) -> dict[str, str]:
         """`base`, changed so that the ICD loader finds this driver alone."""
         environment = {name: value for name, value in base.items() if name != "OCL_ICD_FILENAMES"}
-        if self.library:
-            environment["OCL_ICD_VENDORS"] = self.library
+        environment["OCL_ICD_VENDORS"] = self.library
         if Path(self.library).is_absolute() and (tools := Path(self.library).parents[1] / "bin").is_dir():
             # A PoCL in a prefix of its own runs helpers from there.
             environment["PATH"] = os.pathsep.join((environment.get("PATH", os.defpath), str(tools)))
@@ -49,8 +48,6 @@ def find_drivers(prefixes: Iterable[Path] = ()) -> list[Driver]:
         for prefix in (*_SYSTEM_PREFIXES, Path(sys.prefix), *prefixes):
             found += _registered(sorted((prefix / _VENDORS).glob("*.icd")), prefix)
         found += (Driver(library, "no ICD file") for library in _UNREGISTERED if _is_installed(library))
-        if sys.platform == "darwin":
-            found.append(Driver("", "the system"))
     unique: dict[str, Driver] = {}
     for driver in found:
         unique.setdefault(os.path.realpath(driver.library), driver)

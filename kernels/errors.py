@@ -1,5 +1,10 @@
 """The exception tree of all four packages. Each message is written for the user."""
 
+import difflib
+from collections.abc import Collection
+
+_MOST_LISTED = 40
+
 
 class ClfarmError(Exception):
     """A fault that we can explain, and that is therefore shown without a traceback."""
@@ -35,3 +40,12 @@ class CheckerError(ClfarmError):
 
 class ManifestError(InputError):
     """A formula of a pack's manifest fails for one problem's sizes."""
+
+
+def unknown(kind: str, name: str, known: Collection[str]) -> str:
+    """The message for a name that is not among those known."""
+    by_case = [other for other in known if other.casefold() == name.casefold()]
+    if close := by_case or difflib.get_close_matches(name, known, 1):
+        return f"unknown {kind} '{name}'; did you mean {close[0]}?"
+    more = f" and {len(known) - _MOST_LISTED} more" if len(known) > _MOST_LISTED else ""
+    return f"unknown {kind} '{name}'; there are {', '.join(list(known)[:_MOST_LISTED])}{more}"

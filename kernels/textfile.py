@@ -1,19 +1,20 @@
 """Reads a text file as people save them."""
 
-import json
 from pathlib import Path
 
 from kernels.errors import InputError
 
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "iso-8859-1"]
+
 
 def read_text(path: Path) -> str:
-    """UTF-8, UTF-16 or UTF-32, with or without a byte-order mark; else Latin-1. Lines end in a newline."""
+    """Its lines end in a plain newline."""
+    import chardet
+
     try:
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
-    try:
-        text = content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError:
-        text = content.decode("latin-1")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    # Bytes that are no text are read all the same, so that their reader can name the line.
+    encoding = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
+    return content.decode(encoding or "iso-8859-1", "replace").replace("\r\n", "\n").replace("\r", "\n")

@@ -39,7 +39,7 @@ _ID_PARSERS: dict[str, Callable[[str, bytes | None], Case]] = {
     "runtime": lambda case_id, _: runtime.parse_id(case_id),
     "training": lambda case_id, _: training.parse_id(case_id),
     "nnapi": nnapi.parse_id,
-    "tuning": tuning.parse_id,
+    "tuning": lambda _, data: tuning.parse(data, parse_case),
 }
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from farm.model.request import Spread
 from farm.model.targets import targets_of
-from kernels.descriptors.tensor import Operation
+from kernels.descriptors.operation import Operation
 from kernels.planning.kernel import Tunables
 from kernels.planning.plan import Launch
 from kernels.selection.selector import Candidate, rank
@@ -40,9 +40,7 @@ def explain(operation: Operation, units: Sequence[Unit], context: Context) -> It
     kernels, forced = context.kernels(), context.forced(context.kernel)
 
     def pick_of(candidates: Sequence[Candidate]) -> Candidate | None:
-        return next(
-            (c for c in candidates if c.is_eligible and context.kernel in (None, c.kernel.name)), None
-        )
+        return next((c for c in candidates if c.is_eligible and context.allows(c.kernel)), None)
 
     for target in targets_of(units, Spread.MODEL):
         unit = next(filter(target.takes, units))

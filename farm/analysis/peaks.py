@@ -4,7 +4,8 @@ from collections import defaultdict
 from typing import TYPE_CHECKING, NamedTuple
 
 from farm.model.records import Result, Run
-from suites.builtin.runtime.case import SPEEDS, Speed, SpeedCase
+from suites.builtin.runtime.case import SPEEDS, SpeedCase
+from suites.builtin.runtime.speed import Speed
 from suites.model.case import Timing, without_ordinal
 from suites.model.context import Mode
 from workers.protocol import Unit

@@ -7,9 +7,8 @@ from msgspec.structs import replace
 
 from farm.config.expectations import read_expectations
 from farm.model.request import Request
-from kernels.errors import InputError
+from kernels.errors import InputError, unknown
 from kernels.packs.folder import read_pack
-from kernels.packs.formula import unknown
 from kernels.packs.manifest import split_options
 from kernels.selection.tunings import Variant
 from suites.model.context import Context, Mode
@@ -27,9 +26,10 @@ def read_context(
         raise InputError(f"--build-options '{build_options}': {error}") from None
     unique = {Path(folder).resolve(): Path(folder) for folder in folders}
     context = Context(packs=tuple(map(read_pack, unique.values())), build_options=options, mode=mode)
-    kernels = (
-        {known.name: known for known in context.kernels()} if context.packs or kernel is not None else {}
-    )
+    known = context.kernels() if context.packs or kernel is not None else ()
+    kernels = {name: each for each in known for name in each.former_names} | {
+        each.name: each for each in known
+    }
     if kernel is None:
         return context
     try:

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from kernels.errors import InputError
-from kernels.packs.formula import unknown
+from kernels.errors import InputError, unknown
 from kernels.textfile import read_text
 
 FORMAT = 1

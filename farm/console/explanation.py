@@ -14,8 +14,8 @@ def explanation_lines(
 ) -> Iterator[Text]:
     operation = explanations[0].operation
     yield text(case_id, "bold")
-    yield text(f"{operation.name}, with the features: {', '.join(sorted(operation.features())) or 'none'}")
-    tensors = operation.tensors().items()
+    yield text(f"{operation.name}, with the features: {', '.join(sorted(operation.features)) or 'none'}")
+    tensors = operation.tensors.items()
     yield text(", ".join(f"{name} {t.dtype}[{'x'.join(map(str, t.shape))}]" for name, t in tensors), QUIET)
     for explanation in explanations:
         yield from (Text(), text(f"{explanation.device}, driver {explanation.unit.facts.driver}", "bold"))

@@ -10,7 +10,8 @@ from farm.console import cells
 from farm.console.cells import DOUBTFUL, GOOD, QUIET, TableCell, columns, text
 from farm.model.records import Result
 from farm.model.scoreboard import Scoreboard
-from suites.builtin.runtime.case import Speed, SpeedCase
+from suites.builtin.runtime.case import SpeedCase
+from suites.builtin.runtime.speed import Speed
 from suites.model.case import Timing
 
 _ROWS_ALIGNED = 200  # Results to a table, so that a long run is never held whole.

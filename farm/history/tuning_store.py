@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from farm import folders
+from farm.history.tuning_migration import from_format_1
 from kernels.errors import FarmError
 from kernels.selection.tunings import Tuning
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from workers.protocol import Unit
     from workers.transport.server import Server
 
-FORMAT = 1
+FORMAT = 2
 
 
 class _Version(Struct):
@@ -33,9 +34,10 @@ def _encoded(tuning: Tuning) -> bytes:
 
 def _decoded(record: bytes) -> Tuning:
     """Raises ValueError with the reason."""
-    if (found := msgspec.json.decode(record, type=_Version).format) != FORMAT:
-        raise ValueError(f"it has format {found}, and this clfarm reads format {FORMAT}")
-    return msgspec.json.decode(record, type=Tuning)
+    if (found := msgspec.json.decode(record, type=_Version).format) not in (1, FORMAT):
+        raise ValueError(f"it has format {found}, and this clfarm reads formats 1 and {FORMAT}")
+    tuning = msgspec.json.decode(record, type=Tuning)
+    return from_format_1(tuning) if found == 1 else tuning
 
 
 class TuningStore(ABC):
@@ -119,10 +121,14 @@ class ServerStore(TuningStore):
         return [(f"{self._name} {field!r:.120}", record) for field, record in records.items()]
 
     def change(self, add: Sequence[Tuning] = (), remove: Sequence[Tuning] = ()) -> None:
+        gone = {tuning.key for tuning in (*add, *remove)}
         with self._server.client() as client:
             pipeline = client.pipeline()
-            for tuning in remove:
-                pipeline.hdel(self._name, " ".join(tuning.key))
+            for field, record in client.hgetall(
+                self._name
+            ).items():  # One of format 1 has its old key as its field.
+                if _key_of(record) in gone:
+                    pipeline.hdel(self._name, field)
             for tuning in add:
                 pipeline.hset(self._name, " ".join(tuning.key), _encoded(tuning))
             pipeline.execute()

@@ -16,7 +16,7 @@ def estimate(case_id: str) -> float:
     try:
         case = parse_case(case_id)
         return sum(
-            _SECONDS_FOR_A_BYTE * sum(tensor.nbytes for tensor in operation.tensors().values())
+            _SECONDS_FOR_A_BYTE * sum(tensor.nbytes for tensor in operation.tensors.values())
             + _SECONDS_FOR_A_FLOP * operation.flops
             for operation in (case.operations() if isinstance(case, Lowered) else ())
         )

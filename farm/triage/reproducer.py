@@ -12,7 +12,8 @@ from farm.printable import printable
 from farm.runs.scratch import CaseRunner
 from farm.triage.failing_case import FailingCase
 from kernels.errors import FarmError, InputError
-from suites.debug.case import Kind, execution_of, inquiry_id
+from suites.debug.case import Kind, inquiry_id
+from suites.debug.numbering import execution_of
 from suites.model.case import Outcome, Phase
 from workers.protocol import FAILURES
 

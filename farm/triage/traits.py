@@ -29,7 +29,7 @@ def traits_of(case_id: str) -> Traits:
         case = parse_case(bare)
         sizes = case.sizes() if isinstance(case, Sized) else {}
         for operation in case.operations() if isinstance(case, Lowered) else []:
-            words |= operation.features() | {tensor.dtype for tensor in operation.tensors().values()}
+            words |= operation.features | {tensor.dtype for tensor in operation.tensors.values()}
     return Traits(frozenset(words), sizes)
 
 

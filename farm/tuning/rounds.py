@@ -17,13 +17,13 @@ from farm.printable import counted
 from farm.runs import lifecycle
 from farm.scheduler.workload import FixedCases, Workload
 from farm.tuning.search import Search, TuningCandidate
-from kernels.descriptors.tensor import Operation
+from kernels.descriptors.operation import Operation
 from kernels.errors import FarmError, Invalid, Unimplemented
 from kernels.selection.tunings import problem_of
 from suites.catalog import parse_case, with_ordinal
 from suites.model.case import Lowered, without_ordinal
 from suites.model.context import Context
-from suites.tuning.case import Heat
+from suites.tuning.request import Measurement
 from workers.protocol import FAILURES, Unit
 from workers.transport.address import Address
 
@@ -125,11 +125,13 @@ class TuningRounds:
             operations = lowered.operations() if isinstance(lowered, Lowered) else []
         except (Invalid, Unimplemented) as error:
             return f"it is {type(error).__name__.lower()}: {error}"
-        tunable = {kernel.operation for kernel in self._context.kernels() if kernel.tuner}
+        tunable = {
+            kernel.operation for kernel in self._context.kernels() if kernel.space or kernel.is_reserved
+        }
         choices = [_TunedOperation(case, *pair) for pair in enumerate(operations)]
         if not choices:
             return "it gives the selector no operation"
-        return max(choices, key=lambda tuned: (tuned.operation.name in tunable, tuned.operation.flops))
+        return max(choices, key=lambda tuned: (type(tuned.operation) in tunable, tuned.operation.flops))
 
     def _result_of(self, case: PlannedCase, tuned: _TunedOperation | str, target: Target) -> TuningResult:
         unit = self._units_of[target][0]
@@ -179,7 +181,9 @@ class TuningRounds:
         cases = []
         for candidates in measurements:
             entrants = tuple(candidate.entrant for candidate in candidates)
-            measurement = Heat(without_ordinal(case.id), case.data, number, entrants, search.hopeless_us)
+            measurement = Measurement(
+                without_ordinal(case.id), case.data, number, entrants, search.hopeless_us
+            )
             seen[measurement.id] += 1
             cases.append(
                 PlannedCase(

@@ -4,17 +4,18 @@ import itertools
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from kernels.descriptors.tensor import Operation
+from kernels.descriptors.operation import Operation
 from kernels.devices import DeviceFacts
 from kernels.errors import ManifestError
-from kernels.planning.kernel import Kernel, Tunables
+from kernels.planning.kernel import Kernel
 from kernels.selection.library import built_in
 from kernels.selection.selector import Candidate, held_back, rank, support, takes
 from kernels.selection.tunings import Tuning, Variant, problem_of
 from suites.model.case import Finding, Outcome
 from suites.model.context import Context
-from suites.tuning.case import Entrant
+from suites.tuning.request import Contender
 from workers.protocol import FAILURES
 
 _FINALISTS = 3
@@ -25,7 +26,7 @@ _HUNG_FACTOR, _LEAST_SECONDS = 30, 5.0  # A lap counts as hung after so many of 
 
 @dataclass(slots=True, eq=False)
 class TuningCandidate:
-    entrant: Entrant
+    entrant: Contender
     is_built_in: bool
     outcome: Outcome | None = None  # None until it has run.
     message: str = ""
@@ -46,20 +47,20 @@ class Search:
         self.notes: dict[str, None] = {}
         forced = context.forced(context.kernel)
         for kernel in context.kernels():
-            if context.kernel in (None, kernel.name):
+            if context.allows(kernel):
                 self.candidates += itertools.islice(_candidates_of(kernel, operation, device, forced), most)
         self.refusal = (
             "" if self.candidates else str(support(operation, device, context.kernels(), forced).refusal)
         )
-        own = [kernel for kernel in built_in() if kernel.name == context.kernel]
+        own = [kernel for kernel in built_in() if context.kernel and kernel.answers_to(context.kernel)]
         self.untuned = self._entered(operation, context.kernels(), forced)
         self._baseline = self._entered(operation, own or built_in(), forced if own else None)
 
     def _entered(
-        self, operation: Operation, kernels: Sequence[Kernel], forced: Variant | None
+        self, operation: Operation, kernels: Sequence[Kernel[Any]], forced: Variant | None
     ) -> TuningCandidate | None:
         """The untuned pick among `kernels`."""
-        kernels = [kernel for kernel in kernels if not forced or kernel.name == forced.kernel]
+        kernels = [kernel for kernel in kernels if not forced or kernel.answers_to(forced.kernel)]
         try:
             pick = next(
                 (ranked for ranked in rank(operation, self.device, kernels, forced) if ranked.is_eligible),
@@ -169,16 +170,16 @@ class Search:
 
 
 def _candidate_of(candidate: Candidate) -> TuningCandidate:
-    return TuningCandidate(Entrant(candidate.variant, candidate.source), not candidate.kernel.origin)
+    return TuningCandidate(Contender(candidate.variant, candidate.source), not candidate.kernel.origin)
 
 
 def _candidates_of(
-    kernel: Kernel, operation: Operation, device: DeviceFacts, forced: Variant | None
+    kernel: Kernel[Any], operation: Operation, device: DeviceFacts, forced: Variant | None
 ) -> Iterator[TuningCandidate]:
     """Its default first. A pack's other settings are shuffled, so that any number are a sample."""
     if not takes(kernel, operation):
         return
-    settings: list[Tunables] = list(kernel.tuner.settings(operation, device)) if kernel.tuner else []
+    settings = list(kernel.settings(operation, device))
     if kernel.origin:
         random.Random(0).shuffle(settings)
     is_called = forced or settings or not held_back(kernel, operation, device)
@@ -189,9 +190,9 @@ def _candidates_of(
             ranked = Candidate(kernel, operation, device, wanted)
             candidate = _candidate_of(ranked) if ranked.is_eligible else None
         except ManifestError as error:
-            whole = {**(kernel.tuner.default(operation, device) if kernel.tuner else {}), **wanted}
+            whole = {**kernel.default_tunables(operation, device), **wanted}
             candidate = TuningCandidate(
-                Entrant(Variant(kernel.name, whole), ""), False, Outcome.ERROR, str(error)
+                Contender(Variant(kernel.name, whole), ""), False, Outcome.ERROR, str(error)
             )
         if candidate and str(candidate.variant) not in seen:
             seen.add(str(candidate.variant))

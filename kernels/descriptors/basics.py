@@ -1,46 +1,59 @@
 """What any runtime for networks must get right, and the two loops that show what a device can do."""
 
-from typing import ClassVar
+from collections.abc import Iterable, Mapping
+from typing import ClassVar, Self
 
-from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import asdict
 
+from kernels.descriptors.operation import Operand, Operation, Size, operands_of, require
+from kernels.descriptors.schema import Schema, TensorSpec
 from kernels.descriptors.tensor import DataType, Role, Tensor
-from kernels.errors import Invalid
 
 _F32 = DataType.F32
+_STREAM_TENSORS = {"src dst": TensorSpec("[rows, 65536]")}
 
 
-class _Basic(Struct, frozen=True):
+class _Basic(Operation, frozen=True):
     """Every field is a size."""
 
-    def validate(self) -> None:
-        if min(astuple(self)) < 1:
-            raise Invalid("every size must be at least 1")
+    @classmethod
+    def from_sizes(cls, dtype: DataType, sizes: Mapping[str, int]) -> Self:
+        require(dtype is _F32, f"{cls.name} is defined only on f32")
+        return cls(**{name: sizes[name] for name in cls.__struct_fields__})
 
-    def features(self) -> frozenset[str]:
-        return frozenset()
+    def validate(self) -> None:
+        require(min(asdict(self).values()) >= 1, "every size must be at least 1")
+
+    def sizes(self) -> dict[str, Size]:
+        return asdict(self)
 
 
 class Zero(_Basic, frozen=True):
-    """Row i of `values` gets `first` + i zeros, between two margins that keep their numbers."""
+    """Row i of `values` gets `first` + i zeros, after a margin of 17 elements. The rest keeps its numbers."""
 
     name: ClassVar[str] = "zero"
-    flops: ClassVar[int] = 0
+    schema: ClassVar[Schema] = Schema(
+        tensors={"values": TensorSpec("A row for each run of zeros.", ("row",))},
+        sizes={"first": "The zeros of the first row.", "rows": "The number of rows."},
+    )
     margin: ClassVar[int] = 17
 
     first: int
     rows: int
 
-    def tensors(self) -> dict[str, Tensor]:
+    def operands(self) -> Iterable[Operand | None]:
         pitch = (self.first + self.rows + 2 * self.margin) | 1  # Odd, so that rows start at every alignment.
-        return {"values": Tensor.of(Role.ACCUMULATOR, _F32, row=self.rows, element=pitch)}
+        return operands_of({"values": Tensor.of(Role.ACCUMULATOR, _F32, row=self.rows, element=pitch)})
 
 
 class MeanSquaredError(_Basic, frozen=True):
     """The mean of ((desired - actual) / 2)^2 is put in the middle one of three slots, `repeats` times."""
 
     name: ClassVar[str] = "mean_squared_error"
+    schema: ClassVar[Schema] = Schema(
+        tensors={"desired actual": TensorSpec("[entries, width]"), "slots": TensorSpec("[3]")},
+        sizes={"entries width": "As in the shapes.", "repeats": "How often the built-in kernel is launched."},
+    )
     slot: ClassVar[int] = 1
 
     entries: int
@@ -51,9 +64,11 @@ class MeanSquaredError(_Basic, frozen=True):
     def flops(self) -> int:
         return 4 * self.entries * self.width * self.repeats
 
-    def tensors(self) -> dict[str, Tensor]:
+    def operands(self) -> Iterable[Operand | None]:
         values = Tensor.of(Role.INPUT, _F32, entry=self.entries, element=self.width)
-        return {"desired": values, "actual": values, "slots": Tensor.of(Role.ACCUMULATOR, _F32, slot=3)}
+        return operands_of(
+            {"desired": values, "actual": values, "slots": Tensor.of(Role.ACCUMULATOR, _F32, slot=3)}
+        )
 
 
 class _Stream(_Basic, frozen=True):
@@ -61,25 +76,38 @@ class _Stream(_Basic, frozen=True):
 
     rows: int
 
-    def tensors(self) -> dict[str, Tensor]:
-        return {
-            name: Tensor.of(role, _F32, row=self.rows, element=self.width)
-            for name, role in (("src", Role.INPUT), ("dst", Role.OUTPUT))
-        }
+    def operands(self) -> Iterable[Operand | None]:
+        roles = {"src": Role.INPUT, "dst": Role.OUTPUT}
+        return [
+            Operand(name, Tensor.of(role, _F32, row=self.rows, element=self.width))
+            for name, role in roles.items()
+        ]
 
 
 class Copy(_Stream, frozen=True):
+    """dst = src. It measures the memory's speed."""
+
     name: ClassVar[str] = "copy"
-    flops: ClassVar[int] = 0
+    schema: ClassVar[Schema] = Schema(tensors=_STREAM_TENSORS, sizes={"rows": "The number of rows."})
 
 
 class Arithmetic(_Stream, frozen=True):
-    """x = 2 x + 1 and then x = x / 2 + 1 / 2, `rounds` times. A whole number gains exactly `rounds`."""
+    """x = 2 x + 1 and then x = x / 2 + 1 / 2, `rounds` times. It measures the speed of multiply-adds.
+
+    A whole number gains exactly `rounds`.
+    """
 
     name: ClassVar[str] = "arithmetic"
+    schema: ClassVar[Schema] = Schema(
+        tensors=_STREAM_TENSORS,
+        sizes={"rows": "The number of rows.", "rounds": "How often both steps are made."},
+    )
 
     rounds: int
 
     @property
     def flops(self) -> int:
         return 4 * self.rows * self.width * self.rounds
+
+
+OPERATIONS = (Zero, MeanSquaredError, Copy, Arithmetic)

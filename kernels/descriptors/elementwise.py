@@ -1,111 +1,166 @@
-"""Functions of up to three operands that broadcast as in numpy."""
+"""Operations in which an element of the result comes from one element of each source."""
 
-import itertools
-from enum import StrEnum, auto
+from collections.abc import Iterable, Sequence
 from typing import ClassVar
 
-from kernels.descriptors.coded import BOOL, S32, UNLIMITED, Codec, Coded, CodedOperation, require
+from kernels.descriptors.fused import FUSED, INT32, FusedOperation
+from kernels.descriptors.operation import Operand, Operation, Size, require, require_broadcast
+from kernels.descriptors.post_ops import Function, Operator, Unary
+from kernels.descriptors.schema import EMPTY, Schema, TensorSpec, numbered, quantized
+from kernels.descriptors.tensor import DataType
+
+NAMED_SOURCES = 8  # A manifest has names for so many sources of a sum or a concatenation.
 
 
-class Function(StrEnum):
-    """map.cl numbers the members in this order. Those ahead of FLOOR are exact on plain s32."""
+class Eltwise(FusedOperation, frozen=True, kw_only=True):
+    """dst = function(src), for each element."""
 
-    COPY = auto()
-    NEGATE = auto()
-    ABS = auto()
-    NOT = auto()
-    ADD = auto()
-    SUBTRACT = auto()
-    MULTIPLY = auto()
-    DIVIDE = auto()  # On s32 it rounds down, and gives 0 for a divisor of 0.
-    SQUARED_DIFFERENCE = auto()
-    MINIMUM = auto()
-    MAXIMUM = auto()
-    EQUAL = auto()
-    NOT_EQUAL = auto()
-    LESS = auto()
-    LESS_EQUAL = auto()
-    AND = auto()
-    OR = auto()
-    SELECT = auto()  # The second operand where the first is true, else the third.
-    FLOOR = auto()
-    TRUNCATE = auto()
-    ROUND = auto()  # Ties go to even.
-    ROUND_AWAY = auto()
-    EXP = auto()
-    LOG = auto()
-    SQRT = auto()
-    RSQRT = auto()
-    SIN = auto()
-    COS = auto()
-    TANH = auto()
-    LOGISTIC = auto()
-    HARD_SWISH = auto()
-    POWER = auto()
-    PRELU = auto()  # The second operand is the slope below zero.
-    ELU = auto()  # The second operand is alpha.
+    name: ClassVar[str] = "eltwise"
+    schema: ClassVar[Schema] = Schema(
+        tensors={"src diff_src diff_dst dst": TensorSpec("All have one shape.")},
+        sizes={
+            "algorithm": "The function's feature, as a string.",
+            "alpha beta": "The function's parameters.",
+        },
+        features={
+            " ".join(Function): "That function.",
+            "backward": "From src and diff_dst, it computes diff_src.",
+            "backward-from-dst": "It is given dst in place of src.",
+        },
+        shared=(INT32, quantized("src", "dst"), FUSED),
+    )
+
+    step: Unary
+    data: Operand
+    diff_dst: Operand | None = None
+    from_dst: bool = False  # Whether the gradient's `data` is the function's value, and not its argument.
+    int32: bool = False
+
+    def own_operands(self) -> tuple[Operand | None, ...]:
+        return self.data, self.diff_dst
+
+    def sizes(self) -> dict[str, Size]:
+        return {"algorithm": self.step.kind, "alpha": float(self.step.alpha), "beta": float(self.step.beta)}
+
+    def feature_flags(self) -> dict[str, object]:
+        backward = {"backward": self.diff_dst, "backward-from-dst": self.from_dst}
+        return {**super().feature_flags(), self.step.kind: True, "int32": self.int32, **backward}
 
 
-_ORDER = list(Function)
-_WHOLE = frozenset(_ORDER[: _ORDER.index(Function.FLOOR)])
-_BINARY = frozenset((*_ORDER[_ORDER.index(Function.ADD) : _ORDER.index(Function.SELECT)], *_ORDER[-3:]))
+class Binary(FusedOperation, frozen=True, kw_only=True):
+    """dst = src (operator) src1, for each element."""
+
+    name: ClassVar[str] = "binary"
+    schema: ClassVar[Schema] = Schema(
+        tensors={
+            "src src1": TensorSpec("They have the rank of dst.", is_broadcast=True),
+            "src2": TensorSpec("Where select takes src.", dtype=DataType.S8, is_broadcast=True),
+            "dst": TensorSpec("Any shape."),
+        },
+        sizes={"algorithm": "The operator's feature, as a string."},
+        features={
+            " ".join(Operator): "That operator.",
+            "broadcast": "A source has a size of 1 where dst has not. Use its layout table.",
+        },
+        shared=(INT32, quantized("src", "src1", "src2", "dst"), FUSED),
+    )
+
+    operator: Operator
+    first: Operand
+    second: Operand
+    condition: Operand | None = None
+    int32: bool = False
+
+    def own_operands(self) -> tuple[Operand | None, ...]:
+        return self.first, self.second, self.condition
+
+    def validate(self) -> None:
+        super().validate()
+        for source in filter(None, self.own_operands()):
+            require_broadcast(source, self.result)
+
+    def sizes(self) -> dict[str, Size]:
+        return {"algorithm": self.operator.value}
+
+    def feature_flags(self) -> dict[str, object]:
+        is_broadcast = any(source and source.shape != self.result.shape for source in self.own_operands())
+        return super().feature_flags() | {self.operator: True, "broadcast": is_broadcast, "int32": self.int32}
 
 
-def operands_of(function: Function) -> int:
-    return 3 if function is Function.SELECT else 1 + (function in _BINARY)
+class Reorder(FusedOperation, frozen=True, kw_only=True):
+    """Copies src into the type and the layout of dst."""
+
+    name: ClassVar[str] = "reorder"
+    schema: ClassVar[Schema] = Schema(
+        tensors={
+            "s8s8_comp zp_comp": TensorSpec(
+                "-128 and -1 times the sums of dst along the axes where their size is 1.",
+                (),
+                DataType.S32,
+                True,
+            ),
+            "src dst": TensorSpec("Both have one shape."),
+        },
+        features={"compensation": "It computes s8s8_comp or zp_comp too."},
+        shared=(INT32, quantized("src", "dst"), FUSED),
+    )
+
+    src: Operand
+    compensations: tuple[tuple[Operand, int], ...] = ()  # Each with the factor of its sums.
+    int32: bool = False
+
+    def own_operands(self) -> tuple[Operand | None, ...]:
+        return self.src, *(output for output, _ in self.compensations)
+
+    def feature_flags(self) -> dict[str, object]:
+        return super().feature_flags() | {"compensation": self.compensations, "int32": self.int32}
 
 
-class Map(CodedOperation, frozen=True):
-    name: ClassVar[str] = "elementwise"
+class WeightedSum(FusedOperation, frozen=True, kw_only=True):
+    """dst = weight0 * src0 + weight1 * src1 + ..., for each element."""
 
-    function: Function
-    operands: tuple[Coded, ...]
-    codec: Codec
-    limits: tuple[float, float] = UNLIMITED  # Of the real result.
+    name: ClassVar[str] = "sum"
+    schema: ClassVar[Schema] = Schema(
+        tensors={f"{numbered('src{}', NAMED_SOURCES)} dst": TensorSpec("All have one shape.")},
+        sizes={
+            "sources": "How many there are.",
+            numbered("weight{}", NAMED_SOURCES): "That of a source, and 0 where there is none.",
+        },
+        shared=(FUSED,),
+    )
 
-    @property
-    def is_whole(self) -> bool:
-        """Whether it works on the integers themselves, which f32 could not hold."""
-        return (
-            self.function in _WHOLE
-            and all(one.codec in (S32, BOOL) for one in self.operands)
-            and self.codec in (S32, BOOL)
-        )
+    sources: tuple[Operand, ...]
+    weights: tuple[float, ...]
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        axes = itertools.zip_longest(*(reversed(one.shape) for one in self.operands), fillvalue=1)
-        return tuple(reversed([next((size for size in sizes if size != 1), 1) for sizes in axes]))
+    def own_operands(self) -> tuple[Operand | None, ...]:
+        return self.sources
 
-    def check(self) -> None:
-        count = operands_of(self.function)
-        require(len(self.operands) == count, f"{self.function} takes {count} operands")
-        shape = self.shape
-        for operand in self.operands:
-            fits = all(
-                size in (1, full) for size, full in zip(operand.shape[::-1], shape[::-1], strict=False)
-            )
-            require(
-                fits,
-                f"the shapes {' and '.join(str(list(one.shape)) for one in self.operands)} do not broadcast",
-            )
+    def sizes(self) -> dict[str, Size]:
+        weights = (*self.weights, *[0.0] * NAMED_SOURCES)[:NAMED_SOURCES]
+        return {"sources": len(self.sources), **{f"weight{n}": float(w) for n, w in enumerate(weights)}}
 
-    def sources(self) -> dict[str, Coded]:
-        return dict(zip("abc", self.operands, strict=False))
-
-    def targets(self) -> dict[str, Coded]:
-        return {"dst": Coded(self.codec, self.shape)}
+    def attributes(self) -> Sequence[object]:
+        return *super().attributes(), *self.weights[NAMED_SOURCES:]
 
 
-class Count(CodedOperation, frozen=True):
-    """0, 1, 2 and so on."""
+class Count(Operation, frozen=True):
+    """dst = 0, 1, 2 and so on."""
 
     name: ClassVar[str] = "count"
+    schema: ClassVar[Schema] = Schema(
+        tensors={"dst": TensorSpec("[length]")}, sizes={"length": "The number of elements."}, shared=(EMPTY,)
+    )
 
     length: int
 
-    def sources(self) -> dict[str, Coded]:
-        return {}
+    def operands(self) -> Iterable[Operand | None]:
+        return (Operand.output("dst", DataType.S32, self.length),)
 
-    def targets(self) -> dict[str, Coded]:
-        return {"dst": Coded(S32, (self.length,))}
+    def validate(self) -> None:
+        require(self.length >= 0, f"the length is {self.length}")
+
+    def sizes(self) -> dict[str, Size]:
+        return {"length": self.length}
+
+
+OPERATIONS = (Eltwise, Binary, Reorder, WeightedSum, Count)

@@ -1,41 +1,62 @@
 """Operations that are defined by a particular scrambling of bits."""
 
+from collections.abc import Iterable
 from typing import ClassVar
 
-from kernels.descriptors.coded import F32, S32, Coded, CodedOperation, require
+from kernels.descriptors.operation import Operand, Operation, Size, require
+from kernels.descriptors.schema import EMPTY, Schema, TensorSpec
+from kernels.descriptors.tensor import DataType
 
 
-class Uniform(CodedOperation, frozen=True):
+class Uniform(Operation, frozen=True):
     """TensorFlow's stateless stream of numbers in [0, 1): Philox 4x32 with ten rounds, from two seeds."""
 
     name: ClassVar[str] = "uniform"
+    schema: ClassVar[Schema] = Schema(
+        tensors={"seeds": TensorSpec("[2]", dtype=DataType.S32), "dst": TensorSpec("[length]")},
+        sizes={"length": "The number of elements."},
+        shared=(EMPTY,),
+    )
 
     length: int
 
-    def sources(self) -> dict[str, Coded]:
-        return {"seeds": Coded(S32, (2,))}
+    def operands(self) -> Iterable[Operand | None]:
+        return Operand.input("seeds", DataType.S32, 2), Operand.output("dst", DataType.F32, self.length)
 
-    def targets(self) -> dict[str, Coded]:
-        return {"dst": Coded(F32, (self.length,))}
+    def sizes(self) -> dict[str, Size]:
+        return {"length": self.length}
 
 
-class Fingerprint(CodedOperation, frozen=True):
+class Fingerprint(Operation, frozen=True):
     """FarmHash's Fingerprint64 of each f32 seed followed by each row's bytes, as a signed number."""
 
     name: ClassVar[str] = "fingerprint"
+    schema: ClassVar[Schema] = Schema(
+        tensors={
+            "seeds": TensorSpec("Any number of them.", dtype=DataType.F32),
+            "rows": TensorSpec("[height, ...]"),
+            "dst": TensorSpec("[seeds, height]", dtype=DataType.F32),
+        },
+        sizes={"height row_bytes": "The number of rows, and of bytes in one."},
+        shared=(EMPTY,),
+    )
 
     seeds: int
-    rows: Coded
+    rows: Operand
 
     @property
     def row_bytes(self) -> int:
-        return self.rows.around(0)[2] * self.rows.codec.dtype.size
+        return self.rows.tensor.around(0)[2] * self.rows.dtype.size
 
-    def check(self) -> None:
+    def operands(self) -> Iterable[Operand | None]:
+        dst = Operand.output("dst", DataType.F32, self.seeds, self.rows.shape[0])
+        return Operand.input("seeds", DataType.F32, self.seeds), self.rows, dst
+
+    def validate(self) -> None:
         require(self.rows.shape, "the input must have rows")
 
-    def sources(self) -> dict[str, Coded]:
-        return {"seeds": Coded(F32, (self.seeds,)), "rows": self.rows}
+    def sizes(self) -> dict[str, Size]:
+        return {"height": self.rows.shape[0], "row_bytes": self.row_bytes}
 
-    def targets(self) -> dict[str, Coded]:
-        return {"dst": Coded(F32, (self.seeds, self.rows.shape[0]))}
+
+OPERATIONS = (Uniform, Fingerprint)

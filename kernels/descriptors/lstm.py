@@ -1,12 +1,14 @@
 """One LSTM step in two operations, on four-axis tensors (b, f, y, x) as in clDNN."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import ClassVar
 
 from msgspec import Struct
 
-from kernels.descriptors.tensor import DataType, Placement, Role, Tensor, Vocabulary, dense_strides
+from kernels.descriptors.operation import Operand, Operation, Size, operands_of
+from kernels.descriptors.schema import Schema, TensorSpec
+from kernels.descriptors.tensor import DataType, Placement, Role, Tensor, dense_strides
 from kernels.errors import Invalid
 
 AXES = "bfyx"
@@ -30,7 +32,7 @@ class Storage(Struct, frozen=True):
         return Tensor(role, self.dtype, tuple(AXES), shape, placement)
 
 
-class _Step(Struct, frozen=True, kw_only=True):
+class _Step(Operation, frozen=True, kw_only=True):
     storage: Mapping[str, Storage]  # By tensor. An optional tensor is there if it is here.
     batch: int
     hidden_size: int
@@ -48,38 +50,59 @@ class _Step(Struct, frozen=True, kw_only=True):
             if size not in (1, self.directions):
                 raise Invalid(f"{name} is {size}, and must be 1 or the number of directions")
 
-    def _features(self, **more: bool) -> frozenset[str]:
-        has = {
+    def feature_flags(self) -> dict[str, object]:
+        return {
             "batches": self.batch > 1,
             "directions": self.directions > 1,
             "offset": any(storage.offset for storage in self.storage.values()),
             "pitches": any(storage.padding for storage in self.storage.values()),
         }
-        return frozenset(feature.replace("_", "-") for feature, present in (has | more).items() if present)
 
-    def _sizes(self) -> dict[str, int | float]:
+    def sizes(self) -> dict[str, Size]:
         return {"batch": self.batch, "H": self.hidden_size, "D": self.directions, "direction": self.direction}
 
     def layouts(self) -> frozenset[str]:
         return frozenset(storage.layout for storage in self.storage.values())
 
-    def tables(self) -> dict[str, Callable[[], Sequence[int]]]:
-        return {}
 
-
-_SIZES = ("batch", "H", "D", "direction")
-_FEATURES = ("batches", "directions", "offset", "pitches")
+_STEP = Schema(
+    sizes={
+        "batch H": "Rows of the batch, and the hidden state's size.",
+        "D direction": "The number of directions, and the one to compute.",
+    },
+    features={
+        "batches": "batch is above 1.",
+        "directions": "D is 2.",
+        "offset": "A tensor starts at its offset, and not at the start of its buffer.",
+        "pitches": "A tensor's strides are larger than its sizes.",
+    },
+)
 
 
 class LstmGemm(_Step, frozen=True, kw_only=True):
     """output[b, row] = weights[d, row] . input[b] + recurrent[d, row] . hidden[b] + bias[d, row]."""
 
     name: ClassVar[str] = "lstm_gemm"
-    vocabulary: ClassVar[Vocabulary] = Vocabulary(
-        tensors=dict.fromkeys(("input", "weights", "hidden", "recurrent", "bias", "output"), AXES),
-        sizes=(*_SIZES, "I", "sequence", "input_y", "hidden_y"),
-        features=(*_FEATURES, "bias", "hidden", "sequence"),
+    schema: ClassVar[Schema] = Schema(
+        tensors={
+            "input": TensorSpec("(batch, sequence, input_y, I). Only the first step is read.", AXES),
+            "weights": TensorSpec("(1, D, 4 H, I)", AXES),
+            "hidden": TensorSpec("(batch, 1, hidden_y, H)", AXES),
+            "recurrent": TensorSpec("(1, D, 4 H, H)", AXES),
+            "bias": TensorSpec("(1, 1, D, 4 H)", AXES),
+            "output": TensorSpec("(batch, 1, 1, 4 H). The buffer has room for D along f.", AXES),
+        },
+        sizes={
+            "I sequence": "As in the shapes.",
+            "input_y hidden_y": "1, or D where each direction has its own input or hidden state.",
+        },
+        features={
+            "bias": "There is a bias.",
+            "hidden": "There are `hidden` and `recurrent`.",
+            "sequence": "sequence is above 1.",
+        },
         layouts=LAYOUTS,
+        shared=(_STEP,),
     )
 
     input_size: int
@@ -89,7 +112,7 @@ class LstmGemm(_Step, frozen=True, kw_only=True):
 
     @property
     def flops(self) -> int:
-        depth = self.input_size + self.hidden_size * ("hidden" in self.storage)
+        depth = self.input_size + (self.hidden_size if "hidden" in self.storage else 0)
         return 2 * self.batch * 4 * self.hidden_size * depth
 
     def validate(self) -> None:
@@ -98,7 +121,7 @@ class LstmGemm(_Step, frozen=True, kw_only=True):
         if ("hidden" in self.storage) != ("recurrent" in self.storage):
             raise Invalid("the hidden state and the recurrent weights come together")
 
-    def tensors(self) -> dict[str, Tensor]:
+    def operands(self) -> Iterable[Operand | None]:
         rows, directions = 4 * self.hidden_size, self.directions
         shapes = {
             "input": (self.batch, self.sequence, self.input_y, self.input_size),
@@ -112,32 +135,51 @@ class LstmGemm(_Step, frozen=True, kw_only=True):
         }
         # There is room for every direction, and only the first is written.
         written, allocated = (self.batch, 1, 1, rows), (self.batch, directions, 1, rows)
-        return inputs | {"output": self.storage["output"].tensor(Role.OUTPUT, written, allocated)}
-
-    def features(self) -> frozenset[str]:
-        return self._features(
-            bias="bias" in self.storage, hidden="hidden" in self.storage, sequence=self.sequence > 1
+        return operands_of(
+            inputs | {"output": self.storage["output"].tensor(Role.OUTPUT, written, allocated)}
         )
 
-    def sizes(self) -> dict[str, int | float]:
+    def feature_flags(self) -> dict[str, object]:
+        optional = {name: name in self.storage for name in ("bias", "hidden")}
+        return {**super().feature_flags(), **optional, "sequence": self.sequence > 1}
+
+    def sizes(self) -> dict[str, Size]:
         own = {
             "I": self.input_size,
             "sequence": self.sequence,
             "input_y": self.input_y,
             "hidden_y": self.hidden_y,
         }
-        return {**self._sizes(), **own}
+        return {**super().sizes(), **own}
 
 
 class LstmElt(_Step, frozen=True, kw_only=True):
-    """From four blocks of H gate values to the new h (at f = 0) and c (at f = 1)."""
+    """From four blocks of H gate values to the new h (at f = 0) and c (at f = 1).
+
+    c = logistic(i) * tanh(z) + logistic(f) * cell, and h = logistic(o) * tanh(c).
+    """
 
     name: ClassVar[str] = "lstm_elt"
-    vocabulary: ClassVar[Vocabulary] = Vocabulary(
-        tensors=dict.fromkeys(("input", "cell", "output"), AXES),
-        sizes=(*_SIZES, "cell_y", "clip", "input_forget", "i_block", "o_block", "f_block", "z_block"),
-        features=(*_FEATURES, "cell", "clip", "input-forget", "gate-order"),
+    schema: ClassVar[Schema] = Schema(
+        tensors={
+            "input": TensorSpec("(batch, 1, 1, 4 H)", AXES),
+            "cell": TensorSpec("(batch, 1, cell_y, H)", AXES),
+            "output": TensorSpec("(batch, 2, 1, H)", AXES),
+        },
+        sizes={
+            "cell_y": "1, or D where each direction has its own cell state.",
+            "clip": "i, f and z are clipped to this size ahead of their functions. 0 is no limit.",
+            "input_forget": "1 if that feature is on, else 0.",
+            "i_block o_block f_block z_block": "Which of the four blocks of the input holds that gate.",
+        },
+        features={
+            "cell": "There is a cell state.",
+            "clip": "clip is above 0.",
+            "input-forget": "logistic(i) * tanh(z) is multiplied by 1 - f, with f as it comes in.",
+            "gate-order": "The blocks are not in the order i, o, f, z.",
+        },
         layouts=LAYOUTS,
+        shared=(_STEP,),
     )
 
     cell_y: int = 1
@@ -145,16 +187,12 @@ class LstmElt(_Step, frozen=True, kw_only=True):
     clip: float = 0.0  # 0 is off.
     input_forget: bool = False
 
-    @property
-    def flops(self) -> int:
-        return 0  # It has no products to count.
-
     def validate(self) -> None:
         self._validate(per_direction={"the cell state's y": self.cell_y})
         if self.order not in GATE_ORDERS or not self.clip >= 0:
             raise Invalid(f"the order is one of {', '.join(GATE_ORDERS)}, and the clip is not negative")
 
-    def tensors(self) -> dict[str, Tensor]:
+    def operands(self) -> Iterable[Operand | None]:
         tensors = {
             "input": self.storage["input"].tensor(Role.INPUT, (self.batch, 1, 1, 4 * self.hidden_size))
         }
@@ -162,20 +200,21 @@ class LstmElt(_Step, frozen=True, kw_only=True):
             tensors["cell"] = self.storage["cell"].tensor(
                 Role.INPUT, (self.batch, 1, self.cell_y, self.hidden_size)
             )
-        return tensors | {
-            "output": self.storage["output"].tensor(Role.OUTPUT, (self.batch, 2, 1, self.hidden_size))
+        output = self.storage["output"].tensor(Role.OUTPUT, (self.batch, 2, 1, self.hidden_size))
+        return operands_of(tensors | {"output": output})
+
+    def feature_flags(self) -> dict[str, object]:
+        return super().feature_flags() | {
+            "cell": "cell" in self.storage,
+            "clip": self.clip > 0,
+            "input-forget": self.input_forget,
+            "gate-order": self.order != GATE_ORDERS[0],
         }
 
-    def features(self) -> frozenset[str]:
-        reordered = self.order != GATE_ORDERS[0]
-        return self._features(
-            cell="cell" in self.storage,
-            clip=self.clip > 0,
-            input_forget=self.input_forget,
-            gate_order=reordered,
-        )
-
-    def sizes(self) -> dict[str, int | float]:
+    def sizes(self) -> dict[str, Size]:
         blocks = {f"{gate}_block": block for block, gate in enumerate(self.order)}
         own = {"cell_y": self.cell_y, "clip": float(self.clip), "input_forget": int(self.input_forget)}
-        return {**self._sizes(), **own, **blocks}
+        return {**super().sizes(), **own, **blocks}
+
+
+OPERATIONS = (LstmGemm, LstmElt)

@@ -1,115 +1,123 @@
-"""dst[..., M, N] = src[..., M, K] x wei[..., K, N] + bias."""
+"""The matrix product."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import cached_property
 from typing import ClassVar
 
-from msgspec import Struct
+from msgspec.structs import replace
 
-from kernels.descriptors.tensor import DataType, Role, Tensor, Vocabulary, overlaps
-from kernels.errors import Invalid
+from kernels.descriptors.fused import FUSED
+from kernels.descriptors.operation import Operand, Size, require, require_broadcast
+from kernels.descriptors.products import SumOfProducts
+from kernels.descriptors.schema import Schema, TensorSpec, quantized
+from kernels.descriptors.tensor import DataType, Role, Tensor
 
-
-class Operand(Struct, frozen=True):
-    dtype: DataType
-    shape: tuple[int, ...]
-    strides: tuple[int, ...] | None = None  # None is dense and row-major.
-
-    def tensor(self, role: Role, rows: str, columns: str) -> Tensor:
-        axes = (*(f"batch{axis}" for axis in range(len(self.shape) - 2)), rows, columns)
-        tensor = Tensor(role, self.dtype, axes, self.shape)
-        return tensor.strided(self.strides) if self.strides else tensor
-
-    def overlaps_itself(self) -> bool:
-        return overlaps(self.shape, self.strides or ())
+PLAIN_TYPES = frozenset({DataType.F32, DataType.F16, DataType.BF16})
+_PLAIN_FEATURES = frozenset({"bias", "batches", "broadcast", "strides", "empty"})
 
 
-class Matmul(Struct, frozen=True):
-    """All four have one rank. Along a batch axis, and along any axis of the bias, a size of 1 broadcasts."""
+class Matmul(SumOfProducts, frozen=True, kw_only=True):
+    """dst[..., M, N] = src[..., M, K] x wei[..., K, N] + bias.
+
+    All four have one rank. Along a batch axis, and along any axis of the bias, a size of 1 broadcasts.
+    """
 
     name: ClassVar[str] = "matmul"
-    vocabulary: ClassVar[Vocabulary] = Vocabulary(
-        tensors={"src": "MK", "wei": "KN", "bias": "MN", "dst": "MN"},
-        sizes=("M", "N", "K", "B"),
-        features=("bias", "batches", "broadcast", "strides", "empty"),
-        tables=("batch_offsets",),
+    schema: ClassVar[Schema] = Schema(
+        tensors={
+            "src": TensorSpec("[..., M, K]", "MK"),
+            "wei": TensorSpec("[..., K, N]", "KN"),
+            "bias": TensorSpec("[N], unless it is broadcast in another way.", "MN", is_broadcast=True),
+            "dst": TensorSpec("[..., M, N]", "MN"),
+        },
+        sizes={"M N K": "Rows, columns, and terms in a sum.", "B": "The number of matrices in dst."},
+        features={
+            "bias": "There is a bias.",
+            "batches": "B is above 1. The matrices follow each other.",
+            "broadcast": "src or wei is shared along a batch axis, or the bias is not one row.",
+        },
+        tables={"batch_offsets": "For each matrix of dst, where its src, wei, bias and dst start."},
+        shared=(quantized("src", "wei", "dst"), FUSED),
     )
 
-    src: Operand
-    wei: Operand
-    dst: Operand
-    bias: Operand | None = None
+    @classmethod
+    def of(cls, src: Tensor, wei: Tensor, dst: Tensor, bias: Tensor | None = None) -> "Matmul":
+        """Without attributes. The tensors get their roles and the names of their axes here."""
+
+        def operand(name: str, tensor: Tensor, axes: str, role: Role = Role.INPUT) -> Operand:
+            return Operand(name, replace(tensor, role=role, axes=matrix_axes(len(tensor.shape), *axes)))
+
+        return cls(
+            first=operand("src", src, "MK"),
+            second=operand("wei", wei, "KN"),
+            bias=operand("bias", bias, "MN") if bias else None,
+            result=operand("dst", dst, "MN", Role.OUTPUT),
+        )
 
     @property
     def depth(self) -> int:
-        return self.src.shape[-1]
+        return self.first.shape[-1]
 
-    @property
-    def flops(self) -> int:
-        return 2 * math.prod(self.dst.shape) * self.depth
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether it is on f32, f16 and bf16 alone, and has no attribute and no blocked layout."""
+        is_float = all(tensor.dtype in PLAIN_TYPES for tensor in self.tensors.values())
+        return is_float and self.features <= _PLAIN_FEATURES
+
+    def outer_scales(self) -> tuple[Operand | None, Operand | None]:
+        src, wei = self.first.scale, self.second.scale
+        return src if src and src.shape[-1] == 1 else None, wei if wei and wei.shape[-2] == 1 else None
 
     def validate(self) -> None:
-        src, wei, dst = self.src.shape, self.wei.shape, self.dst.shape
-        operands = {"src": self.src, "wei": self.wei, "dst": self.dst} | (
-            {"bias": self.bias} if self.bias else {}
+        super().validate()
+        src, wei, dst = self.first.shape, self.second.shape, self.result.shape
+        ranks = {len(operand.shape) for operand in self.own_operands() if operand}
+        require(
+            len(dst) >= 2 and ranks == {len(dst)},
+            "the tensors need the same number of axes, and at least two",
         )
-        if len(dst) < 2 or any(len(operand.shape) != len(dst) for operand in operands.values()):
-            raise Invalid("the tensors need the same number of axes, and at least two")
-        if src[-1] != wei[-2]:
-            raise Invalid(f"src has {src[-1]} columns, and wei has {wei[-2]} rows")
-        if dst[-2:] != (src[-2], wei[-1]):
-            raise Invalid(f"dst must be {src[-2]}x{wei[-1]}, not {dst[-2]}x{dst[-1]}")
+        require(src[-1] == wei[-2], f"src has {src[-1]} columns, and wei has {wei[-2]} rows")
+        require(dst[-2:] == (src[-2], wei[-1]), f"dst must be {src[-2]}x{wei[-1]}, not {dst[-2]}x{dst[-1]}")
         for axis, (a, b, c) in enumerate(zip(src[:-2], wei, dst, strict=False)):
-            if {a, b} - {1} != {c} - {1}:
-                raise Invalid(f"along batch axis {axis}, sizes {a} and {b} do not broadcast to {c}")
-        if self.bias and any(size not in (1, full) for size, full in zip(self.bias.shape, dst, strict=True)):
-            raise Invalid("the bias does not broadcast to dst")
-        for name, operand in operands.items():
-            if operand.strides and len(operand.strides) != len(dst):
-                raise Invalid(f"{name} has {len(dst)} axes and {len(operand.strides)} strides")
-            if operand.overlaps_itself():
-                raise Invalid(f"the strides of {name} put two of its elements in one place")
+            require(
+                {a, b} - {1} == {c} - {1},
+                f"along batch axis {axis}, sizes {a} and {b} do not broadcast to {c}",
+            )
+        if self.bias:
+            require_broadcast(self.bias, self.result)
 
-    def tensors(self) -> dict[str, Tensor]:
-        return {
-            "src": self.src.tensor(Role.INPUT, "M", "K"),
-            "wei": self.wei.tensor(Role.INPUT, "K", "N"),
-            **({"bias": self.bias.tensor(Role.INPUT, "M", "N")} if self.bias else {}),
-            "dst": self.dst.tensor(Role.OUTPUT, "M", "N"),
-        }
-
-    def features(self) -> frozenset[str]:
-        *batch, _, columns = self.dst.shape
-        one_row = (1,) * (len(batch) + 1) + (columns,)
-        has = {
-            "bias": self.bias is not None,
+    def feature_flags(self) -> dict[str, object]:
+        *batch, _, columns = self.result.shape
+        is_shared = any(list(factor.shape[:-2]) != batch for factor in (self.first, self.second))
+        return super().feature_flags() | {
             "batches": math.prod(batch) > 1,
-            "broadcast": any(list(operand.shape[:-2]) != batch for operand in (self.src, self.wei))
-            or (self.bias is not None and self.bias.shape != one_row),
-            "strides": not all(tensor.is_dense for tensor in self.tensors().values()),
-            "empty": self.flops == 0,
+            "broadcast": is_shared or (self.bias and self.bias.shape != (*[1] * len(batch), 1, columns)),
         }
-        return frozenset(feature for feature, present in has.items() if present)
 
-    def sizes(self) -> dict[str, int | float]:
-        *batch, rows, columns = self.dst.shape
+    def sizes(self) -> dict[str, Size]:
+        *batch, rows, columns = self.result.shape
         return {"M": rows, "N": columns, "K": self.depth, "B": math.prod(batch)}
 
-    def layouts(self) -> frozenset[str]:
-        return frozenset()
-
-    def tables(self) -> dict[str, Callable[[], Sequence[int]]]:
-        return {"batch_offsets": self._batch_offsets}
-
-    def _batch_offsets(self) -> list[int]:
-        """For each matrix of dst, where its src, wei, bias and dst start."""
-        tensors, rank = self.tensors(), len(self.dst.shape)
-        steps = [tensors[name].steps if name in tensors else (0,) * rank for name in self.vocabulary.tensors]
+    def table(self, name: str) -> Sequence[int]:
+        operands, rank = (*self.own_operands(), self.result), len(self.result.shape)
+        steps = [operand.tensor.steps if operand else (0,) * rank for operand in operands]
         rows = [[0] * len(steps)]
-        for axis, size in enumerate(self.dst.shape[:-2]):
+        for axis, size in enumerate(self.result.shape[:-2]):
             rows = [
-                [at + i * step[axis] for at, step in zip(row, steps, strict=True)]
+                [start + i * step[axis] for start, step in zip(row, steps, strict=True)]
                 for row in rows
                 for i in range(size)
             ]
-        return [at for row in rows for at in row]
+        return [start for row in rows for start in row]
+
+
+def matrix_axes(rank: int, rows: str, columns: str) -> tuple[str, ...]:
+    return (*(f"batch{axis}" for axis in range(rank - 2)), rows, columns)
+
+
+def product_shape(src: Sequence[int], wei: Sequence[int]) -> tuple[int, ...]:
+    return (*(b if a == 1 else a for a, b in zip(src[:-2], wei, strict=False)), src[-2], wei[-1])
+
+
+OPERATIONS = (Matmul,)

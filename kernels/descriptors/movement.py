@@ -1,13 +1,19 @@
-"""Operations that only move stored elements."""
+"""Operations that put elements in other places."""
 
-from typing import ClassVar
+import math
+from collections.abc import Iterable, Sequence
+from typing import ClassVar, NamedTuple
 
-from msgspec import Struct
+from kernels.descriptors.elementwise import NAMED_SOURCES
+from kernels.descriptors.fused import FUSED, INT32, FusedOperation
+from kernels.descriptors.operation import Operand, Operation, Size, require, require_axis
+from kernels.descriptors.schema import EMPTY, Schema, TensorSpec, numbered, quantized
+from kernels.descriptors.tensor import DataType
 
-from kernels.descriptors.coded import S32, Coded, CodedOperation, require, require_axis
+MOST_AXES = 12  # As in move.cl.
 
 
-class Walk(Struct, frozen=True):
+class AxisMap(NamedTuple):
     """One axis of a result. Each index along it goes `step` further along one axis of the source."""
 
     size: int
@@ -15,71 +21,129 @@ class Walk(Struct, frozen=True):
     step: int = 1  # With 0, the result repeats itself.
 
 
-class Move(CodedOperation, frozen=True):
-    """Transposes, slices, reverses, tiles, pads, and shuffles blocks."""
+class Move(Operation, frozen=True):
+    """Transposes, slices, reverses, tiles or pads a tensor. Elements keep their bits."""
 
     name: ClassVar[str] = "move"
+    schema: ClassVar[Schema] = Schema(
+        tensors={
+            "fill": TensorSpec("One element, for all that lies outside src."),
+            "src dst": TensorSpec("Any shape."),
+        },
+        sizes={"src_rank dst_rank": "The number of axes."},
+        features={"padded": "dst reaches outside src."},
+        tables={
+            "axes": "For each axis of dst: its size, the axis of src that it runs along, and its step there. "
+            "Then for each axis of src: its size, and the index of the first element that is taken."
+        },
+        shared=(EMPTY,),
+    )
 
-    src: Coded
-    walks: tuple[Walk, ...]
+    src: Operand
+    axes: tuple[AxisMap, ...]
     origin: tuple[int, ...]  # Where in the source the first element is.
-    padded: bool = False  # What lies outside the source is then the one element of `fill`.
+    padded: bool = False
 
-    def check(self) -> None:
-        require(len(self.origin) == len(self.src.shape), "the origin needs an index for each axis")
+    def operands(self) -> Iterable[Operand | None]:
+        fill = Operand.input("fill", self.src.dtype, 1) if self.padded else None
+        return self.src, fill, Operand.output("dst", self.src.dtype, *(axis.size for axis in self.axes))
+
+    def validate(self) -> None:
+        shape, sizes = self.src.shape, [axis.size for axis in self.axes]
+        require(len(self.origin) == len(shape), "the origin needs an index for each axis")
+        require(max(len(shape), len(sizes)) <= MOST_AXES, f"a tensor has more than {MOST_AXES} axes")
+        require(min(sizes, default=0) >= 0, f"dst would have the shape {sizes}")
         low, high = list(self.origin), list(self.origin)
-        for walk in self.walks:
-            require_axis(self.src, walk.axis)
-            (low if walk.step < 0 else high)[walk.axis] += (walk.size - 1) * walk.step
-        inside = all(0 <= a <= b < size for a, b, size in zip(low, high, self.src.shape, strict=True))
-        empty = not all(walk.size for walk in self.walks)
+        for size, axis, step in self.axes:
+            require_axis(shape, axis)
+            (low if step < 0 else high)[axis] += (size - 1) * step
+        is_inside = all(0 <= first <= last < size for first, last, size in zip(low, high, shape, strict=True))
         require(
-            inside or empty or self.padded, f"it reaches outside a tensor of shape {list(self.src.shape)}"
+            is_inside or self.padded or not all(sizes), f"it reaches outside a tensor of shape {list(shape)}"
         )
 
-    def sources(self) -> dict[str, Coded]:
-        return {"src": self.src} | ({"fill": Coded(self.src.codec, (1,))} if self.padded else {})
+    def sizes(self) -> dict[str, Size]:
+        return {"src_rank": len(self.origin), "dst_rank": len(self.axes)}
 
-    def targets(self) -> dict[str, Coded]:
-        return {"dst": Coded(self.src.codec, tuple(walk.size for walk in self.walks))}
+    def feature_flags(self) -> dict[str, object]:
+        return super().feature_flags() | {"padded": self.padded}
+
+    def attributes(self) -> Sequence[object]:
+        return self.table("axes")
+
+    def table(self, name: str) -> Sequence[int]:
+        rows = (*self.axes, *zip(self.src.shape, self.origin, strict=True))
+        return [number for row in rows for number in row]
 
 
-class Gather(CodedOperation, frozen=True):
-    """As numpy's `take`. An index outside the axis gives zero bits."""
+class Gather(Operation, frozen=True):
+    """Takes slices of src along one axis, as numpy's `take`. An index outside the axis gives zero bits."""
 
     name: ClassVar[str] = "gather"
+    schema: ClassVar[Schema] = Schema(
+        tensors={
+            "src": TensorSpec("[outer, length, inner]"),
+            "indices": TensorSpec("[picks]", dtype=DataType.S32),
+            "dst": TensorSpec("[outer, picks, inner]"),
+        },
+        sizes={"outer length inner picks": "As in the shapes."},
+        shared=(EMPTY,),
+    )
 
-    src: Coded
+    src: Operand
     axis: int
     indices: tuple[int, ...]  # Their shape.
 
-    def check(self) -> None:
-        require_axis(self.src, self.axis)
+    def operands(self) -> Iterable[Operand | None]:
+        shape = (*self.src.shape[: self.axis], *self.indices, *self.src.shape[self.axis + 1 :])
+        indices = Operand.input("indices", DataType.S32, *self.indices)
+        return self.src, indices, Operand.output("dst", self.src.dtype, *shape)
 
-    def sources(self) -> dict[str, Coded]:
-        return {"src": self.src, "indices": Coded(S32, self.indices)}
+    def validate(self) -> None:
+        require_axis(self.src.shape, self.axis)
 
-    def targets(self) -> dict[str, Coded]:
-        shape = self.src.shape
-        return {"dst": Coded(self.src.codec, (*shape[: self.axis], *self.indices, *shape[self.axis + 1 :]))}
+    def sizes(self) -> dict[str, Size]:
+        outer, length, inner = self.src.tensor.around(self.axis)
+        return {"outer": outer, "length": length, "inner": inner, "picks": math.prod(self.indices)}
 
 
-class Join(CodedOperation, frozen=True):
-    name: ClassVar[str] = "join"
+class Concat(FusedOperation, frozen=True, kw_only=True):
+    """Joins the sources along one axis."""
 
-    parts: tuple[Coded, ...]
+    name: ClassVar[str] = "concat"
+    schema: ClassVar[Schema] = Schema(
+        tensors={
+            numbered("src{}", NAMED_SOURCES): TensorSpec("[outer, its own length, inner]"),
+            "dst": TensorSpec("[outer, length, inner]"),
+        },
+        sizes={
+            "sources": "How many there are.",
+            "outer length inner": "The number of elements of dst ahead of the axis, along it and behind it.",
+            numbered("length{}", NAMED_SOURCES): "That of a source, and 0 where there is none.",
+        },
+        shared=(INT32, quantized(*numbered("src{}", NAMED_SOURCES).split()), FUSED),
+    )
+
+    sources: tuple[Operand, ...]
     axis: int
+    int32: bool = False
 
-    def check(self) -> None:
-        require(self.parts, "there is nothing to join")
-        for part in self.parts:
-            require_axis(part, self.axis)
-        others = {(part.codec, part.shape[: self.axis], part.shape[self.axis + 1 :]) for part in self.parts}
-        require(len(others) == 1, f"the parts must have one type, and differ only along axis {self.axis}")
+    def own_operands(self) -> tuple[Operand | None, ...]:
+        return self.sources
 
-    def sources(self) -> dict[str, Coded]:
-        return {f"part{number}": part for number, part in enumerate(self.parts)}
+    def validate(self) -> None:
+        super().validate()
+        others = {(source.shape[: self.axis], source.shape[self.axis + 1 :]) for source in self.sources}
+        require(len(others) == 1, f"the sources may differ only along axis {self.axis}")
 
-    def targets(self) -> dict[str, Coded]:
-        shape, length = self.parts[0].shape, sum(part.shape[self.axis] for part in self.parts)
-        return {"dst": Coded(self.parts[0].codec, (*shape[: self.axis], length, *shape[self.axis + 1 :]))}
+    def sizes(self) -> dict[str, Size]:
+        outer, length, inner = self.result.tensor.around(self.axis)
+        lengths = (*(source.shape[self.axis] for source in self.sources), *[0] * NAMED_SOURCES)
+        own = {f"length{number}": lengths[number] for number in range(NAMED_SOURCES)}
+        return {"sources": len(self.sources), "outer": outer, "length": length, "inner": inner, **own}
+
+    def feature_flags(self) -> dict[str, object]:
+        return super().feature_flags() | {"int32": self.int32}
+
+
+OPERATIONS = (Move, Gather, Concat)

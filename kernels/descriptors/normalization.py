@@ -1,94 +1,162 @@
-"""Operations that scale each element by what lies around it."""
+"""Operations that scale each element by a statistic of those around it."""
 
 import math
 from enum import StrEnum, auto
 from typing import ClassVar
 
-from kernels.descriptors.coded import Codec, Coded, CodedOperation, require, require_axis
+from kernels.descriptors.fused import FUSED, FusedOperation
+from kernels.descriptors.operation import Operand, Size, require, require_axis
+from kernels.descriptors.schema import Schema, TensorSpec, quantized
+from kernels.descriptors.tensor import DataType
 
-PARAMETERS = ("mean", "variance", "gamma", "beta")
+_F32 = DataType.F32
+
+
+def _standardization_schema(data: str, statistic: str, sizes: dict[str, str]) -> Schema:
+    """`data` and `statistic` are the shapes of those tensors."""
+    return Schema(
+        tensors={
+            "mean variance": TensorSpec(
+                f"{statistic}. Outputs, unless given or the pass is backward.", (), _F32, True
+            ),
+            "scale shift diff_scale diff_shift": TensorSpec("[C]", (), _F32, True),
+            "factor": TensorSpec("It multiplies the result.", (), _F32, True),
+            "workspace": TensorSpec("Where a fused ReLU let the value through.", dtype=DataType.U8),
+            "diff_post_op0": TensorSpec("The gradient of what was added ahead of a fused ReLU."),
+            "src diff_src diff_dst dst": TensorSpec(data),
+        },
+        sizes={**sizes, "eps": "It is added to the variance."},
+        features={
+            "scale shift": "There is that tensor.",
+            "global-stats": "The mean and the variance are given.",
+            "rms": "There is no mean, and `variance` is the mean square.",
+            "factor": "There is a factor. benchdnn calls it the scale of src.",
+            "backward": "From src and diff_dst, it computes diff_src.",
+            "backward-parameters": "It computes diff_scale or diff_shift too.",
+            "backward-relu": "diff_dst counts only where `workspace` is not 0.",
+            "backward-add": "It computes diff_post_op0 too.",
+        },
+        shared=(quantized("src", "mean", "variance", "scale", "shift", "dst"), FUSED),
+    )
+
+
+class Standardization(FusedOperation, frozen=True, kw_only=True):
+    """Statistics and parameters have the rank of src, with a size of 1 along the axes that share them."""
+
+    src: Operand
+    mean: Operand | None
+    variance: Operand
+    eps: float
+    given: bool = False  # Whether the statistics are constants, and no functions of src.
+    gamma: Operand | None = None
+    beta: Operand | None = None
+    factor: Operand | None = None
+    diff_dst: Operand | None = None
+    passed: Operand | None = None  # Where a fused ReLU let the value through.
+    diff_gamma: Operand | None = None
+    diff_beta: Operand | None = None
+    diff_addend: Operand | None = None  # Of a tensor that was added ahead of the ReLU.
+
+    def own_operands(self) -> tuple[Operand | None, ...]:
+        gradients = (self.diff_dst, self.passed, self.diff_gamma, self.diff_beta, self.diff_addend)
+        return self.src, self.mean, self.variance, self.gamma, self.beta, self.factor, *gradients
+
+    def validate(self) -> None:
+        super().validate()
+        require(0 <= self.eps < math.inf, f"eps is {self.eps}, and must be finite and not negative")
+
+    def feature_flags(self) -> dict[str, object]:
+        return super().feature_flags() | {
+            "scale": self.gamma,
+            "shift": self.beta,
+            "global-stats": self.given,
+            "rms": not self.mean,
+            "factor": self.factor,
+            "backward": self.diff_dst,
+            "backward-parameters": self.diff_gamma or self.diff_beta,
+            "backward-relu": self.passed,
+            "backward-add": self.diff_addend,
+        }
+
+
+class BatchNormalization(Standardization, frozen=True, kw_only=True):
+    """dst = scale * (src - mean) / sqrt(variance + eps) + shift, with the statistics of each channel."""
+
+    name: ClassVar[str] = "bnorm"
+    schema: ClassVar[Schema] = _standardization_schema(
+        "[N, C, pixels]", "[C]", {"N C pixels": "Images, channels, and elements in a channel of an image."}
+    )
+
+    def sizes(self) -> dict[str, Size]:
+        images, channels, pixels = self.src.tensor.around(1)
+        return {"N": images, "C": channels, "pixels": pixels, "eps": float(self.eps)}
+
+
+class LayerNormalization(Standardization, frozen=True, kw_only=True):
+    """dst = scale * (src - mean) / sqrt(variance + eps) + shift, with the statistics of each row."""
+
+    name: ClassVar[str] = "lnorm"
+    schema: ClassVar[Schema] = _standardization_schema(
+        "[rows, C]",
+        "[rows]",
+        {"rows": "The product of all axes but the last.", "C": "The size of the last axis."},
+    )
+
+    def sizes(self) -> dict[str, Size]:
+        return {"rows": self.variance.elements, "C": self.src.shape[-1], "eps": float(self.eps)}
 
 
 class Norm(StrEnum):
-    """normalize.cl numbers the members in this order."""
-
-    SOFTMAX = auto()  # Of beta * x.
-    LOG_SOFTMAX = auto()
-    L2 = auto()  # x / max(length, bias).
-    LOCAL_RESPONSE = auto()  # x / (bias + alpha * the sum of squares within the radius) ** beta.
+    L2 = auto()
+    LOCAL_RESPONSE = auto()
 
 
-class Normalize(CodedOperation, frozen=True):
-    """Along one axis."""
+class Normalize(FusedOperation, frozen=True, kw_only=True):
+    """Divides each element by a norm of its neighbours along one axis."""
 
     name: ClassVar[str] = "normalize"
+    schema: ClassVar[Schema] = Schema(
+        tensors={"src dst": TensorSpec("[outer, length, inner]")},
+        sizes={
+            "outer length inner": "The number of elements ahead of the axis, along it and behind it.",
+            "bias alpha beta radius": "As in the features' formulas.",
+        },
+        features={
+            "l2": "dst = src / max(the root of the row's sum of squares, bias).",
+            "local_response": "dst = src / (bias + alpha * the sum of squares within the radius) ** beta.",
+        },
+        shared=(quantized("src", "dst"), FUSED),
+    )
 
     norm: Norm
-    src: Coded
+    src: Operand
     axis: int
-    codec: Codec
-    beta: float = 1.0
     bias: float = 0.0
     alpha: float = 1.0
+    beta: float = 1.0
     radius: int = 0
 
-    def check(self) -> None:
-        require_axis(self.src, self.axis)
+    def own_operands(self) -> tuple[Operand | None, ...]:
+        return (self.src,)
+
+    def validate(self) -> None:
+        super().validate()
+        require_axis(self.src.shape, self.axis)
         require(self.radius >= 0, "the radius is negative")
-        require(self.norm is not Norm.SOFTMAX or self.beta > 0, "a softmax needs a beta above 0")
 
-    def sources(self) -> dict[str, Coded]:
-        return {"src": self.src}
+    def sizes(self) -> dict[str, Size]:
+        outer, length, inner = self.src.tensor.around(self.axis)
+        formula = {"bias": float(self.bias), "alpha": float(self.alpha), "beta": float(self.beta)}
+        return {
+            "outer": outer,
+            "length": length,
+            "inner": inner,
+            "radius": min(self.radius, length),
+            **formula,
+        }
 
-    def targets(self) -> dict[str, Coded]:
-        return {"dst": Coded(self.codec, self.src.shape)}
+    def feature_flags(self) -> dict[str, object]:
+        return super().feature_flags() | {self.norm: True}
 
 
-class BatchNorm(CodedOperation, frozen=True):
-    """For each channel, y = m x + (beta - m mean), with m = gamma / sqrt(variance + eps)."""
-
-    name: ClassVar[str] = "batch_norm"
-
-    src: Coded
-    dst: Coded
-    layout: str  # A letter for each axis, of which c is the channels': nchw, nhwc, ncdhw and so on.
-    parameters: dict[str, Coded]
-    eps: float
-    least_variance: float | None = None  # Where the variances are constants.
-
-    @property
-    def flops(self) -> int:
-        return 2 * self.src.elements
-
-    def check(self) -> None:
-        src, dst = self.src, self.dst
-        require(self.layout.count("c") == 1, f"the layout {self.layout} must have one c")
-        require(
-            len(src.shape) == len(self.layout),
-            f"the input has {len(src.shape)} axes, and {self.layout} has {len(self.layout)}",
-        )
-        require(
-            src.shape == dst.shape,
-            f"the input's shape is {list(src.shape)}, and the output's {list(dst.shape)}",
-        )
-        require(
-            src.codec.dtype is dst.codec.dtype,
-            f"the input is {src.codec.dtype}, and the output {dst.codec.dtype}",
-        )
-        channels = src.shape[self.layout.index("c")]
-        for name in PARAMETERS:
-            require(name in self.parameters, f"{name} is missing")
-            shape = self.parameters[name].shape
-            require(len(shape) == 1, f"{name} has {len(shape)} axes, and must have one")
-            require(shape == (channels,), f"{name} has {shape[0]} elements, for {channels} channels")
-        require(0 <= self.eps < math.inf, f"eps is {self.eps}, and must be finite and not negative")
-        require(
-            self.least_variance is None or self.least_variance + self.eps > 0,
-            "variance + eps must be above 0",
-        )
-
-    def sources(self) -> dict[str, Coded]:
-        return {"src": self.src, **{name: self.parameters[name] for name in PARAMETERS}}
-
-    def targets(self) -> dict[str, Coded]:
-        return {"dst": self.dst}
+OPERATIONS = (BatchNormalization, LayerNormalization, Normalize)

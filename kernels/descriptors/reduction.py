@@ -1,70 +1,139 @@
 """Operations that look at whole axes: reductions, and the largest elements of rows."""
 
-from enum import StrEnum, auto
+import math
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
 from typing import ClassVar
 
-from kernels.descriptors.coded import S32, Codec, Coded, CodedOperation, require, require_axis
+from kernels.descriptors.fused import FUSED, INT32, FusedOperation
+from kernels.descriptors.operation import Operand, Operation, Size, require, require_broadcast
+from kernels.descriptors.schema import EMPTY, Schema, TensorSpec, quantized
+from kernels.descriptors.tensor import DataType
 
 
-class Fold(StrEnum):
-    """reduce.cl numbers the members in this order."""
+class Statistic(StrEnum):
+    """reduce.cl numbers the first seven in this order."""
 
-    SUM = auto()
-    MEAN = auto()
-    PRODUCT = auto()
-    MINIMUM = auto()
-    MAXIMUM = auto()
-    ARGMIN = auto()  # The first such position, among the reduced elements in row-major order.
-    ARGMAX = auto()
-
-
-class Reduce(CodedOperation, frozen=True):
-    """The reduced axes stay, with a size of 1."""
-
-    name: ClassVar[str] = "reduce"
-
-    fold: Fold
-    src: Coded
-    axes: frozenset[int]
-    codec: Codec
+    SUM = "sum"
+    MAX = "max"
+    MIN = "min"
+    MUL = "mul"
+    MEAN = "mean"
+    ARGMAX = "argmax"
+    ARGMIN = "argmin"
+    NORM_MAX = "norm_lp_max"
+    NORM_SUM = "norm_lp_sum"
+    POWER_MAX = "norm_lp_power_p_max"
+    POWER_SUM = "norm_lp_power_p_sum"
 
     @property
-    def is_whole(self) -> bool:
-        """Whether it works on the integers themselves, which f32 could not hold."""
-        return self.src.codec == self.codec == S32
+    def is_norm(self) -> bool:
+        return self.startswith("norm")
 
-    def check(self) -> None:
-        for axis in self.axes:
-            require_axis(self.src, axis)
-        has_identity = self.fold in (Fold.SUM, Fold.PRODUCT) or not self.targets()["dst"].elements
-        require(self.src.elements or has_identity, f"there is no {self.fold} of no elements")
-
-    def sources(self) -> dict[str, Coded]:
-        return {"src": self.src}
-
-    def targets(self) -> dict[str, Coded]:
-        return {
-            "dst": Coded(self.codec, tuple(1 if a in self.axes else n for a, n in enumerate(self.src.shape)))
-        }
+    @property
+    def is_position(self) -> bool:
+        return self.startswith("arg")
 
 
-class TopK(CodedOperation, frozen=True):
-    """Along the last axis, from the largest down. Of equal elements the earlier comes first."""
+class Reduction(FusedOperation, frozen=True, kw_only=True):
+    """A statistic of src along the axes where the size of dst is 1."""
+
+    name: ClassVar[str] = "reduction"
+    schema: ClassVar[Schema] = Schema(
+        tensors={
+            "src": TensorSpec("Any shape."),
+            "dst": TensorSpec("The same, with 1 along the reduced axes."),
+        },
+        sizes={
+            "length": "The number of elements that go into one of dst.",
+            "inner": "The number of elements behind the last reduced axis.",
+            "algorithm": "The statistic's feature, as a string.",
+            "p eps": "Of a norm.",
+        },
+        features={
+            "sum max min mul mean": "That statistic.",
+            "argmax argmin": "The first position of the extreme, among the reduced elements in row-major "
+            "order.",
+            "norm_lp_max norm_lp_sum": "With s the sum of |src|^p: the p-th root of max(s, eps), or of s + "
+            "eps.",
+            "norm_lp_power_p_max norm_lp_power_p_sum": "The same without the root.",
+            "separate-axes": "A kept axis lies between reduced ones. Without it, src is [outer, length, "
+            "inner].",
+        },
+        shared=(INT32, quantized("src", "dst"), FUSED),
+    )
+
+    statistic: Statistic
+    src: Operand
+    power: float = 1.0
+    eps: float = 0.0
+    int32: bool = False
+
+    @property
+    def axes(self) -> tuple[int, ...]:
+        return tuple(axis for axis, size in enumerate(self.src.shape) if size != self.result.shape[axis])
+
+    @property
+    def length(self) -> int:
+        return math.prod(self.src.shape[axis] for axis in self.axes)
+
+    def own_operands(self) -> tuple[Operand | None, ...]:
+        return (self.src,)
+
+    def validate(self) -> None:
+        super().validate()
+        require_broadcast(self.result, self.src)
+        if self.statistic.is_norm:
+            is_valid = not self.src.dtype.is_integer and self.power >= 1
+            require(is_valid, "a norm needs a floating-point source, and p of at least 1")
+        has_identity = self.statistic in (Statistic.SUM, Statistic.MUL) or not self.result.elements
+        require(self.length or has_identity, f"there is no {self.statistic} of no elements")
+
+    def sizes(self) -> dict[str, Size]:
+        inner = math.prod(self.src.shape[max(self.axes, default=-1) + 1 :])
+        norm = {"p": float(self.power), "eps": float(self.eps)}
+        return {"length": self.length, "inner": inner, "algorithm": self.statistic.value, **norm}
+
+    def feature_flags(self) -> dict[str, object]:
+        between = self.result.shape[min(self.axes, default=0) : max(self.axes, default=0)]
+        own = {self.statistic: True, "separate-axes": math.prod(between) > 1, "int32": self.int32}
+        return super().feature_flags() | own
+
+    def attributes(self) -> Sequence[object]:
+        return *super().attributes(), self.axes
+
+
+class TopK(Operation, frozen=True):
+    """The k largest elements along the last axis, from the largest down.
+
+    Of equal ones the earlier comes first.
+    """
 
     name: ClassVar[str] = "top_k"
+    schema: ClassVar[Schema] = Schema(
+        tensors={
+            "src": TensorSpec("[rows, width]"),
+            "indices": TensorSpec("[rows, k]: where each value stood.", dtype=DataType.S32),
+            "values": TensorSpec("[rows, k]"),
+        },
+        sizes={"rows width k": "As in the shapes."},
+        shared=(EMPTY,),
+    )
 
-    src: Coded
+    src: Operand
     k: int
 
-    def check(self) -> None:
-        require(
-            self.src.shape and 0 < self.k <= self.src.shape[-1],
-            f"k is {self.k}, for the shape {list(self.src.shape)}",
-        )
-
-    def sources(self) -> dict[str, Coded]:
-        return {"src": self.src}
-
-    def targets(self) -> dict[str, Coded]:
+    def operands(self) -> Iterable[Operand | None]:
         shape = (*self.src.shape[:-1], self.k)
-        return {"values": Coded(self.src.codec, shape), "indices": Coded(S32, shape)}
+        values = Operand.output("values", self.src.dtype, *shape)
+        return self.src, values, Operand.output("indices", DataType.S32, *shape)
+
+    def validate(self) -> None:
+        shape = self.src.shape
+        require(shape and 0 < self.k <= shape[-1], f"k is {self.k}, for the shape {list(shape)}")
+
+    def sizes(self) -> dict[str, Size]:
+        return {"rows": math.prod(self.src.shape[:-1]), "width": self.src.shape[-1], "k": self.k}
+
+
+OPERATIONS = (Reduction, TopK)

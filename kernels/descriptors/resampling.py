@@ -2,72 +2,107 @@
 
 from typing import ClassVar
 
-from kernels.descriptors.coded import S32, Codec, Coded, CodedOperation, require
-from kernels.descriptors.windows import Image
+from kernels.descriptors.fused import FUSED, FusedOperation
+from kernels.descriptors.operation import Operand, Size, require
+from kernels.descriptors.schema import Schema, TensorSpec, quantized
+from kernels.descriptors.tensor import DataType, image_axes
+
+_AXES = image_axes(4, "batch", "channel")
+_SIZES = {"N C": "Images and channels of dst.", "IH IW OH OW": "The height and the width of src and of dst."}
 
 
-class _Resampling(CodedOperation, frozen=True):
-    src: Image
-    height: int
-    width: int
-    codec: Codec
+class _Resampling(FusedOperation, frozen=True, kw_only=True):
+    src: Operand
 
-    def _check_sizes(self) -> None:
-        self.src.check("the input")
-        sizes = (self.height, self.width, self.src.size("h"), self.src.size("w"))
-        require(min(sizes) > 0, "each height and width must be at least 1")
+    def validate(self) -> None:
+        super().validate()
+        require(
+            min(*self.src.shape[2:], *self.result.shape[2:]) > 0, "each height and width must be at least 1"
+        )
+
+    def sizes(self) -> dict[str, Size]:
+        return dict(
+            zip(("N", "C", "OH", "OW", "IH", "IW"), (*self.result.shape, *self.src.shape[2:]), strict=True)
+        )
 
 
-class Resize(_Resampling, frozen=True):
-    """Output o lies at o * inputs / outputs, unless one of the two options moves it."""
+class Resize(_Resampling, frozen=True, kw_only=True):
+    """Output o takes the nearest input at or below o * inputs / outputs, along the height and the width."""
 
     name: ClassVar[str] = "resize"
+    schema: ClassVar[Schema] = Schema(
+        tensors={"src": TensorSpec("[N, C, IH, IW]", _AXES), "dst": TensorSpec("[N, C, OH, OW]", _AXES)},
+        sizes=_SIZES,
+        features={
+            "bilinear": "It interpolates between the four inputs around that place.",
+            "align-corners": "The first and the last places of src and dst meet, and the nearest input is "
+            "rounded to.",
+            "half-pixel": "Places are those of the pixels' centres.",
+        },
+        shared=(quantized("src", "dst"), FUSED),
+    )
 
-    bilinear: bool  # Else the nearest input at or below that place.
-    align_corners: bool = False  # The first and the last places meet, and "nearest" rounds.
+    bilinear: bool
+    align_corners: bool = False
     half_pixel_centers: bool = False
 
-    @property
-    def dst(self) -> Image:
-        return self.src.resized(self.codec, h=self.height, w=self.width)
+    def own_operands(self) -> tuple[Operand | None, ...]:
+        return (self.src,)
 
-    def check(self) -> None:
-        self._check_sizes()
+    def validate(self) -> None:
+        super().validate()
         require(
             not (self.align_corners and self.half_pixel_centers), "corners and centres cannot both be aligned"
         )
 
-    def sources(self) -> dict[str, Coded]:
-        return {"src": self.src.tensor}
-
-    def targets(self) -> dict[str, Coded]:
-        return {"dst": self.dst.tensor}
+    def feature_flags(self) -> dict[str, object]:
+        places = {"align-corners": self.align_corners, "half-pixel": self.half_pixel_centers}
+        return {**super().feature_flags(), "bilinear": self.bilinear, **places}
 
 
-class Regions(_Resampling, frozen=True):
-    """Each box (x1, y1, x2, y2) of an image of the batch, cut into height x width bins."""
+class Regions(_Resampling, frozen=True, kw_only=True):
+    """Cuts each box of an image into OH x OW bins, and takes the maximum of each (ROI pooling)."""
 
     name: ClassVar[str] = "regions"
+    schema: ClassVar[Schema] = Schema(
+        tensors={
+            "src": TensorSpec("[any, C, IH, IW]", _AXES),
+            "boxes": TensorSpec("[N, 4], each as (x1, y1, x2, y2)."),
+            "images": TensorSpec("[N]: the image of src that each box lies in.", dtype=DataType.S32),
+            "dst": TensorSpec("[N, C, OH, OW]", _AXES),
+        },
+        sizes={
+            **_SIZES,
+            "h_ratio w_ratio": "The units of a box in one pixel.",
+            "h_samples w_samples": "Samples in a bin; 0 stands for one a pixel.",
+        },
+        features={"align": "A bin gives the mean of bilinear samples instead (ROI align)."},
+        shared=(quantized("src", "boxes", "dst"), FUSED),
+    )
 
-    boxes: Coded
-    ratios: tuple[float, float]  # Of the boxes' units to the image's, along h and w.
-    # The mean of so many bilinear samples along h and w, with 0 for one a pixel. Without, the bin's maximum.
+    boxes: Operand
+    ratios: tuple[float, float]  # Along the height and the width, as are the samples.
     samples: tuple[int, int] | None
 
     @property
-    def dst(self) -> Image:
-        return self.src.resized(self.codec, n=self.boxes.shape[0], h=self.height, w=self.width)
+    def images(self) -> Operand:
+        return Operand.input("images", DataType.S32, *self.boxes.shape[:1])
 
-    def check(self) -> None:
-        self._check_sizes()
+    def own_operands(self) -> tuple[Operand | None, ...]:
+        return self.src, self.boxes, self.images
+
+    def validate(self) -> None:
+        super().validate()
         require(self.boxes.shape[1:] == (4,), "the boxes must have the shape [count, 4]")
-        require(
-            min(self.ratios) > 0 and min(self.samples or (0,)) >= 0,
-            "a ratio or a number of samples is too small",
-        )
+        is_valid = min(self.ratios) > 0 and min(self.samples or (0,)) >= 0
+        require(is_valid, "a ratio or a number of samples is too small")
 
-    def sources(self) -> dict[str, Coded]:
-        return {"src": self.src.tensor, "boxes": self.boxes, "images": Coded(S32, self.boxes.shape[:1])}
+    def sizes(self) -> dict[str, Size]:
+        own = (*map(float, self.ratios), *(self.samples or (0, 0)))
+        return super().sizes() | dict(zip(("h_ratio", "w_ratio", "h_samples", "w_samples"), own, strict=True))
 
-    def targets(self) -> dict[str, Coded]:
-        return {"dst": self.dst.tensor}
+    def feature_flags(self) -> dict[str, object]:
+        return super().feature_flags() | {"align": self.samples}
+
+
+OPERATIONS = (Resize, Regions)

@@ -1,12 +1,15 @@
 """A stack of recurrent layers, with the workspace through which every step can be checked."""
 
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
-from functools import lru_cache
 from typing import ClassVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from kernels.descriptors.operation import Operand, Operation, Size, operands_of
+from kernels.descriptors.rnn_schema import RNN
+from kernels.descriptors.schema import Schema
 from kernels.descriptors.tensor import DataType, Placement, Role, Rounding, Tensor
 from kernels.errors import Invalid
 
@@ -75,10 +78,14 @@ def _laid_out(tensor: Tensor, arrangement: Arrangement | None, padded_axis: int 
     return replace(tensor, placement=Placement(0, tuple(strides), stride))
 
 
-class Rnn(Struct, frozen=True, kw_only=True):
-    """Each direction is its own stack of layers; the two meet once, above the top layer."""
+class Rnn(Operation, frozen=True, kw_only=True):
+    """A stack of recurrent layers. It writes every step's state, so that each step can be checked by itself.
+
+    Each direction is its own stack, and the two meet once, above the top layer.
+    """
 
     name: ClassVar[str] = "rnn"
+    schema: ClassVar[Schema] = RNN
 
     cell: Cell
     layers: int
@@ -99,7 +106,7 @@ class Rnn(Struct, frozen=True, kw_only=True):
     projection: int | None = None  # The width to which an LSTM's output is projected.
     attention: bool = False  # Makes a GRU an AUGRU.
     linear: bool = False  # Each function of a cell becomes a multiple of `linear_step`.
-    layouts: Layouts = Layouts()
+    storage: Layouts = Layouts()
 
     @property
     def output_width(self) -> int:
@@ -154,25 +161,45 @@ class Rnn(Struct, frozen=True, kw_only=True):
         if self.attention and not is_one_gru:
             raise Invalid("only a GRU of one layer, left to right, takes attention")
 
-    def features(self) -> frozenset[str]:
-        optional = {
+    def sizes(self) -> dict[str, Size]:
+        return {
+            "L": self.layers,
+            "D": self.directions,
+            "T": self.steps,
+            "N": self.batch,
+            "G": self.gates,
+            "SLC": self.input_width,
+            "SIC": self.state_width,
+            "DHC": self.hidden,
+            "DIC": self.output_width,
+            "cell": self.cell.value,
+            "direction": self.direction.value,
+            "activation": self.activation.value,
+            "alpha": float(self.relu_slope),
+            "linear_step": self.linear_step,
+        }
+
+    def feature_flags(self) -> dict[str, object]:
+        return {
+            self.cell: True,
+            "backward": self.backward,
+            "accumulate": self.backward and self.accumulate,
+            "directions": self.direction is not Direction.LEFT_TO_RIGHT,
             "peephole": self.peephole,
             "projection": self.projection,
             "attention": self.attention,
             "linear": self.linear,
-            "strides": self.layouts != Layouts(),
+            "strides": self.storage != Layouts(),
+            "int8": self.quantization,
         }
-        present = (name for name, has in optional.items() if has)
-        return frozenset({self.cell.value, "backward" if self.backward else "forward", *present})
 
-    def tensors(self) -> dict[str, Tensor]:
-        """Inputs are drawn in this order, so it is part of each case's data."""
-        return dict(self._tensors())
+    def attributes(self) -> Sequence[object]:
+        q = self.quantization
+        return (q.scale, q.zero, q.rounding.value) if q else ()
 
-    @lru_cache(maxsize=4)  # noqa: B019  One case asks many times.
-    def _tensors(self) -> dict[str, Tensor]:
+    def operands(self) -> Iterable[Operand | None]:
         tensors = self._forward_tensors() | (self._backward_tensors() if self.backward else {})
-        layouts = self.layouts
+        layouts = self.storage
         for names, arrangement, padded_axis in (
             ("src_layer", layouts.src, 0),
             ("dst_layer", layouts.dst, 0),
@@ -183,7 +210,7 @@ class Rnn(Struct, frozen=True, kw_only=True):
         ):
             for name in tensors.keys() & names.split():
                 tensors[name] = _laid_out(tensors[name], arrangement, padded_axis if layouts.padded else None)
-        return tensors
+        return operands_of(tensors)
 
     def _per_stack(self, role: Role, dtype: DataType, **axes: int) -> Tensor:
         return Tensor.of(role, dtype, layer=self.layers, direction=self.directions, **axes)
@@ -288,3 +315,6 @@ class Rnn(Struct, frozen=True, kw_only=True):
             tensors["attention_terms"] = self._per_step(channel=hidden)  # Of diff_attention.
             tensors["diff_attention"] = self._sequence(Role.OUTPUT, f32, 1)
         return tensors
+
+
+OPERATIONS = (Rnn,)

@@ -1,11 +1,11 @@
-"""Tensors, and what every operation descriptor offers."""
+"""Tensors: their types, shapes and layouts."""
 
 import math
+import struct
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from enum import StrEnum
 from functools import cached_property
-from typing import ClassVar, Protocol, TypeGuard
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -36,6 +36,11 @@ class DataType(StrEnum):
     @cached_property
     def is_integer(self) -> bool:
         return self[0] in "su" or self is DataType.BOOL
+
+    @cached_property
+    def is_rounded(self) -> bool:
+        """Whether a number is rounded to a whole one to be stored. As a bool, any but 0 is true."""
+        return self.is_integer and self is not DataType.BOOL
 
     @cached_property
     def limits(self) -> tuple[float, float]:
@@ -78,7 +83,7 @@ class Rounding(StrEnum):
 
     NEAREST_EVEN = "nearest"
     DOWN = "down"
-    NEAREST_AWAY = "away"  # Halves go away from zero.
+    NEAREST_AWAY = "away"  # Halves go away from zero, before a zero point is added.
 
 
 class Role(StrEnum):
@@ -112,6 +117,11 @@ class Tensor(Struct, frozen=True):
     def of(cls, role: Role, dtype: DataType, **axes: int) -> "Tensor":
         return cls(role, dtype, tuple(axes), tuple(axes.values()))
 
+    @classmethod
+    def numbered(cls, role: Role, dtype: DataType, shape: Sequence[int]) -> "Tensor":
+        """A dense tensor whose axes are called D0, D1 and so on."""
+        return cls(role, dtype, numbered_axes(len(shape)), tuple(shape))
+
     def laid_out(self, order: Sequence[int], blocks: Sequence[tuple[int, int]] = ()) -> "Tensor":
         """Without gaps. `order` lists the axes from the outermost in."""
         if not self.elements or (list(order) == sorted(order) and not blocks):
@@ -136,7 +146,10 @@ class Tensor(Struct, frozen=True):
         """An index along the axis has these, from the most significant: each with its radix and stride."""
         inner = dense_strides([size for _, size in self.blocks])
         outer = -(-self.shape[axis] // _block_size(self.blocks, axis)), self.strides[axis]
-        return [outer, *((size, inner[i]) for i, (one, size) in enumerate(self.blocks) if one == axis)]
+        return [
+            outer,
+            *((size, inner[i]) for i, (blocked, size) in enumerate(self.blocks) if blocked == axis),
+        ]
 
     @property
     def elements(self) -> int:
@@ -168,13 +181,31 @@ class Tensor(Struct, frozen=True):
             return True
         return not (self.start or self.blocks) and self.steps == replace(self, placement=None).steps
 
+    def around(self, axis: int) -> tuple[int, int, int]:
+        """The number of elements ahead of an axis, along it and behind it."""
+        return math.prod(self.shape[:axis]), self.shape[axis], math.prod(self.shape[axis + 1 :])
+
     def offset(self, *index: int) -> int:
         """The first element of the block that the leading indices name."""
         return self.start + sum(i * stride for i, stride in zip(index, self.strides, strict=False))
 
 
+def nearest_f32(number: float) -> float:
+    """What a kernel gets for it as an argument."""
+    return float(struct.unpack("f", struct.pack("f", number))[0])
+
+
+def numbered_axes(rank: int) -> tuple[str, ...]:
+    return tuple(f"D{axis}" for axis in range(rank))
+
+
+def image_axes(rank: int, *leading: str) -> tuple[str, ...]:
+    """The names of the leading axes, and then those of as many spatial axes as the rank leaves room for."""
+    return (*leading, *("depth", "height", "width")[3 - rank + len(leading) :])
+
+
 def _block_size(blocks: Sequence[tuple[int, int]], axis: int) -> int:
-    return math.prod(size for one, size in blocks if one == axis)
+    return math.prod(size for blocked, size in blocks if blocked == axis)
 
 
 def overlaps(shape: Sequence[int], strides: Sequence[int]) -> bool:
@@ -193,46 +224,3 @@ def dense_strides(shape: Sequence[int], order: Sequence[int] | None = None) -> t
     for axis in reversed(order or range(len(shape))):
         strides[axis], stride = stride, stride * shape[axis]
     return tuple(strides)
-
-
-class Operation(Protocol):
-    """A frozen description of one computation, shared by its reference and its kernels."""
-
-    name: ClassVar[str]
-
-    @property
-    def flops(self) -> int: ...
-
-    def validate(self) -> None:
-        """Raise `Invalid` if the description contradicts itself."""
-
-    def tensors(self) -> dict[str, Tensor]: ...
-
-    def features(self) -> frozenset[str]:
-        """What a kernel must declare in order to be offered this operation."""
-
-
-class Vocabulary(Struct, frozen=True):
-    """The words in which a manifest speaks of an operation. docs/reference/packs.md explains each."""
-
-    tensors: dict[str, str]  # With the axes, a letter each, along which a kernel may ask for strides.
-    sizes: tuple[str, ...]
-    features: tuple[str, ...]
-    layouts: tuple[str, ...] = ()  # The plain one first.
-    tables: tuple[str, ...] = ()  # Buffers of `int` that say where things are.
-
-
-class Packable(Operation, Protocol):
-    """An operation that one launch can do, so that a manifest can declare a kernel for it."""
-
-    vocabulary: ClassVar[Vocabulary]
-
-    def sizes(self) -> dict[str, int | float]: ...
-
-    def layouts(self) -> frozenset[str]: ...
-
-    def tables(self) -> dict[str, Callable[[], Sequence[int]]]: ...
-
-
-def is_packable(operation: Operation) -> TypeGuard[Packable]:
-    return hasattr(operation, "vocabulary")

@@ -1,15 +1,19 @@
 """Epochs of gradient descent on a small network, with the workspace through which each update is checked."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import ClassVar
 
 from msgspec import Struct
 
+from kernels.descriptors.operation import Operand, Operation, Size, operands_of
+from kernels.descriptors.schema import Schema, TensorSpec, numbered
 from kernels.descriptors.tensor import DataType, Role, Tensor
 from kernels.errors import Invalid
 
 # Of Elliott's function, a z / (1 + |a z|), which every layer but the last has. The last clamps z to [-1, 1].
 STEEPNESS = 1.75
+_NAMED_LAYERS = 4  # A manifest has names for so many.
 
 
 class Network(Struct, frozen=True):
@@ -43,23 +47,52 @@ class Network(Struct, frozen=True):
         return self.weights_below(self.top + 1)
 
 
-class Method(StrEnum):
+class LearningMethod(StrEnum):
     FORWARD = "forward"  # No learning.
     BACKPROP = "backprop"
     BPTT = "bptt"  # Back-propagation through time.
     RTRL = "rtrl"  # Real-time recurrent learning.
 
 
-class Training(Struct, frozen=True, kw_only=True):
-    """step = momentum * the step before + rate * gradient, and the step is added to the weights.
+def _by_layer(*names: str) -> str:
+    return " ".join(numbered(f"{name}_{{}}", _NAMED_LAYERS, first=1) for name in names)
 
+
+class Training(Operation, frozen=True, kw_only=True):
+    """Epochs of gradient descent on a small network. It writes every update, so that each can be checked.
+
+    step = momentum * the step before + rate * gradient, and the step is added to the weights.
     The gradient is the mean over a batch of (target - output) * d output / d weight, at a sample's last step.
     """
 
     name: ClassVar[str] = "training"
+    schema: ClassVar[Schema] = Schema(
+        tensors={
+            "inputs": TensorSpec("[samples, steps, width_0]"),
+            "targets": TensorSpec("[samples, the last layer's width]"),
+            _by_layer("first_weights", "first_step"): TensorSpec(
+                "A row for each unit: for the layer below, for the layer above if it is recurrent, and a "
+                "bias."
+            ),
+            _by_layer("sums", "outputs", "deltas"): TensorSpec("[update, sample, step, unit]"),
+            _by_layer("gradient", "step", "weights"): TensorSpec("[update, unit, input]"),
+            "loss": TensorSpec("[epochs]"),
+        },
+        sizes={
+            "layers": "Those that have weights.",
+            numbered("width_{}", _NAMED_LAYERS + 1): "The units of a layer, and 0 where there is none.",
+            "samples steps epochs": "Samples in an epoch, steps in a sample, and epochs.",
+            "rate momentum": "As in the formula.",
+        },
+        features={
+            "backprop bptt rtrl": "It learns by that method. Without one, there is only the forward pass.",
+            "recurrent": "A hidden layer also reads the one above, a step late.",
+            "online": "There is an update after each sample, and not after each epoch.",
+        },
+    )
 
     network: Network
-    method: Method
+    method: LearningMethod
     samples: int
     steps: int = 1  # Of a sample.
     epochs: int = 1
@@ -77,7 +110,9 @@ class Training(Struct, frozen=True, kw_only=True):
 
     @property
     def flops(self) -> int:
-        passes = {Method.FORWARD: 1, Method.RTRL: 1 + self.network.weights}.get(self.method, 3)
+        passes = {LearningMethod.FORWARD: 1, LearningMethod.RTRL: 1 + self.network.weights}.get(
+            self.method, 3
+        )
         return 2 * self.network.weights * self.steps * self.samples * self.epochs * passes
 
     def validate(self) -> None:
@@ -85,22 +120,35 @@ class Training(Struct, frozen=True, kw_only=True):
             raise Invalid("every size must be at least 1")
         if self.steps > 1 and not self.network.fed_back(1):
             raise Invalid("only a recurrent network with a hidden layer takes several steps")
-        if self.method is Method.BACKPROP and self.network.recurrent:
+        if self.method is LearningMethod.BACKPROP and self.network.recurrent:
             raise Invalid("a recurrent network learns by bptt or rtrl")
 
-    def features(self) -> frozenset[str]:
-        return frozenset({self.method.value})
+    def sizes(self) -> dict[str, Size]:
+        widths = (*self.network.widths, *[0] * _NAMED_LAYERS)[: _NAMED_LAYERS + 1]
+        return {
+            "layers": self.network.top,
+            "samples": self.samples,
+            "steps": self.steps,
+            "epochs": self.epochs,
+            **{f"width_{layer}": width for layer, width in enumerate(widths)},
+            "rate": float(self.rate),
+            "momentum": float(self.momentum),
+        }
 
-    def tensors(self) -> dict[str, Tensor]:
+    def feature_flags(self) -> dict[str, object]:
+        learns = self.method is not LearningMethod.FORWARD
+        return {self.method: learns, "recurrent": self.network.recurrent, "online": self.online}
+
+    def operands(self) -> Iterable[Operand | None]:
         network, f32 = self.network, DataType.F32
         tensors = {
             "inputs": Tensor.of(Role.INPUT, f32, sample=self.samples, time=self.steps, unit=network.widths[0])
         }
         by_unit, by_weight, given = ["sums", "outputs"], [], ["weights"]
-        if self.method is not Method.FORWARD:
+        if self.method is not LearningMethod.FORWARD:
             tensors["targets"] = Tensor.of(Role.INPUT, f32, sample=self.samples, unit=network.widths[-1])
             tensors["loss"] = Tensor.of(Role.OUTPUT, f32, epoch=self.epochs)
-            by_unit += ["deltas"] * (self.method is not Method.RTRL)  # The gradients of the sums.
+            by_unit += [] if self.method is LearningMethod.RTRL else ["deltas"]  # The gradients of the sums.
             by_weight, given = ["gradient", "step", "weights"], ["weights", "step"]
         for layer in network.layers:
             units, inputs = network.shape(layer)
@@ -113,4 +161,7 @@ class Training(Struct, frozen=True, kw_only=True):
                 tensors |= {
                     f"{n}_{layer}": Tensor.of(Role.OUTPUT, f32, update=self.updates, **axes) for n in names
                 }
-        return tensors
+        return operands_of(tensors)
+
+
+OPERATIONS = (Training,)

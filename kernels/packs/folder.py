@@ -11,10 +11,10 @@ from kernels.textfile import read_text
 
 MOST_BYTES = 8 << 20
 
-_SUFFIXES = (".toml", ".cl", ".h", ".clh", ".inc", ".opencl")
+SUFFIXES = (".toml", ".cl", ".h", ".clh", ".inc", ".opencl")
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">][ \t]*', re.MULTILINE)
 _ONCE = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+once\b", re.MULTILINE)
-_CODEC = Path(__file__).parents[1] / "codec.h"
+_HEADERS = Path(__file__).parents[1] / "include"  # Any pack may include these.
 
 
 class Pack(Struct, frozen=True):
@@ -23,14 +23,15 @@ class Pack(Struct, frozen=True):
 
     def source(self, name: str) -> str:
         """A file with its includes pasted in, so that no worker needs a copy on disk."""
-        files, once, size = {_CODEC.name: _CODEC.read_text("utf-8"), **dict(self.files)}, set(), 0
+        files = {header.name: header.read_text("utf-8") for header in _HEADERS.glob("*.h")} | dict(self.files)
+        once, size = set(), 0
 
         def pasted(name: str, above: tuple[str, ...]) -> str:
             nonlocal size
             if name in above or name in once:
                 return ""  # An include guard would stop there too.
             text, marks = _ONCE.subn("", files[name])
-            if marks or name == _CODEC.name:
+            if marks or name == "codec.h":
                 once.add(name)
             if (size := size + len(text)) > MOST_BYTES:
                 raise ValueError(f"its includes come to more than {MOST_BYTES >> 20} MB")
@@ -60,7 +61,7 @@ def read_pack(folder: Path) -> Pack:
     for path in sorted(folder.rglob("*")):
         name = path.relative_to(folder)
         if (
-            path.suffix.lower() in _SUFFIXES
+            path.suffix.lower() in SUFFIXES
             and path.is_file()
             and not any(p.startswith(".") for p in name.parts)
         ):

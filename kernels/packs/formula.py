@@ -1,13 +1,12 @@
 """The arithmetic of manifests: Python's syntax for expressions, interpreted against an allow-list."""
 
 import ast
-import difflib
 import math
 import operator
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from kernels.errors import ManifestError
+from kernels.errors import ManifestError, unknown
 
 Values = Mapping[str, Any]
 _Term = Callable[[Values], Any]
@@ -63,14 +62,6 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.In: lambda a, b: a in b,
     ast.NotIn: lambda a, b: a not in b,
 }
-
-
-def unknown(kind: str, name: str, known: Collection[str]) -> str:
-    by_case = [one for one in known if one.casefold() == name.casefold()]
-    close = by_case or difflib.get_close_matches(name, known, 1)
-    return f"unknown {kind} '{name}'; " + (
-        f"did you mean {close[0]}?" if close else f"there are {', '.join(known)}"
-    )
 
 
 class Formula:

@@ -10,20 +10,21 @@ from typing import Any
 
 import msgspec
 
-from kernels.descriptors.lstm import LstmElt, LstmGemm
-from kernels.descriptors.matmul import Matmul
-from kernels.descriptors.tensor import DataType, Vocabulary
+from kernels.descriptors.operation import Operation
+from kernels.descriptors.registry import operations
+from kernels.descriptors.schema import Schema
+from kernels.descriptors.tensor import DataType
 from kernels.devices import CAPABILITIES
-from kernels.errors import InputError
+from kernels.errors import InputError, unknown
+from kernels.packs.declared import DeclaredKernel
 from kernels.packs.folder import Pack
-from kernels.packs.formula import Formula, unknown
-from kernels.packs.recipe import Recipe, Variations, names_of
-from kernels.planning.kernel import ANY_TENSOR, DIFFERENT_TYPES, Kernel
+from kernels.packs.formula import Formula
+from kernels.packs.names import buffer_names, number_names
+from kernels.planning.kernel import ANY_TENSOR, DIFFERENT_TYPES
 from kernels.planning.plan import Program
 
 FORMAT = 1  # A manifest may state it as `format`.
 
-_VOCABULARIES = {operation.name: operation.vocabulary for operation in (Matmul, LstmGemm, LstmElt)}
 _Number = int | float | bool | str
 # Each key, with its type and how to say that.
 _KEYS: dict[str, tuple[Any, str]] = {
@@ -41,7 +42,7 @@ _REQUIRED = ("name", "op", "source", "entry", "types", "args", "global")
 _DEFAULT_PRIORITY = 0
 
 
-def kernels_of(pack: Pack, built_in: bool = False) -> list[Kernel]:
+def kernels_of(pack: Pack, built_in: bool = False) -> list[DeclaredKernel]:
     kernels = []
     for name, text in pack.files:
         if name.lower().endswith(".toml"):
@@ -101,45 +102,43 @@ class _Entry:
         except ValueError as error:
             raise InputError(f"{self._label}: {key}: {error}") from None
 
-    def kernel(self, built_in: bool) -> Kernel:
+    def kernel(self, built_in: bool) -> DeclaredKernel:
         with self._key("name") as name:
             if not re.fullmatch(r"[\w.+-]+", name, re.ASCII):
                 raise ValueError("it takes letters, digits and _ . + -")
         with self._key("op") as operation:
-            _known("operation", [operation], _VOCABULARIES)
-            vocabulary = _VOCABULARIES[operation]
+            _known("operation", [operation], operations())
+            kind = operations()[operation]
+            schema = kind.schema.flat
         with self._key("features", []) as listed:
-            spelt = (feature.replace("_", "-").replace("batching", "batches") for feature in listed)
-            features = _known("feature", spelt, (*vocabulary.features, DIFFERENT_TYPES))
+            features = _features(listed, schema)
         with self._key("types") as given:
-            types = _types(given, vocabulary)
+            types = _types(given, kind.schema)
             features |= {DIFFERENT_TYPES} if isinstance(given, dict) else set()
-        with self._key("layouts", vocabulary.layouts[:1]) as listed:
-            layouts = _known("layout", listed, (*vocabulary.layouts, "any"))
+        with self._key("layouts", schema.layouts[:1]) as listed:
+            layouts = _known("layout", listed, (*schema.layouts, "any"))
         with self._key("needs", []) as listed:
             needs = _known("capability", (need.replace("_", "-") for need in listed), CAPABILITIES)
         with self._key("subgroup-size") as subgroup_size:
             if subgroup_size is not None and subgroup_size < 1:
                 raise ValueError("it must be at least 1")
-        recipe = self._recipe(vocabulary, built_in)
-        return Kernel(
+        return DeclaredKernel(
             name=name,
-            operation=operation,
+            operation=kind,
             origin="" if built_in else self._path,
             types=types,
             features=features,
-            layouts=frozenset(vocabulary.layouts) if "any" in layouts else layouts,
-            objection=recipe.objection,
+            layouts=frozenset(schema.layouts) if "any" in layouts else layouts,
             needs=needs | ({"subgroups"} if subgroup_size else set()),
             subgroup_size=subgroup_size,
-            priority=recipe.priority,
-            plan=recipe.plan,
-            tuner=Variations(recipe, space) if (space := self._table.get("tune")) else None,
             definition=repr(sorted(self._table.items())),
+            **self._launch(kind),
+            program=self._program(built_in),
         )
 
-    def _recipe(self, vocabulary: Vocabulary, built_in: bool) -> Recipe:
-        names, buffers = names_of(vocabulary), [*vocabulary.tensors, *vocabulary.tables]
+    def _launch(self, kind: type[Operation]) -> dict[str, Any]:
+        """The fields that hold formulas."""
+        names, buffers = number_names(kind), buffer_names(kind)
         with self._key("tune", {}) as tune:
             _macro_names(tune)
             if taken := [name for name in tune if name in names + buffers]:
@@ -163,20 +162,19 @@ class _Entry:
         with self._key("args") as arguments:
             _known(
                 "argument",
-                [one for one in arguments if isinstance(one, str) and one.isidentifier()],
+                [name for name in arguments if isinstance(name, str) and name.isidentifier()],
                 buffers + names,
             )
-        return Recipe(
-            program=self._program(built_in),
-            entry=self._table["entry"],
-            tunables={name: values[0] for name, values in tune.items()},
-            when=formula("when", self._table["when"]) if "when" in self._table else None,
-            rank=formula("priority", self._table.get("priority", _DEFAULT_PRIORITY)),
-            defines={name: formula("defines", text) for name, text in defines.items()},
-            global_size=tuple(formula("global", text) for text in global_size),
-            local_size=tuple(formula("local", text) for text in local_size or ()),
-            arguments=tuple(one if one in buffers else formula("args", one) for one in arguments),
-        )
+        return {
+            "entry": self._table["entry"],
+            "space": tune,
+            "when": formula("when", self._table["when"]) if "when" in self._table else None,
+            "priority_formula": formula("priority", self._table.get("priority", _DEFAULT_PRIORITY)),
+            "defines": {name: formula("defines", text) for name, text in defines.items()},
+            "global_size": tuple(formula("global", text) for text in global_size),
+            "local_size": tuple(formula("local", text) for text in local_size or ()),
+            "arguments": tuple(text if text in buffers else formula("args", text) for text in arguments),
+        }
 
     def _program(self, built_in: bool) -> Program:
         with self._key("options", "") as text:
@@ -211,18 +209,25 @@ def _macro_names(names: Iterable[str]) -> None:
             raise ValueError(f"'{name}' is no name for a macro")
 
 
-def _types(
-    given: list[str] | dict[str, list[str] | str], vocabulary: Vocabulary
-) -> dict[str, frozenset[DataType]]:
+def _features(listed: list[str], schema: Schema) -> frozenset[str]:
+    """A hyphen and an underscore stand for each other."""
+    known = {feature.replace("_", "-"): feature for feature in (*schema.features, DIFFERENT_TYPES)}
+    spelt = (
+        known.get(feature.replace("_", "-").replace("batching", "batches"), feature) for feature in listed
+    )
+    return _known("feature", spelt, known.values())
+
+
+def _types(given: list[str] | dict[str, list[str] | str], schema: Schema) -> dict[str, frozenset[DataType]]:
+    """A tensor that is not named has its usual type if it has one, and else the type of the result."""
     by_tensor = {ANY_TENSOR: given} if isinstance(given, list) else given
-    _known("tensor", by_tensor.keys() - {ANY_TENSOR}, vocabulary.tensors)
+    _known("tensor", by_tensor.keys() - {ANY_TENSOR}, schema.flat.tensors)
     types = {}
     for tensor, names in by_tensor.items():
         if not (listed := _known("type", [names] if isinstance(names, str) else names, list(DataType))):
             raise ValueError("it needs at least one type")
         types[tensor] = frozenset(map(DataType, listed))
-    # A tensor that is not named, such as a bias, has the type of the result.
-    result = list(vocabulary.tensors)[-1]
-    if not (default := types.get(ANY_TENSOR) or types.get(result)):
-        raise ValueError(f"it must give the types of {result}")
-    return {ANY_TENSOR: default, **types}
+    if not (default := types.get(ANY_TENSOR) or types.get(schema.result)):
+        raise ValueError(f"it must give the types of {schema.result}")
+    usual = {name: frozenset({spec.dtype}) for name, spec in schema.flat.tensors.items() if spec.dtype}
+    return {ANY_TENSOR: default, **usual, **types}

@@ -1,62 +1,82 @@
-"""How a kernel tells the selector what it can do."""
+"""How a kernel tells the selector what it can do, and the runtime what to launch."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Generic, TypeVar
 
-from msgspec import Struct
-
+from kernels.descriptors.operation import Operation
 from kernels.descriptors.tensor import DataType
 from kernels.devices import DeviceFacts
 from kernels.planning.plan import Plan
 
 ANY_TENSOR = "*"
-# The feature of every problem whose tensors are not all of one type.
+# The feature of a problem whose tensors are not all of one type. A tensor that has its usual type does not
+# count.
 DIFFERENT_TYPES = "different-types"
 
-Value = int | float | bool | str
-Tunables = Mapping[str, Value]  # A value for each.
+Op = TypeVar("Op", bound=Operation)
+TunableValue = int | float | bool | str
+Tunables = Mapping[str, TunableValue]
 
 
-class Tuner(Protocol):
-    """A kernel whose plan depends on tunables, or on the device."""
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Kernel(ABC, Generic[Op]):
+    """One implementation of an operation."""
 
-    @property
-    def space(self) -> Mapping[str, Sequence[Value]]:
-        """The values that each tunable can have."""
-
-    def default(self, operation: Any, device: DeviceFacts) -> Tunables: ...
-
-    def settings(self, operation: Any, device: DeviceFacts) -> Iterable[Tunables]:
-        """Those that `clfarm tune` is to try."""
-
-    def misfit(self, operation: Any, tunables: Tunables) -> str | None: ...
-
-    def lack(self, operation: Any, device: DeviceFacts, tunables: Tunables) -> str | None: ...
-
-    def plan(self, operation: Any, device: DeviceFacts, tunables: Tunables) -> Plan: ...
-
-
-class Kernel(Struct, frozen=True, kw_only=True):
-    """One implementation of an operation. Its functions take that operation's descriptor."""
+    # Whether it runs only on large problems, unless it is forced or has been tuned.
+    is_reserved: ClassVar[bool] = False
+    # Whether its plan is cheap enough to make before the case is known to fit in memory.
+    has_cheap_plan: ClassVar[bool] = False
 
     name: str
-    operation: str
+    operation: type[Op]
+    former_names: tuple[str, ...] = ()  # Of kernels that it took the place of. `--kernel` still takes them.
     origin: str = ""  # Its manifest, if it is a user's.
+    definition: str = ""  # What defines it beside its programs' sources.
 
-    # Its key. What a problem has must be among what the kernel lists.
-    types: dict[str, frozenset[DataType]]  # By tensor. ANY_TENSOR stands for those not named.
+    # What a problem has must be among what the kernel lists.
+    types: Mapping[str, frozenset[DataType]]  # By tensor. ANY_TENSOR stands for those that are not named.
     features: frozenset[str]
     layouts: frozenset[str] = frozenset()
-    objection: Callable[[Any], str | None] = lambda _: None  # Any further reason not to take a problem.
 
     # What the device must have.
     needs: frozenset[str] = frozenset()
     subgroup_size: int | None = None
 
-    priority: Callable[[Any], float] = lambda _: 9  # Lower wins, and a tie goes to the one declared first.
-    plan: Callable[[Any], Plan]  # It may take several launches.
+    fixed_priority: float = 9
+    space: Mapping[str, Sequence[TunableValue]] = field(default_factory=dict)  # Each tunable's values.
 
-    tuner: Tuner | None = None  # The selector asks it, in place of `objection` and `plan`.
-    # With this, it runs only on large problems, unless forced or tuned. It gives any further reason to wait.
-    reserve: Callable[[Any, DeviceFacts], str | None] | None = None
-    definition: str = ""  # What defines it beside its programs' sources.
+    @abstractmethod
+    def plan(self, operation: Op, device: DeviceFacts, tunables: Tunables) -> Plan:
+        """Its launches for one problem."""
+
+    def priority(self, operation: Op) -> float:
+        """Lower wins, and a tie goes to the kernel that was declared first."""
+        return self.fixed_priority
+
+    def objection(self, operation: Op, tunables: Tunables) -> str | None:
+        """Any further reason not to take the problem, worded to follow the kernel's name."""
+        return None
+
+    def lack(self, operation: Op, device: DeviceFacts, tunables: Tunables) -> str | None:
+        """Anything further that it needs and the device lacks."""
+        return None
+
+    def reason_to_wait(self, operation: Op, device: DeviceFacts) -> str | None:
+        """Why a reserved kernel leaves even this large problem to others."""
+        return None
+
+    def default_tunables(self, operation: Op, device: DeviceFacts) -> Tunables:
+        return {}
+
+    def settings(self, operation: Op, device: DeviceFacts) -> Iterable[Tunables]:
+        """Those that `clfarm tune` is to try."""
+        return ()
+
+    def answers_to(self, name: str) -> bool:
+        return name == self.name or name in self.former_names
+
+
+def every_feature(operation: type[Operation], *exceptions: str) -> frozenset[str]:
+    return frozenset({*operation.schema.flat.features, DIFFERENT_TYPES}.difference(exceptions))

@@ -65,12 +65,10 @@ class Plan(Struct, frozen=True):
     def with_options(self, options: tuple[str, ...]) -> "Plan":
         if not options:
             return self
-        programs = {
-            one.program: replace(one.program, options=one.program.options + options) for one in self.launches
-        }
-        return replace(
-            self, launches=tuple(replace(one, program=programs[one.program]) for one in self.launches)
-        )
+        programs = dict.fromkeys(launch.program for launch in self.launches)
+        changed = {program: replace(program, options=program.options + options) for program in programs}
+        launches = (replace(launch, program=changed[launch.program]) for launch in self.launches)
+        return replace(self, launches=tuple(launches))
 
 
 def salt() -> str:

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from kernels.descriptors.tensor import Operation, Role, is_packable
+from kernels.descriptors.operation import Operation
+from kernels.descriptors.tensor import Role
 from kernels.devices import DeviceFacts
 from kernels.errors import Invalid, ManifestError, Unimplemented, Unsupported
 from kernels.planning.kernel import ANY_TENSOR, DIFFERENT_TYPES, Kernel, Tunables
@@ -20,7 +21,7 @@ class Candidate:
     """One kernel, held against one problem and one device."""
 
     def __init__(
-        self, kernel: Kernel, operation: Operation, device: DeviceFacts, wanted: Tunables | None = None
+        self, kernel: Kernel[Any], operation: Operation, device: DeviceFacts, wanted: Tunables | None = None
     ) -> None:
         """A kernel that is `wanted` leaves the reserve, and has those tunables in place of its defaults."""
         self.kernel, self._operation, self._device = kernel, operation, device
@@ -43,19 +44,15 @@ class Candidate:
             given = Variant(kernel.name, {**(wanted or {})}).among(kernel)
         except ValueError as error:
             return str(error)
-        if not kernel.tuner:
-            return kernel.objection(operation)
-        self.tunables = {**kernel.tuner.default(operation, self._device), **given}
-        return kernel.tuner.misfit(operation, self.tunables)
+        self.tunables = {**kernel.default_tunables(operation, self._device), **given}
+        return kernel.objection(operation, self.tunables)
 
     def _lack(self) -> str | None:
-        # Only a declared launch is cheap enough to plan before the case is known to fit in memory.
-        if is_packable(self._operation):
-            largest = max((math.prod(one.local_size or ()) for one in self.plan.launches), default=1)
+        if self.kernel.has_cheap_plan:
+            largest = max((math.prod(launch.local_size or ()) for launch in self.plan.launches), default=1)
             if largest > self._device.max_group_size:
                 return f"needs groups of {largest}, and the device's largest is {self._device.max_group_size}"
-        tuner = self.kernel.tuner
-        return tuner.lack(self._operation, self._device, self.tunables) if tuner else None
+        return self.kernel.lack(self._operation, self._device, self.tunables)
 
     @property
     def is_eligible(self) -> bool:
@@ -72,49 +69,63 @@ class Candidate:
 
     @cached_property
     def plan(self) -> Plan:
-        if self.kernel.tuner:
-            return self.kernel.tuner.plan(self._operation, self._device, self.tunables)
-        return self.kernel.plan(self._operation)
+        return self.kernel.plan(self._operation, self._device, self.tunables)
 
     @cached_property
     def source(self) -> str:
         return source_of(self.kernel, self.plan)
 
 
-def _misfits(kernel: Kernel, operation: Operation) -> Iterator[str]:
-    tensors = operation.tensors()
+def _misfits(kernel: Kernel[Any], operation: Operation) -> Iterator[str]:
+    tensors = operation.tensors
     for name, tensor in tensors.items():
         allowed = kernel.types.get(name) or kernel.types.get(ANY_TENSOR, frozenset())
         if tensor.dtype not in allowed:
             yield f"takes {name} only as {' or '.join(sorted(allowed))}, not {tensor.dtype}"
             break
-    mixed = {DIFFERENT_TYPES} if len({tensor.dtype for tensor in tensors.values()}) > 1 else set()
-    if missing := sorted((operation.features() | mixed) - kernel.features):
-        yield f"lacks the feature{'s' * (len(missing) > 1)} {', '.join(missing)}"
-    if is_packable(operation) and (missing := sorted(operation.layouts() - kernel.layouts)):
+    mixed = (
+        {DIFFERENT_TYPES} if DIFFERENT_TYPES not in kernel.features and _has_mixed_types(operation) else set()
+    )
+    if missing := sorted((operation.features | mixed) - kernel.features):
+        yield f"lacks the feature{'s' if missing[1:] else ''} {', '.join(missing)}"
+    if missing := sorted(operation.layouts() - kernel.layouts):
         yield f"takes only the layout {' or '.join(sorted(kernel.layouts))}, not {', '.join(missing)}"
 
 
-def takes(kernel: Kernel, operation: Operation) -> bool:
+def _has_mixed_types(operation: Operation) -> bool:
+    usual = {name: spec.dtype for name, spec in operation.schema.flat.tensors.items()}
+    return (
+        len(
+            {
+                tensor.dtype
+                for name, tensor in operation.tensors.items()
+                if tensor.dtype is not usual.get(name)
+            }
+        )
+        > 1
+    )
+
+
+def takes(kernel: Kernel[Any], operation: Operation) -> bool:
     """Whether its key has the problem's types, features and layouts."""
-    return kernel.operation == operation.name and not any(_misfits(kernel, operation))
+    return kernel.operation is type(operation) and not any(_misfits(kernel, operation))
 
 
 def _is_small(operation: Operation) -> bool:
-    inputs = (tensor for tensor in operation.tensors().values() if tensor.role is Role.INPUT)
+    inputs = (tensor for tensor in operation.tensors.values() if tensor.role is Role.INPUT)
     return operation.flops < _LEAST_FLOPS and all(tensor.elements < _LEAST_ELEMENTS for tensor in inputs)
 
 
-def held_back(kernel: Kernel, operation: Operation, device: DeviceFacts) -> str | None:
+def held_back(kernel: Kernel[Any], operation: Operation, device: DeviceFacts) -> str | None:
     """Why a kernel that takes the problem stays in reserve, if it does."""
-    if not kernel.reserve:
+    if not kernel.is_reserved:
         return None
     if _is_small(operation):
         return "is kept for 2^26 flops or more, or an input of 2^20 elements"
-    return kernel.reserve(operation, device)
+    return kernel.reason_to_wait(operation, device)
 
 
-def _lacks(kernel: Kernel, device: DeviceFacts) -> Iterator[str]:
+def _lacks(kernel: Kernel[Any], device: DeviceFacts) -> Iterator[str]:
     if missing := sorted(kernel.needs - device.capabilities):
         yield f"needs {' and '.join(missing)}, which the device lacks"
     elif kernel.subgroup_size and kernel.subgroup_size not in device.subgroup_sizes:
@@ -123,10 +134,14 @@ def _lacks(kernel: Kernel, device: DeviceFacts) -> Iterator[str]:
 
 
 def _candidate(
-    kernel: Kernel, operation: Operation, device: DeviceFacts, forced: Variant | None, tunings: list[Tuning]
+    kernel: Kernel[Any],
+    operation: Operation,
+    device: DeviceFacts,
+    forced: Variant | None,
+    tunings: list[Tuning],
 ) -> Candidate:
     """With the first of the tunings that was made for the kernel as it is now."""
-    wanted = forced.tunables if forced and forced.kernel == kernel.name else None
+    wanted = forced.tunables if forced and kernel.answers_to(forced.kernel) else None
     own = [] if wanted else [tuning for tuning in tunings if tuning.kernel == kernel.name]
     for tuning in own:
         try:
@@ -145,7 +160,7 @@ def _candidate(
 def rank(
     operation: Operation,
     device: DeviceFacts,
-    kernels: Sequence[Kernel],
+    kernels: Sequence[Kernel[Any]],
     forced: Variant | None = None,
     tunings: Sequence[Tuning] = (),
 ) -> list[Candidate]:
@@ -155,17 +170,21 @@ def rank(
     """
     found = tunings_for(tunings, operation, device)
     candidates = [
-        _candidate(k, operation, device, forced, found) for k in kernels if k.operation == operation.name
+        _candidate(k, operation, device, forced, found) for k in kernels if k.operation is type(operation)
     ]
 
-    def place(one: Candidate) -> tuple[bool, bool, float]:
-        is_held = one.is_eligible and held_back(one.kernel, operation, device) is not None
-        return not one.is_eligible, is_held, one.priority
+    def place(candidate: Candidate) -> tuple[bool, bool, float]:
+        is_held = candidate.is_eligible and held_back(candidate.kernel, operation, device) is not None
+        return not candidate.is_eligible, is_held, candidate.priority
 
     candidates.sort(key=place)
-    times = {one: one.tuning.time_us or math.inf for one in candidates if one.tuning and one.is_eligible}
+    times = {
+        candidate: candidate.tuning.time_us or math.inf
+        for candidate in candidates
+        if candidate.tuning and candidate.is_eligible
+    }
     fastest = iter(sorted(times, key=times.__getitem__))
-    return [next(fastest) if one in times else one for one in candidates]
+    return [next(fastest) if candidate in times else candidate for candidate in candidates]
 
 
 class Support(NamedTuple):
@@ -178,7 +197,7 @@ class Support(NamedTuple):
 def support(
     operation: Operation,
     device: DeviceFacts,
-    kernels: Sequence[Kernel],
+    kernels: Sequence[Kernel[Any]],
     forced: str | Variant | None = None,
     tunings: Sequence[Tuning] = (),
 ) -> Support:
@@ -187,16 +206,16 @@ def support(
     except Invalid as error:
         return Support([], error)
     only = Variant.parse(forced) if isinstance(forced, str) else forced
-    kernels = [kernel for kernel in kernels if not only or kernel.name == only.kernel]
+    kernels = [kernel for kernel in kernels if not only or kernel.answers_to(only.kernel)]
     if not only and _is_small(operation) and not tunings_for(tunings, operation, device):
-        kernels = [kernel for kernel in kernels if not kernel.reserve]  # It saves a third of the time.
+        kernels = [kernel for kernel in kernels if not kernel.is_reserved]  # It saves a third of the time.
     candidates = rank(operation, device, kernels, only, tunings)
     if eligible := [candidate for candidate in candidates if candidate.is_eligible]:
         return Support(eligible, None)
     # It is the device's shortcoming only if a kernel fits the problem.
     fitting = [candidate for candidate in candidates if not candidate.misfits]
-    telling = fitting or [candidate for candidate in candidates if only or not candidate.kernel.reserve]
-    reasons = ". ".join(f"{one.kernel.name} {one.reason}" for one in telling)
+    telling = fitting or [candidate for candidate in candidates if only or not candidate.kernel.is_reserved]
+    reasons = ". ".join(f"{candidate.kernel.name} {candidate.reason}" for candidate in telling)
     nobody = (
         f"{only.kernel} is no kernel for {operation.name}" if only else f"no kernel does {operation.name}"
     )
@@ -206,7 +225,7 @@ def support(
 def select(
     operation: Operation,
     device: DeviceFacts,
-    kernels: Sequence[Kernel],
+    kernels: Sequence[Kernel[Any]],
     forced: str | Variant | None = None,
     tunings: Sequence[Tuning] = (),
 ) -> list[Candidate]:

@@ -2,23 +2,27 @@
 
 import bisect
 import hashlib
+import re
 from collections.abc import Sequence
+from functools import lru_cache
 from operator import attrgetter
+from typing import Any
 
 from msgspec import Struct
 
-from kernels.descriptors.tensor import Operation, is_packable
+from kernels.descriptors.operation import Operation
+from kernels.descriptors.tensor import Tensor
 from kernels.devices import DeviceFacts
-from kernels.packs.formula import unknown
-from kernels.planning.kernel import Kernel, Value
-from kernels.planning.plan import Plan
+from kernels.errors import unknown
+from kernels.planning.kernel import Kernel, TunableValue
+from kernels.planning.plan import Plan, Program
 
 
 class Variant(Struct, frozen=True):
     """A kernel with values for some of its tunables. It reads NAME[:TUNABLE=VALUE]..."""
 
     kernel: str
-    tunables: dict[str, Value] = {}
+    tunables: dict[str, TunableValue] = {}
 
     @classmethod
     def parse(cls, text: str) -> "Variant":
@@ -28,22 +32,22 @@ class Variant(Struct, frozen=True):
     def __str__(self) -> str:
         return ":".join((self.kernel, *(f"{name}={_spelt(value)}" for name, value in self.tunables.items())))
 
-    def among(self, kernel: Kernel) -> dict[str, Value]:
+    def among(self, kernel: Kernel[Any]) -> dict[str, TunableValue]:
         """The tunables, as the kernel lists them. Raises ValueError for any other, so none can carry code."""
-        space, found = kernel.tuner.space if kernel.tuner else {}, {}
+        space, found = kernel.space, {}
         for name, value in self.tunables.items():
             if name not in space:
                 raise ValueError(
                     unknown("tunable", name, space) if space else f"{kernel.name} has no tunables"
                 )
-            listed = {_spelt(one): one for one in space[name]}
+            listed = {_spelt(choice): choice for choice in space[name]}
             if _spelt(value) not in listed:
                 raise ValueError(f"{name} is one of {', '.join(listed)}, not '{_spelt(value)}'")
             found[name] = listed[_spelt(value)]
         return found
 
 
-def _spelt(value: Value) -> str:
+def _spelt(value: TunableValue) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
@@ -55,7 +59,7 @@ class Tuning(Struct, frozen=True, kw_only=True):
     driver: str
     kernel: str
     source: str
-    tunables: dict[str, Value]
+    tunables: dict[str, TunableValue]
     time_us: float | None  # None where no setting gave the right result in time.
     case: str  # The one that it was tuned on.
     made: float  # Seconds since 1970.
@@ -70,25 +74,31 @@ class Tuning(Struct, frozen=True, kw_only=True):
 
 
 def problem_of(operation: Operation) -> str:
-    """The same for all cases with these types, sizes, strides and features, however they are spelt."""
+    """The same for all cases that give a kernel the same work, however they are spelt."""
     tensors = sorted(
-        (
-            name,
-            str(tensor.dtype),
-            tensor.start,
-            [pair for pair in zip(tensor.shape, tensor.steps, strict=True) if pair[0] != 1],
-        )
-        for name, tensor in operation.tensors().items()
+        (name, str(tensor.dtype), tensor.start, _axes(tensor), *tensor.blocks)
+        for name, tensor in operation.tensors.items()
     )
-    sizes = sorted(operation.sizes().items()) if is_packable(operation) else []
-    return _digest(
-        repr((operation.name, tensors, sorted(map(str, operation.features())), sizes, operation.flops))
-    )
+    sizes, features = sorted(operation.sizes().items()), sorted(operation.features)
+    return _digest(repr((operation.name, tensors, features, sizes, operation.flops, *operation.attributes())))
 
 
-def source_of(kernel: Kernel, plan: Plan) -> str:
+def _axes(tensor: Tensor) -> list[tuple[int, int]]:
+    return [(size, step) for size, step in zip(tensor.shape, tensor.steps, strict=True) if size != 1]
+
+
+def source_of(kernel: Kernel[Any], plan: Plan) -> str:
+    """It changes with the kernel's code.
+
+    For one of clfarm's own files, its place and its comments do not count.
+    """
     programs = {launch.program for launch in plan.launches}
-    return _digest("\0".join((kernel.definition, *sorted({program.source() for program in programs}))))
+    return _digest("\0".join((kernel.definition, *sorted(set(map(_code, programs))))))
+
+
+@lru_cache(maxsize=256)
+def _code(program: Program) -> str:
+    return " ".join(re.sub(r"//.*|#line .*", "", program.source()).split()) if program.files else program.text
 
 
 def _digest(text: str) -> str:

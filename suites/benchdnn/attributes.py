@@ -1,12 +1,12 @@
 """The syntax of scales, zero points and post-ops. Each function raises ValueError with the reason."""
 
 import re
-import struct
 from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
-from kernels.descriptors.primitives.base import Apply, Function, Operator
+from kernels.descriptors.post_ops import BENCHDNN_FUNCTIONS, BENCHDNN_OPERATORS, Function, Operator, Unary
+from kernels.descriptors.tensor import nearest_f32
 from suites.benchdnn.layouts import spelled_tag
 from suites.benchdnn.values import data_type, real
 
@@ -33,30 +33,30 @@ class Side(NamedTuple):
     strides: str = ""
 
 
-class Sum(NamedTuple):
+class SumEntry(NamedTuple):
     scale: float = 1.0
     zero: float = 0.0
     dtype: str = ""
 
 
-class Binary(NamedTuple):
+class BinaryEntry(NamedTuple):
     operator: Operator
     operand: Side
     condition: Side | None = None
 
 
-class Depthwise(NamedTuple):
+class DepthwiseEntry(NamedTuple):
     taps: int
     stride: int
     pad: int
     dtype: str
 
 
-Entry = Apply | Sum | Binary | Depthwise
+PostOpEntry = Unary | SumEntry | BinaryEntry | DepthwiseEntry
 
 
 def in_f32(text: str) -> float:
-    return float(struct.unpack("f", struct.pack("f", real(text)))[0])
+    return nearest_f32(real(text))
 
 
 def entries(text: str) -> list[str]:
@@ -99,28 +99,28 @@ def _side(parts: list[str]) -> Side:
     return Side(*(parse(part) for parse, part in zip(parsers, parts, strict=False)))
 
 
-def _post_op(entry: str) -> Entry:
+def _post_op(entry: str) -> PostOpEntry:
     name, *parts = entry.split(":")
     name = re.sub(r"^(eltwise|binary)_|_dst$|_use_dst_for_bwd$", "", name.lower())
-    if name in tuple(Function) and len(parts) <= 3:
-        return Apply(Function(name), *[in_f32(part) for part in parts][:2])
+    if name in BENCHDNN_FUNCTIONS and len(parts) <= 3:
+        return Unary(Function(name), *[in_f32(part) for part in parts][:2])
     if name == "sum" and len(parts) <= 3:
         scale, zero, dtype = (*parts, *("1", "0", "")[len(parts) :])
-        return Sum(in_f32(scale), in_f32(zero), dtype and data_type(dtype))
+        return SumEntry(in_f32(scale), in_f32(zero), dtype and data_type(dtype))
     if name == "prelu" and len(parts) <= 1:
-        return Binary(Operator.PRELU, Side("f32", _policy(parts[0]) if parts else "common", "axb"))
+        return BinaryEntry(Operator.PRELU, Side("f32", _policy(parts[0]) if parts else "common", "axb"))
     if name == "select" and 1 <= len(parts) <= 2:
         condition = _side(["s8", *(parts[1].split(".") if parts[1:] else ["per_tensor"])])
-        return Binary(Operator.SELECT, _side(parts[0].split(".")), condition)
-    if name in tuple(Operator) and name not in ("prelu", "select"):
-        return Binary(Operator(name), _side(parts))
+        return BinaryEntry(Operator.SELECT, _side(parts[0].split(".")), condition)
+    if name in BENCHDNN_OPERATORS and name not in ("prelu", "select"):
+        return BinaryEntry(Operator(name), _side(parts))
     window = re.fullmatch(r"k([1-9]\d{0,8})s([1-9]\d{0,8})p(\d{1,9})", parts[0]) if parts else None
     if name == "dw" and window and len(parts) <= 2:
         taps, stride, pad = map(int, window.groups())
-        return Depthwise(taps, stride, pad, data_type(parts[1]) if parts[1:] else "f32")
+        return DepthwiseEntry(taps, stride, pad, data_type(parts[1]) if parts[1:] else "f32")
     raise ValueError(f"'{entry}' is no post-op; they read like sum:0.5, relu, add:f32:per_oc or dw:k3s1p1")
 
 
 @lru_cache(maxsize=256)
-def post_ops(text: str) -> tuple[Entry, ...]:
+def post_ops(text: str) -> tuple[PostOpEntry, ...]:
     return tuple(map(_post_op, entries(text)))

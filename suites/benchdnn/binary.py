@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from functools import partial
 
-from kernels.descriptors.primitives.base import Operator
-from kernels.descriptors.primitives.maps import Binary
+from kernels.descriptors.elementwise import Binary
+from kernels.descriptors.post_ops import Operator
+from kernels.descriptors.tensor import numbered_axes
 from kernels.errors import Invalid
 from suites.benchdnn import dims, options
 from suites.benchdnn.driver import ATTRIBUTES, CONTEXTS, Dialect, Driver, Option, Settings, suite_by_type
 from suites.benchdnn.layouts import spelled_tag
-from suites.benchdnn.lowering import Lowering, following, numbered_axes, port
+from suites.benchdnn.lowering import Lowering, following, operand
 from suites.benchdnn.values import data_type
 
 
@@ -27,14 +28,16 @@ def _lower(settings: Settings, descriptor: str) -> Binary:
         raise Invalid("a first source that is broadcast goes with neither --inplace nor a sum")
     if lowering.is_in_place and lowering.has_sum:
         raise Invalid("--inplace does not go with a sum")
-    first = lowering.scaled(port("src", types[0], axes, shapes[0], tags[0], strides[0]))
-    second = lowering.scaled(port("src1", types[1], axes, shapes[1], following(tags[1], tags[0]), strides[1]))
-    dst = port("dst", settings["ddt"], axes, shape, following(settings["dtag"], tags[0]), strides[2])
+    first = lowering.scaled(operand("src", types[0], axes, shapes[0], tags[0], strides[0]))
+    second = lowering.scaled(
+        operand("src1", types[1], axes, shapes[1], following(tags[1], tags[0]), strides[1])
+    )
+    dst = operand("dst", settings["ddt"], axes, shape, following(settings["dtag"], tags[0]), strides[2])
     first, dst = lowering.in_place(first, lowering.scaled(dst))
     condition = None
     if settings["alg"] == Operator.SELECT:
         dtype, tag = (*types, "s8")[2], (*tags, tags[0])[2]
-        condition = port("src2", dtype, axes, (*shapes, shape)[2], tag)
+        condition = operand("src2", dtype, axes, (*shapes, shape)[2], tag)
     return lowering.build(
         Binary, dst, operator=Operator(settings["alg"]), first=first, second=second, condition=condition
     )

@@ -5,12 +5,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from kernels.descriptors.primitives.base import Apply, Combine, Function, Operator, PostOp
-from kernels.descriptors.primitives.folds import BatchNormalization, Normalization
+from kernels.descriptors.normalization import BatchNormalization, Standardization
+from kernels.descriptors.post_ops import BinaryPostOp, Function, Operator, PostOp, Unary
+from kernels.descriptors.tensor import image_axes
 from suites.benchdnn import legacy, normalizing, options, spatial
 from suites.benchdnn.attributes import in_f32
 from suites.benchdnn.driver import ATTRIBUTES, CONTEXTS, Dialect, Driver, Settings, suite_by_type
-from suites.benchdnn.lowering import image_axes, masked, output, port, renamed
+from suites.benchdnn.lowering import masked, operand, output, renamed
 from suites.benchdnn.values import spelled_real
 
 _EPS = re.compile(r"eps([-+.0-9e]*[.0-9]f?)_?")
@@ -42,23 +43,23 @@ def _resized(descriptor: str, sizes: dict[str, int], is_legacy: bool = False) ->
     return _descriptor(_spelled(spatial.Image.of(sizes), _parts(descriptor)[1], is_legacy), is_legacy)[0]
 
 
-def _lower(settings: Settings, descriptor: str) -> Normalization:
+def _lower(settings: Settings, descriptor: str) -> Standardization:
     (batch, channels, _, space), eps, _ = _parts(descriptor)
     shape, flags = (batch, channels, *space), settings["flags"]
     axes, tag = image_axes(len(shape), "batch", "channel"), settings.get("tag") or settings["fmt"]
     src, dst = (
-        port(name, settings["dt"], axes, shape, tag, strides)
+        operand(name, settings["dt"], axes, shape, tag, strides)
         for name, strides in zip(("src", "dst"), options.each(settings.get("strides", ""), 2), strict=True)
     )
     channel = masked("", "f64" if settings["dt"] == "f64" else "f32", src, 2)
     ahead: list[PostOp] = []
     fields: dict[str, Any] = {"eps": in_f32(eps)}
     if normalizing.goes_backward(settings):
-        fields["passed"] = port("workspace", "u8", axes, shape, tag) if set(flags) & set("RA") else None
-        fields["diff_addend"] = output(renamed(src, "diff_src1")) if "A" in flags else None
+        fields["passed"] = operand("workspace", "u8", axes, shape, tag) if set(flags) & set("RA") else None
+        fields["diff_addend"] = output(renamed(src, "diff_post_op0")) if "A" in flags else None
     else:
-        ahead += [Combine(Operator.ADD, renamed(src, "src1"))] * ("A" in flags)
-        ahead += [Apply(Function.RELU)] * bool(set(flags) & set("RA"))
+        ahead += [BinaryPostOp(Operator.ADD, src)] if "A" in flags else []
+        ahead += [Unary(Function.RELU)] if set(flags) & set("RA") else []
     ahead += legacy.post_ops(settings.get("attr", ""), dst)
     return normalizing.build(BatchNormalization, settings, (src, dst), channel, channel, ahead, **fields)
 

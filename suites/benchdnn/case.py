@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from urllib.parse import quote, unquote
 
-from kernels.descriptors.tensor import Operation
+from kernels.descriptors.operation import Operation
 from suites.benchdnn.driver import Dialect, Driver, Option, Settings
 from suites.benchdnn.registry import find_driver
 from suites.model.case import Bench, Finding

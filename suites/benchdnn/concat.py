@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from kernels.descriptors.primitives.maps import Concat
+from kernels.descriptors.movement import Concat
+from kernels.descriptors.tensor import numbered_axes
 from kernels.errors import Invalid
 from suites.benchdnn import dims, options
 from suites.benchdnn.driver import (
@@ -16,7 +17,7 @@ from suites.benchdnn.driver import (
     whole_number,
 )
 from suites.benchdnn.layouts import spelled_tag
-from suites.benchdnn.lowering import Lowering, following, numbered_axes, port
+from suites.benchdnn.lowering import Lowering, following, operand
 
 _MOST_SOURCES = 4096
 
@@ -53,11 +54,13 @@ def _lower(settings: Settings, descriptor: str) -> Concat:
     if len(tags) != len(shapes):
         raise Invalid(f"there are {len(shapes)} sources and {len(tags)} tags")
     sources = tuple(
-        lowering.scaled(port(f"src{number}", settings["sdt"], axes, shape, tag), f"msrc{number}")
+        lowering.scaled(operand(f"src{number}", settings["sdt"], axes, shape, tag), f"msrc{number}")
         for number, (shape, tag) in enumerate(zip(shapes, tags, strict=True))
     )
     whole = (*shapes[0][:axis], sum(shape[axis] for shape in shapes), *shapes[0][axis + 1 :])
-    dst = port("dst", settings.get("ddt", settings["sdt"]), axes, whole, following(settings["dtag"], tags[0]))
+    dst = operand(
+        "dst", settings.get("ddt", settings["sdt"]), axes, whole, following(settings["dtag"], tags[0])
+    )
     return lowering.build(Concat, dst, sources=sources, axis=axis)
 
 

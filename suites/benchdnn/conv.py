@@ -2,14 +2,16 @@
 
 from functools import partial
 
-from kernels.descriptors.primitives.base import Accumulate, Port
-from kernels.descriptors.primitives.products import Convolution, Pass
-from kernels.descriptors.primitives.sliding import Slide
+from kernels.descriptors.convolution import Convolution, Propagation
+from kernels.descriptors.operation import Operand
+from kernels.descriptors.post_ops import SumPostOp
+from kernels.descriptors.tensor import image_axes
+from kernels.descriptors.windows import Window
 from kernels.errors import Invalid
 from suites.benchdnn import legacy, options, spatial, weighted
-from suites.benchdnn.attributes import Depthwise
+from suites.benchdnn.attributes import DepthwiseEntry
 from suites.benchdnn.driver import ATTRIBUTES, CONTEXTS, Dialect, Driver, Settings, suite_by_type
-from suites.benchdnn.lowering import Lowering, image_axes, port, renamed
+from suites.benchdnn.lowering import Lowering, operand, renamed
 
 _ALGORITHM = options.algorithm("direct", "wino", "auto", prefix="convolution_", bare=False)
 
@@ -23,18 +25,18 @@ def _lower(settings: Settings, descriptor: str) -> Convolution:
         raise Invalid(f"{groups} groups do not divide {sizes.ic} inputs and {channels} outputs")
     inputs, outputs = sizes.ic // groups, channels // groups
     shapes = (
-        (sizes.mb, sizes.ic, *(slide.size for slide in sizes.slides)),
-        (*[groups] * (sizes.groups is not None), outputs, inputs, *(slide.taps for slide in sizes.slides)),
-        (sizes.mb, channels, *(slide.windows for slide in sizes.slides)),
+        (sizes.mb, sizes.ic, *(window.size for window in sizes.spatial)),
+        (*[groups] * (sizes.groups is not None), outputs, inputs, *(window.taps for window in sizes.spatial)),
+        (sizes.mb, channels, *(window.windows for window in sizes.spatial)),
     )
     layer = weighted.Layer.of(settings, shapes, [settings.get(f"{one}tag", "any") for one in "swd"])
     result, fields = layer.fields(lowering)
-    fields |= {"groups": groups, "inputs": inputs, "outputs": outputs, "slides": sizes.slides}
-    fused = next((n for n, entry in enumerate(lowering.entries) if isinstance(entry, Depthwise)), None)
-    if fused is None or layer.direction is not Pass.FORWARD:
+    fields |= {"groups": groups, "inputs": inputs, "outputs": outputs, "spatial": sizes.spatial}
+    fused = next((n for n, entry in enumerate(lowering.entries) if isinstance(entry, DepthwiseEntry)), None)
+    if fused is None or layer.propagation is not Propagation.FORWARD:
         return lowering.build(Convolution, result, **fields, **weighted.legacy_fields(settings, result))
     steps = lowering.post_ops(result, lowering.entries[:fused])
-    if any(isinstance(step, Accumulate) for step in steps):
+    if any(isinstance(step, SumPostOp) for step in steps):
         raise Invalid("ahead of dw there is no destination to sum with")
     ending = lowering.ending(result, steps)
     then = _depthwise(settings, lowering, fused, ending["result"], layer)
@@ -42,30 +44,30 @@ def _lower(settings: Settings, descriptor: str) -> Convolution:
 
 
 def _depthwise(
-    settings: Settings, lowering: Lowering, number: int, src: Port, first: weighted.Layer
+    settings: Settings, lowering: Lowering, number: int, src: Operand, first: weighted.Layer
 ) -> Convolution:
     """The convolution of the post-op with that number. Its source is the first one's result."""
     entry, (batch, channels, *space) = lowering.entries[number], src.shape
-    assert isinstance(entry, Depthwise)
-    slides = tuple(
-        Slide(size, -(-size // entry.stride), entry.taps, entry.stride, entry.pad) for size in space
+    assert isinstance(entry, DepthwiseEntry)
+    windows = tuple(
+        Window(size, -(-size // entry.stride), entry.taps, entry.stride, entry.pad) for size in space
     )
     filters = (channels, 1, 1, *[entry.taps] * len(space))
-    wei = port("dw_wei", first.wei.dtype, image_axes(len(filters), "group", "output", "input"), filters)
-    shape = (batch, channels, *(slide.windows for slide in slides))
+    wei = operand("dw_wei", first.wei.dtype, image_axes(len(filters), "group", "output", "input"), filters)
+    shape = (batch, channels, *(window.windows for window in windows))
     dst = lowering.scaled(
-        port("dw_dst", entry.dtype, src.tensor.axes, shape, settings["dtag"]), "attr_post_op_dw_dst"
+        operand("dw_dst", entry.dtype, src.tensor.axes, shape, settings["dtag"]), "attr_post_op_dw_dst"
     )
     return Convolution(
         **lowering.ending(dst, lowering.post_ops(dst, lowering.entries[number + 1 :], number + 1)),
         first=src,
         second=lowering.scaled(wei, "attr_post_op_dw_wei"),
         bias=first.bias and renamed(first.bias, "dw_bias"),
-        direction=Pass.FORWARD,
+        propagation=Propagation.FORWARD,
         groups=channels,
         inputs=1,
         outputs=1,
-        slides=slides,
+        spatial=windows,
     )
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
 
-from kernels.descriptors.tensor import Operation
+from kernels.descriptors.operation import Operation
 from suites.benchdnn import attributes
 
 Settings = Mapping[str, str]

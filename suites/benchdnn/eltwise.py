@@ -1,22 +1,19 @@
 """The eltwise driver."""
 
-from kernels.descriptors.primitives.base import Apply, Function
-from kernels.descriptors.primitives.maps import Eltwise
+from kernels.descriptors.elementwise import Eltwise
+from kernels.descriptors.post_ops import BENCHDNN_FUNCTIONS, Function, Unary
+from kernels.descriptors.tensor import numbered_axes
 from kernels.errors import Invalid
 from suites.benchdnn import dims, options
 from suites.benchdnn.attributes import in_f32
 from suites.benchdnn.driver import ATTRIBUTES, CONTEXTS, Dialect, Driver, Settings, suite_by_type
-from suites.benchdnn.lowering import Lowering, is_backward, numbered_axes, port, renamed
+from suites.benchdnn.lowering import Lowering, is_backward, operand, renamed
 
-_FUNCTIONS = (
-    "relu abs clip clip_v2 elu exp gelu_erf gelu_tanh hardsigmoid hardswish linear log logistic mish pow "
-    "round soft_relu sqrt square swish tanh"
-).split()
 _FROM_DST = [f"{name}_dst" for name in ("clip_v2", "elu", "exp", "logistic", "relu", "sqrt", "tanh")]
 _LONG_FORMS = {name.replace("_dst", "_use_dst_for_bwd"): name for name in _FROM_DST}
 
 
-def _contradiction(settings: Settings, step: Apply, backward: bool) -> str | None:
+def _contradiction(settings: Settings, step: Unary, backward: bool) -> str | None:
     name = settings["alg"]
     rules = {
         "clip needs beta of at least alpha": name.startswith("clip") and step.beta < step.alpha,
@@ -31,12 +28,12 @@ def _contradiction(settings: Settings, step: Apply, backward: bool) -> str | Non
 
 def _lower(settings: Settings, descriptor: str) -> Eltwise:
     lowering, [shape], backward = Lowering(settings), dims.shapes(descriptor), is_backward(settings, "BWD_D")
-    step = Apply(
+    step = Unary(
         Function(settings["alg"].removesuffix("_dst")), in_f32(settings["alpha"]), in_f32(settings["beta"])
     )
     if rule := _contradiction(settings, step, backward):
         raise Invalid(rule)
-    src = port("src", settings["dt"], numbered_axes(len(shape)), shape, settings["tag"])
+    src = operand("src", settings["dt"], numbered_axes(len(shape)), shape, settings["tag"])
     if not backward:
         src, dst = lowering.in_place(src, renamed(src, "dst"))
         return lowering.build(Eltwise, dst, step=step, data=src)
@@ -53,7 +50,7 @@ CURRENT = Driver(
         options.direction("FWD_D"),
         options.types("dt", bare=True),
         options.tag("tag", "abx"),
-        options.algorithm(*_FUNCTIONS, *_FROM_DST, prefix="eltwise_", aliases=_LONG_FORMS),
+        options.algorithm(*map(str, BENCHDNN_FUNCTIONS), *_FROM_DST, prefix="eltwise_", aliases=_LONG_FORMS),
         options.real_number("alpha", "0"),
         options.real_number("beta", "0"),
         options.MINIBATCH,

@@ -4,13 +4,14 @@ import itertools
 import math
 from functools import partial
 
-from kernels.descriptors.matmul import Matmul, Operand
-from kernels.descriptors.primitives.base import Port
-from kernels.descriptors.primitives.products import InnerProduct, Pass
+from msgspec.structs import replace
+
+from kernels.descriptors.convolution import InnerProduct, Propagation
+from kernels.descriptors.matmul import PLAIN_TYPES, Matmul
+from kernels.descriptors.tensor import Role, Tensor
 from suites.benchdnn import layouts, legacy, options, spatial, weighted
 from suites.benchdnn.driver import ATTRIBUTES, CONTEXTS, Dialect, Driver, Settings, suite_by_type
 from suites.benchdnn.lowering import Lowering, following
-from suites.benchdnn.matmul import PLAIN_TYPES
 
 
 def _descriptor(text: str, is_legacy: bool = False) -> tuple[str, str]:
@@ -44,37 +45,38 @@ def _lower(settings: Settings, descriptor: str) -> InnerProduct | Matmul:
     if lowering.is_plain and not settings.get("attr") and (matmul := _as_matmul(layer)):
         return matmul
     result, fields = layer.fields(lowering)
-    fields |= {"groups": 1, "inputs": channels * math.prod(space), "outputs": outputs, "slides": ()}
+    fields |= {"groups": 1, "inputs": channels * math.prod(space), "outputs": outputs, "spatial": ()}
     return lowering.build(InnerProduct, result, **fields, **weighted.legacy_fields(settings, result))
 
 
-def _as_matrix(tensor: Port) -> tuple[Operand, list[int]] | None:
+def _as_matrix(tensor: Tensor) -> tuple[Tensor, list[int]] | None:
     """With all axes but the first as one, if they are evenly spaced; and their order."""
-    (rows, *sizes), (pitch, *strides) = tensor.shape, tensor.tensor.strides
+    (rows, *sizes), (pitch, *strides) = tensor.shape, tensor.strides
     order = sorted((axis for axis, size in enumerate(sizes) if size > 1), key=strides.__getitem__)
-    if tensor.tensor.blocks or any(strides[a] * sizes[a] != strides[b] for a, b in itertools.pairwise(order)):
+    if tensor.blocks or any(strides[a] * sizes[a] != strides[b] for a, b in itertools.pairwise(order)):
         return None
-    return Operand(tensor.dtype, (rows, math.prod(sizes)), (pitch, strides[order[0]] if order else 1)), order
+    matrix = Tensor.numbered(Role.INPUT, tensor.dtype, (rows, math.prod(sizes)))
+    return matrix.strided((pitch, strides[order[0]] if order else 1)), order
 
 
-def _turned(matrix: Operand) -> Operand:
-    return Operand(matrix.dtype, matrix.shape[::-1], matrix.strides and matrix.strides[::-1])
+def _turned(matrix: Tensor) -> Tensor:
+    return replace(matrix, shape=matrix.shape[::-1]).strided(matrix.strides[::-1])
 
 
 def _as_matmul(layer: weighted.Layer) -> Matmul | None:
     """Then it can take a tuned kernel, or a pack's."""
-    bias = None if layer.direction is Pass.DATA else layer.bias
-    found = [_as_matrix(one) for one in (layer.src, layer.wei, layer.dst)]
+    bias = None if layer.propagation is Propagation.DATA else layer.bias
+    found = [_as_matrix(given.tensor) for given in (layer.src, layer.wei, layer.dst)]
     if not (found[0] and found[1] and found[2] and found[0][1] == found[1][1]):
         return None
-    if any(one and one.dtype not in PLAIN_TYPES for one in (layer.src, layer.wei, layer.dst, bias)):
+    if any(given and given.dtype not in PLAIN_TYPES for given in (layer.src, layer.wei, layer.dst, bias)):
         return None
     src, wei, dst = found[0][0], found[1][0], found[2][0]
-    if layer.direction is Pass.FORWARD:
-        return Matmul(src, _turned(wei), dst, Operand(bias.dtype, bias.shape) if bias else None)
-    if layer.direction is Pass.DATA:
-        return Matmul(dst, wei, src)
-    return None if bias else Matmul(_turned(dst), src, wei)
+    if layer.propagation is Propagation.FORWARD:
+        return Matmul.of(src, _turned(wei), dst, bias.tensor if bias else None)
+    if layer.propagation is Propagation.DATA:
+        return Matmul.of(dst, wei, src)
+    return None if bias else Matmul.of(_turned(dst), src, wei)
 
 
 CURRENT = Driver(

@@ -4,7 +4,8 @@ import re
 
 from msgspec.structs import replace
 
-from kernels.descriptors.primitives.base import Accumulate, Apply, Combine, Function, Operator, Port, PostOp
+from kernels.descriptors.operation import Operand
+from kernels.descriptors.post_ops import BinaryPostOp, Function, Operator, PostOp, SumPostOp, Unary
 from suites.benchdnn.attributes import in_f32
 from suites.benchdnn.driver import Option
 from suites.benchdnn.lowering import masked
@@ -46,7 +47,7 @@ def attribute_parts(text: str) -> dict[str, str]:
     return {name: value for name, value in parts.items() if not re.fullmatch(r"|nearest|none(:.*)?", value)}
 
 
-def _steps(entry: str) -> list[Apply | float]:
+def _steps(entry: str) -> list[Unary | float]:
     """A number stands for a sum with that scale."""
     name, *parts = entry.split(":")
     numbers = [in_f32(part) for part in parts]
@@ -55,12 +56,12 @@ def _steps(entry: str) -> list[Apply | float]:
     if name not in _FUNCTIONS or len(numbers) > 3:
         raise ValueError(f"'{entry}' is no post-op; there are sum, {', '.join(_FUNCTIONS)}")
     alpha, beta, scale = (*numbers, *(0.0, 0.0, 1.0)[len(numbers) :])
-    renamed = {"brelu": Apply(Function.CLIP, 0.0, alpha), "srelu": Apply(Function.SOFT_RELU, 1.0)}
-    scaling = [Apply(Function.LINEAR, scale)] * (scale != 1)
-    return [renamed.get(name) or Apply(Function(name), alpha, beta), *scaling]
+    renamed = {"brelu": Unary(Function.CLIP, 0.0, alpha), "srelu": Unary(Function.SOFT_RELU, 1.0)}
+    scaling = [Unary(Function.LINEAR, scale)] * (scale != 1)
+    return [renamed.get(name) or Unary(Function(name), alpha, beta), *scaling]
 
 
-def _all_steps(text: str) -> list[Apply | float]:
+def _all_steps(text: str) -> list[Unary | float]:
     return [
         step
         for entry in attribute_parts(text).get("post_ops", "").split(";")
@@ -69,15 +70,15 @@ def _all_steps(text: str) -> list[Apply | float]:
     ]
 
 
-def post_ops(text: str, result: Port) -> list[PostOp]:
+def post_ops(text: str, result: Operand) -> list[PostOp]:
     """The output scale is the first of them. Those for each channel are drawn around the given one."""
     steps: list[PostOp] = []
     if oscale := attribute_parts(text).get("oscale"):
         policy, _, value = oscale.partition(":")
         scales = masked("output_scales", "f32", result, 2 * (policy == "per_oc"))
-        steps.append(Combine(Operator.MUL, replace(scales, value=in_f32(value or "1"))))
+        steps.append(BinaryPostOp(Operator.MUL, replace(scales, value=in_f32(value or "1"))))
     return steps + [
-        one if isinstance(one, Apply) else Accumulate(result.dtype, one) for one in _all_steps(text)
+        one if isinstance(one, Unary) else SumPostOp(result.dtype, one) for one in _all_steps(text)
     ]
 
 

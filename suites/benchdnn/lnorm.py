@@ -1,22 +1,23 @@
 """The lnorm (layer normalisation) driver."""
 
-from kernels.descriptors.primitives.base import Port
-from kernels.descriptors.primitives.folds import LayerNormalization, Normalization
+from kernels.descriptors.normalization import LayerNormalization, Standardization
+from kernels.descriptors.operation import Operand
+from kernels.descriptors.tensor import numbered_axes
 from suites.benchdnn import dims, layouts, normalizing, options
 from suites.benchdnn.driver import ATTRIBUTES, CONTEXTS, Dialect, Driver, Option, Settings, suite_by_type
 from suites.benchdnn.layouts import spelled_tag
-from suites.benchdnn.lowering import following, masked, numbered_axes, port
+from suites.benchdnn.lowering import following, masked, operand
 
 
-def _lower(settings: Settings, descriptor: str) -> Normalization:
+def _lower(settings: Settings, descriptor: str) -> Standardization:
     [shape], types = dims.shapes(descriptor), options.each(settings["dt"], 2)
     axes, (src_tag, dst_tag) = numbered_axes(len(shape)), options.each(settings["tag"], 2)
-    src = port("src", types[0], axes, shape, src_tag)
-    dst = port("dst", types[1], axes, shape, following(dst_tag, src_tag))
+    src = operand("src", types[0], axes, shape, src_tag)
+    dst = operand("dst", types[1], axes, shape, following(dst_tag, src_tag))
     # The statistics' tag does not name the last axis.
-    statistic = port("", "f64" if "f64" in types else "f32", axes, (*shape[:-1], 1))
+    statistic = operand("", "f64" if "f64" in types else "f32", axes, (*shape[:-1], 1))
     order, blocks = layouts.arrangement(settings["stat_tag"], len(shape) - 1)
-    statistic = Port("", statistic.tensor.laid_out((*order, len(order)), blocks))
+    statistic = Operand("", statistic.tensor.laid_out((*order, len(order)), blocks))
     last = 1 << len(shape) - 1
     parameter = masked("", settings["ss_dt"], src, last)
     return normalizing.build(

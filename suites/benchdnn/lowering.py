@@ -1,4 +1,4 @@
-"""From a case's types, tags and attributes to the ports and post-ops of a primitive."""
+"""From a case's types, tags and attributes to the operands and post-ops of a operation."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -6,14 +6,16 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from kernels.descriptors.primitives.base import Accumulate, Apply, Combine, Port, PostOp, Primitive
+from kernels.descriptors.fused import FusedOperation
+from kernels.descriptors.operation import Operand
+from kernels.descriptors.post_ops import BinaryPostOp, PostOp, SumPostOp, Unary
 from kernels.descriptors.tensor import DataType, Role, Tensor, overlaps
 from kernels.errors import Invalid, Unimplemented
 from suites.benchdnn import attributes, layouts
-from suites.benchdnn.attributes import Binary, Depthwise, Entry, Side, Sum
+from suites.benchdnn.attributes import BinaryEntry, DepthwiseEntry, PostOpEntry, Side, SumEntry
 from suites.benchdnn.driver import Settings
 
-P = TypeVar("P", bound=Primitive)
+P = TypeVar("P", bound=FusedOperation)
 
 _FOUR_BITS = r"\b([su]4|f4_e\dm\d)\b"
 # What no kernel covers, as a pattern in each option's value.
@@ -42,44 +44,37 @@ def is_backward(settings: Settings, *allowed: str) -> bool:
     return direction.startswith("BWD")
 
 
-def numbered_axes(rank: int) -> tuple[str, ...]:
-    return tuple(f"D{axis}" for axis in range(rank))
-
-
-def image_axes(rank: int, *leading: str) -> tuple[str, ...]:
-    spatial = ("depth", "height", "width")[3 - rank + len(leading) :]
-    return (*leading, *spatial)
-
-
-def port(
+def operand(
     name: str, dtype: str, axes: Sequence[str], shape: Sequence[int], tag: str = "any", strides: str = ""
-) -> Port:
+) -> Operand:
     """An input. Strides overrule the tag."""
     tensor = Tensor(Role.INPUT, DataType(dtype), tuple(axes), tuple(shape))
     if not strides:
-        return Port(name, tensor if tag == "any" else tensor.laid_out(*layouts.arrangement(tag, len(shape))))
+        return Operand(
+            name, tensor if tag == "any" else tensor.laid_out(*layouts.arrangement(tag, len(shape)))
+        )
     steps = [int(step) for step in strides.split("x")]
     if len(steps) != len(shape):
         raise Invalid(f"{name} has {len(shape)} axes and {len(steps)} strides")
     if overlaps(shape, steps):
         raise Invalid(f"the strides of {name} put two of its elements in one place")
-    return Port(name, tensor.strided(steps))
+    return Operand(name, tensor.strided(steps))
 
 
-def masked(name: str, dtype: str, like: Port, mask: int, tag: str = "any", strides: str = "") -> Port:
+def masked(name: str, dtype: str, like: Operand, mask: int, tag: str = "any", strides: str = "") -> Operand:
     """It has `like`'s size along the axes whose bits are set, and else 1."""
     shape = [size if mask >> axis & 1 else 1 for axis, size in enumerate(like.shape)]
-    return port(name, dtype, like.tensor.axes, shape, tag, strides)
+    return operand(name, dtype, like.tensor.axes, shape, tag, strides)
 
 
-def output(made: Port, role: Role = Role.OUTPUT) -> Port:
-    if made.dtype is DataType.E8M0:
-        raise Invalid(f"{made.name} cannot be e8m0, which only holds scales")
-    return replace(made, tensor=replace(made.tensor, role=role))
+def output(given: Operand, role: Role = Role.OUTPUT) -> Operand:
+    if given.dtype is DataType.E8M0:
+        raise Invalid(f"{given.name} cannot be e8m0, which only holds scales")
+    return replace(given, tensor=replace(given.tensor, role=role))
 
 
-def renamed(made: Port, name: str) -> Port:
-    return replace(made, name=name)
+def renamed(given: Operand, name: str) -> Operand:
+    return replace(given, name=name)
 
 
 def following(tag: str, source_tag: str) -> str:
@@ -110,12 +105,12 @@ class Lowering:
 
     @property
     def has_sum(self) -> bool:
-        return any(isinstance(entry, Sum) for entry in self.entries)
+        return any(isinstance(entry, SumEntry) for entry in self.entries)
 
     def _mask(self, argument: str, policy: str) -> int:
         return int(policy) if policy.isdigit() else (_MASKS | self._masks.get(argument, {}))[policy]
 
-    def _quantity(self, option: str, argument: str, name: str, like: Port) -> Port | None:
+    def _quantity(self, option: str, argument: str, name: str, like: Operand) -> Operand | None:
         if (found := self._left[option].pop(argument, None)) is None:
             return None
         shape = list(masked(name, found.dtype, like, self._mask(argument, found.policy)).shape)
@@ -123,68 +118,79 @@ class Lowering:
             if shape[axis] > 1 and shape[axis] % group:
                 raise Invalid(f"groups of {group} do not divide the {shape[axis]} elements of {like.name}")
             shape[axis] = -(-shape[axis] // group)
-        return replace(port(name, found.dtype, like.tensor.axes, shape), value=found.value)
+        return replace(operand(name, found.dtype, like.tensor.axes, shape), value=found.value)
 
-    def scaled(self, made: Port, argument: str = "") -> Port:
-        """With the scales that the case gives to the argument, which by default has the port's name."""
+    def scaled(self, given: Operand, argument: str = "") -> Operand:
+        """With the scales that the case gives to the argument, which by default has the operand's name."""
         return replace(
-            made, scale=self._quantity("attr-scales", argument or made.name, f"{made.name}_scales", made)
+            given, scale=self._quantity("attr-scales", argument or given.name, f"{given.name}_scales", given)
         )
 
-    def quantized(self, made: Port, argument: str = "") -> Port:
-        """With its zero points too."""
-        zero = self._quantity("attr-zero-points", argument or made.name, f"{made.name}_zero_points", made)
-        return replace(self.scaled(made, argument), zero=zero)
+    def factor(self, src: Operand) -> Operand | None:
+        """Where the source's scale multiplies the result."""
+        return self._quantity("attr-scales", src.name, "factor", src)
 
-    def in_place(self, source: Port, result: Port) -> tuple[Port, Port]:
+    def quantized(self, given: Operand, argument: str = "") -> Operand:
+        """With its zero points too."""
+        zero = self._quantity("attr-zero-points", argument or given.name, f"{given.name}_zero_points", given)
+        return replace(self.scaled(given, argument), zero=zero)
+
+    def in_place(self, source: Operand, result: Operand) -> tuple[Operand, Operand]:
         """The two in one buffer, if the case asks for that."""
         if not self.is_in_place:
             return source, result
         if source.tensor != result.tensor:
             raise Invalid(f"in place, {source.name} and {result.name} need one type, shape and layout")
         result = output(result, Role.ACCUMULATOR)
-        return replace(source, name=result.name, tensor=result.tensor), result
+        return replace(source, name=result.name, tensor=result.tensor, alias=source.name), result
 
-    def _side(self, name: str, side: Side, result: Port) -> Port:
+    def _side(self, name: str, side: Side, result: Operand) -> Operand:
         return masked(name, side.dtype, result, self._mask("post-ops", side.policy), side.tag, side.strides)
 
-    def post_ops(self, result: Port, entries: Iterable[Entry], first: int = 0) -> tuple[PostOp, ...]:
+    def post_ops(self, result: Operand, entries: Iterable[PostOpEntry], first: int = 0) -> tuple[PostOp, ...]:
         steps: list[PostOp] = []
         for number, entry in enumerate(entries, first):
-            if isinstance(entry, Depthwise):
+            if isinstance(entry, DepthwiseEntry):
                 raise Invalid("only a convolution can have a dw post-op, and only one")
-            if isinstance(entry, Apply):
+            if isinstance(entry, Unary):
                 steps.append(entry)
-            elif isinstance(entry, Binary):
+            elif isinstance(entry, BinaryEntry):
                 condition = entry.condition and self._side(
                     f"post_op{number}_condition", entry.condition, result
                 )
                 steps.append(
-                    Combine(entry.operator, self._side(f"post_op{number}", entry.operand, result), condition)
+                    BinaryPostOp(
+                        entry.operator, self._side(f"post_op{number}", entry.operand, result), condition
+                    )
                 )
             else:
-                steps.append(Accumulate(DataType(entry.dtype or result.dtype), entry.scale, entry.zero))
+                steps.append(SumPostOp(DataType(entry.dtype or result.dtype), entry.scale, entry.zero))
         return tuple(steps)
 
-    def ending(self, result: Port, steps: Sequence[PostOp]) -> dict[str, Any]:
-        """The fields that every primitive has."""
-        is_read = result.tensor.role is Role.ACCUMULATOR or any(isinstance(one, Accumulate) for one in steps)
+    def ending(self, result: Operand, steps: Sequence[PostOp]) -> dict[str, Any]:
+        """The fields that every operation has."""
+        is_read = result.tensor.role is Role.ACCUMULATOR or any(isinstance(one, SumPostOp) for one in steps)
         return {
             "result": output(result, Role.ACCUMULATOR if is_read else Role.OUTPUT),
             "post_ops": tuple(steps),
         }
 
-    def build(self, kind: type[P], result: Port, ahead: Sequence[PostOp] = (), **fields: Any) -> P:
+    def build(self, kind: type[P], result: Operand, ahead: Sequence[PostOp] = (), **fields: Any) -> P:
         """With the case's post-ops, behind those that go `ahead`."""
-        return self.checked(
-            kind(**self.ending(result, (*ahead, *self.post_ops(result, self.entries))), **fields)
-        )
+        steps = [
+            replace(step, operand=renamed(step.operand, f"post_op{number}"))
+            if isinstance(step, BinaryPostOp)
+            else step
+            for number, step in enumerate(ahead)
+        ]
+        steps += self.post_ops(result, self.entries, len(ahead))
+        return self.checked(kind(**self.ending(result, steps), **fields))
 
-    def checked(self, primitive: P) -> P:
-        primitive.validate()
+    def checked(self, operation: P) -> P:
+        operation.validate()
         for option, left in self._left.items():
             if left:
                 raise Unimplemented(
-                    f"--{option}={self._settings[option]}: here {primitive.name} has none for {min(left)}"
+                    f"--{option}={self._settings[option]}: here {operation.name} has none for {min(left)}"
                 )
-        return primitive
+        return operation

@@ -4,10 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from kernels.descriptors.matmul import Matmul, Operand
-from kernels.descriptors.primitives.base import Port
-from kernels.descriptors.primitives.products import FusedMatmul
-from kernels.descriptors.tensor import DataType
+from kernels.descriptors.matmul import Matmul, matrix_axes, product_shape
 from kernels.errors import Invalid
 from suites.benchdnn import dims, layouts, options
 from suites.benchdnn.driver import (
@@ -21,11 +18,10 @@ from suites.benchdnn.driver import (
     choice,
     whole_number,
 )
-from suites.benchdnn.lowering import Lowering, masked, port
+from suites.benchdnn.lowering import Lowering, masked, operand
 from suites.benchdnn.values import TYPES
 
 _TENSORS = ("src", "wei", "dst")
-PLAIN_TYPES = (DataType.F32, DataType.F16, DataType.BF16)  # Those of `Matmul`.
 
 
 def _masks(text: str) -> str:
@@ -41,17 +37,13 @@ def _descriptor(text: str) -> tuple[str, str]:
     if not re.fullmatch(r"\d{1,18}(x\d{1,18})+(:\d{1,18}(x\d{1,18})+){1,2}", sizes, re.ASCII):
         raise ValueError("it must read MxK:KxN, perhaps with batch sizes ahead and dst's sizes behind")
     src, wei, *dst = dims.shapes(sizes)
-    shapes = [src, wei, *(shape for shape in dst if shape != _product_shape(src, wei))]
+    shapes = [src, wei, *(shape for shape in dst if shape != product_shape(src, wei))]
     return dims.spelled(shapes), name.strip('"\u201c\u201d')
-
-
-def _product_shape(src: tuple[int, ...], wei: tuple[int, ...]) -> tuple[int, ...]:
-    return (*(b if a == 1 else a for a, b in zip(src[:-2], wei, strict=False)), src[-2], wei[-1])
 
 
 def _sizes(descriptor: str) -> dict[str, int]:
     src, wei, *_ = dims.shapes(descriptor)
-    *batch, rows, columns = _product_shape(src, wei)
+    *batch, rows, columns = product_shape(src, wei)
     return {"M": rows, "N": columns, "K": src[-1]} | {f"B{axis}": size for axis, size in enumerate(batch)}
 
 
@@ -84,9 +76,9 @@ def _normalize(settings: Settings, descriptor: str) -> tuple[Settings, str]:
     return settings, descriptor
 
 
-def _lower(settings: Settings, descriptor: str) -> Matmul | FusedMatmul:
+def _lower(settings: Settings, descriptor: str) -> Matmul:
     shapes = dims.shapes(descriptor)
-    shapes = [*shapes, _product_shape(*shapes[:2])][:3]
+    shapes = [*shapes, product_shape(*shapes[:2])][:3]
     types, tags = (settings["dt"].split(":") * 3)[:3], [settings[f"{name[0]}tag"] for name in _TENSORS]
     strides = (settings["strides"] or "::").split(":")
     _check_runtime_sizes(settings["runtime_dims_masks"], len(shapes[0]), tags, strides)
@@ -94,9 +86,8 @@ def _lower(settings: Settings, descriptor: str) -> Matmul | FusedMatmul:
     last_axes = {"per_oc": 1 << rank - 1, "per_dim_1": 1 << rank - 1, "per_ocic": 3 << rank - 2}
     lowering = Lowering(settings, dict.fromkeys(_TENSORS, last_axes))
 
-    batches = [f"batch{axis}" for axis in range(rank - 2)]
     src, wei, dst = (
-        port(name, dtype, (*batches, *axes), shape, tag, given)
+        operand(name, dtype, matrix_axes(rank, *axes), shape, tag, given)
         for name, dtype, axes, shape, tag, given in zip(
             _TENSORS, types, ("MK", "KN", "MN"), shapes, tags, strides, strict=True
         )
@@ -104,19 +95,9 @@ def _lower(settings: Settings, descriptor: str) -> Matmul | FusedMatmul:
     bias = None
     if settings["bia-dt"] != "undef":
         bias = masked("bias", settings["bia-dt"], dst, int(settings["bia_mask"]))
-    matmul = Matmul(_operand(src), _operand(wei), _operand(dst), _operand(bias) if bias else None)
-    matmul.validate()
-    if lowering.is_plain and all(
-        one.dtype in PLAIN_TYPES and not one.tensor.blocks for one in (src, wei, dst, bias) if one
-    ):
-        return matmul
+    Matmul(first=src, second=wei, bias=bias, result=dst).validate()  # The attributes count on sound shapes.
     src, wei, dst = map(lowering.quantized, (src, wei, dst))
-    return lowering.build(FusedMatmul, dst, first=src, second=wei, bias=bias)
-
-
-def _operand(made: Port) -> Operand:
-    is_strided = made.tensor.placement and not made.tensor.blocks
-    return Operand(made.dtype, made.shape, made.tensor.strides if is_strided else None)
+    return lowering.build(Matmul, dst, first=src, second=wei, bias=bias)
 
 
 def _check_runtime_sizes(masks: str, rank: int, tags: list[str], strides: list[str]) -> None:

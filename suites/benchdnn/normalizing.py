@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from kernels.descriptors.primitives.base import Port, PostOp
-from kernels.descriptors.primitives.folds import Normalization
+from kernels.descriptors.normalization import Standardization
+from kernels.descriptors.operation import Operand
+from kernels.descriptors.post_ops import PostOp
 from suites.benchdnn.driver import Settings
 from suites.benchdnn.lowering import Lowering, is_backward, output, renamed
 
@@ -14,15 +15,15 @@ def goes_backward(settings: Settings) -> bool:
 
 
 def build(
-    kind: type[Normalization],
+    kind: type[Standardization],
     settings: Settings,
-    data: tuple[Port, Port],
-    statistic: Port,
-    parameter: Port,
+    data: tuple[Operand, Operand],
+    statistic: Operand,
+    parameter: Operand,
     ahead: Sequence[PostOp] = (),
     masks: dict[str, dict[str, int]] | None = None,
     **fields: Any,
-) -> Normalization:
+) -> Standardization:
     """`data` is src and dst. The next two are models for both statistics and both parameters."""
     lowering, (src, dst), backward = Lowering(settings, masks), data, goes_backward(settings)
     flags = settings["flags"].replace("S", "CH")
@@ -37,7 +38,8 @@ def build(
         "gamma": gamma,
     }
     if not backward:
-        src, dst = lowering.in_place(lowering.scaled(src), lowering.scaled(dst))
+        fields["factor"] = lowering.factor(src)
+        src, dst = lowering.in_place(src, lowering.scaled(dst))
         return lowering.build(kind, dst, ahead, src=src, beta=beta, **fields)
     if settings["dir"] == "BWD_DW":
         fields["diff_gamma"] = gamma and output(renamed(gamma, "diff_scale"))

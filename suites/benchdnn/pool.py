@@ -2,25 +2,32 @@
 
 from functools import partial
 
-from kernels.descriptors.primitives.sliding import Pool, Pooler
+from kernels.descriptors.operation import require
+from kernels.descriptors.pooling import Pool, PoolAlgorithm
+from kernels.descriptors.tensor import image_axes
 from suites.benchdnn import options, spatial
 from suites.benchdnn.driver import ATTRIBUTES, CONTEXTS, Dialect, Driver, Settings, suite_by_type
-from suites.benchdnn.lowering import Lowering, image_axes, is_backward, port, renamed
+from suites.benchdnn.lowering import Lowering, is_backward, operand, renamed
 
 _LONG_FORMS = {"avg_exclude_padding": "avg_np", "avg_include_padding": "avg_p"}
 
 
 def _lower(settings: Settings, descriptor: str) -> Pool:
     lowering, sizes = Lowering(settings), spatial.windowed(descriptor, False)[0]
-    axes, types = image_axes(2 + len(sizes.slides), "batch", "channel"), options.each(settings["dt"], 2)
-    src = port("src", types[0], axes, (sizes.mb, sizes.ic, *(s.size for s in sizes.slides)), settings["tag"])
-    dst = port(
-        "dst", types[1], axes, (sizes.mb, sizes.ic, *(s.windows for s in sizes.slides)), settings["tag"]
+    axes, types = image_axes(2 + len(sizes.spatial), "batch", "channel"), options.each(settings["dt"], 2)
+    src = operand(
+        "src", types[0], axes, (sizes.mb, sizes.ic, *(s.size for s in sizes.spatial)), settings["tag"]
     )
-    build = partial(lowering.build, Pool, pooler=Pooler(settings["alg"]), slides=sizes.slides)
+    dst = operand(
+        "dst", types[1], axes, (sizes.mb, sizes.ic, *(s.windows for s in sizes.spatial)), settings["tag"]
+    )
+    if settings["alg"] == PoolAlgorithm.MEAN_INSIDE:
+        is_valid = all(max(window.pad, window.trailing_pad) < window.taps for window in sizes.spatial)
+        require(is_valid, "avg_np needs each pad to be smaller than the kernel")
+    build = partial(lowering.build, Pool, algorithm=PoolAlgorithm(settings["alg"]), spatial=sizes.spatial)
     if not is_backward(settings, "BWD_D"):
         return build(dst, src=src)
-    needed = src if settings["alg"] == Pooler.MAX else None
+    needed = src if settings["alg"] == PoolAlgorithm.MAX else None
     return build(renamed(src, "diff_src"), src=needed, diff_dst=renamed(dst, "diff_dst"))
 
 

@@ -2,21 +2,24 @@
 
 from functools import partial
 
-from kernels.descriptors.primitives.folds import Reduction, Statistic
+from kernels.descriptors.operation import require
+from kernels.descriptors.reduction import Reduction, Statistic
+from kernels.descriptors.tensor import numbered_axes
 from suites.benchdnn import dims, options
 from suites.benchdnn.attributes import in_f32
 from suites.benchdnn.driver import ATTRIBUTES, CONTEXTS, Dialect, Driver, Settings, suite_by_type
-from suites.benchdnn.lowering import Lowering, following, numbered_axes, port
+from suites.benchdnn.lowering import Lowering, following, operand
 
 
 def _lower(settings: Settings, descriptor: str) -> Reduction:
     lowering, (shape, reduced) = Lowering(settings), dims.shapes(descriptor)
     axes = numbered_axes(len(shape))
+    require(all(shape) or not all(reduced), "there is nothing to reduce")
     return lowering.build(
         Reduction,
-        port("dst", settings["ddt"], axes, reduced, following(settings["dtag"], settings["stag"])),
+        operand("dst", settings["ddt"], axes, reduced, following(settings["dtag"], settings["stag"])),
         statistic=Statistic(settings["alg"]),
-        src=port("src", settings["sdt"], axes, shape, settings["stag"]),
+        src=operand("src", settings["sdt"], axes, shape, settings["stag"]),
         power=in_f32(settings["p"]),
         eps=in_f32(settings["eps"]),
     )

@@ -2,8 +2,8 @@
 
 import re
 
-from kernels.descriptors.primitives.maps import Reorder
-from kernels.descriptors.tensor import DataType
+from kernels.descriptors.elementwise import Reorder
+from kernels.descriptors.tensor import DataType, numbered_axes
 from kernels.errors import Invalid
 from suites.benchdnn import dims, options
 from suites.benchdnn.driver import (
@@ -17,7 +17,7 @@ from suites.benchdnn.driver import (
     suite_by_type,
     whole_number,
 )
-from suites.benchdnn.lowering import Lowering, masked, numbered_axes, output, port
+from suites.benchdnn.lowering import Lowering, masked, operand, output
 
 # Each is this times the sum of the weights.
 _COMPENSATIONS = {"s8s8_comp": -128, "zp_comp": -1}
@@ -33,7 +33,7 @@ def _lower(settings: Settings, descriptor: str) -> Reorder:
     lowering, [shape] = Lowering(settings), dims.shapes(descriptor)
     src, dst = (
         lowering.quantized(
-            port(
+            operand(
                 name,
                 settings[f"{name[0]}dt"],
                 numbered_axes(len(shape)),

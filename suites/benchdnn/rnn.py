@@ -240,7 +240,7 @@ def _lower_current(settings: Settings, descriptor: str) -> Rnn:
         projection=sizes["dic"] if settings["with-projection"] == "true" else None,
         attention="AUGRU" in settings["alg"],
         linear=settings["skip-nonlinear"] == "true",
-        layouts=_layouts(settings),
+        storage=_layouts(settings),
         **_types(settings),
     )
     if given := [f"--{name}={settings[name]}" for name in _FOREIGN_ATTRIBUTES if settings[name]]:

@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from kernels.descriptors.primitives.folds import Softmax
+from kernels.descriptors.softmax import Softmax
+from kernels.descriptors.tensor import numbered_axes
 from suites.benchdnn import dims, options
 from suites.benchdnn.driver import (
     ATTRIBUTES,
@@ -13,7 +14,7 @@ from suites.benchdnn.driver import (
     suite_by_type,
     whole_number,
 )
-from suites.benchdnn.lowering import Lowering, following, is_backward, numbered_axes, port, renamed
+from suites.benchdnn.lowering import Lowering, following, is_backward, operand, renamed
 
 _LONG_FORMS = {
     "softmax_accurate": "softmax",
@@ -25,14 +26,15 @@ _LONG_FORMS = {
 def _lower(settings: Settings, descriptor: str) -> Softmax:
     lowering, [shape] = Lowering(settings), dims.shapes(descriptor)
     axes = numbered_axes(len(shape))
-    src = port("src", settings["sdt"], axes, shape, settings["stag"])
-    dst = port("dst", settings["ddt"], axes, shape, following(settings["dtag"], settings["stag"]))
+    src = operand("src", settings["sdt"], axes, shape, settings["stag"])
+    dst = operand("dst", settings["ddt"], axes, shape, following(settings["dtag"], settings["stag"]))
     build = partial(
         lowering.build, Softmax, axis=int(settings["axis"]), logarithm=settings["alg"] == "LOGSOFTMAX"
     )
     if not is_backward(settings, "BWD_D"):
-        src, dst = lowering.in_place(lowering.scaled(src), lowering.scaled(dst))
-        return build(dst, data=src)
+        factor = lowering.factor(src)
+        src, dst = lowering.in_place(src, lowering.scaled(dst))
+        return build(dst, data=src, factor=factor)
     diff_dst, diff_src = lowering.in_place(renamed(dst, "diff_dst"), renamed(src, "diff_src"))
     return build(diff_src, data=dst, diff_dst=diff_dst)
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
-from kernels.descriptors.primitives.sliding import Slide
+from kernels.descriptors.windows import Window
 from suites.benchdnn.driver import Settings, split_keyed
 
 T = TypeVar("T")
@@ -22,27 +22,29 @@ class Windowed(NamedTuple):
     mb: int
     ic: int
     oc: int | None
-    slides: tuple[Slide, ...]
+    spatial: tuple[Window, ...]
 
     def __str__(self) -> str:
         size = windows = taps = stride = pad = gap = ""
-        for axis, slide in _stated(self.slides).items():
-            size += f"i{axis}{slide.size}"
-            windows += f"o{axis}{slide.windows}"
-            taps += f"k{axis}{slide.taps}"
-            stride += f"s{axis}{slide.stride}"
-            gap += f"d{axis}{slide.dilation - 1}"
-            if slide.pad >= 0 or slide.pad != _centring_pad(slide):  # benchdnn derives a negative one again.
-                pad += f"p{axis}{slide.pad}"
-        stride *= any(slide.stride != 1 for slide in self.slides)
-        gap *= any(slide.dilation != 1 for slide in self.slides)
+        for axis, window in _stated(self.spatial).items():
+            size += f"i{axis}{window.size}"
+            windows += f"o{axis}{window.windows}"
+            taps += f"k{axis}{window.taps}"
+            stride += f"s{axis}{window.stride}"
+            gap += f"d{axis}{window.dilation - 1}"
+            if window.pad >= 0 or window.pad != _centring_pad(
+                window
+            ):  # benchdnn derives a negative one again.
+                pad += f"p{axis}{window.pad}"
+        stride *= any(window.stride != 1 for window in self.spatial)
+        gap *= any(window.dilation != 1 for window in self.spatial)
         groups = "" if self.groups is None else f"g{self.groups}"
         mb, oc = "" if self.mb == 2 else f"mb{self.mb}", "" if self.oc is None else f"oc{self.oc}"
         return f"{groups}{mb}ic{self.ic}{size}{oc}{windows}{taps}{stride}{pad}{gap}"
 
 
-def _keys(slide: Slide) -> dict[str, int]:
-    numbers = (slide.size, slide.windows, slide.taps, slide.stride, slide.pad, slide.dilation - 1)
+def _keys(window: Window) -> dict[str, int]:
+    numbers = (window.size, window.windows, window.taps, window.stride, window.pad, window.dilation - 1)
     return dict(zip("iokspd", numbers, strict=True))
 
 
@@ -69,20 +71,20 @@ def _truncated(dividend: int, divisor: int) -> int:
     return dividend // divisor if dividend >= 0 else -(-dividend // divisor)
 
 
-def _centring_pad(slide: Slide) -> int:
-    return _truncated(slide.pad + slide.trailing_pad, 2)
+def _centring_pad(window: Window) -> int:
+    return _truncated(window.pad + window.trailing_pad, 2)
 
 
-def _slide(given: Mapping[str, int], axis: str) -> Slide:
+def _window(given: Mapping[str, int], axis: str) -> Window:
     size, count, taps, stride, pad, gap = [given.get(key + axis, unset) for key, unset in _UNSET.items()]
     if not (size and taps and stride):
         raise ValueError(f"it needs i{axis}, k{axis} and s{axis} above 0")
-    slide = Slide(size, count, taps, stride, pad, gap + 1)
+    window = Window(size, count, taps, stride, pad, gap + 1)
     if count:
-        return slide if f"p{axis}" in given else slide._replace(pad=_centring_pad(slide))
-    if (count := _truncated(size - slide.extent + 2 * pad, stride) + 1) < 1:
+        return window if f"p{axis}" in given else window._replace(pad=_centring_pad(window))
+    if (count := _truncated(size - window.extent + 2 * pad, stride) + 1) < 1:
         raise ValueError(f"the window does not fit along {axis}, so o{axis} would be {count}")
-    return slide._replace(windows=count)
+    return window._replace(windows=count)
 
 
 @lru_cache(maxsize=1024)
@@ -99,8 +101,8 @@ def windowed(text: str, convolution: bool) -> tuple[Windowed, str]:
     used = [axis for axis in _AXES if axis in stated]
     if not used:
         raise ValueError("it needs an input's and a kernel's size, such as ih5kh3")
-    slides = _completed({axis: _slide(given, axis) for axis in used})
-    return Windowed(given.get("g"), given.get("mb", 2), given["ic"], given.get("oc"), slides), _name(name)
+    windows = _completed({axis: _window(given, axis) for axis in used})
+    return Windowed(given.get("g"), given.get("mb", 2), given["ic"], given.get("oc"), windows), _name(name)
 
 
 def _name(name: str) -> str:
@@ -119,27 +121,29 @@ def windowed_sizes(convolution: bool, descriptor: str) -> dict[str, int]:
     if whole.groups and whole.oc and whole.ic % whole.groups == whole.oc % whole.groups == 0:
         sizes = {"g": whole.groups, "mb": whole.mb, "icg": whole.ic // whole.groups}
         sizes["ocg"] = whole.oc // whole.groups
-    for axis, slide in _named(whole.slides).items():
+    for axis, window in _named(whole.spatial).items():
         sizes |= {
-            key + axis: value for key, value in _keys(slide).items() if key != "o" and value > _UNSET[key]
+            key + axis: value for key, value in _keys(window).items() if key != "o" and value > _UNSET[key]
         }
     return sizes
 
 
 def resized_windowed(convolution: bool, descriptor: str, sizes: dict[str, int]) -> str:
     whole, old = windowed(descriptor, convolution)[0], windowed_sizes(convolution, descriptor)
-    slides = []
-    for axis, slide in _named(whole.slides).items():
+    windows = []
+    for axis, window in _named(whole.spatial).items():
         if any(sizes.get(key + axis) != old.get(key + axis) for key in _UNSET):
             size, _, taps, stride, pad, gap = (sizes.get(key + axis, unset) for key, unset in _UNSET.items())
-            new = Slide(size, 1, taps, stride, pad, gap + 1)
-            room = size + pad + min(max(slide.trailing_pad, 0), new.extent - 1) - new.extent
-            slides.append(new._replace(windows=max(0, room) // stride + 1))
+            new = Window(size, 1, taps, stride, pad, gap + 1)
+            room = size + pad + min(max(window.trailing_pad, 0), new.extent - 1) - new.extent
+            windows.append(new._replace(windows=max(0, room) // stride + 1))
         else:
-            slides.append(slide)
+            windows.append(window)
     if groups := sizes.get("g"):
-        return str(Windowed(groups, sizes["mb"], groups * sizes["icg"], groups * sizes["ocg"], tuple(slides)))
-    return str(Windowed(whole.groups, sizes["mb"], sizes["ic"], sizes.get("oc"), tuple(slides)))
+        return str(
+            Windowed(groups, sizes["mb"], groups * sizes["icg"], groups * sizes["ocg"], tuple(windows))
+        )
+    return str(Windowed(whole.groups, sizes["mb"], sizes["ic"], sizes.get("oc"), tuple(windows)))
 
 
 class Image(NamedTuple):

@@ -1,12 +1,13 @@
 """The sum driver."""
 
-from kernels.descriptors.primitives.maps import WeightedSum
+from kernels.descriptors.elementwise import WeightedSum
+from kernels.descriptors.tensor import numbered_axes
 from kernels.errors import Invalid
 from suites.benchdnn import dims, options
 from suites.benchdnn.attributes import in_f32
 from suites.benchdnn.driver import ATTRIBUTES, CONTEXTS, Dialect, Driver, Option, Settings, suite_by_type
 from suites.benchdnn.layouts import spelled_tag
-from suites.benchdnn.lowering import Lowering, following, numbered_axes, port
+from suites.benchdnn.lowering import Lowering, following, operand
 from suites.benchdnn.values import data_type, spelled_real
 
 
@@ -16,8 +17,8 @@ def _lower(settings: Settings, descriptor: str) -> WeightedSum:
     if not len(types) == len(tags) == len(scales):
         raise Invalid(f"there are {len(types)} types, {len(tags)} tags and {len(scales)} scales")
     axes = numbered_axes(len(shape))
-    first, *others = (port(f"src{n}", dtype, axes, shape, tags[n]) for n, dtype in enumerate(types))
-    dst = port("dst", settings["ddt"], axes, shape, following(settings["dtag"], tags[0]))
+    first, *others = (operand(f"src{n}", dtype, axes, shape, tags[n]) for n, dtype in enumerate(types))
+    dst = operand("dst", settings["ddt"], axes, shape, following(settings["dtag"], tags[0]))
     first, dst = lowering.in_place(first, dst)
     return lowering.build(WeightedSum, dst, sources=(first, *others), weights=tuple(map(in_f32, scales)))
 

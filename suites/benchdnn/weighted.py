@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from kernels.descriptors.primitives.base import Port
-from kernels.descriptors.primitives.products import Pass
-from kernels.descriptors.tensor import Rounding
+from kernels.descriptors.convolution import Propagation
+from kernels.descriptors.operation import Operand
+from kernels.descriptors.tensor import Rounding, image_axes
 from suites.benchdnn import legacy, options, spatial
 from suites.benchdnn.driver import Settings, choice
-from suites.benchdnn.lowering import Lowering, image_axes, is_backward, masked, output, port, renamed
+from suites.benchdnn.lowering import Lowering, is_backward, masked, operand, output, renamed
 from suites.benchdnn.values import TYPES
 
 OPTIONS = (
@@ -30,17 +30,21 @@ def normalize(settings: Settings, descriptor: str) -> tuple[Settings, str]:
 class Layer(NamedTuple):
     """The forward pass's tensors, whatever the direction."""
 
-    direction: Pass
-    src: Port
-    wei: Port
-    dst: Port
-    bias: Port | None
+    propagation: Propagation
+    src: Operand
+    wei: Operand
+    dst: Operand
+    bias: Operand | None
 
     @classmethod
     def of(cls, settings: Settings, shapes: Sequence[Sequence[int]], tags: Sequence[str]) -> "Layer":
         backward = is_backward(settings, "BWD_D", "BWD_W", "BWD_WB")
-        direction = (
-            Pass.FORWARD if not backward else Pass.DATA if settings["dir"] == "BWD_D" else Pass.WEIGHTS
+        propagation = (
+            Propagation.FORWARD
+            if not backward
+            else Propagation.DATA
+            if settings["dir"] == "BWD_D"
+            else Propagation.WEIGHTS
         )
         types = (
             legacy.configured_types(settings["cfg"]) if "cfg" in settings else options.each(settings["dt"], 3)
@@ -49,7 +53,7 @@ class Layer(NamedTuple):
         leading = (image, ("group", "output", "input")[len(shapes[1]) == len(shapes[0]) :], image)
         strides = options.each(settings.get("strides", ""), 3)
         src, wei, dst = (
-            port(name, dtype, image_axes(len(shape), *axes), shape, tag, steps)
+            operand(name, dtype, image_axes(len(shape), *axes), shape, tag, steps)
             for name, dtype, axes, shape, tag, steps in zip(
                 ("src", "wei", "dst"), types, leading, shapes, tags, strides, strict=True
             )
@@ -57,23 +61,23 @@ class Layer(NamedTuple):
         bias = settings.get("bia-dt", "undef")
         if settings["dir"].endswith("B"):
             bias = "f64" if "f64" in types else "s32" if "s16" in types else "f32"
-        return cls(direction, src, wei, dst, None if bias == "undef" else masked("bias", bias, dst, 2))
+        return cls(propagation, src, wei, dst, None if bias == "undef" else masked("bias", bias, dst, 2))
 
-    def fields(self, lowering: Lowering) -> tuple[Port, dict[str, Any]]:
+    def fields(self, lowering: Lowering) -> tuple[Operand, dict[str, Any]]:
         """The result, and the fields of a `Convolution` that hold the other tensors."""
         diff_dst = renamed(self.dst, "diff_dst")
-        if self.direction is Pass.FORWARD:
+        if self.propagation is Propagation.FORWARD:
             result, first, second = map(lowering.quantized, (self.dst, self.src, self.wei))
             more = {"bias": self.bias}
-        elif self.direction is Pass.DATA:
+        elif self.propagation is Propagation.DATA:
             result, first, second, more = renamed(self.src, "diff_src"), diff_dst, self.wei, {}
         else:
             result, first, second = renamed(self.wei, "diff_wei"), self.src, diff_dst
             more = {"diff_bias": self.bias and output(renamed(self.bias, "diff_bias"))}
-        return result, {"direction": self.direction, "first": first, "second": second, **more}
+        return result, {"propagation": self.propagation, "first": first, "second": second, **more}
 
 
-def legacy_fields(settings: Settings, result: Port) -> dict[str, Any]:
+def legacy_fields(settings: Settings, result: Operand) -> dict[str, Any]:
     """What `--attr` adds to `Lowering.build`."""
     rounding = Rounding.DOWN if "irmode=down" in settings.get("attr", "") else Rounding.NEAREST_EVEN
     return {"rounding": rounding, "ahead": legacy.post_ops(settings.get("attr", ""), result)}

@@ -1,186 +1,230 @@
-"""float64 values that carry a bound on how far a correct f32 kernel may be from them.
+"""The arithmetic of bounds: float64 values that know how far a correct f32 kernel may be from them.
 
-A reference is written once in this arithmetic, and so derives every element's bound as it goes.
+A reference is written once in this arithmetic, and so derives the bound of every element as it goes.
+Infinities and NaN are followed as a kernel would give them.
 """
 
-import math
-from functools import cached_property
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from suites.checking.pieces import multiplied
-from suites.checking.product_cache import Pair, digest, shared
-
 Array = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+Bound = Array | float
 
 # Half the spacing of f32 numbers, relative to their size. An error of n ulp is at most 2n of these.
 U = 2.0**-24
 # OpenCL lets a device flush anything below this to zero.
 TINY = 2.0**-126
-
-# OpenCL C's accuracy requirements, in ulp. A lone sum or product needs half of one, but gets a whole one,
-# since `mad` may truncate and a compiler may regroup a formula.
-_BASIC, _DIVIDE, _SQRT, _EXP, _TANH = 1.0, 2.5, 3.0, 3.0, 5.0
-
-# Rounding errors of n additions are taken as independent. Each is at most U times its partial sum, with a
-# deviation below 1/sqrt(3) of that, so 3 sqrt(n) is over five deviations even if every partial sum is
-# as large as one can be.
-_SPREAD = 3.0
-
-THIN = 16  # A product with so few rows or columns is bound by memory, and not by BLAS.
+# The accuracy that OpenCL C requires of a division, in ulp. A sum or a product needs half an ulp, but gets a
+# whole one, since `mad` may truncate and a compiler may regroup a formula.
+DIVIDE_ULP = 2.5
+_OVERFLOW = 2.0**128
 
 
 class Approx:
-    __slots__ = ("doubt", "error", "term", "value")
+    """Values with their bounds. `error` and `doubt` broadcast to the shape of `value`."""
+
+    __slots__ = ("doubt", "error", "is_strict", "term", "value")
     __array_ufunc__ = None  # So that `array * approx` comes here.
 
-    def __init__(self, value: Array, error: Array | float = 0.0, term: Array | None = None) -> None:
-        self.value = value
-        self.error = error
-        self.term = term  # For a sum: the size of its mean term.
-        self.doubt: NDArray[np.bool_] | None = (
-            None  # Where it may be a number or none, so that anything goes.
-        )
+    def __init__(
+        self, value: Array, error: Bound = 0.0, doubt: Mask | None = None, is_strict: bool = False
+    ) -> None:
+        self.value, self.error = value, error
+        self.doubt = doubt  # Where a kernel may give a number or none, so that anything is right.
+        self.is_strict = is_strict  # See `strict`.
+        self.term: Array | None = None  # For a sum: the size of its mean term.
 
     def __getitem__(self, index: Any) -> "Approx":
-        error = self.error if isinstance(self.error, float) else self.error[index]
-        return Approx(self.value[index], error, None if self.term is None else self.term[index])
+        def part(array: Any) -> Any:
+            return np.broadcast_to(array, self.value.shape)[index] if np.ndim(array) else array
 
-    def __add__(self, other: "Operand") -> "Approx":
-        value, error = _parts(other)
-        return _rounded(self.value + value, self.error + error)
+        result = Approx(self.value[index], part(self.error), part(self.doubt), self.is_strict)
+        result.term = part(self.term)
+        return result
 
-    def __sub__(self, other: "Operand") -> "Approx":
-        value, error = _parts(other)
-        return _rounded(self.value - value, self.error + error)
+    def __neg__(self) -> "Approx":
+        return derived(-self.value, self.error, self)
 
-    def __rsub__(self, other: "Operand") -> "Approx":
-        value, error = _parts(other)
-        return _rounded(value - self.value, self.error + error)
+    def __abs__(self) -> "Approx":
+        return derived(np.abs(self.value), self.error, self)
 
-    def __mul__(self, other: "Operand") -> "Approx":
-        value, error = _parts(other)
-        return _rounded(self.value * value, self.error * (np.abs(value) + error) + np.abs(self.value) * error)
+    def __add__(self, other: "Number") -> "Approx":
+        if isinstance(other, float) and not other:
+            return self
+        other = _approx(other)
+        return rounded(self.value + other.value, _plus(self.error, other.error), self, other)
 
-    def __truediv__(self, other: "Operand") -> "Approx":
-        value, error = _parts(other)
-        quotient = self.value / value
-        return _rounded(quotient, (self.error + np.abs(quotient) * error) / (np.abs(value) - error), _DIVIDE)
+    def __sub__(self, other: "Number") -> "Approx":
+        if isinstance(other, float) and not other:
+            return self
+        other = _approx(other)
+        return rounded(self.value - other.value, _plus(self.error, other.error), self, other)
+
+    def __rsub__(self, other: "Number") -> "Approx":
+        return _approx(other) - self
+
+    def __mul__(self, other: "Number") -> "Approx":
+        if isinstance(other, float) and other == 1:
+            return self
+        other = _approx(other)
+        carried: Bound = 0.0
+        if not is_zero(self.error):
+            carried = self.error * _plus(np.abs(other.value), other.error)
+        if not is_zero(other.error):
+            carried = _plus(np.abs(self.value) * other.error, carried)
+        return rounded(self.value * other.value, carried, self, other)
+
+    def __truediv__(self, other: "Number") -> "Approx":
+        other = _approx(other)
+        quotient, least, carried, pole = self.value / other.value, np.abs(other.value), self.error, None
+        if not is_zero(other.error):
+            carried, least = _plus(np.abs(quotient) * other.error, carried), least - other.error
+            pole = if_any((least <= 0) & (other.error > 0))
+        carried = carried if is_zero(carried) else carried / least
+        return rounded(quotient, carried, self, other, ulp=DIVIDE_ULP, doubt=pole)
+
+    def __rtruediv__(self, other: "Number") -> "Approx":
+        return _approx(other) / self
 
     __radd__ = __add__
     __rmul__ = __mul__
 
+    def reshaped(self, *shape: int) -> "Approx":
+        def whole(array: Any) -> Any:
+            return np.broadcast_to(array, self.value.shape).reshape(shape) if np.ndim(array) else array
+
+        return Approx(self.value.reshape(shape), whole(self.error), whole(self.doubt), self.is_strict)
+
     def as_f32(self) -> "Approx":
-        """An integer, converted."""
-        return _rounded(self.value, self.error)
+        """After a conversion, as from a large integer."""
+        return rounded(self.value, self.error, self)
 
 
-Operand = Approx | Array | float
+Number = Approx | Array | float
 
 
-def _parts(operand: Operand) -> tuple[Array | float, Array | float]:
-    return (operand.value, operand.error) if isinstance(operand, Approx) else (operand, 0.0)
+def _approx(number: Number) -> Approx:
+    return number if isinstance(number, Approx) else Approx(np.asarray(number, np.float64))
 
 
-def _rounded(value: Array, error: Array | float, ulp: float = _BASIC) -> Approx:
-    return Approx(value, error + (2 * U * ulp) * (np.abs(value) + error) + TINY)
+def strict(number: Number) -> Approx:
+    """The number, for a kernel that must not round where it need not.
+
+    Integers and short scales make ties common, and a tie must round as defined. So in all that is computed
+    from this number, a step whose operands are exact, and whose result f32 holds, keeps a bound of 0.
+    """
+    if isinstance(number, Approx):
+        return Approx(number.value, number.error, number.doubt, True)
+    return Approx(np.asarray(number, np.float64), 0.0, None, True)
 
 
-def _carried(slope: Array, error: Array | float) -> Array:
-    """An error after tanh or the logistic function, whose second derivatives are both below 1."""
-    return (slope + error) * error
+def constant(number: float) -> Approx:
+    """A number that a kernel has to round to f32."""
+    return Approx(np.asarray(number), U * abs(number))
 
 
-def logistic(x: Approx) -> Approx:
-    """As 1 / (1 + exp(-x))."""
-    y = np.exp(-np.logaddexp(0.0, -x.value))
-    return _rounded(y, _carried(y * (1 - y), x.error), _EXP + _BASIC + _DIVIDE)
+def within(value: Array, ulp: Bound, of: Bound | None = None) -> Approx:
+    """A value whose bound was derived by hand: so many ulp of its own size, or `of` another."""
+    error = 2 * U * ulp * np.abs(value if of is None else of) + TINY
+    return Approx(value, np.where(np.isfinite(value), error, 0.0))
 
 
-def tanh(x: Approx) -> Approx:
-    y = np.tanh(x.value)
-    return _rounded(y, _carried(1 - y * y, x.error), _TANH)
+def is_zero(error: Bound) -> bool:
+    """Whether all elements are known to be exact, without a look at them."""
+    return isinstance(error, float) and not error
 
 
-def sqrt(x: Approx) -> Approx:
-    y = np.sqrt(x.value)
-    return _rounded(y, y - np.sqrt(np.maximum(x.value - x.error, 0.0)), _SQRT)
+def if_any(mask: Mask) -> Mask | None:
+    return mask if mask.any() else None
 
 
-def relu(x: Approx, slope: float) -> Approx:
-    """Continuous, so a sum that lies within its bound of zero needs no rule of its own."""
-    below = x * slope
-    value = np.where(x.value > 0, x.value, below.value)
-    either = np.maximum(x.error, below.error)
-    return Approx(value, np.where(x.value < -x.error, below.error, either))
+def _plus(first: Bound, second: Bound) -> Bound:
+    return first if is_zero(second) else second if is_zero(first) else first + second
 
 
-class Factor:
-    """A matrix, ready for many products."""
-
-    def __init__(self, value: Array) -> None:
-        self.value = value
-        self.magnitude = np.abs(value, dtype=np.float32)  # It only sizes a bound.
-
-    @cached_property
-    def _digest(self) -> bytes:
-        return digest(self.value)
-
-    def times(self, a: Array, magnitude: NDArray[np.float32] | None = None) -> Pair:
-        """a @ this, and the same of their magnitudes."""
-
-        def compute() -> Pair:
-            sizes = np.abs(a, dtype=np.float32) if magnitude is None else magnitude
-            return multiplied(a, self.value), multiplied(sizes, self.magnitude)
-
-        return shared(a, self.value, lambda: self._digest, compute)
+def derived(value: Array, error: Bound, *operands: Approx, doubt: Mask | None = None) -> Approx:
+    """A result with the given bound. It inherits the doubt and the strictness of its operands."""
+    is_strict = False
+    for operand in operands:
+        is_strict |= operand.is_strict
+        if operand.doubt is not None:
+            doubt = operand.doubt if doubt is None else doubt | operand.doubt
+    return Approx(value, error, doubt, is_strict)
 
 
-class Sum:
-    """Terms that a kernel may add up in f32, in any order and any grouping."""
+def rounded(
+    value: Array,
+    carried: Bound,
+    *operands: Approx,
+    ulp: Bound = 1.0,
+    exact: Mask | None = None,
+    doubt: Mask | None = None,
+) -> Approx:
+    """The result of one step of that accuracy. `carried` is the error that its operands pass on.
 
-    def __init__(self) -> None:
-        self._value: Any = 0.0
-        self._magnitude: Any = 0.0
-        self._carried: Any = 0.0
-        self._terms = 0
-
-    def product(self, a: Array, b: Factor) -> Self:
-        """Add the matrix product of exact operands."""
-        value, magnitude = b.times(a)
-        self._value, self._magnitude = self._value + value, self._magnitude + magnitude
-        self._terms += a.shape[-1]
-        return self
-
-    def add(self, term: Operand) -> Self:
-        value, error = _parts(term)
-        self._value = self._value + value
-        self._magnitude = self._magnitude + abs(value)
-        self._carried = self._carried + error
-        self._terms += 1
-        return self
-
-    @classmethod
-    def of(cls, value: Array, magnitude: Array, terms: int, carried: Array | float = 0.0) -> Self:
-        """From the terms' total, that of their sizes, their number, and the total of their own bounds."""
-        made = cls()
-        made._value, made._magnitude, made._terms, made._carried = value, magnitude, terms, carried
-        return made
-
-    def total(self, exact: bool = False) -> Approx:
-        """`exact` says that the terms are whole numbers, too small for any partial sum to be rounded."""
-        magnitude = np.asarray(self._magnitude, np.float64)
-        term = magnitude / max(1, self._terms)
-        if exact or not self._terms:
-            return Approx(self._value, 0.0, term)
-        # No partial sum exceeds the larger of the positive terms' and the negative terms' totals.
-        per_peak = U * roundings(self._terms) / 2
-        error = per_peak * np.abs(self._value) + (per_peak + U) * magnitude
-        return Approx(self._value, error + (self._carried + self._terms * TINY), term)
+    A strict step is exact where f32 holds the value. For a library function, `exact` says where instead.
+    """
+    result = derived(np.asarray(value), 0.0, *operands, doubt=doubt)
+    value = result.value
+    if result.is_strict and (is_zero(carried) or not np.minimum.reduce(carried, None, initial=1.0) > 0):
+        exact = value.astype(np.float32) == value if exact is None else exact
+        exact = exact if is_zero(carried) else exact & (carried == 0)
+        if exact.all():
+            return result
+    else:
+        exact = None
+    error = np.asarray(np.abs(value))
+    if not is_zero(carried):
+        error += carried
+    is_ordinary = np.maximum.reduce(error, None, initial=0.0) < _OVERFLOW / 2
+    error *= 2 * U * ulp
+    error += TINY
+    if exact is not None:
+        error *= ~exact
+    if not is_zero(carried):
+        error += carried
+    result.error = error
+    return result if is_ordinary else _with_overflow(result)
 
 
-def roundings(terms: int) -> float:
-    """How many of the worst roundings to allow for in combining so many terms."""
-    return min(terms - 1, _SPREAD * math.sqrt(terms))
+def _with_overflow(x: Approx) -> Approx:
+    """What overflows is infinite. That and NaN have no error, nor has a number that came of them."""
+    size = np.abs(x.value)
+    edge = if_any(np.isfinite(x.value) & (np.abs(size - _OVERFLOW) <= x.error))
+    value = np.where(size >= _OVERFLOW, np.copysign(np.inf, x.value), x.value)
+    return derived(value, np.where(np.isfinite(value) & np.isfinite(x.error), x.error, 0.0), x, doubt=edge)
+
+
+def where(condition: Mask, first: Number, second: Number, unsure: Mask | None = None) -> Approx:
+    """As numpy's. Where the condition is `unsure`, either number is right."""
+    first, second = _approx(first), _approx(second)
+    error: Bound = 0.0
+    if not (is_zero(first.error) and is_zero(second.error)):
+        error = np.where(condition, first.error, second.error)
+    if unsure is not None:
+        either = np.abs(first.value - second.value) + np.maximum(first.error, second.error)
+        error = np.where(unsure, either, error)
+    return derived(np.where(condition, first.value, second.value), error, first, second)
+
+
+def near(x: Approx, other: Number) -> Mask | None:
+    """Where a kernel may put the two in the other order."""
+    other = _approx(other)
+    if is_zero(error := _plus(x.error, other.error)):
+        return None
+    return if_any((np.abs(x.value - other.value) <= error) & (error > 0))
+
+
+def extreme(pick: Callable[[Array, Array], Array], x: Approx, other: Number) -> Approx:
+    """`pick` is np.fmin or np.fmax, which pass over NaN."""
+    other = _approx(other)
+    value, error = pick(x.value, other.value), _plus(x.error, other.error)
+    if not is_zero(error):
+        apart = ~(np.abs(x.value - other.value) <= error)
+        own = np.where(value == x.value, x.error, other.error)
+        error = np.where(apart, own, np.maximum(x.error, other.error))
+    return derived(value, error, x, other)

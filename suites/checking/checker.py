@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from kernels.descriptors.tensor import Role, Tensor
 from suites.checking.approx import Approx, Array
-from suites.checking.quantized import Quantized, Whole
+from suites.checking.quantized import Quantized
 
 Index = tuple[int | slice, ...]
 Arrays = Mapping[str, NDArray[Any]]
@@ -52,12 +52,8 @@ class DryRun(Checker):
         self.seen: set[Hashable] = set()
 
     def expect(self, name: str, index: Index, expected: Approx | Quantized) -> Array:
-        if isinstance(expected, Whole):
-            self.want(f"{name} is neither zero nor saturated", expected.telling.any())
-        elif isinstance(expected, Quantized):
-            above_floor = expected.above_floor
-            self.want(f"{name} tells rounding down from nearest", (above_floor > 0.5).any())
-            self.want(f"{name} tells rounding up from nearest", (above_floor < 0.5).any())
+        if isinstance(expected, Quantized):
+            self.want(f"{name} is neither zero nor saturated", expected.is_informative.any())
         else:
             clear = np.abs(expected.value) > _CLEAR * expected.error
             self.want(f"{name}{[i for i in index if isinstance(i, int)]} is not zero", clear.any())

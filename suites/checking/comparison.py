@@ -12,11 +12,11 @@ from kernels.descriptors.tensor import Tensor
 from kernels.errors import CheckerError
 from suites.checking.approx import Approx, Array
 from suites.checking.checker import Arrays, Checker, Index
+from suites.checking.failures import Mismatch
 from suites.checking.memory import Memory, has_numeric_poison
 from suites.checking.narrowed import Narrowed
 from suites.checking.patterns import Block, diagnose
-from suites.checking.quantized import Quantized, Whole
-from suites.model.diagnosis import Diagnosis
+from suites.checking.quantized import Quantized
 
 # Stands for the share of a bound of zero, or of a NaN, since JSON has no infinity.
 MOST = 1e9
@@ -26,12 +26,6 @@ _MOST_DOUBTFUL = 0.02  # Of the elements that may round either way, beyond the f
 _MOST_BLANK = 0.9
 _FLUSHED = 2.0**-100  # A smaller bound only lets a device flush to zero.
 _LEAST = 1e-300  # Keeps an exact result with a bound of zero from being 0 / 0.
-
-
-class Mismatch(Exception):
-    def __init__(self, message: str, bound_used: float, diagnosis: Diagnosis) -> None:
-        super().__init__(message)
-        self.bound_used, self.diagnosis = bound_used, diagnosis
 
 
 @dataclass(slots=True)
@@ -94,8 +88,7 @@ class DeviceChecker(Checker):
         if isinstance(expected, Quantized):
             share = expected.share(got)
             totals.doubtful += expected.doubtful
-            if isinstance(expected, Whole):
-                totals.blank += got.size - int(np.count_nonzero(expected.telling))
+            totals.blank += got.size - int(np.count_nonzero(expected.is_informative))
         else:
             share = self._share(name, index, expected, got)
         worst = float(share.max())

@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from suites.checking.approx import Array
+from suites.checking.approx import Array, Mask
 from suites.model.diagnosis import Diagnosis, Element, Pattern
 
 _WORST = 3
@@ -14,8 +13,6 @@ _PICTURE = (8, 32)
 _NEARLY_ALL = 0.9  # Some wrong elements come out right by chance.
 _JUST_OVER = 4.0
 _WIDEST_LANES = 64
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from kernels.descriptors.tensor import Role, Tensor
+from kernels.descriptors.tensor import Tensor
 from suites.checking.checker import Arrays, Checker, DryRun
 from suites.checking.pieces import PIECE, for_each
-from suites.checking.storage import held_as
 
 _MOST_DRAWS = 32
 _OVERFLOWING = 1e30
@@ -93,17 +92,6 @@ class RandomStream:
         places = self.permutation(array.size)[:count]
         chosen = self.permutation(len(specials))[:count]
         array.flat[places] = np.asarray(specials)[chosen]
-
-
-def random_inputs(
-    tensors: Mapping[str, Tensor], draw: RandomStream, largest: Mapping[str, float] | None = None
-) -> Arrays:
-    """For every input, which must be of a floating-point type."""
-    return {
-        name: held_as(draw.reals(tensor.shape, (largest or {}).get(name, 1.0)), tensor.dtype)
-        for name, tensor in tensors.items()
-        if tensor.role is Role.INPUT
-    }
 
 
 def telling_data(

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from kernels.errors import DriverError
 from suites.debug.bundle import files_of
-from suites.debug.case import numbered
 from suites.debug.limits import is_wrong
+from suites.debug.numbering import numbered
 from suites.execution.observer import Execution, Observer
 from suites.model.case import Bench, Case, Finding, Outcome, Phase
 

@@ -48,14 +48,3 @@ def parse_id(case_id: str, parse_inner: Callable[[str], Case]) -> Inquiry:
     if not (found := re.fullmatch(rf"{PREFIX}({'|'.join(Kind)})(?:=([0-9]+))?/(.+)", case_id)):
         raise ValueError("this clfarm knows no such inquiry")
     return Inquiry(Kind(found[1]), parse_inner(found[3]), int(found[2]) if found[2] else None)
-
-
-def numbered(kernel: str, execution: int) -> str:
-    """A crash leaves only the kernel's name behind, so during a capture the name carries the count."""
-    return f"{kernel} #{execution}"
-
-
-def execution_of(finding: Finding) -> int | None:
-    """Which execution a capture died in."""
-    found = re.search(r" #([0-9]+)$", finding.kernel or "")
-    return int(found[1]) if found else None

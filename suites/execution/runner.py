@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from kernels.descriptors.operation import Operation
 from kernels.descriptors.tensor import DataType, Role, Tensor
 from kernels.devices import DeviceFacts
 from kernels.errors import Unsupported
@@ -12,38 +13,25 @@ from kernels.planning.plan import Plan
 from kernels.runtime.buffers import Buffers
 from kernels.runtime.device import RunTime
 from suites.checking.checker import Arrays, Checker
+from suites.checking.comparison import DeviceChecker, Tally
+from suites.checking.failures import StrayStore
 from suites.checking.memory import Memory, band_size, stays_on_device
 from suites.execution.observer import Execution, Observer
-from suites.model.case import Bench, Finding, Outcome, Phase
-from suites.model.diagnosis import Diagnosis, Pattern
+from suites.execution.timing import measure
+from suites.model.case import Bench, Phase, Timing
+from suites.model.diagnosis import Pattern
 from suites.model.host import host_memory
 
 # The inputs, their images, a CPU device's buffers, the read-back, and the reference's float64 parts.
 _HOST_COPIES = 5
 _HOST_BYTES = host_memory()
 
-CROWDED = "timed while other cases ran on the same device or cores"
 
+class Runner:
+    """Runs, checks and times one plan. Every suite's kernels go through it."""
 
-class StrayStore(Exception):
-    """A kernel wrote where it must not, or did not where it must."""
-
-    def __init__(self, message: str, pattern: Pattern = Pattern.OUTSIDE_BUFFER) -> None:
-        super().__init__(message)
-        self._pattern = pattern
-
-    def finding(self, kernel: str | None) -> Finding:
-        spoilt = self._pattern is not Pattern.NEVER_WRITTEN  # Oclgrind, too, falls silent after many faults.
-        return Finding(
-            Outcome.FAIL, str(self), kernel, diagnosis=Diagnosis(self._pattern), memory_fault=spoilt
-        )
-
-
-class Stage:
-    def __init__(
-        self, bench: Bench, kernel: str, plan: Plan, tensors: Mapping[str, Tensor], flops: int
-    ) -> None:
-        self.kernel, self._bench, self._flops = kernel, bench, flops
+    def __init__(self, bench: Bench, kernel: str, plan: Plan, operation: Operation) -> None:
+        self.kernel, self._bench, self._flops, tensors = kernel, bench, operation.flops, operation.tensors
         self._observer = bench if isinstance(bench, Observer) else None
         self.source = plan.fingerprint()
         self._plan = plan.with_options(bench.context.build_options)
@@ -55,19 +43,19 @@ class Stage:
             name: Tensor.of(Role.INPUT, DataType.S32, entry=len(table)) for name, table in plan.tables.items()
         }
         self.tensors = {**tensors, **plan.scratch, **tables}
-        self._laps: list[RunTime] = []
+        self._times: list[RunTime] = []
         bench.reserve(*require_room(self.tensors, bench.device.facts))
 
     @property
     def time_us(self) -> float | None:
-        return min(lap.time_us for lap in self._laps) or None
+        return min(time.time_us for time in self._times) or None
 
     @property
     def notes(self) -> list[str]:
         notes = {
             "the result is empty, so nothing was launched": not self._plan.launches,
             "timed by the host's clock, since the device's event times are impossible": any(
-                lap.host_clock for lap in self._laps
+                time.host_clock for time in self._times
             ),
             "this driver hides stores outside a buffer": self._bench.device.hides_stray_stores,
         }
@@ -91,7 +79,7 @@ class Stage:
             self._bench.enter(Phase.FILL, self.kernel, self._flops)
         for poison_set in (0, 1):
             memory, buffers = self._upload(inputs, poison_set)
-            self._laps.append(self._execute(buffers))
+            self._times.append(self._execute(buffers))
             after = buffers.read_back()
             del buffers
             self._bench.enter(Phase.CHECK, self.kernel, self._flops)
@@ -109,6 +97,20 @@ class Stage:
             if not memory.may_hide_unwritten():
                 break
 
+    def check(
+        self, inputs: Arrays, reference: Callable[[Checker], None], tally: Tally, exact: bool = False
+    ) -> None:
+        """Runs it and holds its outputs to the reference. Raises `WrongResult`."""
+        checked = None
+        for memory in self.run(inputs, reference, exact):
+            if checked is None or not memory.has_outputs_of(checked):
+                checker = DeviceChecker(self.tensors, inputs, checked := memory, tally, exact)
+                reference(checker)
+                checker.finish()
+
+    def measure(self, inputs: Arrays) -> Timing:
+        return measure(self.kernel, self.traffic, self.loaded(inputs), self.source)
+
     def loaded(self, inputs: Arrays) -> Callable[[], RunTime]:
         """A function that runs the plan once more, for timing."""
         self._bench.enter(Phase.FILL, self.kernel, self._flops)
@@ -121,7 +123,7 @@ class Stage:
         return memory, self._bench.device.upload(memory.images)
 
     def _execute(self, buffers: Buffers) -> RunTime:
-        cold = not (self._laps or all(launch.program.can_warm_up for launch in self._plan.launches))
+        cold = not (self._times or all(launch.program.can_warm_up for launch in self._plan.launches))
         self._bench.enter(Phase.RUN, self.kernel, self._flops, cold)
         return self._bench.device.execute(self._plan, buffers)
 

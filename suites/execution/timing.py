@@ -2,28 +2,41 @@
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+
+from msgspec.structs import replace
 
 from kernels.runtime.device import RunTime
-from suites.model.case import Timing
+from suites.model.case import Bench, Finding, Timing
 
 _WARM_UP_SECONDS = 0.01
 _MEASURE_SECONDS = 0.05
-_FEWEST_LAPS, _MOST_LAPS = 7, 101
+_FEWEST_RUNS, _MOST_RUNS = 7, 101
+CROWDED = "timed while other cases ran on the same device or cores"
+
+
+def timed(finding: Finding, bench: Bench, measure_all: Callable[[], Iterable[Timing]]) -> Finding:
+    """The finding with its timings, of which the first is the pick's.
+
+    They are taken with the device alone.
+    """
+    with bench.alone() as is_alone:
+        timings = tuple(measure_all())
+    notes = finding.notes if is_alone else (*finding.notes, CROWDED)
+    return replace(finding, time_us=timings[0].median_us, timings=timings, notes=notes)
 
 
 def measure(kernel: str, nbytes: int, run: Callable[[], RunTime], source: str | None = None) -> Timing:
-    _laps(run, 1, _WARM_UP_SECONDS)
-    laps = _laps(run, _FEWEST_LAPS, _MEASURE_SECONDS)
-    low, median, high = statistics.quantiles([lap.time_us for lap in laps], method="inclusive")
-    return Timing(
-        kernel, median, (high - low) / median, len(laps), nbytes, any(lap.host_clock for lap in laps), source
-    )
+    _repeat(run, 1, _WARM_UP_SECONDS)
+    runs = _repeat(run, _FEWEST_RUNS, _MEASURE_SECONDS)
+    low, median, high = statistics.quantiles([each.time_us for each in runs], method="inclusive")
+    host_clock = any(each.host_clock for each in runs)
+    return Timing(kernel, median, (high - low) / median, len(runs), nbytes, host_clock, source)
 
 
-def _laps(run: Callable[[], RunTime], fewest: int, seconds: float) -> list[RunTime]:
-    laps: list[RunTime] = []
+def _repeat(run: Callable[[], RunTime], fewest: int, seconds: float) -> list[RunTime]:
+    runs: list[RunTime] = []
     deadline = time.monotonic() + seconds
-    while len(laps) < fewest or (len(laps) < _MOST_LAPS and time.monotonic() < deadline):
-        laps.append(run())
-    return laps
+    while len(runs) < fewest or (len(runs) < _MOST_RUNS and time.monotonic() < deadline):
+        runs.append(run())
+    return runs

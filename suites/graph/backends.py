@@ -1,101 +1,96 @@
 """Two ways to carry out one operation after another: on a device, and by the references."""
 
-from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Protocol
 
 import numpy as np
 
-from kernels.descriptors.tensor import DataType, Operation, Role
+from kernels.descriptors.operation import Operation
+from kernels.descriptors.tensor import DataType, Role
 from kernels.errors import Unimplemented
 from kernels.planning.plan import combined
 from kernels.runtime.device import RunTime
 from suites.checking.approx import Approx
-from suites.checking.checker import Arrays, Checker
-from suites.checking.comparison import DeviceChecker, Tally
+from suites.checking.checker import Arrays, Checker, DryRun
+from suites.checking.failures import StrayStore
 from suites.checking.golden import LOOSE, STRICT
-from suites.execution.runner import CROWDED, Stage, StrayStore
-from suites.execution.timing import measure
-from suites.model.case import Bench, Finding, Outcome
+from suites.execution.runner import Runner
+from suites.execution.timing import measure, timed
+from suites.model.case import Bench, Finding, Outcome, Timing
 from suites.model.context import Mode
 from suites.model.diagnosis import Pattern
-from suites.references.coded import evaluate
+from suites.references import reference_of
 
 
-class Machine(Protocol):
+class Backend(Protocol):
     def run(self, operation: Operation, inputs: Arrays) -> Arrays:
-        """Both are stored elements. Raises `Invalid` for an operation that contradicts itself."""
+        """Both are stored elements. The operation must be valid."""
 
 
-class ReferenceMachine:
+def evaluate(operation: Operation, inputs: Arrays) -> Arrays:
+    """The reference's outputs, as they are stored."""
+    reference_of(operation).run(dry_run := DryRun(operation.tensors, inputs))
+    return {
+        name: values.astype(operation.tensors[name].dtype.numpy_name)
+        for name, values in dry_run.outputs.items()
+    }
+
+
+class ReferenceBackend:
     def __init__(self) -> None:
-        self.operations: dict[str, Operation] = {}  # Each distinct one, by its text.
+        self.operations: dict[Operation, None] = {}  # Each distinct one, in order.
 
     def run(self, operation: Operation, inputs: Arrays) -> Arrays:
-        if (key := repr(operation)) not in self.operations:
-            operation.validate()
-            self.operations[key] = operation
+        self.operations[operation] = None
         return _nothing(operation) or evaluate(operation, inputs)
 
 
-class DeviceMachine:
+class DeviceBackend:
     """Each operation gets guarded memory of its own. Between them the host only keeps the bytes."""
 
     def __init__(self, bench: Bench, quanta: int = 1) -> None:
         """The case lets a quantised result be so many `quanta` off."""
         self._bench, self._quanta = bench, quanta
-        self._done: list[tuple[Stage, Arrays]] = []
-        self._forced = [one.operation for one in bench.context.kernels() if one.name == bench.context.kernel]
-        self._stages: dict[str, Stage | None] = {}
+        self._done: list[tuple[Runner, Arrays]] = []
+        context = bench.context
+        self._forced = {
+            k.name: k.operation for k in context.kernels() if context.kernel and context.allows(k)
+        }
+        self._runners: dict[Operation, Runner | None] = {}
         self._kernels: dict[str, None] = {}
         self._flops = 0
 
     def run(self, operation: Operation, inputs: Arrays) -> Arrays:
         """Raises `StrayStore` too, also for an element that was never written."""
-        if not (stage := self._stage(operation)):
+        if not (runner := self._runner(operation)):
             return _nothing(operation)
         unwritten: Arrays = {}
-        for memory in stage.run(inputs, partial(_state_outputs, operation, inputs, self._quanta)):
+        for memory in runner.run(inputs, partial(_state_outputs, operation, inputs, self._quanta)):
             unwritten = {name: memory.is_poison(name) & unwritten.get(name, True) for name in memory.outputs}
         for name, where in unwritten.items():
             if where.any():
                 what = f"{where.sum()} of {where.size} elements never written"
                 raise StrayStore(
-                    f"{name} of {stage.kernel}: {what}, the first at {np.argwhere(where)[0].tolist()}",
+                    f"{name} of {runner.kernel}: {what}, the first at {np.argwhere(where)[0].tolist()}",
                     Pattern.NEVER_WRITTEN,
                 )
-        self._done.append((stage, inputs))
+        self._done.append((runner, inputs))
         self._flops += operation.flops
         return memory.outputs
 
-    def audit(
-        self, operation: Operation, sets: Sequence[Arrays], reference: Callable[[Checker], None], tally: Tally
-    ) -> None:
-        """Holds it to a reference with bounds, on each set of inputs. Raises `Mismatch` or `StrayStore`."""
-        if not (stage := self._stage(operation)):
-            return
-        for inputs in sets:
-            for memory in stage.run(inputs, reference):
-                audit = DeviceChecker(stage.tensors, inputs, memory, tally)
-                reference(audit)
-                audit.finish()
-        self._done.append((stage, sets[0]))
-        self._flops += operation.flops
-
-    def _stage(self, operation: Operation) -> Stage | None:
-        if (key := repr(operation)) not in self._stages:  # A recurrent operation repeats its steps.
-            self._stages[key] = self._new_stage(operation)
-        if stage := self._stages[key]:
-            self._kernels[stage.kernel] = None
-        return stage
-
-    def _new_stage(self, operation: Operation) -> Stage | None:
-        context = self._bench.context
-        forced = context.kernel if operation.name in self._forced else None
-        pick = context.select(operation, self._bench.device.facts, forced)[0]
-        if _nothing(operation):
-            return None
-        return Stage(self._bench, pick.kernel.name, pick.plan, operation.tensors(), operation.flops)
+    def _runner(self, operation: Operation) -> Runner | None:
+        if operation not in self._runners:  # A recurrent operation repeats its steps.
+            context, is_forced = self._bench.context, type(operation) in self._forced.values()
+            pick = context.select(operation, self._bench.device.facts, context.kernel if is_forced else None)[
+                0
+            ]
+            is_empty = bool(_nothing(operation))
+            self._runners[operation] = (
+                None if is_empty else Runner(self._bench, pick.kernel.name, pick.plan, operation)
+            )
+        if runner := self._runners[operation]:
+            self._kernels[runner.kernel] = None
+        return runner
 
     @property
     def kernel(self) -> str | None:
@@ -103,44 +98,32 @@ class DeviceMachine:
 
     @property
     def source(self) -> str | None:
-        stages = [stage for stage in self._stages.values() if stage]
-        return combined(dict.fromkeys(stage.source for stage in stages)) if stages else None
+        runners = [runner for runner in self._runners.values() if runner]
+        return combined(dict.fromkeys(runner.source for runner in runners)) if runners else None
 
     def passed(self, bound_used: float, notes: tuple[str, ...] = ()) -> Finding:
         """The finding of a case whose results were right. In perf mode it times all that ran, as one."""
-        if self._forced and self._bench.context.kernel not in self._kernels:
+        if self._forced and not self._forced.keys() & self._kernels:
             raise Unimplemented(f"the case does not run {self._bench.context.kernel}")
-        notes += tuple(dict.fromkeys(note for stage, _ in self._done for note in stage.notes))
+        notes += tuple(dict.fromkeys(note for runner, _ in self._done for note in runner.notes))
         if not self.kernel:
-            return Finding(
-                Outcome.PASS,
-                bound_used=bound_used,
-                notes=(*notes, "no kernel was launched"),
-            )
-        time_us, timings = sum(stage.time_us or 0.0 for stage, _ in self._done), []
-        if self._bench.context.mode is Mode.PERF:
-            with self._bench.alone() as is_alone:
-                traffic = sum(stage.traffic for stage, _ in self._done)
-                timings.append(
-                    measure(
-                        self.kernel,
-                        traffic,
-                        _together([s.loaded(inputs) for s, inputs in self._done]),
-                        self.source,
-                    )
-                )
-            time_us, notes = timings[0].median_us, notes + (() if is_alone else (CROWDED,))
-        return Finding(
-            Outcome.PASS,
-            "",
-            self.kernel,
-            bound_used,
-            time_us,
-            self._flops,
-            timings=tuple(timings),
-            source=self.source,
-            notes=notes,
+            return Finding(Outcome.PASS, bound_used=bound_used, notes=(*notes, "no kernel was launched"))
+        time_us = sum(runner.time_us or 0.0 for runner, _ in self._done)
+        finding = Finding(
+            Outcome.PASS, "", self.kernel, bound_used, time_us, self._flops, source=self.source, notes=notes
         )
+        return timed(finding, self._bench, self._timing) if self._bench.context.mode is Mode.PERF else finding
+
+    def _timing(self) -> list[Timing]:
+        runs = [runner.loaded(inputs) for runner, inputs in self._done]
+
+        def run_all() -> RunTime:
+            times = [run() for run in runs]
+            return RunTime(sum(time.time_us for time in times), any(time.host_clock for time in times))
+
+        return [
+            measure(self.kernel or "", sum(runner.traffic for runner, _ in self._done), run_all, self.source)
+        ]
 
 
 def _state_outputs(operation: Operation, inputs: Arrays, quanta: int, checker: Checker) -> None:
@@ -148,23 +131,15 @@ def _state_outputs(operation: Operation, inputs: Arrays, quanta: int, checker: C
     for name, stored in evaluate(operation, inputs).items():
         dtype, value = checker.tensors[name].dtype, stored.astype(np.float64)
         if dtype.is_integer:
-            absolute, relative = float(quanta * (dtype not in (DataType.BOOL, DataType.S32))), 0.0
+            absolute, relative = 0.0 if dtype in (DataType.BOOL, DataType.S32) else float(quanta), 0.0
         else:
             absolute, relative = STRICT if dtype is DataType.F32 else LOOSE
         checker.expect(name, (), Approx(value, absolute + relative * np.nan_to_num(np.abs(value))))
 
 
-def _together(runs: list[Callable[[], RunTime]]) -> Callable[[], RunTime]:
-    def run() -> RunTime:
-        laps = [one() for one in runs]
-        return RunTime(sum(lap.time_us for lap in laps), any(lap.host_clock for lap in laps))
-
-    return run
-
-
 def _nothing(operation: Operation) -> Arrays:
     """The outputs, if none of them has an element."""
-    outputs = {name: tensor for name, tensor in operation.tensors().items() if tensor.role is Role.OUTPUT}
+    outputs = {name: tensor for name, tensor in operation.tensors.items() if tensor.role is Role.OUTPUT}
     if any(tensor.elements for tensor in outputs.values()):
         return {}
     return {name: np.empty(tensor.shape, tensor.dtype.numpy_name) for name, tensor in outputs.items()}

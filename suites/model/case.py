@@ -9,7 +9,7 @@ from msgspec import Struct
 from suites.model.diagnosis import Diagnosis
 
 if TYPE_CHECKING:
-    from kernels.descriptors.tensor import Operation
+    from kernels.descriptors.operation import Operation
     from kernels.runtime.device import Device
     from suites.model.context import Context
 

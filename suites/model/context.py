@@ -2,7 +2,7 @@
 
 import hashlib
 from enum import StrEnum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec import Struct
@@ -15,7 +15,7 @@ from suites.model.expectations import Expectations
 from suites.model.skips import SkipList
 
 if TYPE_CHECKING:
-    from kernels.descriptors.tensor import Operation
+    from kernels.descriptors.operation import Operation
     from kernels.devices import DeviceFacts
     from kernels.selection.selector import Candidate
 
@@ -42,10 +42,13 @@ class Context(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """On a CPU device a kernel is native code, and a compiler option can load any."""
         return bool(self.packs or self.build_options)
 
-    def kernels(self) -> tuple[Kernel, ...]:
+    def kernels(self) -> tuple[Kernel[Any], ...]:
         from kernels.selection.library import with_packs
 
         return with_packs(self.packs)
+
+    def allows(self, kernel: Kernel[Any]) -> bool:
+        return self.kernel is None or kernel.answers_to(self.kernel)
 
     def select(
         self, operation: "Operation", device: "DeviceFacts", forced: str | None = None

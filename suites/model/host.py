@@ -10,7 +10,7 @@ SHARED_PRODUCTS = "CLFARM_SHARED_PRODUCTS"
 
 
 def host_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return len(os.sched_getaffinity(0))
 
 
 def host_memory(root: Path = Path("/")) -> int:

@@ -2,13 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from suites.model.case import Entry
-
-if TYPE_CHECKING:
-    from suites.benchdnn.batch import Batch
-    from suites.benchdnn.driver import Dialect
 
 MOST_CASES = 10_000_000
 
@@ -21,8 +17,9 @@ class Reading:
     dialect: str | None = None
     generation: str | None = None
     logs_guesses: bool = False  # Whether to log which driver and dialect a batch was taken for.
-    # In place of the expansion for our kernels. Raises ValueError for a driver that it lacks.
-    expand: "Callable[[Batch, str, Dialect], Source] | None" = None
+    # In place of the expansion for our kernels. It takes a batch, its driver and its dialect, and raises
+    # ValueError for a driver that it lacks.
+    expand: "Callable[..., Source] | None" = None
 
 
 class Source(Protocol):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernels.descriptors.tensor import Operation
+from kernels.descriptors.operation import Operation
 from kernels.errors import InputError
 from suites.model.case import Bench, Entry, Finding, Outcome
 from suites.model.source import Listed, Reading, Source

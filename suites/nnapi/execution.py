@@ -1,12 +1,13 @@
-"""Runs a test's graphs on a machine, working out each shape from the values before it."""
+"""Runs a test's graphs on a backend, working out each shape from the values before it."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from kernels.descriptors.coded import require
+from kernels.descriptors.operation import require
 from kernels.errors import Invalid, Unimplemented
-from suites.graph.backends import Machine
+from suites.graph.backends import Backend
+from suites.graph.builder import Value
 from suites.nnapi.lowering import (
     arithmetic,
     control,
@@ -18,11 +19,10 @@ from suites.nnapi.lowering import (
     recurrent,
 )
 from suites.nnapi.lowering.call import Call, codec_of
-from suites.nnapi.lowering.values import Value
 from suites.nnapi.model import Life, Numbers, Operand, Test
 
 _FAMILIES = (arithmetic, control, detection, images, movement, products, quantized_lstm, recurrent)
-LOWERINGS = {name: lowering for family in _FAMILIES for name, lowering in family.LOWERINGS.items()}
+LOWERINGS = {name: lower for family in _FAMILIES for name, lower in family.LOWERINGS.items()}
 
 _DEEPEST = 16
 
@@ -42,8 +42,8 @@ def value_of(operand: Operand, numbers: Numbers) -> Value | None:
 
 
 class Execution:
-    def __init__(self, test: Test, machine: Machine) -> None:
-        self._test, self._machine, self._depth = test, machine, 0
+    def __init__(self, test: Test, backend: Backend) -> None:
+        self._test, self._backend, self._depth = test, backend, 0
         names = {node.operation for graph in test.graphs for node in graph.nodes}
         if missing := sorted(names - LOWERINGS.keys()):
             raise Unimplemented(f"clfarm has no operation {', '.join(missing)}")
@@ -70,7 +70,7 @@ class Execution:
         self._depth += 1
         for node in graph.nodes:
             declared = [graph.operands[position] for position in node.outputs]
-            call = Call(self._machine, [values[position] for position in node.inputs], declared, self._invoke)
+            call = Call(self._backend, [values[position] for position in node.inputs], declared, self._invoke)
             try:
                 values |= zip(node.outputs, _results(node.operation, call), strict=False)
             except Invalid as error:

@@ -8,7 +8,7 @@ from kernels.descriptors.tensor import DataType
 from suites.checking.approx import Array
 from suites.checking.comparison import MOST
 from suites.checking.golden import LOOSE, STRICT, Comparison, judged
-from suites.nnapi.lowering.values import Value
+from suites.graph.builder import Value
 from suites.nnapi.model import Life, Numbers, Operand, Test
 
 

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from kernels.errors import InputError
+from suites.graph.tensors import Channels
 
 FORMAT = 1  # The first byte of an encoded test.
 _MOST_BYTES = 1 << 28
@@ -22,13 +23,6 @@ class Life(StrEnum):
     OUTPUT = "output"
     IGNORED = "ignored"  # An output that is never compared.
     GRAPH = "graph"  # Its value is the position of a graph, for IF and WHILE.
-
-
-class Channels(Struct, frozen=True, array_like=True):
-    """A scale for each index of one axis."""
-
-    axis: int
-    scales: tuple[float, ...]
 
 
 class Operand(Struct, frozen=True, array_like=True):

@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote
 
 from msgspec.structs import replace
 
-from kernels.descriptors.tensor import Operation
+from kernels.descriptors.operation import Operation
 from suites.benchdnn import case as benchdnn
 from suites.benchdnn.batch import Batch
 from suites.benchdnn.case import BenchdnnCase

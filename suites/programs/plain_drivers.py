@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from functools import cache
 
-from kernels.descriptors.tensor import Operation
+from kernels.descriptors.operation import Operation
 from kernels.errors import Unimplemented
 from suites.benchdnn.driver import ATTRIBUTES, CONTEXTS, Dialect, Driver, Option, Settings
 from suites.benchdnn.registry import DRIVERS, KNOWN_NAMES

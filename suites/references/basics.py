@@ -1,27 +1,23 @@
-"""Zeroing, the mean squared error, a copy, and bare arithmetic."""
+"""The references for zeroing, the mean squared error, a copy, and bare arithmetic."""
 
 import numpy as np
 
 from kernels.descriptors.basics import Arithmetic, Copy, MeanSquaredError, Zero
-from suites.checking.approx import Approx, Array, Factor, Sum
-from suites.checking.checker import Arrays, Checker
-from suites.checking.random_data import RandomStream
+from suites.checking.approx import Approx, Array
+from suites.checking.checker import Checker
+from suites.checking.sums import Factor, Sum
+from suites.references.common.filler import Filler
+from suites.references.common.reference import Reference
 
 
-def fill(operation: Zero | MeanSquaredError | Copy, draw: RandomStream) -> Arrays:
-    """Never zero, so that a missing zero shows, and a stray one."""
-    return {name: draw.reals(tensor.shape) for name, tensor in operation.tensors().items() if name != "dst"}
+class ZeroReference(Reference[Zero]):
+    """Random numbers are never zero, so a missing zero shows, and so does a stray one."""
 
-
-def fill_arithmetic(arithmetic: Arithmetic, draw: RandomStream) -> Arrays:
-    return {"src": draw.integers(arithmetic.tensors()["src"].shape, 1, 1 << 20).astype(np.float32)}
-
-
-def run_zero(zero: Zero, checker: Checker) -> None:
-    for row in range(zero.rows):
-        values = checker.read("values", row)
-        values[zero.margin :][: zero.first + row] = 0.0
-        checker.expect("values", (row,), Approx(values))
+    def compute(self, checker: Checker) -> None:
+        for row in range(self.op.rows):
+            values = checker.read("values", row)
+            values[self.op.margin :][: self.op.first + row] = 0.0
+            checker.expect("values", (row,), Approx(values))
 
 
 def mean_squared_errors(desired: Array, actual: Array) -> Approx:
@@ -32,15 +28,34 @@ def mean_squared_errors(desired: Array, actual: Array) -> Approx:
     return Approx(total.value, total.error + np.sum(squares.error, axis=1)) / float(count)
 
 
-def run_mean_squared_error(mse: MeanSquaredError, checker: Checker) -> None:
-    for others in (slice(0, mse.slot), slice(mse.slot + 1, None)):
-        checker.expect("slots", (others,), Approx(checker.read("slots", others)))
-    mean = mean_squared_errors(*(checker.read(name).reshape(1, -1) for name in ("desired", "actual")))
-    mean.term = mean.value / (mse.entries * mse.width)
-    checker.expect("slots", (slice(mse.slot, mse.slot + 1),), mean)
+class MeanSquaredErrorReference(Reference[MeanSquaredError]):
+    def compute(self, checker: Checker) -> None:
+        op = self.op
+        for others in (slice(0, op.slot), slice(op.slot + 1, None)):
+            checker.expect("slots", (others,), Approx(checker.read("slots", others)))
+        mean = mean_squared_errors(*(checker.read(name).reshape(1, -1) for name in ("desired", "actual")))
+        mean.term = mean.value / (op.entries * op.width)
+        checker.expect("slots", (slice(op.slot, op.slot + 1),), mean)
 
 
-def run_stream(stream: Copy | Arithmetic, checker: Checker) -> None:
-    gain = stream.rounds if isinstance(stream, Arithmetic) else 0
-    for row in range(stream.rows):
-        checker.expect("dst", (row,), Approx(checker.read("src", row) + gain))
+class CopyReference(Reference[Copy]):
+    def compute(self, checker: Checker) -> None:
+        for row in range(self.op.rows):
+            checker.expect("dst", (row,), Approx(checker.read("src", row)))
+
+
+class ArithmeticReference(Reference[Arithmetic]):
+    def fill(self, filler: Filler) -> None:
+        filler.inputs["src"] = filler.draw.integers_as(np.float32, self.op.tensors["src"].shape, 1, 1 << 20)
+
+    def compute(self, checker: Checker) -> None:
+        for row in range(self.op.rows):
+            checker.expect("dst", (row,), Approx(checker.read("src", row) + self.op.rounds))
+
+
+REFERENCES = {
+    Zero: ZeroReference,
+    MeanSquaredError: MeanSquaredErrorReference,
+    Copy: CopyReference,
+    Arithmetic: ArithmeticReference,
+}

@@ -1,88 +1,71 @@
 """The reference for matrix products."""
 
-import math
-from collections.abc import Iterator
-
-import numpy as np
+import itertools
+from collections.abc import Sequence
+from functools import partial
 
 from kernels.descriptors.matmul import Matmul
-from kernels.descriptors.tensor import DataType, Role
-from suites.checking.approx import THIN, Array, Factor, Sum
-from suites.checking.checker import Arrays, Checker, Index
+from suites.checking.approx import Array
+from suites.checking.checker import Checker
 from suites.checking.pieces import PIECE, summed
-from suites.checking.product_cache import Pair
-from suites.checking.random_data import RandomStream, random_inputs
+from suites.references.common.blocks import CACHED, Block, blocks, shape_of
+from suites.references.common.filler import Filler
+from suites.references.common.products import FEWEST_ROWS, HELD, ProductReference, ProductSums, product_of
 
-_CHUNK = 1 << 22  # Elements of src or dst that are held in float64 at once.
-# Beyond these depths the smallest random term nears the bound, or the spacing of the result's type.
-_DEEP = {DataType.F32: 4096, DataType.F16: 4096, DataType.BF16: 256}
+_THIN = 16  # A product with so few rows or columns is bound by memory, and not by BLAS.
+_LONG_SIDE = 1024  # Of a block of a thin product.
 _UNPAIRED = 16
 
 
-def fill(matmul: Matmul, draw: RandomStream) -> Arrays:
-    return random_inputs(matmul.tensors(), draw)
+class MatmulReference(ProductReference[Matmul]):
+    def compute(self, checker: Checker) -> None:
+        op = self.op
+        if not op.result.elements:
+            return
+        sums, (rows, columns) = ProductSums(op, checker, checker.exact), op.result.shape[-2:]
+        is_thin = min(rows, columns) <= _THIN and max(rows, columns) * op.depth > PIECE
+        (_thin_matmul if is_thin else _blocked_matmul)(op, sums)
+
+    def fill_exactly(self, filler: Filler) -> bool:
+        """In a plain problem all but a few terms cancel in pairs, so that any type holds the result."""
+        if not super().fill_exactly(filler):
+            return False
+        if self.op.is_plain:
+            src, wei, pairs = filler.inputs["src"], filler.inputs["wei"], (self.op.depth - _UNPAIRED) // 2
+            first, second = filler.draw.permutation(self.op.depth)[: 2 * pairs].reshape(2, pairs)
+            src[..., second], wei[..., second, :] = src[..., first], -wei[..., first, :]
+        return True
 
 
-def exact_fill(matmul: Matmul, draw: RandomStream) -> Arrays | None:
-    """Terms of ±1. All but a few cancel in pairs that lie far apart, so that any type holds the result."""
-    depth = matmul.depth
-    if not _DEEP[matmul.dst.dtype] < depth < 2**24:
-        return None
-    inputs = {n: draw.signs(t.shape) for n, t in matmul.tensors().items() if t.role is Role.INPUT}
-    pairs = (depth - _UNPAIRED) // 2
-    first, second = draw.permutation(depth)[: 2 * pairs].reshape(2, pairs)
-    inputs["src"][..., second] = inputs["src"][..., first]
-    inputs["wei"][..., second, :] = -inputs["wei"][..., first, :]
-    return inputs
+def _blocked_matmul(op: Matmul, sums: ProductSums) -> None:
+    *batches, rows, columns = op.result.shape
+    everything = slice(None)
+    width = min(columns, max(FEWEST_ROWS, 4 * HELD // max(1, op.depth)))
+    height = max(FEWEST_ROWS, 4 * CACHED // max(width, op.depth))
+    each = max(rows * max(columns, op.depth), op.depth * columns)
+    for matrices in blocks(batches, most=4 * CACHED // each):
+        for (across,) in blocks([columns], most=width):
+            wei = sums.factor(sums.values(sums.second, (*matrices, everything, across)))
+            for (down,) in blocks([rows], most=height):
+                src = sums.factor(sums.values(sums.first, (*matrices, down, everything)))
+                sums.finish((*matrices, down, across), product_of(src, wei))
 
 
-def run(matmul: Matmul, checker: Checker) -> None:
-    rows, columns = matmul.dst.shape[-2:]
-    is_thin = min(rows, columns) <= THIN and max(rows, columns) * matmul.depth > PIECE
-    for matrices, height in _chunks(matmul):
-        weights = None if is_thin else Factor(_read(checker, "wei", matrices))
-        for first in range(0, rows, height):
-            index = (*matrices, slice(first, first + height))
-            total = (
-                Sum().product(_read(checker, "src", index), weights)
-                if weights
-                else _thin(matmul, checker, index)
-            )
-            if matmul.bias:
-                total.add(_read(checker, "bias", index))
-            checker.expect("dst", index, total.total(checker.exact))
+def _thin_matmul(op: Matmul, sums: ProductSums) -> None:
+    """Each number of the larger factor is used only a few times, so reading it is all the cost."""
+
+    def terms(block: Block, span: slice) -> Sequence[Array]:
+        *matrices, down, across = block
+        src = sums.values(sums.first, (*matrices, down, span))
+        return product_of(sums.factor(src), sums.factor(sums.values(sums.second, (*matrices, span, across))))
+
+    *batches, rows, columns = op.result.shape
+    most = max(_LONG_SIDE, PIECE // op.depth)
+    for parts in itertools.product(
+        blocks(batches, most=1), *(blocks([n], most=most) for n in (rows, columns))
+    ):
+        block = tuple(itertools.chain(*parts))
+        sums.finish(block, summed(partial(terms, block), op.depth, max(shape_of(block, op.result))))
 
 
-def _thin(matmul: Matmul, checker: Checker, index: Index) -> Sum:
-    """It reads the factors a part of the depth at a time."""
-
-    def factors(span: slice) -> tuple[Array, Array]:
-        return _read(checker, "src", (*index, span)), _read(checker, "wei", (*index[:-1], span))
-
-    def terms(span: slice) -> Pair:
-        src, wei = factors(span)
-        return Factor(wei).times(src)
-
-    breadth = max(one.size for one in factors(slice(1)))
-    value, magnitude = summed(terms, matmul.depth, breadth)
-    return Sum.of(value, magnitude, matmul.depth)
-
-
-def _chunks(matmul: Matmul) -> Iterator[tuple[Index, int]]:
-    """Indices of the batch axes, each with a number of rows. Small matrices are taken together."""
-    if not math.prod(matmul.dst.shape):
-        return
-    *batch, rows, columns = matmul.dst.shape
-    width = max(columns, matmul.depth)
-    size = max(rows * width, matmul.depth * columns)
-    outer = next((n for n in range(len(batch)) if math.prod(batch[n:]) * size <= _CHUNK), len(batch))
-    for index in np.ndindex(*batch[:outer]):
-        yield (*index, *[slice(None)] * (len(batch) - outer)), max(1, _CHUNK // width)
-
-
-def _read(checker: Checker, name: str, index: Index) -> Array:
-    """As dst's `index` sees the tensor: an axis of size 1 broadcasts."""
-    sized = zip(index, checker.tensors[name].shape, strict=False)
-    return checker.read(
-        name, *(i if size > 1 else 0 if isinstance(i, int) else slice(None) for i, size in sized)
-    )
+REFERENCES = {Matmul: MatmulReference}

@@ -1,44 +1,35 @@
-"""One or more variants on one operation of another case."""
+"""A measurement as a case that a worker can run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import msgspec
-from msgspec import Struct
 
-from kernels.selection.tunings import Variant
-from suites.model.case import Bench, Finding
-
-
-class Entrant(Struct, frozen=True):
-    variant: Variant
-    source: str  # As the coordinator has it, which is what the tuning will be stored under.
+from suites.model.case import Bench, Case, Finding, Lowered
+from suites.tuning.request import SUITE, Measurement
 
 
-class Heat(Struct, frozen=True):
-    """Its finding has a timing for each entrant, or else names the first that went wrong."""
+@dataclass(frozen=True, slots=True)
+class TuningCase:
+    measurement: Measurement
+    tuned: Lowered
 
-    case: str
-    data: bytes | None  # What defines that case, where its id does not.
-    operation: int  # Among the case's.
-    entrants: tuple[Entrant, ...]
-    hopeless_us: float | None = None  # A lap that is longer is not repeated.
+    suite = SUITE
 
     @property
     def id(self) -> str:
-        return f"tuning/{self.entrants[0].variant if len(self.entrants) == 1 else 'final'}/{self.case}"
-
-    @property
-    def suite(self) -> str:
-        return "tuning"
-
-    def encoded(self) -> bytes:
-        return msgspec.json.encode(self)
+        return self.measurement.id
 
     def run(self, bench: Bench) -> Finding:
-        from suites.tuning.measurement import race
+        from suites.tuning.measurement import check_and_time
 
-        return race(self, bench)
+        return check_and_time(self.measurement, self.tuned.operations()[self.measurement.operation], bench)
 
 
-def parse_id(case_id: str, data: bytes | None) -> Heat:
+def parse(data: bytes | None, parse_inner: Callable[[str, bytes | None], Case]) -> TuningCase:
     if data is None:
         raise ValueError("only `clfarm tune` makes such cases")
-    return msgspec.json.decode(data, type=Heat)
+    measurement = msgspec.json.decode(data, type=Measurement)
+    if not isinstance(tuned := parse_inner(measurement.case, measurement.data), Lowered):
+        raise ValueError(f"{measurement.case} runs no kernel that can be tuned")
+    return TuningCase(measurement, tuned)

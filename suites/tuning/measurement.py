@@ -1,4 +1,4 @@
-"""Checks the entrants of a heat, and then times them."""
+"""Checks the contenders of a measurement, and then times them."""
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
@@ -6,56 +6,54 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
-from msgspec.structs import replace
 
-from kernels.descriptors.tensor import Operation, Role
+from kernels.descriptors.operation import Operation
+from kernels.descriptors.tensor import Role
 from kernels.errors import Unimplemented
-from kernels.runtime.device import RunTime
 from kernels.selection.selector import select
-from suites.catalog import parse_case
 from suites.checking.checker import Arrays, Checker
 from suites.checking.memory import Memory
-from suites.execution.problem import Data, Problem
-from suites.execution.runner import CROWDED, Stage, require_room
-from suites.execution.timing import measure
-from suites.model.case import Bench, Finding, Lowered, Outcome, Phase, Timing
-from suites.references import REFERENCES
-from suites.tuning.case import Entrant, Heat
+from suites.execution.data import DataSets
+from suites.execution.problem import Problem
+from suites.execution.runner import Runner, require_room
+from suites.execution.timing import measure, timed
+from suites.model.case import Bench, Finding, Outcome, Phase, Timing
+from suites.tuning.request import Contender, Measurement
 
-_ROUNDS = 3  # Of a final, in which the entrants take turns, so that a slow spell hits them alike.
+_ROUNDS = 3  # Of a final, in which the contenders take turns, so that a slow spell hits them alike.
 _MOST_KEPT_BYTES = 1 << 29
 
 
 @dataclass(slots=True)
-class _Course:
-    """What the heats of one problem share in an executor, since the reference costs more than they do."""
+class _SharedData:
+    """What one problem's measurements share in an executor, since the reference costs more than they do."""
 
-    latest: ClassVar["_Course | None"] = None
+    latest: ClassVar["_SharedData | None"] = None
 
     problem: Problem
-    data: Data
+    data: DataSets
     right: set[bytes] = field(default_factory=set)  # The hashes of outputs that have passed.
 
     @classmethod
-    def of(cls, problem: Problem) -> "_Course":
+    def of(cls, problem: Problem) -> "_SharedData":
         if cls.latest and cls.latest.problem == problem:
             return cls.latest
         cls.latest = None
-        course = cls(problem, problem.data())
-        sets = (*course.data.random, course.data.exact or {})
+        shared = cls(problem, problem.data())
+        sets = (*shared.data.random, shared.data.exact or {})
         if sum(array.nbytes for arrays in sets for array in arrays.values()) <= _MOST_KEPT_BYTES:
-            cls.latest = course
-        return course
+            cls.latest = shared
+        return shared
 
 
-class _Lane(Stage):
-    """It holds back from the audit what equals, bit for bit, outputs that have passed it."""
+class _TrialRunner(Runner):
+    """It holds back from the checker what equals, bit for bit, outputs that have passed."""
 
-    def passes(self, course: _Course) -> Finding:
-        self._right, self._seen = course.right, list[bytes]()
-        finding = course.problem.check(self, course.data)
+    def passes(self, shared: _SharedData) -> Finding:
+        self._right, self._seen = shared.right, list[bytes]()
+        finding = shared.problem.check(self, shared.data)
         if finding.outcome is Outcome.PASS:
-            course.right.update(self._seen)
+            shared.right.update(self._seen)
         return finding
 
     def run(
@@ -70,47 +68,40 @@ class _Lane(Stage):
                 yield memory
 
 
-def race(heat: Heat, bench: Bench) -> Finding:
-    case = parse_case(heat.case, heat.data)
-    assert isinstance(case, Lowered)
-    operation = case.operations()[heat.operation]
-    if operation.name not in REFERENCES:
-        raise Unimplemented(f"{operation.name} is checked only as a part of its spec, and cannot be tuned")
-    if not any(tensor.elements for tensor in operation.tensors().values() if tensor.role is not Role.INPUT):
+def check_and_time(measurement: Measurement, operation: Operation, bench: Bench) -> Finding:
+    if not any(tensor.elements for tensor in operation.tensors.values() if tensor.role is not Role.INPUT):
         raise Unimplemented("its result is empty, so there is nothing to time")
     bench.enter(Phase.FILL, None, operation.flops)
-    require_room(operation.tensors(), bench.device.facts)
-    lanes = [_lane(entrant, operation, bench) for entrant in heat.entrants]
+    require_room(operation.tensors, bench.device.facts)
+    runners = [_runner(contender, operation, bench) for contender in measurement.contenders]
     with np.errstate(all="ignore"):  # Poison is NaN, and an exact result has a bound of zero.
-        course = _Course.of(Problem(operation, heat.case))
-        for lane in lanes:
-            if (finding := lane.passes(course)).outcome is not Outcome.PASS:
+        shared = _SharedData.of(Problem(operation, measurement.case))
+        for runner in runners:
+            if (finding := runner.passes(shared)).outcome is not Outcome.PASS:
                 return finding
-    with bench.alone() as is_alone:
-        runs = [lane.loaded(course.data.random[0]) for lane in lanes]
-        timings = _timings(lanes, runs, heat.hopeless_us)
-    notes = () if is_alone else (CROWDED,)
-    return replace(finding, time_us=timings[0].median_us, timings=timings, notes=finding.notes + notes)
+    return timed(finding, bench, lambda: _timings(runners, shared.data.random[0], measurement.hopeless_us))
 
 
-def _lane(entrant: Entrant, operation: Operation, bench: Bench) -> _Lane:
-    [candidate] = select(operation, bench.device.facts, bench.context.kernels(), entrant.variant)
-    if candidate.source != entrant.source:
-        raise Unimplemented(f"this worker's clfarm has another source of {entrant.variant.kernel}")
-    return _Lane(bench, str(entrant.variant), candidate.plan, operation.tensors(), operation.flops)
+def _runner(contender: Contender, operation: Operation, bench: Bench) -> _TrialRunner:
+    [candidate] = select(operation, bench.device.facts, bench.context.kernels(), contender.variant)
+    if candidate.source != contender.source:
+        raise Unimplemented(f"this worker's clfarm has another source of {contender.variant.kernel}")
+    return _TrialRunner(bench, str(contender.variant), candidate.plan, operation)
 
 
-def _timings(
-    lanes: Sequence[Stage], runs: Sequence[Callable[[], RunTime]], hopeless_us: float | None
-) -> tuple[Timing, ...]:
-    if len(lanes) == 1 and hopeless_us and (lanes[0].time_us or 0) > hopeless_us:
-        lap = runs[0]()
-        if lap.time_us > hopeless_us:
-            return (Timing(lanes[0].kernel, lap.time_us, 0.0, 1, lanes[0].traffic, lap.host_clock),)
+def _timings(runners: Sequence[Runner], inputs: Arrays, hopeless_us: float | None) -> tuple[Timing, ...]:
+    runs = [runner.loaded(inputs) for runner in runners]
+    if len(runners) == 1 and hopeless_us and (runners[0].time_us or 0) > hopeless_us:
+        once = runs[0]()
+        if once.time_us > hopeless_us:
+            return (Timing(runners[0].kernel, once.time_us, 0.0, 1, runners[0].traffic, once.host_clock),)
     rounds = [
-        [measure(lane.kernel, lane.traffic, run, lane.source) for lane, run in zip(lanes, runs, strict=True)]
-        for _ in range(_ROUNDS if lanes[1:] else 1)
+        [
+            measure(runner.kernel, runner.traffic, run, runner.source)
+            for runner, run in zip(runners, runs, strict=True)
+        ]
+        for _ in range(_ROUNDS if runners[1:] else 1)
     ]
     return tuple(
-        sorted(own, key=lambda one: one.median_us)[len(own) // 2] for own in zip(*rounds, strict=True)
+        sorted(own, key=lambda timing: timing.median_us)[len(own) // 2] for own in zip(*rounds, strict=True)
     )

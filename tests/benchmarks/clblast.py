@@ -42,7 +42,7 @@ class Clblast:
     def runner(self, matmul, buffers):
         """The routine that suits the shape, with its temporary memory allocated beforehand."""
         m, n, k, batch = matmul.sizes().values()
-        transposed = matmul.tensors()["wei"].strides[-2] == 1
+        transposed = matmul.tensors["wei"].strides[-2] == 1
         a, b, c = (c_void_p(buffers[name].int_ptr) for name in ("src", "wei", "dst"))
         zero, launch, queue = c_size_t(0), c_size_t(1), ctypes.byref(self._queue)
         a_pitch, b_pitch, c_pitch = map(c_size_t, (k, k if transposed else n, n))
@@ -90,7 +90,7 @@ def picks(operation, facts):
 def race(watch, clblast, case):
     """Prints a line, and gives how many times as fast as CLBlast each pick is."""
     matmul = case.operation()
-    tensors = matmul.tensors()
+    tensors = matmul.tensors
     arrays = watch.arrays(tensors)
     buffers = {name: watch.upload(array) for name, array in arrays.items()}
     rows = np.s_[..., :: max(1, matmul.dst.shape[-2] // 3), :]
@@ -109,7 +109,7 @@ def race(watch, clblast, case):
 
 def stream(watch):
     gemm = parse_case(LSTM).operation()
-    tensors = gemm.tensors()
+    tensors = gemm.tensors
     arrays = watch.arrays(tensors)
     buffers = {name: watch.upload(array) for name, array in arrays.items()}
     some = np.s_[::127]

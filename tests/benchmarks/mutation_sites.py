@@ -115,7 +115,7 @@ def mutants():
         for number, line in enumerate(path.read_text("utf-8").split("\n"), 1):
             if not (file.startswith(_UNUSED) or _NO_CODE.match(line)):
                 for wrong, kind in {wrong: kind for kind, wrong in changes_of(_code(line))}.items():
-                    seen[key := (file, _code(line).strip(), wrong.strip())] += 1
+                    seen[key := (path.name, _code(line).strip(), wrong.strip())] += 1
                     if wrong != _code(line):
                         yield Mutant(_digest(key, seen[key]), kind, file, number, line, wrong)
 

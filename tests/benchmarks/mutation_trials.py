@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+from kernels.descriptors.registry import FAMILIES
 from kernels.errors import ClfarmError, DriverError, Unsupported
 from kernels.planning.plan import Program
 from kernels.runtime.cache import CacheFolder
@@ -31,7 +32,11 @@ _PROCESSES.set_forkserver_preload(
         "kernels.selection.library",
         "kernels.runtime.device",
         "suites.execution.problem",
-        "suites.builtin.operations.checking",
+        *(
+            f"{package}.{family}"
+            for package in ("kernels.builtin", "suites.references")
+            for family in FAMILIES
+        ),
     ]
 )
 

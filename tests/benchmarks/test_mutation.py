@@ -2,16 +2,19 @@
 
 import pytest
 
-from kernels.coded import program
+from kernels.selection.library import built_in
+from kernels.selection.selector import select
+from suites.catalog import parse_case
 from tests.benchmarks.mutation_sites import changes_of, mutants, reach_of
 from tests.benchmarks.mutation_trials import Errand, results_of
+from tests.support.records import facts
 
 COUNT = [Errand("operations/uniform/n67", None, 0.0)]
 
 
 def mutant_of(right, wrong):
     mutant = next(
-        mutant for mutant in mutants() if mutant.file == "hashing/hash.cl" and right in mutant.right
+        mutant for mutant in mutants() if mutant.file == "builtin/hashing/hash.cl" and right in mutant.right
     )
     return mutant._replace(wrong=mutant.right.replace(right, wrong))
 
@@ -29,7 +32,8 @@ def test_a_line_gets_each_kind_of_change():
 
 
 def test_a_kernel_reaches_its_helpers_and_not_those_of_its_neighbour():
-    source, philox = program("hashing/hash.cl").source(), mutant_of("turn < 10", "turn < 11")
+    [launch] = select(parse_case("operations/uniform/n67").operation(), facts(), built_in())[0].plan.launches
+    source, philox = launch.program.source(), mutant_of("turn < 10", "turn < 11")
     assert philox.place in reach_of(source, "uniform_numbers")
     assert philox.place not in reach_of(source, "fingerprint")
     assert philox.applied(source) == source.replace("turn < 10", "turn < 11")

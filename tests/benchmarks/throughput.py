@@ -30,7 +30,7 @@ def machine():
 def elements_of(case_id):
     with suppress(AttributeError):
         return sum(
-            t.elements for operation in parse_case(case_id).operations() for t in operation.tensors().values()
+            t.elements for operation in parse_case(case_id).operations() for t in operation.tensors.values()
         )
     return 0
 

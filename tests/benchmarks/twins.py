@@ -49,7 +49,7 @@ def main():
         general = next(candidate for candidate in ranking if not candidate.kernel.reserve)
         twin = f"{general.kernel.name.removesuffix('_general')}_tuned"
         [tuned] = select(operation, watch.facts, built_in(), twin)
-        tensors, times, results = operation.tensors(), [], []
+        tensors, times, results = operation.tensors, [], []
         for candidate in (general, tuned):
             buffers = {name: watch.upload(array) for name, array in watch.arrays(tensors, 0.05).items()}
             times.append(watch.microseconds(watch.runner(candidate.plan, buffers)))

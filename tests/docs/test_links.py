@@ -39,8 +39,9 @@ def test_relative_links_lead_somewhere(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_source_paths_in_a_page_exist(page):
+    written = re.findall(r"Save this as `(.+)`:", page.read_text("utf-8"))
     named = re.findall(r"`((?:farm|workers|suites|kernels|tests)/[\w/.]*)`", prose(page))
-    assert [path for path in named if not (ROOT / path).exists()] == []
+    assert [path for path in named if not (ROOT / path).exists() and path not in written] == []
 
 
 def test_docs_paths_in_other_files_exist():

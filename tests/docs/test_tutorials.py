@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -114,8 +115,7 @@ def shell(clfarm, tmp_path):
         yield shell
 
 
-@pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.stem)
-def test_page(page, shell, clfarm):
+def follow(page, shell, clfarm):
     commands = 0
     for lead, language, body in BLOCK.findall(page.read_text("utf-8")):
         if saved := re.search(r"Save this as `(.+)`:$", lead):
@@ -130,6 +130,34 @@ def test_page(page, shell, clfarm):
                 type_command(shell, command, shown, note and note[1])
                 commands += 1
     assert commands
+
+
+@pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.stem)
+def test_page(page, shell, clfarm):
+    follow(page, shell, clfarm)
+
+
+def test_an_operation_is_added_in_four_files_and_one_line(shell, clfarm):
+    def sources(root):
+        paths = (path for package in ("kernels", "suites") for path in (root / package).rglob("*"))
+        return {
+            path.relative_to(root): path.read_text()
+            for path in paths
+            if path.is_file() and path.suffix != ".pyc"
+        }
+
+    for package in ("kernels", "suites"):
+        shutil.copytree(ROOT / package, clfarm.folder / package)
+    shell.run(f"export PYTHONPATH={shlex.quote(str(clfarm.folder))}")
+    follow(ROOT / "docs/adding-an-operation.md", shell, clfarm)
+    before, after = sources(ROOT), sources(clfarm.folder)
+    assert len(after.keys() - before.keys()) == 4
+    changed = {
+        str(path): after[path].count("\n") - text.count("\n")
+        for path, text in before.items()
+        if after[path] != text
+    }
+    assert changed == {"kernels/descriptors/registry.py": 1}
 
 
 def test_only_what_varies_may_differ_from_the_page():

@@ -28,7 +28,7 @@ TEN_CASES = "--rnn " + " ".join(f"sic{width}" for width in range(1, 11))
 def faulty(clfarm, socket):
     if socket.facts.kind != "cpu":
         pytest.skip("an endless kernel can wedge a GPU, and a wild store there is no segfault")
-    clfarm.plant("rnn/forward.cl", ANCHOR, f"{HANG} {SEGFAULT} {ANCHOR}")
+    clfarm.plant("builtin/rnn/forward.cl", ANCHOR, f"{HANG} {SEGFAULT} {ANCHOR}")
     with tempfile.TemporaryDirectory() as folder:  # Short enough for a socket.
         clfarm.environment["TMPDIR"] = folder
         yield clfarm

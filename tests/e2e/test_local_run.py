@@ -44,7 +44,7 @@ def test_the_real_small_batch_passes(clfarm, corpus):
 
 
 def test_a_failure_ends_the_summary_with_a_command_that_reproduces_it(clfarm):
-    clfarm.plant("rnn/forward.cl", "forget * c_before", "c_before")
+    clfarm.plant("builtin/rnn/forward.cl", "forget * c_before", "c_before")
     command = "--rnn sic3 --alg=VANILLA_LSTM 'sic3n\"$(a,b)#\"'"
     summary = clfarm("run", "--benchdnn", command, "--json", "first.json", status=1).stdout
     good, bad = read_json(clfarm.folder / "first.json")

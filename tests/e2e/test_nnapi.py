@@ -41,12 +41,12 @@ def test_an_id_is_looked_up_in_the_sources_and_else_in_history(clfarm):
     spec.unlink()
     [again] = clfarm.results(*shlex.split(summary.splitlines()[-1])[2:], status=1)
     assert (again["case"], again["message"]) == (case, first["message"])
-    assert json.loads(clfarm("explain", case, "--json").stdout)["kernel"] == "elementwise"
+    assert json.loads(clfarm("explain", case, "--json").stdout.splitlines()[0])["kernel"] == "eltwise_general"
 
 
 def test_a_graph_is_timed_as_one(clfarm):
     [result] = clfarm.results("smoke", "--match", "classifier$", "--mode", "perf")
-    assert result["kernel"].startswith("convolution+pooling+")
+    assert result["kernel"].startswith("conv_general+pool_general+")
     assert [timing["median_us"] for timing in result["timings"]] == [result["time_us"]]
 
 

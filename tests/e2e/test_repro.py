@@ -70,13 +70,18 @@ def test_a_reproducer_catches_one_run_in_fifty(clfarm, socket):
 
 
 def test_a_reproducer_singles_out_one_operation_of_a_model(clfarm):
-    clfarm.plant("normalization/normalize.cl", "exp(", "exp2(")
+    clfarm.plant("builtin/steps/functions.cl", "case EXP: return exp(", "case EXP: return exp2(")
     (failed, *_) = clfarm.results("smoke", "--match", "classifier", status=1)
     assert "+" in failed["kernel"]
     clfarm("repro", failed["case"], "--out", "out")
     record = json.loads((clfarm.folder / "out/launches.json").read_text())
-    assert len(record["launches"]) == 1
-    assert "exp2(" in (clfarm.folder / "out/kernel0.cl").read_text()
+    assert {launch["entry"] for launch in record["launches"]} == {
+        "fold",
+        "combine",
+        "apply",
+        "store",
+    }  # The softmax.
+    assert any("exp2(" in path.read_text() for path in (clfarm.folder / "out").glob("kernel*.cl"))
     assert replay(clfarm.folder / "out").returncode == 1
 
 

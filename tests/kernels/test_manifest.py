@@ -6,6 +6,7 @@ from kernels.packs.folder import read_pack
 from kernels.packs.formula import Formula
 from tests.support.bench import cases_of
 from tests.support.packs import write_pack
+from tests.support.records import facts
 
 
 def kernel_of(folder):
@@ -13,7 +14,8 @@ def kernel_of(folder):
 
 
 def launch(folder, command="7x33:33x5"):
-    return kernel_of(folder).plan(cases_of(f"--matmul {command}")[0].operation()).launches[0]
+    kernel, operation = kernel_of(folder), cases_of(f"--matmul {command}")[0].operation()
+    return kernel.plan(operation, facts(), kernel.default_tunables(operation, facts())).launches[0]
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,12 @@
 """Every primitive passes on a real device, and fails when its kernel, or its plan, is wrong."""
 
+from functools import partial
 from unittest import mock
 
 import pytest
 from msgspec.structs import replace
 
-from kernels.descriptors.primitives.base import Port
+from kernels.descriptors.operation import Operand
 from kernels.descriptors.tensor import Rounding
 from kernels.errors import Unsupported
 from kernels.selection.selector import Candidate
@@ -96,8 +97,14 @@ def test_a_fault_in_a_kernel_fails_every_case(bench, fault):
 
 
 def findings_when(bench, command, plan_of):
-    """`plan_of(kernel, operation)` stands in for each kernel's own plan."""
-    with mock.patch.object(Candidate, "plan", property(lambda self: plan_of(self.kernel, self._operation))):
+    """`plan_of(plan, operation)` stands in for each kernel's own `plan(operation)`."""
+
+    def own_plan(candidate, operation):
+        return candidate.kernel.plan(operation, bench.device.facts, candidate.tunables)
+
+    with mock.patch.object(
+        Candidate, "plan", property(lambda self: plan_of(partial(own_plan, self), self._operation))
+    ):
         return [case.run(bench) for case in cases_of(command)]
 
 
@@ -115,7 +122,7 @@ def as_dense(field):
 
 def first_scale_only(op):
     scale = op.second.scale
-    return changed("second", scale=Port(scale.name, scale.tensor).reshaped(*[1] * len(scale.shape)))(op)
+    return changed("second", scale=Operand(scale.name, scale.tensor).reshaped(*[1] * len(scale.shape)))(op)
 
 
 INT8 = "--dt=u8:s8:s8,s8:s8:s32,u8:s8:bf16"
@@ -175,13 +182,13 @@ MISREADINGS = {
 @pytest.mark.parametrize("fault", MISREADINGS)
 def test_a_plan_that_misreads_the_case_fails_it(bench, fault):
     command, misread = MISREADINGS[fault]
-    findings = findings_when(bench, command, lambda kernel, op: kernel.plan(misread(op)))
+    findings = findings_when(bench, command, lambda plan, op: plan(misread(op)))
     assert {one.outcome for one in findings} == {Outcome.FAIL}
 
 
 def without(entry):
-    def plan_of(kernel, operation):
-        plan = kernel.plan(operation)
+    def plan_of(own_plan, operation):
+        plan = own_plan(operation)
         return replace(plan, launches=tuple(one for one in plan.launches if one.entry != entry))
 
     return plan_of
@@ -202,7 +209,7 @@ def test_an_unwritten_result_fails_even_where_it_would_be_no_number(bench):
 
 def test_wrong_bytes_that_equal_the_poison_by_chance_are_not_called_unwritten(bench):
     command = "--reorder --sdt=s8 --ddt=s8 --stag=axb 9x40x30"
-    [finding] = findings_when(bench, command, lambda kernel, op: kernel.plan(as_dense("src")(op)))
+    [finding] = findings_when(bench, command, lambda plan, op: plan(as_dense("src")(op)))
     assert finding.diagnosis.pattern is Pattern.EVERYWHERE
 
 

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from kernels.products.choice import BLOCKED
+from kernels.builtin.tuned.choice import BLOCKED
 from kernels.selection.library import built_in
 from kernels.selection.selector import select
 from suites.catalog import parse_case
@@ -75,7 +75,7 @@ def test_a_tuned_twin_is_right(bench, command, kernel):
 
 
 def test_the_blocked_product_reads_a_convolutions_images_through_lists(bench, monkeypatch):
-    monkeypatch.setattr("kernels.products.composite.method_for", lambda *_: BLOCKED)
+    monkeypatch.setattr("kernels.builtin.tuned.composite.method_for", lambda *_: BLOCKED)
     setting = {"TILE_ROWS": 16, "TILE_COLUMNS": 32, "WORK_ROWS": 4, "WORK_COLUMNS": 4, "DEPTH": 8, "ORDER": 0}
     monkeypatch.setattr(BLOCKED, "default", lambda *_: setting | {"SPLITS": 2})
     [case] = cases_of("--conv --dir=FWD_B g2mb3ic10ih7oc40kh3ph1", "current")

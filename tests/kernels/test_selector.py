@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import pytest
-from msgspec.structs import replace
 
 from farm.config.contexts import read_context
 from kernels.errors import Unimplemented, Unsupported
+from kernels.packs.formula import Formula
 from kernels.runtime.device import lap_of
 from kernels.selection.library import built_in
 from kernels.selection.selector import rank, select
@@ -29,9 +31,12 @@ def test_the_suites_expectations_hold_for_devices_that_we_do_not_have(device):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"priority": lambda gemm: 1 if gemm.input_size > 64 else 9}, "the selector ranks lstm_gemv_local"),
         (
-            {"plan": {k.name: k for k in built_in()}["lstm_gemm_general"].plan},
+            {"priority_formula": Formula("1 if I > 64 else 9", ["I"], "")},
+            "the selector ranks lstm_gemv_local",
+        ),
+        (
+            {"global_size": tuple(Formula(size, ["H"], "") for size in ("16", "H", "1"))},
             "lstm_gemv_subgroup is dispatched as",
         ),
     ],

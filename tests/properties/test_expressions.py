@@ -6,8 +6,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from kernels.descriptors.matmul import Matmul, Operand
-from kernels.descriptors.tensor import DataType
+from kernels.descriptors.matmul import Matmul
+from kernels.descriptors.tensor import DataType, Role, Tensor
 from kernels.errors import InputError, ManifestError
 from kernels.packs.folder import Pack
 from kernels.packs.formula import Formula
@@ -16,6 +16,7 @@ from suites.nnapi.python.budget import Budget
 from suites.nnapi.python.interpreter import Interpreter
 from suites.nnapi.python.library import Library
 from tests.support.packs import KEYS, SOURCE
+from tests.support.records import facts
 
 VALUES = {"M": 7, "N": 24, "K": 0}
 ARITHMETIC = [
@@ -112,14 +113,16 @@ keys = st.sampled_from(
 @example([("args", "[false]")])
 @given(st.lists(st.tuples(keys, toml), min_size=5, max_size=5))
 def test_a_manifest_gives_a_launch_or_names_its_file(changes):
-    matmul = Matmul(*(Operand(DataType.F32, shape) for shape in ((2, 3), (3, 4), (2, 4))), None)
+    matmul = Matmul.of(
+        *(Tensor.numbered(Role.INPUT, DataType.F32, shape) for shape in ((2, 3), (3, 4), (2, 4)))
+    )
     for key, value in changes:
         text = "\n".join(["[[kernel]]", *(f"{k} = {v}" for k, v in (KEYS | {key: value}).items())])
         try:
             (kernel,) = kernels_of(Pack("pack", (("pack.toml", text), ("mine.cl", SOURCE))))
-            kernel.objection(matmul)
+            kernel.objection(matmul, tunables := kernel.default_tunables(matmul, facts()))
             assert isinstance(kernel.priority(matmul), int | float)
-            (launch,) = kernel.plan(matmul).launches
+            (launch,) = kernel.plan(matmul, facts(), tunables).launches
         except (InputError, ManifestError) as error:
             assert str(error).startswith("pack/pack.toml: ")
         else:

@@ -7,11 +7,12 @@ import pytest
 
 from kernels.descriptors.tensor import DataType, Role, Rounding, Tensor
 from kernels.errors import CheckerError
-from suites.checking.approx import Approx, Factor, Sum
+from suites.checking.approx import Approx
 from suites.checking.comparison import DeviceChecker, Tally
 from suites.checking.memory import Memory
 from suites.checking.quantized import Quantized
 from suites.checking.random_data import RandomStream
+from suites.checking.sums import Factor, Sum
 
 ORDERS = {
     "in turn": lambda terms: np.cumsum(terms, axis=1, dtype=np.float32)[:, -1],
@@ -44,7 +45,7 @@ def test_a_half_precision_accumulator_fails():
 
 
 def stored(real, error, got):
-    expected = Quantized(Approx(np.array([real]), error), 1.0, 0, Rounding.NEAREST_EVEN, DataType.U8)
+    expected = Quantized(Approx(np.array([real]), error), Rounding.NEAREST_EVEN, DataType.U8)
     with np.errstate(all="ignore"):
         return bool(expected.share(np.array([float(got)]))[0] <= 1)
 

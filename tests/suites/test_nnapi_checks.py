@@ -36,10 +36,10 @@ def test_device_and_reference_meet_our_own_goldens(bench, spec):
 
 def test_a_failure_says_whether_the_reference_misses_too(bench, case):
     wrong_golden = case(golden="[2.7183, 1]").run(bench)
-    assert (wrong_golden.outcome, wrong_golden.kernel) == (Outcome.FAIL, "elementwise")
+    assert (wrong_golden.outcome, wrong_golden.kernel) == (Outcome.FAIL, "eltwise_general")
     assert "y: 1 of 2 elements wrong, the worst at [0]" in wrong_golden.message
     assert "The reference misses the golden too" in wrong_golden.message
-    [wrong_device] = bench.run_with_fault([case()], "return exp(a);", "return exp2(a);")
+    [wrong_device] = bench.run_with_fault([case()], "case EXP: return exp(x);", "case EXP: return exp2(x);")
     assert (wrong_device.outcome, "The reference meets the golden" in wrong_device.message) == (
         Outcome.FAIL,
         True,
@@ -64,10 +64,10 @@ def test_what_cannot_run_says_why(bench, case):
 
 
 @pytest.mark.parametrize(
-    ("wrong", "says"), [("EACH_OF(count - 1);", "never written"), ("EACH_OF(count + 1);", "past the end")]
+    ("wrong", "says"), [("length - skipped - 1", "never written"), ("length - skipped + 1", "past the end")]
 )
 def test_memory_is_guarded_in_every_step(bench, case, wrong, says):
-    [finding] = bench.run_with_fault([case()], "EACH_OF(count);\n    int3 at", f"{wrong}\n    int3 at")
+    [finding] = bench.run_with_fault([case()], "min(RUN, length - skipped)", f"min(RUN, {wrong})")
     assert (finding.outcome, says in finding.message) == (Outcome.FAIL, True)
 
 
@@ -78,9 +78,9 @@ def test_the_layers_suite_passes(bench):
 @pytest.mark.parametrize(
     ("right", "wrong", "caught_by"),
     [
-        ("round(value / data_scale)", "rint(value / data_scale)", "/ties/"),
-        ("round(value / data_scale) + data_zero", "round(value / data_scale + data_zero)", "qasymm8/ties/"),
-        ("sqrt(DECODE(variance, c) + eps)", "(sqrt(DECODE(variance, c)) + eps)", "/eps/"),
+        ("return round(x)", "return rint(x)", "/ties/"),
+        ("return round(x)", "return floor(x + 0.5f)", "qasymm8/ties/"),
+        ("case LINEAR: return alpha * x + beta", "case LINEAR: return pown(sqrt(x) + beta, 2)", "/eps/"),
         ("convert_short_sat(value)", "(int)value", "qsymm16/saturation/"),
     ],
 )

@@ -2,9 +2,8 @@
 
 import pytest
 
-from kernels.descriptors.coded import CodedOperation
 from kernels.errors import CheckerError, InputError, Invalid
-from suites.builtin.operations.families import FAMILIES
+from suites.builtin.operations.forms import FORMS
 from suites.catalog import open_source, parse_case
 from suites.model.case import Outcome, Sized
 from suites.model.source import Reading
@@ -12,19 +11,11 @@ from suites.model.source import Reading
 OWN = [entry.case for entry in open_source("operations", Reading())[0]]
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_every_case_passes(bench, family):
-    findings = {case.id: case.run(bench) for case in OWN if case.family == family}
+@pytest.mark.parametrize("form", FORMS)
+def test_every_case_passes(bench, form):
+    findings = {case.id: case.run(bench) for case in OWN if case.form == form}
     assert findings
     assert {name: one.message for name, one in findings.items() if one.outcome is not Outcome.PASS} == {}
-
-
-def test_every_coded_operation_has_a_family_but_the_one_that_layers_tests():
-    def names(kind):
-        own = {kind.name} if "name" in vars(kind) else set()
-        return own.union(*map(names, kind.__subclasses__()))
-
-    assert names(CodedOperation) - set(FAMILIES) == {"batch_norm"}
 
 
 def test_an_id_gives_its_case_back_at_any_size():
@@ -51,7 +42,7 @@ def test_a_small_case_runs_on_the_tuned_kernel_that_it_names(bench):
 def test_the_smallest_cases_never_fail(bench):
     """Shrinking leads to them."""
     passed = 0
-    for case in {(one.family, one.words[:1]): one for one in OWN}.values():
+    for case in {(one.form, one.words[:1]): one for one in OWN}.values():
         try:
             finding = case.resized(dict.fromkeys(case.sizes(), 1)).run(bench)
         except (Invalid, CheckerError):
@@ -64,8 +55,11 @@ def test_the_smallest_cases_never_fail(bench):
 @pytest.mark.parametrize(
     ("tail", "says"),
     [
-        ("sort/n3", "the operations are elementwise, count"),
+        ("sort/n3", "unknown operation 'sort'"),
         ("top_k/f32/rows2", "has the form of operations/top_k/f32/rows5width14k4"),
+        ("softmax/f32/rows3", "softmax has no cases of that form; `clfarm ops softmax` shows"),
+        ("copy/f32/n3", "copy needs the size 'rows'"),
+        ("copy/rows3", "it must read operations/copy/TYPE/SIZES"),
         ("top_k", "has the form of"),
         ("top_k/f64/rows2width3k1", "'f64' is none of f32, f16"),
     ],
@@ -78,9 +72,13 @@ def test_a_bad_id_is_explained(tail, says):
 @pytest.mark.parametrize(
     ("tail", "right", "wrong"),
     [
-        ("elementwise/copy/f32:u8/same/open/a3b5c7", "round(value / data_scale)", "rint(value / data_scale)"),
-        ("normalize/softmax/f32/outer3length7inner2radius2", ") / total", ") / total * 1.00001f"),
-        ("reduce/sum/s32/d/a3b5c2d7", "FOLD(long,", "FOLD(float,"),
+        ("elementwise/copy/f32:u8/same/open/a3b5c7", "return round(x)", "return rint(x)"),
+        (
+            "normalize/softmax/f32/outer3length7inner2radius2",
+            "EACH_PAIR(quotient(a, b))",
+            "EACH_PAIR(quotient(a, b) * 1.00001f)",
+        ),
+        ("reduce/sum/s32/d/a3b5c2d7", "result += TERM(k)", "result += (float)TERM(k)"),
     ],
 )
 def test_a_slight_fault_fails(bench, tail, right, wrong):

@@ -5,13 +5,15 @@ import hashlib
 import numpy as np
 import pytest
 
+from kernels.descriptors.operation import Operation, operands_of
 from kernels.descriptors.tensor import DataType, Role, Tensor
 from kernels.planning.plan import Launch, Plan, Program
 from suites.checking import pieces
+from suites.checking.failures import StrayStore
 from suites.checking.pieces import PIECE
 from suites.checking.random_data import RandomStream
 from suites.checking.storage import codes_of, held_as
-from suites.execution.runner import Stage, StrayStore
+from suites.execution.runner import Runner
 from suites.model.case import Outcome
 from tests.support.bench import cases_of
 
@@ -81,11 +83,18 @@ __kernel void poke(__global uint *work, __global uint *seen, const int last, con
 """
 
 
+class Poke(Operation, frozen=True):
+    given: dict
+
+    def operands(self):
+        return operands_of(self.given)
+
+
 def poked(bench, size, place):
     work = {"work": Tensor.of(Role.SCRATCH, DataType.F32, element=size)}
     plan = Plan((Launch.over(1, Program((), text=POKE), "poke", "work", "seen", size - 1, place),), work)
-    stage = Stage(bench, "poke", plan, {"seen": Tensor.of(Role.OUTPUT, DataType.F32, end=2)}, 0)
-    return next(stage.run({})).outputs["seen"]
+    runner = Runner(bench, "poke", plan, Poke({"seen": Tensor.of(Role.OUTPUT, DataType.F32, end=2)}))
+    return next(runner.run({})).outputs["seen"]
 
 
 def test_large_scratch_is_poisoned_and_fenced_like_small(bench):
@@ -104,7 +113,7 @@ def test_a_store_to_a_large_input_is_found_wherever_it_lands(bench, size):
             "seen": Tensor.of(Role.OUTPUT, DataType.F32, end=2),
         }
         launch = Launch.over(1, Program((), text=POKE), "poke", "work", "seen", *places)
-        return next(Stage(bench, "poke", Plan((launch,)), tensors, 0).run({"work": np.arange(size)}))
+        return next(Runner(bench, "poke", Plan((launch,)), Poke(tensors)).run({"work": np.arange(size)}))
 
     assert list(run(size - 1, 0).outputs["seen"]) == [0, size - 1]  # It stores the 0 that is there.
     for place in (-1024, 1, 2 * PIECE - 1025, 2 * PIECE - 1024, size - 1, size + 1023):

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from kernels.descriptors.primitives.base import Function
+from kernels.descriptors.post_ops import BENCHDNN_FUNCTIONS
 from tests.support.bench import cases_of
 from tests.support.references import inputs_of, outputs_of
 
 STEP = 1e-6
 WINDOWS = ["ic3iw9kw3sw2pw1", "ic2ih6iw7oh3ow5kh3kw2sh2sw1ph1pw0dh0dw1", "mb1ic2id4kd2", "ic2iw9ow2kw2sw3"]
-FUNCTIONS = [name for name in Function if name != "round"]
+FUNCTIONS = [name for name in BENCHDNN_FUNCTIONS if name != "round"]
 FROM_DST = [f"{name}_dst" for name in ("clip_v2", "elu", "exp", "logistic", "relu", "sqrt", "tanh")]
 
 # A command without its direction, the forward one, and the backward ones.

@@ -251,7 +251,7 @@ def test_the_reference_follows_the_formula(command):
     ],
 )
 def test_a_policy_spans_the_drivers_axes(command, tensor, shape):
-    assert one(command).operation().tensors()[tensor].shape == shape
+    assert one(command).operation().tensors[tensor].shape == shape
 
 
 def test_a_compensation_is_minus_the_sum_of_the_weights():
@@ -275,7 +275,7 @@ def test_a_compensation_is_minus_the_sum_of_the_weights():
 def test_a_plain_inner_product_is_a_matmul(options, shapes):
     found = one(f"--ip {options} mb3ic5ih2oc7").operation()
     assert (
-        [found.src.shape, found.wei.shape, found.dst.shape] if isinstance(found, Matmul) else None
+        [found.first.shape, found.second.shape, found.result.shape] if isinstance(found, Matmul) else None
     ) == shapes
 
 

@@ -88,7 +88,7 @@ def bnorm(text, t):
     y = F.batch_norm(
         t["src"], *statistics, *flat(t, "scale", "shift"), training="G" not in text.flags, eps=eps
     )
-    y = y + t["src1"] if "A" in text.flags else y
+    y = y + t["post_op0"] if "A" in text.flags else y
     return y.relu() if set("RA") & set(text.flags) else y
 
 

@@ -6,7 +6,8 @@ import pytest
 from kernels.errors import Invalid, Unimplemented
 from suites.checking.checker import DryRun
 from suites.checking.random_data import RandomStream
-from suites.references import rnn as reference
+from suites.references import reference_of
+from suites.references.rnn.data import fill
 from tests.support.bench import cases_of
 
 
@@ -18,12 +19,12 @@ def operation(options):
 def rehearsed(options):
     """The inputs and the reference's outputs, each of the first layer and direction or of the first step."""
     rnn = operation(options)
-    inputs = reference.fill(rnn, RandomStream(options, 0))
-    checker = DryRun(rnn.tensors(), inputs)
-    reference.run(rnn, checker)
+    inputs = fill(rnn, RandomStream(options, 0))
+    checker = DryRun(rnn.tensors, inputs)
+    reference_of(rnn).run(checker)
     first = {"layer": (0, 0), "time": (0,), "column": ()}
     return {
-        name: array.astype(np.float64)[first[rnn.tensors()[name].axes[0]]]
+        name: array.astype(np.float64)[first[rnn.tensors[name].axes[0]]]
         for name, array in (inputs | checker.outputs).items()
     }
 
@@ -90,13 +91,13 @@ def test_an_int8_projection_rounds_its_ties_to_even():
     ],
 )
 def test_the_types_of_a_configuration(cfg, types):
-    tensors = operation(f"--alg=VANILLA_LSTM --cfg={cfg} sic2").tensors()
+    tensors = operation(f"--alg=VANILLA_LSTM --cfg={cfg} sic2").tensors
     names = "src_layer src_iter weights_iter bias dst_iter_c dst_layer".split()
     assert [tensors[name].dtype for name in names] == types.split()
 
 
 def test_tags_and_strides_change_the_memory():
-    tensors = operation("--prop=BWD_DW --tag=ntc:ldgoi:tnc --trivial-strides=false t2mb3sic5slc7").tensors()
+    tensors = operation("--prop=BWD_DW --tag=ntc:ldgoi:tnc --trivial-strides=false t2mb3sic5slc7").tensors
     assert tensors["src_layer"].strides == (7, 15, 1)
     assert tensors["diff_src_layer"].strides == (7, 14, 1)
     assert tensors["dst_layer"].strides == (16, 5, 1)

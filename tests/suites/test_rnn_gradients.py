@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from kernels.descriptors.rnn import Activation, Cell, Direction, Rnn
 from suites.checking.checker import DryRun
 from suites.checking.random_data import RandomStream
-from suites.references import rnn as reference
+from suites.references import reference_of
+from suites.references.rnn.data import fill
 
 CELLS = [(Cell.VANILLA, activation) for activation in Activation] + [
     (c, Activation.TANH) for c in list(Cell)[1:]
@@ -16,26 +17,25 @@ STEP = 1e-6
 
 
 def outputs(rnn, inputs):
-    checker = DryRun(rnn.tensors(), inputs)
-    reference.run(rnn, checker)
+    checker = DryRun(rnn.tensors, inputs)
+    reference_of(rnn).run(checker)
     return checker.outputs
 
 
 def check_gradients(rnn):
     inputs = {
-        name: array.astype(np.float64)
-        for name, array in reference.fill(rnn, RandomStream("gradients", 0)).items()
+        name: array.astype(np.float64) for name, array in fill(rnn, RandomStream("gradients", 0)).items()
     }
     gradients = outputs(rnn, inputs)
     forward = replace(rnn, backward=False)
-    results = [name for name in forward.tensors() if name.startswith("dst_")]
+    results = [name for name in forward.tensors if name.startswith("dst_")]
 
     def loss(name, change):
         moved = outputs(forward, inputs | {name: inputs[name] + change})
         return sum((moved[result] * inputs[f"diff_{result}"]).sum() for result in results)
 
     random = np.random.default_rng(0)
-    for name in inputs.keys() & forward.tensors().keys():
+    for name in inputs.keys() & forward.tensors.keys():
         gradient = gradients[f"diff_{name}"] - inputs.get(f"diff_{name}", 0)  # Less what it was added to.
         for _ in range(2):
             direction = random.standard_normal(inputs[name].shape)

@@ -10,7 +10,8 @@ import pytest
 
 from suites.checking.checker import DryRun
 from suites.checking.random_data import RandomStream
-from suites.references import rnn as reference
+from suites.references import reference_of
+from suites.references.rnn.data import fill
 from tests.support.bench import cases_of
 
 torch = pytest.importorskip("torch", reason="PyTorch is no dependency of clfarm")
@@ -54,9 +55,9 @@ def test_outputs_and_gradients_agree(cell, direction, descriptor):
     if cell == PROJECTED:
         dialect, descriptor = "current", f"{descriptor}dhc9dic{re.search('sic(.)', descriptor)[1]}"
     [case] = cases_of(f"--rnn {cell} --direction={direction} --prop=BWD_DW {descriptor}", dialect)
-    inputs = reference.fill(case.operation(), RandomStream(case.id, 0))
-    checker = DryRun(case.operation().tensors(), inputs)
-    reference.run(case.operation(), checker)
+    inputs = fill(case.operation(), RandomStream(case.id, 0))
+    checker = DryRun(case.operation().tensors, inputs)
+    reference_of(case.operation()).run(checker)
 
     size = {key: int(number) for key, number in re.findall(r"([a-z]+)(\d+)", descriptor)}
     given = {n: torch.tensor(array, dtype=torch.float64, requires_grad=True) for n, array in inputs.items()}

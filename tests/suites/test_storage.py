@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from kernels.descriptors.tensor import FOREIGN_TYPES, DataType, Rounding
-from suites.checking.approx import Approx
-from suites.checking.exacting import real, total
+from suites.checking.approx import Approx, strict
 from suites.checking.narrowed import Narrowed
-from suites.checking.quantized import Whole
+from suites.checking.quantized import Quantized
 from suites.checking.storage import codes_of, held_as, numbers_of
+from suites.checking.sums import total
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -33,20 +33,20 @@ def test_rounding_and_overflow_are_those_of_ml_dtypes(dtype):
 
 
 def allowed(x):
-    whole = Whole(x, Rounding.NEAREST_EVEN, DataType.S8)
+    whole = Quantized(x, Rounding.NEAREST_EVEN, DataType.S8)
     return int(whole.low), int(whole.high)
 
 
 def test_a_tie_is_in_doubt_only_after_a_step_that_rounds():
-    assert allowed((real(7.0) * 0.25 + 3.25) / 2.0) == (2, 2)
-    assert allowed(real(1.0) / 3.0 * 7.5) == (2, 3)
+    assert allowed((strict(7.0) * 0.25 + 3.25) / 2.0) == (2, 2)
+    assert allowed(strict(1.0) / 3.0 * 7.5) == (2, 3)
 
 
 def test_a_sum_of_whole_numbers_is_exact_while_f32_holds_it():
-    assert total(real(np.full(100, 255.0)), (0,)).error == 0
-    assert total(real(np.full(100_000, 255.0)), (0,)).error > 0
-    assert total(real(np.full(100, 0.3)), (0,)).error > 0
+    assert total(strict(np.full(100, 255.0)), (0,)).error == 0
+    assert total(strict(np.full(100_000, 255.0)), (0,)).error > 0
+    assert total(strict(np.full(100, 0.3)), (0,)).error > 0
 
 
 def test_what_overflows_f32_is_infinite():
-    assert (real(np.array([1e30, 1.0])) * 1e30).value.tolist() == [np.inf, 1e30]
+    assert (strict(np.array([1e30, 1.0])) * 1e30).value.tolist() == [np.inf, 1e30]

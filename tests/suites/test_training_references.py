@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from kernels.descriptors.training import Method, Network
+from kernels.descriptors.training import LearningMethod, Network
 from suites.builtin.training.case import LearningCase
 from suites.checking.checker import DryRun
 from suites.checking.random_data import RandomStream
-from suites.references import training as reference
+from suites.references.training import data, descent, updates
 from suites.references.training.descent import Pass, in_real_time, through_time
 
 STEP = 1e-6
@@ -41,23 +41,23 @@ def test_every_gradient_matches_finite_differences(network, steps, method):
 
 def curve(method, online, epochs):
     training = LearningCase(method, online, 3, epochs).operation()
-    given = reference.fill(training, RandomStream("references", 0))
-    return training, given, reference.losses(training, given)
+    given = data.fill(training, RandomStream("references", 0))
+    return training, given, descent.losses(training, given)
 
 
 @pytest.mark.parametrize("online", [True, False])
 def test_the_two_recurrent_methods_learn_alike(online):
     np.testing.assert_allclose(
-        curve(Method.BPTT, online, 30)[2], curve(Method.RTRL, online, 30)[2], rtol=1e-10
+        curve(LearningMethod.BPTT, online, 30)[2], curve(LearningMethod.RTRL, online, 30)[2], rtol=1e-10
     )
 
 
 @pytest.mark.parametrize("online", [True, False])
-@pytest.mark.parametrize("method", [Method.BACKPROP, Method.BPTT, Method.RTRL])
+@pytest.mark.parametrize("method", [LearningMethod.BACKPROP, LearningMethod.BPTT, LearningMethod.RTRL])
 def test_the_reference_with_bounds_follows_the_free_one(method, online):
     training, given, losses = curve(method, online, 4)
-    checker = DryRun(training.tensors(), given)
-    reference.in_order(training, checker)
+    checker = DryRun(training.tensors, given)
+    updates.in_order(training, checker)
     np.testing.assert_allclose(checker.outputs["loss"], losses, rtol=1e-7)  # One has the rate in f32.
 
 

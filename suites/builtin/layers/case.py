@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass
 
-from kernels.descriptors.coded import F32, Coded
-from kernels.descriptors.normalization import PARAMETERS, BatchNorm
-from kernels.descriptors.tensor import Operation
-from kernels.selection.selector import support
+from kernels.descriptors.normalization import BatchNormalization
+from kernels.descriptors.operation import Operation
 from suites.builtin.layers.queries import QUERIES
 from suites.builtin.layers.vectors import TYPES, VECTORS
+from suites.graph.images import BATCH_NORM_PARAMETERS, batch_norm
+from suites.graph.tensors import F32, Image, TensorType
 from suites.model.case import Bench, Case, Entry, Finding, Outcome
 from suites.model.source import Listed, Source
 
@@ -48,18 +48,18 @@ class DataCase:
         data = self.data if sizes == self.sizes() else "n{n}c{c}h{h}w{w}".format(**sizes)
         return DataCase(self.type, data, self.layout)
 
-    def _operation(self) -> BatchNorm:
+    def _operation(self) -> BatchNormalization:
         vector, sizes = VECTORS.get(f"{self.type}/{self.data}"), self.sizes()
         shape, codec = (
             tuple(sizes[letter] for letter in self.layout),
             vector.codec if vector else TYPES[self.type],
         )
         parameters = dict.fromkeys(
-            PARAMETERS, Coded((vector.parameters or codec) if vector else F32, (sizes["c"],))
+            BATCH_NORM_PARAMETERS, TensorType((vector.parameters or codec) if vector else F32, (sizes["c"],))
         )
-        output = Coded((vector and vector.output) or codec, shape)
-        return BatchNorm(
-            Coded(codec, shape), output, self.layout, parameters, vector.eps if vector else 0.125
+        output = TensorType((vector and vector.output) or codec, shape)
+        return batch_norm(
+            Image(codec, shape, self.layout), output, parameters, vector.eps if vector else 0.125
         )
 
     def run(self, bench: Bench) -> Finding:
@@ -67,7 +67,7 @@ class DataCase:
         from suites.execution.problem import Problem
 
         if vector := VECTORS.get(f"{self.type}/{self.data}"):
-            return check_vector(vector, self._operation(), bench)
+            return check_vector(vector, self._operation(), self.layout, bench)
         return Problem(self._operation(), self.id).run(bench)
 
 
@@ -86,8 +86,8 @@ class QueryCase:
         return f"layers/{self.name.partition('/')[0]}"
 
     def run(self, bench: Bench) -> Finding:
-        operation, kind, words = QUERIES[self.name]
-        refusal = support(operation, bench.device.facts, bench.context.kernels()).refusal
+        layer, kind, words = QUERIES[self.name]
+        refusal = layer.refusal(bench.device.facts)
         if (type(refusal) if refusal else None) is kind and words in str(refusal):
             return Finding(Outcome.PASS)
         expected = f"{kind.__name__.lower()}, with '{words}'" if kind else "supported"

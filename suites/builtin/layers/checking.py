@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from kernels.descriptors.normalization import PARAMETERS, BatchNorm
+from kernels.descriptors.normalization import BatchNormalization
 from kernels.descriptors.tensor import DataType
 from kernels.errors import CheckerError
 from suites.builtin.layers.vectors import Row, Vector
 from suites.checking.approx import Array
+from suites.checking.failures import StrayStore
 from suites.checking.golden import judged
-from suites.execution.runner import StrayStore
-from suites.graph.backends import DeviceMachine, ReferenceMachine
+from suites.graph.backends import Backend, DeviceBackend, ReferenceBackend
+from suites.graph.builder import GraphBuilder, Value
+from suites.graph.images import BATCH_NORM_PARAMETERS
 from suites.model.case import Bench, Finding
 
 # The vectors' terms are below 8, and OpenCL allows 3 ulp for the root and 2.5 for the division.
@@ -17,26 +19,29 @@ _F32_TOLERANCE = 8 * 8 * 2.0**-24
 
 
 @np.errstate(all="ignore")
-def check_vector(vector: Vector, operation: BatchNorm, bench: Bench) -> Finding:
+def check_vector(vector: Vector, operation: BatchNormalization, layout: str, bench: Bench) -> Finding:
     def image(channels: tuple[Row, ...]) -> Array:
-        return (
-            np.array(channels, np.float64)
-            .reshape(1, 2, 3, 2)
-            .transpose(["nchw".index(a) for a in operation.layout])
+        return np.reshape(np.array(channels, np.float64), (1, 2, 3, 2)).transpose(
+            list(map("nchw".index, layout))
         )
 
-    given = {"src": image(vector.src), **{name: np.array(getattr(vector, name)) for name in PARAMETERS}}
-    inputs = {
-        name: given[name].astype(one.codec.dtype.numpy_name) for name, one in operation.sources().items()
-    }
-    tolerance = _F32_TOLERANCE if operation.dst.codec.dtype is DataType.F32 else 0.0
-    reference = ReferenceMachine().run(operation, inputs)["dst"]
-    if mismatch := judged(reference.astype(np.float64), image(vector.dst), tolerance).mismatch:
+    def run_on(backend: Backend) -> Array:
+        parameters = (
+            Value.of(getattr(vector, name), vector.parameters or vector.codec)
+            for name in BATCH_NORM_PARAMETERS
+        )
+        result = GraphBuilder(backend).run_on_images(
+            operation, layout, Value.of(image(vector.src), vector.codec), *parameters
+        )
+        return result.data.astype(np.float64)
+
+    tolerance = _F32_TOLERANCE if operation.result.dtype is DataType.F32 else 0.0
+    if mismatch := judged(run_on(ReferenceBackend()), image(vector.dst), tolerance).mismatch:
         raise CheckerError(f"the reference misses the known answer: {mismatch}")
-    machine = DeviceMachine(bench, quanta=0)
+    backend = DeviceBackend(bench, quanta=0)
     try:
-        got = machine.run(operation, inputs)["dst"]
+        got = run_on(backend)
     except StrayStore as fault:
-        return fault.finding(machine.kernel)
-    found = judged(got.astype(np.float64), image(vector.dst), tolerance)
-    return found.within("dst").failure(machine.kernel) if found.mismatch else machine.passed(found.bound_used)
+        return fault.finding(backend.kernel)
+    found = judged(got, image(vector.dst), tolerance)
+    return found.within("dst").failure(backend.kernel) if found.mismatch else backend.passed(found.bound_used)

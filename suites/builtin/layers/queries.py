@@ -1,31 +1,67 @@
-"""Descriptors that the validation or the is-this-supported query must refuse, each for its own reason."""
+"""Layers that the validation or the is-this-supported query must refuse, each for its own reason."""
 
+import dataclasses
 import math
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from kernels.descriptors.coded import F32, S32, Codec, Coded
-from kernels.descriptors.normalization import PARAMETERS, BatchNorm
 from kernels.descriptors.tensor import DataType
-from kernels.errors import Invalid, Unimplemented
+from kernels.devices import DeviceFacts
+from kernels.errors import ClfarmError, Invalid, Unimplemented
+from kernels.selection.selector import support
+from suites.builtin.layers.vectors import TYPES
+from suites.graph.images import BATCH_NORM_PARAMETERS, batch_norm
+from suites.graph.tensors import F32, S32, Codec, Image, TensorType
 
 _SHAPE = (1, 2, 3, 2)
 
 
-def _of(codec: Codec, shape: tuple[int, ...] = _SHAPE, **parameters: tuple[int, ...]) -> BatchNorm:
-    vectors = {name: Coded(F32, parameters.get(name, (2,))) for name in PARAMETERS}
-    return BatchNorm(Coded(codec, shape), Coded(codec, shape), "nchw", vectors, eps=0.0, least_variance=1.0)
+class BatchNormLayer(Struct, frozen=True):
+    src: TensorType
+    dst: TensorType
+    parameters: dict[str, TensorType]
+    layout: str = "nchw"
+    eps: float = 0.0
+    least_variance: float = 1.0
+
+    def refusal(self, device: DeviceFacts) -> ClfarmError | None:
+        """The selector is asked about the general kernel as if it listed only the four types of ArmNN's
+        layer.
+        """
+        from kernels.selection.library import built_in
+
+        try:
+            src = Image(self.src.codec, self.src.shape, self.layout)
+            operation = batch_norm(src, self.dst, self.parameters, self.eps, self.least_variance)
+        except Invalid as error:
+            return error
+        general = next(kernel for kernel in built_in() if kernel.name == "bnorm_general")
+        types = {**general.types, "src": frozenset(codec.dtype for codec in TYPES.values())}
+        return support(operation, device, [dataclasses.replace(general, types=types)]).refusal
+
+
+def _of(codec: Codec, shape: tuple[int, ...] = _SHAPE, **parameters: tuple[int, ...]) -> BatchNormLayer:
+    vectors = {name: TensorType(F32, parameters.get(name, (2,))) for name in BATCH_NORM_PARAMETERS}
+    return BatchNormLayer(TensorType(codec, shape), TensorType(codec, shape), vectors)
 
 
 _GOOD = _of(F32)
-
-# Each descriptor, the kind of refusal, and words that its reason must have. No kind means supported.
-QUERIES: dict[str, tuple[BatchNorm, type[Exception] | None, str]] = {
-    "validation/shapes": (replace(_GOOD, dst=Coded(F32, (1, 2, 2, 3))), Invalid, "the output's [1, 2, 2, 3]"),
+# Each layer, the kind of refusal, and words that its reason must have. No kind means supported.
+QUERIES: dict[str, tuple[BatchNormLayer, type[Exception] | None, str]] = {
+    "validation/shapes": (
+        replace(_GOOD, dst=TensorType(F32, (1, 2, 2, 3))),
+        Invalid,
+        "the output's [1, 2, 2, 3]",
+    ),
     "validation/rank": (_of(F32, (2, 2, 3)), Invalid, "has 3 axes"),
-    "validation/types": (replace(_GOOD, dst=Coded(Codec(DataType.F16), _SHAPE)), Invalid, "the output f16"),
+    "validation/types": (
+        replace(_GOOD, dst=TensorType(Codec(DataType.F16), _SHAPE)),
+        Invalid,
+        "the output f16",
+    ),
     "validation/missing": (
-        replace(_GOOD, parameters={"mean": Coded(F32, (2,))}),
+        replace(_GOOD, parameters={"mean": TensorType(F32, (2,))}),
         Invalid,
         "variance is missing",
     ),

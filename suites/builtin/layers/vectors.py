@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from kernels.descriptors.coded import F32, Codec
 from kernels.descriptors.tensor import DataType
+from suites.graph.tensors import F32, Codec
 
 Row = tuple[float, ...]
 

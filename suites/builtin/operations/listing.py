@@ -4,18 +4,26 @@ from collections.abc import Iterable, Iterator
 from itertools import cycle, product
 
 from kernels.descriptors.detection import Decay
-from kernels.descriptors.elementwise import Function
-from kernels.descriptors.normalization import Norm
-from kernels.descriptors.reduction import Fold
-from kernels.descriptors.windows import Pool
-from suites.builtin.operations.families import CHOICES, FOLDED, LAYOUTS, MOVES, SAMPLES, SOURCES, WINDOWS
+from suites.builtin.operations.forms import (
+    CHOICES,
+    FOLDED,
+    LAYOUTS,
+    MOVES,
+    NORMS,
+    POOLS,
+    SAMPLES,
+    SOURCES,
+    STATISTICS,
+    STEPS,
+    WINDOWS,
+)
 
 _REALS = ("f32", "f16", "bf16", "u8", "s8", "s16", "u16")
 _ONE_OF_EACH_SIZE = ("u8", "f16", "f32")
 _IMAGES = ("nchw", "nhwc")
-_FUNCTIONS = list(Function)
-_WHOLE = _FUNCTIONS[: _FUNCTIONS.index(Function.FLOOR)]
-_TRUTHS = (Function.NOT, *_FUNCTIONS[_FUNCTIONS.index(Function.EQUAL) : _FUNCTIONS.index(Function.SELECT)])
+_FUNCTIONS = list(STEPS)
+_WHOLE = _FUNCTIONS[: _FUNCTIONS.index("floor")]
+_TRUTHS = ("not", *_FUNCTIONS[_FUNCTIONS.index("equal") : _FUNCTIONS.index("select")])
 
 
 def tails() -> Iterator[str]:
@@ -26,7 +34,7 @@ def tails() -> Iterator[str]:
 
 def _every(*places: str | Iterable[str]) -> Iterator[str]:
     """A place is one word, or all that may stand there."""
-    return map("/".join, product(*([one] if isinstance(one, str) else one for one in places)))
+    return map("/".join, product(*([place] if isinstance(place, str) else place for place in places)))
 
 
 def _elementwise() -> Iterator[str]:
@@ -61,7 +69,7 @@ def _movement() -> Iterator[str]:
 
 def _rows() -> Iterator[str]:
     others, axes = cycle(_REALS[1:]), cycle(FOLDED[1:-1])
-    for fold in Fold:
+    for fold in STATISTICS:
         yield from _every("reduce", fold, ("f32", "s32"), ("none", "ac", "d"), "a3b5c2d7")
         yield f"reduce/{fold}/{next(others)}/{next(axes)}/a3b2c5d4"
         yield f"reduce/{fold}/f32/abcd/a2b3c2d2"
@@ -69,7 +77,7 @@ def _rows() -> Iterator[str]:
     yield from _every("reduce", ("minimum", "maximum"), "bool/c/a3b5c2d7")
     yield from _every("top_k", (*_REALS, "s32"), "rows5width14k4")
     yield from _every("top_k/f32", ("rows3width1k1", "rows2width33k1", "rows2width9k9"))
-    for norm in Norm:
+    for norm in NORMS:
         yield from _every(
             "normalize", norm, ("f32", next(others), next(others)), "outer3length7inner2radius2"
         )
@@ -86,10 +94,10 @@ def _windows() -> Iterator[str]:
     yield from _every("convolution/direct", _REALS[1:], "nhwc/dense/bias/n1g1i2o3d1h4w3")
     yield "convolution/direct/f32/nchw/strided/bias/n2g3i1o2d1h4w3"
     limits = cycle(("open", "open", "limited"))
-    for pool, window in product(Pool, WINDOWS):
+    for pool, window in product(POOLS, WINDOWS):
         yield f"pooling/{pool}/f32/ndhwc/{window}/open/n2c2d4h3w5"
         yield f"pooling/{pool}/f32/{next(layouts)}/{window}/{next(limits)}/n2c3d4h5w6"
-    yield from _every("pooling", Pool, ("f16", "u8", "s8"), "nchw/strided/open/n1c3d1h5w6")
+    yield from _every("pooling", POOLS, ("f16", "u8", "s8"), "nchw/strided/open/n1c3d1h5w6")
 
 
 def _resampling() -> Iterator[str]:

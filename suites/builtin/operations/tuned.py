@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from kernels.descriptors.tensor import Operation
+from kernels.descriptors.operation import Operation
 from kernels.errors import Unimplemented
 from suites.benchdnn.case import BenchdnnCase
 from suites.benchdnn.case import parse_id as parse_benchdnn
@@ -93,7 +93,9 @@ def parse_id(case_id: str) -> ForcedCase:
 
 def cases() -> Iterator[Case]:
     for kernel, command in _COMMANDS.items():
-        yield from (parse_id(f"{START}{kernel}/{one.case.id}") for one in read_command(command, Reading()))
+        yield from (
+            parse_id(f"{START}{kernel}/{entry.case.id}") for entry in read_command(command, Reading())
+        )
     for kernel, types, choices, sizes in _PRODUCTS:
         for options in choices:
             for m, n, k in sizes:

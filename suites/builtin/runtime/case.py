@@ -2,12 +2,15 @@
 
 import re
 from dataclasses import dataclass
-from enum import StrEnum
 
 from kernels.descriptors.basics import MeanSquaredError, Zero
+from kernels.descriptors.operation import Operation
+from kernels.errors import Unimplemented
+from suites.builtin.runtime.speed import SMALL_PROBLEMS, Speed
 from suites.model.case import Bench, Case, Entry, Finding
 from suites.model.source import Listed, Source
 
+_NO_KERNEL = "it tests a command of the driver, and runs no kernel"
 _WORDS = ("cpu", "cPu", "GPU", "name")
 # Each size of a kind of case, with the letter that ids give it.
 _SIZES = {
@@ -15,14 +18,6 @@ _SIZES = {
     "zero": {"first": "n", "rows": "r"},
     "mse": {"entries": "e", "width": "w", "repeats": "r"},
 }
-
-
-class Speed(StrEnum):
-    LAUNCH = "launch"
-    UPLOAD = "upload"
-    DOWNLOAD = "download"
-    COPY = "copy"
-    ARITHMETIC = "arithmetic"
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,13 +56,20 @@ class BufferCase:
     def resized(self, sizes: dict[str, int]) -> "BufferCase":
         return BufferCase(self.kind, tuple(sizes[name] for name in _SIZES[self.kind]))
 
+    def operations(self) -> list[Operation]:
+        if self.kind == "fill":
+            raise Unimplemented(_NO_KERNEL)
+        operation = (Zero if self.kind == "zero" else MeanSquaredError)(*self.numbers)
+        operation.validate()
+        return [operation]
+
     def run(self, bench: Bench) -> Finding:
         from suites.builtin.runtime.transfers import check_fill
         from suites.execution.problem import Problem
 
         if self.kind == "fill":
             return check_fill(bench, *self.numbers)
-        return Problem((Zero if self.kind == "zero" else MeanSquaredError)(*self.numbers), self.id).run(bench)
+        return Problem(self.operations()[0], self.id).run(bench)
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,10 +84,16 @@ class SpeedCase:
     def id(self) -> str:
         return f"{self.suite}/{self.speed}"
 
-    def run(self, bench: Bench) -> Finding:
-        from suites.builtin.runtime.speeds import run
+    def operations(self) -> list[Operation]:
+        """At the sizes that are only checked."""
+        if self.speed not in SMALL_PROBLEMS:
+            raise Unimplemented(_NO_KERNEL)
+        return [SMALL_PROBLEMS[self.speed]]
 
-        return run(self, bench)
+    def run(self, bench: Bench) -> Finding:
+        from suites.builtin.runtime.peaks import run
+
+        return run(self.speed, self.id, bench)
 
 
 SPEEDS = {SpeedCase(speed).id: speed for speed in Speed}

@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 from kernels.descriptors.tensor import DataType, Role, Tensor
 from kernels.errors import Invalid
+from suites.checking.failures import StrayStore
 from suites.checking.memory import Memory
 from suites.checking.random_data import RandomStream
-from suites.execution.runner import StrayStore, require_room
+from suites.execution.runner import require_room
 from suites.model.case import Bench, Finding, Outcome, Phase
 
 NAME = "values"

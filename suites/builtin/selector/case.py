@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from kernels.descriptors.lstm import GATE_ORDERS, LAYOUTS, LstmElt, LstmGemm, Storage
-from kernels.descriptors.matmul import Matmul, Operand
-from kernels.descriptors.tensor import DataType, Operation, dense_strides
+from kernels.descriptors.matmul import Matmul
+from kernels.descriptors.operation import Operation
+from kernels.descriptors.tensor import DataType, Role, Tensor, dense_strides
 from kernels.devices import DeviceFacts
 from kernels.errors import Unimplemented
 from kernels.selection.selector import rank
@@ -20,7 +21,7 @@ def _one_of(*values: str) -> str:
 
 
 def _storage_options(operation: type[LstmGemm | LstmElt]) -> dict[str, str]:
-    tensor = _one_of("all", *operation.vocabulary.tensors)
+    tensor = _one_of("all", *operation.schema.tensors)
     return {"direction": "0|1", "offset": tensor, "pitch": tensor, **dict.fromkeys(LAYOUTS[1:], tensor)}
 
 
@@ -195,15 +196,19 @@ def _elt(case: SelectorCase) -> LstmElt:
 def _matmul(case: SelectorCase) -> Matmul:
     b, m, n, k = case.extents.values()
 
-    def operand(name: str, rows: int, columns: int) -> Operand:
+    def matrices(name: str, rows: int, columns: int) -> Tensor:
         shape = (1 if _applies(case, "shared", name) else b, rows, columns)
         padded = [size + _applies(case, "pitch", name) for size in shape]
         strides = dense_strides(padded, (0, 2, 1) if _applies(case, "transposed", name) else None)
-        return Operand(DataType(case.types[name == "dst"]), shape, strides)
+        return Tensor.numbered(Role.INPUT, DataType(case.types[name == "dst"]), shape).strided(strides)
 
     shapes = {"": (1, 1, n), "column": (1, m, 1), "scalar": (1, 1, 1), "full": (b, m, n)}
-    bias = Operand(DataType(case.types[1]), shapes[case.options["bias"]]) if "bias" in case.options else None
-    return Matmul(operand("src", m, k), operand("wei", k, n), operand("dst", m, n), bias)
+    bias = (
+        Tensor.numbered(Role.INPUT, DataType(case.types[1]), shapes[case.options["bias"]])
+        if "bias" in case.options
+        else None
+    )
+    return Matmul.of(matrices("src", m, k), matrices("wei", k, n), matrices("dst", m, n), bias)
 
 
 _LOWERINGS: dict[str, Callable[[SelectorCase], Operation]] = {

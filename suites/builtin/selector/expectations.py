@@ -4,26 +4,40 @@ It reads a case's own words, and neither a manifest nor a descriptor, so that no
 """
 
 import math
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from kernels.devices import DeviceFacts
 
-if TYPE_CHECKING:
-    from suites.builtin.selector.case import SelectorCase
+
+class CaseWords(Protocol):
+    """A selector case, as its id spells it."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def types(self) -> tuple[str, str]: ...
+
+    @property
+    def extents(self) -> dict[str, int]: ...
+
+    @property
+    def options(self) -> dict[str, str]: ...
+
 
 _Size = tuple[int, int, int]
 # The eligible kernels from the best down, each with the global and local size of its launches.
 Ranking = dict[str, list[tuple[_Size, _Size]]]
 
 
-def ranking(case: "SelectorCase", device: DeviceFacts) -> Ranking:
+def ranking(case: CaseWords, device: DeviceFacts) -> Ranking:
     kernels = {"lstm_gemm": _lstm_gemm, "lstm_elt": _lstm_elt, "matmul": _matmul}[case.name](case, device)
     return {
         n: one for n, one in kernels.items() if all(math.prod(g) <= device.max_group_size for _, g in one)
     }
 
 
-def tuned(case: "SelectorCase", device: DeviceFacts) -> tuple[str, ...]:
+def tuned(case: CaseWords, device: DeviceFacts) -> tuple[str, ...]:
     """The tuned kernels of which one must lead, if the case is large. A plain layout leaves no choice."""
     sizes, options = case.extents, case.options
     if case.name == "matmul":
@@ -61,7 +75,7 @@ def _in_groups_of_64(items: int, second: int, third: int = 1) -> list[tuple[_Siz
     return [((64 * math.ceil(items / 64), second, third), (64, 1, 1))] if items * second * third else []
 
 
-def _lstm_gemm(case: "SelectorCase", device: DeviceFacts) -> Ranking:
+def _lstm_gemm(case: CaseWords, device: DeviceFacts) -> Ranking:
     batch, width, rows = case.extents["b"], case.extents["i"], 4 * case.extents["h"]
     general = {"lstm_gemm_general": _in_groups_of_64(rows, batch)}
     present = {
@@ -84,11 +98,11 @@ def _lstm_gemm(case: "SelectorCase", device: DeviceFacts) -> Ranking:
     )
 
 
-def _lstm_elt(case: "SelectorCase", _: DeviceFacts) -> Ranking:
+def _lstm_elt(case: CaseWords, _: DeviceFacts) -> Ranking:
     return {"lstm_elt": _in_groups_of_64(case.extents["h"], case.extents["b"])}
 
 
-def _matmul(case: "SelectorCase", _: DeviceFacts) -> Ranking:
+def _matmul(case: CaseWords, _: DeviceFacts) -> Ranking:
     batch, rows, columns, depth = (case.extents[letter] for letter in "bmnk")
     general = {"matmul_general": _in_groups_of_64(rows * columns, 1, batch)}
     if 0 in (batch, rows, columns, depth):

@@ -30,7 +30,7 @@ def _lstm_gemm() -> Iterator[str]:
         yield f"{start}/b1i1024h1024/bias/hidden"
         for batch, direction, own in product((1, 3), (0, 1), ("", "/input_y=2", "/hidden_y=2")):
             yield f"{start}/b{batch}i64h5/bias/hidden/direction={direction}{own}"
-        for option, tensor in product(("offset", "pitch", "yxfb"), LstmGemm.vocabulary.tensors):
+        for option, tensor in product(("offset", "pitch", "yxfb"), LstmGemm.schema.tensors):
             yield f"{start}/b{1 + (option == 'pitch')}i66h5/bias/hidden/{option}={tensor}"
         for batch in (1, 2):
             yield f"{start}/b{batch}i65h6/sequence=2"
@@ -49,7 +49,7 @@ def _lstm_elt() -> Iterator[str]:
         yield from (f"{start}/b2h9/cell/clip=1.5/order={order}" for order in GATE_ORDERS)
         yield from (f"{start}/b{batch}h{size}/cell" for batch, size in product((1, 2), (1, 63, 64, 65)))
         yield from (f"{start}/b2h5/cell/direction={d}{own}" for d, own in product((0, 1), ("", "/cell_y=2")))
-        for option, tensor in product(("offset", "pitch"), LstmElt.vocabulary.tensors):
+        for option, tensor in product(("offset", "pitch"), LstmElt.schema.tensors):
             yield f"{start}/b2h5/cell/{option}={tensor}"
         yield from (
             f"{start}/b3h5/cell/cell_y=2/direction=1/pitch=all/{layout}=all" for layout in LAYOUTS[1:]

@@ -3,8 +3,10 @@
 import re
 from dataclasses import dataclass, replace
 
-from kernels.descriptors.tensor import Operation
-from kernels.descriptors.training import Method, Network, Training
+import msgspec
+
+from kernels.descriptors.operation import Operation
+from kernels.descriptors.training import LearningMethod, Network, Training
 from suites.model.case import Bench, Case, Entry, Finding
 from suites.model.source import Listed, Source
 
@@ -39,7 +41,7 @@ class ForwardCase:
 
     def operation(self) -> Training:
         network = Network((self.inputs, self.hidden, self.outputs))
-        training = Training(network=network, method=Method.FORWARD, samples=self.samples)
+        training = Training(network=network, method=LearningMethod.FORWARD, samples=self.samples)
         training.validate()
         return training
 
@@ -56,7 +58,7 @@ class ForwardCase:
 class LearningCase:
     """Back-propagation learns a parabola. The recurrent methods learn to recall a sequence of three signs."""
 
-    method: Method
+    method: LearningMethod
     online: bool
     hidden: int
     epochs: int
@@ -72,7 +74,7 @@ class LearningCase:
     @property
     def limit(self) -> float:
         """Of the last epoch's loss."""
-        return 1e-3 if self.method is Method.BACKPROP else 1e-5
+        return 1e-3 if self.method is LearningMethod.BACKPROP else 1e-5
 
     def sizes(self) -> dict[str, int]:
         return {"hidden": self.hidden, "epochs": self.epochs}
@@ -81,7 +83,7 @@ class LearningCase:
         return LearningCase(self.method, self.online, sizes["hidden"], sizes["epochs"])
 
     def operation(self) -> Training:
-        recurrent = self.method is not Method.BACKPROP
+        recurrent = self.method is not LearningMethod.BACKPROP
         training = Training(
             network=Network((1, self.hidden, self.hidden, 3 if recurrent else 1), recurrent),
             method=self.method,
@@ -95,19 +97,23 @@ class LearningCase:
         training.validate()
         return training
 
-    def run(self, bench: Bench) -> Finding:
-        from suites.builtin.training.course import Course
+    def operations(self) -> list[Operation]:
+        """Its first epoch, since all come down to the same launches."""
+        return [msgspec.structs.replace(self.operation(), epochs=1)]
 
-        return Course(self.operation(), self.limit, bench).run()
+    def run(self, bench: Bench) -> Finding:
+        from suites.builtin.training.learning import TrainingRun
+
+        return TrainingRun(self.operation(), self.limit, bench).run()
 
 
 _CASES: tuple[Case, ...] = (
     ForwardCase(1, 15, 30, 12),
     ForwardCase(7, 65, 129, 33),
-    *(LearningCase(Method.BACKPROP, online, 16, 1000) for online in (True, False)),
+    *(LearningCase(LearningMethod.BACKPROP, online, 16, 1000) for online in (True, False)),
     *(
         LearningCase(method, online, 8, epochs)
-        for method in (Method.BPTT, Method.RTRL)
+        for method in (LearningMethod.BPTT, LearningMethod.RTRL)
         for online, epochs in ((True, 200), (False, 500))
     ),
 )
@@ -121,5 +127,5 @@ def parse_id(case_id: str) -> ForwardCase | LearningCase:
     if found := re.fullmatch(f"training/forward/b{_NUMBER}i{_NUMBER}h{_NUMBER}o{_NUMBER}", case_id):
         return ForwardCase(*map(int, found.groups()))
     if found := re.fullmatch(f"training/(backprop|bptt|rtrl)/(online|offline)/h{_NUMBER}e{_NUMBER}", case_id):
-        return LearningCase(Method(found[1]), found[2] == "online", int(found[3]), int(found[4]))
+        return LearningCase(LearningMethod(found[1]), found[2] == "online", int(found[3]), int(found[4]))
     raise ValueError("it must read like training/forward/b1i15h30o12 or training/bptt/online/h8e200")

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 
-from kernels.descriptors.coded import UNLIMITED, Codec, require
+from kernels.descriptors.operation import require
 from kernels.descriptors.tensor import DataType
-from suites.graph.backends import Machine
-from suites.nnapi.lowering.values import Steps, Value
+from suites.graph.backends import Backend
+from suites.graph.builder import GraphBuilder, Value
+from suites.graph.lowering import UNLIMITED, Limits
+from suites.graph.tensors import Codec
 from suites.nnapi.model import Operand
 
 _TYPES = {
@@ -32,17 +34,17 @@ def codec_of(operand: Operand) -> Codec:
     return Codec(_TYPES[operand.type], operand.scale or 1.0, operand.zero)
 
 
-class Call(Steps):
+class Call(GraphBuilder):
     """Reading an argument's numbers on the host is for shapes and options, never for results."""
 
     def __init__(
         self,
-        machine: Machine,
+        backend: Backend,
         inputs: Sequence[Value | None],
         outputs: Sequence[Operand],
         invoke: Callable[[int, Sequence[Value | None]], list[Value]],
     ) -> None:
-        super().__init__(machine)
+        super().__init__(backend)
         self.inputs, self.outputs = inputs, outputs
         self.invoke = invoke  # Runs another graph of the test.
 
@@ -86,7 +88,7 @@ class Call(Steps):
     def layout(self, index: int) -> str:
         return "nchw" if self.flag(index) else "nhwc"
 
-    def limits(self, index: int) -> tuple[float, float]:
+    def limits(self, index: int) -> Limits:
         require(0 <= (code := self.integer(index)) < len(LIMITS), f"there is no fused activation {code}")
         return LIMITS[code]
 

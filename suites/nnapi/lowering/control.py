@@ -1,9 +1,9 @@
 """IF and WHILE. The device computes each condition, and the host only follows it."""
 
-from kernels.descriptors.coded import require
+from kernels.descriptors.operation import require
 from kernels.errors import Invalid
+from suites.graph.builder import Value
 from suites.nnapi.lowering.call import Call, Lowering
-from suites.nnapi.lowering.values import Value
 
 MOST_TURNS = (
     1000  # Upstream stops a loop by the clock, which would make a result depend on the device's speed.

@@ -5,16 +5,16 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
-from kernels.descriptors.coded import BOOL, S32, require
-from kernels.descriptors.detection import Decay, Keypoints, Suppress
-from kernels.descriptors.elementwise import Function
-from kernels.descriptors.movement import Walk
-from kernels.descriptors.reduction import Fold, TopK
-from kernels.descriptors.resampling import Regions
+from kernels.descriptors.detection import Decay, Suppress
+from kernels.descriptors.movement import AxisMap
+from kernels.descriptors.operation import require
+from kernels.descriptors.post_ops import Function, Operator
+from kernels.descriptors.reduction import Statistic
 from kernels.descriptors.tensor import DataType
+from suites.graph import images as image_nodes
+from suites.graph.builder import Value
+from suites.graph.tensors import BOOL, S32
 from suites.nnapi.lowering.call import Call, Lowering
-from suites.nnapi.lowering.images import image_of
-from suites.nnapi.lowering.values import Value
 
 
 def _images(call: Call, index: int, count: int, batch: float) -> list[int]:
@@ -30,13 +30,12 @@ def _images(call: Call, index: int, count: int, batch: float) -> list[int]:
 def _regions(aligned: bool, call: Call) -> Value:
     """x, boxes, their images, the output's height and width, two ratios, [two numbers of samples], nchw."""
     call.takes(10 if aligned else 8)
-    src, boxes = image_of(call[0], call.layout(len(call) - 1)), call[1]
+    src, boxes = call[0].image(call.layout(len(call) - 1)), call[1]
     _images(call, 2, boxes.sizes(2, "the boxes")[0], src.size("n"))
     samples = (call.integer(7), call.integer(8)) if aligned else None
-    regions = Regions(
-        src, call.integer(3), call.integer(4), call.out(), boxes.coded, (call.real(5), call.real(6)), samples
-    )
-    return call.run(regions, call[0], boxes, call[2].viewed(-1))[0]
+    bins, ratios = (call.integer(3), call.integer(4)), (call.real(5), call.real(6))
+    regions = image_nodes.regions(src, boxes.type, bins, call.out(), ratios, samples)
+    return call.run_on_images(regions, src.letters, call[0], boxes, call[2])
 
 
 def _suppressed(call: Call, how: Suppress, scores: Value, boxes: Value) -> list[Value]:
@@ -64,8 +63,8 @@ def _box_with_nms_limit(call: Call) -> list[Value]:
         first += count
         limits = {"most": call.integer(4), "most_in_class": call.integer(4)}
         how = Suppress(
-            scores=scores.coded,
-            boxes=boxes.coded,
+            scores=scores.type.operand("scores"),
+            boxes=boxes.type.operand("boxes"),
             first_class=1,
             least_score=call.real(3),
             decay=list(Decay)[kind],
@@ -76,7 +75,7 @@ def _box_with_nms_limit(call: Call) -> list[Value]:
             **limits,
         )
         kept, row, column, _ = _suppressed(call, how, scores, boxes)
-        place = call.map(Function.ADD, call.map(Function.MULTIPLY, row, classes, to=S32), column, to=S32)
+        place = call.map(Operator.ADD, call.map(Operator.MUL, row, classes, to=S32), column, to=S32)
         results.append(
             [
                 kept,
@@ -98,26 +97,24 @@ def _halves(call: Call, quads: Value) -> list[Value]:
 def _moved(call: Call, centres: Value, sizes: Value, deltas: Value) -> list[Value]:
     """Both corners. A delta shifts the centre by a share of the size, and scales the size by a power of e."""
     shifts, powers = _halves(call, deltas)
-    centres = call.map(Function.ADD, centres, call.map(Function.MULTIPLY, shifts, sizes))
-    reach = call.map(
-        Function.MULTIPLY, call.map(Function.EXP, powers), call.map(Function.MULTIPLY, sizes, 0.5)
-    )
-    return [call.map(function, centres, reach) for function in (Function.SUBTRACT, Function.ADD)]
+    centres = call.map(Operator.ADD, centres, call.map(Operator.MUL, shifts, sizes))
+    reach = call.map(Operator.MUL, call.map(Function.EXP, powers), call.map(Operator.MUL, sizes, 0.5))
+    return [call.map(operator, centres, reach) for operator in (Operator.SUB, Operator.ADD)]
 
 
 def _transformed(call: Call, boxes: Value, deltas: Value, extents: Value) -> Value:
     """The moved boxes, clipped to images whose (width, height) are `extents`."""
     low, high = _halves(call, boxes)
-    centres = call.map(Function.MULTIPLY, call.map(Function.ADD, low, high), 0.5)
-    corners = _moved(call, centres, call.map(Function.SUBTRACT, high, low), deltas)
-    clipped = [call.map(Function.MINIMUM, corner, extents, limits=(0.0, math.inf)) for corner in corners]
+    centres = call.map(Operator.MUL, call.map(Operator.ADD, low, high), 0.5)
+    corners = _moved(call, centres, call.map(Operator.SUB, high, low), deltas)
+    clipped = [call.map(Operator.MIN, corner, extents, limits=(0.0, math.inf)) for corner in corners]
     return call.join(clipped, len(deltas.shape) - 1)
 
 
 def _extents(call: Call, index: int) -> Value:
     """From (height, width) to (width, height)."""
     images = call[index].viewed(-1, 2)
-    return call.move(images, (Walk(images.shape[0]), Walk(2, 1, -1)), (0, 1))
+    return call.move(images, (AxisMap(images.shape[0]), AxisMap(2, 1, -1)), (0, 1))
 
 
 def _bbox_transform(call: Call) -> Value:
@@ -132,11 +129,9 @@ def _bbox_transform(call: Call) -> Value:
 
 def _anchors(call: Call, height: int, width: int) -> Value:
     """Every anchor at every place of the grid."""
-    rows = call.map(
-        Function.MULTIPLY, call.count(height).viewed(-1, 1, 1, 1), Value.of([0, call.real(4)] * 2)
-    )
-    columns = call.map(Function.MULTIPLY, call.count(width).viewed(-1, 1, 1), Value.of([call.real(5), 0] * 2))
-    return call.map(Function.ADD, call.map(Function.ADD, rows, columns), call[2]).viewed(-1, 4)
+    rows = call.map(Operator.MUL, call.count(height).viewed(-1, 1, 1, 1), Value.of([0, call.real(4)] * 2))
+    columns = call.map(Operator.MUL, call.count(width).viewed(-1, 1, 1), Value.of([call.real(5), 0] * 2))
+    return call.map(Operator.ADD, call.map(Operator.ADD, rows, columns), call[2]).viewed(-1, 4)
 
 
 def _generate_proposals(call: Call) -> list[Value]:
@@ -150,27 +145,23 @@ def _generate_proposals(call: Call) -> list[Value]:
     count = anchors.shape[0]
     boxes = _transformed(call, anchors, deltas.viewed(batch, count, 4), extents)
     low, high = _halves(call, boxes)
-    large = call.map(Function.LESS, call.real(9), call.map(Function.SUBTRACT, high, low), to=BOOL)
+    large = call.map(Operator.LT, call.real(9), call.map(Operator.SUB, high, low), to=BOOL)
     inside = call.map(
-        Function.LESS, call.map(Function.MULTIPLY, call.map(Function.ADD, low, high), 0.5), extents, to=BOOL
+        Operator.LT, call.map(Operator.MUL, call.map(Operator.ADD, low, high), 0.5), extents, to=BOOL
     )
-    fit = call.reduce(Fold.MINIMUM, call.map(Function.AND, large, inside, to=BOOL), [2], BOOL)
-    best, order = call.run(
-        TopK(
-            (flat := scores.viewed(batch, count)).coded,
-            call.integer(6) if 0 < call.integer(6) < count else count,
-        ),
-        flat,
+    fit = call.reduce(Statistic.MIN, call.map(Operator.AND, large, inside, to=BOOL), [2], BOOL)
+    best, order = call.top_k(
+        scores.viewed(batch, count), call.integer(6) if 0 < call.integer(6) < count else count
     )
 
     results = []
     for image in range(batch):
         own = [call.part(one, 0, image, 1).viewed(*one.shape[1:]) for one in (best, order, fit, boxes)]
-        ranked = call.map(Function.SELECT, call.gather(own[2], 0, own[1]), own[0].viewed(-1, 1), -math.inf)
+        ranked = call.map(Operator.SELECT, call.gather(own[2], 0, own[1]), own[0].viewed(-1, 1), -math.inf)
         candidates = call.gather(own[3], 0, own[1].viewed(-1, 1))
         how = Suppress(
-            scores=ranked.coded,
-            boxes=candidates.coded,
+            scores=ranked.type.operand("scores"),
+            boxes=candidates.type.operand("boxes"),
             first_class=0,
             least_score=-math.inf,
             decay=Decay.DROP,
@@ -194,7 +185,7 @@ def _detection_postprocessing(call: Call) -> list[Value]:
     batch, count, classes = call[0].sizes(3, "the scores")
     call[1].sizes(3, "the deltas")
     deltas = call.map(
-        Function.DIVIDE, call.part(call[1], 2, 0, 4), Value.of([call.real(n) for n in range(3, 7)])
+        Operator.DIV, call.part(call[1], 2, 0, 4), Value.of([call.real(n) for n in range(3, 7)])
     )
     centres, sizes = _halves(call, call[2])
     boxes = call.join(_moved(call, centres, sizes, deltas), 2)
@@ -203,11 +194,13 @@ def _detection_postprocessing(call: Call) -> list[Value]:
     for image in range(batch):
         own = call.part(boxes, 0, image, 1).viewed(count, 1, 4)
         kept, row, column = _detections(call, call.part(call[0], 0, image, 1).viewed(count, classes), own)
-        labels = call.map(Function.SUBTRACT, column, int(not call.flag(13)), to=S32)
+        labels = call.map(Operator.SUB, column, int(not call.flag(13)), to=S32)
         found = (call.recoded(kept), call.gather(own.viewed(count, 4), 0, row), labels)
         padded = (
             call.move(
-                one, (Walk(1), Walk(room), *[Walk(4, 1)] * (len(one.shape) - 1)), fill=Value.of(0, one.codec)
+                one,
+                (AxisMap(1), AxisMap(room), *[AxisMap(4, 1)] * (len(one.shape) - 1)),
+                fill=Value.of(0, one.codec),
             )
             for one in found
         )
@@ -220,7 +213,7 @@ def _detections(call: Call, scores: Value, boxes: Value) -> list[Value]:
     """One image's scores, rows and classes. The fast way suppresses by each box's best class."""
     how = partial(
         Suppress,
-        boxes=boxes.coded,
+        boxes=boxes.type.operand("boxes"),
         least_score=call.real(11),
         decay=Decay.DROP,
         overlap=call.real(12),
@@ -228,24 +221,31 @@ def _detections(call: Call, scores: Value, boxes: Value) -> list[Value]:
     )
     if call.flag(7):
         return _suppressed(
-            call, how(scores=scores.coded, first_class=1, most_in_class=call.integer(10)), scores, boxes
+            call,
+            how(scores=scores.type.operand("scores"), first_class=1, most_in_class=call.integer(10)),
+            scores,
+            boxes,
         )[:3]
     objects = call.part(scores, 1, 1, scores.shape[1] - 1)
-    top, order = call.run(TopK(objects.coded, min(call.integer(9), objects.shape[1])), objects)
+    top, order = call.top_k(objects, min(call.integer(9), objects.shape[1]))
     best = call.part(top, 1, 0, 1)
     rows = _suppressed(
-        call, how(scores=best.coded, first_class=0, most_in_class=call.integer(8)), best, boxes
+        call,
+        how(scores=best.type.operand("scores"), first_class=0, most_in_class=call.integer(8)),
+        best,
+        boxes,
     )[1]
-    kept, columns = call.gather(top, 0, rows), call.map(Function.ADD, call.gather(order, 0, rows), 1, to=S32)
+    kept, columns = call.gather(top, 0, rows), call.map(Operator.ADD, call.gather(order, 0, rows), 1, to=S32)
     return [one.viewed(-1) for one in (kept, call.spread(rows.viewed(-1, 1), kept.shape), columns)]
 
 
 def _heatmap_max_keypoint(call: Call) -> list[Value]:
     flatness = 1e-3 if call[0].codec.dtype is DataType.F16 else 1e-5
-    keypoints = Keypoints(
-        image_of(call[0], call.layout(2)), call[1].coded, call.out(0), call.out(1), flatness
+    keypoints = image_nodes.keypoints(
+        call[0].image(call.layout(2)), call[1].type, call.out(0), call.out(1), flatness
     )
-    return call.run(keypoints, call[0], call[1])
+    places, scores = call.run(keypoints, call[0], call[1])
+    return [scores, places]
 
 
 LOWERINGS: dict[str, Lowering] = {

@@ -5,20 +5,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from kernels.descriptors.coded import UNLIMITED, require
-from kernels.descriptors.resampling import Resize
+from kernels.descriptors.operation import require
+from kernels.descriptors.pooling import PoolAlgorithm
 from kernels.descriptors.tensor import DataType
-from kernels.descriptors.windows import Convolution, Image, Pool, Pooling, Slide
+from kernels.descriptors.windows import Window
+from suites.graph import images as image_nodes
+from suites.graph.builder import Value
+from suites.graph.lowering import UNLIMITED, Limits
+from suites.graph.tensors import Channels, Image
 from suites.nnapi.lowering.call import Call, Lowering
-from suites.nnapi.lowering.values import Value
-from suites.nnapi.model import Channels
 
 _SAME, _VALID = 1, 2
-
-
-def image_of(value: Value, axes: str) -> Image:
-    value.sizes(4, "an image or a filter")
-    return Image(value.coded, axes)
 
 
 def _pair(call: Call, first: int, default: int | None = None) -> dict[str, int]:
@@ -36,22 +33,21 @@ def _pads(padding: Sequence[int], letter: str, size: int, reach: int, stride: in
     return total // 2, total - total // 2
 
 
-def _slides(
+def _windows(
     src: Image,
     padding: Sequence[int],
     taps: dict[str, int],
     strides: dict[str, int],
     dilations: dict[str, int] | None = None,
-) -> dict[str, Slide]:
-    slides = {}
+) -> list[Window]:
+    windows = []
     for letter in "hw":
         size, stride, dilation = src.size(letter), strides[letter], dilations[letter] if dilations else 1
         reach = (taps[letter] - 1) * dilation + 1
         ahead, behind = _pads(padding, letter, size, reach, stride)
-        slides[letter] = Slide(
-            (size + ahead + behind - reach) // stride + 1, taps[letter], stride, ahead, dilation
-        )
-    return slides
+        count = (size + ahead + behind - reach) // stride + 1
+        windows.append(Window(size, count, taps[letter], stride, ahead, dilation))
+    return windows
 
 
 def scaled_bias(call: Call, x: Value, weights: Value, bias: Value | None) -> Value | None:
@@ -68,23 +64,19 @@ def _convolve(
     call: Call,
     operands: tuple[Value, Value, Value | None],
     axes: tuple[str, str],
-    slides: dict[str, Slide],
-    limits: tuple[float, float],
+    windows: list[Window],
+    limits: Limits,
     groups: int = 1,
     transposed: bool = False,
 ) -> Value:
     x, weights, bias = operands
     bias = scaled_bias(call, x, weights, bias)
     weights = call.recoded(weights) if weights.channels else weights
-    src, kernel = image_of(x, axes[0]), image_of(weights, axes[1])
-    return call.run(
-        Convolution(
-            src, slides, call.out(), kernel, bias.coded if bias else None, groups, transposed, limits
-        ),
-        x,
-        weights,
-        bias,
-    )[0]
+    src, kernel = x.image(axes[0]), weights.image(axes[1])
+    operation = image_nodes.convolution(
+        src, kernel, bias.type if bias else None, windows, call.out(), limits, groups, transposed
+    )
+    return call.run_on_images(operation, src.letters, x, weights, bias)
 
 
 def _convolution(kind: str, call: Call) -> Value:
@@ -94,7 +86,7 @@ def _convolution(kind: str, call: Call) -> Value:
     at = 4 if by_scheme else 7
     padding, activation = [call.integer(index) for index in range(3, at)], at + 2 + extra
     axes = call.layout(activation + 1), "ihwo" if kind == "DEPTHWISE_CONV_2D" else "ohwi"
-    src, kernel = image_of(call[0], axes[0]), image_of(call[1], axes[1])
+    src, kernel = call[0].image(axes[0]), call[1].image(axes[1])
     groups = call.integer(at + 2) if extra else 1
     if kind == "DEPTHWISE_CONV_2D":
         require(
@@ -103,26 +95,25 @@ def _convolution(kind: str, call: Call) -> Value:
         )
         groups = src.size("c")
     taps = {letter: kernel.size(letter) for letter in "hw"}
-    slides = _slides(src, padding, taps, _pair(call, at), _pair(call, activation + 2, 1))
+    windows = _windows(src, padding, taps, _pair(call, at), _pair(call, activation + 2, 1))
     return _convolve(
-        call, (call[0], call[1], call.optional(2)), axes, slides, call.limits(activation), groups
+        call, (call[0], call[1], call.optional(2)), axes, windows, call.limits(activation), groups
     )
 
 
 def _spreading(
     src: Image, weights: Value, padding: Sequence[int], strides: dict[str, int], shape: Sequence[int] | None
-) -> dict[str, Slide]:
-    """The slides of a transposed convolution. With a padding scheme, the output's shape is given."""
+) -> list[Window]:
+    """The windows of a transposed convolution. With a padding scheme, the output's shape is given."""
     require(shape is None or len(shape) == 4, "the output's shape must have four sizes")
-    slides = {}
+    windows = []
     for letter in "hw":
-        taps, stride = image_of(weights, "ohwi").size(letter), strides[letter]
-        given = shape[src.axes.index(letter)] if shape else 0
+        taps, stride = weights.image("ohwi").size(letter), strides[letter]
+        given = shape[src.letters.index(letter)] if shape else 0
         ahead, behind = _pads(padding, letter, given, taps, stride)
-        slides[letter] = Slide(
-            given or (src.size(letter) - 1) * stride + taps - ahead - behind, taps, stride, ahead
-        )
-    return slides
+        size = given or (src.size(letter) - 1) * stride + taps - ahead - behind
+        windows.append(Window(size, src.size(letter), taps, stride, ahead))
+    return windows
 
 
 def _transpose_conv(call: Call) -> Value:
@@ -131,12 +122,12 @@ def _transpose_conv(call: Call) -> Value:
     at, layout = len(call) - 4, call.layout(len(call) - 1)
     shape, first = (call.integers(3), 4) if len(call) == 9 else (None, 3)
     padding = [call.integer(index) for index in range(first, at)]
-    slides = _spreading(image_of(call[0], layout), call[1], padding, _pair(call, at), shape)
+    windows = _spreading(call[0].image(layout), call[1], padding, _pair(call, at), shape)
     return _convolve(
         call,
         (call[0], call[1], call.optional(2)),
         (layout, "ohwi"),
-        slides,
+        windows,
         call.limits(at + 2),
         transposed=True,
     )
@@ -144,26 +135,26 @@ def _transpose_conv(call: Call) -> Value:
 
 def _transpose_conv_ex(call: Call) -> Value:
     """The output's shape, filter, x, scheme, strides."""
-    slides = _spreading(
-        image_of(call[2], "nhwc"), call[1], [call.integer(3)], _pair(call, 4), call.integers(0)
-    )
-    return _convolve(call, (call[2], call[1], None), ("nhwc", "ohwi"), slides, UNLIMITED, transposed=True)
+    windows = _spreading(call[2].image("nhwc"), call[1], [call.integer(3)], _pair(call, 4), call.integers(0))
+    return _convolve(call, (call[2], call[1], None), ("nhwc", "ohwi"), windows, UNLIMITED, transposed=True)
 
 
-def _pool(pool: Pool, call: Call) -> Value:
+def _pool(algorithm: PoolAlgorithm, call: Call) -> Value:
     """x, padding, strides, the window's sizes, activation, [nchw]."""
     call.takes(7, 8, 10, 11)
     at = 2 if len(call) < 10 else 5
-    src = image_of(call[0], call.layout(at + 5))
-    slides = _slides(
+    src = call[0].image(call.layout(at + 5))
+    windows = _windows(
         src, [call.integer(index) for index in range(1, at)], _pair(call, at + 2), _pair(call, at)
     )
-    return call.run(Pooling(src, slides, call.out(), pool, call.limits(at + 4)), call[0])[0]
+    return call.run_on_images(
+        image_nodes.pool(algorithm, src, windows, call.out(), call.limits(at + 4)), src.letters, call[0]
+    )
 
 
 def _resize(bilinear: bool, call: Call) -> Value:
     """x, the output's sizes or two factors, [nchw, [align_corners, half_pixel_centers]]."""
-    src = image_of(call[0], call.layout(3))
+    src = call[0].image(call.layout(3))
     by_factors = not call[1].codec.dtype.is_integer
     # In f32, as upstream: 0.7 is stored a little low, and 10 times that must still be 7.
     products = [
@@ -171,16 +162,17 @@ def _resize(bilinear: bool, call: Call) -> Value:
     ]
     require(all(map(math.isfinite, products)), "a factor is not finite")
     height, width = map(math.floor, products) if by_factors else (call.integer(2), call.integer(1))
-    return call.run(Resize(src, height, width, call.out(), bilinear, call.flag(4), call.flag(5)), call[0])[0]
+    operation = image_nodes.resize(src, height, width, call.out(), bilinear, call.flag(4), call.flag(5))
+    return call.run_on_images(operation, src.letters, call[0])
 
 
 LOWERINGS: dict[str, Lowering] = {
     **{name: partial(_convolution, name) for name in ("CONV_2D", "DEPTHWISE_CONV_2D", "GROUPED_CONV_2D")},
     "TRANSPOSE_CONV_2D": _transpose_conv,
     "TRANSPOSE_CONV_EX": _transpose_conv_ex,
-    "MAX_POOL_2D": partial(_pool, Pool.MAXIMUM),
-    "AVERAGE_POOL_2D": partial(_pool, Pool.MEAN),
-    "L2_POOL_2D": partial(_pool, Pool.ROOT_MEAN_SQUARE),
+    "MAX_POOL_2D": partial(_pool, PoolAlgorithm.MAX),
+    "AVERAGE_POOL_2D": partial(_pool, PoolAlgorithm.MEAN_INSIDE),
+    "L2_POOL_2D": partial(_pool, PoolAlgorithm.ROOT_MEAN_SQUARE),
     "RESIZE_BILINEAR": partial(_resize, True),
     "RESIZE_NEAREST_NEIGHBOR": partial(_resize, False),
 }

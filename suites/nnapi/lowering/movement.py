@@ -4,13 +4,14 @@ import itertools
 import math
 from collections.abc import Sequence
 
-from kernels.descriptors.coded import BOOL, S32, Codec, require
-from kernels.descriptors.elementwise import Function
-from kernels.descriptors.movement import Walk
-from kernels.descriptors.reduction import Fold
+from kernels.descriptors.movement import AxisMap
+from kernels.descriptors.operation import require
+from kernels.descriptors.post_ops import Operator
+from kernels.descriptors.reduction import Statistic
 from kernels.descriptors.tensor import DataType
+from suites.graph.builder import Value
+from suites.graph.tensors import BOOL, S32, Codec
 from suites.nnapi.lowering.call import Call, Lowering
-from suites.nnapi.lowering.values import Value
 
 
 def _zero_of(x: Value) -> Value:
@@ -49,12 +50,12 @@ def _slice(call: Call) -> Value:
         full - first if size == -1 else size
         for full, first, size in zip(x.shape, begin, _per_axis(call, 2), strict=True)
     ]
-    return call.move(x, (Walk(size, axis) for axis, size in enumerate(sizes)), begin)
+    return call.move(x, (AxisMap(size, axis) for axis, size in enumerate(sizes)), begin)
 
 
 def _strided_slice(call: Call) -> Value:
     x, masks = call[0], [call.integer(index, 0) for index in (4, 5, 6)]
-    walks, origin = [], []
+    maps, origin = [], []
     for axis, (size, begin, end, stride) in enumerate(
         zip(x.shape, *(_per_axis(call, n) for n in (1, 2, 3)), strict=True)
     ):
@@ -63,8 +64,8 @@ def _strided_slice(call: Call) -> Value:
         taken = range(size)[None if any_begin else begin : None if any_end or shrinks else end : stride]
         require(taken or not shrinks, f"axis {axis} has no index {begin}")
         origin.append(taken.start)
-        walks += [] if shrinks else [Walk(len(taken), axis, stride)]
-    return call.move(x, walks or [Walk(1)], origin)
+        maps += [] if shrinks else [AxisMap(len(taken), axis, stride)]
+    return call.move(x, maps or [AxisMap(1)], origin)
 
 
 def _pad(call: Call) -> Value:
@@ -72,23 +73,25 @@ def _pad(call: Call) -> Value:
     x, pads = call[0], _per_axis(call, 1, each=2)
     require(min(pads, default=0) >= 0, "a padding is negative")
     fill = Value(call.recoded(call[2], Codec(x.codec.dtype)).data, x.codec) if len(call) > 2 else _zero_of(x)
-    walks = (Walk(size + sum(pads[2 * axis : 2 * axis + 2]), axis) for axis, size in enumerate(x.shape))
-    return call.move(x, walks, [-pad for pad in pads[::2]], fill)
+    maps = (AxisMap(size + sum(pads[2 * axis : 2 * axis + 2]), axis) for axis, size in enumerate(x.shape))
+    return call.move(x, maps, [-pad for pad in pads[::2]], fill)
 
 
 def _tile(call: Call) -> Value:
     x, times = call[0], _per_axis(call, 1)
-    walks = (
-        walk for axis, size in enumerate(x.shape) for walk in (Walk(times[axis], axis, 0), Walk(size, axis))
+    maps = (
+        axis_map
+        for axis, size in enumerate(x.shape)
+        for axis_map in (AxisMap(times[axis], axis, 0), AxisMap(size, axis))
     )
-    return call.move(x, walks).viewed(*(size * count for size, count in zip(x.shape, times, strict=True)))
+    return call.move(x, maps).viewed(*(size * count for size, count in zip(x.shape, times, strict=True)))
 
 
 def _reverse(call: Call) -> Value:
     x = call[0]
     axes = set(map(x.axis, call.integers(1)))
-    walks = (Walk(size, axis, -1 if axis in axes else 1) for axis, size in enumerate(x.shape))
-    return call.move(x, walks, [(size - 1) * (axis in axes) for axis, size in enumerate(x.shape)])
+    maps = (AxisMap(size, axis, -1 if axis in axes else 1) for axis, size in enumerate(x.shape))
+    return call.move(x, maps, [(size - 1) * (axis in axes) for axis, size in enumerate(x.shape)])
 
 
 def _parts(call: Call, axis: int, sizes: Sequence[int]) -> list[Value]:
@@ -147,9 +150,11 @@ def _hashtable_lookup(call: Call) -> list[Value]:
     """lookups, keys, values. A key that is not there gives zero bits."""
     lookups, keys, values = call[0], call[1], call[2]
     require(keys.shape == values.shape[:1], "each key needs a row of values")
-    equal = call.map(Function.EQUAL, lookups.viewed(-1, 1), keys, to=BOOL)
-    hits = call.reduce(Fold.MAXIMUM, equal, [1], Codec(DataType.U8)).viewed(-1)
-    rows = call.map(Function.SELECT, hits, call.reduce(Fold.ARGMAX, equal, [1], S32).viewed(-1), -1, to=S32)
+    equal = call.map(Operator.EQ, lookups.viewed(-1, 1), keys, to=BOOL)
+    hits = call.reduce(Statistic.MAX, equal, [1], Codec(DataType.U8)).viewed(-1)
+    rows = call.map(
+        Operator.SELECT, hits, call.reduce(Statistic.ARGMAX, equal, [1], S32).viewed(-1), -1, to=S32
+    )
     return [call.gather(values, 0, rows), Value(hits.data, call.out(1))]
 
 
@@ -185,14 +190,14 @@ def _space_to_batch(call: Call) -> Value:
     require(len(pads) == 4 and min(pads) >= 0, "it needs two paddings each for the height and the width")
     x.sizes(4, "the input")
     around = [{"h": pads[:2], "w": pads[2:]}.get(letter, [0, 0]) for letter in layout]
-    walks = (Walk(size + sum(around[axis]), axis) for axis, size in enumerate(x.shape))
-    padded = call.move(x, walks, [-first for first, _ in around], _zero_of(x))
+    maps = (AxisMap(size + sum(around[axis]), axis) for axis, size in enumerate(x.shape))
+    padded = call.move(x, maps, [-first for first, _ in around], _zero_of(x))
     return _shuffled(call, padded, layout, _IN_SPACE, _IN_BATCH, **_blocks(call))
 
 
 def _channel_shuffle(call: Call) -> Value:
     x, groups = call[0], call.integer(1)
-    outer, length, inner = x.coded.around(x.axis(call.integer(2)))
+    outer, length, inner = x.type.stored("src").tensor.around(x.axis(call.integer(2)))
     require(groups > 0 and length % groups == 0, f"{length} channels do not make {groups} groups")
     return call.transposed(x.viewed(outer, groups, length // groups, inner), (0, 2, 1, 3)).viewed(*x.shape)
 

@@ -3,15 +3,16 @@
 import math
 import re
 
-from kernels.descriptors.coded import BOOL, F32, S32, require
-from kernels.descriptors.elementwise import Function
 from kernels.descriptors.hashing import Fingerprint, Uniform
-from kernels.descriptors.normalization import Norm, Normalize
-from kernels.descriptors.reduction import Fold
+from kernels.descriptors.operation import require
+from kernels.descriptors.post_ops import Function, Operator
+from kernels.descriptors.reduction import Statistic
 from kernels.errors import Unimplemented
+from suites.graph import lowering
+from suites.graph.builder import Value
+from suites.graph.tensors import BOOL, F32, S32
 from suites.nnapi.lowering.call import Call, Lowering
 from suites.nnapi.lowering.images import scaled_bias
-from suites.nnapi.lowering.values import Value
 
 _HYBRID_STEPS = 127.0
 _SPARSE_DEPRECATED, _DENSE, _SPARSE = 1, 2, 3
@@ -23,15 +24,13 @@ def _fully_connected(call: Call) -> Value:
     x = call[0].viewed(-1, weights.sizes(2, "the weights")[1])
     if weights.codec.dtype.is_integer and not x.codec.dtype.is_integer:
         # The hybrid form quantises each row of the input too, symmetrically, by its own largest value.
-        largest = call.reduce(Fold.MAXIMUM, call.map(Function.ABS, x), [1])
-        step = call.map(Function.DIVIDE, largest, _HYBRID_STEPS, limits=(1e-30, math.inf))
-        x = call.map(
-            Function.MULTIPLY, call.map(Function.ROUND_AWAY, call.map(Function.DIVIDE, x, step)), step
-        )
+        largest = call.reduce(Statistic.MAX, call.map(Function.ABS, x), [1])
+        step = call.map(Operator.DIV, largest, _HYBRID_STEPS, limits=(1e-30, math.inf))
+        x = call.map(Operator.MUL, call.map(Function.ROUND_AWAY, call.map(Operator.DIV, x, step)), step)
     sums = call.dense(
         x, weights, scaled_bias(call, x, weights, call[2].viewed(-1) if call.optional(2) else None)
     )
-    return call.map(Function.COPY, sums, to=call.out(), limits=call.limits(3))
+    return call.map(None, sums, to=call.out(), limits=call.limits(3))
 
 
 def _einsum(call: Call) -> Value:
@@ -64,7 +63,7 @@ def _einsum(call: Call) -> Value:
             value, [letters.index(letter) for group in (*groups, summed) for letter in group]
         )
         value = value.viewed(*(math.prod(sizes[letter] for letter in group) for group in (*groups, summed)))
-        return (call.reduce(Fold.SUM, value, [3]) if summed else value).viewed(*value.shape[:3])
+        return (call.reduce(Statistic.SUM, value, [3]) if summed else value).viewed(*value.shape[:3])
 
     product = call.matmul(
         matrices(call[0], left, batch, rows, depth), matrices(call[1], right, batch, depth, columns)
@@ -83,21 +82,21 @@ def _lsh_projection(call: Call) -> Value:
         kind in (_SPARSE_DEPRECATED, _DENSE, _SPARSE) and bits <= 32,
         "the kind is 1, 2 or 3, with at most 32 bits",
     )
-    prints = call.run(Fingerprint(hashes * bits, call[1].coded), seeds, call[1])[0]
-    scores = call.reduce(Fold.SUM, call.map(Function.MULTIPLY, prints, call.optional(2) or 1.0), [1])
-    signs = call.map(Function.LESS, 0.0, scores.viewed(-1), to=S32)
+    prints = call.run(Fingerprint(hashes * bits, call[1].type.stored("rows")), seeds, call[1])[0]
+    scores = call.reduce(Statistic.SUM, call.map(Operator.MUL, prints, call.optional(2) or 1.0), [1])
+    signs = call.map(Operator.LT, 0.0, scores.viewed(-1), to=S32)
     if kind == _DENSE:
         return signs
     worth = Value.of([_wrapped(1 << bit) for bit in reversed(range(bits))], S32)
     codes = call.reduce(
-        Fold.SUM, call.map(Function.MULTIPLY, signs.viewed(hashes, bits), worth, to=S32), [1], S32
+        Statistic.SUM, call.map(Operator.MUL, signs.viewed(hashes, bits), worth, to=S32), [1], S32
     ).viewed(-1)
     if kind == _SPARSE_DEPRECATED:
         return codes
     return call.map(
-        Function.ADD,
+        Operator.ADD,
         codes,
-        call.map(Function.MULTIPLY, call.count(hashes), _wrapped(1 << bits), to=S32),
+        call.map(Operator.MUL, call.count(hashes), _wrapped(1 << bits), to=S32),
         to=S32,
     )
 
@@ -117,14 +116,14 @@ def _uniform(call: Call, seeds: int, *shape: int) -> Value:
 def _multinomial(call: Call) -> Value:
     """Unnormalised log-probabilities, the number of samples, seeds. Each sample inverts the distribution."""
     batch, classes = call[0].sizes(2, "the input")
-    chances = call.run(Normalize(Norm.SOFTMAX, call[0].coded, 1, F32), call[0])[0]
+    chances = call.run(lowering.softmax(call[0].type, 1, F32), call[0])[0]
     places = call.count(classes)
-    cumulative = call.matmul(chances, call.map(Function.LESS_EQUAL, places.viewed(-1, 1), places))
+    cumulative = call.matmul(chances, call.map(Operator.LE, places.viewed(-1, 1), places))
     draws = _uniform(call, 2, batch, call.integer(1), 1)
-    passed = call.map(Function.LESS_EQUAL, cumulative.viewed(batch, 1, classes), draws, to=BOOL)
+    passed = call.map(Operator.LE, cumulative.viewed(batch, 1, classes), draws, to=BOOL)
     return call.map(
-        Function.MINIMUM,
-        call.reduce(Fold.SUM, passed, [2], S32).viewed(*draws.shape[:2]),
+        Operator.MIN,
+        call.reduce(Statistic.SUM, passed, [2], S32).viewed(*draws.shape[:2]),
         classes - 1,
         to=S32,
     )

@@ -4,13 +4,14 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from kernels.descriptors.coded import UNLIMITED, require
-from kernels.descriptors.elementwise import Function
-from kernels.descriptors.movement import Walk
-from kernels.descriptors.reduction import Fold
+from kernels.descriptors.movement import AxisMap
+from kernels.descriptors.operation import require
+from kernels.descriptors.post_ops import Function, Operator
+from kernels.descriptors.reduction import Statistic
+from suites.graph.builder import Value
+from suites.graph.lowering import UNLIMITED, Limits
 from suites.nnapi.lowering.arithmetic import moments
 from suites.nnapi.lowering.call import LIMITS, Call, Lowering
-from suites.nnapi.lowering.values import Value
 
 _CURVES = {4: Function.TANH, 6: Function.LOGISTIC}
 _LEAST_VARIANCE = 1e-8
@@ -21,20 +22,18 @@ _Cell = Callable[[list[Value], list[Value]], list[Value]]
 
 def _activated(call: Call, value: Value, code: int) -> Value:
     require(code in _CURVES or 0 <= code < len(LIMITS), f"there is no activation {code}")
-    return call.map(
-        _CURVES.get(code, Function.COPY), value, limits=UNLIMITED if code in _CURVES else LIMITS[code]
-    )
+    return call.map(_CURVES.get(code), value, limits=UNLIMITED if code in _CURVES else LIMITS[code])
 
 
-def symmetric(clip: float) -> tuple[float, float]:
+def symmetric(clip: float) -> Limits:
     return (-clip, clip) if clip > 0 else UNLIMITED
 
 
 def _normalized(call: Call, z: Value) -> Value:
     mean, variance = moments(call, z, [-1])
     return call.map(
-        Function.MULTIPLY,
-        call.map(Function.SUBTRACT, z, mean),
+        Operator.MUL,
+        call.map(Operator.SUB, z, mean),
         call.map(Function.RSQRT, variance, limits=(0.0, _LEAST_VARIANCE**-0.5)),
     )
 
@@ -98,11 +97,11 @@ def _lstm(
     def gate(number: int, sums: Value, h: Value, c: Value) -> Value:
         z = call.dense(h, call[first + 4 + number], sums)
         if peephole := peepholes[number]:
-            z = call.map(Function.ADD, z, call.map(Function.MULTIPLY, peephole, c))
+            z = call.map(Operator.ADD, z, call.map(Operator.MUL, peephole, c))
         if is_normed:
             z = call.map(
-                Function.ADD,
-                call.map(Function.MULTIPLY, _normalized(call, z), call[norms + number]),
+                Operator.ADD,
+                call.map(Operator.MUL, _normalized(call, z), call[norms + number]),
                 call[first + 11 + number],
             )
         return _activated(call, z, activation) if number == 2 else call.map(Function.LOGISTIC, z)
@@ -113,18 +112,18 @@ def _lstm(
             gate(number, one, h, c) for number, one in zip(gates[:-1], sums, strict=False)
         )
         admitted = call.map(
-            Function.MULTIPLY, early[0] if early else call.map(Function.SUBTRACT, 1.0, forget), candidate
+            Operator.MUL, early[0] if early else call.map(Operator.SUB, 1.0, forget), candidate
         )
         c = call.map(
-            Function.ADD,
-            call.map(Function.MULTIPLY, forget, c),
+            Operator.ADD,
+            call.map(Operator.MUL, forget, c),
             admitted,
             limits=symmetric(call.real(options + 1)),
         )
-        h = call.map(Function.MULTIPLY, gate(3, sums[-1], h, c), _activated(call, c, activation))
+        h = call.map(Operator.MUL, gate(3, sums[-1], h, c), _activated(call, c, activation))
         if projection := call.optional(first + 15):
             h = call.map(
-                Function.COPY,
+                None,
                 call.dense(h, projection, call.optional(first + 16)),
                 limits=symmetric(call.real(options + 2)),
             )
@@ -195,14 +194,14 @@ def _svdf(call: Call) -> list[Value]:
     require(rank > 0 and filters % rank == 0, f"{filters} filters do not make units of rank {rank}")
     past = call.part(call[4].viewed(batch, filters, memory), 2, 0, memory - 1)
     state = call.join([call.recoded(past), call.dense(call[0], call[1]).viewed(batch, filters, 1)], 2)
-    terms = call.map(Function.MULTIPLY, state, call[2]).viewed(batch, filters // rank, rank * memory)
+    terms = call.map(Operator.MUL, state, call[2]).viewed(batch, filters // rank, rank * memory)
     y = call.map(
-        Function.ADD,
-        call.reduce(Fold.SUM, terms, [2]).viewed(batch, filters // rank),
+        Operator.ADD,
+        call.reduce(Statistic.SUM, terms, [2]).viewed(batch, filters // rank),
         call.optional(3) or 0.0,
     )
     shifted = call.move(
-        state, (Walk(size, axis) for axis, size in enumerate(state.shape)), (0, 0, 1), Value.of(0.0)
+        state, (AxisMap(size, axis) for axis, size in enumerate(state.shape)), (0, 0, 1), Value.of(0.0)
     )
     return [shifted.viewed(batch, math.prod(state.shape[1:])), _activated(call, y, call.integer(6))]
 

@@ -5,7 +5,8 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from suites.nnapi.model import Channels, Life, Numbers
+from suites.graph.tensors import Channels
+from suites.nnapi.model import Life, Numbers
 from suites.nnapi.python.budget import Budget, is_array, size_of
 from suites.nnapi.python.library import Exposed
 

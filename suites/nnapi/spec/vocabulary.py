@@ -6,7 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from suites.nnapi.model import Channels, Life
+from suites.graph.tensors import Channels
+from suites.nnapi.model import Life
 from suites.nnapi.python.budget import Budget
 from suites.nnapi.python.library import Exposed, Settings
 from suites.nnapi.spec import variations

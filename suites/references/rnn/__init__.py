@@ -2,14 +2,25 @@
 
 from kernels.descriptors.rnn import Rnn
 from suites.checking.checker import Checker
-from suites.references.rnn.backward import backward
-from suites.references.rnn.data import fill, may_degenerate
-from suites.references.rnn.forward import forward
-
-__all__ = ["fill", "may_degenerate", "run"]
+from suites.references.common.filler import Filler
+from suites.references.common.reference import Reference
+from suites.references.rnn import backward, data, forward
 
 
-def run(rnn: Rnn, checker: Checker) -> None:
-    forward(rnn, checker)
-    if rnn.backward:
-        backward(rnn, checker)
+class RnnReference(Reference[Rnn]):
+    @property
+    def may_degenerate(self) -> bool:
+        rnn = self.op
+        may_overflow = rnn.linear and rnn.layers * rnn.steps > 1
+        return may_overflow or min(rnn.hidden, rnn.state_width) <= 16
+
+    def fill(self, filler: Filler) -> None:
+        filler.inputs |= data.fill(self.op, filler.draw)
+
+    def compute(self, checker: Checker) -> None:
+        forward.forward(self.op, checker)
+        if self.op.backward:
+            backward.backward(self.op, checker)
+
+
+REFERENCES = {Rnn: RnnReference}

@@ -6,8 +6,10 @@ from functools import partial
 import numpy as np
 
 from kernels.descriptors.rnn import Activation, Cell, Direction, Rnn
-from suites.checking.approx import Approx, Array, Factor, Sum, tanh
+from suites.checking.approx import Approx, Array
 from suites.checking.checker import Checker
+from suites.checking.functions import tanh
+from suites.checking.sums import Factor, Sum
 from suites.references.rnn.layer import ALL, CELL_STATE, Layer
 
 # Rows of a long sequence that are held in float64 at once.

@@ -17,11 +17,6 @@ _LINEAR_GATE = 0.3
 _GROWTH_BITS = 48
 
 
-def may_degenerate(rnn: Rnn) -> bool:
-    may_overflow = rnn.linear and rnn.layers * rnn.steps > 1
-    return may_overflow or min(rnn.hidden, rnn.state_width) <= 16
-
-
 def fill(rnn: Rnn, draw: RandomStream) -> Arrays:
     # Over the root of a column's length. Nothing limits ReLU, so its recurrence must shrink the state.
     unbounded = rnn.cell is Cell.VANILLA and rnn.activation is Activation.RELU
@@ -35,7 +30,7 @@ def fill(rnn: Rnn, draw: RandomStream) -> Arrays:
     }
     inputs: dict[str, NDArray[Any]] = {}
     q = rnn.quantization
-    for name, tensor in rnn.tensors().items():
+    for name, tensor in rnn.tensors.items():
         if tensor.role is Role.OUTPUT:
             continue
         if q and name.endswith("_scales"):

@@ -4,9 +4,11 @@ import numpy as np
 
 from kernels.descriptors.rnn import Activation, Cell, Direction, Quantization, Rnn
 from kernels.descriptors.tensor import DataType
-from suites.checking.approx import Approx, Array, Factor, Sum, logistic, relu, tanh
-from suites.checking.checker import Checker
+from suites.checking.approx import Approx, Array, strict
+from suites.checking.checker import Checker, DryRun
+from suites.checking.functions import logistic, rectified, tanh
 from suites.checking.quantized import Quantized
+from suites.checking.sums import Factor, Sum
 from suites.references.rnn.layer import ALL, CELL_STATE, Layer, real
 
 _Product = tuple[Array, Factor]
@@ -42,7 +44,17 @@ def _converted(
         return Approx(stored)
     if dtype is DataType.F32:
         return Approx(stored - addends * q.zero) / q.scale
-    return Quantized(Approx(stored), q.scale, q.zero, q.rounding, dtype)
+    return _quantized(checker, dst, strict(stored) * q.scale, q)
+
+
+def _quantized(checker: Checker, name: str, steps: Approx, q: Quantization) -> Quantized:
+    """`steps` are real numbers in units of the data's scale."""
+    result = Quantized(steps, q.rounding, checker.tensors[name].dtype, q.zero)
+    if isinstance(checker, DryRun):
+        fractions = (result.real % 1)[result.is_unsaturated & (result.low == result.high)]
+        checker.want(f"{name} tells rounding down from nearest", (fractions > 0.5).any())
+        checker.want(f"{name} tells rounding up from nearest", (fractions < 0.5).any())
+    return result
 
 
 class _Forward(Layer):
@@ -67,8 +79,9 @@ class _Forward(Layer):
         self.expect(dst, _converted(self.rnn, self.checker, stored, src, dst))
 
     def _store(self, name: str, value: Approx, t: int) -> Array:
-        q = self.rnn.quantization
-        return self.expect(name, Quantized(value, q.scale, q.zero, q.rounding, q.data) if q else value, t)
+        if q := self.rnn.quantization:
+            return self.expect(name, _quantized(self.checker, name, strict(value) * q.scale, q), t)
+        return self.expect(name, value, t)
 
     def _enter_int8(self, q: Quantization) -> None:
         state, sequence = self.read("src_iter"), self.checker.read("src_layer")
@@ -113,7 +126,7 @@ class _Forward(Layer):
         if rnn.activation is Activation.RELU and not rnn.linear:
             self.checker.want(("ReLU meets a negative sum", self.level, self.direction), (z.value < 0).any())
             self.checker.want(("ReLU meets a positive sum", self.level, self.direction), (z.value > 0).any())
-            self._store("h", relu(z, rnn.relu_slope), t)
+            self._store("h", rectified(z, z * rnn.relu_slope), t)
         else:
             self._store("h", self.function(0, tanh if rnn.activation is Activation.TANH else logistic, z), t)
 
@@ -137,7 +150,7 @@ class _Forward(Layer):
         quotient = Approx(exact).as_f32() / self.checker.read("projection_scales")
         is_tie = (quotient.value % 1 == 0.5) & (exact.astype(np.float32) == exact)
         sure = Approx(quotient.value, np.where(is_tie, 0.0, quotient.error))
-        return Quantized(sure, 1.0, q.zero, q.rounding, q.data)
+        return _quantized(self.checker, "h", sure, q)
 
     def _gru(self, t: int, x: Array, h: Array) -> None:
         u, r = (self._gate(gate, self._z(gate, x, h), t) for gate in (0, 1))

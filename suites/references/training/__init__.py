@@ -1,7 +1,21 @@
-"""The references for training: one runs freely, and one checks each update from the device's own weights."""
+"""The reference for training, which checks each update from the device's own weights.
 
-from suites.references.training.data import fill
-from suites.references.training.descent import losses
-from suites.references.training.updates import all_at_once, in_order
+`descent` runs the same training freely, for the curve that the device's losses are shown beside.
+"""
 
-__all__ = ["all_at_once", "fill", "in_order", "losses"]
+from kernels.descriptors.training import Training
+from suites.checking.checker import Checker
+from suites.references.common.filler import Filler
+from suites.references.common.reference import Reference
+from suites.references.training import data, updates
+
+
+class TrainingReference(Reference[Training]):
+    def fill(self, filler: Filler) -> None:
+        filler.inputs |= data.fill(self.op, filler.draw)
+
+    def compute(self, checker: Checker) -> None:
+        updates.in_order(self.op, checker)
+
+
+REFERENCES = {Training: TrainingReference}

@@ -4,17 +4,18 @@ import itertools
 
 import numpy as np
 
-from kernels.descriptors.training import Method, Training
+from kernels.descriptors.training import LearningMethod, Training
 from suites.checking.checker import Arrays
-from suites.checking.random_data import RandomStream, random_inputs
+from suites.checking.random_data import RandomStream
 
 
 def fill(training: Training, draw: RandomStream) -> Arrays:
     network = training.network
-    if training.method is Method.FORWARD:
+    if training.method is LearningMethod.FORWARD:
         # Over the root of a row's length, so that some outputs are clamped and most are not.
         largest = {f"first_weights_{layer}": 2 / network.shape(layer)[1] ** 0.5 for layer in network.layers}
-        return random_inputs(training.tensors(), draw, largest)
+        read = (operand for operand in training.buffers if operand.is_input)
+        return {operand.name: draw.reals(operand.shape, largest.get(operand.name, 1.0)) for operand in read}
     if network.recurrent:
         targets = np.array(list(itertools.product((-1.0, 1.0), repeat=training.steps)))
         inputs = targets

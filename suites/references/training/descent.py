@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kernels.descriptors.training import STEEPNESS, Method, Network, Training
+from kernels.descriptors.training import STEEPNESS, LearningMethod, Network, Training
 from suites.checking.approx import Array
 from suites.checking.checker import Arrays
 
@@ -77,7 +77,7 @@ def losses(training: Training, given: Arrays) -> Array:
     """Of each epoch."""
     network = training.network
     gradients: Callable[[Pass, Array], Weights] = (
-        in_real_time if training.method is Method.RTRL else through_time
+        in_real_time if training.method is LearningMethod.RTRL else through_time
     )
     weights, steps = (
         {layer: given[f"first_{name}_{layer}"].astype(np.float64) for layer in network.layers}

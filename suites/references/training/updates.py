@@ -5,9 +5,10 @@ So rounding errors never pile up, and the thousandth epoch is held to the same b
 
 import numpy as np
 
-from kernels.descriptors.training import STEEPNESS, Method, Training
-from suites.checking.approx import Approx, Array, Factor, Sum
+from kernels.descriptors.training import STEEPNESS, LearningMethod, Training
+from suites.checking.approx import Approx, Array
 from suites.checking.checker import Checker
+from suites.checking.sums import Factor, Sum
 from suites.references.basics import mean_squared_errors
 
 _ALL = slice(None)
@@ -53,12 +54,14 @@ class _Updates:
         for t in self.times:
             for layer in self.network.layers:
                 self._forward(layer, t)
-        if self.training.method is Method.FORWARD:
+        if self.training.method is LearningMethod.FORWARD:
             return
         outputs = self._read("outputs", self.network.top, self.times[-1])
         errors = Approx(self.checker.read("targets")[self.samples]) - outputs
         totals = (
-            self._in_real_time(errors) if self.training.method is Method.RTRL else self._through_time(errors)
+            self._in_real_time(errors)
+            if self.training.method is LearningMethod.RTRL
+            else self._through_time(errors)
         )
         for layer, total in totals.items():
             self._descend(layer, total / float(self.training.batch))

@@ -101,5 +101,5 @@ def test_groups_are_the_same_from_columns_as_from_whole_results(tmp_path):
 def test_a_layer_has_smaller_ones():
     case = parse_case("layers/batch_norm/f16/random-large/nhwc")
     smaller = case.resized(case.sizes() | {"c": 1})
-    assert parse_case(smaller.id).operations()[0].tensors()["src"].shape == (2, 9, 13, 1)
+    assert parse_case(smaller.id).operations()[0].tensors["src"].shape == (2, 1, 9, 13)
     assert case.resized(case.sizes()) == case

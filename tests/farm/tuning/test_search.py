@@ -106,11 +106,11 @@ def test_both_stores_replace_by_key(tmp_path, server):
 def test_what_cannot_be_read_is_named_and_kept(tmp_path):
     first = {"problem": "p", "model": "m", "driver": "1", "kernel": "k", "source": "s", "case": "c"}
     first |= {"format": 1, "tunables": {"A": 1}, "time_us": 2.0, "made": 3.0}
-    lines = [json.dumps(first), "", json.dumps(first | {"format": 2}), '{"format": 1, "prob']
+    lines = [json.dumps(first), "", json.dumps(first | {"format": 3}), '{"format": 1, "prob']
     (path := tmp_path / "tunings.jsonl").write_text("\r\n".join(lines), "utf-8-sig")
     store = FileStore(path)
     assert store.tunings() == (ONE,)
     assert [problem.split(": ")[0] for problem in store.problems] == [f"{path}:3", f"{path}:4"]
-    assert "it has format 2, and this clfarm reads format 1" in store.problems[0]
+    assert "it has format 3, and this clfarm reads formats 1 and 2" in store.problems[0]
     store.change(remove=[ONE])
     assert path.read_text().splitlines() == lines[2:]

@@ -1,0 +1,66 @@
+"""Operations that work element by element."""
+
+from kernels.builtin.steps.builder import PlanBuilder, linear
+from kernels.builtin.steps.integers import int32_kernel, map_integers
+from kernels.builtin.steps.kernel import StepKernel, general_kernels
+from kernels.descriptors.elementwise import Binary, Count, Eltwise, Reorder, WeightedSum
+from kernels.descriptors.post_ops import Function, Operator
+
+_CLIP = "post-op:clip"
+_INT32_FUNCTIONS = (Function.NEGATE, Function.ABS, Function.NOT)
+_INT32_OPERATORS = set(Operator) - {Operator.PRELU, Operator.POWER}
+
+
+def _eltwise(builder: PlanBuilder, op: Eltwise) -> None:
+    x = builder.read(op.data)
+    if op.diff_dst:
+        builder.finish(builder.derive(x, builder.read(op.diff_dst), op.step, op.from_dst), op)
+    else:
+        builder.finish(builder.apply(x, op.step), op)
+
+
+def _binary(builder: PlanBuilder, op: Binary) -> None:
+    first = builder.read(op.first, op.result.shape)
+    builder.finish(builder.combine(first, op.operator, op.second, condition=op.condition), op)
+
+
+def _reorder(builder: PlanBuilder, op: Reorder) -> None:
+    builder.finish(builder.read(op.src), op)
+    for output, factor in op.compensations:
+        total = builder.fold(builder.read(op.result.unscaled()), output.shape)
+        builder.store(builder.apply(total, linear(factor)), output)
+
+
+def _weighted_sum(builder: PlanBuilder, op: WeightedSum) -> None:
+    total = builder.weighted(op.sources[0], op.weights[0])
+    for source, weight in zip(op.sources[1:], op.weights[1:], strict=True):
+        total = builder.combine(total, Operator.ADD, source, scale=weight)
+    builder.finish(total, op)
+
+
+def _eltwise_int32(builder: PlanBuilder, op: Eltwise) -> None:
+    map_integers(builder, op, op.step.function, [op.data])
+
+
+def _binary_int32(builder: PlanBuilder, op: Binary) -> None:
+    map_integers(builder, op, op.operator, list(filter(None, op.own_operands())))
+
+
+def _reorder_int32(builder: PlanBuilder, op: Reorder) -> None:
+    map_integers(builder, op, None, [op.src])
+
+
+def _count(builder: PlanBuilder, op: Count) -> None:
+    builder.launch("steps/integers.cl", "count_up", op.length, "dst")
+
+
+KERNELS = (
+    *general_kernels(Eltwise, _eltwise, "elementwise"),
+    int32_kernel(Eltwise, _eltwise_int32, "elementwise", (*_INT32_FUNCTIONS, _CLIP)),
+    *general_kernels(Binary, _binary, "elementwise"),
+    int32_kernel(Binary, _binary_int32, "elementwise", (*_INT32_OPERATORS, "broadcast", _CLIP)),
+    *general_kernels(Reorder, _reorder, "elementwise"),
+    int32_kernel(Reorder, _reorder_int32, "elementwise", (_CLIP,)),
+    *general_kernels(WeightedSum, _weighted_sum),
+    StepKernel.of(Count, _count),
+)

@@ -1,0 +1,86 @@
+"""Batch and layer normalisation with their gradients, and the norms along an axis."""
+
+from kernels.builtin.steps.builder import PlanBuilder, linear
+from kernels.builtin.steps.kernel import StepKernel, general_kernels
+from kernels.descriptors.normalization import (
+    BatchNormalization,
+    LayerNormalization,
+    Norm,
+    Normalize,
+    Standardization,
+)
+from kernels.descriptors.operation import Operand
+from kernels.descriptors.post_ops import Function, Operator, Unary
+
+
+def _standardize(builder: PlanBuilder, op: Standardization) -> None:
+    x, rows = builder.read(op.src), op.variance.shape
+    computes = not (op.given or op.diff_dst)
+    if op.mean:
+        if computes:
+            builder.store(builder.fold(x, rows, mean=True), op.mean)
+        x = builder.combine(x, Operator.SUB, op.mean)
+    if computes:
+        builder.store(builder.fold(x, rows, factor=x, mean=True), op.variance)
+    padded = builder.apply(builder.read(op.variance), linear(1.0, op.eps))
+    inverse = builder.apply(builder.apply(padded, Unary(Function.SQRT)), Unary(Function.POW, 1.0, -1.0))
+    if op.diff_dst:
+        _gradients(builder, op, op.diff_dst, x, inverse)
+        return
+    for operator, operand in (
+        (Operator.MUL, inverse),
+        (Operator.MUL, op.gamma),
+        (Operator.ADD, op.beta),
+        (Operator.MUL, op.factor),
+    ):
+        x = builder.combine(x, operator, operand) if operand else x
+    builder.finish(x, op)
+
+
+def _gradients(
+    builder: PlanBuilder, op: Standardization, diff_dst: Operand, centred: Operand, inverse: Operand
+) -> None:
+    diff, rows = builder.read(diff_dst), op.variance.shape
+    if op.passed:
+        diff = builder.combine(diff, Operator.MUL, op.passed)
+    if op.diff_addend:
+        builder.store(diff, op.diff_addend)
+    if op.diff_beta:
+        builder.store(builder.fold(diff, op.diff_beta.shape), op.diff_beta)
+    if op.diff_gamma and op.diff_gamma.shape == rows:
+        total = builder.fold(diff, rows, factor=centred)
+        builder.store(builder.combine(total, Operator.MUL, inverse), op.diff_gamma)
+    elif op.diff_gamma:
+        scaled = builder.combine(diff, Operator.MUL, inverse, keep=True)
+        builder.store(builder.fold(scaled, op.diff_gamma.shape, factor=centred), op.diff_gamma)
+    if op.gamma:
+        diff = builder.combine(diff, Operator.MUL, op.gamma)
+    if not op.given:
+        slope = builder.fold(diff, rows, factor=centred, mean=True)
+        slope = builder.combine(builder.combine(slope, Operator.MUL, inverse), Operator.MUL, inverse)
+        if op.mean:
+            diff = builder.combine(diff, Operator.SUB, builder.fold(diff, rows, mean=True))
+        diff = builder.combine(diff, Operator.SUB, builder.combine(centred, Operator.MUL, slope))
+    builder.finish(builder.combine(diff, Operator.MUL, inverse), op)
+
+
+def _normalize(builder: PlanBuilder, op: Normalize) -> None:
+    x, y, (outer, length, inner) = (
+        builder.read(op.src),
+        builder.new(op.src.shape),
+        op.src.tensor.around(op.axis),
+    )
+    rows = (outer * inner if length else 0, length, inner)
+    if op.norm is Norm.L2:
+        builder.launch("normalization/normalize.cl", "l2_norm", *rows, float(op.bias), x.name, y.name)
+    else:
+        formula = min(op.radius, length), float(op.bias), float(op.alpha), float(op.beta)
+        builder.launch("normalization/normalize.cl", "local_response_norm", *rows, *formula, x.name, y.name)
+    builder.finish(y, op)
+
+
+KERNELS = (
+    *general_kernels(BatchNormalization, _standardize, "batch_norm"),
+    *general_kernels(LayerNormalization, _standardize),
+    StepKernel.of(Normalize, _normalize),
+)

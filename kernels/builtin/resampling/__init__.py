@@ -1,0 +1,26 @@
+"""Resizing, and regions of interest."""
+
+from kernels.builtin.steps.builder import PlanBuilder
+from kernels.builtin.steps.kernel import StepKernel
+from kernels.descriptors.resampling import Regions, Resize
+from kernels.planning.plan import Argument
+
+
+def _resample(builder: PlanBuilder, op: Resize | Regions, entry: str, *own: Argument) -> None:
+    x, y = builder.read(op.src), builder.new(op.result.shape)
+    builder.launch(
+        "resampling/resample.cl", entry, y.elements, *x.shape[2:], *y.shape[2:], x.name, y.name, *own
+    )
+    builder.finish(y, op)
+
+
+def _resize(builder: PlanBuilder, op: Resize) -> None:
+    _resample(builder, op, "resize", int(op.bilinear), int(op.align_corners), int(op.half_pixel_centers))
+
+
+def _regions(builder: PlanBuilder, op: Regions) -> None:
+    how = (int(op.samples is None), *(op.samples or (0, 0)), *map(float, op.ratios))
+    _resample(builder, op, "regions", op.src.shape[1], *how, builder.read(op.boxes).name, op.images.name)
+
+
+KERNELS = (StepKernel.of(Resize, _resize), StepKernel.of(Regions, _regions))

@@ -1,0 +1,45 @@
+"""Softmax, and its gradient."""
+
+from kernels.builtin.steps.builder import PlanBuilder, linear
+from kernels.builtin.steps.kernel import general_kernels
+from kernels.descriptors.operation import Operand
+from kernels.descriptors.post_ops import Function, Operator, Unary
+from kernels.descriptors.softmax import Softmax
+
+_EXP = Unary(Function.EXP)
+
+
+def _softmax(builder: PlanBuilder, op: Softmax) -> None:
+    x = builder.read(op.data)
+    rows = (*x.shape[: op.axis], 1, *x.shape[op.axis + 1 :])
+    y = (
+        _gradient(builder, op, x, builder.read(op.diff_dst), rows)
+        if op.diff_dst
+        else _forward(builder, op, x, rows)
+    )
+    builder.finish(builder.combine(y, Operator.MUL, op.factor) if op.factor else y, op)
+
+
+def _forward(builder: PlanBuilder, op: Softmax, x: Operand, rows: tuple[int, ...]) -> Operand:
+    """With the largest exponent of each row taken off, no power overflows."""
+    peak = builder.fold(x, rows, Operator.MAX if op.beta >= 0 else Operator.MIN)
+    shifted = builder.combine(x, Operator.SUB, peak)
+    if op.beta != 1:
+        shifted = builder.apply(shifted, linear(op.beta))
+    powers = builder.apply(shifted, _EXP, keep=op.logarithm)
+    total = builder.fold(powers, rows)
+    if op.logarithm:
+        return builder.combine(shifted, Operator.SUB, builder.apply(total, Unary(Function.LOG)))
+    return builder.combine(powers, Operator.DIV, total)
+
+
+def _gradient(builder: PlanBuilder, op: Softmax, y: Operand, diff: Operand, rows: tuple[int, ...]) -> Operand:
+    if op.logarithm:
+        share = builder.combine(builder.apply(y, _EXP), Operator.MUL, builder.fold(diff, rows))
+        return builder.combine(diff, Operator.SUB, share)
+    return builder.combine(
+        builder.combine(diff, Operator.SUB, builder.fold(diff, rows, factor=y)), Operator.MUL, y
+    )
+
+
+KERNELS = tuple(general_kernels(Softmax, _softmax, "normalize"))

@@ -1,0 +1,55 @@
+"""Kernels whose plans are built from steps."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+from kernels.builtin.steps.builder import PlanBuilder
+from kernels.descriptors.operation import Operation
+from kernels.descriptors.tensor import DataType
+from kernels.devices import DeviceFacts
+from kernels.planning.kernel import ANY_TENSOR, Kernel, Op, Tunables, every_feature
+from kernels.planning.plan import Plan
+
+_Op_contra = TypeVar("_Op_contra", bound=Operation, contravariant=True)
+ALL_BUT_F64 = frozenset(DataType) - {DataType.F64}
+
+
+class Build(Protocol[_Op_contra]):
+    def __call__(self, builder: PlanBuilder, op: _Op_contra, /) -> None:
+        """Adds the steps that compute the operation."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class StepKernel(Kernel[Op]):
+    build: Build[Op]
+
+    @classmethod
+    def of(cls, operation: type[Op], build: Build[Op], **fields: Any) -> "StepKernel[Op]":
+        """Unless `fields` say otherwise, it has its operation's name, and takes all that f32 can compute."""
+        usual: dict[str, Any] = {
+            "name": operation.name,
+            "types": {ANY_TENSOR: ALL_BUT_F64},
+            "features": every_feature(operation, "int32"),
+        }
+        return cls(operation=operation, build=build, **(usual | fields))
+
+    def plan(self, operation: Op, device: DeviceFacts, tunables: Tunables) -> Plan:
+        self.build(builder := PlanBuilder(operation), operation)
+        return builder.plan()
+
+
+class _DoubleKernel(StepKernel[Op]):
+    def objection(self, operation: Op, tunables: Tunables) -> str | None:
+        return None if operation.is_double else "takes only problems with an f64 tensor"
+
+
+def double_kernel(operation: type[Op], build: Build[Op], name: str) -> StepKernel[Op]:
+    types = {ANY_TENSOR: frozenset(DataType)}
+    return _DoubleKernel.of(operation, build, name=name, types=types, needs=frozenset({"fp64"}))
+
+
+def general_kernels(operation: type[Op], build: Build[Op], *former_names: str) -> Iterator[StepKernel[Op]]:
+    """NAME_general, which computes in f32, and NAME_f64."""
+    yield StepKernel.of(operation, build, name=f"{operation.name}_general", former_names=former_names)
+    yield double_kernel(operation, build, f"{operation.name}_f64")

@@ -1,0 +1,47 @@
+"""For kernels whose plans hold several products, each with the method and the setting that suit it."""
+
+from collections.abc import Sequence
+
+from kernels.builtin.tuned.choice import method_for
+from kernels.builtin.tuned.method import Method, Setting, is_wide
+from kernels.builtin.tuned.product import Product
+from kernels.descriptors.tensor import Tensor
+from kernels.devices import DeviceFacts
+from kernels.planning.plan import Launch, Plan
+
+
+class ProductPlanner:
+    """Plans products one after another. They share the room for their partial sums."""
+
+    def __init__(self, device: DeviceFacts) -> None:
+        self._device = device
+        self._scratch: dict[str, Tensor] = {}
+        self._tables: dict[str, Sequence[int]] = {}
+        self._settings: dict[tuple[Method, int, int, int, int], Setting] = {}  # A network repeats its steps.
+
+    def launches(self, product: Product) -> tuple[Launch, ...]:
+        method = method_for(product, self._device)
+        product = method.arranged(product)
+        if (
+            key := (method, product.rows, product.columns, product.depth, product.matrices)
+        ) not in self._settings:
+            self._settings[key] = method.default(product, self._device)
+        plan = method.plan(product, self._device, self._settings[key], f"starts{len(self._tables)}")
+        self._tables |= plan.tables
+        for name, tensor in plan.scratch.items():
+            self._scratch[name] = max(tensor, self._scratch.get(name, tensor), key=lambda room: room.elements)
+        return plan.launches
+
+    def completed(self, plan: Plan) -> Plan:
+        """With the buffers that those launches need."""
+        return Plan(plan.launches, plan.scratch | self._scratch, plan.tables | self._tables)
+
+
+def cached_on_cpu(weights: int, device: DeviceFacts, whose: str) -> str | None:
+    """A reason to wait: while the weights stay in a core's cache, a general kernel is as fast."""
+    if is_wide(device) or weights >= 1 << 19:
+        return None
+    return f"is kept, on a CPU, for 2^19 weights or more in {whose}"
+
+
+TUNED_PRIORITY = 5  # Ahead of the general kernels.

@@ -1,0 +1,116 @@
+"""Operations whose result can go through post-ops and into a quantised type."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from kernels.descriptors.operation import Operand, Operation, Size, require
+from kernels.descriptors.post_ops import (
+    BENCHDNN_FUNCTIONS,
+    BENCHDNN_OPERATORS,
+    BinaryPostOp,
+    PostOp,
+    SumPostOp,
+    Unary,
+)
+from kernels.descriptors.schema import STORAGE, Schema, TensorSpec, numbered
+from kernels.descriptors.tensor import DataType, Rounding
+
+NAMED_POST_OPS = 4  # A manifest has names for so many.
+
+FUSED = Schema(
+    tensors={
+        numbered("post_op{}", NAMED_POST_OPS): TensorSpec(
+            "The second operand of a binary post-op.", is_broadcast=True
+        ),
+        numbered("post_op{}_condition", NAMED_POST_OPS): TensorSpec(
+            "Where a select post-op keeps the result.", dtype=DataType.S8, is_broadcast=True
+        ),
+    },
+    sizes={
+        "post_ops": "How many post-ops follow the operation.",
+        numbered(
+            "post_op{}_kind", NAMED_POST_OPS
+        ): "The post-op's name, such as 'relu'; '' where there is none.",
+        numbered("post_op{}_alpha", NAMED_POST_OPS): "A function's alpha, or the scale of a sum.",
+        numbered("post_op{}_beta", NAMED_POST_OPS): "A function's beta, or the zero point of a sum.",
+    },
+    features={
+        " ".join(f"post-op:{name}" for name in BENCHDNN_FUNCTIONS): "That function is applied to the result.",
+        " ".join(
+            f"post-op:{name}" for name in BENCHDNN_OPERATORS
+        ): "The result is combined with another tensor.",
+        "post-op:sum": "What the result's buffer held before is added.",
+        "post-op-chain": "There are several post-ops, which apply in order.",
+        "sum-type": "A sum post-op reads the result's buffer as another type of the same size.",
+        "in-place": "A source and the result are one buffer.",
+        "round-down round-away": "An integer result is rounded down, or with halves away from zero.",
+    },
+    shared=(STORAGE,),
+)
+
+
+class FusedOperation(Operation, frozen=True, kw_only=True):
+    """Its numbers go through the post-ops, are divided by the result's scale, and get its zero point."""
+
+    result: Operand
+    post_ops: tuple[PostOp, ...] = ()
+    rounding: Rounding = Rounding.NEAREST_EVEN  # To an integer type.
+
+    def own_operands(self) -> tuple[Operand | None, ...]:
+        """All operands but the result and those of the post-ops."""
+        raise NotImplementedError
+
+    def operands(self) -> Iterable[Operand | None]:
+        binaries = [step for step in self.post_ops if isinstance(step, BinaryPostOp)]
+        sides = (operand for step in binaries for operand in (step.operand, step.condition))
+        return *self.own_operands(), *sides, self.result
+
+    @property
+    def flops(self) -> int:
+        return max(tensor.elements for tensor in self.tensors.values())
+
+    def validate(self) -> None:
+        for step in self._sums():
+            require(
+                step.dtype.size == self.result.dtype.size,
+                f"sum cannot read {self.result.dtype} as {step.dtype}, which has another size",
+            )
+
+    def feature_flags(self) -> dict[str, object]:
+        is_rounded = self.result.dtype.is_rounded and self.rounding is not Rounding.NEAREST_EVEN
+        return {
+            **super().feature_flags(),
+            **{f"post-op:{step.kind}": True for step in self.post_ops},
+            "post-op-chain": len(self.post_ops) > 1,
+            "sum-type": any(step.dtype is not self.result.dtype for step in self._sums()),
+            "in-place": any(operand.alias for operand in self.buffers),
+            f"round-{self.rounding}": is_rounded,
+        }
+
+    def attributes(self) -> Sequence[object]:
+        return [(step.kind, *_parameters(step)) for step in self.post_ops]
+
+    def post_op_sizes(self) -> dict[str, Size]:
+        """The sizes of `FUSED`."""
+        sizes: dict[str, Size] = {"post_ops": len(self.post_ops)}
+        for number in range(NAMED_POST_OPS):
+            step = self.post_ops[number] if number < len(self.post_ops) else None
+            sizes[f"post_op{number}_kind"] = step.kind if step else ""
+            sizes[f"post_op{number}_alpha"], sizes[f"post_op{number}_beta"] = _parameters(step)
+        return sizes
+
+    def _sums(self) -> Iterator[SumPostOp]:
+        return (step for step in self.post_ops if isinstance(step, SumPostOp))
+
+
+def _parameters(step: PostOp | None) -> tuple[float, float]:
+    if isinstance(step, Unary):
+        return float(step.alpha), float(step.beta)
+    return (float(step.scale), float(step.zero)) if isinstance(step, SumPostOp) else (0.0, 0.0)
+
+
+INT32 = Schema(
+    features={
+        "int32": "All tensors are s32 or bool, and so is the arithmetic. It wraps around, a division rounds "
+        "down, and one by zero gives 0."
+    }
+)

@@ -1,0 +1,41 @@
+"""What matrix products and convolutions have in common."""
+
+from kernels.descriptors.fused import FusedOperation
+from kernels.descriptors.operation import Operand
+
+
+class SumOfProducts(FusedOperation, frozen=True, kw_only=True):
+    """Sums of products, plus a bias. Integers are summed exactly, unless a scale varies within a sum."""
+
+    first: Operand
+    second: Operand
+    bias: Operand | None = None  # It has the result's rank.
+
+    @property
+    def depth(self) -> int:
+        """The number of terms in a sum."""
+        raise NotImplementedError
+
+    def outer_scales(self) -> tuple[Operand | None, Operand | None]:
+        """Each factor's scale in the result's rank, if it is the same for all terms of a sum."""
+        raise NotImplementedError
+
+    def factored(self) -> tuple[Operand, Operand, list[Operand]]:
+        """The factors without the scales that can multiply the finished sums, and those scales."""
+        outer = self.outer_scales()
+        first = self.first.unscaled() if outer[0] else self.first
+        return first, self.second.unscaled() if outer[1] else self.second, list(filter(None, outer))
+
+    @property
+    def sums_integers(self) -> bool:
+        return all(factor.dtype.is_integer and not factor.scale for factor in self.factored()[:2])
+
+    @property
+    def flops(self) -> int:
+        return 2 * self.result.elements * self.depth
+
+    def own_operands(self) -> tuple[Operand | None, ...]:
+        return self.first, self.second, self.bias
+
+    def feature_flags(self) -> dict[str, object]:
+        return super().feature_flags() | {"bias": self.bias}

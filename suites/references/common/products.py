@@ -1,0 +1,170 @@
+"""What the references of matrix products and convolutions share. They go through BLAS, a block at a time."""
+
+import math
+from collections.abc import Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from kernels.descriptors.fused import FusedOperation
+from kernels.descriptors.operation import Operand
+from kernels.descriptors.products import SumOfProducts
+from kernels.descriptors.tensor import DataType
+from suites.checking.approx import Array, Bound, U, strict
+from suites.checking.checker import Checker
+from suites.checking.pieces import multiplied
+from suites.checking.sums import Factor, Sum
+from suites.references.common.blocks import Block, blocks, decoded, finish, narrowed_to, stored
+from suites.references.common.filler import Filler
+from suites.references.common.reference import FusedReference
+from suites.references.common.sizing import aim, natural_size
+
+_Op = TypeVar("_Op", bound=SumOfProducts)
+
+HELD = 1 << 21  # Elements of a factor that are held in float64 at once.
+FEWEST_ROWS = 64  # With fewer, BLAS only waits for the other factor.
+_OVERFLOWING = 2**31 // 384**2  # So many products of two bytes, less their zero points, may overflow s32.
+# Beyond these depths the smallest random term nears the bound, the spacing of the type, or a tie.
+_DEEP = {DataType.F32: 4096, DataType.F64: 2**24, DataType.F16: 4096, DataType.BF16: 256}
+_DEEP_FOR_FEW_BITS = 64
+
+
+def is_deep(op: FusedOperation, depth: int) -> bool:
+    return _DEEP.get(op.result.dtype, _DEEP_FOR_FEW_BITS) < depth <= 2**24
+
+
+class ProductReference(FusedReference[_Op]):
+    @property
+    def takes_whole_range(self) -> bool:
+        return self.op.depth < _OVERFLOWING
+
+    def fill(self, filler: Filler, given: float = 0.0) -> None:
+        """To reach the aim, drawn scales give way first, then floats, and the integers' range last.
+
+        `given` is the size of a first factor that another operation computes.
+        """
+        op = self.op
+        operands = [op.second] if given else [op.first, op.second]
+        depth = max(1, op.depth)
+        one_signed = not any(operand.dtype.limits[0] for operand in (op.first, op.second))
+        known = (given or 1.0) * (0.75 * depth if one_signed else math.sqrt(depth))
+        drawn = [operand.scale for operand in operands if operand.scale and operand.scale.value is None]
+        known *= math.prod(filler.scales(operand.scale) for operand in operands if operand.scale not in drawn)
+        natural = known * math.prod(map(natural_size, operands)) / 8 ** len(drawn)
+        is_whole = op.sums_integers and not (op.factored()[2] or (op.bias and not op.bias.dtype.is_integer))
+        size = aim(op, natural, is_whole)
+
+        change = size / natural
+        for left, scale in zip(range(len(drawn), 0, -1), drawn, strict=True):
+            change /= 8 * filler.scales(scale, change ** (1 / left) / 8)
+        floats = [operand for operand in operands if not operand.dtype.is_integer]
+        for operand in operands:
+            yielding = floats or operands
+            share = change ** (1 / len(yielding)) if operand in yielding else 1.0
+            filler.numbers(operand, natural_size(operand) * share, filler.zeros(operand.zero))
+        self.fill_rest(filler, size / change if change > 1 and not floats else size)
+
+    def fill_rest(self, filler: Filler, size: float) -> None:
+        """All but the factors, for sums of that size."""
+        if (bias := self.op.bias) and bias.scale:
+            filler.operand(bias, size / 2)
+        elif bias:
+            filler.numbers(bias, max(size / 2, bias.dtype.is_integer), main=False)
+        filler.attributes(self.op, size)
+
+    def fill_exactly(self, filler: Filler) -> bool:
+        """Factors of ±1 and drawn scales that are powers of two, so that no order rounds a sum."""
+        op = self.op
+        if op.sums_integers or not is_deep(op, op.depth):
+            return False
+        size = math.sqrt(op.depth)
+        for operand in (op.first, op.second):
+            signs = filler.draw.signs(operand.shape)
+            filler.put(operand, signs if operand.dtype.limits[0] else signs + 1)
+            if operand.zero:
+                filler.put(operand.zero, np.full(operand.zero.shape, not operand.dtype.limits[0], int))
+        scales = [operand.scale for operand in (op.first, op.second) if operand.scale]
+        size *= math.prod(filler.scales(scale) for scale in scales if scale.value is not None)
+        for scale in (scale for scale in scales if scale.value is None):
+            power = 2.0 ** min(max(round(math.log2(aim(op, size) / size)), -6), 6)
+            filler.put(scale, np.full(scale.shape, power))
+            size *= power
+        self.fill_rest(filler, size)
+        if op.bias and not scales:  # A kernel may start its sums from it.
+            filler.put(op.bias, filler.draw.signs(op.bias.shape))
+        return True
+
+
+class SizedFactor:
+    """Numbers for BLAS, with their sizes where the sums are not exact."""
+
+    def __init__(self, value: Array, is_exact: bool) -> None:
+        self.value = value
+        self.sized = None if is_exact else Factor(value)
+
+
+class ProductSums:
+    """Sums of products, and what becomes of them."""
+
+    def __init__(self, op: SumOfProducts, checker: Checker, has_exact_data: bool) -> None:
+        self._op, self._checker = op, checker
+        self.first, self.second, self._scales = op.factored()
+        self.is_exact = op.sums_integers or has_exact_data
+        factors = (self.first, self.second)
+        inner = (
+            float(checker.read(operand.scale.name).max(initial=0.0)) for operand in factors if operand.scale
+        )
+        self._exact_term = math.prod(inner) if has_exact_data else 0.0
+        # A factor that is shifted or scaled ahead of the sum is rounded there.
+        self._early = sum(
+            bool(operand.scale) + bool(operand.zero and not operand.dtype.is_integer) for operand in factors
+        )
+
+    def values(self, operand: Operand, block: Block) -> Array:
+        x, own = stored(self._checker, operand, block), narrowed_to(operand, block)
+        if operand.zero:
+            x -= stored(self._checker, operand.zero, own, operand.shape)
+        if operand.scale:
+            x *= stored(self._checker, operand.scale, own, operand.shape)
+        return x
+
+    def factor(self, value: Array) -> SizedFactor:
+        return SizedFactor(value, self.is_exact)
+
+    def finish(self, block: Block, product: Sequence[Array]) -> None:
+        """What `product_of` gave, in the shape of that block of the result."""
+        shape = product[0].shape
+        for part in blocks(shape):
+            spans = (
+                range(size)[outer][inner]
+                for size, outer, inner in zip(self._op.result.shape, block, part, strict=True)
+            )
+            self._finish(
+                tuple(slice(span.start, span.stop) for span in spans), *(array[part] for array in product)
+            )
+
+    def _finish(self, block: Block, value: Array, magnitude: Array | None = None) -> None:
+        op, checker = self._op, self._checker
+        bias = decoded(checker, op.bias, block) if op.bias else None
+        if magnitude is None:
+            y, term = strict(value).as_f32(), self._exact_term
+        else:
+            sums = Sum(value, magnitude, op.depth, 2 * U * self._early * magnitude if self._early else 0.0)
+            term = float(magnitude.mean()) / max(1, op.depth) if magnitude.size else 0.0
+            least: Bound = 0.0
+            if bias and not self._scales:  # It is then one more term, which a kernel may add at any point.
+                sums, least, bias = sums.add(bias), bias.error, None
+            y = strict(sums.total())
+            if not magnitude.all():  # A window of padding alone adds exactly nothing.
+                y.error = np.where(magnitude, y.error, least)
+        for operand in self._scales:
+            y *= (scale := stored(checker, operand, block, op.result.shape))
+            term *= float(scale.mean()) if scale.size else 0.0
+        finish(checker, op, block, y + bias if bias else y, term)
+
+
+def product_of(a: SizedFactor, b: SizedFactor) -> Sequence[Array]:
+    """And that of the sizes, if they have any."""
+    if a.sized and b.sized:
+        return b.sized.times(a.value, a.sized.magnitude)
+    return [multiplied(a.value, b.value)]

@@ -1,0 +1,73 @@
+"""The base class of every reference."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from typing import Any, Generic, TypeVar
+
+from numpy.typing import NDArray
+
+from kernels.descriptors.fused import FusedOperation
+from kernels.descriptors.operation import Operand, Operation
+from suites.checking.checker import Checker
+from suites.checking.random_data import RandomStream
+from suites.references.common.filler import Filler
+
+Op = TypeVar("Op", bound=Operation)
+FusedOp = TypeVar("FusedOp", bound=FusedOperation)
+EdgeCase = Mapping[Operand, NDArray[Any]]  # The real numbers that some inputs are to stand for.
+
+_FEW = 8  # Elements of a result, all of which one draw may leave at zero.
+
+
+class Reference(ABC, Generic[Op]):
+    """Of one problem. Only `compute` must be written."""
+
+    def __init__(self, op: Op) -> None:
+        self.op = op
+
+    @abstractmethod
+    def compute(self, checker: Checker) -> None:
+        """Reads the inputs from the checker, and states each output element to it, with its bound."""
+
+    def run(self, checker: Checker) -> None:
+        self.compute(checker)
+
+    def fill(self, filler: Filler) -> None:
+        """Random inputs, on which every element matters."""
+        for operand in filter(None, self.op.operands()):
+            if operand.is_read:
+                filler.operand(operand)
+
+    def fill_exactly(self, filler: Filler) -> bool:
+        """Where one term of a sum would hide in the bound: inputs whose sums are exact.
+
+        Says whether it filled.
+        """
+        return False
+
+    def edge_cases(self, draw: RandomStream) -> Iterable[EdgeCase]:
+        """What random numbers would miss, such as ties and NaN. The `operations` suite runs these too."""
+        return ()
+
+    @property
+    def may_degenerate(self) -> bool:
+        """Whether one draw of data might prove too little, so that several must be tried."""
+        return False
+
+    @property
+    def takes_whole_range(self) -> bool:
+        """Whether 8-bit inputs may have any value without overflowing the arithmetic."""
+        return True
+
+
+class FusedReference(Reference[FusedOp]):
+    """Its `compute` hands each block of the result to `blocks.finish`."""
+
+    def run(self, checker: Checker) -> None:
+        checker.want("a result", True)  # One that is rightly zero in every draw is still to be checked.
+        checker.follows_overflow = True
+        self.compute(checker)
+
+    @property
+    def may_degenerate(self) -> bool:
+        return 0 < self.op.result.elements <= _FEW and self.op.flops < 1 << 20

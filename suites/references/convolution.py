@@ -1,0 +1,120 @@
+"""The reference for convolutions and inner products, in all three passes."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from kernels.descriptors.convolution import Convolution, InnerProduct, Propagation
+from suites.checking.approx import Array, strict
+from suites.checking.checker import Checker
+from suites.checking.sums import total
+from suites.references.common.blocks import Block, all_of, blocks, encode, mean_term, shape_of
+from suites.references.common.filler import Filler
+from suites.references.common.products import (
+    FEWEST_ROWS,
+    HELD,
+    ProductReference,
+    ProductSums,
+    SizedFactor,
+    product_of,
+)
+from suites.references.common.windows import met_by, taps_of_windows, with_outside
+
+
+class ConvolutionReference(ProductReference[Convolution]):
+    def compute(self, checker: Checker) -> None:
+        op = self.op
+        sums = ProductSums(op, checker, checker.exact)
+        if op.propagation is Propagation.WEIGHTS:
+            _weight_gradients(op, checker, sums)
+        elif op.propagation is Propagation.DATA:
+            _data_gradients(op, sums)
+        else:
+            _forward(op, sums)
+        if op.then:
+            _forward(op.then, ProductSums(op.then, checker, has_exact_data=False))
+
+    def fill_rest(self, filler: Filler, size: float) -> None:
+        super().fill_rest(filler, size)
+        if self.op.then:
+            ConvolutionReference(self.op.then).fill(filler, size)
+
+
+def _patches(op: Convolution, sums: ProductSums) -> Iterator[tuple[Block, SizedFactor]]:
+    """Blocks of dst, each with what its windows meet of src: [group, window, tap and channel]."""
+    space, pixels = [window.windows for window in op.spatial], math.prod(window.size for window in op.spatial)
+    windows = max(FEWEST_ROWS, HELD // (op.groups * op.inputs * op.taps))
+    for images, x in _images(op, sums, windows // max(op.windows, pixels // op.taps)):
+        flat = x.reshape(len(x), op.groups, op.inputs, pixels).transpose(1, 0, 3, 2)
+        flat = np.ascontiguousarray(with_outside(flat, 2))
+        for part in blocks(space, most=windows):
+            met = flat.take(taps_of_windows(op.spatial, part), 2).reshape(op.groups, -1, op.taps * op.inputs)
+            yield (images, slice(None), *part), sums.factor(met)
+
+
+def _images(op: Convolution, sums: ProductSums, most: int) -> Iterator[tuple[slice, Array]]:
+    """The first factor, so many images at a time."""
+    for (images,) in blocks([op.batch], most=most) if op.batch else ():
+        yield images, sums.values(sums.first, all_of(sums.first, images))
+
+
+def _weights(op: Convolution, sums: ProductSums) -> Array:
+    """[group, tap, input, output]."""
+    weights = sums.values(sums.second, all_of(sums.second))
+    return weights.reshape(op.groups, op.outputs, op.inputs, op.taps).transpose(0, 3, 2, 1)
+
+
+def _forward(op: Convolution, sums: ProductSums) -> None:
+    wei = sums.factor(_weights(op, sums).reshape(op.groups, op.depth, op.outputs))
+    for part, met in _patches(op, sums):
+        block = all_of(op.result, *part)
+        shape = shape_of(block, op.result)
+        by_image = (op.groups, shape[0], -1, op.outputs)
+        sums.finish(
+            block,
+            [array.reshape(by_image).transpose(1, 0, 3, 2).reshape(shape) for array in product_of(met, wei)],
+        )
+
+
+def _data_gradients(op: Convolution, sums: ProductSums) -> None:
+    """Each tap hands diff_dst back to the positions that it met."""
+    weights, taps = _weights(op, sums), list(np.ndindex(*(window.taps for window in op.spatial)))
+    windows, space = [window.windows for window in op.spatial], [window.size for window in op.spatial]
+    widest = op.groups * max(op.inputs * math.prod(space), op.outputs * op.windows)
+    for images, x in _images(op, sums, max(HELD // widest, FEWEST_ROWS // op.windows)):
+        by_group = x.reshape(len(x), op.groups, op.outputs, op.windows).transpose(1, 2, 0, 3)
+        diff = sums.factor(by_group.reshape(op.groups, op.outputs, -1))
+        totals = np.zeros((1 if sums.is_exact else 2, op.groups, op.inputs, len(x), *space))
+        for (some,) in blocks([op.taps], most=HELD // (op.groups * op.inputs * len(x) * op.windows)):
+            wei = sums.factor(weights[:, some].reshape(op.groups, -1, op.outputs))
+            for into, handed in zip(totals, product_of(wei, diff), strict=True):
+                by_tap = handed.reshape(op.groups, -1, op.inputs, len(x), *windows).swapaxes(0, 1)
+                for tap, terms in zip(taps[some], by_tap, strict=True):
+                    inside, positions = met_by(op.spatial, tap)
+                    into[(..., *positions)] += terms[(..., *inside)]
+        shape = (len(x), *op.result.shape[1:])
+        sums.finish(all_of(op.result, images), [np.moveaxis(array, 2, 0).reshape(shape) for array in totals])
+
+
+def _weight_gradients(op: Convolution, checker: Checker, sums: ProductSums) -> None:
+    totals = np.zeros((1 if sums.is_exact else 2, op.groups, op.outputs, op.taps * op.inputs))
+    for block, met in _patches(op, sums):
+        diff = sums.values(sums.second, block)
+        diff = diff.reshape(len(diff), op.groups, op.outputs, -1).transpose(1, 2, 0, 3)
+        for into, more in zip(
+            totals, product_of(sums.factor(diff.reshape(op.groups, op.outputs, -1)), met), strict=True
+        ):
+            into += more
+    turned = [
+        array.reshape(-1, op.taps, op.inputs).swapaxes(1, 2).reshape(op.result.shape) for array in totals
+    ]
+    sums.finish(all_of(op.result), turned)
+    if op.diff_bias:
+        axes = (0, *range(2, len(op.second.shape)))
+        for block in blocks(op.second.shape, axes):
+            y = total(strict(sums.values(sums.second, block)), axes)
+            encode(checker, op, op.diff_bias, block, y, mean_term(y))
+
+
+REFERENCES = {Convolution: ConvolutionReference, InnerProduct: ConvolutionReference}

@@ -1,0 +1,250 @@
+"""The references of the operations that work element by element."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from kernels.descriptors.elementwise import Binary, Count, Eltwise, Reorder, WeightedSum
+from kernels.descriptors.fused import FusedOperation
+from kernels.descriptors.operation import Operand
+from kernels.descriptors.post_ops import COMPARISONS, Function, Operator
+from kernels.descriptors.tensor import DataType
+from suites.checking.approx import Approx, strict
+from suites.checking.checker import Checker
+from suites.checking.random_data import RandomStream
+from suites.checking.storage import FORMATS, spacing
+from suites.checking.sums import total
+from suites.references.common.blocks import (
+    blocks,
+    combined,
+    decoded,
+    encode,
+    finish,
+    integers_of,
+    narrowed_to,
+    wrapped,
+)
+from suites.references.common.edge_cases import HALVES, SMALL_INTEGERS, UNUSUAL, among
+from suites.references.common.filler import Filler
+from suites.references.common.post_ops import applied, slope
+from suites.references.common.reference import EdgeCase, FusedReference, Reference
+from suites.references.common.sizing import ROOMY, aim, ceiling, natural_size
+
+_PIECEWISE_LINEAR = (Function.RELU, Function.ABS, Function.LINEAR)
+_OF_POSITIVES = (Function.LOG, Function.SQRT, Function.RSQRT)
+# Their equivalent formulas differ at infinity.
+_PIECEWISE = (Operator.PRELU, Function.ELU, Function.HARDSWISH)
+# Those that can leave the range of int32, or that differ there.
+_IN_INT32: dict[Operator, Callable[..., Any]] = {
+    Operator.ADD: np.add,
+    Operator.SUB: np.subtract,
+    Operator.MUL: np.multiply,
+    Operator.DIV: np.floor_divide,
+    Operator.SQUARED_DIFFERENCE: lambda a, b: np.square(a - b),
+}
+# Ties of f16 and of bf16 with an odd and an even neighbour below, and what lies just beside one.
+_NARROW_TIES = [
+    1 + odd * 2.0**-bits + by * 2.0**-23 for bits in (8, 11) for odd in (1, 3) for by in (-1, 0, 1)
+]
+# Beyond each integer type, below f16's normal numbers, and ties of the quantised types.
+_FAR = [70.0, 300.0, 6e4, 3e9, 3e-6, *(odd / steps for odd in (1, 3, 5) for steps in (2, 16, 1024))]
+
+
+def _special_numbers(
+    op: FusedOperation, step: Function | Operator | None, draw: RandomStream
+) -> Iterator[EdgeCase]:
+    """Ties, equal operands and zero; and where the types hold them, infinities and NaN."""
+    sources = [operand for operand in op.own_operands() if operand and operand.is_read]
+    domains: list[Sequence[float]] = [SMALL_INTEGERS if "int32" in op.features else HALVES] * len(sources)
+    if step in (*_OF_POSITIVES, Operator.POWER):
+        domains[0] = [x for x in HALVES if x > 0]
+    if step is Operator.DIV and "int32" not in op.features:
+        domains[1] = [x for x in HALVES if x]
+    yield {source: among(source, draw, reals) for source, reals in zip(sources, domains, strict=True)}
+    types = [operand.dtype for operand in (*sources, op.result)]
+    if step not in _PIECEWISE and all(dtype is DataType.BOOL or not dtype.is_integer for dtype in types):
+        yield {source: among(source, draw, UNUSUAL) for source in sources}
+
+
+class EltwiseReference(FusedReference[Eltwise]):
+    def fill(self, filler: Filler) -> None:
+        """Numbers of several sizes, and those at which the function has a corner."""
+        op = self.op
+        step, operand, draw = op.step, op.data, filler.draw
+        if op.int32:
+            filler.int32(operand)
+            size = 1.0
+        elif operand.dtype.is_integer and step.function in _PIECEWISE_LINEAR:
+            size = filler.source(
+                op, operand, max(1.0, abs(step.alpha)), is_whole=not (step.alpha % 1 or step.beta % 1)
+            )
+        else:
+            is_whole = operand.dtype.is_integer and not operand.scale
+            size = max(4.0, abs(step.alpha), abs(step.beta)) if step.function.startswith("clip") else 4.0
+            x = draw.reals(operand.shape, 1.5 * size) * 0.5 ** draw.integers(
+                operand.shape, 0, 0 if is_whole else 3
+            )
+            fractional = step.function is Function.POW and step.beta % 1
+            if step.function in _OF_POSITIVES or fractional:
+                x = np.abs(x) + is_whole
+            elif step.function is not Function.POW or step.beta >= 1:
+                draw.plant(x, (0.0, step.alpha, step.beta, 0.5, 1.5, -2.5))
+            (filler.reals if operand.scale else filler.put)(
+                operand, applied(step, strict(x)).value if op.from_dst else x
+            )
+        if op.diff_dst:
+            filler.operand(op.diff_dst, 1.0)
+        filler.attributes(op, size)
+
+    def edge_cases(self, draw: RandomStream) -> Iterator[EdgeCase]:
+        return _special_numbers(self.op, self.op.step.function, draw)
+
+    def compute(self, checker: Checker) -> None:
+        op = self.op
+        for block in blocks(op.result.shape):
+            x = decoded(checker, op.data, block)
+            if op.diff_dst:
+                y = decoded(checker, op.diff_dst, block) * slope(op.step, x, op.from_dst)
+            else:
+                y = applied(op.step, x)
+            finish(checker, op, block, wrapped(integers_of(y)) if op.int32 else y)
+
+
+class BinaryReference(FusedReference[Binary]):
+    def fill(self, filler: Filler) -> None:
+        op = self.op
+        first, second, draw = op.first, op.second, filler.draw
+        is_whole = all(operand.dtype.is_integer and not operand.scale for operand in (first, second))
+        if op.int32:
+            filler.int32(first)
+            filler.int32(second)
+            size = 1.0
+        elif op.operator is Operator.POWER:
+            filler.reals(first, np.abs(draw.reals(first.shape, 2.0)))
+            size = filler.operand(second, 1.0)
+        elif op.operator in (Operator.MUL, Operator.DIV):
+            # The second's typical effect, which the first makes up for.
+            effect = filler.scales(second.scale) * (3.0 if second.dtype.is_integer else 1.0)
+            filler.factors(second)
+            if zero := filler.zeros(second.zero):
+                filler.put(second, filler.inputs[second.name] + zero)
+            is_product = op.operator is Operator.MUL
+            size = filler.source(op, first, effect if is_product else 1 / effect, is_whole and is_product)
+        else:
+            natural = min(
+                natural_size(operand) * ((operand.scale and operand.scale.value) or 1.0)
+                for operand in (first, second)
+            )
+            size = natural if op.operator in COMPARISONS else aim(op, natural, is_whole)
+            size = (
+                max(size, min(ceiling(op), 8.0))
+                if first.dtype.is_integer or second.dtype.is_integer
+                else size
+            )
+            for operand in (first, second):
+                filler.operand(operand, size)
+                if op.operator in COMPARISONS:  # Some must be equal.
+                    few = draw.integers(operand.shape, 1, 2) / (
+                        (operand.scale and operand.scale.value) or 1.0
+                    )
+                    filler.put(
+                        operand, np.where(draw.signs(operand.shape) > 0, few, filler.inputs[operand.name])
+                    )
+        filler.conditions(op.condition)
+        filler.attributes(op, 1.0 if op.operator in COMPARISONS else size)
+
+    def edge_cases(self, draw: RandomStream) -> Iterator[EdgeCase]:
+        return _special_numbers(self.op, self.op.operator, draw)
+
+    def compute(self, checker: Checker) -> None:
+        op = self.op
+        for block in blocks(op.result.shape):
+            first, second = decoded(checker, op.first, block), decoded(checker, op.second, block)
+            if op.int32 and op.operator in _IN_INT32:
+                y = wrapped(_IN_INT32[op.operator](integers_of(first), integers_of(second)))
+            else:
+                y = combined(checker, op.operator, first, second, op.condition, block)
+            finish(checker, op, block, y)
+
+
+class ReorderReference(FusedReference[Reorder]):
+    def fill(self, filler: Filler) -> None:
+        op = self.op
+        if op.int32:
+            filler.int32(op.src)
+            return
+        size = filler.source(op, op.src, is_whole=True)
+        if not (op.src.scale or op.result.scale or op.post_ops) and op.result.elements >= 32:
+            _plant_hard_numbers(filler, op.src, op.result.dtype, size)
+        filler.attributes(op, size)
+
+    def edge_cases(self, draw: RandomStream) -> Iterator[EdgeCase]:
+        src = self.op.src
+        if src.dtype is DataType.S32:  # Beyond these it would be rounded on its way through f32.
+            yield {src: among(src, draw, [*SMALL_INTEGERS, -(2**24), 2**24 - 1, 70001, -301])}
+        else:
+            largest = 6e4 if src.dtype in FORMATS else np.inf
+            reals = [sign * x for x in (*_NARROW_TIES, *_FAR) for sign in (1, -1) if x <= largest]
+            yield {src: among(src, draw, [0.0, *reals])}
+        yield from _special_numbers(self.op, None, draw)
+
+    def compute(self, checker: Checker) -> None:
+        op = self.op
+        for block in blocks(op.result.shape):
+            finish(checker, op, block, decoded(checker, op.src, block))
+        for operand, factor in op.compensations:
+            axes = tuple(axis for axis, size in enumerate(operand.shape) if size == 1)
+            for block in blocks(op.result.shape, axes):
+                sums = total(decoded(checker, op.result.unscaled(), block), axes)
+                encode(checker, op, operand, narrowed_to(operand, block), sums * float(factor))
+
+
+def _plant_hard_numbers(filler: Filler, source: Operand, dtype: DataType, size: float) -> None:
+    """Ties of the result's type, numbers that it saturates or overflows at, and its smallest."""
+    if dtype.is_integer:
+        hard = [0.5, 1.5, 2.5, -0.5, -1.5, *(2 * limit + 1 for limit in dtype.limits)]
+    elif dtype in FORMATS and dtype is not DataType.BF16:
+        step = float(spacing(np.array(1.0), dtype))
+        tiny = FORMATS[dtype].smallest_normal * step
+        hard = [1 + step / 2, -1 - 1.5 * step, tiny, 2.5 * tiny, dtype.limits[0], 2 * dtype.limits[1]]
+    else:
+        hard = [1 + 2.0**-8, -1 - 3 * 2.0**-8, 0.0, size * ROOMY]
+    values = filler.inputs[source.name].astype(np.float64)
+    filler.draw.plant(values, hard)
+    filler.put(source, values)
+
+
+class WeightedSumReference(FusedReference[WeightedSum]):
+    def fill(self, filler: Filler) -> None:
+        op = self.op
+        pairs = list(zip(op.sources, op.weights, strict=True))
+        is_whole = all(operand.dtype.is_integer and not weight % 1 for operand, weight in pairs)
+        natural = min(natural_size(operand) * (abs(weight) or 1.0) for operand, weight in pairs)
+        size = aim(op, max(natural, 8.0), is_whole) / len(pairs) ** 0.5
+        for operand, weight in pairs:
+            filler.operand(operand, size / (abs(weight) or 1.0))
+        filler.attributes(op, size)
+
+    def compute(self, checker: Checker) -> None:
+        op = self.op
+        for block in blocks(op.result.shape):
+            terms = [
+                decoded(checker, operand, block) * float(w)
+                for operand, w in zip(op.sources, op.weights, strict=True)
+            ]
+            finish(checker, op, block, sum(terms[1:], terms[0]))
+
+
+class CountReference(Reference[Count]):
+    def compute(self, checker: Checker) -> None:
+        checker.expect("dst", (), Approx(np.arange(self.op.length, dtype=np.float64)))
+
+
+REFERENCES = {
+    Eltwise: EltwiseReference,
+    Binary: BinaryReference,
+    Reorder: ReorderReference,
+    WeightedSum: WeightedSumReference,
+    Count: CountReference,
+}

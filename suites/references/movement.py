@@ -1,0 +1,63 @@
+"""The references of the operations that put elements in other places."""
+
+import numpy as np
+
+from kernels.descriptors.movement import Concat, Gather, Move
+from kernels.descriptors.operation import Operand
+from kernels.descriptors.tensor import DataType
+from suites.checking.approx import Approx
+from suites.checking.checker import Checker
+from suites.references.common.blocks import blocks, decoded, finish
+from suites.references.common.edge_cases import among
+from suites.references.common.filler import Filler
+from suites.references.common.reference import FusedReference, Reference
+
+
+class MoveReference(Reference[Move]):
+    def compute(self, checker: Checker) -> None:
+        op, src, shape = self.op, checker.read("src"), self.op.tensors["dst"].shape
+        places = [np.full(shape, index) for index in op.origin]
+        for (_, axis, step), indices in zip(op.axes, np.indices(shape, sparse=True), strict=True):
+            places[axis] += step * indices
+        inside = np.logical_and.reduce(
+            [(at >= 0) & (at < size) for at, size in zip(places, src.shape, strict=True)]
+        )
+        dst = np.full(shape, checker.read("fill")[0] if op.padded else 0.0)
+        dst[inside] = src[tuple(at[inside] for at in places)]
+        checker.expect("dst", (), Approx(dst))
+
+
+class GatherReference(Reference[Gather]):
+    def fill(self, filler: Filler) -> None:
+        """The indices reach just past both ends."""
+        op, indices = self.op, Operand.input("indices", DataType.S32, *self.op.indices)
+        filler.operand(op.src)
+        filler.put(indices, among(indices, filler.draw, range(-1, op.src.shape[op.axis] + 1)))
+
+    def compute(self, checker: Checker) -> None:
+        src, indices, axis = checker.read("src"), checker.read("indices").astype(np.intp), self.op.axis
+        length = src.shape[axis]
+        picks = np.where((indices >= 0) & (indices < length), indices, length)
+        checker.expect("dst", (), Approx(np.asarray(np.insert(src, length, 0, axis).take(picks, axis))))
+
+
+class ConcatReference(FusedReference[Concat]):
+    def fill(self, filler: Filler) -> None:
+        op = self.op
+        if op.int32:
+            for source in op.sources:
+                filler.int32(source)
+        else:
+            filler.attributes(op, max(filler.source(op, source, is_whole=True) for source in op.sources))
+
+    def compute(self, checker: Checker) -> None:
+        op, start = self.op, 0
+        for source in op.sources:
+            for block in blocks(source.shape):
+                along = range(start, start + source.shape[op.axis])[block[op.axis]]
+                shifted = (*block[: op.axis], slice(along.start, along.stop), *block[op.axis + 1 :])
+                finish(checker, op, shifted, decoded(checker, source, block))
+            start += source.shape[op.axis]
+
+
+REFERENCES = {Move: MoveReference, Gather: GatherReference, Concat: ConcatReference}

@@ -1,0 +1,205 @@
+"""The reference and the data for batch and layer normalisation."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernels.descriptors.normalization import Standardization
+from kernels.descriptors.operation import Operand
+from suites.checking.approx import Approx, strict
+from suites.checking.checker import Checker
+from suites.checking.functions import sqrt
+from suites.checking.sums import Sum, total
+from suites.references.common.blocks import (
+    Block,
+    all_of,
+    blocks,
+    decoded,
+    encode,
+    finish,
+    mean_term,
+    narrowed_to,
+    stored,
+)
+from suites.references.common.filler import Filler
+from suites.references.common.reference import FusedReference
+from suites.references.common.sizing import UNIT, aim
+
+_LONG = 8192  # Beyond so many terms, one nears the bound of their sum.
+
+
+class StandardizationReference(FusedReference[Standardization]):
+    def fill(self, filler: Filler) -> None:
+        """Each row has a mean and a variance of its own.
+
+        The gradient has a mean too, and a part along src.
+        """
+        op = self.op
+        draw, rows, axes = filler.draw, op.variance.shape, _shared_along(op.variance)
+        width = 50.0 if op.src.dtype.is_integer else 1.0
+        noise, spread, centre = (
+            draw.reals(op.src.shape),
+            np.abs(draw.reals(rows, 1.5 * width)),
+            draw.reals(rows, width),
+        )
+        centre += 0 if op.src.dtype.limits[0] else 128
+        filler.put(op.src, noise * spread + centre)
+        unit, zero = filler.scales(op.src.scale), filler.zeros(op.src.zero)
+        if op.variance.is_input:
+            x = filler.inputs[op.src.name]
+            mean: NDArray[Any] = centre
+            variance = (UNIT * spread) ** 2
+            if not op.given and x.size:
+                mean = x.mean(axes, np.float64, keepdims=True) if op.mean else np.zeros(rows)
+                variance = np.square(x - mean).mean(axes, keepdims=True)
+            _put(filler, op.variance, variance * unit**2)
+            if op.mean:
+                _put(filler, op.mean, (mean - zero) * unit)
+        if op.diff_dst:
+            filler.put(op.diff_dst, draw.reals(op.src.shape) + 0.5 * noise + 0.25)
+        _fill_parameters(op, filler)
+
+    def fill_exactly(self, filler: Filler) -> bool:
+        """Rows of ±1 whose mean is 0."""
+        op = self.op
+        sums = [*([] if op.given else [op.variance]), *filter(None, (op.diff_gamma, op.diff_beta))]
+        if (
+            not _LONG < max((_length(op, operand) for operand in sums), default=0) < 2**24
+            or not op.src.dtype.limits[0]
+            or op.src.scale
+        ):
+            return False
+        draw, axes, count = filler.draw, _shared_along(op.variance), _length(op, op.variance)
+        row = np.concatenate(
+            [np.resize(np.array([1, -1], np.float32), count - count % 2), np.zeros(count % 2, np.float32)]
+        )
+        row = row[draw.permutation(count)].reshape(
+            [size if i in axes else 1 for i, size in enumerate(op.src.shape)]
+        )
+        filler.put(op.src, row * draw.signs(op.variance.shape))
+        if op.variance.is_input:
+            filler.put(op.variance, np.abs(draw.reals(op.variance.shape)))
+            if op.mean:
+                filler.put(op.mean, np.zeros(op.mean.shape))
+        if op.diff_dst:
+            filler.put(op.diff_dst, draw.signs(op.src.shape))
+        _fill_parameters(op, filler)
+        return True
+
+    def compute(self, checker: Checker) -> None:
+        op = self.op
+        if op.diff_dst:
+            _backward(op, op.diff_dst, checker)
+            return
+        for block in blocks(op.src.shape, () if op.given else _shared_along(op.variance)):
+            centred, inverse = _standardised(checker, op, block)
+            y = centred * inverse
+            if op.gamma:
+                y *= decoded(checker, op.gamma, block)
+            if op.beta:
+                y += decoded(checker, op.beta, block)
+            if op.factor:
+                y *= decoded(checker, op.factor, block)
+            finish(checker, op, block, y)
+
+
+def _put(filler: Filler, operand: Operand, reals: NDArray[Any]) -> None:
+    (filler.reals if operand.scale else filler.put)(operand, reals)
+
+
+def _shared_along(operand: Operand) -> tuple[int, ...]:
+    return tuple(axis for axis, size in enumerate(operand.shape) if size == 1)
+
+
+def _length(op: Standardization, operand: Operand) -> int:
+    """How many of src's elements share one of the operand's."""
+    return math.prod(op.src.shape[axis] for axis in _shared_along(operand))
+
+
+def _fill_parameters(op: Standardization, filler: Filler) -> None:
+    scale = filler.scales(op.factor)
+    size = aim(op, scale) / scale if op.gamma else 1.0
+    for operand, share in ((op.gamma, 1.0), (op.beta, 0.5)):
+        if operand:
+            filler.operand(operand, size * share)
+    if op.passed:
+        filler.put(op.passed, filler.draw.integers(op.passed.shape, 0, 3) > 0)
+    filler.attributes(op, size * scale)
+
+
+def _statistic(
+    checker: Checker, op: Standardization, operand: Operand, block: Block, terms: Approx
+) -> Approx:
+    """The mean of the terms is checked, and the device's own goes on."""
+    count = float(max(1, _length(op, operand)))
+    sums = total(terms, _shared_along(operand))
+    return strict(encode(checker, op, operand, block, sums / count, mean_term(sums) / count))
+
+
+def _standardised(checker: Checker, op: Standardization, block: Block) -> tuple[Approx, Approx]:
+    """src less its mean, and the reciprocal of its deviation."""
+    x, given = decoded(checker, op.src, block), op.variance.is_input
+    if op.mean:
+        x -= decoded(checker, op.mean, block) if given else _statistic(checker, op, op.mean, block, x)
+    variance = (
+        decoded(checker, op.variance, block) if given else _statistic(checker, op, op.variance, block, x * x)
+    )
+    return x, strict(1.0) / sqrt(variance + float(op.eps))
+
+
+class _Gradient:
+    """A parameter's, summed over the blocks."""
+
+    def __init__(self, operand: Operand) -> None:
+        self.operand, self._axes = operand, _shared_along(operand)
+        self._value, self._magnitude, self._carried = np.zeros((3, *operand.shape))
+        self._is_exact = True
+
+    def add(self, block: Block, terms: Approx) -> None:
+        own = narrowed_to(self.operand, block)
+        self._value[own] += terms.value.sum(self._axes, keepdims=True)
+        self._magnitude[own] += np.abs(terms.value).sum(self._axes, keepdims=True)
+        if np.any(terms.error):
+            self._carried[own] += np.broadcast_to(terms.error, terms.value.shape).sum(
+                self._axes, keepdims=True
+            )
+            self._is_exact = False
+
+    def state(self, checker: Checker, op: Standardization, factor: Approx | None = None) -> None:
+        sums = Sum(self._value, self._magnitude, _length(op, self.operand), self._carried)
+        bounded = sums.total(checker.exact and self._is_exact)
+        y, term = strict(bounded), mean_term(bounded)
+        if factor:
+            y, term = y * factor, term * float(factor.value.mean())
+        encode(checker, op, self.operand, all_of(self.operand), y, term)
+
+
+def _backward(op: Standardization, diff_dst: Operand, checker: Checker) -> None:
+    axes, count = _shared_along(op.variance), float(max(1, _length(op, op.variance)))
+    gamma, beta = (operand and _Gradient(operand) for operand in (op.diff_gamma, op.diff_beta))
+    by_row = op.diff_gamma is not None and op.diff_gamma.shape == op.variance.shape
+    for block in blocks(op.src.shape, () if op.given else axes):
+        centred, inverse = _standardised(checker, op, block)
+        diff = decoded(checker, diff_dst, block)
+        if op.passed:
+            diff = strict(diff.value * stored(checker, op.passed, block))
+        if op.diff_addend:
+            encode(checker, op, op.diff_addend, block, diff)
+        if beta:
+            beta.add(block, diff)
+        if gamma:
+            gamma.add(block, diff * centred if by_row else diff * inverse * centred)
+        if op.gamma:
+            diff *= decoded(checker, op.gamma, block)
+        if not op.given:
+            along = centred * (total(diff * centred, axes) / count * inverse * inverse)
+            diff = (diff - total(diff, axes) / count if op.mean else diff) - along
+        # In a row of one or two, all or nearly all of the gradient cancels.
+        finish(checker, op, block, diff * inverse, float(count <= 2 and not op.given))
+    if beta:
+        beta.state(checker, op)
+    if gamma:
+        variance = strict(checker.read(op.variance.name))
+        gamma.state(checker, op, strict(1.0) / sqrt(variance + float(op.eps)) if by_row else None)

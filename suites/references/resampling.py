@@ -1,0 +1,126 @@
+"""The references for resizing and for regions of interest. Bilinear sampling is a matrix along each axis."""
+
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from kernels.descriptors.resampling import Regions, Resize
+from kernels.descriptors.tensor import Rounding
+from suites.checking.approx import DIVIDE_ULP, Approx, Array, derived, within
+from suites.checking.checker import Checker
+from suites.checking.quantized import to_integers
+from suites.checking.random_data import RandomStream
+from suites.references.common.blocks import all_of, decoded, finish
+from suites.references.common.edge_cases import among, corners
+from suites.references.common.filler import Filler
+from suites.references.common.reference import EdgeCase, FusedReference
+
+# Of the largest pixel. Along each of two axes, a quotient weighs two pixels, in three more steps.
+_BILINEAR_ULP = 2 * (2 * DIVIDE_ULP + 3)
+
+
+class ResizeReference(FusedReference[Resize]):
+    def fill(self, filler: Filler) -> None:
+        filler.attributes(self.op, filler.source(self.op, self.op.src))
+
+    def compute(self, checker: Checker) -> None:
+        op, x = self.op, decoded(checker, self.op.src)
+        y, half, rounding = x.value, Fraction(op.half_pixel_centers, 2), Fraction(op.align_corners, 2)
+        for outputs in op.result.shape[2:]:
+            inputs = y.shape[2]
+            is_aligned = op.align_corners and outputs > 1
+            scale = Fraction(inputs - 1, outputs - 1) if is_aligned else Fraction(inputs, outputs)
+            places = [(index + half) * scale for index in range(outputs)]
+            matrix = _blend(
+                [at - half if op.bilinear else math.floor(at + rounding) for at in places], inputs
+            )
+            y = y.swapaxes(2, 3) @ matrix.T  # The other spatial axis now comes first.
+        finish(checker, op, all_of(op.result), _sampled(y, x, _BILINEAR_ULP if op.bilinear else 0.0))
+
+
+class RegionsReference(FusedReference[Regions]):
+    """The corners are taken to be exact."""
+
+    def fill(self, filler: Filler) -> None:
+        """Boxes reach past the far edges."""
+        op = self.op
+        filler.reals(op.boxes, self._boxes(filler.draw, *op.src.shape[2:]))
+        filler.put(op.images, among(op.images, filler.draw, range(op.src.shape[0])))
+        filler.attributes(op, filler.source(op, op.src))
+
+    def edge_cases(self, draw: RandomStream) -> Iterator[EdgeCase]:
+        """Boxes that are smaller than two pixels, or inside out."""
+        boxes = self._boxes(draw, 3, 3)
+        boxes[:, :2] += self.op.ratios[::-1]
+        yield {self.op.boxes: boxes}
+
+    def _boxes(self, draw: RandomStream, height: int, width: int) -> Array:
+        """Of at most so many pixels."""
+
+        def eighths(*pixels: int) -> list[int]:
+            return [
+                max(1, int(8 * ratio * size)) for ratio, size in zip(self.op.ratios, pixels, strict=True)
+            ][::-1]
+
+        boxes = corners(self.op.boxes.shape, draw, eighths(*self.op.src.shape[2:]), eighths(height, width))
+        boxes[::3] -= 1.0  # Past the near edges, where their type has a sign.
+        return boxes
+
+    def compute(self, checker: Checker) -> None:
+        op, x, y = self.op, decoded(checker, self.op.src), np.zeros(self.op.result.shape)
+        images = checker.read(op.images.name).astype(int)
+        for number, box in enumerate(decoded(checker, op.boxes).value):
+            part = x.value[images[number]]
+            for axis, bins in enumerate(op.result.shape[2:]):
+                (start, end), rows = box[1 - axis :: 2] / op.ratios[axis], part.swapaxes(1, 2)
+                part = (
+                    _means(rows, start, end, bins, op.samples[axis])
+                    if op.samples
+                    else _maxima(rows, start, end, bins)
+                )
+            y[number] = np.where(part == -np.inf, 0.0, part)
+        finish(checker, op, all_of(op.result), _sampled(y, x, self._ulp()))
+
+    def _ulp(self) -> float:
+        """An error in a sample's place moves its value by at most two pixels a step."""
+        if not (samples := self.op.samples):
+            return 0.0
+        height, width = self.op.src.shape[2:]
+        additions = (samples[0] or height + 1) * (samples[1] or width + 1)
+        return 2 * (height + width) * (DIVIDE_ULP + 2) + _BILINEAR_ULP + additions / 2 + DIVIDE_ULP
+
+
+def _sampled(y: Array, x: Approx, ulp: float) -> Approx:
+    """Pixels of x, or means of them that are right to so many ulp of the largest."""
+    carried = float(np.max(x.error, initial=0.0))
+    return derived(
+        y, within(y, ulp, of=np.abs(x.value).max(initial=0.0)).error + carried if ulp else carried, x
+    )
+
+
+def _blend(places: Any, length: int) -> Array:
+    """[places, length]: each pixel's weight at each place."""
+    inside = np.clip(np.asarray(places, np.float64), 0, length - 1)
+    return np.asarray(np.maximum(0.0, 1 - np.abs(inside[:, None] - np.arange(length))))
+
+
+def _means(rows: Array, start: float, end: float, bins: int, samples: int) -> Array:
+    size = max(end - start, 1.0)
+    samples = samples or math.ceil(size / bins)
+    places = start + size * (np.arange(bins * samples) + 0.5) / (bins * samples)
+    return np.asarray(rows @ _blend(places, rows.shape[-1]).reshape(bins, samples, -1).mean(1).T)
+
+
+def _maxima(rows: Array, start: float, end: float, bins: int) -> Array:
+    first, last = map(int, to_integers(np.array([start, end]), Rounding.NEAREST_AWAY))
+    step = Fraction(max(last - first + 1, 1), bins)
+    edges = [
+        (max(0, first + math.floor(step * n)), max(0, first + math.ceil(step * (n + 1)))) for n in range(bins)
+    ]
+    return np.stack([rows[..., low:high].max(-1, initial=-np.inf) for low, high in edges], -1)
+
+
+REFERENCES = {Resize: ResizeReference, Regions: RegionsReference}
