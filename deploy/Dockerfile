@@ -9,6 +9,7 @@ ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
 
 WORKDIR /src
 COPY pyproject.toml requirements.lock README.md LICENSE ./
+COPY clfarm clfarm
 COPY farm farm
 COPY workers workers
 COPY suites suites

@@ -20,7 +20,7 @@ def tunings_file() -> Path:
 
 
 def reports() -> Path:
-    """Each sweep leaves a folder in it."""
+    """Return the folder in which each sweep leaves its report."""
     return history_file().with_name("reports")
 
 

@@ -13,7 +13,7 @@ STANDARD_OUTPUT = Path("-")
 
 
 def check_writable(path: Path) -> None:
-    """Find out before a run, not after it. Makes the folder."""
+    """Create the file's folder and check that it can be written, before a run rather than after it."""
     if path == STANDARD_OUTPUT or _is_stream(path):
         return
     if path.is_dir():

@@ -1,1 +1,1 @@
-"""Gets a batch of trials done on a device, whatever breaks."""
+"""Runs batches of trials on devices, and survives crashes of kernels, drivers and servers."""

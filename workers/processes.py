@@ -5,13 +5,12 @@ import os
 import signal
 import subprocess
 import sys
-import threading
-import time
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from typing import IO, Any
 
-TICK_SECONDS = 0.2  # The longest that we wait for a child process without renewing our lease.
+import msgspec
+
 _PR_SET_PDEATHSIG = 1
 _PARENT = "CLFARM_PARENT"
 _SECRETS = ("CLFARM_URL", "CLFARM_PASSWORD", "CLFARM_PASSWORD_FILE", "CLFARM_NOTIFY")
@@ -21,7 +20,7 @@ def without_secrets(environment: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in environment.items() if name not in _SECRETS}
 
 
-def spawn(module: str, environment: Mapping[str, str], **options: Any) -> "subprocess.Popen[bytes]":
+def spawn(module: str, environment: Mapping[str, str], **options: Any) -> subprocess.Popen[bytes]:
     """Run a module of ours. It must call `die_with_parent` first, and then dies with the calling thread."""
     return subprocess.Popen(
         # -P, or a folder named `kernels` in the user's working folder would stand in for our package.
@@ -32,30 +31,44 @@ def spawn(module: str, environment: Mapping[str, str], **options: Any) -> "subpr
     )
 
 
+def spawn_with(
+    config: object, module: str, environment: Mapping[str, str], log: IO[bytes] | None = None
+) -> subprocess.Popen[bytes]:
+    """Like `spawn`, and write `config` to its standard input, where other users cannot read secrets."""
+    process = spawn(module, environment, stdin=subprocess.PIPE, stdout=log, stderr=log)
+    assert process.stdin
+    with suppress(BrokenPipeError), process.stdin:
+        process.stdin.write(msgspec.json.encode(config))
+    return process
+
+
 def die_with_parent() -> None:
     """Die when the parent does, even inside an endless kernel."""
     parent = int(os.environ.pop(_PARENT))
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    else:
-        threading.Thread(target=_watch, args=(parent,), daemon=True).start()
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != parent:
         os._exit(1)
 
 
-def _watch(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.2)
-    os.killpg(0, signal.SIGKILL)
-
-
-def kill(process: "subprocess.Popen[bytes]") -> None:
-    """End it and its helpers. The wait is bounded, because a process stuck in a driver may never go."""
+def kill(process: subprocess.Popen[bytes]) -> None:
+    """Kill a process and its group. The wait is bounded, since one stuck in a driver may never end."""
     if process.returncode is None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(2)
+        wait(process, 2)
+
+
+def is_alive(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True
+
+
+def wait(process: subprocess.Popen[bytes], seconds: float) -> None:
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(seconds)
 
 
 def signal_name(status: int | None) -> str | None:
@@ -68,7 +81,7 @@ def signal_name(status: int | None) -> str | None:
 
 
 def describe_exit(status: int | None) -> str:
-    """How a process ended, to follow its name in a sentence."""
+    """Say how a process ended, in words that follow its name in a sentence."""
     if name := signal_name(status):
         return f"died of {name}"
     return "stopped answering" if status is None else f"exited with status {status}"

@@ -1,9 +1,12 @@
 """What coordinators and workers say to each other. All of it travels as JSON, and none of it is code."""
 
+import logging
 from collections.abc import Iterable
 from enum import StrEnum
 from functools import cached_property
+from typing import TypeVar
 
+import msgspec
 from msgspec import Struct
 
 from kernels.devices import DeviceFacts
@@ -22,7 +25,17 @@ MALFORMED = (ValueError, RecursionError)
 # Something went wrong on the way, and might not a second time.
 FAILURES = frozenset({Outcome.FAIL, Outcome.CRASH, Outcome.TIMEOUT, Outcome.ERROR})
 
+_Record = TypeVar("_Record")
 REFUSES_KERNELS = "its worker takes kernel packs and build options only when started with --accept-kernels"
+
+
+def decode_or_warn(record: bytes | str, kind: type[_Record], what: str) -> _Record | None:
+    """Decode JSON from another machine. A malformed record is logged and dropped, so that work goes on."""
+    try:
+        return msgspec.json.decode(record, type=kind)
+    except MALFORMED as error:
+        logging.getLogger(__name__).warning("dropped a malformed %s: %.200s", what, error)
+        return None
 
 
 class DeviceLocation(Struct, frozen=True):
@@ -34,17 +47,17 @@ class DeviceLocation(Struct, frozen=True):
 
 
 class WorkerSettings(Struct, frozen=True):
-    """What its owner says of a worker."""
+    """The settings that a worker's owner has chosen."""
 
     name: str
     tags: tuple[str, ...] = ()
     accepts_kernels: bool = False
     platform: str = ""  # ARCH-OS, for skip lists. By default this machine's.
-    backends: tuple[str, ...] = ()  # Likewise. By default a unit's kind.
+    backends: tuple[str, ...] = ()  # For skip lists. By default it is the unit's kind.
     build_options: tuple[str, ...] = ()  # For every build.
     recover: tuple[str, ...] = ()  # The command for a unit that failed its probe.
     programs: tuple[Program, ...] = ()
-    executors: int | None = None  # For each unit. By default it depends on the device and the host's cores.
+    executors: int = 0  # For each unit. With 0 it depends on the device and the host's cores.
 
 
 class Unit(Struct, frozen=True, kw_only=True, dict=True, cache_hash=True):
@@ -58,22 +71,28 @@ class Unit(Struct, frozen=True, kw_only=True, dict=True, cache_hash=True):
     accepts_kernels: bool = False  # Its owner lets runs bring packs and build options.
     platform: str = ""
     backends: tuple[str, ...] = ()
-    build_options: tuple[str, ...] = ()  # Its owner's.
+    build_options: tuple[str, ...] = ()  # The options that its owner adds to every build.
     programs: tuple[tuple[str, Kind], ...] = ()  # Their names. Their commands stay on the worker.
-    executors: int = 1  # So many batches it can work on at a time.
-    release: str = ""  # Of clfarm.
+    executors: int = 1  # How many batches it can work on at a time.
+    release: str = ""  # The version of clfarm that its worker runs.
     protocol: int = VERSION
 
     @cached_property
     def id(self) -> str:
         return f"{self.worker}:{self.facts.model}:{self.ordinal}"
 
+    @cached_property
+    def twin_key(self) -> tuple[str, str]:
+        """Units with the same model and driver are twins, and can stand in for each other."""
+        return self.facts.model, self.facts.driver
+
 
 def program_refusal(programs: Iterable[tuple[str, Kind]], name: str, kind: Kind | None) -> str:
-    """Why a unit with these programs cannot run that one, if it cannot."""
+    """Return why a unit with these programs cannot run the named one, or an empty string."""
     own = dict(programs)
     if name not in own:
-        return f"its worker has no program named {name}" + f", only {', '.join(own)}" * bool(own)
+        others = f", only {', '.join(own)}" if own else ""
+        return f"its worker has no program named {name}{others}"
     if kind in (None, own[name]):
         return ""
     if kind is Kind.GTEST:

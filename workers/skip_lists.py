@@ -1,6 +1,4 @@
-"""What a unit's skip lists make of a trial."""
-
-from collections.abc import Callable
+"""Applies a unit's skip lists to trials."""
 
 from msgspec.structs import replace
 
@@ -10,31 +8,27 @@ from suites.model.expectations import Expected
 from suites.model.skips import Skipper, lists_for
 from workers.protocol import Report, Trial, Unit
 
-PlaceOf = Callable[[str], str | None]  # From a case's id to the file and line that skip it.
 
+class UnitSkips:
+    def __init__(self, unit: Unit, context: Context) -> None:
+        self._skipper = Skipper(lists_for(context.skips, unit.platform, unit.backends))
+        self._expected = Expected(context.expectations, unit.facts)
 
-def skipper_for(unit: Unit, context: Context) -> PlaceOf:
-    skipper = Skipper(lists_for(context.skips, unit.platform, unit.backends))
-    expected = Expected(context.expectations, unit.facts)
-    return lambda case_id: skipper.place_of(case_id) or expected.skipped_at(case_id)
+    def place_of(self, case_id: str) -> str | None:
+        """Return the file and line that skip the case, if any do."""
+        return self._skipper.place_of(case_id) or self._expected.skipped_at(case_id)
 
 
 def skipped(trial: Trial, place: str) -> Report:
     return Report(trial.number, Finding(Outcome.SKIPPED, f"by {place}", listed_at=place), 0.0)
 
 
-def unless_skipped(trial: Trial, place_of: PlaceOf, check: bool, run: Callable[[], Report]) -> Report:
-    """With `check`, a listed case runs too, and stays `skipped` unless it passes."""
-    if not (place := place_of(trial.case)):
-        return run()
-    if not check:
-        return skipped(trial, place)
-    report = run()
+def with_skip(report: Report, place: str | None) -> Report:
+    """Under `--check-skips` a listed case runs too. It stays `skipped` unless it passes."""
+    if not place:
+        return report
     finding = replace(report.finding, listed_at=place)
     if finding.outcome is not Outcome.PASS:
-        finding = replace(
-            finding,
-            outcome=Outcome.SKIPPED,
-            message=f"by {place}; still {finding.outcome}: {finding.message}",
-        )
+        message = f"by {place}; still {finding.outcome}: {finding.message}"
+        finding = replace(finding, outcome=Outcome.SKIPPED, message=message)
     return replace(report, finding=finding)

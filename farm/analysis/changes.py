@@ -1,4 +1,4 @@
-"""What it means when a case ends in another way. It goes by outcomes, so that no baseline hides a change."""
+"""Classifies the change between two results. It uses outcomes, so that no baseline can hide a change."""
 
 from enum import StrEnum
 
@@ -9,7 +9,7 @@ from workers.protocol import FAILURES
 
 
 class ChangeKind(StrEnum):
-    """The worst first."""
+    """The members are ordered from the worst change to the best."""
 
     NEW_FAILURE = "new_failure"
     WORSE_FAILURE = "worse_failure"
@@ -24,16 +24,14 @@ class ChangeKind(StrEnum):
 
     @property
     def is_worse(self) -> bool:
-        return self in (
-            ChangeKind.NEW_FAILURE,
-            ChangeKind.WORSE_FAILURE,
-            ChangeKind.LOST_SUPPORT,
-            ChangeKind.SLOWER,
-        )
+        return self in _WORSE
 
     @property
     def is_better(self) -> bool:
         return self in (ChangeKind.FIXED, ChangeKind.GAINED_SUPPORT, ChangeKind.FASTER)
+
+
+_WORSE = {ChangeKind.NEW_FAILURE, ChangeKind.WORSE_FAILURE, ChangeKind.LOST_SUPPORT, ChangeKind.SLOWER}
 
 
 def ran(state: ResultState) -> bool:
@@ -45,9 +43,9 @@ def word_for(state: ResultState) -> str:
 
 
 def _severity(state: ResultState) -> int:
-    return (
-        0 if state.verdict is Verdict.FLAKY else 2 if state.outcome in (Outcome.CRASH, Outcome.TIMEOUT) else 1
-    )
+    if state.verdict is Verdict.FLAKY:
+        return 0
+    return 2 if state.outcome in (Outcome.CRASH, Outcome.TIMEOUT) else 1
 
 
 def kind_of(before: ResultState, after: ResultState) -> ChangeKind | None:
@@ -59,19 +57,14 @@ def kind_of(before: ResultState, after: ResultState) -> ChangeKind | None:
     if after.verdict is Verdict.KNOWN_FLAKE or (before.verdict is Verdict.KNOWN_FLAKE and not fails):
         return ChangeKind.KNOWN_FLAKE
     if failed and fails:
-        return (
-            ChangeKind.WORSE_FAILURE if _severity(after) > _severity(before) else ChangeKind.CHANGED_FAILURE
-        )
+        is_worse = _severity(after) > _severity(before)
+        return ChangeKind.WORSE_FAILURE if is_worse else ChangeKind.CHANGED_FAILURE
     if fails:
         return ChangeKind.NEW_FAILURE
     if after.outcome is Outcome.PASS:
-        return (
-            ChangeKind.FIXED
-            if failed
-            else None
-            if before.outcome is Outcome.SKIPPED
-            else ChangeKind.GAINED_SUPPORT
-        )
+        if failed:
+            return ChangeKind.FIXED
+        return None if before.outcome is Outcome.SKIPPED else ChangeKind.GAINED_SUPPORT
     if before.outcome is Outcome.PASS:
         return ChangeKind.LOST_SUPPORT
     return ChangeKind.CHANGED_FAILURE if failed else None

@@ -1,4 +1,4 @@
-"""Sets two sides beside each other, case by case."""
+"""Compares two runs, devices or drivers, case by case."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,10 +10,9 @@ from farm.analysis.changes import ChangeKind, kind_of, ran
 from farm.analysis.noise import Noise, is_timed
 from farm.analysis.sides import ComparedRun, ComparedTarget, apart, paired
 from farm.analysis.speed import KernelPair, Speeds, judge
-from farm.history.columns import ResultState
+from farm.history.columns import FindingRow, ResultState
 from farm.model.verdicts import Status, exit_status
-from suites.model.case import Finding, Outcome
-from workers.protocol import Unit
+from suites.model.case import Outcome
 
 _LOOKED_AT = 50_000  # Results of check runs whose kernels are compared, beside those that changed.
 
@@ -31,7 +30,7 @@ class Change(NamedTuple):
 
 @dataclass(slots=True)
 class TargetPair:
-    """Two devices, or one at two times."""
+    """The two devices that are compared, or one device at two times."""
 
     before: ComparedTarget
     after: ComparedTarget
@@ -55,7 +54,7 @@ class TargetPair:
 
 class RunComparison:
     def __init__(self, before: ComparedRun, after: ComparedRun, noises: Mapping[str, Noise]) -> None:
-        """`noises` is by model."""
+        """`noises` gives the measured noise of each device model."""
         self.before, self.after = before, after = apart(before, after)
         self.gaps: list[str] = []  # Why it is incomplete.
         self.remarks: list[str] = []
@@ -77,7 +76,7 @@ class RunComparison:
         return self.after.columns.ids()
 
     def _earlier_numbers(self) -> Sequence[int]:
-        """For each later case. One that is new gets -1."""
+        """Return the earlier run's number for each case of the later run, or -1 for a new case."""
         if self.after.columns.has_cases_of(self.before.columns):
             return range(self.after.columns.size)
         numbers = {case: number for number, case in self.before.columns.ids().items()}
@@ -109,9 +108,8 @@ class RunComparison:
             if all(place != pair.after for pair in self.pairs) and (after.selector or not before.selector):
                 is_red = any(state and state.verdict.is_red for state in self._later[place.target.number])
                 notes = self.gaps if is_red or after.selector else self.remarks
-                notes.append(
-                    f"{place.title} has no counterpart in run {before.run.id}{', and is red' * is_red}"
-                )
+                suffix = ", and is red" if is_red else ""
+                notes.append(f"{place.title} has no counterpart in run {before.run.id}{suffix}")
         if before.run.id == after.run.id and all(pair.before == pair.after for pair in self.pairs):
             if before.selector == after.selector:
                 self.remarks.append("both sides are the same results")
@@ -119,20 +117,18 @@ class RunComparison:
                 self.gaps.append("both sides are the same results; twins get their own with --spread unit")
 
     def _compare(self, pair: TargetPair) -> None:
-        column, later = (
-            [*self._earlier[pair.before.target.number], None],
-            self._later[pair.after.target.number],
-        )
+        column = [*self._earlier[pair.before.target.number], None]
+        later = self._later[pair.after.target.number]
         earlier = [column[number] for number in self._numbers]
         kinds, added, red = {}, 0, 0
         for (old, new), count in Counter(zip(earlier, later, strict=True)).items():
             if old and new:
                 pair.compared += count
-                pair.ran += count * (ran(old) and ran(new))
+                pair.ran += count if ran(old) and ran(new) else 0
                 if kind := kind_of(old, new):
                     kinds[old, new] = kind
             elif new:
-                added, red = added + count, red + count * new.verdict.is_red
+                added, red = added + count, red + count if new.verdict.is_red else red
         for number, states in enumerate(zip(earlier, later, strict=True)) if kinds else ():
             if kind := kinds.get(states):  # type: ignore[arg-type]
                 pair.changed[kind].append((self._numbers[number], number))
@@ -142,7 +138,7 @@ class RunComparison:
         if added:
             notes = self.gaps if red else self.remarks
             notes.append(f"{added:,} of the later results on {pair.title} have no earlier one")
-            notes[-1] += f", and {red:,} of those are red" * bool(red)
+            notes[-1] += f", and {red:,} of those are red" if red else ""
 
         timed = [is_timed(side.run) for side in (self.before, self.after)]
         pair.stride = 1 if all(timed) else 1 + pair.compared * len(self.pairs) // _LOOKED_AT
@@ -152,9 +148,7 @@ class RunComparison:
             notes = self.gaps if timed[0] else self.remarks
             notes.append("only one of the runs had --mode perf, so speeds are not compared")
 
-    def _findings(
-        self, pair: TargetPair, links: Sequence[Link]
-    ) -> Iterator[tuple[tuple[int, Unit, Finding], ...]]:
+    def _findings(self, pair: TargetPair, links: Sequence[Link]) -> Iterator[tuple[FindingRow, ...]]:
         earlier = self.before.columns.findings(pair.before.target.number, [link[0] for link in links])
         later = self.after.columns.findings(pair.after.target.number, [link[1] for link in links])
         return zip(earlier, later, strict=True)
@@ -162,10 +156,8 @@ class RunComparison:
     def _compare_findings(self, pair: TargetPair, links: Sequence[Link], timed: bool) -> None:
         speeds, untimed = pair.speeds, 0
         speeds.models = set(pair.before.models | pair.after.models)
-        speeds.devices_differ = (pair.before.models, pair.before.driver) != (
-            pair.after.models,
-            pair.after.driver,
-        )
+        old_device, new_device = ((side.models, side.driver) for side in (pair.before, pair.after))
+        speeds.devices_differ = old_device != new_device
         is_mixed = max(len(pair.before.models), len(pair.after.models)) > 1  # By --spread any.
         for (_, old_unit, old), (number, new_unit, new) in self._findings(pair, links):
             if (kernels := KernelPair.of(old, new)).change:

@@ -1,4 +1,4 @@
-"""Why the selector picks a kernel, on each kind of device."""
+"""Explains why the selector picks a kernel on each kind of device."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -15,8 +15,6 @@ from workers.protocol import Unit
 
 
 class KernelRanking(NamedTuple):
-    """Of one kernel."""
-
     kernel: str
     rank: int | None  # From 1, among the eligible.
     priority: float | None
@@ -26,7 +24,7 @@ class KernelRanking(NamedTuple):
     tunables: Tunables | None = None
     tuning: Tuning | None = None  # What `clfarm tune` found for it.
     stale: bool = False  # It was tuned with another source, and that no longer counts.
-    untuned_pick: str | None = None  # Of a pick that a tuning decided: what would run without.
+    untuned_pick: str | None = None  # What would run without the tuning that decided this pick.
 
 
 class Explanation(NamedTuple):
@@ -34,6 +32,7 @@ class Explanation(NamedTuple):
     device: str
     unit: Unit  # One of the twins.
     rankings: list[KernelRanking]
+    forced: str | None  # The kernel that `--kernel` names.
 
 
 def explain(operation: Operation, units: Sequence[Unit], context: Context) -> Iterator[Explanation]:
@@ -49,11 +48,8 @@ def explain(operation: Operation, units: Sequence[Unit], context: Context) -> It
         if pick and pick.tuning and pick.tuning.time_us:
             untuned = pick_of(rank(operation, unit.facts, kernels, forced))
             untuned_pick = str(untuned.variant) if untuned else "no kernel"
-        rankings = [
-            _ranking(candidate, place, candidate is pick, untuned_pick)
-            for place, candidate in enumerate(candidates, 1)
-        ]
-        yield Explanation(operation, target.title, unit, rankings)
+        rankings = [_ranking(c, place, c is pick, untuned_pick) for place, c in enumerate(candidates, 1)]
+        yield Explanation(operation, target.title, unit, rankings, context.kernel)
 
 
 def _ranking(candidate: Candidate, place: int, picked: bool, untuned_pick: str | None) -> KernelRanking:

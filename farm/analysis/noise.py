@@ -18,9 +18,9 @@ from farm.model.records import Run
 from suites.model.case import Outcome
 from suites.model.context import Mode
 
-SEARCHED = 1000  # Of the latest runs.
-_RUNS = 13  # For each device, the nearest in time.
-_RESULTS = 5_000  # Of each.
+SEARCHED = 1000  # So many of the latest runs are searched for calibration runs.
+_RUNS = 13  # So many calibration runs are used for each device.
+_RESULTS = 5_000  # So many results of each run are read.
 _FEWEST_PAIRS = 5  # Of runs, for a model's noise to count as measured, and likewise a kernel's.
 _DISTURBED = 2.0  # Times the usual difference.
 
@@ -30,7 +30,7 @@ _LEAST_UNMEASURED = math.log(1.25)
 # threads in one run, and a single one in the next. But new code is likelier to be slow than unlucky.
 _ASSUMED, _ASSUMED_OF_NEW_CODE = math.log(1.6), math.log(1.15)
 
-Ratios = list[tuple[str, list[float]]]  # Of one pair of like runs: each kernel's, for its cases.
+Ratios = list[tuple[str, list[float]]]  # Each kernel's ratios in one pair of like runs.
 
 
 class Cause(Enum):
@@ -63,9 +63,9 @@ class Band(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Noise:
-    """Of one model."""
+    """The noise in the times of one device model."""
 
-    pairs: int = 0  # Of like runs, that it was measured in.
+    pairs: int = 0  # The number of pairs of like runs that it was measured in.
     whole: Band = field(default_factory=Band)
     kernels: Mapping[str | None, Band] = field(default_factory=dict)  # Those that were often timed.
 
@@ -85,12 +85,13 @@ class Noise:
         return self.pairs >= _FEWEST_PAIRS
 
     def limit(self, kernel: str | None, ratios: Sequence[float], chance: float, cause: Cause) -> float:
-        """What the median of these exceeds, upwards, with that chance if the speed is as it was."""
+        """Return the limit that the median ratio exceeds with that `chance` if nothing has changed."""
         root, middle = math.sqrt(len(ratios)), statistics.median(ratios)
         scatter = sum(abs(ratio - middle) for ratio in ratios) / max(1, len(ratios) - 1)
         limits = [_LEAST, _student(chance, max(2, len(ratios) - 1)) * scatter / root]
         if self.is_measured:
-            bands = [self.kernels.get(kernel, self.whole), *[self.whole] * (cause is Cause.NONE)]
+            own = self.kernels.get(kernel, self.whole)
+            bands = [own, self.whole] if cause is Cause.NONE else [own]
             limits += [band.limit(len(ratios), chance) for band in bands]
         else:
             typical = _ASSUMED_OF_NEW_CODE if cause is Cause.CODE else _ASSUMED
@@ -99,12 +100,12 @@ class Noise:
 
 
 def lowered(limit: float, common_shift: float) -> float:
-    """Where other kernels moved by `common_shift`. Their noise is not known to history, and so is assumed."""
+    """Lower a limit when the unchanged kernels got faster by `common_shift`, whose noise is assumed."""
     return max(_LEAST, min(limit, common_shift + max(limit, _LEAST_UNMEASURED)))
 
 
 def _tail(typical: float, cases: int, chance: float) -> float:
-    """A case's times have long tails, which this takes to be exponential."""
+    """Return the limit for the median of so many cases, assuming that times have an exponential tail."""
     return typical * math.log10(0.5 / chance) / math.sqrt(cases)
 
 
@@ -119,25 +120,23 @@ def is_timed(run: Run) -> bool:
 
 
 def calibration_runs(runs: Iterable[Run], before: Run, after: Run) -> list[Run]:
-    """The perf runs that tell of the noise of these two's devices, the oldest first. `after` is on trial."""
+    """Choose the perf runs from which to measure noise, oldest first. `after` is not among them."""
     timed = {run.id: run for run in (*runs, before) if is_timed(run) and run.id != after.id}
     nearest = sorted(timed.values(), key=lambda run: abs(run.started - after.started))
     found: dict[str, Run] = {}
     for model in _models(before) | _models(after):
-        found |= {
-            run.id: run
-            for run in [other for other in nearest if not model or _models(other) & {model, None}][:_RUNS]
-        }
+        alike = [other for other in nearest if not model or _models(other) & {model, None}]
+        found |= {run.id: run for run in alike[:_RUNS]}
     return sorted(found.values(), key=lambda run: run.started)
 
 
 def _models(run: Run) -> set[str | None]:
-    """None stands for any."""
+    """Return the models that the run targets. None stands for any model."""
     return {target.unit.split(":")[-2] if target.unit else target.model for target in run.targets}
 
 
 def measure(history: History, runs: Sequence[Run]) -> dict[str, Noise]:
-    """By model. Each time is set against the last one of the same case, code, model and driver."""
+    """Measure each model's noise from successive times of the same case, code, model and driver."""
     pairs: defaultdict[str, defaultdict[str, Ratios]] = defaultdict(lambda: defaultdict(list))
     last: dict[tuple[object, ...], float] = {}
     for run in runs:
@@ -158,11 +157,7 @@ def _times(columns: Columns) -> Iterator[tuple[tuple[str, str, str | None], tupl
     for target in run.targets:
         for number, unit, finding in columns.findings(target.number, list(ids)):
             for timing in finding.timings if finding.outcome is Outcome.PASS else ():
-                facts, code = unit.facts, timing.source or _context(run, number)
+                # A run that recorded no fingerprints identifies its code by the hash of its context.
+                facts, code = unit.facts, timing.source or run.part_of(number).context
                 rest = (facts.driver, ids[number], code, timing.host_clock)
                 yield (facts.model, timing.kernel, target.unit), rest, timing.median_us
-
-
-def _context(run: Run, number: int) -> str:
-    """Stands for the code, in a run that recorded no fingerprints."""
-    return next(part.context for part in run.parts if number in part.numbers)

@@ -69,9 +69,8 @@ def _description(kind: type[Operation]) -> OperationDescription:
     }
     kernels = [kernel.name for kernel in built_in() if kernel.operation is kind]
     names = dict(schema.sizes), dict(schema.features), dict(schema.tables)
-    return OperationDescription(
-        kind.name, inspect.getdoc(kind) or "", tensors, *names, schema.layouts, kernels
-    )
+    definition = inspect.getdoc(kind) or ""
+    return OperationDescription(kind.name, definition, tensors, *names, schema.layouts, kernels)
 
 
 def tensor_meanings(description: OperationDescription) -> dict[str, str]:

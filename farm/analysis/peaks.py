@@ -1,8 +1,9 @@
 """What each model and driver can do at best, as the runtime suite measured it."""
 
 from collections import defaultdict
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from farm.history import History
 from farm.model.records import Result, Run
 from suites.builtin.runtime.case import SPEEDS, SpeedCase
 from suites.builtin.runtime.speed import Speed
@@ -10,20 +11,17 @@ from suites.model.case import Timing, without_ordinal
 from suites.model.context import Mode
 from workers.protocol import Unit
 
-if TYPE_CHECKING:
-    from farm.history import History
-
 _RUNS_SEARCHED = 500
 
 
 class Peak(NamedTuple):
-    run: str  # That measured it.
+    run: str  # The id of the run that measured it.
     time_us: float
     work: int  # Operations for arithmetic, and else bytes.
 
     @property
     def rate(self) -> float:
-        """For a microsecond."""
+        """The work that is done in one microsecond."""
         return self.work / self.time_us
 
 
@@ -37,10 +35,10 @@ class Peaks:
         self._found: defaultdict[tuple[str, str], dict[Speed, Peak]] = defaultdict(dict)
 
     def of(self, unit: Unit) -> dict[Speed, Peak]:
-        return self._found[unit.facts.model, unit.facts.driver]
+        return self._found[unit.twin_key]
 
     def add(self, run: Run, result: Result) -> None:
-        """The first figure of a kind is kept."""
+        """Record a result's peak, unless one of that kind is already known."""
         finding, speed = result.finding, SPEEDS[without_ordinal(result.case.id)]
         if finding.timings:
             best = min(finding.timings, key=lambda timing: timing.median_us)
@@ -48,15 +46,15 @@ class Peaks:
             self.of(result.unit).setdefault(speed, Peak(run.id, best.median_us, work))
 
     def share(self, unit: Unit, flops: int, timing: Timing) -> Share | None:
-        """Of whichever limit is nearer: the peak of arithmetic, or the bandwidth of a copy."""
+        """Return the larger of a timing's shares of the arithmetic peak and of the copy bandwidth."""
         peaks, work = self.of(unit), {Speed.ARITHMETIC: flops, Speed.COPY: timing.nbytes}
         if not work.keys() <= peaks.keys():
             return None
         return max(Share(done / timing.median_us / peaks[speed].rate, speed) for speed, done in work.items())
 
 
-def peaks_for(history: "History", run: Run) -> Peaks:
-    """The run's own figures, or else the newest in history."""
+def peaks_for(history: History, run: Run) -> Peaks:
+    """Return the peaks that the run measured itself, or else the newest ones in history."""
 
     peaks = Peaks()
     for earlier in (run, *history.runs(_RUNS_SEARCHED)):

@@ -1,4 +1,4 @@
-"""What `RUN@SEL` means, and which device of one side is set beside which of the other."""
+"""Resolves `RUN@SEL`, and pairs the devices of the two sides of a comparison."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -40,7 +40,7 @@ class ComparedRun(NamedTuple):
 
 
 def split(name: str) -> tuple[str | None, str | None]:
-    """The run and the selector. `@SEL` alone is of the latest run."""
+    """Split RUN@SEL into its run and its selector. `@SEL` alone means the latest run."""
     run, at, selector = name.partition("@")
     if not name or (at and not selector.strip()):
         raise InputError(f"'{name}' should read RUN or RUN@SEL, such as nightly~1 or nightly@gpu")
@@ -49,9 +49,7 @@ def split(name: str) -> tuple[str | None, str | None]:
 
 def side_of(columns: Columns, selector: str | None, option: str = "@") -> ComparedRun:
     run = columns.run
-    places = [
-        ComparedTarget(target, tuple(some)) for target, some in zip(run.targets, columns.units(), strict=True)
-    ]
+    places = list(map(ComparedTarget, run.targets, map(tuple, columns.units())))
     if selector is None:
         return ComparedRun(columns, places, None)
     units = list(dict.fromkeys(unit for place in places for unit in place.units))
@@ -62,7 +60,7 @@ def side_of(columns: Columns, selector: str | None, option: str = "@") -> Compar
         check_selectors(units, [selector], f"in run {run.id}, {option}")
     places = [place for place in places if place in silent or chosen & set(place.units)]
     for place in places:
-        if len({(u.facts.model, u.facts.driver) for u in place.units}) > 1 and set(place.units) - chosen:
+        if len({u.twin_key for u in place.units}) > 1 and set(place.units) - chosen:
             raise InputError(
                 f"run {run.id} had --spread any, so {option}{selector} did not run all its cases"
             )
@@ -75,7 +73,7 @@ def _answers_to(target: Target, selector: str) -> bool:
 
 
 def apart(before: ComparedRun, after: ComparedRun) -> tuple[ComparedRun, ComparedRun]:
-    """Of one run, a device that both selectors mean stays with the side that has no other."""
+    """Within one run, leave a device that both selectors match to the side that has no other device."""
     if before.run.id != after.run.id or before.selector == after.selector:
         return before, after
     earlier = [place for place in before.places if place not in after.places]
@@ -86,7 +84,7 @@ def apart(before: ComparedRun, after: ComparedRun) -> tuple[ComparedRun, Compare
 def paired(
     before: Sequence[ComparedTarget], after: Sequence[ComparedTarget]
 ) -> list[tuple[ComparedTarget, ComparedTarget]]:
-    """Like with like. Where nothing is alike and a side has one device, that one with each of the others."""
+    """Pair like devices. If none are alike and a side has one device, pair it with all the others."""
     pairs = [(earlier, place) for place in after for earlier in _likest(place, before)]
     if pairs or 1 not in (len(before), len(after)):
         return pairs

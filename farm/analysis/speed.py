@@ -19,7 +19,7 @@ _FEWEST_CONTROLS = 6
 
 
 class KernelPair(Struct, frozen=True, gc=False):
-    """What ran a case on each side."""
+    """The kernel that ran a case on each side of a comparison."""
 
     before: str | None
     after: str | None
@@ -28,11 +28,8 @@ class KernelPair(Struct, frozen=True, gc=False):
     @classmethod
     def of(cls, before: Finding | Timing, after: Finding | Timing) -> "KernelPair":
         old, new = _code(before), _code(after)
-        return cls(
-            before.kernel,
-            after.kernel,
-            before.kernel == after.kernel and None not in (old, new) and old != new,
-        )
+        differs = before.kernel == after.kernel and None not in (old, new) and old != new
+        return cls(before.kernel, after.kernel, differs)
 
     @property
     def change(self) -> str | None:
@@ -42,13 +39,11 @@ class KernelPair(Struct, frozen=True, gc=False):
 
 
 def _code(ran: Finding | Timing) -> str | None:
-    """A user's program is known by its build."""
+    """Return what identifies the code: a kernel's source hash, or the build of a user's program."""
     return ran.source or (ran.build if isinstance(ran, Finding) else None)
 
 
 class TimePair(Struct, frozen=True, gc=False):
-    """One case's two times."""
-
     case: str
     before_us: float
     after_us: float
@@ -71,31 +66,25 @@ class SpeedChange(NamedTuple):
 
     @property
     def kind(self) -> ChangeKind | None:
-        return (
-            ChangeKind.SLOWER
-            if self.ratio > self.limit
-            else ChangeKind.FASTER
-            if self.ratio < self.floor
-            else None
-        )
+        if self.ratio > self.limit:
+            return ChangeKind.SLOWER
+        return ChangeKind.FASTER if self.ratio < self.floor else None
 
 
 @dataclass(slots=True)
 class Speeds:
-    """Of one pair of devices."""
+    """The times and speed changes of one pair of devices."""
 
     samples: defaultdict[KernelPair, list[TimePair]] = field(default_factory=lambda: defaultdict(list))
     picks: list[float] = field(default_factory=list)  # The logarithm of each case's ratio.
     models: set[str] = field(default_factory=set)
-    shifts: list[SpeedChange] = field(
-        default_factory=list
-    )  # Every kernel's, and those of cases that stand out.
+    shifts: list[SpeedChange] = field(default_factory=list)  # For each kernel, and each outlying case.
     noise: Noise = field(default_factory=Noise)
     devices_differ: bool = False
     common_shift: float = 0.0  # The logarithm of the median ratio of the kernels that did not change.
 
     def add(self, case: str, before: Sequence[Timing], after: Sequence[Timing]) -> bool:
-        """Whether the picks could be compared. The host's clock counts more than a device's does."""
+        """Add a case's times. Return False if one pick was timed by the host and one by the device."""
         earlier = {timing.kernel: timing for timing in before}
         pairs = [(earlier[timing.kernel], timing) for timing in after if timing.kernel in earlier]
         if before[0].kernel != after[0].kernel:
@@ -114,18 +103,15 @@ class Speeds:
 
 
 def judge(everything: Sequence[Speeds], noises: Mapping[str, Noise]) -> None:
-    """All devices at once, since each further test is a further chance of a false alarm."""
+    """Find the changes on all devices at once, since each further test can give a false alarm."""
     # Kernels whose code changed are few, and are what one asks about. The others do not dilute them.
     tests = Counter(bool(kernels.change) for speeds in everything for kernels in speeds.samples)
     cases = sum(len(time_pairs) for speeds in everything for time_pairs in speeds.samples.values())
     for speeds in everything:
-        known = (noises.get(model, Noise()) for model in speeds.models)
-        speeds.noise = max(
-            known, key=lambda noise: (not noise.is_measured, noise.whole.typical), default=Noise()
-        )
-        controls = [
-            times.ratio for kernels, some in speeds.samples.items() if not kernels.change for times in some
-        ]
+        known = [noises.get(model, Noise()) for model in speeds.models] or [Noise()]
+        speeds.noise = max(known, key=lambda noise: (not noise.is_measured, noise.whole.typical))
+        unchanged = [samples for kernels, samples in speeds.samples.items() if not kernels.change]
+        controls = [times.ratio for samples in unchanged for times in samples]
         if len(controls) >= _FEWEST_CONTROLS and not speeds.devices_differ:
             speeds.common_shift = math.log(statistics.median(controls))
         for kernels, time_pairs in speeds.samples.items():
@@ -142,9 +128,8 @@ def _shifts(
     limit = noise.limit(name, ratios, chance, cause)
     # A device that was quicker as a whole, as when a load has gone, must not hide new code that is slower.
     upper = lowered(limit, speeds.common_shift) if cause is Cause.CODE else limit
-    whole = SpeedChange(
-        kernels, time_pairs, math.exp(statistics.median(ratios)), math.exp(-limit), math.exp(upper), True
-    )
+    median = math.exp(statistics.median(ratios))
+    whole = SpeedChange(kernels, time_pairs, median, math.exp(-limit), math.exp(upper), True)
     yield whole
     limit = noise.limit(name, [0.0], case_chance, Cause.NONE)
     for times, ratio in zip(time_pairs, ratios, strict=True):

@@ -11,7 +11,7 @@ from farm.model.records import Result, Run
 class Point(NamedTuple):
     run: Run
     result: Result
-    driver_changed: bool = False  # Since the point before, as is the next.
+    driver_changed: bool = False  # Both changes are relative to the point before.
     kernel_changed: str | None = None
 
     @property
@@ -25,7 +25,7 @@ class Timeline(NamedTuple):
 
 
 def timelines(found: Iterable[tuple[Run, Result]]) -> list[Timeline]:
-    """One for each model. Drivers that ran side by side, and the units of `--spread unit`, get their own."""
+    """Return a timeline for each model. Drivers used side by side, and single units, get their own."""
     ordered = sorted(found, key=lambda pair: pair[0].started)
     drivers: defaultdict[tuple[str, str | None, str], set[str]] = defaultdict(set)
     for run, result in ordered:
@@ -39,15 +39,10 @@ def timelines(found: Iterable[tuple[Run, Result]]) -> list[Timeline]:
         title = f"{place[1] or facts.title} {driver}".strip()
         points = lines.setdefault((*place, driver), Timeline(title, [])).points
         last = points[-1].result if points else result
-        ran = next(
-            (point.result.finding for point in reversed(points) if point.result.finding.kernel),
-            result.finding,
-        )
-        points.append(
-            Point(
-                run, result, last.unit.facts.driver != facts.driver, KernelPair.of(ran, result.finding).change
-            )
-        )
+        findings = (point.result.finding for point in reversed(points))
+        ran = next((finding for finding in findings if finding.kernel), result.finding)
+        kernel_changed = KernelPair.of(ran, result.finding).change
+        points.append(Point(run, result, last.unit.facts.driver != facts.driver, kernel_changed))
     return sorted(lines.values(), key=lambda line: line.title)
 
 

@@ -1,32 +1,25 @@
 """The `clfarm` command."""
 
 import io
-import logging
 import os
+import re
 import signal
 import sys
 from typing import Annotated
+from urllib.parse import unquote
 
 from typer import Exit, Option, Typer
 
 from farm import __version__
-from farm.cli import (
-    comparison,
-    explanation,
-    investigation,
-    machines,
-    membership,
-    new_runs,
-    operations,
-    past_runs,
-    reports,
-    sweeps,
-    triage,
-    tuning,
-)
-from farm.cli.messages import note, warn
-from farm.cli.passwords import hide_from_process_list
+from farm.cli import comparison, investigation, machines, membership, new_runs, past_runs, sweeps, triage
+from farm.cli.kernel_selection import explain, tune, tunings
+from farm.cli.messages import log_to_standard_error, note
+from farm.cli.operations import ops
 from kernels.errors import ClfarmError, InputError
+
+_URL = re.compile(
+    r"((?:--farm=)?(?:rediss?|valkeys?|unix|redis\+socket)://[^:/?#]*):([^/?#]+)(@.*)", re.IGNORECASE
+)
 
 app = Typer(
     help="Test neural-network kernels across a farm of OpenCL devices.",
@@ -52,11 +45,11 @@ for command in (
     investigation.repro,
     triage.baseline,
     comparison.compare,
-    reports.report,
-    operations.ops,
-    explanation.explain,
-    tuning.tune,
-    tuning.tunings,
+    triage.report,
+    ops,
+    explain,
+    tune,
+    tunings,
     machines.devices,
     membership.worker,
     membership.drain,
@@ -89,19 +82,19 @@ def _before_any_command(
         bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    logging.basicConfig(handlers=[_Handler()])
-    logging.getLogger("suites").setLevel(logging.INFO)
+    log_to_standard_error()
 
 
-class _Handler(logging.Handler):
-    """Looks sys.stderr up for each record, since the live console swaps it in order to print above itself."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        (warn if record.levelno >= logging.WARNING else note)(record.getMessage())
+def _hide_password() -> None:
+    """If an argument holds a password, which anyone can list, start again with it in the environment."""
+    for index, argument in enumerate(sys.orig_argv):
+        if parts := _URL.fullmatch(argument):
+            arguments = [*sys.orig_argv[:index], parts[1] + parts[3], *sys.orig_argv[index + 1 :]]
+            os.execve(sys.executable, arguments, {**os.environ, "CLFARM_PASSWORD": unquote(parts[2])})
 
 
 def main() -> None:
-    hide_from_process_list()
+    _hide_password()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

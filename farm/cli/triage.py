@@ -1,65 +1,90 @@
-"""`clfarm triage` and `baseline`."""
+"""`clfarm triage`, `baseline` and `report`: the commands that read the results of one run."""
 
 import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Exit, Option
 
 from farm.cli import options
 from farm.cli.messages import note, warn
-from farm.cli.past_runs import lookup_in, open_history
+from farm.cli.options import command
+from farm.printable import printable
 from kernels.errors import InputError
 
 
+@command()
 def triage(
+    client: "options.Client",
     run: options.RunName = None,
-    farm: options.Farm = None,
     as_json: options.JsonLines = False,
-    interactive: Annotated[
-        bool, Option("--interactive", "-i", help="Browse them with the keyboard.")
-    ] = False,
+    interactive: Annotated[bool, Option("--interactive", "-i", help="Browse them by keyboard.")] = False,
 ) -> None:
     """Sort a run's failures into groups. Each has its pattern, its blame and its first run."""
+    from farm.console import cells, triage
+    from farm.reports.json_lines import group_line
+
+    if interactive and as_json:
+        raise InputError("give -i or --json, and not both")
     if interactive:
-        if as_json:
-            raise InputError("give -i or --json, and not both")
         from farm.cli.browser import browse
 
-        browse(run, farm)
-        return
-
-    from farm.console.cells import print_lines
-    from farm.console.triage import group_lines
-    from farm.reports.json_lines import group_line
-    from farm.triage.origins import traced_groups
-
-    with open_history() as history:
-        lookup = lookup_in(history, farm)
-        groups = traced_groups(found := lookup.find(run, warn), lookup, history)
-        if missing := found.expected - history.done(found):
-            warn(f"run {found.id} lacks {missing:,} of its {found.expected:,} results")
+        raise Exit(browse(client, run))
+    found, groups = client.triage(run)
     if as_json:
         sys.stdout.writelines(group_line(found, group) for group in groups)
     else:
-        print_lines(group_lines(found, groups))
+        cells.print_lines(triage.group_lines(found, groups))
 
 
+@command()
 def baseline(
+    client: "options.Client",
     out: Annotated[Path, Option(metavar="DIR", help="The folder that `run --expect` takes.")],
     run: options.RunName = None,
-    farm: options.Farm = None,
     by_driver: Annotated[bool, Option("--by-driver", help="Expect this only of the run's drivers.")] = False,
 ) -> None:
     """Accept a run's failures and flakes. They become what `run --expect` expects of each model."""
-    from farm.printable import printable
     from farm.triage.baselines import write_baselines
 
-    if out.exists() and not out.is_dir():
-        raise InputError(f"--out {out}: it is a file, and a folder is needed")
-    with open_history() as history:
-        found = lookup_in(history, farm).find(run, warn)
-        changes = list(write_baselines(history.results(found), out, by_driver, warn))
+    found = client.lookup.find(run)
+    changes, left_out = write_baselines(client.history.results(found), out, by_driver)
+    for message in left_out:
+        warn(message)
     sys.stdout.writelines(f"{printable(change)}\n" for change in changes)
     if not changes:
         note(f"run {found.id} changes nothing in {out}")
+
+
+@command()
+def report(
+    client: "options.Client",
+    run: options.RunName = None,
+    html: Annotated[
+        Path | None, Option(metavar="FILE", help="Write a page that needs no other file.")
+    ] = None,
+    csv: Annotated[Path | None, Option(metavar="FILE", help="Write deqp-runner's results.csv.")] = None,
+    device: Annotated[str | None, Option(metavar="SEL", help="Only this device goes into --csv.")] = None,
+) -> None:
+    """Write a run as a page to share, or as a CSV file. - is standard output."""
+    from farm import output_files
+    from farm.reports.deqp import csv_lines
+    from farm.reports.page import page_lines
+    from farm.triage.origins import traced_groups
+
+    if not (paths := [path for path in (html, csv) if path]):
+        raise InputError("say what to write, with --html FILE, --csv FILE or both")
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise InputError(f"--csv {csv} would overwrite the file of --html")
+    if device is not None and not csv:
+        raise InputError("--device goes with --csv; the page has a filter of its own")
+    found, history = client.find_for_report(run), client.history
+    for path in paths:
+        output_files.check_writable(path)
+    groups = traced_groups(found, client.lookup) if html else []
+    with history.snapshot():
+        if csv:
+            output_files.write(csv, csv_lines(found, history, device))
+        if html:
+            output_files.write(html, page_lines(found, history, groups))
+    note(f"run {found.id} is in {' and '.join(map(str, paths))}")

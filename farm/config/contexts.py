@@ -19,17 +19,17 @@ from workers.protocol import Unit
 def read_context(
     folders: Iterable[str], kernel: str | None, build_options: str = "", mode: Mode = Mode.CHECK
 ) -> Context:
-    """Raises `InputError` for any mistake in them, before anything runs."""
+    """Read the packs and check the options. Any mistake raises `InputError` before anything runs."""
     try:
         options = split_options(build_options)
     except ValueError as error:
         raise InputError(f"--build-options '{build_options}': {error}") from None
     unique = {Path(folder).resolve(): Path(folder) for folder in folders}
     context = Context(packs=tuple(map(read_pack, unique.values())), build_options=options, mode=mode)
-    known = context.kernels() if context.packs or kernel is not None else ()
-    kernels = {name: each for each in known for name in each.former_names} | {
-        each.name: each for each in known
-    }
+    if not context.packs and kernel is None:
+        return context
+    kernels = {name: known for known in context.kernels() for name in known.former_names}
+    kernels |= {known.name: known for known in context.kernels()}
     if kernel is None:
         return context
     try:
@@ -59,7 +59,7 @@ def context_of(request: Request) -> Context:
 
 
 def remarks_on_skips(context: Context, units: Iterable[Unit], case_ids: Iterable[str]) -> Iterator[str]:
-    """The platforms for which a folder has no list, and the entries that match nothing."""
+    """Yield a remark for each platform that has no skip list, and each entry that matches no case."""
     if not context.skips:
         return
     used: dict[SkipList, None] = {}

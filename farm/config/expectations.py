@@ -32,7 +32,7 @@ def _lines(path: Path) -> Iterator[tuple[str, str]]:
 
 
 def baseline_fields(line: str) -> tuple[str, str]:
-    """The case and its status. deqp-runner ignores a third field."""
+    """Return the case and the status of a baseline's line. deqp-runner ignores a third field."""
     name, status, *_ = (*(field.strip() for field in line.split(",")), "")
     return name, status
 

@@ -5,7 +5,7 @@ import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import msgspec
 
@@ -13,16 +13,8 @@ from kernels.errors import InputError, unknown
 from kernels.textfile import read_text
 
 FORMAT = 1
-
-
-class ValueType(NamedTuple):
-    type: Any
-    words: str
-
-
-TEXT = ValueType(str, "a string")
-TEXTS = ValueType(list[str], "a list of strings")
-FLAG = ValueType(bool, "true or false")
+_WORDS = {str: "a string", bool: "true or false", float: "a number of seconds"}
+_LISTS = (list[str], tuple[str, ...])
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -37,25 +29,32 @@ def read_toml(path: Path) -> dict[str, Any]:
     return document
 
 
-def checked(table: Mapping[str, Any], kinds: Mapping[str, ValueType], where: str) -> dict[str, Any]:
-    """Under the names of `kinds`, which are spelt with `_`. One string may stand for a list of one."""
+def checked(table: Mapping[str, Any], types: Mapping[str, Any], where: str) -> dict[str, Any]:
+    """Convert each value to its key's type, with `_` for `-` in the keys. A string can stand for a list."""
     values = {}
     for key, value in table.items():
-        if (name := key.replace("-", "_")) not in kinds:
-            raise InputError(f"{where}: {unknown('key', key, [known.replace('_', '-') for known in kinds])}")
+        if (name := key.replace("-", "_")) not in types:
+            raise InputError(f"{where}: {unknown('key', key, [known.replace('_', '-') for known in types])}")
         if name in values:
             raise InputError(f"{where}: {key} is given twice")
-        kind = kinds[name]
         try:
-            values[name] = msgspec.convert(
-                [value] if kind is TEXTS and isinstance(value, str) else value, kind.type
-            )
+            is_single = types[name] in _LISTS and isinstance(value, str)
+            values[name] = msgspec.convert([value] if is_single else value, types[name])
         except msgspec.ValidationError:
-            # The value is not repeated, since it may be a secret.
-            raise InputError(f"{where}: {key} takes {kind.words}") from None
+            # msgspec's own message may quote the value, which may be a secret.
+            raise InputError(f"{where}: {key} takes {in_words(types[name])}") from None
     return values
 
 
+def in_words(hint: Any) -> str:
+    """Describe a type for a user. An `Annotated` type brings its own description."""
+    if get_origin(hint) is Annotated:
+        return str(get_args(hint)[1].description)
+    if get_origin(hint) is Literal:
+        return " or ".join(f'"{choice}"' for choice in get_args(hint))
+    return "a list of strings" if hint in _LISTS else _WORDS[hint]
+
+
 def beside(file: Path, name: str) -> str:
-    """A path as a file means it."""
+    """Resolve a path that a file names, relative to that file's folder."""
     return str(file.absolute().parent / os.path.expanduser(name))  # noqa: PTH111  Path's raises for ~nobody.

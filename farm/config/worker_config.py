@@ -2,41 +2,43 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
+from msgspec.structs import asdict, replace
 
-from farm.config.toml_files import FLAG, TEXT, TEXTS, ValueType, beside, checked, read_toml
+from farm.config.toml_files import beside, checked, in_words, read_toml
+from farm.model.request import Request
 from kernels.errors import InputError
 from kernels.packs.manifest import split_options
 from suites.programs import program
+from suites.programs.gtest import harmful_setting
+from workers.external.installation import ProgramUnusable, files_of
+from workers.host.device_discovery import host_name
 from workers.protocol import WorkerSettings, program_refusal
 
-_ENV = ValueType(dict[str, str | int], 'a table of strings, such as { VENDOR_DEBUG = "1" }')
-_OF_A_PROGRAM = {
-    "kind": ValueType(program.Kind, '"gtest" or "benchdnn"'),
-    "command": ValueType(list[str], 'a list of words, such as ["/opt/build/nn_tests", "--device={index}"]'),
-    "env": _ENV,
-    "folder": TEXT,
-    "build": TEXTS,
-}
-_KINDS = {
-    **dict.fromkeys(("farm", "password_file", "name", "platform", "build_options"), TEXT),
-    **dict.fromkeys(("device", "tag", "backend", "icd"), TEXTS),
-    "accept_kernels": FLAG,
-    "executors": ValueType(Annotated[int, msgspec.Meta(ge=1, le=256)], "a whole number from 1 to 256"),
-    "env": _ENV,
-    "programs": ValueType(dict[str, dict[str, Any]], "tables that start with [programs.NAME]"),
-    "recover": ValueType(list[str], 'a command as a list of words, such as ["/sbin/reset-gpu", "{index}"]'),
+_Variables = Annotated[dict[str, str | int], Meta(description='a table of strings, such as { DEBUG = "1" }')]
+_Words = Annotated[tuple[str, ...], Meta(description='a list of words, such as ["/opt/bin/tool", "{index}"]')]
+_ProgramTables = Annotated[
+    dict[str, dict[str, Any]], Meta(description="tables that start with [programs.NAME]")
+]
+_PROGRAM_KEYS = {
+    "kind": Literal["gtest", "benchdnn"],
+    "command": _Words,
+    "env": _Variables,
+    "folder": str,
+    "build": list[str],
 }
 
 
 class WorkerConfig(Struct, frozen=True, kw_only=True):
-    farm: str | None = None
-    password_file: str | None = None
+    """Each field is a key of the file."""
+
+    farm: str = ""
+    password_file: str = ""
     name: str = ""
     device: tuple[str, ...] = ()
     tag: tuple[str, ...] = ()
@@ -44,31 +46,27 @@ class WorkerConfig(Struct, frozen=True, kw_only=True):
     platform: str = ""
     backend: tuple[str, ...] = ()
     icd: tuple[str, ...] = ()
-    env: dict[str, str | int] = {}
+    env: _Variables = {}
     build_options: str = ""
-    recover: tuple[str, ...] = ()
+    recover: _Words = ()
     programs: tuple[program.Program, ...] = ()
-    executors: int | None = None
+    executors: Annotated[int, Meta(ge=1, le=256, description="a whole number from 1 to 256")] = 0
 
     def worker(self) -> WorkerSettings:
+        """Fields of the same name are copied, and the others are derived."""
+        fields = asdict(self) | {"tags": self.tag, "accepts_kernels": self.accept_kernels}
+        fields["platform"], fields["backends"] = platform_of(self.platform, self.backend)
+        fields["build_options"] = split_options(self.build_options)
+        return msgspec.convert(fields, WorkerSettings)
+
+    def local_worker(self, request: Request) -> WorkerSettings:
+        """The worker of a local run accepts kernels, since they are its own user's."""
         platform, backends = platform_of(self.platform, self.backend)
-        options = split_options(self.build_options)
-        return WorkerSettings(
-            self.name,
-            self.tag,
-            self.accept_kernels,
-            platform,
-            backends,
-            options,
-            self.recover,
-            self.programs,
-            self.executors,
-        )
+        skip_lists = {"platform": request.platform or platform, "backends": request.backends or backends}
+        return replace(self.worker(), name=self.name or host_name(), accepts_kernels=True, **skip_lists)
 
     def check_program(self, name: str, kind: program.Kind) -> None:
-        """For a local run, where what the worker lacks is the user's own mistake."""
-        from workers.external.installation import ProgramUnusable, files_of
-
+        """Raise `InputError` if a local run asks for a program that this configuration cannot start."""
         programs = {entry.name: entry for entry in self.programs}
         if not programs:
             raise InputError(
@@ -83,14 +81,14 @@ class WorkerConfig(Struct, frozen=True, kw_only=True):
                 raise InputError(str(error)) from None
 
     def export(self) -> None:
-        """To the processes that load the drivers, which are all started later."""
+        """Set the environment variables for the processes that will load the drivers."""
         os.environ.update({name: str(value) for name, value in self.env.items()})
         if self.icd:
             libraries = filter(None, (os.environ.get("OCL_ICD_FILENAMES"), *self.icd))
             os.environ["OCL_ICD_FILENAMES"] = os.pathsep.join(libraries)
 
 
-def platform_of(platform: str, backends: tuple[str, ...]) -> tuple[str, tuple[str, ...]]:
+def platform_of(platform: str, backends: Sequence[str]) -> tuple[str, tuple[str, ...]]:
     """A platform may end in its backend, as the skip lists' names do."""
     platform, _, backend = platform.partition(".")
     return platform, tuple(filter(None, (backend, *backends)))
@@ -99,13 +97,14 @@ def platform_of(platform: str, backends: tuple[str, ...]) -> tuple[str, tuple[st
 def read_config(name: str | Path | None) -> WorkerConfig:
     if not name:
         return WorkerConfig()
-    values = checked(read_toml(path := Path(name)), _KINDS, str(path))
+    path, keys = Path(name), {**WorkerConfig.__annotations__, "programs": _ProgramTables}
+    values = checked(read_toml(path), keys, str(path))
     values["icd"] = [_located(path, library) for library in values.get("icd", ())]
     for library in values["icd"]:
         if "/" in library and not Path(library).is_file():
             raise InputError(f"{path}: icd: there is no library {library}")
     if values.get("recover"):
-        values["recover"][0] = _located(path, values["recover"][0])
+        values["recover"] = (_located(path, values["recover"][0]), *values["recover"][1:])
     if "password_file" in values:
         values["password_file"] = beside(path, values["password_file"])
     env = _variables(values.get("env", {}), str(path))
@@ -114,11 +113,11 @@ def read_config(name: str | Path | None) -> WorkerConfig:
         split_options(values.get("build_options", ""))
     except ValueError as error:
         raise InputError(f"{path}: build-options: {error}") from None
-    return msgspec.structs.replace(msgspec.convert(values, WorkerConfig), programs=programs)
+    return replace(msgspec.convert(values, WorkerConfig), programs=programs)
 
 
 def _located(path: Path, word: str) -> str:
-    """The system looks for a bare name, unless it is beside the file."""
+    """Resolve a path, or a name that is beside the file. Leave other names for the system to find."""
     return beside(path, word) if "/" in word or Path(beside(path, word)).is_file() else word
 
 
@@ -130,16 +129,14 @@ def _variables(env: Mapping[str, str | int], where: str) -> dict[str, str]:
 
 
 def _program(path: Path, name: str, table: Mapping[str, Any], shared: Mapping[str, str]) -> program.Program:
-    """Its files need not be there yet, since a build may come later."""
-    from suites.programs.gtest import harmful_setting
-
+    """Read one [programs.NAME] table. The program's files need not exist yet, since it may be built later."""
     where = f"{path}: programs.{name}"
     if not re.fullmatch(r"\w[\w.+-]*", name, re.ASCII):
         raise InputError(f"{where}: a program's name takes letters, digits and _ . + -, since ids hold it")
-    values = checked(table, _OF_A_PROGRAM, where)
+    values = checked(table, _PROGRAM_KEYS, where)
     for key in ("kind", "command"):
         if not values.get(key):
-            raise InputError(f"{where}: {key} is missing; it takes {_OF_A_PROGRAM[key].words}")
+            raise InputError(f"{where}: {key} is missing; it takes {in_words(_PROGRAM_KEYS[key])}")
     command, own = values["command"], _variables(values.get("env", {}), where)
     texts = [*command, values.get("folder", ""), *values.get("build", ())]
     if not command[0] or any("\0" in text for text in texts):
@@ -147,11 +144,11 @@ def _program(path: Path, name: str, table: Mapping[str, Any], shared: Mapping[st
     for text in (*texts, *own.values()):
         if stray := re.search(r"(?<!\$)\{(?!index\}|unit\})\w+\}", text):
             raise InputError(f"{where}: there is no placeholder {stray[0]}; there are {{index}} and {{unit}}")
-    if values["kind"] is program.Kind.GTEST and (harmful := harmful_setting(command, {**shared, **own})):
+    if values["kind"] == "gtest" and (harmful := harmful_setting(command, {**shared, **own})):
         raise InputError(f"{where}: {harmful} would hide results; clfarm shards and repeats tests itself")
     return program.Program(
         name=name,
-        kind=values["kind"],
+        kind=program.Kind(values["kind"]),
         command=(_located(path, command[0]), *command[1:]),
         env={**shared, **own},
         folder=beside(path, values.get("folder", "")),

@@ -1,1 +1,1 @@
-"""All that is drawn for people. Nothing here is parsed as markup, so names stay text."""
+"""Everything that is drawn on a terminal. Nothing is parsed as markup, so names stay plain text."""

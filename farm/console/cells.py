@@ -1,20 +1,25 @@
-"""Numbers and names as cells, and cells as aligned lines."""
+"""Formats numbers and names as table cells, and lays cells out as lines."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 from rich.console import Console
 from rich.text import Text
 
-from farm.model.records import Result, Verdict
+from farm.model.records import Verdict
 from farm.model.scoreboard import Scoreboard
+from farm.model.verdicts import Status
 from farm.printable import printable
 from suites.model.case import Outcome
+from workers.protocol import FAILURES
 
 GOOD, BAD, DOUBTFUL, QUIET, HEADING = "green", "bold red", "yellow", "dim", "bold cyan"
 
-_OUTCOME_STYLES = dict.fromkeys((Outcome.FAIL, Outcome.CRASH, Outcome.TIMEOUT, Outcome.ERROR), BAD)
+_STYLES = {Outcome.PASS: GOOD, **dict.fromkeys(FAILURES, BAD)}
+_STATUS_STYLES = {Status.GREEN: "bold green", Status.RED: BAD, Status.INCOMPLETE: "bold yellow"}
+_BARS = "▁▂▃▄▅▆▇█"
 
-TableCell = Text | str
+Rows = list[list[Text | str]]  # The first row holds the headings.
 
 
 def text(content: str, style: str = "") -> Text:
@@ -26,7 +31,7 @@ def count(number: int, style: str = "") -> Text:
 
 
 def figure(value: float) -> str:
-    """About three digits, and no exponent."""
+    """Format a number with about three significant digits and no exponent."""
     return f"{value:,.0f}" if value >= 100 else f"{value:.1f}" if value >= 10 else f"{value:.2f}"
 
 
@@ -47,24 +52,26 @@ def clock(seconds: float) -> str:
 
 
 def tail(content: str, width: int) -> str:
-    """The end of a case's id says most about it."""
+    """Shorten text from the left, since the end of a case's id says most about it."""
     return content if len(content) <= width else "…" + content[len(content) - max(0, width - 1) :]
 
 
-def label(result: Result) -> Text:
-    """What to call a red result."""
-    return text(result.finding.outcome if result.verdict is Verdict.NEW_FAILURE else result.verdict, BAD)
+def bar(value: float, low: float, extent: float) -> str:
+    """Draw a value on a log scale that starts at `low`. `extent` is the logarithm of the scale's range."""
+    return _BARS[round(math.log(value / low) / extent * (len(_BARS) - 1))]
+
+
+def status(status: Status) -> Text:
+    return text(status.name.lower(), _STATUS_STYLES[status])
+
+
+def with_kernel(name: str | None) -> str:
+    return f" with {name}" if name else ""
 
 
 def outcome_counts(board: Scoreboard) -> Text:
-    parts = [
-        text(
-            f"{number:,} {outcome}",
-            GOOD if outcome is Outcome.PASS else _OUTCOME_STYLES.get(outcome, DOUBTFUL),
-        )
-        for outcome in Outcome
-        if (number := board.outcomes[outcome])
-    ]
+    found = {outcome: number for outcome in Outcome if (number := board.outcomes[outcome])}
+    parts = [text(f"{found[outcome]:,} {outcome}", _STYLES.get(outcome, DOUBTFUL)) for outcome in found]
     line = Text(", ").join(parts)
     for verdict in Verdict:
         if verdict not in (Verdict.OK, Verdict.NEW_FAILURE) and (number := board.verdicts[verdict]):
@@ -72,25 +79,26 @@ def outcome_counts(board: Scoreboard) -> Text:
     return line
 
 
-def columns(rows: Sequence[Sequence[TableCell]], alignments: str) -> list[Text]:
-    """Lines, of which the first is a heading. `alignments` has < or > for each column."""
+def columns(rows: Sequence[Sequence[Text | str]], alignments: str) -> list[Text]:
+    """Lay rows out as lines. `alignments` has < or > for each column.
+
+    rich's Table is too slow here: the coordinator draws the live console, and perf tables have no limit.
+    """
     cells = [[text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows]
     widths = [max(row[column].cell_len for row in cells) for column in range(len(alignments))]
     lines = []
     for row in cells:
-        padded = [
-            Text.assemble(" " * (width - cell.cell_len), cell)
-            if alignment == ">"
-            else Text.assemble(cell, " " * (width - cell.cell_len))
-            for cell, width, alignment in zip(row, widths, alignments, strict=True)
-        ]
-        lines.append(Text("  ").join(padded))
+        parts: list[Text | str] = []
+        for cell, width, alignment in zip(row, widths, alignments, strict=True):
+            padding = " " * (width - cell.cell_len)
+            parts += (padding, cell, "  ") if alignment == ">" else (cell, padding, "  ")
+        lines.append(Text.assemble(*parts))
         lines[-1].rstrip()
     lines[0].stylize(HEADING)
     return lines
 
 
-def clipped(content: TableCell, width: int) -> Text:
+def clipped(content: Text | str, width: int) -> Text:
     cell = text(content) if isinstance(content, str) else content.copy()
     cell.truncate(max(1, width), overflow="ellipsis")
     return cell

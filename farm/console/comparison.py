@@ -11,14 +11,12 @@ from farm.analysis.comparison import RunComparison, TargetPair
 from farm.analysis.speed import KernelPair, SpeedChange
 from farm.analysis.timeline import Point, Timeline
 from farm.console import cells
-from farm.console.cells import BAD, DOUBTFUL, GOOD, HEADING, QUIET, TableCell, columns, text
-from farm.model.verdicts import Status
+from farm.console.cells import BAD, DOUBTFUL, GOOD, HEADING, QUIET, Rows, columns, text
+from farm.printable import counted
 from suites.model.case import Outcome
 from workers.protocol import FAILURES
 
-_STATUS_STYLES = {Status.GREEN: "bold green", Status.RED: BAD, Status.INCOMPLETE: "bold yellow"}
 _ON_A_TERMINAL = 10  # Changes of each kind, on each device.
-_BARS = "▁▂▃▄▅▆▇█"
 _LEAST_RANGE = math.log(1.5)  # Of a sparkline, so that steady times look steady.
 
 
@@ -40,7 +38,7 @@ def comparison_lines(comparison: RunComparison, most: int | None) -> Iterator[Te
     parts = [text(f"{counts[kind]:,} {kind}", _style(kind)) for kind in ChangeKind if counts[kind]]
     yield Text.assemble(
         f"The comparison {f'within {first}' if first == second else f'of {first} with {second}'} is ",
-        text(status.name.lower(), _STATUS_STYLES[status]),
+        cells.status(status),
         ": ",
         Text(", ").join(parts) or "no change was found",
     )
@@ -51,11 +49,9 @@ def _style(kind: ChangeKind | None) -> str:
 
 
 def _also(kernels: KernelPair) -> Text:
-    notes = {
-        "pick": f" (the kernel changed too: it was {kernels.before})",
-        "source": " (its code changed too)",
-    }
-    return text(notes.get(kernels.change or "", ""), DOUBTFUL)
+    if kernels.change == "pick":
+        return text(f" (the kernel changed too: it was {kernels.before})", DOUBTFUL)
+    return text(" (its code changed too)" if kernels.change else "", DOUBTFUL)
 
 
 def _changes(comparison: RunComparison, pair: TargetPair, most: int | None) -> Iterator[Text]:
@@ -63,8 +59,8 @@ def _changes(comparison: RunComparison, pair: TargetPair, most: int | None) -> I
     for kind in filter(counts.__contains__, ChangeKind):
         label = text(f"{kind} ", _style(kind))
         for change in comparison.changes(pair, kind, most):
-            kernel = f" with {change.kernels.after}" if change.kernels.after else ""
-            what = text(f"{change.case}{kernel}: {word_for(change.before)} → {word_for(change.after)}")
+            outcomes = f"{word_for(change.before)} → {word_for(change.after)}"
+            what = text(f"{change.case}{cells.with_kernel(change.kernels.after)}: {outcomes}")
             yield Text.assemble(label, what, _also(change.kernels))
             if kind.is_worse and change.message:
                 yield text(f"  {change.message.splitlines()[0]}", QUIET)
@@ -86,22 +82,22 @@ def _shift(shift: SpeedChange) -> Text:
 def _name(kernels: KernelPair) -> str:
     if kernels.change == "pick":
         return f"{kernels.before} → {kernels.after}"
-    return f"{kernels.after}{' (new source)' * kernels.source_differs}" if kernels.after else "the program"
+    if not kernels.after:
+        return "the program"
+    return f"{kernels.after} (new source)" if kernels.source_differs else kernels.after
 
 
 def _kernel_changes(pair: TargetPair) -> Iterator[Text]:
     sample = f", of a sample of one in {pair.stride}" if pair.stride > 1 else ""
     for kernels, count in pair.kernels.most_common():
-        yield text(
-            f"kernel changed: {_name(kernels)}, in {count:,} case{'s' * (count != 1)}{sample}", DOUBTFUL
-        )
+        yield text(f"kernel changed: {_name(kernels)}, in {counted(count, 'case')}{sample}", DOUBTFUL)
 
 
 def _speeds(pair: TargetPair) -> Iterator[Text]:
     speeds, noise = pair.speeds, pair.speeds.noise
     if not speeds.geomean:
         return
-    rows: list[list[TableCell]] = [["Kernel", "cases", "time, after/before", "noise explains"]]
+    rows: Rows = [["Kernel", "cases", "time, after/before", "noise explains"]]
     for shift in sorted((shift for shift in speeds.shifts if shift.is_whole), key=lambda shift: -shift.ratio):
         ratio = text(f"{cells.figure(shift.ratio)}x", _style(shift.kind))
         span = f"{shift.floor:.2f}x to {cells.figure(shift.limit)}x"
@@ -132,7 +128,7 @@ def timeline_lines(case_id: str, timelines: Iterable[Timeline]) -> Iterator[Text
 
 
 def _times(points: Sequence[Point]) -> list[float | None]:
-    """A check's one cold lap is no match for perf mode's median, so it shows only where there is none."""
+    """Return the times to draw. The cold times of check runs are drawn only if there are no perf runs."""
     has_medians = any(point.result.finding.timings for point in points)
     return [point.time_us if point.result.finding.timings or not has_medians else None for point in points]
 
@@ -143,21 +139,20 @@ def sparkline(points: Sequence[Point], times: Sequence[float | None]) -> Text:
     extent = max(_LEAST_RANGE, math.log(max(known) / low))
     for point, time in zip(points, times, strict=True):
         outcome = point.result.finding.outcome
-        line.append("│" * point.driver_changed, DOUBTFUL)
+        line.append("│" if point.driver_changed else "", DOUBTFUL)
         if outcome in FAILURES:
             line.append("✗", BAD)
         elif outcome is not Outcome.PASS:
             line.append("·", QUIET)
         else:
-            line.append(_BARS[round(math.log(time / low) / extent * (len(_BARS) - 1))] if time else "✓", GOOD)
+            line.append(cells.bar(time, low, extent) if time else "✓", GOOD)
     return line
 
 
 def _events(points: Sequence[Point]) -> Iterator[Text]:
     for last, point in zip([None, *points], points, strict=False):
         finding, driver = point.result.finding, point.result.unit.facts.driver
-        kernel = f" with {finding.kernel}" if finding.kernel else ""
-        events = [f"{finding.outcome}{kernel}, driver {driver}"]
+        events = [f"{finding.outcome}{cells.with_kernel(finding.kernel)}, driver {driver}"]
         if last:
             was = last.result.finding.outcome
             happened = {

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rich.text import Text
 
 from farm.console import cells
-from farm.console.cells import BAD, DOUBTFUL, GOOD, HEADING, QUIET, TableCell, clipped, columns, count, text
+from farm.console.cells import BAD, DOUBTFUL, GOOD, HEADING, QUIET, Rows, clipped, columns, count, text
 from farm.console.matrix import matrix
 from farm.model.scoreboard import Score, Scoreboard
 from farm.model.targets import unit_titles
@@ -19,7 +19,7 @@ _MOST_SLOWEST = 8
 
 
 class LiveState(NamedTuple):
-    """What the scoreboard does not know."""
+    """What the live console shows beside the scoreboard."""
 
     elapsed: float
     members: Sequence[tuple[Unit, Heartbeat]]
@@ -28,32 +28,28 @@ class LiveState(NamedTuple):
     trouble: str = ""
 
 
-def frame(board: Scoreboard, live_state: LiveState, width: int, height: int) -> list[Text]:
-    lines = _progress(board, live_state, width)
+def frame(board: Scoreboard, live: LiveState, width: int, height: int) -> list[Text]:
+    lines = _progress(board, live, width)
     failures, slowest = len(board.newest_failures), min(len(board.slowest), _MOST_SLOWEST)
-    wants = [
-        1 + len(live_state.members),
-        1 + len(board.run.suites),
-        failures and 1 + 2 * failures,
-        slowest and 1 + slowest,
-    ]
+    wants = [1 + len(live.members), 1 + len(board.run.suites)]
+    wants += [1 + 2 * failures if failures else 0, 1 + slowest if slowest else 0]
     heights, spacious = _share(wants, height - len(lines))
     sections = (
-        _devices(board, live_state, width, heights[0]),
+        _devices(board, live, width, heights[0]),
         matrix(board, width, heights[1]) if heights[1] else [],
         _failures(board, width, heights[2]),
-        _performance(board, width, heights[3]),
+        slowest_cases(board, heights[3] - 1, width) if heights[3] else [],
     )
     for section, lines_given in zip(sections, heights, strict=True):
         if lines_given:
-            lines += [Text()] * spacious + section[:lines_given]
+            lines += [Text(), *section[:lines_given]] if spacious else section[:lines_given]
     return [clipped(line, width) for line in lines[:height]]
 
 
 def _share(wants: Sequence[int], room: int) -> tuple[list[int], bool]:
-    """Lines for each section, dealt in turns, and whether there is room for gaps between them."""
+    """Share the lines among the sections. Also return whether there is room for gaps between them."""
     spacious = room >= min(30, sum(min(want, 7) + 1 for want in wants if want))
-    room -= spacious * sum(map(bool, wants))
+    room -= sum(map(bool, wants)) if spacious else 0
     heights = [0] * len(wants)
     while room > 0 and heights != list(wants):
         for section in (0, 2, 1, 3, 0, 2, 1):
@@ -66,27 +62,27 @@ def _share(wants: Sequence[int], room: int) -> tuple[list[int], bool]:
     return heights, spacious
 
 
-def _progress(board: Scoreboard, live_state: LiveState, width: int) -> list[Text]:
+def _progress(board: Scoreboard, live: LiveState, width: int) -> list[Text]:
     run, total = board.run, board.total
-    elapsed = cells.clock(live_state.elapsed)
+    elapsed = cells.clock(live.elapsed)
     name = text(f"clfarm {run.id}  ", "bold")
     sources = cells.tail(run.request.subject, width - name.cell_len - len(elapsed) - 2)
     title = Text.assemble(name, text(sources))
     title = Text.assemble(title, " " * max(2, width - title.cell_len - len(elapsed)), elapsed)
 
-    left = "" if live_state.seconds_left is None else f"  {cells.clock(live_state.seconds_left)} left"
+    left = "" if live.seconds_left is None else f"  {cells.clock(live.seconds_left)} left"
     share = total.done / max(1, run.expected)
-    rate = cells.figure(sum(live_state.rates.values()))
+    rate = cells.figure(sum(live.rates.values()))
     figures = f"  {total.done:,}/{run.expected:,}  {int(100 * share)}%  {rate}/s{left}"
     length = max(10, width - len(figures))
     done = int(length * share)
     red = min(done, -(-length * total.red // max(1, run.expected)))
     bar = Text.assemble(("━" * (done - red), GOOD), ("━" * red, BAD), ("─" * (length - done), QUIET), figures)
-    return [title, bar, text(live_state.trouble, BAD) if live_state.trouble else cells.outcome_counts(board)]
+    return [title, bar, text(live.trouble, BAD) if live.trouble else cells.outcome_counts(board)]
 
 
-def _devices(board: Scoreboard, live_state: LiveState, width: int, height: int) -> list[Text]:
-    members = list(live_state.members)
+def _devices(board: Scoreboard, live: LiveState, width: int, height: int) -> list[Text]:
+    members = list(live.members)
     titles = unit_titles([unit for unit, _ in members])
     scores = {unit: board.units.get(unit, Score()) for unit, _ in members}
     hidden: list[tuple[Unit, Heartbeat]] = []
@@ -95,19 +91,17 @@ def _devices(board: Scoreboard, live_state: LiveState, width: int, height: int) 
         members.sort(key=lambda m: (m[1].is_healthy, -scores[m[0]].red, not _is_long(m[1])))
         members, hidden = members[: max(0, height - 2)], members[max(0, height - 2) :]
 
-    wide = width >= 100
-    rows: list[list[TableCell]] = [
-        ["", "Device", "state", "pass", "red", "cases/s", *["other", "GFLOP/s"] * wide]
-    ]
+    alignments = "><<>>>>>" if width >= 100 else "><<>>>"
+    rows: Rows = [["", "Device", "state", "pass", "red", "cases/s", "other", "GFLOP/s"]]
     for unit, heartbeat in members:
         score = scores[unit]
         column = next((target.number + 1 for target in board.run.targets if target.takes(unit)), "")
         state = text(f"{heartbeat.phase or heartbeat.state:<5}", _STATE_STYLES.get(heartbeat.state, BAD))
-        rate = cells.figure(live_state.rates.get(unit.id, 0.0))
+        rate = cells.figure(live.rates.get(unit.id, 0.0))
         rows.append([text(str(column), QUIET), clipped(titles[unit], width // 4 + 2), state])
         rows[-1] += [count(score.passed, GOOD), count(score.red, BAD), rate]
-        rows[-1] += [count(score.other, DOUBTFUL), cells.gflops(score.flops, score.time_us)] * wide
-    alignments = "><<>>>" + ">>" * wide
+        rows[-1] += [count(score.other, DOUBTFUL), cells.gflops(score.flops, score.time_us)]
+    rows = [row[: len(alignments)] for row in rows]
     room = width - columns(rows, alignments)[0].cell_len - 2
     rows[0].append("case")
     for row, (_, heartbeat) in zip(rows[1:], members, strict=True):
@@ -136,22 +130,16 @@ def _failures(board: Scoreboard, width: int, height: int) -> list[Text]:
     lines = [text(f"Newest failures ({board.total.red:,} in all)", HEADING)]
     for result in list(board.newest_failures)[: height // 2]:
         where = clipped(board.run.targets[result.target].title, width // 4)
-        start = Text.assemble(cells.label(result), " ", where, " ")
+        start = Text.assemble(text(result.label, BAD), " ", where, " ")
         lines.append(start + text(cells.tail(result.case.id, width - start.cell_len)))
         lines.append(text(f"  {result.finding.message[:width]}", QUIET))
     return lines
 
 
-def _performance(board: Scoreboard, width: int, height: int) -> list[Text]:
-    return slowest_cases(board, height - 1, width) if height else []
-
-
 def slowest_cases(board: Scoreboard, number: int, width: int) -> list[Text]:
     total = board.total
     spent, speed = cells.device_time(total.time_us), cells.gflops(total.flops, total.time_us)
-    rows: list[list[TableCell]] = [
-        ["Slowest", "GFLOP/s", "", f"(all cases: {spent} of device time, {speed} GFLOP/s)"]
-    ]
+    rows: Rows = [["Slowest", "GFLOP/s", "", f"(all cases: {spent} of device time, {speed} GFLOP/s)"]]
     for result in board.slowest[:number]:
         time_us = result.finding.time_us or 0.0
         speed, column = cells.gflops(result.finding.flops, time_us), text(str(result.target + 1), QUIET)

@@ -5,13 +5,11 @@ from collections.abc import Iterator, Sequence
 from rich.text import Text
 
 from farm.analysis.explanation import Explanation, KernelRanking
-from farm.console.cells import BAD, DOUBTFUL, GOOD, QUIET, TableCell, columns, device_time, text
+from farm.console.cells import BAD, DOUBTFUL, GOOD, QUIET, Rows, columns, device_time, text
 from kernels.selection.tunings import Variant
 
 
-def explanation_lines(
-    case_id: str, explanations: Sequence[Explanation], forced: str | None
-) -> Iterator[Text]:
+def explanation_lines(case_id: str, explanations: Sequence[Explanation]) -> Iterator[Text]:
     operation = explanations[0].operation
     yield text(case_id, "bold")
     yield text(f"{operation.name}, with the features: {', '.join(sorted(operation.features)) or 'none'}")
@@ -19,16 +17,13 @@ def explanation_lines(
     yield text(", ".join(f"{name} {t.dtype}[{'x'.join(map(str, t.shape))}]" for name, t in tensors), QUIET)
     for explanation in explanations:
         yield from (Text(), text(f"{explanation.device}, driver {explanation.unit.facts.driver}", "bold"))
-        rows: list[list[TableCell]] = [
-            ["", "rank", "kernel", "priority", "dispatch, or the reason against it"]
-        ]
+        rows: Rows = [["", "rank", "kernel", "priority", "dispatch, or the reason against it"]]
         yield from columns([*rows, *map(_row, explanation.rankings)], "<><><")
         for ranking in explanation.rankings:
             yield from _tuning_lines(ranking, explanation.unit.facts.driver)
         if not any(ranking.picked for ranking in explanation.rankings):
-            yield text(
-                f"{forced} is forced and does not fit, so nothing runs" if forced else "no kernel fits", BAD
-            )
+            misfit = f"{explanation.forced} is forced and does not fit, so nothing runs"
+            yield text(misfit if explanation.forced else "no kernel fits", BAD)
 
 
 def _tuning_lines(ranking: KernelRanking, driver: str) -> Iterator[Text]:
@@ -48,7 +43,7 @@ def _tuning_lines(ranking: KernelRanking, driver: str) -> Iterator[Text]:
         yield text(f"not tuned: {variant}", QUIET)
 
 
-def _row(ranking: KernelRanking) -> list[TableCell]:
+def _row(ranking: KernelRanking) -> list[Text | str]:
     if ranking.reason is not None:
         return ["", "-", text(ranking.kernel, QUIET), "", text(ranking.reason, DOUBTFUL)]
     dispatch = f"{len(ranking.launches)} launches"
@@ -56,13 +51,8 @@ def _row(ranking: KernelRanking) -> list[TableCell]:
         launch = ranking.launches[0]
         dispatch = f"global {_sizes(launch.global_size)}, local {_sizes(launch.local_size)}"
     name = text(ranking.kernel, GOOD if ranking.picked else "")
-    return [
-        text("pick" * ranking.picked, GOOD),
-        str(ranking.rank),
-        name,
-        f"{ranking.priority:g}",
-        dispatch,
-    ]
+    mark = text("pick" if ranking.picked else "", GOOD)
+    return [mark, str(ranking.rank), name, f"{ranking.priority:g}", dispatch]
 
 
 def _sizes(sizes: Sequence[int] | None) -> str:

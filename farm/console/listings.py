@@ -2,41 +2,36 @@
 
 import time
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from rich.text import Text
 
 from farm.console import cells
-from farm.console.cells import BAD, DOUBTFUL, GOOD, QUIET, TableCell, columns, count, print_lines, text
+from farm.console.cells import BAD, DOUBTFUL, GOOD, QUIET, Rows, columns, count, print_lines, text
 from farm.console.summary import status_word
+from farm.local.diagnostics import Check
 from farm.model.records import Run
 from farm.model.scoreboard import Score, status_of
 from workers.protocol import Heartbeat, Unit
 
-if TYPE_CHECKING:
-    from farm.local.diagnostics import Check
-
 
 def print_devices(members: Sequence[tuple[Unit, Heartbeat | None]]) -> None:
     on_farm = any(heartbeat for _, heartbeat in members)
-    rows: list[list[TableCell]] = [
-        ["Unit", "kind", "device", "driver", "memory", "has", *["host", "tags", "state"] * on_farm]
-    ]
+    rows: Rows = [["Unit", "kind", "device", "driver", "memory", "has"]]
+    rows[0] += ["host", "tags", "state"] if on_farm else []
     for unit, heartbeat in members:
         facts = unit.facts
         rows.append([unit.id, facts.kind, facts.title, facts.driver, f"{facts.memory / 2**30:.1f} GiB"])
         rows[-1].append(" ".join(sorted(facts.capabilities)))
         if heartbeat:
             work = heartbeat.case and f"{heartbeat.case} for {cells.clock(heartbeat.seconds)}"
-            state = " ".join(
-                filter(None, (heartbeat.state, heartbeat.problem and f"({heartbeat.problem})", work))
-            )
+            problem = heartbeat.problem and f"({heartbeat.problem})"
+            state = " ".join(filter(None, (heartbeat.state, problem, work)))
             rows[-1] += [unit.host, " ".join(unit.tags), text(state, GOOD if heartbeat.is_healthy else BAD)]
-    print_lines(columns(rows, "<<<<><" + "<<<" * on_farm))
+    print_lines(columns(rows, "<<<<><<<<" if on_farm else "<<<<><"))
 
 
 def print_runs(runs: Iterable[tuple[Run, Score]]) -> None:
-    rows: list[list[TableCell]] = [["Run", "started", "status", "pass", "red", "other", "took", "sources"]]
+    rows: Rows = [["Run", "started", "status", "pass", "red", "other", "took", "sources"]]
     for run, score in runs:
         started = time.strftime("%Y-%m-%d %H:%M", time.localtime(run.started))
         rows.append([run.id, started, status_word(run, status_of(run, score))])
@@ -50,16 +45,17 @@ def print_runs(runs: Iterable[tuple[Run, Score]]) -> None:
 
 def print_schedules(schedules: Iterable[dict[str, object]]) -> None:
     names = ("name", "cron", "timezone", "deadline", "next", "running", "plan")
-    rows: list[list[TableCell]] = [["Schedule", *names[1:]]]
+    rows: Rows = [["Schedule", *names[1:]]]
     rows += [[str(schedule[name] or "") for name in names] for schedule in schedules]
     print_lines(columns(rows, "<" * len(names)))
 
 
-def print_check(check: "Check") -> None:
+def print_check(check: Check) -> None:
+    """Checks are printed as they finish, so their columns have fixed widths."""
+    mark, indent = text("FAULT", BAD) if check.remedy else text("ok   ", GOOD), " " * 14
     first, *rest = check.found.splitlines()
-    mark = text("FAULT", BAD) if check.remedy else text("ok   ", GOOD)
     lines = [
         Text.assemble(mark, text(f" {check.subject:<8}{first}")),
-        *(text(" " * 14 + line) for line in rest),
+        *(text(indent + line) for line in rest),
     ]
-    print_lines(lines + ([text(f"{' ' * 14}to mend it: {check.remedy}", DOUBTFUL)] if check.remedy else []))
+    print_lines([*lines, text(f"{indent}to mend it: {check.remedy}", DOUBTFUL)] if check.remedy else lines)

@@ -1,17 +1,18 @@
 """The suite-by-device matrix."""
 
 from collections.abc import Sequence
+from itertools import starmap
 
 from rich.text import Text
 
-from farm.console.cells import BAD, DOUBTFUL, GOOD, QUIET, TableCell, clipped, columns, text
+from farm.console.cells import BAD, DOUBTFUL, GOOD, QUIET, Rows, clipped, columns, text
 from farm.model.records import Target
 from farm.model.scoreboard import Score, Scoreboard
 
 _LONGEST_SUITE = 28
 
 
-def counted(score: Score, total: int) -> Text:
+def count_cell(score: Score, total: int) -> Text:
     if score.red:
         return text(f"✗ {score.red:,} red", BAD)
     if not total:
@@ -34,7 +35,7 @@ def _glyph(score: Score, total: int) -> Text:
 
 
 def matrix(board: Scoreboard, width: int, height: int) -> list[Text]:
-    """Counts where they fit, and else a character for each target. What is red is the last to be left out."""
+    """Draw counts if they fit, or else one character for each target. Red rows are dropped last."""
     run, targets = board.run, board.run.targets
     if not targets:
         return []
@@ -42,10 +43,9 @@ def matrix(board: Scoreboard, width: int, height: int) -> list[Text]:
     if len(suites) >= height:
 
         def urgency(suite: str) -> tuple[bool, bool]:
-            scores = [board.cells[suite, target.number] for target in targets]
-            done = sum(score.done for score in scores)
-            total = sum(run.share(target.number, suite) for target in targets)
-            return not any(score.red for score in scores), not 0 < done < total
+            scores = scores_of(board, suite, targets)
+            done, total = sum(score.done for score, _ in scores), sum(due for _, due in scores)
+            return not any(score.red for score, _ in scores), not 0 < done < total
 
         heading = f"Suite ({height - 1} of {len(suites)})"
         suites = sorted(sorted(suites, key=urgency)[: height - 1])
@@ -53,25 +53,21 @@ def matrix(board: Scoreboard, width: int, height: int) -> list[Text]:
     room = width - max([len(heading), *(name.cell_len for name in names)])
     each = room // len(targets) - 2
     if each >= 3 + 2 * len(f"{max(run.suites.values(), default=0):,}"):
-        rows: list[list[TableCell]] = [
-            [heading, *(clipped(f"{t.number + 1} {t.title}", each) for t in targets)]
-        ]
+        rows: Rows = [[heading, *(clipped(f"{t.number + 1} {t.title}", each) for t in targets)]]
         for suite, name in zip(suites, names, strict=True):
-            rows.append(
-                [name, *(counted(board.cells[suite, t.number], run.share(t.number, suite)) for t in targets)]
-            )
+            rows.append([name, *starmap(count_cell, scores_of(board, suite, targets))])
         return columns(rows, "<" * (1 + len(targets)))
 
     shown, ruler = _fitting(board, targets, room - 2)
     rows = [[heading, ruler]]
     for suite, name in zip(suites, names, strict=True):
-        rows.append(
-            [
-                name,
-                Text().join(_glyph(board.cells[suite, t.number], run.share(t.number, suite)) for t in shown),
-            ]
-        )
+        rows.append([name, Text().join(starmap(_glyph, scores_of(board, suite, shown)))])
     return columns(rows, "<<")
+
+
+def scores_of(board: Scoreboard, suite: str, targets: Sequence[Target]) -> list[tuple[Score, int]]:
+    """Return each target's score in the suite, with the number of results that are due."""
+    return [(board.cells[suite, t.number], board.run.share(t.number, suite)) for t in targets]
 
 
 def _fitting(board: Scoreboard, targets: Sequence[Target], room: int) -> tuple[Sequence[Target], str]:

@@ -9,13 +9,10 @@ from farm.analysis.operations import OperationDescription, by_meaning, tensor_me
 from farm.console.cells import HEADING, QUIET, columns, text
 
 _WIDTH = 100
-_MEANING_INDENT = " " * 6
 
 
 def overview_lines(descriptions: Sequence[OperationDescription]) -> Iterator[Text]:
-    yield from columns(
-        [["Operation", "computes"], *([each.name, each.summary] for each in descriptions)], "<<"
-    )
+    yield from columns([["Operation", "computes"], *([op.name, op.summary] for op in descriptions)], "<<")
     yield text(
         "`clfarm ops NAME` shows an operation's tensors, sizes and features, and a manifest to start from.",
         QUIET,
@@ -27,20 +24,15 @@ def operation_lines(description: OperationDescription) -> Iterator[Text]:
     yield from map(text, description.definition.splitlines())
     yield from _section("Tensors", tensor_meanings(description))
     yield from _section("Sizes", description.sizes)
-    yield from _section(
-        "Features: a kernel is offered a problem only if it lists all that the problem has",
-        description.features,
-    )
+    features = "Features: a kernel is offered a problem only if it lists all that the problem has"
+    yield from _section(features, description.features)
     yield from _section("Tables", description.tables)
     yield from _section("Layouts", dict.fromkeys(description.layouts, "The axes, from the outermost in."))
     yield from _section("Built-in kernels", dict.fromkeys(description.kernels, ""))
     if description.manifest and description.source:
         name = f"my_{description.name}"
-        for title, content in (
-            (f"{name}/kernels.toml", description.manifest),
-            (f"{name}/{name}.cl", description.source),
-        ):
-            yield from (text(""), text(f"To start, save this as {title}:", HEADING), text(""))
+        for file, content in {"kernels.toml": description.manifest, f"{name}.cl": description.source}.items():
+            yield from (text(""), text(f"To start, save this as {name}/{file}:", HEADING), text(""))
             yield from map(text, content.splitlines())
         yield from (text(""), text("Then try it:", HEADING), text(""))
         yield text(f"clfarm run --kernels {name} --case {description.example}")
@@ -50,11 +42,6 @@ def _section(title: str, meanings: Mapping[str, str]) -> Iterator[Text]:
     if meanings:
         yield from (text(""), text(title, HEADING))
     for names, meaning in by_meaning(meanings):
-        listed = textwrap.wrap(
-            ", ".join(names), _WIDTH, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False
-        )
-        yield from (text(line, "bold") for line in listed)
-        yield from map(
-            text,
-            textwrap.wrap(meaning, _WIDTH, initial_indent=_MEANING_INDENT, subsequent_indent=_MEANING_INDENT),
-        )
+        listed = textwrap.wrap(", ".join(names), _WIDTH - 2, break_on_hyphens=False)
+        yield from (text(f"  {line}", "bold") for line in listed)
+        yield from (text(f"      {line}") for line in textwrap.wrap(meaning, _WIDTH - 6))

@@ -12,6 +12,7 @@ from farm.console import cells
 from farm.console.dashboard import LiveState, frame
 from farm.model.records import Result
 from farm.model.scoreboard import Scoreboard
+from farm.printable import counted
 from workers.protocol import Heartbeat, Unit
 
 _FRAME_SECONDS, _LONGEST_FRAME_SECONDS = 0.25, 0.75
@@ -45,10 +46,8 @@ class RateMeter:
             for t in run.targets
         }
         rest = {n: left for n in speeds if (left := run.share(n) - board.targets[n].done)}
-        known = all(speeds[target] for target in rest)
-        seconds_left = (
-            max((left / speeds[target] for target, left in rest.items()), default=0) if known else None
-        )
+        waits = [left / speeds[target] for target, left in rest.items() if speeds[target]]
+        seconds_left = max(waits, default=0) if len(waits) == len(rest) else None
         return LiveState(time.time() - board.run.started, members, by_id, seconds_left, trouble)
 
 
@@ -82,9 +81,8 @@ class PlainLines:
 
     def __enter__(self) -> Self:
         run = self._board.run
-        self._say(
-            f"run {run.id}: {sum(run.suites.values()):,} cases on {', '.join(t.title for t in run.targets)}"
-        )
+        cases = counted(sum(run.suites.values()), "case")
+        self._say(f"run {run.id}: {cases} on {', '.join(target.title for target in run.targets)}")
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -100,7 +98,7 @@ class PlainLines:
             if result.verdict.is_red and self._failures < _MOST_FAILURE_LINES:
                 self._failures += 1
                 reason = result.finding.message.partition("\n")[0]
-                self._say(f"{cells.label(result)} {result.case.id} on {result.unit.id}: {reason}")
+                self._say(f"{result.label} {result.case.id} on {result.unit.id}: {reason}")
         if bool(trouble) != bool(self._trouble):
             self._say(trouble or "the run goes on")
         self._trouble = trouble

@@ -1,4 +1,4 @@
-"""What a run came to."""
+"""Prints the summary of a run."""
 
 import itertools
 import time
@@ -7,19 +7,19 @@ from collections.abc import Iterable, Iterator
 from rich.console import Console
 from rich.text import Text
 
-from farm.analysis.peaks import Peaks
+from farm.analysis.peaks import peaks_for
 from farm.console import cells
-from farm.console.cells import BAD, DOUBTFUL, GOOD, HEADING, QUIET, TableCell, count, text
+from farm.console.cells import BAD, DOUBTFUL, GOOD, HEADING, QUIET, Rows, count, text
 from farm.console.curves import curve_lines
 from farm.console.dashboard import slowest_cases
 from farm.console.matrix import matrix
 from farm.console.timings import timing_lines
+from farm.history import History
 from farm.model.records import Result, Run
 from farm.model.scoreboard import Scoreboard, is_running
 from farm.model.verdicts import Status
 from farm.reports.descriptions import change_lines, details, rerun_command, shortfalls
 
-_STATUS_STYLES = {Status.GREEN: "bold green", Status.RED: BAD, Status.INCOMPLETE: "bold yellow"}
 _FAILURES_ON_A_TERMINAL = 10
 _DETAILS_ON_A_TERMINAL = 12
 _TIMINGS_ON_A_TERMINAL = 24
@@ -28,51 +28,36 @@ _UNBOUNDED = 400
 
 
 def status_word(run: Run, status: Status) -> Text:
-    return text("running", DOUBTFUL) if is_running(run) else text(status.name.lower(), _STATUS_STYLES[status])
+    return text("running", DOUBTFUL) if is_running(run) else cells.status(status)
 
 
-def print_summary(
-    board: Scoreboard,
-    failures: Iterable[Result],
-    results: Iterable[Result] = (),
-    to_stderr: bool = False,
-    peaks: Peaks | None = None,
-) -> None:
-    """`results` and `peaks` are read only for a perf run."""
+def print_summary(board: Scoreboard, history: History, to_stderr: bool) -> None:
     console = Console(stderr=to_stderr)
-    lines = summary_lines(board, failures, results, console.width * console.is_terminal, peaks)
-    cells.print_lines(lines, console)
+    cells.print_lines(summary_lines(board, history, console.width if console.is_terminal else 0), console)
 
 
-def summary_lines(
-    board: Scoreboard,
-    failures: Iterable[Result],
-    results: Iterable[Result],
-    terminal_width: int = 0,
-    peaks: Peaks | None = None,
-) -> Iterator[Text]:
-    brief = bool(terminal_width)
-    if board.races:
-        yield from timing_lines(board, results, _TIMINGS_ON_A_TERMINAL if brief else None, peaks or Peaks())
+def summary_lines(board: Scoreboard, history: History, terminal_width: int = 0) -> Iterator[Text]:
+    run, brief = board.run, bool(terminal_width)
+    if board.speeds:
+        most = _TIMINGS_ON_A_TERMINAL if brief else None
+        yield from timing_lines(board, history.results(run), most, peaks_for(history, run))
     if board.curves:
         yield from curve_lines(board.curves, terminal_width or _UNBOUNDED)
     yield from _overview(board, terminal_width or _UNBOUNDED, brief)
-    yield from _failures(board, failures, brief)
+    yield from _failures(board, history.results(run, red_only=True), brief)
 
 
 def _overview(board: Scoreboard, width: int, brief: bool) -> Iterator[Text]:
     run = board.run
-    rows: list[list[TableCell]] = [
-        ["", "Device", "pass", "red", "other", "device time", "GFLOP/s", "bound used"]
-    ]
+    rows: Rows = [["", "Device", "pass", "red", "other", "device time", "GFLOP/s", "bound used"]]
     for target in run.targets:
         score = board.targets[target.number]
         rows.append([text(str(target.number + 1), QUIET), cells.clipped(target.title, max(20, width - 58))])
         rows[-1] += [count(score.passed, GOOD), count(score.red, BAD), count(score.other, DOUBTFUL)]
         rows[-1] += [cells.device_time(score.time_us), cells.gflops(score.flops, score.time_us)]
         rows[-1].append(f"{score.bound_used:.0%}")
-    sections = [cells.columns(rows, "><>>>>>>"), matrix(board, width, _UNBOUNDED)]
-    for section in sections * bool(run.targets) + ([slowest_cases(board, 3, width)] if board.slowest else []):
+    sections = [cells.columns(rows, "><>>>>>>"), matrix(board, width, _UNBOUNDED)] if run.targets else []
+    for section in sections + ([slowest_cases(board, 3, width)] if board.slowest else []):
         yield from (*section, Text())
 
     for (number, outcome, message), times in board.excuses.most_common(_EXCUSES):
@@ -113,8 +98,8 @@ def _failures(board: Scoreboard, failures: Iterable[Result], brief: bool) -> Ite
     else:
         yield text("Failures, each with a command that reruns it", HEADING)
     for result in failures:
-        kernel = f" with {result.finding.kernel}" if result.finding.kernel else ""
-        yield Text.assemble(cells.label(result), text(f" {result.case.id}{kernel} on {result.unit.id}"))
+        kernel = cells.with_kernel(result.finding.kernel)
+        yield Text.assemble(text(result.label, BAD), text(f" {result.case.id}{kernel} on {result.unit.id}"))
         lines = list(details(result))
         shown = lines[:_DETAILS_ON_A_TERMINAL] if brief else lines
         yield from (text(f"  {line}") for line in shown)

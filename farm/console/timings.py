@@ -7,7 +7,7 @@ from rich.text import Text
 
 from farm.analysis.peaks import Peaks
 from farm.console import cells
-from farm.console.cells import DOUBTFUL, GOOD, QUIET, TableCell, columns, text
+from farm.console.cells import DOUBTFUL, GOOD, QUIET, Rows, columns, text
 from farm.model.records import Result
 from farm.model.scoreboard import Scoreboard
 from suites.builtin.runtime.case import SpeedCase
@@ -30,20 +30,19 @@ def timing_lines(
 
 
 def _by_shape(board: Scoreboard, results: list[Result], peaks: Peaks) -> Iterator[Text]:
-    rows: list[list[TableCell]] = [
+    rows: Rows = [
         ["", "Kernel (* is the pick)", "median", "spread", "GFLOP/s", "GB/s", "of peak", "to fastest", ""]
     ]
     for result in results:
         timings = result.finding.timings
         fastest = min(timing.median_us for timing in timings)
         for timing in timings:
-            rows.append(
-                ["  *" if timing is timings[0] else "", timing.kernel, cells.device_time(timing.median_us)]
-            )
+            pick = "  *" if timing is timings[0] else ""
+            rows.append([pick, timing.kernel, cells.device_time(timing.median_us)])
             rows[-1] += [f"{timing.spread:.0%}", cells.gflops(result.finding.flops, timing.median_us)]
             rows[-1] += [cells.gflops(timing.nbytes, timing.median_us), _share(peaks, result, timing)]
             rows[-1].append(_ratio(timing.median_us / fastest))
-            rows[-1].append(text("host clock" * timing.host_clock, DOUBTFUL))
+            rows[-1].append(text("host clock" if timing.host_clock else "", DOUBTFUL))
     lines = iter(columns(rows, "<<>>>>>><"))
     yield next(lines)
     for result in results:
@@ -52,14 +51,12 @@ def _by_shape(board: Scoreboard, results: list[Result], peaks: Peaks) -> Iterato
 
 
 def _by_kernel(board: Scoreboard) -> list[Text]:
-    rows: list[list[TableCell]] = [["Device", "kernel", "timed", "fastest in", "mean to fastest", "worst"]]
+    rows: Rows = [["Device", "kernel", "timed", "fastest in", "mean to fastest", "worst"]]
     for target in board.run.targets:
-        races = sorted(
-            (kernel, race) for (number, kernel), race in board.races.items() if number == target.number
-        )
-        for kernel, race in [*races, ("the selector's pick", board.picks[target.number])] if races else []:
-            rows.append([target.title, kernel, f"{race.cases:,}", f"{race.wins:,}"])
-            rows[-1] += [_ratio(race.mean_ratio), _ratio(race.worst_ratio)]
+        speeds = sorted((key[1], speed) for key, speed in board.speeds.items() if key[0] == target.number)
+        for kernel, speed in [*speeds, ("the selector's pick", board.picks[target.number])] if speeds else []:
+            rows.append([target.title, kernel, f"{speed.cases:,}", f"{speed.wins:,}"])
+            rows[-1] += [_ratio(speed.mean_ratio), _ratio(speed.worst_ratio)]
     return columns(rows, "<<>>>>")
 
 
@@ -72,10 +69,8 @@ def _share(peaks: Peaks, result: Result, timing: Timing) -> str:
 
 
 def _by_device(board: Scoreboard, peaks: Peaks) -> list[Text]:
-    rows: list[list[TableCell]] = [
-        ["Peaks", "launch", "up GB/s", "down GB/s", "copy GB/s", "GFLOP/s", "from run"]
-    ]
-    for unit in {(unit.facts.model, unit.facts.driver): unit for unit in board.units}.values():
+    rows: Rows = [["Peaks", "launch", "up GB/s", "down GB/s", "copy GB/s", "GFLOP/s", "from run"]]
+    for unit in {unit.twin_key: unit for unit in board.units}.values():
         if found := peaks.of(unit):
             figures = {speed: cells.gflops(peak.work, peak.time_us) for speed, peak in found.items()}
             if Speed.LAUNCH in found:

@@ -1,7 +1,6 @@
 """Groups of failures, and one mismatch at close range."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from rich.text import Text
 
@@ -10,12 +9,10 @@ from farm.console.cells import BAD, QUIET, text
 from farm.model.records import Result, Run
 from farm.printable import counted
 from farm.reports.descriptions import details, rerun_command
+from farm.triage.experiments import Experiment
 from farm.triage.groups import Group
-
-if TYPE_CHECKING:
-    from farm.triage.experiments import Experiment
-    from farm.triage.minimal_case import MinimalCase
-    from farm.triage.shrinker import TriedCase
+from farm.triage.minimal_case import MinimalCase
+from farm.triage.shrinker import TriedCase
 
 _DETAILS = 8
 
@@ -24,7 +21,7 @@ def group_lines(run: Run, groups: Sequence[Group]) -> Iterator[Text]:
     failures = sum(len(group.results) for group in groups)
     yield text(f"Run {run.id}: {counted(failures, 'red result')} in {counted(len(groups), 'group')}")
     for number, group in enumerate(groups, 1):
-        kernel = f" with {group.kernel}" if group.kernel else ""
+        kernel = cells.with_kernel(group.kernel)
         extent = f"{counted(len(group.cases), 'case')} on {counted(len(group.units), 'unit')}"
         yield Text()
         yield Text.assemble(f"{number}. ", text(group.pattern, BAD), text(f"{kernel}: {extent}"))
@@ -47,8 +44,8 @@ def group_lines(run: Run, groups: Sequence[Group]) -> Iterator[Text]:
         yield text(f"   {rerun_command(run, example)}", "bold")
 
 
-def minimal_case_lines(minimal: "MinimalCase") -> Iterator[Text]:
-    def sized(found: "TriedCase") -> str:
+def minimal_case_lines(minimal: MinimalCase) -> Iterator[Text]:
+    def sized(found: TriedCase) -> str:
         return f"{found.case.id} ({', '.join(f'{name} = {size}' for name, size in found.sizes.items())})"
 
     result = minimal.result
@@ -59,11 +56,12 @@ def minimal_case_lines(minimal: "MinimalCase") -> Iterator[Text]:
     yield text(rerun_command(minimal.run, result), "bold")
 
 
-def experiment_lines(experiment: "Experiment") -> Iterator[Text]:
+def experiment_lines(experiment: Experiment) -> Iterator[Text]:
     effect, result, (failed, tries) = experiment.effect, experiment.result, experiment.tries
     style = {"passes": cells.GOOD, "not_run": QUIET}.get(effect, BAD)
     facts = [f"{result.finding.kernel or 'it'} on {result.unit.id}"] if result else []
-    facts += [f"{failed} of {tries} tries failed"] * (tries > 1)
+    if tries > 1:
+        facts.append(f"{failed} of {tries} tries failed")
     words = [experiment.meaning, f"({', '.join(facts)})" if facts else ""]
     yield Text.assemble(
         f"{experiment.name:16}",
@@ -79,9 +77,6 @@ def mismatch_lines(result: Result) -> Iterator[Text]:
     if not (diagnosis := result.finding.diagnosis):
         return
     if diagnosis.worst:
-        rows = [
-            [str(list(element.index)), element.expected, element.got, element.bound]
-            for element in diagnosis.worst
-        ]
+        rows = [[str(list(e.index)), e.expected, e.got, e.bound] for e in diagnosis.worst]
         yield from cells.columns([["index", "expected", "got", "bound"], *rows], "<>>>")
     yield from (text(row, QUIET) for row in diagnosis.picture)

@@ -3,21 +3,17 @@
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from farm.console.cells import BAD, DOUBTFUL, GOOD, QUIET, TableCell, columns, device_time, figure, text
+from farm.console.cells import BAD, DOUBTFUL, GOOD, QUIET, Rows, columns, device_time, figure, text
+from farm.tuning.rounds import TuningResult
 from kernels.selection.tunings import Tuning
-from workers.protocol import FAILURES
-
-if TYPE_CHECKING:
-    from farm.tuning.rounds import TuningResult
 
 _MOST_FAILURES = 10
 
 
-def tuning_result_lines(result: "TuningResult") -> Iterator[Text]:
+def tuning_result_lines(result: TuningResult) -> Iterator[Text]:
     facts, search = result.unit.facts, result.search
     yield text(result.case, "bold") + text(f" on {facts.title}, driver {facts.driver}")
     if search and (winner := search.winner) and winner.time_us:
@@ -36,17 +32,16 @@ def tuning_result_lines(result: "TuningResult") -> Iterator[Text]:
         return
     counts = Counter(candidate.outcome or "skipped as hopeless" for candidate in search.candidates)
     yield text(f"  candidates: {', '.join(f'{number:,} {what}' for what, number in counts.items())}", QUIET)
-    failed = [candidate for candidate in search.candidates if candidate.outcome in FAILURES]
-    for candidate in failed[:_MOST_FAILURES]:
+    for candidate in search.failed[:_MOST_FAILURES]:
         reason = " ".join(candidate.message.splitlines()[:2])
         yield text(f"  {candidate.outcome}", BAD) + text(f" {candidate.variant}: {reason}")
-    if len(failed) > _MOST_FAILURES:
-        yield text(f"  and {len(failed) - _MOST_FAILURES:,} more, which --json lists", QUIET)
+    if len(search.failed) > _MOST_FAILURES:
+        yield text(f"  and {len(search.failed) - _MOST_FAILURES:,} more, which --json lists", QUIET)
     yield from (text(f"  note: {note}", DOUBTFUL) for note in search.notes)
 
 
 def tuning_lines(tunings: Sequence[Tuning]) -> list[Text]:
-    rows: list[list[TableCell]] = [["Case", "model", "driver", "tuned on", "time", "kernel"]]
+    rows: Rows = [["Case", "model", "driver", "tuned on", "time", "kernel"]]
     for tuning in tunings:
         took = device_time(tuning.time_us) if tuning.time_us else text("not right", BAD)
         day = time.strftime("%Y-%m-%d", time.localtime(tuning.made))

@@ -1,4 +1,4 @@
-"""The memory of all runs, in SQLite."""
+"""The history of all runs, which is an SQLite database."""
 
 from farm.history.store import History
 

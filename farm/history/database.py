@@ -1,19 +1,20 @@
-"""The open history file, and what to tell the user when it lets us down."""
+"""Opens the history file, and explains its failures to the user."""
 
 import itertools
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 
+from farm import folders
 from farm.history import schema
 from kernels.errors import FarmError
 
 _BUSY_SECONDS = 30
-_ROWS = 100  # To a statement. An older SQLite takes 999 parameters.
+_ROWS = 100  # Rows in one statement. An older SQLite takes 999 parameters.
 
 _ADVICE = {
     "SQLITE_BUSY": "another program holds its lock; close that and try again",
@@ -34,10 +35,10 @@ def as_text(record: object) -> str:
 
 
 class Database:
-    """For one thread."""
+    """A connection to the history file. Use it from one thread only."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path | None = None) -> None:
+        self.path = path = path or folders.history_file()
         with self.guard():
             path.parent.mkdir(parents=True, exist_ok=True)
             self.db = sqlite3.connect(path, timeout=_BUSY_SECONDS)
@@ -71,14 +72,14 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """All or nothing, and what is read inside stays true."""
+        """Run the block as one transaction, during which no other process can write."""
         with self.guard(), self.db:
             self.db.execute("BEGIN IMMEDIATE")
             yield
 
     @contextmanager
     def impatient(self) -> Iterator[None]:
-        """For what is not worth a long wait on another's lock."""
+        """Wait only briefly for another process's lock inside this block."""
         self.db.execute("PRAGMA busy_timeout = 1000")
         try:
             yield
@@ -87,7 +88,7 @@ class Database:
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        """All reads inside see the same state, though a run goes on."""
+        """Let all reads inside the block see the same state, even while a run goes on."""
         with self.guard():
             self.db.execute("BEGIN")
         try:
@@ -96,14 +97,24 @@ class Database:
             self.db.rollback()
 
     def insert(self, statement: str, values: str, rows: Sequence[Sequence[object]]) -> None:
-        """Many rows to a statement. Plain numbers and strings bind faster than None or an enum."""
+        """Insert many rows with each statement. Numbers and strings bind faster than None or enums."""
         whole = len(rows) - len(rows) % _ROWS
         groups = (list(itertools.chain(*rows[first : first + _ROWS])) for first in range(0, whole, _ROWS))
         if whole:
             self.db.executemany(f"{statement} VALUES {', '.join([values] * _ROWS)}", groups)
         self.db.executemany(f"{statement} VALUES {values}", rows[whole:])
 
+    def rows(self, query: str, *parameters: object) -> Iterator[Any]:
+        with self.guard():
+            for row in self.db.execute(query, parameters):  # noqa: UP028  `yield from` would close the cursor.
+                yield row
+
+    def value(self, query: str, *parameters: object) -> Any:
+        """Return the first column of the first row, or None if there is no row."""
+        with self.guard():
+            return (self.db.execute(query, parameters).fetchone() or [None])[0]
+
     def key(self, run_id: str) -> int:
-        if not (row := self.db.execute("SELECT key FROM runs WHERE id = ?", [run_id]).fetchone()):
+        if not (key := self.value("SELECT key FROM runs WHERE id = ?", run_id)):
             raise HistoryError(f"the history {self.path} no longer has run {run_id}")
-        return int(row[0])
+        return int(key)

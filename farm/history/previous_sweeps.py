@@ -1,9 +1,9 @@
-"""What became of each case in the sweep before."""
+"""Looks up what became of each case in the previous sweep."""
 
 from collections.abc import Sequence
 
 from farm.history.store import History
-from farm.model.records import Result, Run, SweepChanges, Target, Verdict
+from farm.model.records import Run, SweepChanges, Target, Verdict
 from suites.model.case import Outcome
 
 _FURTHEST = 30  # Sweeps back.
@@ -11,13 +11,13 @@ _EXAMPLES = 20
 
 
 def counterparts(target: Target, earlier: Sequence[Target]) -> list[Target]:
-    """The same driver, where the earlier sweep had it. Else it was upgraded, and the model will do."""
+    """Find the earlier targets with the same model and driver, or else those with the same model."""
     alike = [other for other in earlier if (other.model, other.unit) == (target.model, target.unit)]
     return [other for other in alike if other.driver == target.driver] or alike
 
 
 class PreviousSweeps:
-    """Where the sweep before lacks a result, as for a machine that was down, an earlier one stands in."""
+    """If the previous sweep lacks a result, as when a machine was down, an earlier sweep's is used."""
 
     def __init__(self, history: History, run: Run) -> None:
         self._history, self._run = history, run
@@ -29,7 +29,7 @@ class PreviousSweeps:
 
     def _gather(self) -> None:
         db = self._history.db
-        db.execute("DROP TABLE IF EXISTS temp.precedents")
+        db.execute("DROP TABLE IF EXISTS temp.previous")
         db.execute("CREATE TEMP TABLE previous (id, target, outcome, verdict, PRIMARY KEY (id, target))")
         query = """
             INSERT OR IGNORE INTO previous
@@ -47,8 +47,7 @@ class PreviousSweeps:
         if not self._earlier:
             return None
         query = "SELECT outcome, verdict FROM previous WHERE id = ? AND target = ?"
-        with self._history.guard():
-            row = self._history.db.execute(query, [case_id, target]).fetchone()
+        row = next(self._history.rows(query, case_id, target), None)
         return (Outcome(row[0]), Verdict(row[1])) if row else None
 
     def passed(self, case_id: str, target: int) -> bool:
@@ -64,11 +63,6 @@ class PreviousSweeps:
             if is_red != was_red and (is_red or result.finding.outcome is Outcome.PASS):
                 counts[was_red] += 1
                 if counts[was_red] <= _EXAMPLES:
-                    examples[was_red].append(self._line(result))
+                    title = self._run.targets[result.target].title
+                    examples[was_red].append(f"{result.case.id} on {title} ({result.label})")
         return SweepChanges(self._earlier[0].id, counts[0], counts[1], tuple(examples[0]), tuple(examples[1]))
-
-    def _line(self, result: Result) -> str:
-        word = (
-            result.finding.outcome if result.verdict in (Verdict.OK, Verdict.NEW_FAILURE) else result.verdict
-        )
-        return f"{result.case.id} on {self._run.targets[result.target].title} ({word})"

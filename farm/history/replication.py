@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 class CopyPosition(Struct, frozen=True, order=True):
-    """How far a copy has come. Of two copies of a run, the later has the greater mark."""
+    """How much of a run a history has. Of two copies, the later has the greater position."""
 
     epoch: int = -1
     cases: int = 0
@@ -29,25 +29,22 @@ class RunChunk(Struct, frozen=True, kw_only=True):
     contexts: tuple[bytes, ...]
     cases: list[PlannedCase]
     results: list[Result]
-    is_last: bool  # For now.
+    is_last: bool  # Nothing follows it yet, though the run may go on.
 
 
 def position_of(history: History, run_id: str) -> CopyPosition:
     if not (run := history.get(run_id)) or not (run.parts or run.finished):
         return CopyPosition()
-    query = "SELECT coalesce(max(number) + 1, 0) FROM cases WHERE run = ?"
-    with history.guard():
-        cases = history.db.execute(query, [history.key(run_id)]).fetchone()[0]
-    return CopyPosition(run.epoch, cases, history.done(run), run.finished is not None)
+    return CopyPosition(run.epoch, history.case_count(run), history.done(run), run.finished is not None)
 
 
 def is_whole(history: History, run: Run) -> bool:
-    """Whether it has all its cases, and so can be resumed from this history."""
+    """Return whether this history has all the run's cases, so that the run can be resumed from it."""
     return bool(run.parts) and position_of(history, run.id).cases == run.parts[-1].numbers.stop
 
 
 def read_chunk(history: History, run_id: str, after: CopyPosition) -> RunChunk | None:
-    """Nothing, unless this history has the run in a state as late as the mark."""
+    """Return the chunk that follows a position, or None if this history's copy is not that far."""
     with history.snapshot():
         own, run = position_of(history, run_id), history.get(run_id)
         if run is None or own == CopyPosition() or own < after:
@@ -70,7 +67,7 @@ def read_chunk(history: History, run_id: str, after: CopyPosition) -> RunChunk |
 
 
 def write_chunk(history: History, chunk: RunChunk) -> None:
-    """Does nothing if another process has moved the copy on since the chunk was asked for."""
+    """Store a chunk, unless another process has advanced the copy since the chunk was requested."""
     run = chunk.run
     with history.writing():
         if position_of(history, run.id) != chunk.after:
@@ -99,6 +96,4 @@ def _case_size(case: PlannedCase) -> int:
 
 
 def _result_size(result: Result) -> int:
-    return sum(
-        1000 + len(attempt.finding.message) + 8000 * bool(attempt.evidence) for attempt in result.attempts
-    )
+    return sum(len(a.finding.message) + (9000 if a.evidence else 1000) for a in result.attempts)

@@ -10,13 +10,10 @@ from farm.model.scoreboard import is_running
 
 
 def prunable(runs: Sequence[Run], before: float, keep: int) -> list[Run]:
-    """Of `runs`, newest first. A schedule's latest finished sweep stays, for the next to be compared with."""
+    """Choose among `runs`, newest first. Each schedule keeps its latest finished sweep for comparison."""
     latest = {run.schedule: run.id for run in reversed(runs) if run.schedule and run.finished}
-    return [
-        run
-        for run in runs[keep:]
-        if run.started < before and run.id not in latest.values() and not is_running(run)
-    ]
+    old = [run for run in runs[keep:] if run.started < before and run.id not in latest.values()]
+    return [run for run in old if not is_running(run)]
 
 
 def prune(history: History, runs: Sequence[Run]) -> None:
@@ -45,13 +42,12 @@ def prune(history: History, runs: Sequence[Run]) -> None:
 
 
 def forget(history: History, run: Run) -> None:
-    """A step of a transaction."""
+    """Delete a run. Call this inside a transaction."""
     for table in ("totals", "results", "attempts", "cases"):
         history.db.execute(f"DELETE FROM {table} WHERE run = (SELECT key FROM runs WHERE id = ?)", [run.id])
     history.db.execute("DELETE FROM runs WHERE id = ?", [run.id])
 
 
 def was_pruned(history: History, run_id: str) -> bool:
-    """So that it is not copied back from another history."""
-    with history.guard():
-        return bool(history.db.execute("SELECT 1 FROM pruned WHERE id = ?", [run_id]).fetchone())
+    """Return whether a run was pruned. Such a run must not be copied back from another history."""
+    return bool(history.value("SELECT 1 FROM pruned WHERE id = ?", run_id))

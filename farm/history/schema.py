@@ -80,7 +80,7 @@ VERSION = len(_STEPS)
 
 
 def upgrade(connection: sqlite3.Connection, path: Path) -> None:
-    """All steps or none, and once only when several processes start together."""
+    """Apply all missing steps or none, and only once if several processes start together."""
     if _version(connection, path) == VERSION:
         return
     with connection:

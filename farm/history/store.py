@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from operator import itemgetter
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -101,7 +100,7 @@ class History(Database):
 
     def put_results(self, run: Run, results: Sequence[Result]) -> None:
         key = self.key(run.id)
-        self._put_attempts(run, {(result.case.number, result.target): result.attempts for result in results})
+        self._put_attempts(run, {result.key: result.attempts for result in results})
         rows = [
             (key, r.case.number, r.target, str(r.finding.outcome), str(r.verdict), r.decisive, serial)
             for serial, r in enumerate(results, self.done(run) + 1)
@@ -135,16 +134,15 @@ class History(Database):
     # Reading.
 
     def context(self, name: str) -> bytes:
-        """Encoded as it was when its run began, so that it has the same hash."""
-        with self.guard():
-            record: str = self.db.execute("SELECT record FROM contexts WHERE hash = ?", [name]).fetchone()[0]
+        """Return a context exactly as it was encoded when its run began, so that its hash holds."""
+        record: str = self.value("SELECT record FROM contexts WHERE hash = ?", name)
         return record.encode()
 
     def context_of(self, part: Part) -> Context:
         return msgspec.json.decode(self.context(part.context), type=Context)
 
     def cases(self, run: Run, numbers: range, undone_on: int = -1) -> Iterator[PlannedCase]:
-        """With `undone_on`, only those that have no result on that target."""
+        """Yield the cases with these numbers. `undone_on` keeps those without a result on that target."""
         query = """
             SELECT number, id, suite, allow_unimplemented, data
             FROM cases LEFT JOIN payloads ON payload = hash
@@ -152,31 +150,29 @@ class History(Database):
                 SELECT 1 FROM results WHERE run = ?1 AND number = cases.number AND target = ?4
             )) ORDER BY number
         """
-        with self.guard():
-            for row in self.db.execute(query, [self.key(run.id), numbers.start, numbers.stop, undone_on]):
-                yield PlannedCase(row[0], row[1], row[2], bool(row[3]), row[4])
+        for row in self.rows(query, self.key(run.id), numbers.start, numbers.stop, undone_on):
+            yield PlannedCase(row[0], row[1], row[2], bool(row[3]), row[4])
 
     def data_of(self, case_id: str) -> bytes | None:
-        """From the latest run that had the case."""
+        """Return the data that defines a case, from the latest run that had it."""
         query = """
             SELECT data FROM cases JOIN payloads ON payload = hash
             WHERE id = ? AND payload IS NOT NULL ORDER BY run DESC LIMIT 1
         """
-        with self.guard():
-            return next((data for (data,) in self.db.execute(query, [case_id])), None)
+        return next((data for (data,) in self.rows(query, case_id)), None)
 
     def results(self, run: Run, red_only: bool = False, target: int | None = None) -> Iterator[Result]:
-        """In the order of the sources."""
+        """Yield the run's results in the order of its sources."""
         verdicts = ", ".join(f"'{verdict}'" for verdict in Verdict if verdict.is_red or not red_only)
         condition = f"verdict IN ({verdicts}) AND target = coalesce(?, target) ORDER BY number, target"
         return self.results_where(run, condition, target)
 
     def results_after(self, run: Run, seen: int) -> Iterator[Result]:
-        """In the order in which they came, without the first `seen`."""
+        """Yield the results in the order in which they arrived, skipping the first `seen`."""
         return self.results_where(run, "serial > ? ORDER BY serial", seen)
 
     def results_of(self, run: Run, number: int) -> Iterator[Result]:
-        """Of one case, on each target."""
+        """Yield the results of one case on each target."""
         return self.results_where(run, "number = ? ORDER BY target", number)
 
     def results_of_cases(self, run: Run, case_ids: Iterable[str]) -> list[Result]:
@@ -199,10 +195,11 @@ class History(Database):
             found = self.db.execute(query, [self.key(run.id), parameter])
             for head, rows in itertools.groupby(found, lambda row: row[:7]):
                 attempts = tuple([self._attempt(*row[7:]) for row in rows])
-                yield Result(_case(head), head[4], _VERDICTS[head[5]], attempts, head[6])
+                case = PlannedCase(head[0], head[1], head[2], bool(head[3]))
+                yield Result(case, head[4], _VERDICTS[head[5]], attempts, head[6])
 
     def unfinished(self, run: Run) -> dict[int, dict[int, list[Attempt]]]:
-        """The attempts that have no result yet, by target and case."""
+        """Return the attempts of cases that have no result yet, by target and case."""
         query = f"""
             SELECT target, number, {_ATTEMPT} FROM attempts LEFT JOIN results USING (run, number, target)
             WHERE run = ? AND serial IS NULL ORDER BY number, target, attempt
@@ -217,31 +214,35 @@ class History(Database):
     def _units(self) -> dict[int, Unit]:
         return {}
 
+    def unit(self, key: int) -> Unit:
+        if key not in self._units:
+            record = self.value("SELECT record FROM units WHERE key = ?", key)
+            with self.guard():
+                self._units[key] = msgspec.json.decode(record, type=Unit)
+        return self._units[key]
+
     def _attempt(self, unit: int, finding: str, seconds: float, evidence: str | None, void: str) -> Attempt:
-        if unit not in self._units:
-            (record,) = self.db.execute("SELECT record FROM units WHERE key = ?", [unit]).fetchone()
-            self._units[unit] = msgspec.json.decode(record, type=Unit)
         left = msgspec.json.decode(evidence, type=Evidence) if evidence else None
-        return Attempt(self._units[unit], _decode_finding(finding), seconds, left, void)
+        return Attempt(self.unit(unit), _decode_finding(finding), seconds, left, void)
 
     def done(self, run: Run) -> int:
-        query = "SELECT coalesce(max(serial), 0) FROM results WHERE run = ?"
-        with self.guard():
-            return int(self.db.execute(query, [self.key(run.id)]).fetchone()[0])
+        return int(self.value("SELECT coalesce(max(serial), 0) FROM results WHERE run = ?", self.key(run.id)))
+
+    def case_count(self, run: Run) -> int:
+        query = "SELECT coalesce(max(number) + 1, 0) FROM cases WHERE run = ?"
+        return int(self.value(query, self.key(run.id)))
 
     def done_on(self, run: Run, numbers: range) -> Counter[int]:
-        """How many results these cases have, by target."""
+        """Count the results of these cases for each target."""
         query = "SELECT target, count(*) FROM results WHERE run = ? AND number >= ? AND number < ? GROUP BY 1"
-        with self.guard():
-            return Counter(dict(self.db.execute(query, [self.key(run.id), numbers.start, numbers.stop])))
+        return Counter(dict(self.rows(query, self.key(run.id), numbers.start, numbers.stop)))
 
     def counts(self, run: Run) -> dict[tuple[Outcome, Verdict], int]:
         query = "SELECT outcome, verdict, count(*) FROM results WHERE run = ? GROUP BY outcome, verdict"
-        with self.guard():
-            return {(Outcome(o), Verdict(v)): n for o, v, n in self.db.execute(query, [self.key(run.id)])}
+        return {(Outcome(o), Verdict(v)): n for o, v, n in self.rows(query, self.key(run.id))}
 
     def runs(self, limit: int = -1, prefix: str = "", schedule: str | None = None) -> list[Run]:
-        """The newest first."""
+        """List runs, the newest first."""
         query = """
             SELECT record FROM runs WHERE substr(id, 1, ?1) = ?2 AND (?3 IS NULL OR schedule = ?3)
             ORDER BY started DESC, key DESC LIMIT ?4
@@ -265,9 +266,4 @@ class History(Database):
             self.db.execute("UPDATE runs SET cancelled = 1 WHERE id = ?", [run.id])
 
     def is_cancelled(self, run: Run) -> bool:
-        with self.guard():
-            return bool(self.db.execute("SELECT 1 FROM runs WHERE id = ? AND cancelled", [run.id]).fetchone())
-
-
-def _case(row: Sequence[Any]) -> PlannedCase:
-    return PlannedCase(row[0], row[1], row[2], bool(row[3]))
+        return bool(self.value("SELECT cancelled FROM runs WHERE id = ?", run.id))

@@ -1,6 +1,8 @@
 """Keeps a large run's scoreboard, so that showing it need not read every result again."""
 
-from contextlib import suppress
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import msgspec
 
@@ -12,8 +14,20 @@ from farm.model.scoreboard import TOTALS_FORMAT, Scoreboard, Totals
 _FEWEST = 10_000  # Results. Fewer are read in a blink.
 
 
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """Collect garbage rarely. Records make no cycles, yet the collector would keep walking them all."""
+    before = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
+
+
+@rare_collections()
 def board_of(run: Run, history: History) -> Scoreboard:
-    """Whatever removes results removes the totals too, so those that were kept lack only later results."""
+    """Build a run's scoreboard from its stored totals, if any, and the results that came after them."""
     query = "SELECT totals.record FROM totals JOIN runs ON run = key WHERE id = ? AND format = ?"
     board = Scoreboard(run)
     with history.guard():
@@ -24,7 +38,7 @@ def board_of(run: Run, history: History) -> Scoreboard:
 
 
 def keep(board: Scoreboard, history: History) -> None:
-    """It only saves time, so a history that is locked, full or read-only is no error."""
+    """Store a large run's totals. This only saves time, so a history that cannot be written is no error."""
     if board.total.done - board.restored < _FEWEST:
         return
     # In another epoch, a copy may have replaced the results that the board was made of.

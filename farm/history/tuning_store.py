@@ -1,13 +1,13 @@
 """Where tunings are kept: in a file for local runs, and on the server for a shared farm."""
 
 import fcntl
+import logging
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
@@ -16,12 +16,11 @@ from farm import folders
 from farm.history.tuning_migration import from_format_1
 from kernels.errors import FarmError
 from kernels.selection.tunings import Tuning
-
-if TYPE_CHECKING:
-    from workers.protocol import Unit
-    from workers.transport.server import Server
+from workers.protocol import MALFORMED, Unit
+from workers.transport.server import PREFIX, Server
 
 FORMAT = 2
+_log = logging.getLogger(__name__)
 
 
 class _Version(Struct):
@@ -33,7 +32,6 @@ def _encoded(tuning: Tuning) -> bytes:
 
 
 def _decoded(record: bytes) -> Tuning:
-    """Raises ValueError with the reason."""
     if (found := msgspec.json.decode(record, type=_Version).format) not in (1, FORMAT):
         raise ValueError(f"it has format {found}, and this clfarm reads formats 1 and {FORMAT}")
     tuning = msgspec.json.decode(record, type=Tuning)
@@ -43,33 +41,29 @@ def _decoded(record: bytes) -> Tuning:
 class TuningStore(ABC):
     """A record that cannot be read is passed over, and left as it is."""
 
-    def __init__(self) -> None:
-        self.problems: list[str] = []  # With those, as of the last reading.
-
     @abstractmethod
     def _records(self) -> Iterable[tuple[str, bytes]]:
-        """Each with its place, for messages."""
+        """Return each record with its place, which messages name."""
 
     @abstractmethod
     def change(self, add: Sequence[Tuning] = (), remove: Sequence[Tuning] = ()) -> None:
-        """All or nothing. A tuning replaces the one with its key."""
+        """Make all the changes or none. A tuning replaces the one that has the same key."""
 
     def tunings(self) -> tuple[Tuning, ...]:
-        """In the order of their problems."""
-        found, self.problems = [], []
+        """Return all readable tunings, sorted by their keys."""
+        found = []
         for place, record in self._records():
             try:
                 found.append(_decoded(record))
-            except (ValueError, RecursionError) as error:
-                self.problems.append(f"{place}: this tuning is not used, since it cannot be read: {error}")
+            except MALFORMED as error:
+                _log.warning("%s: this tuning is not used, since it cannot be read: %s", place, error)
         return tuple(sorted(found, key=attrgetter("key")))
 
 
 class FileStore(TuningStore):
-    """One JSON object a line."""
+    """Keeps tunings in a file, as one JSON object on each line."""
 
     def __init__(self, path: Path | None = None) -> None:
-        super().__init__()
         self._path = path or folders.tunings_file()
 
     @contextmanager
@@ -100,19 +94,15 @@ class FileStore(TuningStore):
 
 
 def _key_of(record: bytes) -> tuple[str, ...] | None:
-    try:
+    with suppress(*MALFORMED):
         return _decoded(record).key
-    except (ValueError, RecursionError):
-        return None
+    return None
 
 
 class ServerStore(TuningStore):
-    """A hash, which lasts as the schedules do."""
+    """Keeps tunings in a hash on the farm's server."""
 
-    def __init__(self, server: "Server") -> None:
-        from workers.transport.server import PREFIX
-
-        super().__init__()
+    def __init__(self, server: Server) -> None:
         self._server, self._name = server, f"{PREFIX}tunings"
 
     def _records(self) -> list[tuple[str, bytes]]:
@@ -124,26 +114,19 @@ class ServerStore(TuningStore):
         gone = {tuning.key for tuning in (*add, *remove)}
         with self._server.client() as client:
             pipeline = client.pipeline()
-            for field, record in client.hgetall(
-                self._name
-            ).items():  # One of format 1 has its old key as its field.
-                if _key_of(record) in gone:
+            for field, record in client.hgetall(self._name).items():
+                if _key_of(record) in gone:  # A record of format 1 has its old key as its field.
                     pipeline.hdel(self._name, field)
             for tuning in add:
                 pipeline.hset(self._name, " ".join(tuning.key), _encoded(tuning))
             pipeline.execute()
 
 
-def store_of(farm: "Server | None") -> TuningStore:
+def store_of(farm: Server | None) -> TuningStore:
     return ServerStore(farm) if farm else FileStore()
 
 
-def tunings_of(
-    units: Iterable["Unit"], farm: "Server | None", warn: Callable[[str], None]
-) -> tuple[Tuning, ...]:
-    """Those of the units' models, under any driver."""
-    store, models = store_of(farm), {unit.facts.model for unit in units}
-    tunings = tuple(tuning for tuning in store.tunings() if tuning.model in models)
-    for problem in store.problems:
-        warn(problem)
-    return tunings
+def tunings_of(units: Iterable[Unit], farm: Server | None) -> tuple[Tuning, ...]:
+    """Return the tunings for the units' models, whichever driver they were made with."""
+    models = {unit.facts.model for unit in units}
+    return tuple(tuning for tuning in store_of(farm).tunings() if tuning.model in models)

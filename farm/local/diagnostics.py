@@ -9,6 +9,7 @@ from farm.local.machine import all_units, discover
 from farm.local.private_server import find_server, private_server
 from kernels.errors import ClfarmError, DriverError
 from workers.device.supervisor import DriverChanged, Supervisor
+from workers.progress import Progress
 from workers.protocol import DeviceLocation, UnitState
 from workers.transport.address import Address
 from workers.transport.roster import Roster
@@ -24,7 +25,7 @@ class Check(NamedTuple):
 
 
 def probe_failure(location: DeviceLocation) -> str | None:
-    supervisor = Supervisor(location, folders.caches())
+    supervisor = Supervisor(location, folders.caches(), 1, Progress())
     try:
         supervisor.start()
     except (DriverError, DriverChanged) as error:
@@ -65,12 +66,12 @@ def _check_server() -> Check:
 
 def _check_history() -> Check:
     try:
-        with History(folders.history_file()) as history:
+        with History() as history:
             history.runs(1)
+            return Check("history", str(history.path))
     except ClfarmError as error:
         problem, _, remedy = str(error).partition("; ")
         return Check("history", problem, remedy or "move it aside")
-    return Check("history", str(folders.history_file()))
 
 
 def check_farm(address: Address) -> Iterator[Check]:

@@ -19,16 +19,15 @@ class _Names(NamedTuple):
     title: str
     conda: str
     apt: str
-    brew: str
 
 
 class Need(Enum):
-    SERVER = _Names("a Redis or Valkey server", "valkey-server", "redis-server", "valkey")
-    DRIVER = _Names("a CPU OpenCL driver", "pocl-cpu", "pocl-opencl-icd", "pocl")
+    SERVER = _Names("a Redis or Valkey server", "valkey-server", "redis-server")
+    DRIVER = _Names("a CPU OpenCL driver", "pocl-cpu", "pocl-opencl-icd")
 
 
 def needs() -> list[Need]:
-    """A driver counts only if its device passes the probe."""
+    """Return what this machine lacks. A driver counts only if its device passes the probe."""
     cpus = [location for location in discover().result().locations if location.facts.kind == "cpu"]
     have = {Need.SERVER: find_server(), Need.DRIVER: any(probe_failure(cpu) is None for cpu in cpus)}
     return [need for need in Need if not have[need]]
@@ -43,21 +42,17 @@ def commands(missing: list[Need]) -> list[list[str]]:
     if conda := next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None):
         prefix = folders.tools()
         verb = "install" if (prefix / "conda-meta").is_dir() else "create"
-        channel = ["--override-channels", "--channel", "conda-forge"]
-        return [
-            [conda, verb, "--yes", "--quiet", "--prefix", str(prefix), *channel, *(n.conda for n in names)]
-        ]
+        options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
+        return [[conda, verb, *options, "--prefix", str(prefix), *(name.conda for name in names)]]
     if shutil.which("apt-get") and (os.geteuid() == 0 or shutil.which("sudo")):
         apt = [*(["sudo"] if os.geteuid() else []), "apt-get", "--quiet"]
         return [
             [*apt, "update"],
             [*apt, "install", "--yes", "--no-install-recommends", *(n.apt for n in names)],
         ]
-    if shutil.which("brew"):
-        return [["brew", "install", *(n.brew for n in names)]]
     raise InputError(
-        f"this machine lacks {describe(missing)}, and has no micromamba, mamba, conda, apt or brew "
-        f"that we can use. Install {' and '.join(n.brew for n in names)} with its package manager"
+        f"this machine lacks {describe(missing)}, and has no micromamba, mamba, conda or apt "
+        "that we can use. Install Valkey or Redis, and PoCL, with its package manager"
     )
 
 

@@ -34,14 +34,8 @@ def private_server(program: str) -> Iterator[Address]:
     short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_FOLDER
     folder = Path(tempfile.mkdtemp(prefix="clfarm-", dir=None if short else "/tmp"))  # Mode 0700.
     path = folder / "socket"
-    options = {
-        "port": 0,
-        "unixsocket": path,
-        "unixsocketperm": 700,
-        "dir": folder,
-        "save": "",
-        "loglevel": "warning",
-    }
+    options = {"port": 0, "unixsocket": path, "unixsocketperm": 700, "dir": folder}
+    options |= {"save": "", "loglevel": "warning"}
     arguments = [str(part) for name, value in options.items() for part in (f"--{name}", value)]
     with subprocess.Popen(
         ["/bin/sh", "-c", _CLEANUP_SCRIPT, folder, program, *arguments],
@@ -49,11 +43,7 @@ def private_server(program: str) -> Iterator[Address]:
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         start_new_session=True,
-        env={
-            **os.environ,
-            "LC_ALL": "C",
-            "PATH": os.defpath,
-        },  # It refuses to start in a locale that is missing.
+        env={**os.environ, "LC_ALL": "C", "PATH": os.defpath},  # It refuses to start in a missing locale.
     ) as shell:
         assert shell.stdout
         _await_socket(path, shell.stdout.fileno(), program)
@@ -70,6 +60,5 @@ def _await_socket(path: Path, output: int, program: str) -> None:
             if not (more := os.read(output, 4096)):
                 break
             said += more
-    raise FarmError(
-        f"{program} did not start: {said.decode(errors='replace').strip() or 'it gave no reason'}"
-    )
+    reason = said.decode(errors="replace").strip() or "it gave no reason"
+    raise FarmError(f"{program} did not start: {reason}")

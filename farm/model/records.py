@@ -7,12 +7,12 @@ from functools import cached_property
 from msgspec import Struct
 
 from farm.model.request import Request
-from suites.model.case import Finding
-from workers.protocol import Evidence, Unit
+from suites.model.case import Finding, Outcome
+from workers.protocol import FAILURES, Evidence, Unit
 
 
 class Verdict(StrEnum):
-    """What an outcome means."""
+    """A verdict says what an outcome means for the run: green or red, and why."""
 
     OK = "ok"
     NEW_FAILURE = "new_failure"
@@ -33,7 +33,7 @@ class Verdict(StrEnum):
 
 
 class Target(Struct, frozen=True, omit_defaults=True):
-    """Where each case must run once. A field that is None takes any unit."""
+    """A target is a set of units on one of which each case must run. A field of None matches any unit."""
 
     number: int
     title: str
@@ -66,7 +66,7 @@ class Part(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class SweepChanges(Struct, frozen=True, omit_defaults=True):
     """How a sweep differs from the one before."""
 
-    since: str  # That one's id.
+    since: str  # The id of the previous sweep.
     broken: int = 0
     fixed: int = 0
     first_broken: tuple[str, ...] = ()
@@ -78,8 +78,8 @@ class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
     request: Request  # What holds for all parts.
     release: str
     farm: str | None  # Its URL, without a password. None for a local run.
-    host: str  # Of the coordinator, as is the next. Empty where only the farm knows.
-    pid: int  # 0 where it is known to have gone.
+    host: str  # The coordinator's host. It is empty if only the farm knows.
+    pid: int  # The coordinator's process id, or 0 if it is known to have gone.
     epoch: int = 0  # Rises when another coordinator takes over.
     started: float
     finished: float | None = None
@@ -89,7 +89,7 @@ class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
     remarks: tuple[str, ...] = ()  # On its skip lists, and on the builds of its programs.
     absent: dict[str, str] = {}  # Units that were asked for and could not work, and why.
     gaps: tuple[str, ...] = ()  # Why the run is incomplete.
-    schedule: str | None = None  # Of a sweep, as are the next two.
+    schedule: str | None = None  # Only a sweep has this field and the next two.
     deadline: float | None = None
     changes: SweepChanges | None = None
 
@@ -99,16 +99,16 @@ class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def expected(self) -> int:
-        """How many results it has when complete."""
+        """The number of results that the run has when it is complete."""
         return sum(len(part.numbers) * len(part.targets) for part in self.parts)
 
     def share(self, target: int, suite: str | None = None) -> int:
-        """How many cases the target has to run, in all or of one suite."""
+        """Return how many cases the target has to run, in all or of one suite."""
         parts = [part for part in self.parts if target in part.targets]
         return sum(len(part.numbers) if suite is None else part.suites.get(suite, 0) for part in parts)
 
-    def part_of(self, case: "PlannedCase") -> Part:
-        return next(part for part in self.parts if case.number in part.numbers)
+    def part_of(self, case_number: int) -> Part:
+        return next(part for part in self.parts if case_number in part.numbers)
 
 
 # There are millions of the next three, and they make no cycles for the collector to find.
@@ -148,3 +148,22 @@ class Result(Struct, frozen=True, gc=False):
     @property
     def unit(self) -> Unit:
         return self.attempts[self.decisive].unit
+
+    @property
+    def key(self) -> tuple[int, int]:
+        """The numbers of its case and its target identify a result within its run."""
+        return self.case.number, self.target
+
+    @property
+    def has_failed(self) -> bool:
+        return self.finding.outcome in FAILURES
+
+    @property
+    def outcomes(self) -> list[Outcome]:
+        """The outcome of each attempt that counts."""
+        return [attempt.finding.outcome for attempt in self.attempts if not attempt.void]
+
+    @property
+    def label(self) -> str:
+        """Its outcome, unless its verdict says more."""
+        return self.finding.outcome if self.verdict in (Verdict.OK, Verdict.NEW_FAILURE) else self.verdict

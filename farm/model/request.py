@@ -4,6 +4,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from kernels.errors import InputError
 from suites.model.context import Mode
 from suites.programs.program import Kind
 
@@ -15,7 +16,7 @@ class Spread(StrEnum):
 
 
 class Selection(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """Which cases."""
+    """The options that say which cases a run has."""
 
     sources: tuple[str, ...] = ()
     benchdnn: tuple[str, ...] = ()  # Command lines.
@@ -45,9 +46,9 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     skip: tuple[str, ...] = ()  # Lists, or folders of them.
     check_skips: bool = False
     expect: str | None = None  # A folder.
-    platform: str = ""  # Of a local run's worker, as is the next.
+    platform: str = ""  # This field and the next two configure a local run's worker.
     backends: tuple[str, ...] = ()
-    config: str | None = None  # Of a local run's worker.
+    config: str | None = None
     timeout: float | None = None
     patience: float = 30.0  # Seconds that a run outlasts the loss of a target's last unit, or of the server.
     retries: int = 1
@@ -55,13 +56,13 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     allow_unimplemented: bool = False
     labels: dict[str, str] = {}
 
-    @property
-    def is_for_local_workers(self) -> bool:
-        return bool(self.config or self.platform or self.backends)
+    def check_fits_shared_farm(self) -> None:
+        if self.config or self.platform or self.backends:
+            raise InputError("on a farm, each worker states its own --config, --platform and --backend")
 
     @property
     def program_kind(self) -> Kind:
-        """Which kind its program must be, to run its cases."""
+        """The kind that its program must be in order to run its cases."""
         selection = self.selection
         has_problems = any(not case.strip().startswith("gtest/") for case in selection.cases)
         return Kind.BENCHDNN if selection.sources or selection.benchdnn or has_problems else Kind.GTEST

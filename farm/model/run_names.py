@@ -3,8 +3,8 @@
 import hashlib
 import re
 import secrets
-from collections.abc import Callable
 from datetime import datetime
+from typing import Protocol
 
 from farm.model.records import Run
 from kernels.errors import InputError
@@ -22,11 +22,12 @@ def run_id(when: datetime | None = None, seed: str = "") -> str:
     return f"{when or datetime.now():%y%m%d-%H%M}-{letters}"
 
 
-def find_run(name: str | None, runs: Callable[[int, str, str | None], list[Run]]) -> Run:
-    """By its id, a unique start of it, SCHEDULE or SCHEDULE~N. Without a name, the latest.
+class RunLister(Protocol):
+    def __call__(self, limit: int, prefix: str, schedule: str | None, /) -> list[Run]: ...
 
-    `runs` gives so many of the newest that have that start and that schedule.
-    """
+
+def find_run(name: str | None, runs: RunLister) -> Run:
+    """Find a run by its id, a unique start of it, SCHEDULE or SCHEDULE~N. The default is the latest."""
     if sweep := re.fullmatch(rf"({SCHEDULE_NAME})(?:~([0-9]{{1,6}}))?", name or ""):
         back = int(sweep[2] or 0)
         if len(found := runs(back + 1, "", sweep[1])) > back:

@@ -3,19 +3,19 @@
 import heapq
 import itertools
 import math
-import os
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from farm.model.records import Result, Run, Verdict
 from farm.model.verdicts import Status, exit_status
 from suites.model.case import Outcome
 from workers.host.device_discovery import host_name
+from workers.processes import is_alive
 from workers.protocol import Unit
 
 TOTALS_FORMAT = 1  # Rises when `Totals` or its meaning changes. Those of another format are worked out again.
@@ -31,7 +31,7 @@ class Score:
     done: int = 0
     passed: int = 0
     red: int = 0
-    flops: int = 0  # Of the cases that have a time, which is the next field.
+    flops: int = 0  # Summed over the cases that have a time.
     time_us: float = 0.0
     bound_used: float = 0.0  # The most, among passes.
     excused: int = 0  # By a baseline or a flake list.
@@ -88,7 +88,7 @@ class KernelSpeed:
 
     @property
     def mean_ratio(self) -> float:
-        """Geometric."""
+        """The geometric mean of the ratios."""
         return math.exp(self.log_sum / self.cases)
 
 
@@ -102,7 +102,7 @@ class Totals(Struct, frozen=True, kw_only=True):
     outcomes: dict[Outcome, int]
     verdicts: dict[Verdict, int]
     kernels: set[str | None]
-    races: dict[tuple[int, str], KernelSpeed]
+    speeds: dict[tuple[int, str], KernelSpeed] = field(name="races")
     picks: dict[int, KernelSpeed]
     excuses: dict[tuple[int, Outcome, str], int]
     needless_skips: list[Result]
@@ -111,6 +111,10 @@ class Totals(Struct, frozen=True, kw_only=True):
     newest_failures: list[Result]
     builds: dict[tuple[str | None, str, str], dict[str, set[str]]]
     slowest: list[tuple[float, int, Result]]
+
+
+_TALLIES = "units targets cells outcomes verdicts kernels speeds picks excuses builds".split()
+_RESULT_LISTS = ("needless_skips", "curves", "newest_failures")
 
 
 class Scoreboard:
@@ -123,63 +127,39 @@ class Scoreboard:
         self.outcomes: Counter[Outcome] = Counter()
         self.verdicts: Counter[Verdict] = Counter()
         self.kernels: set[str | None] = set()  # Those that were tried.
-        self.races: defaultdict[tuple[int, str], KernelSpeed] = defaultdict(
-            KernelSpeed
-        )  # By target and kernel.
-        self.picks: defaultdict[int, KernelSpeed] = defaultdict(
-            KernelSpeed
-        )  # Of whichever kernel the selector picked.
+        self.speeds = defaultdict[tuple[int, str], KernelSpeed](KernelSpeed)  # By target and kernel.
+        self.picks = defaultdict[int, KernelSpeed](KernelSpeed)  # The selector's picks, by target.
         self.excuses: Counter[tuple[int, Outcome, str]] = Counter()  # Why green cases did not run, by target.
         self.needless_skips: list[Result] = []  # Listed, and passing.
         self.curves: list[Result] = []  # Those with a loss curve.
         self.noted = 0  # Results with a note on what they do not prove.
         self.newest_failures: deque[Result] = deque(maxlen=_KEPT)
         # The units that ran each build, by program, model and driver.
-        self._builds: defaultdict[tuple[str | None, str, str], dict[str, set[str]]] = defaultdict(dict)
+        self.builds: defaultdict[tuple[str | None, str, str], dict[str, set[str]]] = defaultdict(dict)
         self._slowest: list[tuple[float, int, Result]] = []
         self.restored = 0  # Results that came from `Totals`.
 
     def totals(self) -> Totals:
-        return Totals(
-            total=self.total,
-            units=list(self.units.items()),
-            targets=self.targets,
-            cells=self.cells,
-            outcomes=self.outcomes,
-            verdicts=self.verdicts,
-            kernels=self.kernels,
-            races=self.races,
-            picks=self.picks,
-            excuses=self.excuses,
-            needless_skips=list(map(_without_data, self.needless_skips)),
-            curves=list(map(_without_data, self.curves)),
-            noted=self.noted,
-            newest_failures=list(map(_without_data, self.newest_failures)),
-            builds=self._builds,
-            slowest=[(time_us, serial, _without_data(result)) for time_us, serial, result in self._slowest],
-        )
+        special: dict[str, Any] = {
+            "units": list(self.units.items()),
+            "slowest": [
+                (time_us, serial, _without_data(result)) for time_us, serial, result in self._slowest
+            ],
+            **{name: list(map(_without_data, getattr(self, name))) for name in _RESULT_LISTS},
+        }
+        return Totals(**{name: getattr(self, name) for name in Totals.__struct_fields__} | special)
 
     def restore(self, totals: Totals) -> None:
-        """Of an empty scoreboard."""
+        """Fill an empty scoreboard."""
         self.total, self.restored, self.noted = totals.total, totals.total.done, totals.noted
-        self.kernels, self._slowest = totals.kernels, totals.slowest
-        self.needless_skips, self.curves = totals.needless_skips, totals.curves
-        self.units.update(totals.units)
-        self.targets.update(totals.targets)
-        self.cells.update(totals.cells)
-        self.outcomes.update(totals.outcomes)
-        self.verdicts.update(totals.verdicts)
-        self.races.update(totals.races)
-        self.picks.update(totals.picks)
-        self.excuses.update(totals.excuses)
-        self.newest_failures.extend(totals.newest_failures)
-        self._builds.update(totals.builds)
-
-    def add(self, result: Result) -> None:
-        self.add_all([result])
+        self._slowest = totals.slowest
+        for name in _TALLIES:
+            getattr(self, name).update(getattr(totals, name))
+        for name in _RESULT_LISTS:
+            getattr(self, name).extend(getattr(totals, name))
 
     def add_all(self, results: Iterable[Result]) -> None:
-        """Those of one batch are mostly alike, and are then counted together."""
+        """Count results. Those of one batch are mostly alike, and are then counted together."""
         for (suite, target, unit, outcome, verdict), alike in itertools.groupby(results, _likeness):
             score, is_plain = Score(), (outcome, verdict) == _PLAIN_PASS
             for result in alike:
@@ -201,15 +181,15 @@ class Scoreboard:
             self.noted += 1
         for attempt in result.attempts:
             if build := attempt.finding.build:
-                program, facts = self.run.part_of(result.case).request.program, attempt.unit.facts
-                self._builds[program, facts.model, facts.driver].setdefault(build, set()).add(attempt.unit.id)
+                program, facts = self.run.part_of(result.case.number).request.program, attempt.unit.facts
+                self.builds[program, facts.model, facts.driver].setdefault(build, set()).add(attempt.unit.id)
         if finding.curve and len(self.curves) < _KEPT_CURVES:
             self.curves.append(result)
         if timings := finding.timings:
             fastest = min(timing.median_us for timing in timings)
             self.picks[result.target].add(timings[0].median_us / fastest)
             for timing in timings:
-                self.races[result.target, timing.kernel].add(timing.median_us / fastest)
+                self.speeds[result.target, timing.kernel].add(timing.median_us / fastest)
         if time_us := finding.time_us:
             if len(self._slowest) < _KEPT:
                 heapq.heappush(self._slowest, (time_us, serial, result))
@@ -221,21 +201,19 @@ class Scoreboard:
         if result.verdict.is_red:
             self.newest_failures.appendleft(result)
         elif finding.listed_at:
-            self.needless_skips += [result] * (finding.outcome is Outcome.PASS)
+            self.needless_skips += [result] if finding.outcome is Outcome.PASS else []
         elif finding.outcome is not Outcome.PASS and not result.verdict.is_excused:
             excuse = (result.target, finding.outcome, finding.message)
             if excuse in self.excuses or len(self.excuses) < _KEPT_EXCUSES:
                 self.excuses[excuse] += 1
 
     def build_remarks(self) -> list[str]:
-        """Other models may well need other builds, but twins stand in for each other."""
+        """Describe each program of which twins ran different builds. Other models may need their own."""
         remarks = []
-        for (program, _, _), builds in self._builds.items():
+        for (program, _, _), builds in self.builds.items():
             if len(builds) > 1:
                 are_twins = len(set().union(*builds.values())) > 1
-                places = (
-                    f"{build[:12]} on {', '.join(sorted(units))}" for build, units in sorted(builds.items())
-                )
+                places = (f"{b[:12]} on {', '.join(sorted(units))}" for b, units in sorted(builds.items()))
                 who = "twins ran" if are_twins else "one unit ran"
                 remarks.append(f"{who} different builds of {program}: {'; '.join(places)}")
         return remarks
@@ -264,13 +242,7 @@ def status_of(run: Run, total: Score) -> Status:
 
 
 def is_running(run: Run) -> bool:
-    """False also where its coordinator was killed, as far as this machine can tell."""
+    """Return whether the run is unfinished and, as far as this machine can tell, has a coordinator."""
     if run.finished is not None or not run.pid:
         return False
-    if run.host != host_name():
-        return True
-    try:
-        os.kill(run.pid, 0)
-    except OSError as error:
-        return isinstance(error, PermissionError)
-    return True
+    return run.host != host_name() or is_alive(run.pid)

@@ -23,7 +23,7 @@ def matching(units: Sequence[Unit], selector: str) -> list[Unit]:
 
 
 def chosen(units: Sequence[Unit], selectors: Sequence[str]) -> list[Unit]:
-    """A simulator is far too slow to be chosen unless it is named."""
+    """Return the units that match. A simulator is so slow that it is chosen only by a selector."""
     if not selectors:
         return [unit for unit in units if unit.facts.kind != "simulator"]
     ids = {unit.id for selector in selectors for unit in matching(units, selector)}
@@ -50,10 +50,9 @@ def targets_of(units: Sequence[Unit], spread: Spread) -> tuple[Target, ...]:
     if spread is Spread.ANY:
         return (Target(0, "any device"),)
     if spread is Spread.UNIT:
-        return tuple(
-            Target(n, title, unit=unit.id) for n, (unit, title) in enumerate(unit_titles(units).items())
-        )
-    kinds = {(unit.facts.model, unit.facts.driver): unit.facts.title for unit in units}
+        titles = unit_titles(units)
+        return tuple(Target(number, titles[unit], unit=unit.id) for number, unit in enumerate(titles))
+    kinds = {unit.twin_key: unit.facts.title for unit in units}
     drivers = Counter(model for model, _ in kinds)
     return tuple(
         Target(number, f"{title} {driver}" if drivers[model] > 1 else title, model, driver)
@@ -64,19 +63,17 @@ def targets_of(units: Sequence[Unit], spread: Spread) -> tuple[Target, ...]:
 def merge_targets(
     targets: Sequence[Target], more: Iterable[Target]
 ) -> tuple[tuple[Target, ...], tuple[int, ...]]:
-    """`targets`, with those of `more` that they lack; and the numbers that all of `more` have there."""
+    """Add the targets of `more` that are missing. Return all targets, and the numbers of those of `more`."""
     known = {(target.model, target.driver, target.unit): target for target in targets}
-    numbers = [
-        known.setdefault(
-            (target.model, target.driver, target.unit), replace(target, number=len(known))
-        ).number
-        for target in more
-    ]
+    numbers = []
+    for target in more:
+        key = (target.model, target.driver, target.unit)
+        numbers.append(known.setdefault(key, replace(target, number=len(known))).number)
     return tuple(known.values()), tuple(numbers)
 
 
 def unit_titles(units: Sequence[Unit]) -> dict[Unit, str]:
-    """Names to show: as short as still tells the units apart."""
+    """Give each unit the shortest name that tells it from the others."""
     several_workers = len({unit.worker for unit in units}) > 1
     twins = Counter((unit.worker, unit.facts.model) for unit in units)
     return {

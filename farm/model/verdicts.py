@@ -1,4 +1,4 @@
-"""From attempts to a verdict, and from verdicts to an exit status. All pure."""
+"""Pure functions that turn attempts into a verdict, and verdicts into an exit status."""
 
 from collections.abc import Callable, Sequence
 from enum import IntEnum
@@ -27,7 +27,7 @@ class Status(IntEnum):
 
 
 def _is_one_pass(attempts: Sequence[Attempt]) -> bool:
-    """As nearly all are, so it is worth a short cut."""
+    """Nearly every result is a single pass, so that case is worth a short cut."""
     return len(attempts) == 1 and attempts[0].finding.outcome is _PASS and not attempts[0].void
 
 
@@ -49,7 +49,7 @@ def judge(
     allow_unimplemented: bool,
     passed_before: Callable[[], bool] = lambda: False,
 ) -> Result:
-    """The first failure stands, whatever follows it."""
+    """Give a case its verdict. The first failure decides, whatever later attempts did."""
     if _is_one_pass(attempts):
         return Result(case, target, _OK, tuple(attempts), 0)
     outcomes = {index: attempt.finding.outcome for index, attempt in enumerate(attempts) if not attempt.void}
@@ -66,13 +66,13 @@ def judge(
 
 
 def baseline_status(outcome: Outcome) -> str | None:
-    """How a baseline has to name it, if it is a failure."""
+    """Return the word that a baseline uses for a failing outcome."""
     return _BASELINE_STATUSES.get(outcome)
 
 
 def as_expected(result: Result, expected: Expected) -> Result:
-    """What a model's baseline and flake list make of a verdict."""
-    outcomes = {attempt.finding.outcome for attempt in result.attempts if not attempt.void}
+    """Adjust a verdict for a model's baseline and flake list."""
+    outcomes = set(result.outcomes)
     listed, verdict = expected.status(result.case.id), result.verdict
     if Outcome.SKIPPED in outcomes or verdict is Verdict.LOST_SUPPORT:
         return result
@@ -86,7 +86,7 @@ def as_expected(result: Result, expected: Expected) -> Result:
 
 
 def exit_status(red: int, ran: int, complete: bool) -> Status:
-    """A red verdict is true however much is missing. Green needs all results, and one that `ran`."""
+    """Any red verdict makes a run red. To be green it must be complete, and a case must have run."""
     if red:
         return Status.RED
     return Status.GREEN if complete and ran else Status.INCOMPLETE

@@ -1,4 +1,4 @@
-"""The farm's history as any client sees it: what the query servers have, copied into its own on demand."""
+"""Reads a shared farm's history, by asking its peers and copying runs into the local history."""
 
 import logging
 import time
@@ -36,7 +36,7 @@ class FarmHistory:
         return [peer for peer in list_peers(self.server) if peer.run is None]
 
     def ask_daemons(self, query: Query, kind: Any, seconds: float = 20.0) -> list[Any]:
-        """The answers of those that gave one. Raises if none did."""
+        """Ask every `clfarm serve`, and return the answers that came. Raises if none came."""
         answers, problem = [], NO_SERVE
         for serve in self.daemons():
             try:
@@ -48,7 +48,7 @@ class FarmHistory:
         return answers
 
     def listing(self, query: ListRuns) -> list[ListedRun]:
-        """The latest state of each run that `clfarm serve`, a coordinator or this machine has."""
+        """List the latest state of each run that `clfarm serve`, a coordinator or this machine has."""
         history, found = self._history, list[ListedRun]()
         for run in history.runs(-1, query.prefix, query.schedule):
             if run.farm == str(self.server.address) and len(found) < query.limit:
@@ -66,11 +66,11 @@ class FarmHistory:
         for coordinator in list_peers(self.server):
             with suppress(Unanswered):
                 found += self._client.ask(coordinator, query, list[ListedRun]) if coordinator.run else []
-        latest = {listed.run.id: listed for listed in sorted(found, key=lambda listed: listed.mark)}
+        latest = {listed.run.id: listed for listed in sorted(found, key=lambda listed: listed.position)}
         return sorted(latest.values(), key=lambda listed: -listed.run.started)[: query.limit]
 
     def find(self, name: str | None) -> Run:
-        """Our copy of it, which `fetch` brings up to date."""
+        """Find a run by name and return the local copy, which `fetch` brings up to date."""
 
         def runs(limit: int, prefix: str, schedule: str | None) -> list[Run]:
             found = [listed.run for listed in self.listing(ListRuns(limit, prefix, schedule))]
@@ -91,7 +91,7 @@ class FarmHistory:
         return self._history.get(run_id)
 
     def copy(self, peer: Peer, run_id: str) -> bool:
-        """Whether ours is now as late as that query server's."""
+        """Copy a run from a peer. Return whether the local copy is now as late as the peer's."""
         with suppress(Unanswered):
             while True:
                 query = FetchRun(run_id, position_of(self._history, run_id))
@@ -99,20 +99,23 @@ class FarmHistory:
                 if chunk is None or chunk.run.id != run_id:
                     break
                 # The coordinator's URL for the farm may be of no use here, and must not get our password.
-                write_chunk(
-                    self._history, replace(chunk, run=replace(chunk.run, farm=str(self.server.address)))
-                )
+                run = replace(chunk.run, farm=str(self.server.address))
+                write_chunk(self._history, replace(chunk, run=run))
                 if chunk.is_last:
                     return True
         return False
 
-    def copy_all(self, peer: Peer) -> None:
-        for run_id, position in self._client.ask(peer, ListPositions(), dict[str, CopyPosition]).items():
+    def catch_up(self, peer: Peer, everything: bool) -> None:
+        """Copy the run that the peer coordinates and, with `everything`, all else that is newer there."""
+        if peer.run:
+            self.copy(peer, peer.run)
+        positions = self._client.ask(peer, ListPositions(), dict[str, CopyPosition]) if everything else {}
+        for run_id, position in positions.items():
             if position > position_of(self._history, run_id) and not was_pruned(self._history, run_id):
                 self.copy(peer, run_id)
 
     def hand_over(self, run: Run) -> bool:
-        """Wait until a `clfarm serve` has all that we have of it. Our query server must be open."""
+        """Wait until a `clfarm serve` has copied the run. It reads from our query server, so start that."""
         own, best, since = position_of(self._history, run.id), CopyPosition(), time.monotonic()
         while time.monotonic() - since < _HAND_OVER_SECONDS:
             for stock in self.ask_daemons(ListPositions(run.id), dict[str, CopyPosition]):
@@ -136,15 +139,14 @@ class FarmHistory:
         return False
 
     def as_seen(self, runs: Sequence[Run], alive: set[str | None] | None = None) -> list[Run]:
-        """So that `is_running` is right about coordinators on other machines."""
+        """Mark runs so that `is_running` is right about coordinators on other machines."""
         alive = self.alive() if alive is None else alive
         return [run if run.finished or not run.farm else _located(run, alive) for run in runs]
 
     def alive(self) -> set[str | None]:
-        """The runs that have a coordinator, or that `clfarm serve` will find one for."""
-        return {peer.run for peer in list_peers(self.server)} | {
-            order.run for order in Orders(self.server).all()
-        }
+        """Return the runs that have a coordinator, or for which `clfarm serve` will start one."""
+        coordinated = {peer.run for peer in list_peers(self.server)}
+        return coordinated | {order.run for order in Orders(self.server).all()}
 
 
 def _located(run: Run, alive: Iterable[str | None]) -> Run:

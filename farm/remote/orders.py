@@ -58,9 +58,8 @@ def order_for(run: Run) -> Order:
 
 def sweep_order(schedule: Schedule, now: float, slot: float | None = None) -> Order:
     """A slot always gives the same id, so that a server that forgot firing it does no harm."""
-    name = run_id(
-        datetime.fromtimestamp(slot or now, zone_of(schedule)), f"{schedule.name} {slot}" if slot else ""
-    )
+    seed = f"{schedule.name} {slot}" if slot else ""
+    name = run_id(datetime.fromtimestamp(slot or now, zone_of(schedule)), seed)
     deadline = now + seconds_in(schedule.deadline, "--deadline") if schedule.deadline else None
     return Order(run=name, schedule=schedule, deadline=deadline)
 
@@ -89,7 +88,7 @@ class Orders:
         return self._read(_SCHEDULES, Schedule)
 
     def add_schedule(self, schedule: Schedule, now: float) -> bool:
-        """Whether it replaced one. No slot before `now` will fire."""
+        """Store a schedule, and return whether it replaced one. No slot before `now` will fire."""
         with self._server.client() as client:
             pipeline = client.pipeline().hset(_SCHEDULES, schedule.name, msgspec.json.encode(schedule))
             return not pipeline.hset(_FIRED, schedule.name, now).execute()[0]
@@ -103,7 +102,7 @@ class Orders:
             return float(client.hget(_FIRED, schedule.name) or self._server.time())
 
     def fire(self, order: Order, slot: float) -> bool:
-        """False if another has fired the slot, or the schedule's last sweep is still running."""
+        """Place a slot's order, unless the slot has fired or the schedule's last sweep is still running."""
         with self._server.client() as client:
             return bool(client.eval(_FIRE, 2, _FIRED, _ORDERS, order.field, slot, msgspec.json.encode(order)))
 

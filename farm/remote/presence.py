@@ -1,6 +1,5 @@
-"""Who is at work on a farm: each `clfarm serve`, and the one coordinator of each run."""
+"""Tracks a farm's peers: each `clfarm serve`, and the one coordinator of each run."""
 
-import logging
 import secrets
 import threading
 import time
@@ -9,7 +8,7 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct
 
-from workers.protocol import MALFORMED, VERSION
+from workers.protocol import VERSION, decode_or_warn
 from workers.transport.server import PREFIX, Server, ServerError
 
 CLAIM_SECONDS = 5
@@ -25,8 +24,6 @@ return 1
 """
 _RELEASE = "if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end"
 
-_log = logging.getLogger(__name__)
-
 
 class Peer(Struct, frozen=True):
     token: str
@@ -40,17 +37,11 @@ def list_peers(server: Server) -> list[Peer]:
         records = client.mget(keys) if keys else []
         if gone := [key for key, record in zip(keys, records, strict=True) if record is None]:
             client.srem(_INDEX, *gone)
-    found = []
-    for record in filter(None, records):
-        try:
-            found.append(msgspec.json.decode(record, type=Peer))
-        except MALFORMED as error:
-            _log.warning("ignored a malformed presence: %.200s", error)
-    return found
+    return [peer for record in records if record and (peer := decode_or_warn(record, Peer, "peer"))]
 
 
 class Claim:
-    """Keeps a presence up from a thread. A run can have only one."""
+    """Registers this process as a peer, and renews that from a thread. A run can have only one claim."""
 
     def __init__(self, server: Server, run: str | None) -> None:
         self._server, self.peer = server, Peer(secrets.token_hex(8), run)

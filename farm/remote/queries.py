@@ -1,4 +1,4 @@
-"""What one machine may ask of another's history. It goes through the farm's server, on no port of its own."""
+"""The queries that a peer may send about another's history. They travel through the farm's server."""
 
 import logging
 import secrets
@@ -24,7 +24,7 @@ _log = logging.getLogger(__name__)
 
 
 class ListRuns(Struct, frozen=True, tag="Listing"):
-    """Gives a list of `ListedRun`, the newest first."""
+    """The answer is a list of `ListedRun`, the newest first."""
 
     limit: int
     prefix: str = ""
@@ -34,25 +34,25 @@ class ListRuns(Struct, frozen=True, tag="Listing"):
 
 class ListedRun(Struct, frozen=True):
     run: Run
-    mark: CopyPosition
-    score: Score | None
+    position: CopyPosition = msgspec.field(name="mark")
+    score: Score | None = None
 
 
 class ListPositions(Struct, frozen=True, tag="Stock"):
-    """Gives the marks of the runs whose ids start so, by id."""
+    """The answer maps the id of each run that starts with `prefix` to its `CopyPosition`."""
 
     prefix: str = ""
 
 
 class FetchRun(Struct, frozen=True, tag="Fetch"):
-    """Gives the next `Parcel`, or nothing."""
+    """The answer is the next `RunChunk`, or None."""
 
     run: str
     after: CopyPosition
 
 
 class PruneRuns(Struct, frozen=True, tag="Prune"):
-    """Gives the ids of the runs. Only `clfarm serve` answers it, as the next."""
+    """The answer is the ids of the pruned runs. Only `clfarm serve` answers this."""
 
     before: float
     keep: int
@@ -60,7 +60,7 @@ class PruneRuns(Struct, frozen=True, tag="Prune"):
 
 
 class CheckPlan(Struct, frozen=True, tag="Vet"):
-    """Gives nothing, if a sweep could read the plan."""
+    """The answer is None if a sweep could read the plan. Only `clfarm serve` answers this."""
 
     plan: str
 
@@ -80,7 +80,7 @@ class Answer(Struct, frozen=True):
 
 
 class Unanswered(FarmError):
-    """It has gone, or is cut off."""
+    """The peer has gone, or is cut off."""
 
 
 def inbox(peer: Peer) -> str:

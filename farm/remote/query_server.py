@@ -1,10 +1,10 @@
-"""Answers other machines' questions about this one's history, from a thread."""
+"""Answers other machines' queries about this machine's history, from a thread."""
 
 import logging
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import msgspec
@@ -17,16 +17,7 @@ from farm.model.scoreboard import Score
 from farm.remote import queries
 from farm.remote.farm_history import FarmHistory
 from farm.remote.presence import Claim
-from farm.remote.queries import (
-    Answer,
-    CheckPlan,
-    FetchRun,
-    ListedRun,
-    ListPositions,
-    ListRuns,
-    PruneRuns,
-    QueryMessage,
-)
+from farm.remote.queries import Answer, FetchRun, ListedRun, QueryMessage
 from farm.remote.schedules import plan_to_sweep
 from kernels.errors import ClfarmError, FarmError, InputError
 from workers.protocol import MALFORMED
@@ -48,11 +39,11 @@ class QueryServer:
     def __init__(self, server: Server, claim: Claim, history_file: Path) -> None:
         self._server, self.claim, self._history_file = server, claim, history_file
         self._closed = threading.Event()
-        self._readers: dict[str, float] = {}  # When each last asked for our run, until it has the end.
+        self._readers: dict[str, float] = {}  # When each unfinished reader last asked for our run.
         threading.Thread(target=self._serve, daemon=True).start()
 
     def wait_for_readers(self) -> None:
-        """Until those who follow the run have seen its end."""
+        """Wait until the clients that follow the run have seen its end."""
         deadline = time.monotonic() + _LINGER_SECONDS
         while time.monotonic() < min(deadline, max([0.0, *self._readers.values()]) + _READER_SECONDS):
             time.sleep(0.02)
@@ -77,22 +68,19 @@ class QueryServer:
                 raise ValueError(f"it has {len(encoded):,} bytes")
             message = msgspec.msgpack.decode(encoded, type=QueryMessage)
         except MALFORMED as error:
-            _log.warning("dropped a malformed question: %.200s", error)
+            _log.warning("dropped a malformed query: %.200s", error)
             return
         body = None
         try:
             with History(self._history_file) as history:
                 answer = Answer(msgspec.msgpack.encode(body := self._answer(message, history)))
-        except Exception as error:  # Whatever one question does, the next is answered.
-            _log.warning(
-                "could not answer a question: %s", error, exc_info=not isinstance(error, ClfarmError)
-            )
+        except Exception as error:  # Whatever one query does, the next is answered.
+            _log.warning("could not answer a query: %s", error, exc_info=not isinstance(error, ClfarmError))
             answer = Answer(problem=str(error) or repr(error))
         queries.post(self._server, queries.answer_key(message), answer)
         if isinstance(message.query, FetchRun) and message.query.run == self.claim.peer.run:
-            self._readers[message.asker] = (
-                0.0 if isinstance(body, RunChunk) and body.run.finished else time.monotonic()
-            )
+            has_the_end = isinstance(body, RunChunk) and body.run.finished
+            self._readers[message.asker] = 0.0 if has_the_end else time.monotonic()
 
     def _offers(self, run: Run | None) -> bool:
         if run is None or run.farm is None:
@@ -101,29 +89,24 @@ class QueryServer:
 
     def _answer(self, message: QueryMessage, history: History) -> object:
         match message.query:
-            case ListRuns(limit, prefix, schedule, scored):
+            case queries.ListRuns(limit, prefix, schedule, scored):
                 runs = [run for run in history.runs(-1, prefix, schedule) if self._offers(run)][:limit]
                 return [
-                    ListedRun(
-                        run, position_of(history, run.id), Score.of(history.counts(run)) if scored else None
-                    )
+                    ListedRun(run, position, Score.of(history.counts(run)) if scored else None)
                     for run in runs
-                    if position_of(history, run.id) != CopyPosition()
+                    if (position := position_of(history, run.id)) != CopyPosition()
                 ]
-            case ListPositions(prefix):
-                return {
-                    run.id: position_of(history, run.id)
-                    for run in history.runs(-1, prefix)
-                    if self._offers(run)
-                }
-            case FetchRun(run_id, after):
+            case queries.ListPositions(prefix):
+                runs = list(filter(self._offers, history.runs(-1, prefix)))
+                return {run.id: position_of(history, run.id) for run in runs}
+            case queries.FetchRun(run_id, after):
                 return read_chunk(history, run_id, after) if self._offers(history.get(run_id)) else None
-            case PruneRuns(before, keep, dry_run) if not self.claim.peer.run:
+            case queries.PruneRuns(before, keep, dry_run) if not self.claim.peer.run:
                 seen = FarmHistory(self._server, history).as_seen(list(filter(self._offers, history.runs())))
                 old = prunable(seen, before, keep)
                 prune(history, [] if dry_run else old)
                 return [run.id for run in old]
-            case CheckPlan(plan) if not self.claim.peer.run:
+            case queries.CheckPlan(plan) if not self.claim.peer.run:
                 plan_to_sweep(plan)
                 return None
         raise FarmError("only `clfarm serve` answers that")
@@ -133,12 +116,9 @@ class QueryServer:
 def serve_queries(
     server: Server, run_id: str | None, history_file: Path, wait: float = 0.0
 ) -> Iterator[QueryServer]:
-    """With a run's id, it makes us that run's coordinator. `wait` is for a dead one's claim to end."""
+    """Answer queries, as the coordinator of `run_id` if given. Wait `wait` s for a dead claim to expire."""
     claim = Claim(server, run_id)
     if not claim.take(wait):
         raise AlreadyCoordinated(f"run {run_id} is still running; `clfarm watch {run_id}` follows it")
-    query_server = QueryServer(server, claim, history_file)
-    try:
+    with closing(QueryServer(server, claim, history_file)) as query_server:
         yield query_server
-    finally:
-        query_server.close()

@@ -47,7 +47,7 @@ def zone_of(schedule: Schedule) -> ZoneInfo:
 
 
 def slots(schedule: Schedule, after: float) -> Iterator[float]:
-    """As in Debian's cron: a time of day that the clocks skip comes at the jump, and one they repeat once."""
+    """Yield the times at which a schedule fires. Clock changes are treated as in Debian's cron."""
     from cronsim import CronSim, CronSimError
 
     expression = _NICKNAMES.get(schedule.cron.strip().lower(), schedule.cron)
@@ -62,7 +62,7 @@ def slots(schedule: Schedule, after: float) -> Iterator[float]:
 
 
 def due(schedule: Schedule, fired: float, now: float) -> float | None:
-    """The latest slot that has come since the one that was `fired`. Those before it are not made up."""
+    """Return the latest slot that has come since `fired`. Earlier missed slots are not made up for."""
     latest = None
     for slot in slots(schedule, fired):
         if slot > now:
@@ -84,6 +84,5 @@ def plan_to_sweep(path: str) -> RunPlan:
             f'{path} is not a plan. A plan is a .toml file with a line such as sources = ["smoke"]'
         )
     plan = plan_of({"sources": [path]})
-    if plan.whole.is_for_local_workers:
-        raise InputError(f"{path}: on a farm, each worker has its own config, platform and backend")
+    plan.whole.check_fits_shared_farm()
     return plan

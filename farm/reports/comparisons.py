@@ -12,37 +12,30 @@ from farm.reports.json_lines import line, unit_fields
 
 
 def comparison_lines(comparison: RunComparison) -> Iterator[str]:
-    """Each change, and then the summary."""
+    """Yield a line for each change, and then the summary."""
     for pair in comparison.pairs:
         where = _where(pair)
         for kind in ChangeKind:
             for change in comparison.changes(pair, kind):
-                outcomes = {
-                    "before": word_for(change.before),
-                    "after": word_for(change.after),
-                    "message": change.message,
-                }
-                yield line({**_what(kind, change.case, change.kernels), **outcomes, **where})
+                outcomes = {"before": word_for(change.before), "after": word_for(change.after)}
+                what = _what(kind, change.case, change.kernels)
+                yield line(**what, **outcomes, message=change.message, **where)
         for shift in pair.speeds.shifts:
             if shift.kind:
                 case = shift.time_pairs[0].case if len(shift.time_pairs) == 1 else None
                 cases = [times.case for times in shift.time_pairs]
-                yield line(
-                    {**_what(shift.kind, case, shift.kernels), **_size(shift), "cases": cases, **where}
-                )
+                yield line(**_what(shift.kind, case, shift.kernels), **_size(shift), cases=cases, **where)
     logs = [ratio for pair in comparison.pairs for ratio in pair.speeds.picks]
     yield line(
-        {
-            "kind": "summary",
-            "status": comparison.status.name.lower(),
-            "run_before": comparison.before.run.id,
-            "run": comparison.after.run.id,
-            "counts": {kind: comparison.counts[kind] for kind in ChangeKind if comparison.counts[kind]},
-            "geomean": math.exp(sum(logs) / len(logs)) if logs else None,
-            "devices": list(map(_pair_fields, comparison.pairs)),
-            "gaps": comparison.gaps,
-            "remarks": comparison.remarks,
-        }
+        kind="summary",
+        status=comparison.status.name.lower(),
+        run_before=comparison.before.run.id,
+        run=comparison.after.run.id,
+        counts={kind: comparison.counts[kind] for kind in ChangeKind if comparison.counts[kind]},
+        geomean=math.exp(sum(logs) / len(logs)) if logs else None,
+        devices=list(map(_pair_fields, comparison.pairs)),
+        gaps=comparison.gaps,
+        remarks=comparison.remarks,
     )
 
 
@@ -60,11 +53,8 @@ def _size(shift: SpeedChange) -> dict[str, object]:
 
 def _where(pair: TargetPair) -> dict[str, object]:
     def fields(place: ComparedTarget, suffix: str) -> dict[str, object]:
-        named = {
-            "device": place.target.title,
-            "model": ", ".join(sorted(place.models)),
-            "driver": place.driver,
-        }
+        models = ", ".join(sorted(place.models))
+        named = {"device": place.target.title, "model": models, "driver": place.driver}
         return {name + suffix: value for name, value in named.items()}
 
     return fields(pair.after, "") | fields(pair.before, "_before")
@@ -95,17 +85,15 @@ def timeline_lines(timelines: Iterable[Timeline]) -> Iterator[str]:
     for point in (point for timeline in timelines for point in timeline.points):
         result, finding = point.result, point.result.finding
         yield line(
-            {
-                "case": result.case.id,
-                "run": point.run.id,
-                "started": point.run.started,
-                **unit_fields(result.unit),
-                "kernel": finding.kernel,
-                "outcome": finding.outcome,
-                "verdict": result.verdict,
-                "time_us": finding.time_us,
-                "perf": bool(finding.timings),
-                "driver_changed": point.driver_changed,
-                "kernel_changed": point.kernel_changed,
-            }
+            case=result.case.id,
+            run=point.run.id,
+            started=point.run.started,
+            **unit_fields(result.unit),
+            kernel=finding.kernel,
+            outcome=finding.outcome,
+            verdict=result.verdict,
+            time_us=finding.time_us,
+            perf=bool(finding.timings),
+            driver_changed=point.driver_changed,
+            kernel_changed=point.kernel_changed,
         )

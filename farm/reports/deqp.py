@@ -2,9 +2,11 @@
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
+from farm.analysis.sides import side_of
 from farm.history import History
+from farm.history.columns import Columns
 from farm.model.records import Result, Run, Target, Verdict
 from farm.model.verdicts import baseline_status
 from farm.printable import printable
@@ -26,30 +28,29 @@ def status(result: Result) -> str:
     if result.verdict is Verdict.OK:
         return "Pass" if outcome is Outcome.PASS else "Skip"
     if result.verdict is Verdict.CHANGED_FAILURE:
-        seen = {baseline_status(attempt.finding.outcome) for attempt in result.attempts if not attempt.void}
+        seen = set(map(baseline_status, result.outcomes))
         worse = next((word for word in ("Crash", "Timeout") if word in seen), None)
         return worse or f"UnexpectedImprovement({baseline_status(outcome) or 'Skip'})"
     return _BY_VERDICT.get(result.verdict) or baseline_status(outcome) or "Fail"
 
 
-def csv_lines(run: Run, history: History, targets: Sequence[Target]) -> Iterator[str]:
-    """A name may stand only once, so with several targets each is a subtest: CASE@DEVICE."""
+def csv_lines(run: Run, history: History, selector: str | None) -> Iterator[str]:
+    """A name may appear only once, so with several targets each name reads CASE@DEVICE."""
+    targets = [place.target for place in side_of(Columns(history, run), selector, "--device ").places]
     rows = []
     for target in targets:
         suffix = f"@{_name(target)}" if len(targets) > 1 else ""
         for result in history.results(run, target=target.number):
-            rows.append(
-                (result.case.id + suffix, status(result), sum(attempt.seconds for attempt in result.attempts))
-            )
+            seconds = sum(attempt.seconds for attempt in result.attempts)
+            rows.append((result.case.id + suffix, status(result), seconds))
         for part in run.parts:
             missing = history.cases(run, part.numbers, target.number) if target.number in part.targets else ()
             rows += [(case.id + suffix, "Missing", 0.0) for case in missing]
     buffer = io.StringIO()
     writer = csv.writer(buffer, lineterminator="\n")
     for name, word, seconds in sorted(rows):
-        writer.writerow(
-            ("'" * name.startswith(_STARTS_OF_A_FORMULA) + printable(name), word, f"{seconds:.6f}")
-        )
+        quote = "'" if name.startswith(_STARTS_OF_A_FORMULA) else ""
+        writer.writerow((quote + printable(name), word, f"{seconds:.6f}"))
         yield buffer.getvalue()
         buffer.seek(0)
         buffer.truncate()

@@ -10,12 +10,12 @@ from suites.model.context import Mode
 
 
 def details(result: Result) -> Iterator[str]:
-    """Lines: why it went wrong, how the other attempts went, and what a crash left."""
+    """Yield lines that say why a case went wrong, how its other attempts went and what a crash left."""
     yield from result.finding.message.splitlines()
     if result.verdict in (Verdict.FIXED, Verdict.CHANGED_FAILURE):
         yield f"the baseline does not expect `{result.finding.outcome}`; `clfarm baseline` updates it"
     if diagnosis := result.finding.diagnosis:
-        yield f"pattern: {diagnosis.pattern}{f', {diagnosis.detail}' * bool(diagnosis.detail)}"
+        yield f"pattern: {', '.join(filter(None, (diagnosis.pattern, diagnosis.detail)))}"
     counted = [attempt for attempt in result.attempts if not attempt.void]
     if len({(attempt.finding.outcome, attempt.unit) for attempt in counted}) > 1:
         yield "attempts: " + ", ".join(f"{a.finding.outcome} on {a.unit.id}" for a in counted[:10])
@@ -30,34 +30,27 @@ def details(result: Result) -> Iterator[str]:
 
 
 def rerun_command(run: Run, result: Result) -> str:
-    request = run.part_of(result.case).request
+    request = run.part_of(result.case.number).request
     words = ["clfarm", "run", "--case", without_ordinal(result.case.id), "--device", result.unit.id]
     words += [word for folder in request.kernels for word in ("--kernels", folder)]
-    if request.program:
-        words += ["--program", request.program]
-    if request.kernel:
-        words += ["--kernel", request.kernel]
-    if request.untuned:
-        words.append("--untuned")
-    if request.build_options:
-        words.append(f"--build-options={request.build_options}")
-    if request.mode is not Mode.CHECK:
-        words += ["--mode", request.mode]
-    if request.timeout:
-        words += ["--timeout", f"{request.timeout:g}"]
-    if request.repeat > 1:
-        words += ["--repeat", str(request.repeat)]
-    if request.expect:
-        words += ["--expect", request.expect]
-    if request.config:
-        words += ["--config", request.config]
-    if run.farm:
-        words += ["--farm", run.farm]
+    values = {
+        "--program": request.program,
+        "--kernel": request.kernel,
+        "--mode": request.mode if request.mode is not Mode.CHECK else None,
+        "--timeout": f"{request.timeout:g}" if request.timeout else None,
+        "--repeat": str(request.repeat) if request.repeat > 1 else None,
+        "--expect": request.expect,
+        "--config": request.config,
+        "--farm": run.farm,
+    }
+    words += ["--untuned"] if request.untuned else []
+    words += [f"--build-options={request.build_options}"] if request.build_options else []
+    words += [word for option, value in values.items() if value for word in (option, value)]
     return shlex.join(words)
 
 
 def change_lines(run: Run) -> Iterator[str]:
-    """How a sweep differs from the one before."""
+    """Yield lines that say how a sweep differs from the previous one."""
     if not (changes := run.changes):
         return
     yield f"Since {changes.since}: {changes.broken:,} newly broken, {changes.fixed:,} fixed"
@@ -71,7 +64,7 @@ def change_lines(run: Run) -> Iterator[str]:
 
 
 def shortfalls(board: Scoreboard) -> list[str]:
-    """Why the run does not cover all that it was asked to."""
+    """Return the reasons why the run does not cover all that was asked for."""
     run, reasons = board.run, list(board.run.gaps)
     if run.finished is None:
         reasons.append("it is still running" if is_running(run) else "its coordinator has gone")

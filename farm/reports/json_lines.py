@@ -11,11 +11,12 @@ from workers.protocol import Heartbeat, Unit
 
 if TYPE_CHECKING:
     from farm.analysis.explanation import Explanation
+    from farm.triage.experiments import Experiment
     from farm.triage.groups import Group
     from farm.triage.minimal_case import MinimalCase
 
 
-def line(fields: dict[str, object]) -> str:
+def line(**fields: object) -> str:
     return msgspec.json.encode(fields).decode() + "\n"
 
 
@@ -31,17 +32,17 @@ def unit_fields(unit: Unit) -> dict[str, object]:
 
 
 def device_line(unit: Unit, heartbeat: Heartbeat | None) -> str:
-    facts = unit.facts
+    facts, health = unit.facts, {}
     about = {"kind": facts.kind, "platform": facts.platform, "memory": facts.memory}
     place = {"capabilities": sorted(facts.capabilities), "host": unit.host, "tags": unit.tags}
-    place["release"] = unit.release
-    place["programs"] = [name for name, _ in unit.programs]
-    health = (
-        {"state": heartbeat.state, "case": heartbeat.case or None, "problem": heartbeat.problem or None}
-        if heartbeat
-        else {}
-    )
-    return line({**unit_fields(unit), **about, **place, **health})
+    software = {"release": unit.release, "programs": [name for name, _ in unit.programs]}
+    if heartbeat:
+        health = {
+            "state": heartbeat.state,
+            "case": heartbeat.case or None,
+            "problem": heartbeat.problem or None,
+        }
+    return line(**unit_fields(unit), **about, **place, **software, **health)
 
 
 def result_lines(run: Run, results: Iterable[Result]) -> Iterator[str]:
@@ -49,31 +50,29 @@ def result_lines(run: Run, results: Iterable[Result]) -> Iterator[str]:
     for result in results:
         finding = result.finding
         yield line(
-            {
-                "case": result.case.id,
-                **unit_fields(result.unit),
-                "kernel": finding.kernel,
-                "outcome": finding.outcome,
-                "verdict": result.verdict,
-                "message": finding.message,
-                "attempts": sum(not attempt.void for attempt in result.attempts),
-                "voided": [f"{a.unit.id}: {a.void}" for a in result.attempts if a.void],
-                "bound_used": finding.bound_used,
-                "time_us": finding.time_us,
-                "flops": finding.flops,
-                "also_passed": finding.also_passed,
-                "timings": [_timing_fields(timing, finding.flops) for timing in finding.timings],
-                "curve": finding.curve,
-                "slowdown": finding.slowdown,
-                "listed_at": finding.listed_at,
-                "notes": finding.notes,
-                "diagnosis": finding.diagnosis and msgspec.structs.asdict(finding.diagnosis),
-                "evidence": result.attempt.evidence,
-                "program": next((name for numbers, name in programs if result.case.number in numbers), None),
-                "build": finding.build,
-                "suite": result.case.suite,
-                "run": run.id,
-            }
+            case=result.case.id,
+            **unit_fields(result.unit),
+            kernel=finding.kernel,
+            outcome=finding.outcome,
+            verdict=result.verdict,
+            message=finding.message,
+            attempts=sum(not attempt.void for attempt in result.attempts),
+            voided=[f"{a.unit.id}: {a.void}" for a in result.attempts if a.void],
+            bound_used=finding.bound_used,
+            time_us=finding.time_us,
+            flops=finding.flops,
+            also_passed=finding.also_passed,
+            timings=[_timing_fields(timing, finding.flops) for timing in finding.timings],
+            curve=finding.curve,
+            slowdown=finding.slowdown,
+            listed_at=finding.listed_at,
+            notes=finding.notes,
+            diagnosis=finding.diagnosis and msgspec.structs.asdict(finding.diagnosis),
+            evidence=result.attempt.evidence,
+            program=next((name for numbers, name in programs if result.case.number in numbers), None),
+            build=finding.build,
+            suite=result.case.suite,
+            run=run.id,
         )
 
 
@@ -90,26 +89,24 @@ def explanation_lines(case_id: str, explanations: Iterable["Explanation"]) -> It
             launches = [
                 {"global": launch.global_size, "local": launch.local_size} for launch in ranking.launches
             ]
-            yield line({**place, **ranking._asdict(), "launches": launches})
+            yield line(**place, **ranking._asdict() | {"launches": launches})
 
 
 def group_line(run: Run, group: "Group") -> str:
     return line(
-        {
-            "cases": group.cases,
-            "kernel": group.kernel,
-            "pattern": group.pattern,
-            "message": group.message,
-            "blame": group.blame.culprit,
-            "reason": group.blame.reason,
-            "shared": group.shared,
-            "first_run": group.origin and group.origin.first,
-            "last_good_run": group.origin and group.origin.last_good,
-            "changes": group.origin.changes if group.origin else [],
-            "intermittent": group.is_intermittent,
-            "units": [unit.id for unit in group.units],
-            "run": run.id,
-        }
+        cases=group.cases,
+        kernel=group.kernel,
+        pattern=group.pattern,
+        message=group.message,
+        blame=group.blame.culprit,
+        reason=group.blame.reason,
+        shared=group.shared,
+        first_run=group.origin and group.origin.first,
+        last_good_run=group.origin and group.origin.last_good,
+        changes=group.origin.changes if group.origin else [],
+        intermittent=group.is_intermittent,
+        units=[unit.id for unit in group.units],
+        run=run.id,
     )
 
 
@@ -117,14 +114,28 @@ def minimal_case_line(minimal: "MinimalCase") -> str:
     smallest, neighbour = minimal.smallest, minimal.neighbour
     finding = smallest.finding
     return line(
-        {
-            "case": smallest.case.id,
-            "sizes": smallest.sizes,
-            **unit_fields(minimal.result.unit),
-            "kernel": finding.kernel,
-            "outcome": finding.outcome,
-            "message": finding.message,
-            "neighbour": neighbour and {"case": neighbour.case.id, "sizes": neighbour.sizes},
-            "tried": minimal.tried,
-        }
+        case=smallest.case.id,
+        sizes=smallest.sizes,
+        **unit_fields(minimal.result.unit),
+        kernel=finding.kernel,
+        outcome=finding.outcome,
+        message=finding.message,
+        neighbour=neighbour and {"case": neighbour.case.id, "sizes": neighbour.sizes},
+        tried=minimal.tried,
+    )
+
+
+def experiment_line(case_id: str, experiment: "Experiment") -> str:
+    result, (failed, tries) = experiment.result, experiment.tries
+    return line(
+        case=case_id,
+        experiment=experiment.name,
+        effect=experiment.effect,
+        meaning=experiment.meaning,
+        failed=failed,
+        tries=tries,
+        **(unit_fields(result.unit) if result else {}),
+        kernel=result and result.finding.kernel,
+        outcome=result and result.finding.outcome,
+        message=result and result.finding.message,
     )

@@ -1,10 +1,12 @@
 """`--junit`: a test suite for each target, streamed, since a run may have millions of results."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from xml.sax.saxutils import escape, quoteattr
 
+from farm.history import History
 from farm.model.records import Result, Run
 from farm.model.scoreboard import Scoreboard
 from farm.model.verdicts import Status
@@ -44,20 +46,15 @@ def _test_case(run: Run, result: Result) -> str:
     return f"{start}{inside}</testcase>\n"
 
 
-def junit_lines(board: Scoreboard, results_of: Callable[[int], Iterable[Result]]) -> Iterator[str]:
-    """`results_of` gives a target's results, and gives the same each time."""
+def junit_lines(board: Scoreboard, history: History) -> Iterator[str]:
     run = board.run
     stamp = datetime.fromtimestamp(run.started, UTC).strftime("%Y-%m-%dT%H:%M:%S")
     yield f'<?xml version="1.0" encoding="UTF-8"?>\n{_open("testsuites", name=f"clfarm {run.id}")}\n'
     for target in run.targets:
-        kinds = [_kind(result) for result in results_of(target.number)]
-        counts = {
-            "failures": kinds.count("failure"),
-            "errors": kinds.count("error"),
-            "skipped": kinds.count("skipped"),
-        }
-        yield _open("testsuite", name=target.title, tests=len(kinds), timestamp=stamp, **counts) + "\n"
-        yield from (_test_case(run, result) for result in results_of(target.number))
+        kinds = Counter(map(_kind, history.results(run, target=target.number)))
+        counts = {"failures": kinds["failure"], "errors": kinds["error"], "skipped": kinds["skipped"]}
+        yield _open("testsuite", name=target.title, tests=kinds.total(), timestamp=stamp, **counts) + "\n"
+        yield from (_test_case(run, result) for result in history.results(run, target=target.number))
         yield "</testsuite>\n"
     if board.status is Status.INCOMPLETE:  # Or a CI server would show it as green.
         error = _element("error", "", type="incomplete", message="; ".join(shortfalls(board)))

@@ -1,21 +1,42 @@
 """Writes the files that `--json` and `--junit` ask for."""
 
+from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple, Self
 
+from farm.config.options import Options
 from farm.history import History
 from farm.model.scoreboard import Scoreboard
-from farm.output_files import write
+from farm.output_files import check_writable, write
+from farm.reports.json_lines import result_lines
+from kernels.errors import InputError
 
 
-def write_results(
-    board: Scoreboard, history: History, json_file: Path | None, junit_file: Path | None
-) -> None:
-    run = board.run
-    if json_file:
-        from farm.reports.json_lines import result_lines
+class ResultFiles(NamedTuple):
+    json: Path | None = None
+    junit: Path | None = None
 
-        write(json_file, result_lines(run, history.results(run)))
-    if junit_file:
-        from farm.reports.junit import junit_lines
+    @classmethod
+    def checked(cls, options: Options, sources: Iterable[str] = ()) -> Self:
+        """Take the paths from the options, and make sure now that they can be written later."""
+        paths = {name: Path(options[name]) for name in cls._fields if options.get(name)}
+        taken = {Path(source).resolve(): "a source" for source in sources}
+        for option, path in paths.items():
+            if path.resolve() in taken:
+                raise InputError(f"--{option} {path} would overwrite {taken[path.resolve()]}")
+            taken[path.resolve()] = f"the file of --{option}"
+            check_writable(path)
+        return cls(**paths)
 
-        write(junit_file, junit_lines(board, lambda target: history.results(run, target=target)))
+    @property
+    def use_standard_output(self) -> bool:
+        return any(str(path) in ("-", "/dev/stdout") for path in self)
+
+    def write(self, board: Scoreboard, history: History) -> None:
+        run = board.run
+        if self.json:
+            write(self.json, result_lines(run, history.results(run)))
+        if self.junit:
+            from farm.reports.junit import junit_lines
+
+            write(self.junit, junit_lines(board, history))

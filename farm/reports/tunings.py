@@ -1,51 +1,41 @@
 """`--json` of `clfarm tune` and `clfarm tunings`. Fields are only ever added."""
 
-from typing import TYPE_CHECKING
-
 import msgspec
 
 from farm.reports.json_lines import line
+from farm.tuning.rounds import TuningResult
+from farm.tuning.search import TuningCandidate
 from kernels.selection.tunings import Tuning
 
-if TYPE_CHECKING:
-    from farm.tuning.rounds import TuningResult
-    from farm.tuning.search import TuningCandidate
 
-
-def _variant_fields(candidate: "TuningCandidate | None") -> dict[str, object]:
+def _variant_fields(candidate: TuningCandidate | None) -> dict[str, object]:
     if candidate is None:
         return dict.fromkeys(("kernel", "tunables", "time_us"))
-    return {
-        "kernel": candidate.variant.kernel,
-        "tunables": candidate.variant.tunables,
-        "time_us": candidate.time_us,
-    }
+    variant = candidate.variant
+    return {"kernel": variant.kernel, "tunables": variant.tunables, "time_us": candidate.time_us}
 
 
-def _candidate_fields(candidate: "TuningCandidate") -> dict[str, object]:
-    return {
-        **_variant_fields(candidate),
+def _candidate_fields(candidate: TuningCandidate) -> dict[str, object]:
+    return _variant_fields(candidate) | {
         "outcome": candidate.outcome or "skipped",
         "message": candidate.message,
     }
 
 
-def tuning_result_line(result: "TuningResult") -> str:
+def tuning_result_line(result: TuningResult) -> str:
     facts, search = result.unit.facts, result.search
     return line(
-        {
-            "case": result.case,
-            "device": facts.title,
-            "model": facts.model,
-            "driver": facts.driver,
-            **_variant_fields(search.winner if search else None),
-            "message": result.message,
-            "untuned": _candidate_fields(search.untuned) if search and search.untuned else None,
-            "candidates": [_candidate_fields(candidate) for candidate in search.candidates] if search else [],
-            "notes": list(search.notes) if search else [],
-        }
+        case=result.case,
+        device=facts.title,
+        model=facts.model,
+        driver=facts.driver,
+        **_variant_fields(search.winner if search else None),
+        message=result.message,
+        untuned=_candidate_fields(search.untuned) if search and search.untuned else None,
+        candidates=[_candidate_fields(candidate) for candidate in search.candidates] if search else [],
+        notes=list(search.notes) if search else [],
     )
 
 
 def tuning_line(tuning: Tuning) -> str:
-    return line(msgspec.structs.asdict(tuning))
+    return line(**msgspec.structs.asdict(tuning))

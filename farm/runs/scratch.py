@@ -1,15 +1,14 @@
-"""Runs a few cases at a time on a farm, and leaves no trace of them in history."""
+"""Small runs that leave no trace in history, for shrinking, experiments and tuning."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Protocol
 
 from farm.history import History
 from farm.model.records import PlannedCase, Result, Run
 from farm.model.request import Request
-from farm.runs import lifecycle
+from farm.runs.launcher import Launcher, connect, new_run
 from farm.scheduler.workload import FixedCases, Workload
 from kernels.errors import FarmError
 from suites.model.context import Context
@@ -17,46 +16,29 @@ from workers.transport.address import Address
 from workers.transport.server import Server
 
 
-class CaseRunner(Protocol):
-    def __call__(
-        self, request: Request, context: Context, case_ids: Sequence[str], data: bytes | None = None
-    ) -> tuple[Run, list[Result]]:
-        """`data` defines the case, where its id does not."""
-
-
 @contextmanager
 def scratch_farm(
-    request: Request, address: Address | None, warn: lifecycle.Warn
-) -> Iterator[tuple[lifecycle.FarmConnection, History]]:
-    """`request` says which workers a local farm has. They stay up, and warm, between tries."""
-    with ExitStack() as stack:
-        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="clfarm-"))
-        history = stack.enter_context(History(Path(folder) / "history.sqlite"))
-        if address:
-            connection = lifecycle.FarmConnection(Server(address), lambda: None)
-        else:
-            connection = stack.enter_context(lifecycle.connect(lifecycle.new_run(request, None), None, warn))
-        yield connection, history
+    request: Request, address: Address | None, workloads: Sequence[Workload] = ()
+) -> Iterator[Launcher]:
+    """Give a launcher with a temporary history. A local farm stays up, and warm, between its runs."""
+    run = new_run(request, address, workloads)
+    with (
+        tempfile.TemporaryDirectory(prefix="clfarm-") as folder,
+        History(Path(folder) / "history.sqlite") as history,
+        nullcontext(Launcher(Server(address), history))
+        if address
+        else connect(run, None, history) as launcher,
+    ):
+        yield launcher
 
 
-@contextmanager
-def scratch_runner(request: Request, address: Address | None, warn: lifecycle.Warn) -> Iterator[CaseRunner]:
-    with scratch_farm(request, address, warn) as (connection, history):
-
-        def run_cases(
-            request: Request, context: Context, case_ids: Sequence[str], data: bytes | None = None
-        ) -> tuple[Run, list[Result]]:
-            cases = FixedCases(
-                [
-                    PlannedCase(n, case_id, case_id.partition("/")[0], data=data)
-                    for n, case_id in enumerate(case_ids)
-                ]
-            )
-            new = lifecycle.new_run(request, address)
-            run = lifecycle.begin(new, [Workload(request, context, cases)], connection, history, warn)
-            run = lifecycle.coordinate(run, connection, history, lambda _: nullcontext()).run
-            if run.gaps or history.done(run) < run.expected:
-                raise FarmError(f"the cases did not all run: {'; '.join(run.gaps)}")
-            return run, list(history.results(run))
-
-        yield run_cases
+def run_cases(
+    launcher: Launcher, request: Request, context: Context, case_ids: Sequence[str], data: bytes | None
+) -> tuple[Run, list[Result]]:
+    """Run all of the cases, or raise `FarmError`. `data` defines a case whose id does not."""
+    cases = [PlannedCase(n, case, case.partition("/")[0], data=data) for n, case in enumerate(case_ids)]
+    workloads = [Workload(request, context, FixedCases(cases))]
+    run = launcher.coordinate(launcher.begin(new_run(request, launcher.address, workloads), workloads)).run
+    if run.gaps or launcher.history.done(run) < run.expected:
+        raise FarmError(f"the cases did not all run: {'; '.join(run.gaps)}")
+    return run, list(launcher.history.results(run))

@@ -1,8 +1,8 @@
-"""Who is there at the start of a run and at its end, and whether that is enough."""
+"""Finds which units are available at the start and at the end of a run, and whether they are enough."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
@@ -12,10 +12,18 @@ from farm.model.targets import asked_for, check_selectors, matching, merge_targe
 from kernels.errors import FarmError
 from workers.protocol import REFUSES_KERNELS, Heartbeat, Unit, UnitState, program_refusal
 from workers.transport.roster import Member, Roster
+from workers.transport.server import Server
 
 # A worker that was started just before the run may still be looking for its devices.
 _GRACE_SECONDS = 5.0
 _PROBE_SECONDS = 130.0
+
+
+class FarmAccess(Protocol):
+    server: Server
+
+    def supervise(self) -> None:
+        """Keep a local farm's processes running. Whoever waits for workers calls this often."""
 
 
 class Availability(NamedTuple):
@@ -24,7 +32,7 @@ class Availability(NamedTuple):
 
 
 def members_for(request: Request, members: Sequence[Member]) -> list[Member]:
-    """Those that it asks for. A unit whose worker would refuse the request counts as faulty."""
+    """Return the members that a request selects. One whose worker would refuse it counts as faulty."""
     wanted = set(asked_for([member.unit for member in members], request))
     refusals = {unit: _refusal(unit, request) for unit, heartbeat in members if heartbeat.is_healthy}
     return [
@@ -40,19 +48,18 @@ def _refusal(unit: Unit, request: Request) -> str:
     return REFUSES_KERNELS if request.brings_code and not unit.accepts_kernels else ""
 
 
-def wait_for_units(roster: Roster, run: Run, tick: Callable[[], None], insist: bool) -> Availability:
-    """Waits for units that are still being probed. Raises unless one can work, or we are to `insist`."""
-    started = time.monotonic()
+def wait_for_units(farm: FarmAccess, run: Run, insist: bool) -> Availability:
+    """Wait for units that are still being probed. Raise if none can work, unless we `insist`."""
+    started, roster = time.monotonic(), Roster(farm.server)
     while True:
         members = roster.members()
         found = availability_of(members, run)
-        probing = any(
-            m.heartbeat.state is UnitState.STARTING and m.unit.id in found.run.absent for m in members
-        )
+        starting = {unit.id for unit, heartbeat in members if heartbeat.state is UnitState.STARTING}
+        probing = starting & found.run.absent.keys()
         wanting = run.farm and (found.run.gaps or not found.units)
         if time.monotonic() - started >= (_PROBE_SECONDS if probing else _GRACE_SECONDS if wanting else 0):
             break
-        tick()
+        farm.supervise()
         time.sleep(0.02)
     if insist:
         return found
@@ -68,7 +75,7 @@ def wait_for_units(roster: Roster, run: Run, tick: Callable[[], None], insist: b
 
 
 def availability_of(members: Sequence[Member], run: Run) -> Availability:
-    """A run that is resumed keeps its targets, and gains those of the units that have come since."""
+    """Give a run its targets and gaps. A resumed run keeps its targets, and gains those of new units."""
     everyone, targets = [member.unit for member in members], run.targets
     parts, gaps, absent, healthy = [], [], dict[str, str](), dict[Unit, None]()
     for part in run.parts:
@@ -91,7 +98,7 @@ def availability_of(members: Sequence[Member], run: Run) -> Availability:
 
 
 def with_final_absences(run: Run, members: Sequence[Member]) -> Run:
-    """Units that have gone are absent too. One that came late is not, if the run has a target for it."""
+    """Add the units that left during the run to the absent ones, and remove those that joined in time."""
     absent = dict(run.absent)
     for unit, heartbeat in members:
         parts = [part for part in run.parts if asked_for([unit], part.request)]
@@ -111,14 +118,14 @@ def _sweep_gaps(absent: Iterable[str]) -> list[str]:
 
 def _left_out(members: Sequence[Member], request: Request) -> list[str]:
     spread = request.spread
-    covered = {(unit.facts.model, unit.facts.driver) for unit, heartbeat in members if heartbeat.is_healthy}
+    covered = {unit.twin_key for unit, heartbeat in members if heartbeat.is_healthy}
     return [
         f"{unit.id} was left out: {heartbeat.problem}"
         for unit, heartbeat in members
         if heartbeat.problem
         and heartbeat.problem == _refusal(unit, request)
         and spread is not Spread.ANY
-        and (spread is Spread.UNIT or (unit.facts.model, unit.facts.driver) not in covered)
+        and (spread is Spread.UNIT or unit.twin_key not in covered)
     ]
 
 

@@ -2,9 +2,9 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self
 
 from msgspec import Struct
 
@@ -13,17 +13,17 @@ from farm.scheduler.estimates import MOST_ESTIMATED, estimate
 from workers.protocol import FAILURES
 
 _BATCH_SECONDS = 1.0
-_WORK_FOR_A_START = 4  # So many times as long as a program takes to start.
+_WORK_FOR_A_START = 4  # A batch takes this many times as long as its program's start.
 _WORK_FOR_AN_EXECUTOR = 1.5  # Seconds.
 _MOST_BYTES = 1 << 20  # Of cases' own data. The case that goes past it is the batch's last.
 _FIRST_BATCH, _LARGEST_BATCH = 4, 1000
 _SEND_SECONDS = 0.001  # What a batch costs its coordinator.
 # A job that was in so many lost batches travels alone, so that the blame falls on the right one.
 _SUSPECT_AFTER = 2
-_SLOW = 3  # So many times as long for a case as its twins.
+_SLOW = 3  # A slow unit takes this many times as long as its twins.
 _FRESH_SECONDS = 0.5
 _LAST_CASES = 100  # For each executor. The others make up for a large case that starts before these.
-_LARGE_SHARE, _LARGE_SECONDS = 1 / 16, 0.1  # Of an executor's part of those cases, and at the least.
+_LARGE_SHARE, _LARGE_SECONDS = 1 / 16, 0.1  # A large case exceeds both this share and this time.
 _PAGE = 32
 
 
@@ -41,11 +41,15 @@ class Job(Struct, gc=False):
         return any(attempt.finding.outcome in FAILURES for attempt in self.attempts)
 
 
+class CasePager(Protocol):
+    def __call__(self, first: int, count: int, /) -> list[PlannedCase]:
+        """Return up to `count` unfinished cases, from the number `first` on."""
+
+
 class Backlog:
     """Pages through the run's cases, so that a run of millions holds few in memory."""
 
-    def __init__(self, target: Target, total: int, page: Callable[[int, int], list[PlannedCase]]) -> None:
-        """`page` gives so many unfinished cases from a number on, and `total` in all."""
+    def __init__(self, target: Target, total: int, page: CasePager) -> None:
         self.target = target
         self.unfinished = total
         self._total, self._page, self._paged = total, page, 0
@@ -58,7 +62,7 @@ class Backlog:
 
     @property
     def unsent(self) -> int:
-        """Of the jobs that any unit may take."""
+        """The number of jobs that any unit may take."""
         return self._total - self._paged + len(self._waiting)
 
     def put_back(self, jobs: Iterable[Job]) -> None:
@@ -74,7 +78,7 @@ class Backlog:
         return not self._is_reordered and self.unsent <= MOST_ESTIMATED
 
     def bring_large_forward(self, executors: int) -> None:
-        """Once, as the end nears. Or all executors but one would wait for a case that began late."""
+        """Near the end, move large cases to the front once, so that the run does not wait for them."""
         if not self.may_reorder or executors < 2 or self.unsent > _LAST_CASES * executors:
             return
         self._is_reordered = True
@@ -111,53 +115,53 @@ class Backlog:
 
 @dataclass(slots=True)
 class Pace:
-    """How fast a unit has been of late."""
+    """A running average of how fast a unit works."""
 
     seconds: float = 0.0  # For a trial.
     trials: int = 0
     startup: float = 0.0  # Of a user's program, which starts anew for each batch.
     width: int = 1
-    heard: float = 0.0  # When its latest report came.
+    last_report: float = 0.0
 
     def note(self, seconds: float, startup: float = 0.0) -> None:
-        self.startup, self.heard = startup or self.startup, time.monotonic()
+        self.startup, self.last_report = startup or self.startup, time.monotonic()
         self.trials += 1
         self.seconds += (seconds - self.seconds) / (self.trials if self.trials < 16 else 16)
 
     def widened(self, unsent: float, executors: int, large_seconds: float = 0.0) -> int:
-        """How many executors to keep busy. Each must have more work than its start takes.
+        """Return how many executors to keep busy. Each must get more work than it costs to start.
 
-        Large cases count by their estimate, since no report tells the pace while they run.
+        Large cases count by their estimate, since no report gives the pace while they run.
         """
         work = max(unsent * self.seconds, large_seconds)
         self.width = min(executors, max(self.width, int(work / _WORK_FOR_AN_EXECUTOR)))
         return self.width
 
     def batch_size(self, unsent: int, units: int) -> int:
-        """About a second of work. Less at first, and less near the end, so that twins finish together."""
+        """Aim at a second of work. Send less at first and near the end, so that twins finish together."""
         seconds = max(_BATCH_SECONDS, _WORK_FOR_A_START * self.startup)
         seconds /= min(self.width, 4)  # So that few cases wait behind a large one while executors are free.
         size = min(seconds / max(self.seconds, 1e-6), max(_FIRST_BATCH, 4 * self.trials), _LARGEST_BATCH)
         share = max(unsent / (2 * units), min(unsent / units, self.startup / max(self.seconds, 1e-6)))
-        if (
-            self.trials
-        ):  # A batch that is done before all twins have been sent theirs brings the end no nearer.
+        if self.trials:
+            # A batch that is done before all twins have been sent theirs brings the end no nearer.
             share = max(share, min(unsent, units * _SEND_SECONDS / max(self.seconds, _SEND_SECONDS)))
         return max(1, int(min(size, share) if units > 1 and unsent else size))
 
 
 class Throughput(NamedTuple):
-    """The twins that are giving results just now. One that is stuck in a long case counts for nothing."""
+    """The speed of the twins that are giving results now. A twin that is in a long case does not count."""
 
     units: int
     rate: float  # Cases a second, of them all.
 
     @classmethod
     def of(cls, paces: Iterable[Pace], now: float) -> Self:
-        fresh = [pace for pace in paces if pace.trials and now - pace.heard < _FRESH_SECONDS + pace.seconds]
+        measured = [pace for pace in paces if pace.trials]
+        fresh = [pace for pace in measured if now - pace.last_report < _FRESH_SECONDS + pace.seconds]
         return cls(len(fresh), sum(pace.width / max(pace.seconds, _SEND_SECONDS) for pace in fresh))
 
     def outruns(self, pace: Pace, cases: int, unsent: int) -> bool:
-        """Whether a slow unit would still be at its `cases` when the others have done all that is left."""
+        """Return whether the others would finish all remaining work before a slow unit ends `cases`."""
         seconds = pace.seconds / pace.width
         return seconds * self.rate > _SLOW * self.units and 0 < unsent < cases * seconds * self.rate

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from farm import folders
 from farm.history import History
 from farm.model.records import PlannedCase
 from farm.model.request import Selection
@@ -24,7 +23,7 @@ _BUCKETS = 1 << 17
 
 
 class DigestCounter(Counter[bytes]):
-    """Counts digests, and keeps each that has come only once in its own 12 bytes, not in a hundred."""
+    """Counts digests. One that has come only once takes just 12 bytes, where a dict would need 100."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -41,7 +40,7 @@ class DigestCounter(Counter[bytes]):
 
 
 class CaseList:
-    """Making one reads every source, and so finds all mistakes before anything runs."""
+    """Creating a list reads every source, so all mistakes are found before anything runs."""
 
     def __init__(self, selection: Selection, program: str | None = None) -> None:
         self._program = program
@@ -51,10 +50,7 @@ class CaseList:
             raise InputError(
                 "name a batch file, a folder or a suite such as smoke, or use --benchdnn or --case"
             )
-        try:
-            self._match = re.compile(selection.match) if selection.match else None
-        except re.error as error:
-            raise InputError(f"--match '{selection.match}' is not a regular expression: {error}") from None
+        self._match = match_pattern(selection.match) if selection.match else None
         self._fraction = selection.fraction
         reading = Reading(selection.driver, selection.dialect, selection.generation, logs_guesses=True)
         if program:
@@ -86,7 +82,7 @@ class CaseList:
         self.unfiltered, self.awaits_tests = len(names), False
 
     def _add_named(self, case_ids: Sequence[str]) -> None:
-        """Where an id only names its case, the specs among the sources are there to look it up in."""
+        """Add the cases of `--case`. An id that does not define its case is looked up in the sources."""
         if self._program:
             self._sources.append(Listed([_of_program(case_id, self._program) for case_id in case_ids]))
             return
@@ -98,7 +94,7 @@ class CaseList:
         self._sources.append(Listed([_named(case_id, known) for case_id in case_ids]))
 
     def ids(self) -> Iterator[str]:
-        """Of all the sources' cases, whatever the filters."""
+        """Yield the ids of all cases in the sources, ignoring `--match` and `--fraction`."""
         return (entry.case.id for source in self._sources for entry in source)
 
     def count(self) -> int:
@@ -131,6 +127,13 @@ class CaseList:
                     yield entry, case_id, digest
 
 
+def match_pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise InputError(f"--match '{text}' is not a regular expression: {error}") from None
+
+
 def _of_program(case_id: str, program: str) -> Entry:
     bare = without_ordinal(case_id.strip())
     try:
@@ -152,7 +155,7 @@ def _named(case_id: str, known: Mapping[str, Entry]) -> Entry:
         return Entry(catalog.parse_case(case_id))
     if (bare := without_ordinal(case_id.strip())) in known:
         return known[bare]
-    with History(folders.history_file()) as history:
+    with History() as history:
         data = history.data_of(bare)
     if data is None:
         close = difflib.get_close_matches(bare, known, 1)

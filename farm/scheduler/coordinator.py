@@ -5,6 +5,7 @@ import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -18,17 +19,8 @@ from farm.scheduler.availability import with_final_absences
 from farm.scheduler.backlog import Job, Pace, Throughput
 from farm.scheduler.work_queue import Responsiveness, WorkQueue, assign_units, queues_of
 from suites.model.case import Finding, Outcome
-from workers.protocol import (
-    FAILURES,
-    PROGRAM_VERSION,
-    VERSION,
-    BatchClosed,
-    Report,
-    Trial,
-    TrialBatch,
-    Unit,
-    UnitState,
-)
+from workers import protocol
+from workers.protocol import FAILURES, BatchClosed, Report, Trial, TrialBatch, Unit, UnitState
 from workers.transport.batch_tracker import LEASE_SECONDS, BatchState, BatchTracker
 from workers.transport.roster import Member, Roster
 from workers.transport.server import Server, ServerError
@@ -46,8 +38,6 @@ _ROUND = 50  # Batches that are offered together.
 
 @dataclass(slots=True)
 class _SentBatch:
-    """A batch that has been sent."""
-
     unit: Unit
     queue: WorkQueue
     jobs: dict[int, Job]  # Those without a report, by trial.
@@ -59,11 +49,8 @@ class Coordinator:
     def __init__(self, run: Run, server: Server, history: History, outlasts_server: bool = False) -> None:
         self._run, self._history = run, history
         self._name = f"{run.id}.{run.epoch}"  # Numbers start at 0 in each epoch.
-        self._roster, self._tracker, self._sender = (
-            Roster(server),
-            BatchTracker(server, self._name),
-            BatchSender(server),
-        )
+        self._roster, self._sender = Roster(server), BatchSender(server)
+        self._tracker = BatchTracker(server, self._name)
         self._contexts = {part.context: history.context(part.context) for part in run.parts}
         self._queues = [queue for queue in queues_of(run, history) if queue.backlog.unfinished]
         self._previous = PreviousSweeps(history, run)
@@ -73,23 +60,23 @@ class Coordinator:
         self._numbers = itertools.count()
         self._paces: defaultdict[tuple[str, int], Pace] = defaultdict(Pace)  # By unit and part.
         self._responsiveness = Responsiveness()
-        self._used: set[Unit] = set()  # Since the last survey.
+        self._used: set[Unit] = set()  # Units that got a batch since the last refresh.
         self._reserved: set[str] = set()  # The units that a sweep leaves to other runs.
-        self._unfinished: dict[tuple[int, int], list[Attempt]] = {}  # That history is yet to get.
+        self._unfinished: dict[tuple[int, int], list[Attempt]] = {}  # Attempts that are not stored yet.
         self._server_patience = math.inf if outlasts_server else run.request.patience
         now = time.monotonic()
         self._refreshed = self._inspected = 0.0
-        self._answered, self._outage = now, now - LEASE_SECONDS  # When the server last did, and last did not.
-        self.members: list[Member] = []  # That the run asks for, healthy or not.
+        self._answered, self._outage = now, now - LEASE_SECONDS  # When the server last answered, and failed.
+        self.members: list[Member] = []  # The members that the run selects, healthy or not.
         self._gaps: list[str] = []
-        self.trouble = ""  # With the server or a target, while it lasts.
+        self.trouble = ""  # A current problem with the server or a target.
 
     @property
     def is_done(self) -> bool:
         return not any(queue.backlog.unfinished for queue in self._queues)
 
     def step(self) -> list[Result]:
-        """Work for a tenth of a second or so. Returns the new results, which history has by then."""
+        """Work for about a tenth of a second. Store the new results in history, and return them."""
         try:
             self._refresh_units()
             self._dispatch()
@@ -109,19 +96,17 @@ class Coordinator:
         return results
 
     def outcome(self, stop: str) -> Run:
-        """The run with what it lacked, and what it changed. `stop` is why it ends early, if it does."""
+        """Return the run with its gaps and changes. `stop` is the reason if it ends early."""
         run = with_final_absences(self._run, self.members)
         empty = [f"{part.request.subject} gives no cases" for part in run.parts if not part.numbers]
         gaps = (*run.gaps, *self._gaps, *empty, *filter(None, [stop]))
         return replace(run, gaps=gaps, changes=self._previous.changes())
 
     def close(self) -> None:
-        """Workers drop what they hold of this run within a second."""
-        try:
+        """Remove the run's batches from the server. Workers drop them within a second."""
+        with suppress(ServerError):  # It all expires anyway.
             self._tracker.discard([*self._retired, *self._sent])
             self._tracker.erase()
-        except ServerError:
-            pass  # It all expires.
         self._sender.close()
 
     def _wait_for_server(self, error: ServerError) -> None:
@@ -186,13 +171,11 @@ class Coordinator:
         batches = self._batches()
         while some := list(itertools.islice(batches, _ROUND)):
             self._tracker.offer(*(batch.number for batch, _ in some))
-            self._sender.send_all(some)
+            self._sender.send(some)
 
     def _batches(self) -> Iterator[tuple[TrialBatch, Unit]]:
-        sent_to, throughput_of = (
-            Counter(batch.unit.id for batch in self._sent.values()),
-            cache(self._throughput),
-        )
+        sent_to = Counter(batch.unit.id for batch in self._sent.values())
+        throughput_of = cache(self._throughput)
         for queue in self._queues:
             queue.bring_large_forward()
         # Every unit gets a first batch before any gets a second: one for each executor, and the next.
@@ -213,14 +196,13 @@ class Coordinator:
                     yield self._new_batch(unit, queue, jobs, pace), unit
 
     def _throughput(self, queue: WorkQueue) -> Throughput:
-        return Throughput.of(
-            (self._paces[unit.id, queue.part.first] for unit, _ in queue.usable), time.monotonic()
-        )
+        paces = [self._paces[unit.id, queue.part.first] for unit, _ in queue.usable]
+        return Throughput.of(paces, time.monotonic())
 
     def _new_batch(self, unit: Unit, queue: WorkQueue, jobs: Sequence[Job], pace: Pace) -> TrialBatch:
         self._used.add(unit)
         number = next(self._numbers)
-        # The flight comes first: if the offer or the message fails, `_inspect` closes it like any lost batch.
+        # Record it first. If the offer or the message fails, `_inspect` closes it like any lost batch.
         by_trial = {next(self._numbers): job for job in jobs}
         self._sent[number] = _SentBatch(unit, queue, by_trial, time.monotonic(), pace)
         self._batch_of |= dict.fromkeys(by_trial, number)
@@ -236,7 +218,7 @@ class Coordinator:
             context=queue.part.context,
             timeout=request.timeout,
             width=pace.width,
-            protocol=PROGRAM_VERSION if request.program else VERSION,
+            protocol=protocol.PROGRAM_VERSION if request.program else protocol.VERSION,
         )
 
     def _retire(self, number: int) -> None:
@@ -299,15 +281,11 @@ class Coordinator:
 
 
 def _idle_units(queue: WorkQueue) -> set[Unit]:
-    return {
-        unit
-        for unit, heartbeat in queue.usable
-        if heartbeat.state is UnitState.IDLE and heartbeat.seconds > 1
-    }
+    return {unit for unit, beat in queue.usable if beat.state is UnitState.IDLE and beat.seconds > 1}
 
 
 def _attempt(unit: Unit, report: Report, earlier: Sequence[Attempt]) -> Attempt:
-    """A case that brings its unit down each time is to blame after all."""
+    """Make an attempt from a report. If a case keeps bringing its unit down, the failure counts."""
     if report.void and (voids := 1 + sum(bool(attempt.void) for attempt in earlier)) >= _MOST_VOIDS:
         message = f"{report.finding.message}\nit went so in {voids} tries; in the last, {report.void}"
         return Attempt(unit, replace(report.finding, message=message), report.seconds, report.evidence)

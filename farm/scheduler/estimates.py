@@ -6,13 +6,13 @@ from suites.catalog import parse_case
 from suites.model.case import Lowered
 
 MOST_ESTIMATED = 2000  # Of a target's cases. Each costs its coordinator about 0.15 ms.
-# Of filling and checking, on one core.
+# The cost of filling and checking on one core.
 _SECONDS_FOR_A_BYTE, _SECONDS_FOR_A_FLOP = 15e-9, 5e-11
 
 
 @lru_cache(maxsize=MOST_ESTIMATED)  # Targets have the same cases.
 def estimate(case_id: str) -> float:
-    """Seconds. They are 0 for a case that will not run, or whose id does not tell."""
+    """Return the seconds that a case will take, or 0 if it will not run or its id does not tell."""
     try:
         case = parse_case(case_id)
         return sum(

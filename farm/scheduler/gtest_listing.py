@@ -1,24 +1,26 @@
 """Asks workers for the tests of a gtest program."""
 
 import itertools
+import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
 from farm.model.request import Request
-from farm.scheduler.availability import members_for
+from farm.scheduler.availability import FarmAccess, members_for
 from suites.model.case import Outcome
 from suites.model.context import Context, digest
 from workers.protocol import PROGRAM_VERSION, BatchClosed, Event, TrialBatch, Unit, UnitState
 from workers.transport.batch_tracker import BatchState, BatchTracker
 from workers.transport.roster import Roster
-from workers.transport.server import Server, ServerError
+from workers.transport.server import ServerError
 from workers.transport.task_queue import BatchSender
 
+_log = logging.getLogger(__name__)
 _INSPECT_SECONDS = 1.0
 _UNCLAIMED_SECONDS = 3.0
-_MOST_TRIES = 8  # Long enough for a unit worker that no longer hears its queue to be replaced.
+_MOST_TRIES = 8  # Long enough for a unit worker that no longer reads its queue to be replaced.
 
 
 @dataclass(slots=True)
@@ -34,24 +36,24 @@ class _TestList:
 class TestLister:
     """A list is requested like any batch. It arrives in pages, numbered upwards from the batch's number."""
 
-    _PAGES = 1 << 20  # Between the numbers of two batches.
+    _PAGES = 1 << 20  # Batches are numbered this far apart, to leave room for their pages.
 
-    def __init__(self, server: Server, name: str, program: str, timeout: float | None) -> None:
-        self._server, self._name, self._timeout = server, name, timeout
-        self._tracker, self._context = BatchTracker(server, name), Context(program=program).encoded()
+    def __init__(self, farm: FarmAccess, name: str, program: str, timeout: float | None) -> None:
+        self._farm, self._name, self._timeout = farm, name, timeout
+        self._tracker, self._context = BatchTracker(farm.server, name), Context(program=program).encoded()
         self._numbers = itertools.count(0, self._PAGES)
         self._open: dict[int, _TestList] = {}
 
-    def listings(self, units: Sequence[Unit], supervise: Callable[[], None]) -> list[_TestList]:
-        """From one unit of each worker and model, since a program may choose its tests by the device."""
+    def listings(self, units: Sequence[Unit]) -> list[_TestList]:
+        """Ask one unit of each worker and model, since a program may choose its tests by the device."""
         listings = [_TestList(unit) for unit in {(u.worker, u.facts.model): u for u in units}.values()]
         inspected = time.monotonic()
-        with closing(BatchSender(self._server)) as sender:
+        with closing(BatchSender(self._farm.server)) as sender:
             try:
                 while wanting := [
                     listing for listing in listings if not (listing.is_whole or listing.problem)
                 ]:
-                    supervise()
+                    self._farm.supervise()
                     for listing in wanting:
                         if all(listing is not pending for pending in self._open.values()):
                             self._ask(listing, sender)
@@ -84,7 +86,7 @@ class TestLister:
             listing=True,
             protocol=PROGRAM_VERSION,
         )
-        sender.send(order, listing.unit)
+        sender.send([(order, listing.unit)])
 
     def _handle(self, event: Event) -> None:
         if isinstance(event, BatchClosed):
@@ -96,7 +98,7 @@ class TestLister:
 
     def _inspect(self) -> None:
         self._tracker.publish(digest(self._context), self._context)
-        heartbeats = {unit.id: heartbeat for unit, heartbeat in Roster(self._server).members()}
+        heartbeats = {unit.id: heartbeat for unit, heartbeat in Roster(self._farm.server).members()}
         for number, state in self._tracker.inspect(list(self._open), 0.0).items():
             listing = self._open[number]
             heartbeat = heartbeats.get(listing.unit.id)
@@ -109,18 +111,14 @@ class TestLister:
                 self._tracker.withdraw(number)
 
 
-def tests_of(
-    request: Request, server: Server, name: str, supervise: Callable[[], None], warn: Callable[[str], None]
-) -> tuple[list[str], list[str]]:
-    """All that any unit lists, and why some models gave no list. `name` is for the batch tracker."""
-    units = [
-        unit for unit, heartbeat in members_for(request, Roster(server).members()) if heartbeat.is_healthy
-    ]
-    listings = TestLister(server, name, str(request.program), request.timeout).listings(units, supervise)
+def tests_of(request: Request, farm: FarmAccess, name: str) -> tuple[list[str], list[str]]:
+    """Return the tests that any unit lists, and why some models gave no list. `name` must be unique."""
+    units = [unit for unit, beat in members_for(request, Roster(farm.server).members()) if beat.is_healthy]
+    listings = TestLister(farm, name, str(request.program), request.timeout).listings(units)
     whole, gaps = [listing for listing in listings if listing.is_whole], list[str]()
     covered = {listing.unit.facts.model for listing in whole}
     for listing in listings:
         if not listing.is_whole:
-            tell = warn if listing.unit.facts.model in covered else gaps.append
+            tell = _log.warning if listing.unit.facts.model in covered else gaps.append
             tell(f"{listing.unit.id} cannot list its tests: {listing.problem}")
     return list(dict.fromkeys(test for listing in whole for test in listing.names)), gaps

@@ -1,4 +1,4 @@
-"""A part of a run on one target: what it has left to do, and who is there to do it."""
+"""A work queue holds what one part of a run has left to do on one target, and the units that can do it."""
 
 import itertools
 import time
@@ -22,7 +22,7 @@ _PAGE, _KEPT_PAGES = 32, 128
 
 
 class Responsiveness:
-    """Finds the units that heartbeat as healthy, and yet leave their batches or refuse them."""
+    """Finds units that send healthy heartbeats, and yet ignore or refuse their batches."""
 
     def __init__(self) -> None:
         self._misses: Counter[str] = Counter()
@@ -36,10 +36,9 @@ class Responsiveness:
         self._misses.pop(unit.id, None)
 
     def is_suspended(self, unit: Unit) -> bool:
-        """A deaf unit gets a batch now and then, to show that it hears again."""
-        return (
-            self._is_unresponsive(unit) and time.monotonic() - self._latest[unit.id][0] < _SUSPENSION_SECONDS
-        )
+        """An unresponsive unit still gets a batch now and then, to show whether it has recovered."""
+        latest, _ = self._latest.get(unit.id, (0.0, ""))
+        return self._is_unresponsive(unit) and time.monotonic() - latest < _SUSPENSION_SECONDS
 
     def _is_unresponsive(self, unit: Unit) -> bool:
         return self._misses[unit.id] >= _UNRESPONSIVE_AFTER
@@ -57,40 +56,38 @@ class WorkQueue:
     last_served: float = field(default_factory=time.monotonic)  # When it last had a unit.
     usable: list[Member] = field(default_factory=list)  # Those that may be sent a batch.
     has_no_units: bool = False
-    problem: str = ""  # With its units, while it is.
+    problem: str = ""  # Why it has no units.
     expectations: tuple[Expectations, ...] = ()
     _expected: dict[tuple[str, str], Expected] = field(default_factory=dict)  # By model and driver.
 
     def executors_of(self, unit: Unit) -> int:
-        """How many of its cases the unit may run at a time."""
+        """Return how many of this queue's cases the unit may run at a time."""
         request = self.part.request
         # On a CPU they slow each other's launches. Only the default deadline has room for that.
         is_timed = request.mode is Mode.PERF or (request.timeout and unit.facts.kind == "cpu")
         return 1 if is_timed or request.program else unit.executors
 
     def bring_large_forward(self) -> None:
-        """Where cases run side by side. A program's stay together, since it starts anew for each batch."""
+        """Send large cases first. A program's cases stay together, since it starts anew for each batch."""
         if self.backlog.may_reorder and not self.part.request.program:
             executors = sum(self.executors_of(unit) for unit, _ in self.usable)
             self.backlog.bring_large_forward(executors)
 
     def expected_of(self, unit: Unit) -> Expected:
-        if (scope := (unit.facts.model, unit.facts.driver)) not in self._expected:
+        if (scope := unit.twin_key) not in self._expected:
             self._expected[scope] = Expected(self.expectations, unit.facts)
         return self._expected[scope]
 
     def assign_units(
         self, asked: Sequence[Member], responsiveness: Responsiveness, now: float
     ) -> list[Member]:
-        """Takes the members that its part asks for. Gives those of its target, healthy or not."""
+        """Choose the usable units among `asked`. Return all members of the target, healthy or not."""
         target = self.backlog.target
         own = [member for member in asked if target.takes(member.unit)]
         self.usable = [m for m in own if m.heartbeat.is_healthy and not responsiveness.is_suspended(m.unit)]
         self.backlog.unpin({member.unit.id for member in self.usable})
         own = list(map(responsiveness.judged, own))
-        self.has_no_units = not any(
-            heartbeat.is_healthy or heartbeat.state is UnitState.STARTING for _, heartbeat in own
-        )
+        self.has_no_units = not any(beat.is_healthy or beat.state is UnitState.STARTING for _, beat in own)
         if self.has_no_units:
             problems = [f"{unit.id}: {heartbeat.why_unavailable}" for unit, heartbeat in own] or [
                 f"{unit.id} now has the driver {unit.facts.driver}"
@@ -106,7 +103,7 @@ class WorkQueue:
 def assign_units(
     queues: Sequence[WorkQueue], everyone: Sequence[Member], responsiveness: Responsiveness, now: float
 ) -> list[Member]:
-    """Gives each lane its crew. Returns the members of them all, healthy or not."""
+    """Give each queue its units. Return the members of all queues, healthy or not."""
     seen: dict[Unit, Member] = {}
     for _, some in itertools.groupby(queues, lambda queue: queue.part.first):
         own = list(some)
@@ -114,19 +111,17 @@ def assign_units(
         by_id = {member.unit.id: [member] for member in asked}
         for queue in own:
             unit = queue.backlog.target.unit
-            seen |= {
-                m.unit: m
-                for m in queue.assign_units(by_id.get(unit, []) if unit else asked, responsiveness, now)
-            }
+            members = queue.assign_units(by_id.get(unit, []) if unit else asked, responsiveness, now)
+            seen |= {member.unit: member for member in members}
     return list(seen.values())
 
 
 def queues_of(run: Run, history: History) -> Iterator[WorkQueue]:
-    """Without what history has results for."""
+    """Yield a queue for each part and target. Cases that already have a result are left out."""
 
     @lru_cache(maxsize=_KEPT_PAGES)
     def kept(page: int) -> list[PlannedCase]:
-        """Nothing, where cases bring their data, which may be megabytes each."""
+        """Cache a page of cases, unless they bring their own data, which may be megabytes each."""
         cases = list(history.cases(run, range(page * _PAGE, (page + 1) * _PAGE)))
         return [] if any(case.data for case in cases) else cases
 

@@ -1,7 +1,8 @@
 """What each part of a new run has to do: from a plan's sources, or from an earlier run's failures."""
 
+import logging
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -16,6 +17,8 @@ from farm.scheduler.case_list import CaseList
 from kernels.errors import FarmError, InputError
 from suites.model.context import Context, Mode
 from suites.programs.program import Kind
+
+_log = logging.getLogger(__name__)
 
 
 class CaseSource(Protocol):
@@ -32,14 +35,10 @@ class Workload(NamedTuple):
     cases: CaseSource
 
 
-def workloads_of(
-    requests: Iterable[Request],
-    warn: Callable[[str], None],
-    keep_empty: bool = False,
-) -> list[Workload]:
-    """Reads everything, and so finds all mistakes before anything runs."""
+def workloads_of(requests: Iterable[Request], keep_empty: bool = False) -> list[Workload]:
+    """Read all sources, packs and lists, so that every mistake is found before anything runs."""
     read = [(request, context_of(request), case_list(request)) for request in requests]
-    require_cases([(request, cases) for request, _, cases in read], warn)
+    require_cases([(request, cases) for request, _, cases in read])
     return [
         Workload(request, context, cases)
         for request, context, cases in read
@@ -67,14 +66,14 @@ def _check_program(request: Request) -> None:
         raise InputError("one program cannot run both gtest's tests and benchdnn's cases")
 
 
-def require_cases(parts: Sequence[tuple[Request, CaseList]], warn: Callable[[str], None]) -> None:
+def require_cases(parts: Sequence[tuple[Request, CaseList]]) -> None:
     empty = [request for request, cases in parts if cases.is_empty()]
     if len(empty) == len(parts):
         unfiltered = sum(cases.unfiltered for _, cases in parts)
         narrowed = f"--match and --fraction keep none of the {unfiltered:,} cases"
         raise FarmError(narrowed if unfiltered else "the sources have no cases")
     for request in empty:
-        warn(f"{request.subject} gives no cases")
+        _log.warning(f"{request.subject} gives no cases")
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,8 +90,8 @@ class FixedCases:
         return len(self.cases)
 
 
-def failures_of(run: Run, history: History, warn: Callable[[str], None]) -> list[Workload]:
-    """Each red case, on the models or units where it was red, under whatever driver they have now."""
+def failures_of(run: Run, history: History) -> list[Workload]:
+    """Return each red case, bound to the models or units where it was red, whatever their drivers are now."""
     places: defaultdict[int, set[str]] = defaultdict(set)
     for result in history.results(run, red_only=True):
         target = run.targets[result.target]
@@ -108,7 +107,9 @@ def failures_of(run: Run, history: History, warn: Callable[[str], None]) -> list
         # A rerun is mostly to try a fix, so packs and skip lists are read afresh where they are at hand.
         paths = (*request.kernels, *request.skip, request.expect)
         if missing := [path for path in paths if path and not Path(path).exists()]:
-            warn(f"{missing[0]} is not on this machine, so packs and skip lists are as they were in {run.id}")
+            _log.warning(
+                f"{missing[0]} is not on this machine, so packs and skip lists are as they were in {run.id}"
+            )
             context = history.context_of(part)
         else:
             context = context_of(request)

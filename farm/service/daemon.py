@@ -6,11 +6,9 @@ import subprocess
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
-
-import msgspec
 
 from farm import __version__, folders
 from farm.history import History
@@ -20,7 +18,7 @@ from farm.remote.presence import Peer, list_peers
 from farm.remote.queries import Unanswered
 from farm.remote.query_server import serve_queries
 from farm.remote.schedules import due
-from farm.service.background_run import BackgroundRunConfig
+from farm.service import background_run
 from farm.service.notifications import Recipient
 from kernels.errors import ClfarmError
 from workers import processes
@@ -35,7 +33,7 @@ _log = logging.getLogger(__name__)
 
 
 class _FaultLog:
-    """Outlasts faults, and logs each once for as long as it lasts."""
+    """Lets work go on after a fault, and logs each fault once for as long as it lasts."""
 
     def __init__(self) -> None:
         self._latest: dict[str, str] = {}
@@ -78,15 +76,9 @@ class _BackgroundRuns:
     def _start(self, order: Order) -> None:
         crashes = self._crashes[order.run]
         give_up = f"its coordinator died {crashes} times; the log of `clfarm serve` says how"
-        config = BackgroundRunConfig(
-            self._server.address, order, self._recipients, give_up * (crashes >= _MOST_CRASHES)
-        )
-        process = self._working[order.run] = processes.spawn(
-            "farm.service.background_run", os.environ, stdin=subprocess.PIPE
-        )
-        assert process.stdin
-        with suppress(BrokenPipeError), process.stdin:
-            process.stdin.write(msgspec.json.encode(config))
+        reason = give_up if crashes >= _MOST_CRASHES else ""
+        config = background_run.BackgroundRunConfig(self._server.address, order, self._recipients, reason)
+        self._working[order.run] = processes.spawn_with(config, background_run.__name__, os.environ)
 
 
 def _keep_copies(server: Server, own: Peer) -> NoReturn:
@@ -99,17 +91,9 @@ def _keep_copies(server: Server, own: Peer) -> NoReturn:
             for peer, when in caught_up.items():
                 with faults.tolerating(f"copy {peer.run or 'runs'}"), suppress(Unanswered, ServerError):
                     if peer.run or time.time() - when > _CATCH_UP_SECONDS:
-                        _copy_from(server, peer, everything=not (peer.run and when))
+                        with History() as history:
+                            FarmHistory(server, history).catch_up(peer, everything=not (peer.run and when))
                         caught_up[peer] = time.time()
-
-
-def _copy_from(server: Server, peer: Peer, everything: bool) -> None:
-    with History(folders.history_file()) as history:
-        farm_history = FarmHistory(server, history)
-        if peer.run:
-            farm_history.copy(peer, peer.run)
-        if everything:
-            farm_history.copy_all(peer)
 
 
 def _fire(server: Server, orders: Orders, faults: _FaultLog) -> None:
@@ -121,17 +105,16 @@ def _fire(server: Server, orders: Orders, faults: _FaultLog) -> None:
                 _log.info("fired %s as run %s", schedule.name, order.run)
 
 
-def serve(server: Server, recipients: list[Recipient], ready: Callable[[], None]) -> NoReturn:
-    """Ends only by an exception, such as KeyboardInterrupt. Its runs go on when one is started again."""
-    _log.setLevel(logging.INFO)
+def serve(server: Server, recipients: list[Recipient]) -> NoReturn:
+    """Serve until an exception, such as Ctrl-C. Unfinished runs go on when `serve` is started again."""
     server.version()
-    with History(folders.history_file()) as history:
+    with History() as history:
         history.runs(1)
     orders, background_runs, faults = Orders(server), _BackgroundRuns(server, recipients), _FaultLog()
     with serve_queries(server, None, folders.history_file()) as peer:
         threading.Thread(target=_keep_copies, args=(server, peer.claim.peer), daemon=True).start()
         Roster(server).declare_protocol(__version__)
-        ready()
+        _log.info("serving %s from %s", server.address, folders.history_file())
         while True:
             with faults.tolerating("serve"):
                 _fire(server, orders, faults)

@@ -8,7 +8,6 @@ from prometheus_client import CollectorRegistry, start_http_server
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from farm import folders
 from farm.history import History
 from farm.model.scoreboard import Score, status_of
 from farm.remote.orders import Orders
@@ -54,7 +53,7 @@ class _FarmCollector(Collector):
         everyone = list_peers(self._server)
         yield "runs_active", [], sum(peer.run is not None for peer in everyone)
         yield "serves", [], sum(peer.run is None for peer in everyone)
-        with History(folders.history_file()) as history:
+        with History() as history:
             for name in (schedule.name for schedule in Orders(self._server).schedules()):
                 run = next((run for run in history.runs(2, schedule=name) if run.finished), None)
                 if run and run.finished:
@@ -68,7 +67,7 @@ class _FarmCollector(Collector):
 
 
 def export(server: Server, place: str) -> str:
-    """Answers from a thread. Gives the URL."""
+    """Serve the metrics from a thread, and return their URL."""
     if not (parts := re.fullmatch(r"(?:\[?(.+?)\]?:)?([0-9]{1,5})", place)) or int(parts[2]) > 65535:
         raise InputError(f"--metrics '{place}' must read PORT or HOST:PORT")
     host, registry = parts[1] or "127.0.0.1", CollectorRegistry()

@@ -36,21 +36,16 @@ class Notification(NamedTuple):
 
 
 def read_recipients(path: Path | None) -> list[Recipient]:
-    """From the file, a line each, and from CLFARM_NOTIFY. Each reads URL, or SCHEDULE=URL."""
-    entries = [
-        (f"entry {n} of CLFARM_NOTIFY", e)
-        for n, e in enumerate(os.environ.get("CLFARM_NOTIFY", "").split(), 1)
-    ]
-    entries += (
-        [(f"{path}:{n}", e.strip()) for n, e in enumerate(read_text(path).split("\n"), 1)] if path else []
-    )
+    """Read the recipients in the file and in CLFARM_NOTIFY. Each reads URL or SCHEDULE=URL."""
+    words, lines = os.environ.get("CLFARM_NOTIFY", "").split(), read_text(path).split("\n") if path else []
+    entries = [(f"entry {number} of CLFARM_NOTIFY", word) for number, word in enumerate(words, 1)]
+    entries += [(f"{path}:{number}", line.strip()) for number, line in enumerate(lines, 1)]
     recipients = []
     for origin, entry in entries:
         if entry and not entry.startswith("#"):
             named = re.match(rf"({SCHEDULE_NAME})\s*=\s*", entry)
-            recipients.append(
-                Recipient(origin, entry[named.end() :] if named else entry, named[1] if named else None)
-            )
+            url, schedule = (entry[named.end() :], named[1]) if named else (entry, None)
+            recipients.append(Recipient(origin, url, schedule))
             _service(recipients[-1])
     return recipients
 
@@ -85,9 +80,8 @@ def notification_of(board: Scoreboard, report: Path | None) -> Notification:
     lines += [f"Missing: {unit}, as {reason}" for unit, reason in run.absent.items()]
     lines += [f"Incomplete: {reason}" for reason in shortfalls(board)]
     lines += [f"Details: clfarm show {run.id}", *([f"Report: {report} on {run.host}"] if report else [])]
-    return Notification(
-        f"clfarm: {run.schedule} is {board.status.name.lower()}", "\n".join(lines), board.status
-    )
+    title = f"clfarm: {run.schedule} is {board.status.name.lower()}"
+    return Notification(title, "\n".join(lines), board.status)
 
 
 def notify(recipients: Sequence[Recipient], schedule: str, message: Notification) -> None:
@@ -95,8 +89,6 @@ def notify(recipients: Sequence[Recipient], schedule: str, message: Notification
     words = {"title": message.title, "body": printable(message.body), "notify_type": _KINDS[message.status]}
     for pause in _PAUSES:
         time.sleep(pause if waiting else 0)
-        waiting = [
-            recipient for recipient in waiting if not _service(recipient).notify(**words, body_format="text")
-        ]
+        waiting = [target for target in waiting if not _service(target).notify(**words, body_format="text")]
     for recipient in waiting:
         _log.warning("the URL at %s did not take the notification of %s", recipient.origin, schedule)

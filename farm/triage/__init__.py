@@ -1,1 +1,1 @@
-"""From red results to their causes."""
+"""Finds the causes of red results: groups them, shrinks them and reproduces them."""

@@ -1,8 +1,8 @@
-"""Brings a folder of expectations up to date with a run, and keeps all that the run does not speak of."""
+"""Updates a folder of expectations from a run. Lines about cases that the run lacks are kept."""
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from farm import output_files
@@ -10,15 +10,17 @@ from farm.config.expectations import baseline_fields, read_expectations
 from farm.model.records import Result, Verdict
 from farm.model.verdicts import baseline_status
 from kernels.devices import DeviceFacts
+from kernels.errors import InputError
 from kernels.textfile import read_text
 from suites.model.case import Outcome, without_ordinal
-from suites.model.expectations import Expectations, Expected, scopes_of
+from suites.model.expectations import Expected, scopes_of
 
 
-def write_baselines(
-    results: Iterable[Result], folder: Path, by_driver: bool, warn: Callable[[str], None]
-) -> Iterator[str]:
-    """Gives a line for each file that it changes."""
+def write_baselines(results: Iterable[Result], folder: Path, by_driver: bool) -> tuple[list[str], list[str]]:
+    """Return a line for each file that was changed, and one for each case that was left out."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: it is a file, and a folder is needed")
+    changes, left_out = list[str](), list[str]()
     known = read_expectations(folder) if folder.exists() else ()
     statuses: defaultdict[str, defaultdict[str, set[str | None]]] = defaultdict(lambda: defaultdict(set))
     flakes: defaultdict[str, set[str]] = defaultdict(set)
@@ -29,35 +31,31 @@ def write_baselines(
         if result.verdict is Verdict.FLAKY:
             flakes[key].add(case_id)
         elif result.finding.outcome is not Outcome.SKIPPED and result.verdict is not Verdict.KNOWN_FLAKE:
-            attempts = [attempt for attempt in result.attempts if not attempt.void]
             is_ok = result.verdict is Verdict.OK  # As is `unimplemented`, where it is allowed.
-            statuses[key][case_id] |= {
-                None if is_ok else baseline_status(a.finding.outcome) for a in attempts
-            }
+            statuses[key][case_id] |= {None} if is_ok else set(map(baseline_status, result.outcomes))
 
     for key, device in devices.items():
-        has_rivals = sum(other.model == device.model for other in devices.values()) > 1
-        scope = (
-            key if by_driver or has_rivals or any(stored.scope == key for stored in known) else device.model
-        )
+        model = device.model
+        has_rivals = sum(other.model == model for other in devices.values()) > 1
+        is_specific = by_driver or has_rivals or any(stored.scope == key for stored in known)
+        scope = key if is_specific else model
         wanted = {}
         for case_id, seen in statuses[key].items():
             if len(seen) == 1:
                 wanted[case_id] = seen.pop()
             else:
-                warn(f"{case_id} does not end the same way each time on {device.model}, so it is left out")
-        yield from _update_fails(folder / f"{scope}-fails.txt", wanted, _without(scope, known, device))
-        unlisted = [
-            case_id for case_id in sorted(flakes[key]) if not Expected(known, device).is_flaky(case_id)
-        ]
+                left_out.append(
+                    f"{case_id} does not end the same way each time on {model}, so it is left out"
+                )
+        inherited = Expected((stored for stored in known if stored.scope != scope), device)
+        changes += _update_fails(folder / f"{scope}-fails.txt", wanted, inherited)
+        expected = Expected(known, device)
+        unlisted = [case_id for case_id in sorted(flakes[key]) if not expected.is_flaky(case_id)]
         if unlisted:
             path = folder / f"{scope}-flakes.txt"
             _write(path, [*_lines(path), *(f"^{re.escape(case_id)}$" for case_id in unlisted)])
-            yield f"{path}: {len(unlisted):,} added"
-
-
-def _without(scope: str, known: Iterable[Expectations], device: DeviceFacts) -> Expected:
-    return Expected((stored for stored in known if stored.scope != scope), device)
+            changes.append(f"{path}: {len(unlisted):,} added")
+    return changes, left_out
 
 
 def _update_fails(path: Path, wanted: dict[str, str | None], inherited: Expected) -> Iterator[str]:

@@ -11,7 +11,7 @@ class Culprit(StrEnum):
     UNIT = "unit"
     DRIVER = "driver"
     VENDOR = "vendor"
-    EVERYWHERE = "everywhere"  # So the kernel, or the reference.
+    EVERYWHERE = "everywhere"  # The kernel or the reference is wrong.
     UNKNOWN = "unknown"
 
 
@@ -32,22 +32,17 @@ def _names(names: Collection[str]) -> str:
 def blame(failing: Collection[Unit], passing: Collection[Unit]) -> Blame:
     """`passing` has the units that ran such cases with the same kernel, and never failed so."""
     drivers, stacks = set(map(_driver, failing)), {unit.facts.stack for unit in failing}
-    kinds = {(unit.facts.model, unit.facts.driver) for unit in failing}
-    if twins := [unit.id for unit in passing if (unit.facts.model, unit.facts.driver) in kinds]:
+    kinds = {unit.twin_key for unit in failing}
+    if twins := [unit.id for unit in passing if unit.twin_key in kinds]:
         if len(failing) == 1:
-            return Blame(
-                Culprit.UNIT, f"only {next(iter(failing)).id} fails, and its twins pass: {_names(twins)}"
-            )
-        return Blame(
-            Culprit.UNKNOWN,
-            f"{_names([unit.id for unit in failing])} fail, but their twins pass: {_names(twins)}",
-        )
+            reason = f"only {next(iter(failing)).id} fails, and its twins pass: {_names(twins)}"
+            return Blame(Culprit.UNIT, reason)
+        ids = [unit.id for unit in failing]
+        return Blame(Culprit.UNKNOWN, f"{_names(ids)} fail, but their twins pass: {_names(twins)}")
     if not passing:
         if len(stacks) > 1:
-            return Blame(
-                Culprit.EVERYWHERE,
-                f"it fails on all of {_names(drivers)}, so the kernel or the reference is wrong",
-            )
+            reason = f"it fails on all of {_names(drivers)}, so the kernel or the reference is wrong"
+            return Blame(Culprit.EVERYWHERE, reason)
         return Blame(Culprit.UNKNOWN, f"only {_names(drivers)} ran it; a device of another vendor would tell")
     others = set(map(_driver, passing))
     contrast = f"it fails on {_names(drivers)}, and passes on {_names(others)}"
@@ -56,7 +51,5 @@ def blame(failing: Collection[Unit], passing: Collection[Unit]) -> Blame:
         return Blame(Culprit.DRIVER, contrast + doubt)
     if len(stacks) == 1 and not stacks & {unit.facts.stack for unit in passing}:
         return Blame(Culprit.VENDOR, contrast)
-    models = (_names([unit.facts.model for unit in side]) for side in (failing, passing))
-    return Blame(
-        Culprit.UNKNOWN, "it fails on {}, and passes on {}; no driver or vendor parts them".format(*models)
-    )
+    bad, good = (_names([unit.facts.model for unit in side]) for side in (failing, passing))
+    return Blame(Culprit.UNKNOWN, f"it fails on {bad}, and passes on {good}; no driver or vendor parts them")

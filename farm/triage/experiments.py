@@ -1,28 +1,27 @@
 """Runs a failing case again with one thing changed, and says what that did to the failure."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from enum import StrEnum
 from typing import NamedTuple
 
 from farm.model.records import Result, Verdict
-from farm.model.request import Request
-from farm.runs.scratch import CaseRunner
+from farm.runs.launcher import Launcher
+from farm.runs.scratch import scratch_farm
 from farm.triage.failing_case import FailingCase
 from kernels.errors import ClfarmError
 from suites.catalog import parse_case
 from suites.debug.case import Kind, inquiry_id
 from suites.model.case import Lowered, Outcome
 from workers.protocol import FAILURES, Unit
+from workers.transport.address import Address
 
 _FLAKE_TRIES = 200
 _SIMULATED_FLOPS = 2_000_000  # Oclgrind takes about a minute for them.
 
-RunnerFactory = Callable[[Request], AbstractContextManager[CaseRunner]]
-
 
 class Effect(StrEnum):
-    FAILS = "fails"  # As it did.
+    FAILS = "fails"  # It fails in the same way as before.
     CHANGES = "changes"
     PASSES = "passes"
     NOT_RUN = "not_run"
@@ -36,12 +35,8 @@ class Experiment(NamedTuple):
 
     @property
     def tries(self) -> tuple[int, int]:
-        """How many failed, and of how many."""
-        outcomes = [
-            attempt.finding.outcome
-            for attempt in (self.result.attempts if self.result else ())
-            if not attempt.void
-        ]
+        """The number of attempts that failed, and the number of all attempts."""
+        outcomes = self.result.outcomes if self.result else []
         return sum(outcome in FAILURES for outcome in outcomes), len(outcomes)
 
 
@@ -65,73 +60,59 @@ def _symptom(result: Result) -> tuple[object, ...]:
 def _judged(name: str, result: Result, original: Result) -> Experiment:
     if result.finding.outcome is Outcome.PASS:
         return Experiment(name, Effect.PASSES, _MEANINGS[name][0], result)
-    if result.finding.outcome not in FAILURES:
+    if not result.has_failed:
         return Experiment(name, Effect.NOT_RUN, result.finding.message)
     if _symptom(result) == _symptom(original):
         return Experiment(name, Effect.FAILS, _MEANINGS[name][1], result)
     is_verdict = name == "oclgrind" and result.finding.outcome is Outcome.FAIL
-    return Experiment(
-        name, Effect.CHANGES, _MEANINGS[name][1] if is_verdict else "it fails in another way", result
-    )
+    meaning = _MEANINGS[name][1] if is_verdict else "it fails in another way"
+    return Experiment(name, Effect.CHANGES, meaning, result)
 
 
-def experiments(
-    failing: FailingCase, units: Sequence[Unit], open_runner: RunnerFactory
-) -> Iterator[Experiment]:
-    """The first is the case as it is. `units` are those that can work."""
+def experiments(failing: FailingCase, units: Sequence[Unit], address: Address | None) -> Iterator[Experiment]:
+    """Yield each experiment, starting with the unchanged case. `units` are those that can work."""
     failing = failing.plain()
     if failing.seen and failing.seen.verdict is Verdict.FLAKY and failing.request.repeat == 1:
         failing = failing.repeated(_FLAKE_TRIES)
-    with open_runner(failing.request) as run_cases:
-        original = failing.failure(run_cases)[1]
+    with scratch_farm(failing.request, address) as launcher:
+        original = failing.failure(launcher)[1]
         yield Experiment("unchanged", Effect.FAILS, "", original)
         unit, failing = original.unit, failing.forcing(original.finding.kernel)
         if not failing.context.program:
-            yield from _on_the_unit(failing, original, run_cases)
+            yield from _on_the_unit(failing, original, launcher)
 
     willing = [other for other in units if other.accepts_kernels or not failing.context.brings_code]
-    kind_of = (unit.facts.model, unit.facts.driver)
-    twins = [
-        other
-        for other in willing
-        if (other.facts.model, other.facts.driver) == kind_of and other.id != unit.id
-    ]
-    simulators = [
-        other for other in willing if other.facts.kind == "simulator" and not failing.context.program
-    ]
+    twins = [other for other in willing if other.twin_key == unit.twin_key and other.id != unit.id]
+    simulators = [] if failing.context.program else [u for u in willing if u.facts.kind == "simulator"]
     for name, others, tried in (("twin", twins, failing), ("oclgrind", simulators, failing.repeated(1))):
         if not others:
             yield Experiment(name, Effect.NOT_RUN, "no such unit is in service and takes the case")
         elif others is simulators and _flops(failing) > _SIMULATED_FLOPS:
-            yield Experiment(
-                name, Effect.NOT_RUN, "the case is too large to simulate; `clfarm shrink` it first"
-            )
+            yield Experiment(name, Effect.NOT_RUN, "the case is too large to simulate; `clfarm shrink` it")
         else:
             tried = tried.on(others[0].id)
-            with open_runner(tried.request) as run_cases:
-                yield _judged(name, tried.tried(run_cases)[1][0], original)
+            with scratch_farm(tried.request, address) as launcher:
+                yield _judged(name, tried.tried(launcher)[1][0], original)
 
 
-def _on_the_unit(failing: FailingCase, original: Result, run_cases: CaseRunner) -> Iterator[Experiment]:
+def _on_the_unit(failing: FailingCase, original: Result, launcher: Launcher) -> Iterator[Experiment]:
     unit = original.unit
     there = failing.on(unit.id)
     for name, kind in (("opt-disable", Kind.UNOPTIMISED), ("cold-cache", Kind.COLD)):
-        yield _judged(name, there.tried(run_cases, [inquiry_id(kind, failing.case_id)])[1][0], original)
+        yield _judged(name, there.tried(launcher, [inquiry_id(kind, failing.case_id)])[1][0], original)
     if general := _general_kernel(failing, unit):
-        yield _judged("general-kernel", there.forcing(general).tried(run_cases)[1][0], original)
+        yield _judged("general-kernel", there.forcing(general).tried(launcher)[1][0], original)
     else:
         yield Experiment("general-kernel", Effect.NOT_RUN, "no more general kernel takes the case")
 
 
 def _general_kernel(failing: FailingCase, unit: Unit) -> str | None:
-    """The built-in kernel of that name, or else the one that the selector likes least."""
+    """Return the built-in general kernel for the case, or else the one that the selector ranks last."""
     case, forced = parse_case(failing.case_id, failing.data), failing.context.kernel
     with suppress(ClfarmError):
         for operation in case.operations() if isinstance(case, Lowered) else ():
             kernels = [candidate.kernel for candidate in failing.context.select(operation, unit.facts)]
-            names = sorted(
-                (kernel.name for kernel in kernels if not kernel.origin), key=lambda name: "general" in name
-            )
+            names = sorted((k.name for k in kernels if not k.origin), key=lambda name: "general" in name)
             if forced in [kernel.name for kernel in kernels] and names and names[-1] != forced:
                 return names[-1]
     return None

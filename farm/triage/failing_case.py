@@ -9,13 +9,13 @@ from msgspec.structs import replace
 from farm.history import History
 from farm.model.records import Result, Run
 from farm.model.request import Request, Spread
-from farm.runs.scratch import CaseRunner
+from farm.runs.launcher import Launcher
+from farm.runs.scratch import run_cases
 from kernels.errors import ClfarmError, FarmError
 from kernels.selection.tunings import Variant
 from suites.catalog import needs_data, parse_case
 from suites.model.case import Lowered, Sized, without_ordinal
 from suites.model.context import Context, Mode
-from workers.protocol import FAILURES
 
 
 class FailingCase(NamedTuple):
@@ -26,7 +26,7 @@ class FailingCase(NamedTuple):
     seen: Result | None = None  # Its failure in an earlier run.
 
     def plain(self) -> "FailingCase":
-        """On each unit once, with nothing that would excuse or skip it."""
+        """Return the case set to run once on each unit, without retries, skip lists or baselines."""
         request = replace(self.request, spread=Spread.UNIT, require={}, retries=0, expect=None)
         context = replace(self.context, skips=(), check_skips=False, expectations=())
         return self._replace(request=request, context=context)
@@ -38,7 +38,7 @@ class FailingCase(NamedTuple):
         return self._replace(request=replace(self.request, repeat=times))
 
     def forcing(self, kernel: str | None) -> "FailingCase":
-        """A model's finding names several kernels, and then none is forced."""
+        """Force a kernel. The finding of a whole network names several, and then none is forced."""
         name = next((known.name for known in self.context.kernels() if known.name == kernel), None)
         forced = self.context.forced(name)
         return self._replace(
@@ -47,7 +47,7 @@ class FailingCase(NamedTuple):
         )
 
     def like(self, failure: Result) -> "FailingCase":
-        """With the kernel that failed, and with its stored tuning, which a case of other sizes would lack."""
+        """Force the kernel that failed and its stored tuning, which a case of other sizes would lack."""
         failing = self.forcing(failure.finding.kernel)
         if not (variant := _tuned(failing.context, failure, self.data)):
             return failing
@@ -56,14 +56,14 @@ class FailingCase(NamedTuple):
             context=replace(failing.context, variant=variant),
         )
 
-    def tried(self, run_cases: CaseRunner, case_ids: Sequence[str] = ()) -> tuple[Run, list[Result]]:
-        """By default, the case itself."""
-        return run_cases(self.request, self.context, case_ids or [self.case_id], self.data)
+    def tried(self, launcher: Launcher, case_ids: Sequence[str] = ()) -> tuple[Run, list[Result]]:
+        """Run the given cases with these options. The default is the failing case itself."""
+        return run_cases(launcher, self.request, self.context, case_ids or [self.case_id], self.data)
 
-    def failure(self, run_cases: CaseRunner) -> tuple[Run, Result]:
-        """Runs it, and gives the first unit's failure."""
-        run, results = self.tried(run_cases)
-        if not (failure := next((result for result in results if result.finding.outcome in FAILURES), None)):
+    def failure(self, launcher: Launcher) -> tuple[Run, Result]:
+        """Run the case, and return the failure of the first unit that fails."""
+        run, results = self.tried(launcher)
+        if not (failure := next((result for result in results if result.has_failed), None)):
             seen = ", ".join(f"{result.finding.outcome} on {result.unit.id}" for result in results)
             raise FarmError(
                 f"{self.case_id} does not fail ({seen}); if it fails only now and then, give --repeat"
@@ -86,18 +86,16 @@ def _tuned(context: Context, failure: Result, data: bytes | None) -> Variant | N
 def failing_case_in(
     run: Run, case_id: str, history: History, devices: Sequence[str] = ()
 ) -> FailingCase | None:
-    """With the options that it had in the run, on `devices`, or else on the units where it failed.
+    """Return the case with its options in the run, on `devices` or else on the units where it failed.
 
-    What `shrink` made of one of the run's failures counts as that failure, and gets its kernel.
+    A case that `shrink` made from one of the run's failures counts as that failure, and gets its kernel.
     """
-    failures = [
-        result for result in history.results_of_cases(run, [case_id]) if result.finding.outcome in FAILURES
-    ]
+    failures = [result for result in history.results_of_cases(run, [case_id]) if result.has_failed]
     seen = None if devices else next(iter(failures), None)
     if not (failures := failures or _relatives(run, case_id, history)):
         return None
     case = failures[0].case
-    part, (stored,) = run.part_of(case), history.cases(run, range(case.number, case.number + 1))
+    part, (stored,) = run.part_of(case.number), history.cases(run, range(case.number, case.number + 1))
     units = () if devices else tuple(dict.fromkeys(failure.unit.id for failure in failures))
     request = replace(part.request, devices=tuple(devices) or part.request.devices, within=units)
     failing = FailingCase(case_id, request, history.context_of(part), stored.data, seen)
@@ -106,27 +104,25 @@ def failing_case_in(
 
 
 def _relatives(run: Run, case_id: str, history: History) -> list[Result]:
-    """The failures of a case that differs from this one in its sizes alone.
+    """Return the failures of a case that differs from this one only in its sizes.
 
-    Where several kernels failed so, it is the one that comes first among those that take this case.
+    If several kernels failed on such cases, take the kernel that ranks first for this case.
     """
     if needs_data(case_id) or not isinstance(case := parse_case(case_id), Sized):
         return []
     family, sizes = case_id.split("/")[:3], case.sizes()
     firsts: dict[str | None, Result] = {}
     for result in history.results(run, red_only=True):
-        is_new = result.finding.outcome in FAILURES and result.finding.kernel not in firsts
+        is_new = result.has_failed and result.finding.kernel not in firsts
         if is_new and result.case.id.split("/")[:3] == family and _resized(result.case.id, sizes) == case_id:
             firsts[result.finding.kernel] = result
     if not firsts:
         return []
     best = min(
         firsts.values(),
-        key=lambda failure: _rank(history.context_of(run.part_of(failure.case)), case_id, failure),
+        key=lambda failure: _rank(history.context_of(run.part_of(failure.case.number)), case_id, failure),
     )
-    return [
-        result for result in history.results_of(run, best.case.number) if result.finding.outcome in FAILURES
-    ]
+    return [result for result in history.results_of(run, best.case.number) if result.has_failed]
 
 
 def _resized(case_id: str, sizes: dict[str, int]) -> str | None:
@@ -135,7 +131,7 @@ def _resized(case_id: str, sizes: dict[str, int]) -> str | None:
 
 
 def _rank(context: Context, case_id: str, failure: Result) -> int:
-    """0 where the failure's kernel is the pick for that case, 1 where it can be forced, and else 2."""
+    """Return 0 if the failed kernel is the pick for this case, 1 if it can be forced, and else 2."""
     case, kernel = parse_case(case_id), failure.finding.kernel
     for rank, forced in enumerate((None, kernel)):
         with suppress(ClfarmError):

@@ -1,15 +1,15 @@
 """Sorts a run's failures into groups that are likely to have one cause each."""
 
 import random
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-from farm.history.columns import AttemptSummary
+from farm.history.columns import Columns
 from farm.model.records import Result, Verdict
 from farm.triage.blame import Blame, blame
 from farm.triage.traits import separation, traits_of
-from suites.model.case import Finding, Outcome
+from suites.model.case import Outcome
 from suites.programs.messages import signature
 from workers.protocol import Unit
 
@@ -56,71 +56,44 @@ def pattern_of(result: Result) -> str:
 
 
 def key_of(result: Result) -> tuple[str | None, str, str | None]:
-    """What the results of one group share."""
+    """Return what the results of one group have in common."""
     finding = result.finding
     if finding.build:
         return None, pattern_of(result), signature(finding.message)
     return finding.kernel, pattern_of(result), None
 
 
-class AttemptIndex(Protocol):
-    """All of a run's attempts, in brief."""
-
-    def executions(self) -> Iterable[tuple[Unit, AttemptSummary | Finding, list[int]]]:
-        """Each with the numbers of the cases that went so."""
-
-    def ids_of(self, numbers: Sequence[int]) -> list[str]: ...
-
-
-class _Whole:
-    """A survey of results that are at hand."""
-
-    def __init__(self, results: Iterable[Result]) -> None:
-        self._results = list(results)
-        self._ids = {result.case.number: result.case.id for result in self._results}
-
-    def executions(self) -> Iterable[tuple[Unit, Finding, list[int]]]:
-        return (
-            (a.unit, a.finding, [result.case.number]) for result in self._results for a in result.attempts
-        )
-
-    def ids_of(self, numbers: Sequence[int]) -> list[str]:
-        return [self._ids[number] for number in numbers]
-
-
-def groups_of(results: Callable[[bool], Iterable[Result]], index: AttemptIndex | None = None) -> list[Group]:
-    """The largest first. `results` gives a run's red results, or, where there is no `index`, all."""
+def groups_of(red_results: Iterable[Result], columns: Columns) -> list[Group]:
+    """Return the groups of a run's red results, the largest first."""
     groups: dict[tuple[str | None, str, str | None], Group] = {}
-    for result in results(True):
+    for result in red_results:
         key = key_of(result)
         groups.setdefault(key, Group(*key)).results.append(result)
     if not groups:
         return []
 
-    index = index or _Whole(results(False))
     passed: dict[str | None, dict[Unit, set[int]]] = {group.kernel: {} for group in groups.values()}
-    for unit, ran, numbers in index.executions():
+    for unit, ran, numbers in columns.executions():
         if ran.outcome is Outcome.PASS:
             for kernel in passed.keys() & ({None} if ran.build else {ran.kernel, *ran.also_passed}):
                 passed[kernel].setdefault(unit, set()).update(numbers)
     for group in groups.values():
-        _examine(group, passed[group.kernel], index)
+        _examine(group, passed[group.kernel], columns)
     return sorted(groups.values(), key=lambda group: -len(group.results))
 
 
-def _examine(group: Group, passed: dict[Unit, set[int]], index: AttemptIndex) -> None:
+def _examine(group: Group, passed: dict[Unit, set[int]], columns: Columns) -> None:
     cases, failing = {result.case.number for result in group.results}, group.units
     fine_there = set[int]().union(*(passed.get(unit, ()) for unit in failing))
     fine_there -= cases
     fails_all = not fine_there and len(cases) >= _FEWEST_FOR_ALL
-    group.blame = blame(
-        failing, [u for u, some in passed.items() if u not in failing and (fails_all or some & cases)]
-    )
+    comparable = [unit for unit, numbers in passed.items() if fails_all or numbers & cases]
+    group.blame = blame(failing, [unit for unit in comparable if unit not in failing])
     if not group.is_intermittent:
-        samples = (index.ids_of(_sample(numbers)) for numbers in (cases, fine_there))
+        samples = (columns.ids_of(_sample(numbers)) for numbers in (cases, fine_there))
         group.shared = separation(*([traits_of(case) for case in ids] for ids in samples))
 
 
 def _sample(numbers: set[int]) -> list[int]:
-    """Drawn, since every n-th case of a product of options may share one by chance."""
+    """Draw a random sample, since every n-th case of a product of options may share an option."""
     return sorted(random.Random(0).sample(sorted(numbers), min(len(numbers), _SAMPLE)))

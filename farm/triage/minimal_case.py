@@ -1,10 +1,10 @@
-"""`clfarm shrink` on a farm: where a case fails, and what is left of it when it has shrunk."""
+"""Shrinks a failing case on the unit where it fails, for `clfarm shrink`."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from farm.model.records import Result, Run
-from farm.runs.scratch import CaseRunner
+from farm.runs.launcher import Launcher
 from farm.triage.failing_case import FailingCase
 from farm.triage.shrinker import Shrinker, TriedCase
 from kernels.errors import InputError
@@ -16,8 +16,8 @@ class MinimalCase(NamedTuple):
     smallest: TriedCase
     neighbour: TriedCase | None
     tried: int
-    run: Run  # That gave the next.
-    result: Result  # Of the smallest.
+    run: Run  # The run that gave `result`.
+    result: Result  # The result of the smallest case.
 
 
 def sized_case(case_id: str) -> Sized:
@@ -31,14 +31,14 @@ def sized_case(case_id: str) -> Sized:
     return case
 
 
-def minimize(failing: FailingCase, run_cases: CaseRunner) -> MinimalCase:
+def minimize(failing: FailingCase, launcher: Launcher) -> MinimalCase:
     case, failing = sized_case(failing.case_id), failing.plain()
-    run, failure = failing.failure(run_cases)
+    run, failure = failing.failure(launcher)
     failing = failing.on(failure.unit.id).like(failure)
     known = {case.resized(case.sizes()).id: (run, failure)}
 
     def findings(cases: Sequence[Case]) -> list[Finding]:
-        run, results = failing.tried(run_cases, [case.id for case in cases])
+        run, results = failing.tried(launcher, [case.id for case in cases])
         known.update({result.case.id: (run, result) for result in results if result.case.id not in known})
         return [result.finding for result in results]
 

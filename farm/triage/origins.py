@@ -1,6 +1,5 @@
-"""The first run that showed a group of failures, and what changed then."""
+"""Finds the first run that showed a group of failures, and what changed in that run."""
 
-import logging
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,46 +8,36 @@ from farm.history.columns import Columns
 from farm.model.records import Result, Run
 from farm.runs.lookup import RunLookup
 from farm.triage.groups import Group, Origin, groups_of, key_of
-from kernels.errors import ClfarmError
 from suites.model.case import Outcome, without_ordinal
 
-_log = logging.getLogger(__name__)
 _FURTHEST = 60  # Runs back, when looking for the first that showed a group.
 _SAMPLE = 50  # Cases of each group.
 
 
 class _Occurrence(NamedTuple):
     run: Run
-    results: list[Result]  # That failed so.
+    results: list[Result]  # The results that show the group's failure.
 
 
-def traced_groups(run: Run, lookup: RunLookup, history: History) -> list[Group]:
-
-    with history.snapshot():
-        groups = groups_of(lambda red_only: history.results(run, red_only), Columns(history, run))
-    trace(groups, run, _runs_before(run, lookup, history), history)
+def traced_groups(run: Run, lookup: RunLookup) -> list[Group]:
+    with lookup.history.snapshot():
+        groups = groups_of(lookup.history.results(run, red_only=True), Columns(lookup.history, run))
+    trace(groups, run, _runs_before(run, lookup), lookup.history)
     return groups
 
 
-def _runs_before(run: Run, lookup: RunLookup, history: History) -> Iterator[Run]:
-    """The newest first: a sweep's own predecessors, or else the runs of this machine's history."""
-    known = history.runs(schedule=run.schedule)
-    if run.schedule and lookup.farm_history:
-        from farm.remote.queries import ListRuns
-
-        try:
-            known = [listed.run for listed in lookup.farm_history.listing(ListRuns(1000, "", run.schedule))]
-        except ClfarmError as error:
-            _log.warning("%s; only the runs that this machine has are looked at", error)
+def _runs_before(run: Run, lookup: RunLookup) -> Iterator[Run]:
+    """Yield a sweep's own predecessors, or else the runs of this machine's history, the newest first."""
+    known = lookup.recent(1000, run.schedule) if run.schedule else lookup.history.runs()
     for earlier in [other for other in known if other.started < run.started][:_FURTHEST]:
-        is_here = earlier.finished and history.get(earlier.id) == earlier
-        yield earlier if is_here or not lookup.farm_history else lookup.refreshed(earlier)
+        is_here = earlier.finished and lookup.history.get(earlier.id) == earlier
+        yield earlier if is_here else lookup.refreshed(earlier)
 
 
 def trace(groups: Sequence[Group], run: Run, earlier: Iterable[Run], history: History) -> None:
-    """Gives each group its origin. `earlier` has the newest first, and is read only as far as is needed.
+    """Give each group its origin. `earlier` has the newest run first, and is read only as far as needed.
 
-    A run that lacks the group's cases, or its models, says nothing either way.
+    A run that lacks the group's cases or models is passed over.
     """
     open_ones = {id(group): group for group in groups}
     samples = {
@@ -60,11 +49,8 @@ def trace(groups: Sequence[Group], run: Run, earlier: Iterable[Run], history: Hi
         results = history.results_of_cases(before, {case for key in open_ones for case in samples[key]})
         for key, group in list(open_ones.items()):
             models = {unit.facts.model for unit in group.units}
-            alike = [
-                result
-                for result in results
-                if without_ordinal(result.case.id) in samples[key] and result.unit.facts.model in models
-            ]
+            on_models = [result for result in results if result.unit.facts.model in models]
+            alike = [result for result in on_models if without_ordinal(result.case.id) in samples[key]]
             if failed := [result for result in alike if _is_of(group, result)]:
                 first[key] = _Occurrence(before, failed)
             elif pair := _nearest(first[key].results, alike):
@@ -83,7 +69,7 @@ def _is_of(group: Group, result: Result) -> bool:
 
 
 def _nearest(failed: Sequence[Result], before: Sequence[Result]) -> tuple[Result, Result] | None:
-    """A failure, and a pass of its case on as like a unit as there is."""
+    """Pair a failure with an earlier pass of the same case, on the most similar unit."""
     passes: dict[tuple[str, ...], Result] = {}
     for result in before:
         if result.finding.outcome is Outcome.PASS:
@@ -102,7 +88,7 @@ def _likenesses(result: Result) -> list[tuple[str, ...]]:
 
 def _circumstances(run: Run, result: Result) -> dict[str, str | None]:
     finding, unit = result.finding, result.unit
-    options = " ".join((*unit.build_options, run.part_of(result.case).request.build_options)).strip()
+    options = " ".join((*unit.build_options, run.part_of(result.case.number).request.build_options)).strip()
     return {
         "driver": unit.facts.driver,
         "unit": unit.id,

@@ -9,13 +9,12 @@ import kernels.runtime
 from farm import __version__
 from farm.model.records import Attempt
 from farm.printable import printable
-from farm.runs.scratch import CaseRunner
+from farm.runs.launcher import Launcher
 from farm.triage.failing_case import FailingCase
 from kernels.errors import FarmError, InputError
 from suites.debug.case import Kind, inquiry_id
 from suites.debug.numbering import execution_of
 from suites.model.case import Outcome, Phase
-from workers.protocol import FAILURES
 
 _SCRIPT = Path(kernels.runtime.__file__).with_name("replay.py")
 # A worker says what the files hold, but not where they go.
@@ -24,7 +23,7 @@ _HANG_SECONDS = 60.0
 
 
 class Capture(NamedTuple):
-    attempt: Attempt  # That failed.
+    attempt: Attempt  # The attempt that failed.
     files: dict[str, bytes]
 
 
@@ -36,17 +35,15 @@ def check_folder(folder: Path) -> None:
         raise InputError(f"--out {folder}: {error.strerror}") from None
 
 
-def captured(failing: FailingCase, attempt: CaseRunner) -> Capture:
+def captured(failing: FailingCase, launcher: Launcher) -> Capture:
     failing = failing.plain()
-    tried = [failing.seen] if failing.seen else failing.tried(attempt)[1]
-    if failure := next((result for result in tried if result.finding.outcome in FAILURES), None):
+    tried = [failing.seen] if failing.seen else failing.tried(launcher)[1]
+    if failure := next((result for result in tried if result.has_failed), None):
         failing = failing.forcing(failure.finding.kernel).on(failure.unit.id)
     failing = failing.repeated(1)
 
-    results = failing.tried(attempt, [inquiry_id(Kind.CAPTURE, failing.case_id)])[1]
-    if not (
-        failed := next((result.attempt for result in results if result.finding.outcome in FAILURES), None)
-    ):
+    results = failing.tried(launcher, [inquiry_id(Kind.CAPTURE, failing.case_id)])[1]
+    if not (failed := next((result.attempt for result in results if result.has_failed), None)):
         seen = "; ".join(
             f"{r.finding.outcome} on {r.unit.id} {r.finding.message or ''.join(r.finding.notes)}"
             for r in results
@@ -55,24 +52,20 @@ def captured(failing: FailingCase, attempt: CaseRunner) -> Capture:
     files = failed.finding.files
     if execution := execution_of(failed.finding):
         kind = Kind.SOURCES if failed.evidence and failed.evidence.phase is Phase.BUILD else Kind.CAPTURE
-        _, (dry,) = failing.on(failed.unit.id).tried(attempt, [inquiry_id(kind, failing.case_id, execution)])
+        _, (dry,) = failing.on(failed.unit.id).tried(launcher, [inquiry_id(kind, failing.case_id, execution)])
         if not (files := dry.finding.files):
             raise FarmError(f"{failing.case_id} could not be captured: {dry.finding.message}")
     if not files:
-        why = (
-            "no single launch is wrong by itself"
-            if failed.finding.outcome is Outcome.FAIL
-            else "no kernel is to blame"
-        )
+        is_wrong = failed.finding.outcome is Outcome.FAIL
+        why = "no single launch is wrong by itself" if is_wrong else "no kernel is to blame"
         raise FarmError(f"{failing.case_id} gives no reproducer, since {why}: {failed.finding.message}")
     return Capture(failed, {name: content for name, content in files.items() if _NAMES.fullmatch(name)})
 
 
 def files_for(failing: FailingCase, capture: Capture) -> dict[str, bytes]:
     try:
-        record = json.loads(capture.files["launches.json"]) | {
-            "timeout": failing.request.timeout or _HANG_SECONDS
-        }
+        timeout = failing.request.timeout or _HANG_SECONDS
+        record = json.loads(capture.files["launches.json"]) | {"timeout": timeout}
         readme = _readme(failing.case_id, capture, record["system"], record["environment"])
     except (KeyError, TypeError, ValueError):
         raise FarmError(f"{capture.attempt.unit.id} sent a capture that cannot be read") from None
@@ -82,15 +75,12 @@ def files_for(failing: FailingCase, capture: Capture) -> dict[str, bytes]:
             f"phase: {evidence.phase}\nsignal: {evidence.signal or 'none'}\n\n"
             f"backtrace:\n{evidence.backtrace}\n\nstderr:\n{evidence.stderr}"
         )
-    return (
-        capture.files
-        | {name: text.encode() for name, text in texts.items()}
-        | {"repro.py": _SCRIPT.read_bytes()}
-    )
+    encoded = {name: text.encode() for name, text in texts.items()}
+    return capture.files | encoded | {"repro.py": _SCRIPT.read_bytes()}
 
 
 def program_files(case_id: str, failure: Attempt) -> dict[str, bytes]:
-    """A program is its own reproducer, on the machine that has it."""
+    """Return the files that reproduce a failure of a user's program, on the machine that has it."""
     finding, evidence, facts = failure.finding, failure.evidence, failure.unit.facts
     if not (evidence and evidence.command):
         raise FarmError(f"{case_id} gives no command line: {finding.message}")

@@ -56,16 +56,14 @@ def _having(word: str, present: bool) -> _Test:
 
 
 def separation(failing: Sequence[Traits], passing: Sequence[Traits]) -> str | None:
-    """A few clauses that hold for every failing case and for no passing one, if there are such."""
-    words = sorted(
-        frozenset.intersection(*(case.words for case in failing)), key=lambda word: (len(word), word)
-    )
+    """Find a few clauses that hold for every failing case and for no passing case, if there are any."""
+    shared = frozenset.intersection(*(case.words for case in failing))
+    words = sorted(shared, key=lambda word: (len(word), word))
     clauses = {word: _having(word, True) for word in words}
     for name in failing[0].sizes:
         clauses |= _size_clauses(name, [case.sizes.get(name, 0) for case in failing])
-    clauses |= {
-        f"not {word}": _having(word, False) for word in sorted({w for case in passing for w in case.words})
-    }
+    of_passes = sorted({word for case in passing for word in case.words})
+    clauses |= {f"not {word}": _having(word, False) for word in of_passes}
     clauses = {text: test for text, test in clauses.items() if all(map(test, failing))}
 
     chosen: list[str] = []

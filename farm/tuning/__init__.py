@@ -1,1 +1,1 @@
-"""`clfarm tune`: the search for the fastest right kernels, and where its findings are kept."""
+"""The search of `clfarm tune` for the fastest correct kernels."""

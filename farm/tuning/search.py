@@ -1,8 +1,9 @@
-"""The search for one problem on one model and driver: who enters, which heats come next, and who has won."""
+"""The search for one problem on one model and driver: its candidates, what to measure next, the winner."""
 
 import itertools
 import random
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,27 +20,27 @@ from suites.tuning.request import Contender
 from workers.protocol import FAILURES
 
 _FINALISTS = 3
-_HOPELESS = 8  # Times the yardstick's time. No setting of a built-in kernel makes up for that.
+_HOPELESS = 8  # Times the baseline's time. No setting of a built-in kernel makes up for that.
 _SHORT_US = 20_000  # Laps that are quicker cost nothing to repeat.
-_HUNG_FACTOR, _LEAST_SECONDS = 30, 5.0  # A lap counts as hung after so many of the yardstick's, or seconds.
+_HUNG_FACTOR, _LEAST_SECONDS = 30, 5.0  # A lap counts as hung after so many of the baseline's, or seconds.
 
 
 @dataclass(slots=True, eq=False)
 class TuningCandidate:
-    entrant: Contender
+    contender: Contender
     is_built_in: bool
     outcome: Outcome | None = None  # None until it has run.
     message: str = ""
     time_us: float | None = None  # Only while it has been right each time.
-    is_confirmed: bool = False  # By a final.
+    is_confirmed: bool = False  # It has been timed together with the other finalists.
 
     @property
     def variant(self) -> Variant:
-        return self.entrant.variant
+        return self.contender.variant
 
 
 class Search:
-    """The untuned built-in pick runs first, as the yardstick by which the others get their deadline."""
+    """The untuned built-in pick is measured first. Its time is the baseline for the others' deadlines."""
 
     def __init__(self, operation: Operation, device: DeviceFacts, context: Context, most: int) -> None:
         self.problem, self.device = problem_of(operation), device
@@ -53,84 +54,67 @@ class Search:
             "" if self.candidates else str(support(operation, device, context.kernels(), forced).refusal)
         )
         own = [kernel for kernel in built_in() if context.kernel and kernel.answers_to(context.kernel)]
-        self.untuned = self._entered(operation, context.kernels(), forced)
-        self._baseline = self._entered(operation, own or built_in(), forced if own else None)
+        self.untuned = self._untuned_pick(operation, context.kernels(), forced)
+        self._baseline = self._untuned_pick(operation, own or built_in(), forced if own else None)
 
-    def _entered(
+    def _untuned_pick(
         self, operation: Operation, kernels: Sequence[Kernel[Any]], forced: Variant | None
     ) -> TuningCandidate | None:
-        """The untuned pick among `kernels`."""
         kernels = [kernel for kernel in kernels if not forced or kernel.answers_to(forced.kernel)]
-        try:
-            pick = next(
-                (ranked for ranked in rank(operation, self.device, kernels, forced) if ranked.is_eligible),
-                None,
-            )
-        except ManifestError:
-            return None
-        if pick is None:
-            return None
-        return next(
-            (candidate for candidate in self.candidates if candidate.variant == pick.variant),
-            _candidate_of(pick),
-        )
+        with suppress(ManifestError):
+            for pick in rank(operation, self.device, kernels, forced):
+                if pick.is_eligible:
+                    known = (other for other in self.candidates if other.variant == pick.variant)
+                    return next(known, _candidate_of(pick))
+        return None
 
     @property
-    def _pace_us(self) -> float | None:
+    def _baseline_us(self) -> float | None:
         return self._baseline.time_us if self._baseline else None
 
     @property
     def timeout(self) -> float | None:
-        return self._pace_us and max(_LEAST_SECONDS, _HUNG_FACTOR * self._pace_us / 1e6)
+        return self._baseline_us and max(_LEAST_SECONDS, _HUNG_FACTOR * self._baseline_us / 1e6)
 
     @property
     def hopeless_us(self) -> float | None:
-        return self._pace_us and max(_SHORT_US, _HOPELESS * self._pace_us)
+        return self._baseline_us and max(_SHORT_US, _HOPELESS * self._baseline_us)
 
     @property
     def ranking(self) -> list[TuningCandidate]:
-        """Those that were right, from the fastest down."""
-        return sorted(
-            (candidate for candidate in self.candidates if candidate.time_us),
-            key=lambda candidate: candidate.time_us or 0,
-        )
+        """The correct candidates, from the fastest down."""
+        return sorted((c for c in self.candidates if c.time_us), key=lambda candidate: candidate.time_us or 0)
+
+    @property
+    def failed(self) -> list[TuningCandidate]:
+        return [candidate for candidate in self.candidates if candidate.outcome in FAILURES]
 
     @property
     def winner(self) -> TuningCandidate | None:
         return next(iter(self.ranking), None)
 
     def next_measurements(self) -> list[list[TuningCandidate]]:
-        """There are none when it is over."""
+        """Return the groups of candidates to time together next. The list is empty when all is done."""
         if self.candidates and self._baseline and not self._baseline.outcome:
             return [[self._baseline]]
-        first_settings = {candidate.variant.kernel: candidate for candidate in reversed(self.candidates)}
-        waiting = [
-            candidate
-            for candidate in self.candidates
-            if not candidate.outcome
-            and (
-                not candidate.is_built_in
-                or self._may_run(candidate, first_settings[candidate.variant.kernel])
-            )
-        ]
+        firsts = {candidate.variant.kernel: candidate for candidate in reversed(self.candidates)}
+        waiting = [c for c in self.candidates if not c.outcome and self._may_run(c, firsts[c.variant.kernel])]
         if waiting:
             return [[candidate] for candidate in waiting]
         if not self.ranking[1:] or self.ranking[0].is_confirmed:
             return []
-        # The heats ran at different times, and perhaps on different twins.
+        # The candidates ran at different times, and perhaps on different twins.
         finalists = dict.fromkeys((*self.ranking[:_FINALISTS], *filter(None, [self.untuned])))
         limit = max(_SHORT_US, 2 * (self.ranking[0].time_us or 0))
         final = [candidate for candidate in finalists if candidate.time_us and candidate.time_us <= limit]
         return [final] if final[1:] else []
 
-    def _may_run(self, candidate: TuningCandidate, first_setting: TuningCandidate) -> bool:
+    def _may_run(self, candidate: TuningCandidate, first: TuningCandidate) -> bool:
         """A built-in kernel's first setting shows whether its others are worth their builds."""
-        if candidate is first_setting:
+        if candidate is first or not candidate.is_built_in:
             return True
-        too_slow = (
-            first_setting.time_us and self._pace_us and first_setting.time_us > _HOPELESS * self._pace_us
-        )
-        return first_setting.outcome not in (None, Outcome.TIMEOUT) and not too_slow
+        too_slow = first.time_us and self._baseline_us and first.time_us > _HOPELESS * self._baseline_us
+        return first.outcome not in (None, Outcome.TIMEOUT) and not too_slow
 
     def record(self, measurement: Sequence[TuningCandidate], finding: Finding) -> None:
         self.notes |= dict.fromkeys(finding.notes)
@@ -140,18 +124,12 @@ class Search:
                 candidate.time_us = timing.median_us if timing.median_us > 0 else None
             return
         # Where a final names no culprit the leader goes, since it must not win unconfirmed.
-        candidate = next(
-            (measured for measured in measurement if str(measured.variant) == finding.kernel), measurement[0]
-        )
+        candidate = next((c for c in measurement if str(c.variant) == finding.kernel), measurement[0])
         candidate.outcome, candidate.message, candidate.time_us = finding.outcome, finding.message, None
 
     def tunings(self, case: str, now: float) -> list[Tuning]:
-        """Each kernel's best. One that never was right has no time, and so ranks behind the others."""
-        failed = [
-            candidate
-            for candidate in self.candidates
-            if candidate.outcome in FAILURES and candidate.entrant.source
-        ]
+        """Return each kernel's best tuning. A kernel that always failed gets no time, and ranks last."""
+        failed = [candidate for candidate in self.failed if candidate.contender.source]
         best = {candidate.variant.kernel: candidate for candidate in reversed((*self.ranking, *failed))}
         return [
             Tuning(
@@ -159,7 +137,7 @@ class Search:
                 model=self.device.model,
                 driver=self.device.driver,
                 kernel=kernel,
-                source=candidate.entrant.source,
+                source=candidate.contender.source,
                 tunables=candidate.variant.tunables,
                 time_us=candidate.time_us,
                 case=case,
@@ -176,7 +154,7 @@ def _candidate_of(candidate: Candidate) -> TuningCandidate:
 def _candidates_of(
     kernel: Kernel[Any], operation: Operation, device: DeviceFacts, forced: Variant | None
 ) -> Iterator[TuningCandidate]:
-    """Its default first. A pack's other settings are shuffled, so that any number are a sample."""
+    """Yield the default setting first. A pack's other settings are shuffled, so any number is a sample."""
     if not takes(kernel, operation):
         return
     settings = list(kernel.settings(operation, device))
@@ -191,9 +169,8 @@ def _candidates_of(
             candidate = _candidate_of(ranked) if ranked.is_eligible else None
         except ManifestError as error:
             whole = {**kernel.default_tunables(operation, device), **wanted}
-            candidate = TuningCandidate(
-                Contender(Variant(kernel.name, whole), ""), False, Outcome.ERROR, str(error)
-            )
+            contender = Contender(Variant(kernel.name, whole), "")
+            candidate = TuningCandidate(contender, False, Outcome.ERROR, str(error))
         if candidate and str(candidate.variant) not in seen:
             seen.add(str(candidate.variant))
             yield candidate

@@ -87,7 +87,7 @@ def picks(operation, facts):
     return [Context().select(operation, facts)[0], *[tuned] * bool(tuned.tuning)]
 
 
-def race(watch, clblast, case):
+def compare(watch, clblast, case):
     """Prints a line, and gives how many times as fast as CLBlast each pick is."""
     matmul = case.operation()
     tensors = matmul.tensors
@@ -140,11 +140,11 @@ def main():
     )
     print(f"{'GFLOP/s':<48}{'CLBlast':>9}{'untuned':>10}{'tuned':>34}")
     [source] = open_source(str(Path(__file__).with_name("networks.batch")), Reading())
-    if ratios := [race(watch, clblast, e.case) for e in source if re.search(options.match, e.case.id)]:
+    if ratios := [compare(watch, clblast, e.case) for e in source if re.search(options.match, e.case.id)]:
         untuned, tuned = map(statistics.geometric_mean, zip(*ratios, strict=True))
         print(f"{f'geometric mean of {len(ratios)}':<67}{untuned:7.2f}x{tuned:33.2f}x")
     if re.search(options.match, SQUARE):
-        race(watch, clblast, parse_case(SQUARE))
+        compare(watch, clblast, parse_case(SQUARE))
     if re.search(options.match, LSTM):
         stream(watch)
 

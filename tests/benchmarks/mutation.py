@@ -22,14 +22,14 @@ from farm.model.targets import matching
 from suites.catalog import BUILT_IN
 from suites.model.case import Outcome
 from tests.benchmarks.mutation_sites import in_order, mutants, places_of, reach_of
-from tests.benchmarks.mutation_trials import Errand, results_of
+from tests.benchmarks.mutation_trials import Task, results_of
 
 FORMAT = 1
 EQUIVALENTS = Path(__file__).with_name("mutation_equivalents.toml")
 _SLOW = 0.2  # Seconds. Such a case runs after all quick ones.
 
 
-class Crew:
+class Pool:
     """Runs lists of cases side by side, each with a compiler cache that no other is using."""
 
     def __init__(self, socket, folder, jobs):
@@ -37,10 +37,10 @@ class Crew:
         for job in range(jobs):
             self._caches.put(folder / str(job))
 
-    def run(self, errands, mutant=None):
+    def run(self, tasks, mutant=None):
         cache = self._caches.get()
         try:
-            return results_of(errands, self.socket, cache, mutant)
+            return results_of(tasks, self.socket, cache, mutant)
         finally:
             self._caches.put(cache)
 
@@ -52,35 +52,35 @@ class Crew:
 class Survey:
     """Which kernels each built-in case launches. Only a case that passes as it is can catch a mutant."""
 
-    def __init__(self, usable, pattern):
+    def __init__(self, pool, pattern):
         entries = [entry for suite in BUILT_IN.values() for source in suite() for entry in source]
         self.cases = {entry.case.id for entry in entries}
-        errands = {e.case.id: Errand(e.case.id, e.data) for e in entries if re.search(pattern, e.case.id)}
+        tasks = {e.case.id: Task(e.case.id, e.data) for e in entries if re.search(pattern, e.case.id)}
         listed, size = (
-            list(errands.values()),
-            1 + len(errands) // (1 if usable.jobs == 1 else 4 * usable.jobs),
+            list(tasks.values()),
+            1 + len(tasks) // (1 if pool.jobs == 1 else 4 * pool.jobs),
         )
 
         def run_all(some):
             results = []
             while len(results) < len(some):
-                results += usable.run(some[len(results) :])
+                results += pool.run(some[len(results) :])
             return results
 
-        parts = usable.map(run_all, [listed[first : first + size] for first in range(0, len(listed), size)])
+        parts = pool.map(run_all, [listed[first : first + size] for first in range(0, len(listed), size)])
         results = [result for part in parts for result in part]
         for result in results:
             if result.outcome not in (Outcome.PASS, Outcome.UNSUPPORTED):
                 print(f"without a mutant, {result.outcome}: {result.case}: {result.message}")
         print(f"{len(results)} cases without a mutant: {dict(Counter(str(r.outcome) for r in results))}")
         self._uses = {
-            errands[result.case]._replace(seconds=result.seconds): result.kernels for result in results
+            tasks[result.case]._replace(seconds=result.seconds): result.kernels for result in results
         }
         kernels = {kernel for result in results for kernel in result.kernels}
         self._reach = {(program, entry): reach_of(program.source(), entry) for program, entry in kernels}
         self._holds = {kernel: set(places_of(kernel[0].source())) for kernel in kernels}
 
-    def errands_for(self, mutant):
+    def tasks_for(self, mutant):
         """Those that share words with the line come first, and those that share programs stay together."""
         touched = {kernel for kernel, reach in self._reach.items() if mutant.place in reach}
         # What no kernel reaches must still be seen to compile.
@@ -128,15 +128,15 @@ class Log:
         return [record for record in list(self.last.values()) if record["verdict"] in verdicts]
 
 
-def judge(mutant, survey, usable):
-    started, results = time.monotonic(), usable.run(survey.errands_for(mutant), mutant)
+def judge(mutant, survey, pool):
+    started, results = time.monotonic(), pool.run(survey.tasks_for(mutant), mutant)
     last = results[-1] if results else None
     if not last or last.outcome in (Outcome.PASS, Outcome.UNSUPPORTED):
         found = {"verdict": "survived"}
     else:
         verdict = "unbuilt" if last.outcome == "unbuilt" else "caught"
         found = {"verdict": verdict, "case": last.case, "outcome": last.outcome, "message": last.message}
-    facts = usable.socket.facts
+    facts = pool.socket.facts
     cost = {"cases": len(results), "seconds": round(time.monotonic() - started, 1)}
     return {"format": FORMAT, **mutant._asdict(), **found, "on": f"{facts.stack} {facts.driver}", **cost}
 
@@ -189,8 +189,8 @@ def run(given, log, caches):
     units = all_units(discover().result())
     if not (wanted := matching(list(units), given.device)):
         raise SystemExit(f"there is no device '{given.device}'")
-    usable = Crew(units[wanted[0]], caches, given.jobs)
-    survey, order = Survey(usable, given.cases), in_order(mutants(), given.seed)
+    pool = Pool(units[wanted[0]], caches, given.jobs)
+    survey, order = Survey(pool, given.cases), in_order(mutants(), given.seed)
     if given.survivors:
         names = {record["id"] for record in log.having("survived")} - reasons().keys()
         names |= {record["id"] for record in log.having("caught") if record["case"] not in survey.cases}
@@ -200,9 +200,9 @@ def run(given, log, caches):
 
     def attempt(mutant):
         if given.survivors or len(log.having("caught", "survived")) < given.count:
-            log.add(judge(mutant, survey, usable))
+            log.add(judge(mutant, survey, pool))
 
-    usable.map(
+    pool.map(
         attempt,
         [mutant for mutant in order if mutant.id in names and re.search(given.only, mutant.file + mutant.id)],
     )

@@ -41,7 +41,7 @@ _PROCESSES.set_forkserver_preload(
 )
 
 
-class Errand(NamedTuple):
+class Task(NamedTuple):
     case: str
     data: bytes | None
     seconds: float = _COMPILING  # That it takes without a mutant.
@@ -73,8 +73,8 @@ class _Bench(LocalBench):
             raise Unsupported("it is too large for a simulator")
 
 
-def _attempt(bench, errand):
-    bench.allowance, bench.building = _RUNNING + _SLOWDOWN * errand.seconds, 0.0
+def _attempt(bench, task):
+    bench.allowance, bench.building = _RUNNING + _SLOWDOWN * task.seconds, 0.0
     kernels, execute, started = set(), bench.device.execute, time.process_time()
 
     def noting(plan, buffers):
@@ -84,16 +84,16 @@ def _attempt(bench, errand):
 
     try:
         with mock.patch.object(bench.device, "execute", noting):
-            finding = parse_case(errand.case, errand.data).run(bench)
+            finding = parse_case(task.case, task.data).run(bench)
         outcome, message = str(finding.outcome), finding.message
     except ClfarmError as error:
         is_unbuilt = isinstance(error, DriverError) and str(error).startswith("the build failed")
         outcome, message = "unbuilt" if is_unbuilt else type(error).__name__.lower(), str(error)
     seconds = time.process_time() - started - bench.building
-    return Result(errand.case, outcome, message[:300], seconds, frozenset(() if message else kernels))
+    return Result(task.case, outcome, message[:300], seconds, frozenset(() if message else kernels))
 
 
-def _work(pipe, socket, cache, mutant, errands):
+def _work(pipe, socket, cache, mutant, tasks):
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     # The driver's own cache lasts, and is not sealed, since checksums of all mutants would take too long.
@@ -107,25 +107,25 @@ def _work(pipe, socket, cache, mutant, errands):
 
     bench = _Bench(list_devices()[socket.index], CacheFolder(Path(tempfile.mkdtemp(dir=cache / "own"))))
     pipe.send(None)
-    for errand in errands:
-        pipe.send(result := _attempt(bench, errand))
+    for task in tasks:
+        pipe.send(result := _attempt(bench, task))
         if result.outcome not in (Outcome.PASS, Outcome.UNSUPPORTED):
             break
     os._exit(0)
 
 
-def results_of(errands, socket, cache, mutant=None):
+def results_of(tasks, socket, cache, mutant=None):
     """In one process, up to the first that goes wrong. No other process may be using the `cache`."""
     (cache / "own").mkdir(parents=True, exist_ok=True)
     ours, theirs = _PROCESSES.Pipe(duplex=False)
-    process = _PROCESSES.Process(target=_work, args=(theirs, socket, cache, mutant, errands), daemon=True)
+    process = _PROCESSES.Process(target=_work, args=(theirs, socket, cache, mutant, tasks), daemon=True)
     process.start()
     theirs.close()
     results = []
     try:
         ours.recv()  # The driver has loaded, so what goes wrong from here on is a case's doing.
-        for errand in errands:
-            results.append(_next_result(errand, ours, process))
+        for task in tasks:
+            results.append(_next_result(task, ours, process))
             if results[-1].outcome not in (Outcome.PASS, Outcome.UNSUPPORTED):
                 break
     finally:
@@ -134,10 +134,10 @@ def results_of(errands, socket, cache, mutant=None):
     return results
 
 
-def _next_result(errand, pipe, process):
+def _next_result(task, pipe, process):
     try:
-        return pipe.recv() if pipe.poll(_STUCK) else Result(errand.case, Outcome.TIMEOUT)
+        return pipe.recv() if pipe.poll(_STUCK) else Result(task.case, Outcome.TIMEOUT)
     except EOFError:
         process.join()
         outcome = Outcome.TIMEOUT if process.exitcode == -signal.SIGPROF else Outcome.CRASH
-        return Result(errand.case, outcome, f"exit status {process.exitcode}")
+        return Result(task.case, outcome, f"exit status {process.exitcode}")

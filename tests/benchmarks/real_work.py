@@ -42,7 +42,7 @@ def bare_loop(index, *sources):
 
 def main(*sources):
     (unit, socket), sources = chosen(), rig.absolute(sources)
-    environment = socket.driver.environment({**EXECUTOR_DEFAULTS, **os.environ})
+    environment = socket.driver.environment({**EXECUTOR_DEFAULTS, "OPENBLAS_NUM_THREADS": "1", **os.environ})
 
     def bare():
         started = time.perf_counter()

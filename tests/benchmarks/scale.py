@@ -31,7 +31,7 @@ FAIL = Finding(Outcome.FAIL, "simulated", "matmul_general", 2.0)
 
 
 def simulate(address):
-    server, ledgers, beaten = Server(address), {}, 0.0
+    server, trackers, beaten = Server(address), {}, 0.0
     units = [unit(f"simulated{n:03}", name=f"Simulated {n % 10}") for n in range(DEVICES)]
     passes = itertools.cycle(PASSES)
     queues = [f"{PREFIX}queue:{unit.id}" for unit in units]
@@ -48,7 +48,9 @@ def simulate(address):
         for message in messages:
             ((body,), _, _) = msgspec.json.decode(base64.b64decode(msgspec.json.decode(message)["body"]))
             batch = msgspec.json.decode(body, type=TrialBatch)
-            tracker = ledgers.get(batch.run) or ledgers.setdefault(batch.run, BatchTracker(server, batch.run))
+            tracker = trackers.get(batch.run) or trackers.setdefault(
+                batch.run, BatchTracker(server, batch.run)
+            )
             reports = [
                 Report(trial.number, FAIL if trial.case.endswith("x1000") else passed, 0.001, driver="1.0")
                 for trial, passed in zip(batch.trials, passes, strict=False)

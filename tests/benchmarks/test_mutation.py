@@ -6,10 +6,10 @@ from kernels.selection.library import built_in
 from kernels.selection.selector import select
 from suites.catalog import parse_case
 from tests.benchmarks.mutation_sites import changes_of, mutants, reach_of
-from tests.benchmarks.mutation_trials import Errand, results_of
+from tests.benchmarks.mutation_trials import Task, results_of
 from tests.support.records import facts
 
-COUNT = [Errand("operations/uniform/n67", None, 0.0)]
+COUNT = [Task("operations/uniform/n67", None, 0.0)]
 
 
 def mutant_of(right, wrong):

@@ -31,11 +31,11 @@ def main():
             "clfarm --help": [seconds([CLFARM, "--help"], home) for _ in range(11)],
             "import numpy": [seconds([sys.executable, "-c", "import numpy"], home) for _ in range(11)],
         }
-    yardstick = statistics.median(times["import numpy"])
+    baseline = statistics.median(times["import numpy"])
     for name, values in times.items():
         median = statistics.median(values)
         spread = f"{min(values):.2f} to {max(values):.2f}"
-        print(f"{name:<14}{median:6.2f} s  ({spread})  {median / yardstick:.1f} x import numpy")
+        print(f"{name:<14}{median:6.2f} s  ({spread})  {median / baseline:.1f} x import numpy")
 
 
 if __name__ == "__main__":

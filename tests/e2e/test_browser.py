@@ -5,6 +5,7 @@ import os
 from contextlib import suppress
 
 from farm.cli.browser import browser_of
+from farm.client import Client
 from farm.model.request import Spread
 from suites.model.case import Finding, Outcome
 from tests.support import records
@@ -16,7 +17,7 @@ CARD, TWIN, CPU = records.unit(), records.unit(worker="twin"), records.unit(name
 
 def drive(history, steps):
     """`steps` gets a function that presses keys, waits for what they start, and gives the screen."""
-    app = browser_of(None, None, history)
+    app = browser_of(Client(None), None)
 
     async def run():
         async with app.run_test(size=(160, 50)) as pilot:

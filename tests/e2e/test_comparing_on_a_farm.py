@@ -17,8 +17,8 @@ def test_another_machine_compares_and_reports_the_farms_runs(clfarm, machine, se
     write_pack(clfarm.folder / "pack", ("k < K;", "k < K / 16 * 16;"))
     after = clfarm.results(*run, status=1)
 
-    query_server = machine("query server")
-    points = query_server("history", after[1]["case"], "--json", *farm).stdout.splitlines()
+    desktop = machine("desktop")
+    points = desktop("history", after[1]["case"], "--json", *farm).stdout.splitlines()
     assert [(point["outcome"], point["kernel_changed"]) for point in map(json.loads, points)] == [
         ("pass", None),
         ("fail", "source"),

@@ -72,7 +72,7 @@ def test_the_server_keys_of_the_release_are_still_used():
 
 def test_the_task_the_queue_and_the_claim_keep_their_names(server):
     unit, sender, claim = records.unit(), BatchSender(server), Claim(server, "run-1")
-    sender.send(TrialBatch(run="run-1.0", number=0, trials=(), context=""), unit)
+    sender.send([(TrialBatch(run="run-1.0", number=0, trials=(), context=""), unit)])
     sender.close()
     assert claim.take()
     with server.client() as client:
@@ -86,8 +86,8 @@ def test_the_lock_files_keep_their_names(tmp_path, monkeypatch):
     """Workers of two releases may share a host, and must exclude each other."""
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     gpu = records.facts()
-    DeviceLock(DeviceLocation(None, 0, gpu), lambda: None)
-    budget = MemoryBudget("host", 64, lambda: None)
+    DeviceLock(DeviceLocation(None, 0, gpu), records.Waits())
+    budget = MemoryBudget("host", 64, records.Waits())
     budget.take(1)
     budget.release()
     names = ["cores.gate", "cores.lock", "memory.host.gate", *(f"memory.host.{n}" for n in range(64))]

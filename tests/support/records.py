@@ -1,5 +1,7 @@
 """Records for tests of the parts that need no device."""
 
+import threading
+
 from farm.model.records import Attempt, Part, PlannedCase, Run, Target
 from farm.model.request import Request, Selection
 from farm.model.verdicts import judge
@@ -29,3 +31,10 @@ def run(suites=None, **more):
 def result(*outcomes, number=0, case="benchdnn/x", suite="s", on=None, target=0, allow=False, **finding):
     attempts = [Attempt(on or unit(), Finding(outcome, **finding), 0.5) for outcome in outcomes]
     return judge(PlannedCase(number, case, suite), target, attempts, allow)
+
+
+class Waits(threading.Event):
+    """An observer of locks, which is set once one of them has had to wait."""
+
+    def on_wait(self, is_new):
+        self.set()

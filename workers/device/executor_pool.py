@@ -2,44 +2,46 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 from suites.model.case import Phase
 from workers.device.supervisor import Supervisor
-from workers.protocol import Heartbeat, UnitState
+from workers.progress import Progress
+from workers.protocol import DeviceLocation, Heartbeat, UnitState
+from workers.transport.lease import Lease
 
-if TYPE_CHECKING:
-    from workers.transport.lease import Lease
-
-_UNUSED_SECONDS = 60.0  # After which all but the first give their memory back.
+_MOST_THREADS = 4  # For each executor, so that a run does not wait for its largest case.
+_UNUSED_SECONDS = 60.0  # After this long, spare executors are stopped to free their memory.
 
 
-@dataclass(slots=True, eq=False)
-class ExecutorSlot:
-    """The place of one executor."""
+class ExecutorSlot(Progress):
+    """The place of one executor, and the batch that it is working on."""
 
-    supervisor: Supervisor
-    lease: "Lease | None" = None
-    case: str = ""
-    phase: Phase | None = None  # Where it is not the executor's.
-    since: float = field(default_factory=time.monotonic)
-    is_taken: bool = False
+    def __init__(self, location: DeviceLocation, caches: Path, threads: int) -> None:
+        self.supervisor = Supervisor(location, caches, threads, self)
+        self.lease: Lease | None = None
+        self.is_taken = False
+        self.announce("")
+
+    def tick(self) -> None:
+        if lease := self.lease:
+            lease.tick()
 
     def announce(self, case: str, phase: Phase | None = None) -> None:
+        """A `phase` is given for a user's program, which has no executor to report one."""
         self.case, self.phase, self.since = case, phase, time.monotonic()
 
 
 class ExecutorPool:
-    def __init__(self, count: int, supervisor: Callable[[], Supervisor]) -> None:
-        self.all = [ExecutorSlot(supervisor()) for _ in range(count)]
+    def __init__(self, count: int, location: DeviceLocation, caches: Path) -> None:
+        self.all = [ExecutorSlot(location, caches, min(count, _MOST_THREADS)) for _ in range(count)]
         self._freed = threading.Condition()
         self._exclusive_waiters = 0
 
     def _free(self, width: int) -> ExecutorSlot | None:
-        """One without an executor counts only while fewer than `width` are taken."""
+        """Find a free slot. A slot without an executor counts only while fewer than `width` are taken."""
         if self._exclusive_waiters:
             return None
         free = [slot for slot in self.all if not slot.is_taken]
@@ -59,7 +61,7 @@ class ExecutorPool:
 
     @contextmanager
     def acquire_all(self) -> Iterator[ExecutorSlot]:
-        """The first, while no other is in use."""
+        """Take every slot, so that no other batch runs, and give the first."""
         with self._freed:
             self._exclusive_waiters += 1
             self._freed.wait_for(lambda: not any(slot.is_taken for slot in self.all))
@@ -79,11 +81,11 @@ class ExecutorPool:
             self._freed.notify_all()
 
     def close(self, slot: ExecutorSlot) -> bool:
-        """For good, as where a driver allows only so many contexts. The first stays, and gives False."""
+        """Remove a slot, as when a driver limits its contexts. The first stays, and False is returned."""
         with self._freed:
             if slot is self.all[0]:
                 return False
-            self.all = [acquire for acquire in self.all if acquire is not slot]
+            self.all = [other for other in self.all if other is not slot]
             return True
 
     def stop_spares(self, unused_for: float = _UNUSED_SECONDS) -> None:
@@ -93,12 +95,10 @@ class ExecutorPool:
                     slot.supervisor.stop()
 
     def heartbeat(self) -> Heartbeat:
-        """Of the case that has run longest."""
+        """Return a heartbeat that describes the case that has run longest."""
         now, slots = time.monotonic(), self.all
-        if not (
-            busy := min((slot for slot in slots if slot.case), key=lambda slot: slot.since, default=None)
-        ):
+        busy = min((slot for slot in slots if slot.case), key=lambda slot: slot.since, default=None)
+        if not busy:
             return Heartbeat(UnitState.IDLE, now - max(slot.since for slot in slots))
-        return Heartbeat(
-            UnitState.BUSY, now - busy.since, busy.case, busy.phase or busy.supervisor.step.phase
-        )
+        phase = busy.phase or busy.supervisor.step.phase
+        return Heartbeat(UnitState.BUSY, now - busy.since, busy.case, phase)

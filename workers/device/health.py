@@ -1,10 +1,9 @@
-"""Tells a case's fault from its device's, and tries to mend the device."""
+"""Tells the fault of a case from the fault of its device, and tries to recover the device."""
 
 import logging
 import subprocess
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -21,12 +20,12 @@ _SENT_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")
 _log = logging.getLogger(__name__)
 
 
-def confirm_failure(report: Report, supervisor: Supervisor, tick: Callable[[], None]) -> tuple[Report, str]:
-    """A failure counts only once its unit has passed the probe after it. Also gives why the unit did not."""
+def confirm_failure(report: Report, supervisor: Supervisor) -> tuple[Report, str]:
+    """Probe the unit after a failure, and void the report if need be. Also return the probe's error."""
     if report.finding.outcome not in FAILURES:
         return report, ""
     try:
-        sound = supervisor.probe(tick)
+        sound = supervisor.probe()
     except DriverError as error:
         return replace(report, void=f"the unit then failed its probe: {error}"), str(error)
     if not sound:
@@ -49,19 +48,18 @@ class Recovery:
         return bool(self._command) and time.monotonic() - self._tried >= _RECOVER_SECONDS
 
     def succeeded(self) -> None:
-        """The unit is back, so its next fault gets the command at once."""
+        """Note that the unit is back, so that its next fault runs the command at once."""
         self._tried = -_RECOVER_SECONDS
 
     def run(self) -> str:
-        """How it went wrong, or nothing."""
+        """Run the command. Return how it went wrong, or an empty string."""
         _log.warning("running %s for %s", self._command[0], self._unit.id)
         try:
             command = subprocess.Popen(self._command, stdin=subprocess.DEVNULL, start_new_session=True)
         except OSError as error:
             ending = f"could not start: {error.strerror}"
         else:
-            with suppress(subprocess.TimeoutExpired):
-                command.wait(_RECOVER_SECONDS)
+            processes.wait(command, _RECOVER_SECONDS)
             ending = processes.describe_exit(command.returncode) if command.returncode != 0 else ""
             processes.kill(command)
         self._tried = time.monotonic()

@@ -7,7 +7,6 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,36 +15,20 @@ import msgspec
 from kernels.errors import ClfarmError, DriverError
 from suites.model.case import Finding, Outcome, Phase
 from suites.model.context import Context
-from workers import processes
-from workers.executor.channel import (
-    DUMP_SIGNAL,
-    Channel,
-    Command,
-    CommandFinished,
-    PhaseEntered,
-    ProbeDevice,
-    Reply,
-    RunTrial,
-    StartDevice,
-)
-from workers.processes import TICK_SECONDS
+from workers import executor, processes
+from workers.executor import channel
+from workers.executor.channel import Channel, Command, CommandFinished, PhaseEntered, Reply
+from workers.progress import TICK_SECONDS, Progress
 from workers.protocol import DeviceLocation, Evidence, Report, Trial
 
 _RUN_SECONDS = 60.0
 _SLOWEST_FLOPS = 1e9  # A second, on any device that is worth waiting for.
-_LEAST_SECONDS = {
-    Phase.START: 120.0,
-    Phase.BUILD: 120.0,
-    Phase.FILL: 600.0,
-    Phase.CHECK: 600.0,
-    Phase.WAIT: 600.0,
-}
+_DRIVER_SECONDS = 120.0  # For starting and for building.
+_HOST_SECONDS = 600.0  # For filling, checking and waiting.
 _COLD_SECONDS = 3.0  # For what a driver compiles at a kernel's first launch.
 _KEPT_BYTES = 8192
 
 EXECUTOR_DEFAULTS = {
-    # The references' matrices are mostly small, and BLAS threads that spin starve a CPU device.
-    "OPENBLAS_NUM_THREADS": "1",
     # Or glibc gives each large temporary array back, and every page of the next one faults.
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
@@ -66,15 +49,16 @@ class DriverChanged(ClfarmError):
 
 
 def time_limit(step: PhaseEntered, timeout: float | None) -> float:
-    """Seconds for a phase. The user's timeout is for the device, so a cold compiler cannot use it up."""
+    """Return a phase's time limit. The user's timeout is for the device, so compiling does not use it up."""
     for_the_work = step.flops / _SLOWEST_FLOPS
     if step.phase is Phase.RUN:
-        return (timeout or _RUN_SECONDS + for_the_work) + _COLD_SECONDS * step.cold
-    return max(timeout or 0.0, _LEAST_SECONDS[step.phase] + for_the_work)
+        return (timeout or _RUN_SECONDS + for_the_work) + (_COLD_SECONDS if step.cold else 0)
+    least = _DRIVER_SECONDS if step.phase in (Phase.START, Phase.BUILD) else _HOST_SECONDS
+    return max(timeout or 0.0, least + for_the_work)
 
 
 class _ExecutorProcess:
-    """One executor, and the ends of what it printed."""
+    """One executor process, with the end of its output."""
 
     def __init__(self, device: DeviceLocation) -> None:
         ours, theirs = socket.socketpair()
@@ -82,7 +66,7 @@ class _ExecutorProcess:
         environment = device.driver.environment({**EXECUTOR_DEFAULTS, **os.environ})
         with theirs:
             self.popen = processes.spawn(
-                "workers.executor",
+                executor.__name__,
                 environment,
                 stdin=theirs,
                 stdout=subprocess.PIPE,
@@ -112,19 +96,17 @@ class _ExecutorProcess:
         return True
 
     def collect_evidence(self, phase: Phase, hung: bool) -> tuple[str, Evidence]:
-        """How it ended, and what it left."""
+        """Return how the process ended, and its backtrace and output."""
         if hung:
-            self.popen.send_signal(DUMP_SIGNAL)
-        with suppress(subprocess.TimeoutExpired):
-            self.popen.wait(0.2 if hung else 2.0)
+            self.popen.send_signal(channel.DUMP_SIGNAL)
+        processes.wait(self.popen, 0.2 if hung else 2.0)
         status = self.popen.returncode
         self._drain()
         backtrace = os.pread(self.backtrace.fileno(), _KEPT_BYTES, 0).decode(errors="replace")
         backtrace = backtrace.partition("\nExtension modules:")[0].strip()
         stderr = self.output.decode(errors="replace")
-        return processes.describe_exit(status), Evidence(
-            phase, processes.signal_name(status), backtrace, stderr
-        )
+        evidence = Evidence(phase, processes.signal_name(status), backtrace, stderr)
+        return processes.describe_exit(status), evidence
 
     def end(self) -> None:
         processes.kill(self.popen)
@@ -135,8 +117,8 @@ class _ExecutorProcess:
 class Supervisor:
     """Call it only from threads that never end: an executor dies with the thread that started it."""
 
-    def __init__(self, device: DeviceLocation, caches: Path, threads: int = 1) -> None:
-        self._device, self._threads = device, threads
+    def __init__(self, device: DeviceLocation, caches: Path, threads: int, progress: Progress) -> None:
+        self._device, self._threads, self._progress = device, threads, progress
         driver = hashlib.sha256(f"{device.facts.platform_version} {device.facts.driver}".encode()).hexdigest()
         self._cache = caches / f"{device.facts.model}-{driver[:8]}"
         self._process: _ExecutorProcess | None = None
@@ -146,14 +128,15 @@ class Supervisor:
     def has_executor(self) -> bool:
         return self._process is not None
 
-    def start(self, tick: Callable[[], None] = lambda: None) -> None:
-        """Have an executor that passed the probe, or raise `DriverError` or `DriverChanged`."""
+    def start(self) -> None:
+        """Make sure that there is an executor that passed the probe, or raise `DriverError`."""
         if self._process and self._process.popen.poll() is None:
             return
         self.stop()
         process = self._process = _ExecutorProcess(self._device)
-        command = StartDevice(self._device, str(self._cache), process.backtrace.fileno(), self._threads)
-        finding, evidence = self._exchange(command, Phase.START, None, tick)
+        backtrace_fd = process.backtrace.fileno()
+        command = channel.StartDevice(self._device, str(self._cache), backtrace_fd, self._threads)
+        finding, evidence = self._exchange(command, Phase.START)
         if process.driver not in (None, self._device.facts.driver):
             self.stop()
             raise DriverChanged(f"the driver has turned into {process.driver}")
@@ -162,28 +145,25 @@ class Supervisor:
             last_line = evidence.stderr.strip().rpartition("\n")[2] if evidence else ""
             raise DriverError(finding.message + (f": {last_line}" if last_line else ""))
 
-    def probe(self, tick: Callable[[], None]) -> bool:
-        """As `start`, but an executor that is there is probed again. False if it had to be replaced."""
+    def probe(self) -> bool:
+        """Probe the executor again. Return False if it failed and had to be replaced."""
         sound = True
         if (
             self._process
-            and self._exchange(ProbeDevice(), Phase.START, None, tick)[0].outcome is not Outcome.PASS
+            and self._exchange(channel.ProbeDevice(), Phase.START)[0].outcome is not Outcome.PASS
         ):
             self.stop()
             sound = False
-        self.start(tick)
+        self.start()
         return sound
 
-    def run(
-        self, trial: Trial, context: Context, timeout: float | None, tick: Callable[[], None] = lambda: None
-    ) -> Report:
-        """`tick` is called every `TICK_SECONDS` at least. If it raises, the trial is abandoned."""
-        self.start(tick)
+    def run(self, trial: Trial, context: Context, timeout: float | None) -> Report:
+        self.start()
         started = time.monotonic()
         assert self._process
-        command = RunTrial(trial, None if context is self._process.context else context)
+        command = channel.RunTrial(trial, None if context is self._process.context else context)
         self._process.context = context
-        finding, evidence = self._exchange(command, Phase.FILL, timeout, tick)
+        finding, evidence = self._exchange(command, Phase.FILL, timeout)
         if finding.memory_fault:
             self.stop()
         return Report(trial.number, finding, time.monotonic() - started, evidence)
@@ -194,13 +174,13 @@ class Supervisor:
             process.end()
 
     def _exchange(
-        self, command: Command, phase: Phase, timeout: float | None, tick: Callable[[], None]
+        self, command: Command, phase: Phase, timeout: float | None = None
     ) -> tuple[Finding, Evidence | None]:
         process = self._process
         assert process
         self.step, process.output = PhaseEntered(phase, None, 0), b""
         try:
-            if finding := self._await(process, command, timeout, tick):
+            if finding := self._await(process, command, timeout):
                 return finding, None
             hung = True
         except (EOFError, ConnectionError, msgspec.DecodeError):
@@ -219,10 +199,8 @@ class Supervisor:
             return Finding(Outcome.TIMEOUT, message, step.kernel), evidence
         return Finding(Outcome.CRASH, f"the executor {ending} {doing}", step.kernel), evidence
 
-    def _await(
-        self, process: _ExecutorProcess, command: Command, timeout: float | None, tick: Callable[[], None]
-    ) -> Finding | None:
-        """Nothing, if a deadline passes."""
+    def _await(self, process: _ExecutorProcess, command: Command, timeout: float | None) -> Finding | None:
+        """Send a command and return its finding, or None if a time limit passes."""
         process.channel.send(command)
         # Time is counted a wait at a time, so that a worker that was frozen does not blame its case.
         left = time_limit(self.step, timeout)
@@ -235,5 +213,5 @@ class Supervisor:
                     process.driver = reply.driver
                     return reply.finding
                 self.step, left = reply, time_limit(reply, timeout)
-            tick()
+            self._progress.tick()
         return None

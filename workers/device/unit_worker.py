@@ -1,4 +1,4 @@
-"""The process that serves one unit: its Celery worker, its supervisors and its heartbeat."""
+"""The process that serves one unit. It is the unit's Celery worker, and sends its heartbeat."""
 
 import logging
 import os
@@ -9,42 +9,33 @@ import time
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from kernels.errors import DriverError
-from suites.model.case import Finding, Outcome, Phase
+from suites.model.case import Finding, Outcome
 from suites.model.context import Context, Mode
-from suites.programs.program import Program
+from workers import protocol
 from workers.device.executor_pool import ExecutorPool, ExecutorSlot
 from workers.device.health import Recovery, confirm_failure
-from workers.device.supervisor import DriverChanged, Supervisor
+from workers.device.supervisor import DriverChanged
+from workers.external.installation import ProgramUnusable
+from workers.external.program_runner import ProgramRunner
+from workers.locks.files import LockError
 from workers.processes import die_with_parent
-from workers.protocol import (
-    REFUSES_KERNELS,
-    DeviceLocation,
-    Heartbeat,
-    Report,
-    Trial,
-    TrialBatch,
-    Unit,
-    UnitState,
-)
-from workers.skip_lists import skipper_for, unless_skipped
+from workers.protocol import DeviceLocation, Heartbeat, Report, TrialBatch, Unit, UnitState
+from workers.skip_lists import UnitSkips, skipped, with_skip
 from workers.transport.address import Address
-
-if TYPE_CHECKING:
-    from workers.external.program_runner import ProgramRunner
-    from workers.transport.batch_tracker import BatchTracker
-    from workers.transport.lease import Lease
+from workers.transport.batch_tracker import BatchTracker
+from workers.transport.lease import Lease, LeaseLost
+from workers.transport.roster import Roster
+from workers.transport.server import Server, ServerError
 
 DRIVER_CHANGED = 75  # The exit status that asks the agent to look at the devices again.
 
 _KEPT_CONTEXTS = 8
-_MOST_THREADS = 4  # Of an executor, so that a run does not wait for its largest case.
 _HEARTBEAT_SECONDS = 0.25
 _PROBE_AGAIN_SECONDS = 10.0
 # A batch is meant as a second of work. What is left after this long may be better off with a twin.
@@ -56,36 +47,30 @@ _log = logging.getLogger(__name__)
 
 
 class UnitWorkerConfig(Struct, frozen=True):
-    """A unit worker's orders. They come on standard input, since the address may hold a password."""
+    """What the agent sends on standard input, since the address may hold a password."""
 
     address: Address
     unit: Unit
     location: DeviceLocation
     caches: str
-    recover: tuple[str, ...] = ()
-    programs: tuple[Program, ...] = ()
+    worker: protocol.WorkerSettings
 
 
 class UnitWorker:
     def __init__(self, config: UnitWorkerConfig) -> None:
         self._config, self._unit = config, config.unit
-        threads = min(self._unit.executors, _MOST_THREADS)
-        self._pool = ExecutorPool(
-            self._unit.executors, partial(Supervisor, config.location, Path(config.caches), threads)
-        )
-        self._recovery = Recovery(config.recover, config.unit, config.location)
+        self._pool = ExecutorPool(config.unit.executors, config.location, Path(config.caches))
+        self._recovery = Recovery(config.worker.recover, config.unit, config.location)
         self._changed, self._needs_probe = threading.Event(), threading.Event()
         self._set(UnitState.STARTING)
         # The executor loads its driver while we load redis-py and Celery.
         threading.Thread(target=self._keep_probed, daemon=True).start()
 
-        from workers.transport.server import Server
-
         self._server = Server(config.address)
         self._contexts: dict[str, Context] = {}
 
     def _set(self, state: UnitState, problem: str = "") -> None:
-        """Whether a healthy unit is busy, its slots say."""
+        """Record the unit's health. Its slots tell whether a healthy unit is busy."""
         self._health, self._since = Heartbeat(state, problem=problem), time.monotonic()
 
     @property
@@ -93,7 +78,7 @@ class UnitWorker:
         return self._health.state is UnitState.QUARANTINED
 
     def _keep_probed(self) -> None:
-        recovery_error = ""  # Of the latest `recover`.
+        recovery_error = ""  # How the latest `recover` command went wrong.
         while True:
             self._needs_probe.clear()
             if self._is_quarantined:
@@ -133,8 +118,6 @@ class UnitWorker:
             self._needs_probe.set()
 
     def send_heartbeats(self) -> None:
-        from workers.transport.roster import Roster
-        from workers.transport.server import ServerError
         from workers.transport.task_queue import has_waiting
 
         roster, missed_polls = Roster(self._server), 0
@@ -148,14 +131,10 @@ class UnitWorker:
                 missed_polls = missed_polls + 1 if resting and has_waiting(self._server, self._unit) else 0
             self._changed.wait(_HEARTBEAT_SECONDS)
             self._changed.clear()
-        _log.warning("%s no longer hears its queue", self._unit.id)
+        _log.warning("%s no longer reads its queue", self._unit.id)
         self.leave(1)
 
     def run_batch(self, batch: TrialBatch) -> None:
-        from workers.transport.batch_tracker import BatchTracker
-        from workers.transport.lease import Lease, LeaseLost
-        from workers.transport.server import ServerError
-
         tracker = BatchTracker(self._server, batch.run)
         with suppress(LeaseLost, ServerError):
             context = self._context(batch.context, tracker)
@@ -165,7 +144,7 @@ class UnitWorker:
                     slot.lease = Lease(tracker, batch.number)
                     self._serve(batch, context, slot, slot.lease)
 
-    def _serve(self, batch: TrialBatch, context: Context | None, slot: ExecutorSlot, lease: "Lease") -> None:
+    def _serve(self, batch: TrialBatch, context: Context | None, slot: ExecutorSlot, lease: Lease) -> None:
         try:
             lease.confirm()
             if context is None:
@@ -187,72 +166,59 @@ class UnitWorker:
                 self._quarantine(str(error))
             lease.hand_back()
 
-    def _context(self, name: str, tracker: "BatchTracker") -> Context | None:
+    def _context(self, name: str, tracker: BatchTracker) -> Context | None:
         if (context := self._contexts.get(name)) is None and (context := tracker.context(name)):
             self._contexts = dict(list(self._contexts.items())[-_KEPT_CONTEXTS:]) | {name: context}
         return context
 
-    def _work(self, batch: TrialBatch, context: Context, slot: ExecutorSlot, lease: "Lease") -> bool:
-        """Whether it got to the batch's end."""
-        started, skipper = time.monotonic(), skipper_for(self._unit, context)
+    def _work(self, batch: TrialBatch, context: Context, slot: ExecutorSlot, lease: Lease) -> bool:
+        """Run the batch's trials. Return whether all of them were run."""
+        started, skips = time.monotonic(), UnitSkips(self._unit, context)
         refused = context.brings_code and not self._unit.accepts_kernels
         if own := self._unit.build_options:
             context = replace(context, build_options=(*own, *context.build_options))
-
-        def run(trial: Trial) -> Report:
-            return self._confirmed_failure(
-                slot.supervisor.run(trial, context, batch.timeout, lease.tick), slot, lease
-            )
 
         for trial in batch.trials:
             if time.monotonic() - started > _LONGEST_BATCH_SECONDS or self._is_quarantined:
                 return False
             if refused:
-                report = Report(trial.number, Finding(Outcome.ERROR, REFUSES_KERNELS), 0.0)
+                report = Report(trial.number, Finding(Outcome.ERROR, protocol.REFUSES_KERNELS), 0.0)
             else:
                 slot.announce(trial.case)
-                report = unless_skipped(trial, skipper, context.check_skips, partial(run, trial))
+                place = skips.place_of(trial.case)
+                if place and not context.check_skips:
+                    report = skipped(trial, place)
+                else:
+                    report = slot.supervisor.run(trial, context, batch.timeout)
+                    report = with_skip(self._confirmed(report, slot), place)
             lease.add(replace(report, driver=self._unit.facts.driver))
         return True
 
-    def _confirmed_failure(self, report: Report, slot: ExecutorSlot, lease: "Lease") -> Report:
-        report, problem = confirm_failure(report, slot.supervisor, lease.tick)
+    def _confirmed(self, report: Report, slot: ExecutorSlot) -> Report:
+        report, problem = confirm_failure(report, slot.supervisor)
         if problem:
             self._quarantine(problem)
         return report
 
     @cached_property
-    def _program_runner(self) -> "ProgramRunner":
-        from workers.external.program_runner import ProgramRunner
+    def _program_runner(self) -> ProgramRunner:
+        config = self._config
+        return ProgramRunner(config.worker.programs, config.unit, config.location, self._pool.all[0])
 
-        slot = self._pool.all[0]
-
-        def tick() -> None:
-            if slot.lease:
-                slot.lease.tick()
-
-        announce = partial(slot.announce, phase=Phase.RUN)
-        return ProgramRunner(self._config.programs, self._unit, self._config.location, tick, announce)
-
-    def _run_program(self, batch: TrialBatch, context: Context, slot: ExecutorSlot, lease: "Lease") -> str:
-        """Why it could not, if that is so."""
-        from workers.external.installation import ProgramUnusable
-
-        deadline = time.monotonic() + _LONGEST_BATCH_SECONDS
-        confirm = partial(self._confirmed_failure, slot=slot, lease=lease)
+    def _run_program(self, batch: TrialBatch, context: Context, slot: ExecutorSlot, lease: Lease) -> str:
+        """Run a batch through a user's program. Return the reason if it cannot be started."""
+        deadline, confirm = time.monotonic() + _LONGEST_BATCH_SECONDS, partial(self._confirmed, slot=slot)
         try:
-            for report in self._program_runner.reports(
-                batch, context, confirm, lambda: time.monotonic() > deadline
-            ):
+            for report in self._program_runner.reports(batch, context, confirm, deadline):
                 lease.add(replace(report, driver=self._unit.facts.driver))
                 if self._is_quarantined:
                     break
-        except ProgramUnusable as error:
+        except (ProgramUnusable, LockError) as error:
             return str(error)
         return ""
 
     def leave(self, status: int) -> None:
-        """Give the batches back, and take the executors with us."""
+        """Hand the batches back and exit. The executors die with this process."""
         for slot in self._pool.all:
             if lease := slot.lease:
                 lease.hand_back()

@@ -39,7 +39,7 @@ class PhaseEntered(Struct, frozen=True, tag="Entered"):
 
 
 class CommandFinished(Struct, frozen=True, tag="Finished"):
-    """The answer to any order. For `StartDevice` and `ProbeDevice`, a pass means that the probe passed."""
+    """The answer to any command. For `StartDevice` and `ProbeDevice`, a pass means a passed probe."""
 
     finding: Finding
     driver: str | None = None  # The version that the executor has loaded.

@@ -1,28 +1,22 @@
-"""The disposable process in which OpenCL lives. It runs one trial at a time for its supervisor."""
+"""Runs one trial at a time on an OpenCL device, inside the executor process."""
 
 import faulthandler
 import os
 import traceback
-from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from threadpoolctl import threadpool_limits
 
 from kernels.errors import ClfarmError, DriverError, Invalid, Unimplemented, Unsupported
 from kernels.runtime.cache import CacheFolder
 from suites.model.case import Finding, Outcome, Phase
 from suites.model.context import Context
 from suites.model.host import host_memory
-from workers.executor.channel import (
-    DUMP_SIGNAL,
-    Channel,
-    Command,
-    CommandFinished,
-    PhaseEntered,
-    RunTrial,
-    StartDevice,
-)
+from workers.executor import channel
+from workers.executor.channel import Channel, Command, CommandFinished, PhaseEntered
 from workers.locks.device_lock import DeviceLock
 from workers.locks.memory_budget import MemoryBudget
 
@@ -34,14 +28,14 @@ _OUTCOMES = {Invalid: Outcome.INVALID, Unsupported: Outcome.UNSUPPORTED, Unimple
 
 
 class Executor:
-    """The bench on which cases run."""
+    """A case gets this object when it runs, for the device and to report its phases."""
 
     device: "Device"
     context: Context
     _device_lock: DeviceLock
 
-    def __init__(self, channel: Channel) -> None:
-        self._channel = channel
+    def __init__(self, supervisor: Channel) -> None:
+        self._channel = supervisor
         self._phase = Phase.START
         self._kernel: str | None = None
         self._flops = 0
@@ -53,6 +47,10 @@ class Executor:
             self._device_lock.launching(phase is Phase.RUN)
         self._phase, self._kernel, self._flops = phase, kernel, flops
         self._channel.send(PhaseEntered(phase, kernel, flops, cold))
+
+    def on_wait(self, is_new: bool) -> None:
+        if is_new:
+            self.enter(Phase.WAIT)
 
     def alone(self) -> AbstractContextManager[bool]:
         return self._device_lock.alone()
@@ -74,14 +72,9 @@ class Executor:
 
     def handle(self, command: Command) -> None:
         self._kernel = None
-        work: Callable[[], Finding] = self._probe
-        if isinstance(command, StartDevice):
-            work = partial(self._start, command)
-        elif isinstance(command, RunTrial):
-            work = partial(self._run, command)
-        self._channel.send(CommandFinished(self._finding(work), self._driver))
+        self._channel.send(CommandFinished(self._finding(command), self._driver))
 
-    def _start(self, command: StartDevice) -> Finding:
+    def _start(self, command: channel.StartDevice) -> Finding:
         cache = CacheFolder(Path(command.cache))
         os.environ.update(cache.driver_environment(), PYOPENCL_NO_CACHE="1")
         _report_faults(command.backtrace_fd)
@@ -90,6 +83,8 @@ class Executor:
         from kernels.runtime.platforms import list_devices
         from suites.checking.pieces import use_threads
 
+        # The references' matrices are mostly small, and BLAS threads that spin starve a CPU device.
+        threadpool_limits(1, "blas")
         use_threads(command.threads)
         devices, expected = list_devices(), command.location.facts
         if command.location.index >= len(devices):
@@ -98,17 +93,13 @@ class Executor:
         if self.device.facts.model != expected.model:
             raise DriverError(f"the driver now lists {self.device.facts.model} in the device's place")
         self._driver = self.device.facts.driver
-        waiting = partial(self.enter, Phase.WAIT)
-        self._device_lock, self._budgets = (
-            DeviceLock(command.location, waiting),
-            [MemoryBudget("host", host_memory(), waiting)],
-        )
+        self._device_lock = DeviceLock(command.location, self)
+        self._budgets = [MemoryBudget("host", host_memory(), self)]
         # Reading a large case back takes far longer than its launches, and the next need not wait for that.
         self.device.after_launches = partial(self._device_lock.launching, False)
         if expected.kind != "cpu":
-            self._budgets.append(
-                MemoryBudget(f"{expected.model}.{command.location.index}", expected.memory, waiting)
-            )
+            name = f"{expected.model}.{command.location.index}"
+            self._budgets.append(MemoryBudget(name, expected.memory, self))
         finding = self._probe()
         _report_faults(command.backtrace_fd)  # The driver's compiler has put in handlers of its own.
         return finding
@@ -119,7 +110,7 @@ class Executor:
         probe(self.device)
         return Finding(Outcome.PASS)
 
-    def _run(self, command: RunTrial) -> Finding:
+    def _run(self, command: channel.RunTrial) -> Finding:
         from suites.catalog import parse_case
 
         self._phase = Phase.FILL
@@ -131,9 +122,11 @@ class Executor:
         finally:
             self._release()
 
-    def _finding(self, work: Callable[[], Finding]) -> Finding:
+    def _finding(self, command: Command) -> Finding:
         try:
-            return work()
+            if isinstance(command, channel.StartDevice):
+                return self._start(command)
+            return self._run(command) if isinstance(command, channel.RunTrial) else self._probe()
         except ClfarmError as error:
             # After a failed launch a context may refuse all further work, as NVIDIA's does.
             context_is_broken = isinstance(error, DriverError) and self._phase is not Phase.BUILD
@@ -149,4 +142,4 @@ class Executor:
 def _report_faults(descriptor: int) -> None:
     faulthandler.disable()
     faulthandler.enable(descriptor)
-    faulthandler.register(DUMP_SIGNAL, descriptor)
+    faulthandler.register(channel.DUMP_SIGNAL, descriptor)

@@ -1,13 +1,13 @@
-"""Takes cases through a user's program, many to a process, and blames each death on the right one.
+"""Runs cases in a user's program, many in each process, and finds the case that caused each crash.
 
-Only a process that comes to its proper end settles cases. After any other, they run again in smaller
-groups, and the case that seemed to be running goes alone.
+Only a process that ends properly gives results. After any other, its cases run again in smaller groups,
+and the case that seemed to be running goes alone.
 """
 
 import tempfile
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
@@ -22,9 +22,10 @@ from suites.programs.transcript import Excerpt, Transcript
 from workers import processes
 from workers.external.installation import InstalledProgram, ProgramUnusable
 from workers.locks.device_lock import DeviceLock
+from workers.progress import Progress
 from workers.protocol import FAILURES, Evidence, Report, Trial
 
-_MOST_CHARACTERS = 50_000  # Of ids to a process. Linux takes 128 kB in one argument.
+_MOST_CHARACTERS = 50_000  # The length of the ids in one process. Linux takes 128 kB in one argument.
 _START_SECONDS = 5.0  # On top of the first case's time.
 _LISTING_SECONDS = 120.0
 _LISTING_BYTES = 256 << 20
@@ -33,8 +34,6 @@ _CUT_SECONDS, _CUT_CASES = 20.0, 32
 
 
 class _ProcessResult(NamedTuple):
-    """How one process went."""
-
     transcript: Transcript
     status: int | None  # None where we ended it.
     hung: bool
@@ -45,7 +44,7 @@ class _ProcessResult(NamedTuple):
 
 
 class _UnexplainedCrash(NamedTuple):
-    """A death that no later one has explained."""
+    """A crash that has not yet been repeated in a smaller group of cases."""
 
     among: frozenset[int]
     report: Report
@@ -54,23 +53,21 @@ class _UnexplainedCrash(NamedTuple):
 class CrashIsolator:
     def __init__(
         self,
-        installed: InstalledProgram,
-        device_lock: DeviceLock,
+        program: InstalledProgram,
+        lock: DeviceLock,
         timeout: float | None,
         perf: bool,
-        tick: Callable[[], None],
-        announce: Callable[[str], None],
+        progress: Progress,
     ) -> None:
-        """`announce` is told of each case as it begins."""
-        self._installed, self._device_lock, self._timeout, self._perf = installed, device_lock, timeout, perf
-        self._tick, self._announce = tick, announce
-        self._tests: dict[int, gtest.GtestCase] = {}  # By trial, as is the next.
+        self._installed, self._lock, self._timeout, self._perf = program, lock, timeout, perf
+        self._progress = progress
+        self._tests: dict[int, gtest.GtestCase] = {}  # These four dicts are keyed by trial.
         self._problems: dict[int, batches.ProgramCase] = {}
         self._unexplained: dict[int, _UnexplainedCrash] = {}
-        self._held: dict[int, Report] = {}  # Of the cases in doubt.
+        self._held: dict[int, Report] = {}  # Reports that wait for a crash to be explained.
 
-    def reports(self, trials: Sequence[Trial], is_late: Callable[[], bool]) -> Iterator[Report]:
-        """Once it `is_late`, it leaves out what it can. Raises `ProgramUnusable`."""
+    def reports(self, trials: Sequence[Trial], deadline: float) -> Iterator[Report]:
+        """After the `deadline`, cases that have not begun are left out. Raises `ProgramUnusable`."""
         groups: dict[object, list[Trial]] = {}
         for trial in trials:
             try:
@@ -80,11 +77,11 @@ class CrashIsolator:
             else:
                 groups.setdefault(trial.number if trial.alone else group_key, []).append(trial)
         for group in groups.values():
-            if not is_late():
-                yield from self._run_group(group, is_late)
+            if time.monotonic() <= deadline:
+                yield from self._run_group(group, deadline)
 
     def _admit(self, trial: Trial) -> object:
-        """Gives what its companions in a process must share."""
+        """Parse a trial's case. Return a key that the cases in one process must share."""
         case_id, program = without_ordinal(trial.case), self._installed.program
         if len(case_id) > _MOST_CHARACTERS:
             raise ValueError("its id is too long")
@@ -94,7 +91,7 @@ class CrashIsolator:
         case = self._problems[trial.number] = batches.parse_id(case_id)
         return case.words and case.company
 
-    def _run_group(self, trials: list[Trial], is_late: Callable[[], bool]) -> Iterator[Report]:
+    def _run_group(self, trials: list[Trial], deadline: float) -> Iterator[Report]:
         queue = deque([trials])
         while queue:
             group = queue.popleft()
@@ -106,7 +103,7 @@ class CrashIsolator:
             self._held |= {report.trial: report for report in reports if report.trial in self._unexplained}
             yield from (report for report in reports if report.trial not in self._unexplained)
             yield from self._released({trial.number for part in queue for trial in part})
-            if reports and not self._unexplained and is_late():
+            if reports and not self._unexplained and time.monotonic() > deadline:
                 return
 
     def _released(self, waiting: set[int]) -> Iterator[Report]:
@@ -121,7 +118,7 @@ class CrashIsolator:
             yield report
 
     def _try(self, group: list[Trial]) -> tuple[list[Report], list[list[Trial]]]:
-        """What one process settles, and the groups in which the rest is to run."""
+        """Run a group in one process. Return its reports, and the groups in which to run the rest."""
         with tempfile.TemporaryDirectory(prefix="clfarm-") as folder:
             start = self._start(group, self._transcript(group, Path(folder)))
             exited = start.status is not None and start.status >= 0
@@ -135,39 +132,33 @@ class CrashIsolator:
         rest = [trial for trial in group if trial not in begun]
         if start.status is None and not start.hung:
             return [], [begun, rest]
-        self._unexplained = {
-            n: earlier for n, earlier in self._unexplained.items() if group[0].number not in earlier.among
-        }
+        first = group[0].number
+        self._unexplained = {n: known for n, known in self._unexplained.items() if first not in known.among}
         place = start.transcript.begun[-1] if begun else 0
         crash = self._report(group, place, self._crash_finding(start, len(group) - 1), start)
         if not group[1:]:
             return [crash], []
         if begun or not start.hung:  # Else it may just be a program that does not tell where it is.
             suspects = begun if start.transcript.is_in_a_case and start.transcript.ANNOUNCES else group
-            self._unexplained[crash.trial] = _UnexplainedCrash(
-                frozenset(trial.number for trial in suspects), crash
-            )
+            among = frozenset(trial.number for trial in suspects)
+            self._unexplained[crash.trial] = _UnexplainedCrash(among, crash)
         if start.transcript.is_in_a_case:
             return [], [begun[-1:], begun[:-1], rest]
         return [], [begun, rest] if begun and rest else _halves(group)
 
     def _transcript(self, group: list[Trial], folder: Path) -> Transcript:
         if self._installed.program.kind is Kind.GTEST:
-            return gtest.GtestTranscript(
-                [self._tests[trial.number] for trial in group], folder / "report.xml"
-            )
+            tests = [self._tests[trial.number] for trial in group]
+            return gtest.GtestTranscript(tests, folder / "report.xml")
         return BenchdnnTranscript([self._problems[trial.number] for trial in group], self._perf)
 
     def _time_limit(self, transcript: Transcript) -> float:
         return self._timeout or transcript.DEFAULT_SECONDS
 
     def _start(self, group: list[Trial], transcript: Transcript) -> _ProcessResult:
-        self._announce(group[0].case)
-        with (
-            self._device_lock.sharing(),
-            self._device_lock.alone() if self._perf else nullcontext(True) as is_alone,
-        ):
-            build, started = self._installed.build(self._tick), time.monotonic()
+        self._progress.announce(group[0].case, Phase.RUN)
+        with self._lock.sharing(), self._lock.alone() if self._perf else nullcontext(True) as is_alone:
+            build, started = self._installed.build(self._progress), time.monotonic()
             left, progress, startup = self._time_limit(transcript) + _START_SECONDS, 0, 0.0
             with self._installed.start(transcript.arguments + transcript.reporting) as running:
                 for data, seconds in running.output():
@@ -177,39 +168,31 @@ class CrashIsolator:
                         took = time.monotonic() - started
                         startup = startup if progress else transcript.startup(took)
                         left, progress = self._time_limit(transcript), transcript.progress
-                        self._announce(group[transcript.begun[-1]].case)
+                        self._progress.announce(group[transcript.begun[-1]].case, Phase.RUN)
                         if took > _CUT_SECONDS + 10 * startup and len(group) > max(_CUT_CASES, 3 * progress):
                             break
                     if left <= 0:
                         break
-                    self._tick()
+                    self._progress.tick()
             transcript.finish()
         hung, seconds = running.status is None and left <= 0, time.monotonic() - started
         return _ProcessResult(transcript, running.status, hung, seconds, startup, build, not is_alone)
 
     def _crash_finding(self, start: _ProcessResult, others: int) -> Finding:
         transcript = start.transcript
-        where = (
-            "in the case"
-            if transcript.is_in_a_case
-            else "after the case"
-            if transcript.begun
-            else "at its start"
-        )
-        group_key = f"\nit does so only among {others} other cases, or only now and then" * bool(others)
+        where = "after the case" if transcript.begun else "at its start"
+        where = "in the case" if transcript.is_in_a_case else where
+        among = f"\nit does so only among {others} other cases, or only now and then" if others else ""
         if start.status is None:
             message = f"the program gave no result for {self._time_limit(transcript):g} s {where}"
-            return Finding(Outcome.TIMEOUT, message + group_key)
+            return Finding(Outcome.TIMEOUT, message + among)
         message, outcome = f"the program {processes.describe_exit(start.status)} {where}", Outcome.CRASH
         if start.status >= 0:
-            message, outcome = (
-                f"{message}, without its report",
-                transcript.outcome_of_early_exit(start.status),
-            )
+            message += ", without its report"
+            outcome = transcript.outcome_of_early_exit(start.status)
         if start.status >= 0 or processes.signal_name(start.status) == "SIGABRT":
-            last_line = transcript.last_output().rpartition("\n")[2][:300]
-            message += f": {last_line}" * bool(last_line)
-        return Finding(outcome, message + group_key)
+            message = _with_last_line(message, transcript.last_output())
+        return Finding(outcome, message + among)
 
     def _report(self, group: list[Trial], place: int, finding: Finding, start: _ProcessResult) -> Report:
         evidence = None
@@ -231,8 +214,8 @@ def _halves(group: list[Trial]) -> list[list[Trial]]:
     return [group[: len(group) // 2], group[len(group) // 2 :]]
 
 
-def list_tests(installed: InstalledProgram, timeout: float | None, tick: Callable[[], None]) -> list[str]:
-    """Raises `ProgramUnusable`."""
+def list_tests(installed: InstalledProgram, timeout: float | None, progress: Progress) -> list[str]:
+    """Return the tests that a gtest program lists, or raise `ProgramUnusable`."""
     left = allowance = max(timeout or 0.0, _LISTING_SECONDS)
     output = bytearray()
     with installed.start([gtest.LIST]) as running:
@@ -240,18 +223,20 @@ def list_tests(installed: InstalledProgram, timeout: float | None, tick: Callabl
             output += data
             if (left := left - seconds) <= 0 or len(output) > _LISTING_BYTES:
                 break
-            tick()
+            progress.tick()
     if running.status == 0 and (names := gtest.listed_names(output.decode(errors="replace"))):
         return names
-    if running.status is None:
-        problem = (
-            f"did not end within {allowance:g} s" if left <= 0 else f"printed over {_LISTING_BYTES >> 20} MB"
-        )
-    else:
+    if running.status is not None:
         problem = processes.describe_exit(running.status) if running.status else "listed no tests"
+    elif left <= 0:
+        problem = f"did not end within {allowance:g} s"
+    else:
+        problem = f"printed over {_LISTING_BYTES >> 20} MB"
     said = Excerpt()
     said.add(bytes(output))
-    last_line = str(said).rpartition("\n")[2][:300]
-    raise ProgramUnusable(
-        f"`{installed.command_line([gtest.LIST])}` {problem}" + f": {last_line}" * bool(last_line)
-    )
+    raise ProgramUnusable(_with_last_line(f"`{installed.command_line([gtest.LIST])}` {problem}", str(said)))
+
+
+def _with_last_line(message: str, output: str) -> str:
+    last_line = output.rpartition("\n")[2][:300]
+    return f"{message}: {last_line}" if last_line else message

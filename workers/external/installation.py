@@ -1,4 +1,4 @@
-"""A worker's own program on one unit: its files, its hash, and one start of it."""
+"""A worker's own program on one unit: finds its files, hashes them and starts it."""
 
 import hashlib
 import marshal
@@ -9,7 +9,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -18,7 +18,7 @@ from kernels.errors import ClfarmError
 from suites.programs import gtest
 from suites.programs.program import Program, command_line
 from workers import processes
-from workers.processes import TICK_SECONDS
+from workers.progress import TICK_SECONDS, Progress
 from workers.protocol import DeviceLocation, Unit
 
 _REAPER = Path(__file__).with_name("reaper.py")
@@ -31,7 +31,7 @@ class ProgramUnusable(ClfarmError):
 
 
 def files_of(program: Program) -> list[Path]:
-    """Its executable; the files that its command names, as a wrapper's does; and those of `build`."""
+    """Return the program's executable, the files that its command names, and the files of `build`."""
     folder, (first, *rest) = Path(program.folder), program.command
     if not folder.is_dir():
         raise ProgramUnusable(
@@ -59,13 +59,13 @@ class InstalledProgram:
     def command_line(self, arguments: Sequence[str]) -> str:
         return command_line(self.program.folder, self._settings, [*self.program.command, *arguments])
 
-    def build(self, tick: Callable[[], None]) -> str:
-        """The SHA-256 of its file. For several files, that of their hashes, a line each."""
+    def build(self, progress: Progress) -> str:
+        """Return the SHA-256 of its file. With several files, hash their hashes, one on each line."""
         files = files_of(self.program)
         try:
             stamps: list[object] = [(s.st_ino, s.st_size, s.st_ctime_ns) for s in map(Path.stat, files)]
             if stamps != self._stamps:
-                hashes = [_hash(file, tick) for file in files]
+                hashes = [_hash(file, progress) for file in files]
                 joined = hashlib.sha256("".join(f"{digest}\n" for digest in hashes).encode()).hexdigest()
                 self._stamps, self._build = stamps, joined if hashes[1:] else hashes[0]
         except OSError as error:
@@ -78,12 +78,12 @@ class InstalledProgram:
         return ProgramProcess((str(files_of(self.program)[0]), words, self._environment, self.program.folder))
 
 
-def _hash(file: Path, tick: Callable[[], None]) -> str:
+def _hash(file: Path, progress: Progress) -> str:
     digest = hashlib.sha256()
     with file.open("rb") as stream:
         while data := stream.read(_CHUNK):
             digest.update(data)
-            tick()
+            progress.tick()
     return digest.hexdigest()
 
 
@@ -113,26 +113,26 @@ class ProgramProcess:
 
     @property
     def status(self) -> int | None:
-        """Negative for a signal. None while it runs."""
+        """The exit status, which is negative for a signal and None while the program runs."""
         if not self._is_over:
             return None
         numbers = self._said.split()
         return int(numbers[1]) if numbers[1:] else self._reaper.wait()
 
     def output(self) -> Iterator[tuple[bytes, float]]:
-        """What it prints, until it ends, at least every `TICK_SECONDS`, with the seconds that passed.
+        """Yield its output and the seconds that passed, at least every `TICK_SECONDS`, until it ends.
 
-        They are counted a wait at a time, so that a worker that was frozen does not blame its case.
+        Time is counted one wait at a time, so that a worker that was frozen does not blame its case.
         """
         answers, output = self._answers.fileno(), self._output.fileno()
-        watched, before, kept = [answers, output], time.monotonic(), True
-        while ready := select.select(watched, [], [], TICK_SECONDS * kept)[0] or kept * [None]:
+        watched, before, is_alive = [answers, output], time.monotonic(), True
+        while (ready := select.select(watched, [], [], TICK_SECONDS if is_alive else 0)[0]) or is_alive:
             data = os.read(output, _CHUNK) if output in ready else b""
             if output in ready and not data:
                 watched.remove(output)
             if answers in ready:
                 self._said += (said := os.read(answers, 64))
-                if not (kept := bool(said)):
+                if not (is_alive := bool(said)):
                     watched.remove(answers)
                     self._end_if_orphaned()
             now = time.monotonic()
@@ -149,5 +149,4 @@ class ProgramProcess:
         for stream in (self._line, self._answers, self._output):
             with suppress(OSError):
                 stream.close()
-        with suppress(subprocess.TimeoutExpired):
-            self._reaper.wait(_END_SECONDS)
+        processes.wait(self._reaper, _END_SECONDS)

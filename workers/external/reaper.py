@@ -36,12 +36,13 @@ def _children() -> list[int]:
                 parent = int(file.read().rpartition(b")")[2].split()[1])
         except (OSError, IndexError):
             continue
-        found += [int(name)] * (parent == os.getpid())
+        if parent == os.getpid():
+            found.append(int(name))
     return found
 
 
 def _kill_orphans() -> None:
-    """On Linux every orphan of the program falls to us, even one that left its session."""
+    """Every orphan of the program falls to us, even one that left its session."""
     try:
         while True:
             if not os.waitpid(-1, os.WNOHANG)[0]:
@@ -62,8 +63,7 @@ def _print_number(number: int) -> None:
 def main() -> None:
     file, words, environment, folder = marshal.load(sys.stdin.buffer)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     streams = [(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0), (os.POSIX_SPAWN_DUP2, 2, 1)]
     ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
     try:

@@ -16,6 +16,7 @@ from kernels.devices import DeviceFacts
 from kernels.drivers import Driver, find_drivers
 from suites.model.host import host_cores
 from workers import processes
+from workers.host import device_query
 from workers.protocol import DeviceLocation, Unit, WorkerSettings
 
 _LOADER_CACHE = "/etc/ld.so.cache"
@@ -30,14 +31,14 @@ class DiscoveredDevices(NamedTuple):
 
 
 class DeviceDiscovery:
-    """Starts at once, so that the caller can do other things before asking for the result."""
+    """Discovery starts at once, so that the caller can do other things before it asks for the result."""
 
     def __init__(self, prefixes: Iterable[Path]) -> None:
         self._deadline = time.monotonic() + _TIMEOUT_SECONDS
         self._queries = {
             driver: processes.spawn(
-                "workers.host.device_query",
-                driver.environment({**os.environ, "OPENBLAS_NUM_THREADS": "1"}),
+                device_query.__name__,
+                driver.environment(os.environ),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -59,7 +60,7 @@ class DeviceDiscovery:
                 locations.setdefault(key, DeviceLocation(driver, index, facts))
         return DiscoveredDevices(list(locations.values()), problems)
 
-    def _answer(self, query: "subprocess.Popen[bytes]") -> list[DeviceFacts] | str:
+    def _answer(self, query: subprocess.Popen[bytes]) -> list[DeviceFacts] | str:
         try:
             output, errors = query.communicate(timeout=max(1.0, self._deadline - time.monotonic()))
         except subprocess.TimeoutExpired:
@@ -69,14 +70,13 @@ class DeviceDiscovery:
             answer: list[DeviceFacts] | str = msgspec.json.decode(output, type=list[DeviceFacts] | str)
         except msgspec.DecodeError:
             last_line = errors.decode(errors="replace").strip().rpartition("\n")[2]
-            return (
-                f"the process that loaded it {processes.describe_exit(query.returncode)}. {last_line}".strip()
-            )
+            ending = processes.describe_exit(query.returncode)
+            return f"the process that loaded it {ending}. {last_line}".strip()
         return answer
 
 
 def fingerprint(prefixes: Iterable[Path]) -> list[object]:
-    """Changes when a driver is installed, replaced or removed, and loads none."""
+    """Return a value that changes when a driver is installed, replaced or removed. No driver is loaded."""
     marks: list[object] = []
     for driver in find_drivers(prefixes):
         marks.append(driver.library)
@@ -95,7 +95,7 @@ def host_name() -> str:
 def name_units(
     locations: Iterable[DeviceLocation], worker: WorkerSettings, release: str
 ) -> dict[Unit, DeviceLocation]:
-    """Pass every socket of the machine, so that a unit's id does not depend on which others are in use."""
+    """Pass every device of the machine, so that a unit's id does not depend on which others are in use."""
     seen: Counter[str] = Counter()
     units, locations = {}, list(locations)
     for_a_gpu = host_cores() // max(1, sum(location.facts.kind == "gpu" for location in locations))

@@ -5,27 +5,28 @@ They agree through lock files, so that this holds across workers and runs, and a
 
 import fcntl
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from workers.locks.files import lock_file, try_lock
+from workers.progress import WaitObserver
 from workers.protocol import DeviceLocation
 
 WAIT_SECONDS = 120.0
 
 
 class _ReadWriteLock:
-    """Many may share it, or one may have it alone. Whoever waits to be alone stops newcomers at a gate."""
+    """Many processes may share it, or one may hold it alone. A waiting writer keeps new readers out."""
 
     def __init__(self, name: str) -> None:
         self._gate, self._lock = (lock_file(f"{name}.{part}") for part in ("gate", "lock"))
 
-    def take(self, how: int, waiting: Callable[[bool], None]) -> bool:
-        """False if it stayed taken for too long. The work then goes on without it."""
+    def take(self, how: int, observer: WaitObserver) -> bool:
+        """Return False if the lock stayed taken for too long. The work then goes on without it."""
         deadline = time.monotonic() + WAIT_SECONDS
         try:
-            passed = _lock(self._gate, fcntl.LOCK_EX, deadline, waiting)
-            return passed and _lock(self._lock, how, deadline, waiting)
+            passed = _lock(self._gate, fcntl.LOCK_EX, deadline, observer)
+            return passed and _lock(self._lock, how, deadline, observer)
         finally:
             fcntl.flock(self._gate, fcntl.LOCK_UN)
 
@@ -33,25 +34,20 @@ class _ReadWriteLock:
         fcntl.flock(self._lock, fcntl.LOCK_UN)
 
 
-def _lock(
-    descriptor: int, how: int, deadline: float, waiting: Callable[[bool], None], pause: float = 0.002
-) -> bool:
-    told = False
+def _lock(descriptor: int, how: int, deadline: float, observer: WaitObserver, pause: float = 0.002) -> bool:
+    is_new = True
     while time.monotonic() < deadline:
         if try_lock(descriptor, how):
             return True
-        waiting(told)
-        told = True
+        observer.on_wait(is_new)
+        is_new = False
         time.sleep(pause)
     return False
 
 
 class DeviceLock:
-    def __init__(
-        self, device: DeviceLocation, waiting: Callable[[], None], tick: Callable[[], None] = lambda: None
-    ) -> None:
-        """`waiting` is called as a wait begins, and `tick` all through it."""
-        self._waiting = lambda told: tick() if told else waiting()
+    def __init__(self, device: DeviceLocation, observer: WaitObserver) -> None:
+        self._observer = observer
         # Every case takes the cores, for its reference if not for its kernels.
         own = [] if device.facts.kind == "cpu" else [f"{device.facts.model}.{device.index}"]
         self._resources = [_ReadWriteLock(name) for name in (*own, "cores")]
@@ -62,28 +58,28 @@ class DeviceLock:
         if self._launches is None or is_launching == self._is_launching:
             return
         if is_launching:
-            _lock(self._launches, fcntl.LOCK_EX, time.monotonic() + WAIT_SECONDS, self._waiting, 0.0002)
+            _lock(self._launches, fcntl.LOCK_EX, time.monotonic() + WAIT_SECONDS, self._observer, 0.0002)
         else:
             fcntl.flock(self._launches, fcntl.LOCK_UN)
         self._is_launching = is_launching
 
     @contextmanager
     def sharing(self) -> Iterator[None]:
-        """Around each trial."""
+        """Hold this around each trial, to keep out of the way of a kernel that is being timed."""
         with ExitStack() as stack:
             for resource in self._resources:
-                resource.take(fcntl.LOCK_SH, self._waiting)
+                resource.take(fcntl.LOCK_SH, self._observer)
                 stack.callback(resource.release)
             stack.callback(self.launching, False)
             yield
 
     @contextmanager
     def alone(self) -> Iterator[bool]:
-        """Inside a trial, and at its end. Gives whether we really are alone on the device."""
+        """Hold this at the end of a trial, to time a kernel. It gives whether we really are alone."""
         self.launching(False)
         for resource in self._resources:
             resource.release()
         try:
-            yield self._resources[0].take(fcntl.LOCK_EX, self._waiting)
+            yield self._resources[0].take(fcntl.LOCK_EX, self._observer)
         finally:
             self._resources[0].release()

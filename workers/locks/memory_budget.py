@@ -3,20 +3,20 @@
 import fcntl
 import math
 import time
-from collections.abc import Callable
 
 from workers.locks.files import lock_file, try_lock
+from workers.progress import WaitObserver
 
 _SHARES = 64
 _USABLE = 0.75  # The rest is for the processes themselves, and for cases too small to be counted.
-_SMALLEST = 1 / 8  # Of a share.
+_SMALLEST = 1 / 8  # A case that needs less than this part of a share is not counted.
 
 
 class MemoryBudget:
-    """Each share is a lock file. One who waits keeps newcomers out, so that a large case gets its turn."""
+    """Each share is a lock file. A waiting process keeps newcomers out, so large cases are not starved."""
 
-    def __init__(self, name: str, total: int, waiting: Callable[[], None]) -> None:
-        self._name, self._share, self._waiting = f"memory.{name}", _USABLE * total / _SHARES, waiting
+    def __init__(self, name: str, total: int, observer: WaitObserver) -> None:
+        self._name, self._share, self._observer = f"memory.{name}", _USABLE * total / _SHARES, observer
         self._files: list[int] = []
         self._held: list[int] = []
 
@@ -28,14 +28,14 @@ class MemoryBudget:
         return self._shares(size) <= len(self._held)
 
     def take(self, size: int) -> None:
-        """Hold nothing of this budget when you call it, or two who grow would wait for each other."""
+        """Release all of this budget first, or two processes that need more would wait for each other."""
         if not (wanted := self._shares(size)):
             return
         self._files = self._files or [lock_file(f"{self._name}.{part}") for part in ("gate", *range(_SHARES))]
         gate, *shares = self._files
         try:
             while not (try_lock(gate) and self._gather(shares, wanted)):
-                self._waiting()
+                self._observer.on_wait(is_new=True)  # A large case may rightly wait for long.
                 time.sleep(0.02)
         finally:
             fcntl.flock(gate, fcntl.LOCK_UN)

@@ -70,7 +70,7 @@ class Address:
         )
 
     def __str__(self) -> str:
-        """A URL without the password."""
+        """Return the URL without its password."""
         query = {**(self.tls or {}), **({"db": self.database} if self.socket and self.database else {})}
         tail = "&".join(f"{name}={quote(str(value))}" for name, value in query.items())
         return self._url("unix", with_password=False) + (f"?{tail}" if tail else "")
@@ -93,7 +93,7 @@ class Address:
 
     @property
     def tls_options(self) -> dict[str, Any]:
-        """Left to itself, Celery accepts any certificate."""
+        """Without these options, Celery accepts any certificate."""
         if self.tls is None:
             return {}
         return {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True, **self.tls}

@@ -15,7 +15,7 @@ import msgspec
 from msgspec.structs import replace
 
 from suites.model.context import Context, digest
-from workers.protocol import MALFORMED, BatchClosed, Event, Report
+from workers.protocol import MALFORMED, BatchClosed, Event, Report, decode_or_warn
 from workers.transport.server import PREFIX, Server, ServerError
 
 LEASE_SECONDS = 6.0
@@ -63,7 +63,7 @@ class BatchTracker:
         return self._call(batch, "hold", token, LEASE_SECONDS, *pairs) is BatchState.HELD
 
     def _without_files(self, report: Report) -> Report:
-        """They would not fit in an event, so they wait under a key of their own."""
+        """Store a report's files under a key of their own, since they would not fit in an event."""
         if not (files := report.finding.files):
             return report
         with self._server.client() as client:
@@ -71,14 +71,11 @@ class BatchTracker:
         return replace(report, finding=replace(report.finding, files=dict.fromkeys(files, b"")))
 
     def context(self, name: str) -> Context | None:
-        """Nothing, where the server has lost it or holds something else under its hash."""
+        """Return the context with this hash, or None if the server has lost it or it is damaged."""
         with self._server.client() as client:
             encoded = client.get(_context_key(name))
-        try:
-            return msgspec.json.decode(encoded, type=Context) if encoded and digest(encoded) == name else None
-        except MALFORMED as error:
-            _log.warning("dropped a malformed context of run %s: %s", self._run, error)
-            return None
+        is_intact = encoded and digest(encoded) == name
+        return decode_or_warn(encoded, Context, f"context of run {self._run}") if is_intact else None
 
     def hand_back(self, batch: int, token: str, refusal: str = "") -> None:
         self._call(batch, "close", token, _encode(BatchClosed(batch, False, refusal)))
@@ -109,9 +106,8 @@ class BatchTracker:
             for batch in batches:
                 events = [_encode(BatchClosed(batch, lost)) for lost in (False, True)]
                 self._script(self._keys(batch), ["inspect", "", _KEEP_SECONDS, grace, *events], pipeline)
-            return {
-                b: BatchState(reply.decode()) for b, reply in zip(batches, pipeline.execute(), strict=True)
-            }
+            states = [BatchState(reply.decode()) for reply in pipeline.execute()]
+            return dict(zip(batches, states, strict=True))
 
     def discard(self, batches: Iterable[int]) -> None:
         """Forget batches that are finished or no longer wanted, and the events that have been read."""
@@ -122,7 +118,7 @@ class BatchTracker:
             pipeline.xtrim(self._log, minid=self._cursor).execute()
 
     def read(self, wait: float) -> list[Event]:
-        """The events since the last call. Waits up to `wait` seconds for the first."""
+        """Return the events since the last call. Wait up to `wait` seconds for the first."""
         with self._server.client() as client:
             reply = client.xread({self._log: self._cursor}, _MOST_EVENTS, max(1, int(wait * 1000)))
         events = []

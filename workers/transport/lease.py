@@ -17,11 +17,11 @@ _LONGEST_MESSAGE = 1 << 16  # A build log has no limit, and an event has one.
 
 
 class LeaseLost(Exception):
-    """The batch is another's, or its run is over."""
+    """Another worker holds the batch now, or its run is over."""
 
 
 class Lease:
-    """Gathers reports and commits them several times a second. It sits out a short loss of the server."""
+    """Collects reports and commits them several times a second. It survives a short loss of the server."""
 
     def __init__(self, tracker: BatchTracker, batch: int) -> None:
         self._tracker, self._batch, self._token = tracker, batch, secrets.token_hex(8)
@@ -45,7 +45,7 @@ class Lease:
             time.sleep(0.2)
 
     def hand_back(self, refusal: str = "") -> None:
-        """Let another have what is left, without waiting for the lease to run out."""
+        """Give the rest of the batch back, without waiting for the lease to run out."""
         with suppress(ServerError):
             self._tracker.hold(self._batch, self._token, self._reports)
             self._tracker.hand_back(self._batch, self._token, refusal)

@@ -1,4 +1,4 @@
-"""What a unit worker takes off its queue. Stock Celery stops for good at a message that it cannot parse."""
+"""Filters the messages of a unit's queue, since stock Celery stops at one that it cannot parse."""
 
 import base64
 import logging
@@ -10,8 +10,7 @@ import msgspec
 from kombu.transport import redis
 from msgspec import Struct
 
-from workers.transport.task_queue import TASK
-
+TASK = "clfarm.run_batch"
 MOST_BYTES = 64 << 20
 
 _log = logging.getLogger(__name__)
@@ -27,9 +26,9 @@ class _Envelope(Struct):
 
 
 def sanitize(message: object, queue: str) -> dict[str, Any]:
-    """The message's one argument in a new envelope, since Celery obeys much else that a sender may add.
+    """Put the message's argument in a new envelope, since Celery obeys much else that a sender may add.
 
-    Raises ValueError, unless it is a call of our task.
+    Raises ValueError unless the message calls our task.
     """
     envelope = msgspec.convert(message, _Envelope)
     if envelope.headers.task != TASK:

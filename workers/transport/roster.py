@@ -1,14 +1,16 @@
-"""Who belongs to a farm, and who of them is alive."""
+"""The roster lists the units that belong to a farm, with their heartbeats."""
 
-import logging
 import os
+import re
 import socket
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
-from workers.protocol import MALFORMED, VERSION, Heartbeat, Unit, UnitState
+from workers.processes import is_alive
+from workers.protocol import MALFORMED, VERSION, Heartbeat, Unit, UnitState, decode_or_warn
 from workers.transport.server import PREFIX, Server
 
 HEARTBEAT_SECONDS = 6  # How long a sign of life counts.
@@ -18,7 +20,6 @@ _DRAINED = f"{PREFIX}drained"  # Why, by unit.
 _RETIRED = f"{PREFIX}retired"  # Units that still have a heartbeat.
 _PROTOCOL = f"{PREFIX}protocol"
 _RESERVED_SECONDS = 2
-_log = logging.getLogger(__name__)
 
 
 class Member(NamedTuple):
@@ -45,15 +46,11 @@ class Roster:
 
     def _unit(self, record: bytes) -> Unit | None:
         if record not in self._known:
-            try:
-                self._known[record] = msgspec.json.decode(record, type=Unit)
-            except MALFORMED as error:
-                _log.warning("ignored a malformed entry of the roster: %s", error)
-                self._known[record] = None
+            self._known[record] = decode_or_warn(record, Unit, "entry of the roster")
         return self._known[record]
 
     def send_heartbeat(self, unit: Unit, heartbeat: Heartbeat, seconds: int = HEARTBEAT_SECONDS) -> None:
-        """The unit's record goes along, so that a server that lost its data fills up again."""
+        """The unit's record is sent too, so that a server that lost its data fills up again."""
         with self._server.client() as client:
             pipeline = client.pipeline(transaction=False).hset(_UNITS, unit.id, msgspec.json.encode(unit))
             pipeline.set(_heartbeat_key(unit), msgspec.json.encode(heartbeat), ex=seconds).execute()
@@ -63,7 +60,7 @@ class Roster:
             client.hset(_DRAINED, unit.id, reason)
 
     def restore(self, unit: Unit) -> bool:
-        """Whether it was drained or retired."""
+        """Put a unit back in service. Return whether it was drained or retired."""
         with self._server.client() as client:
             return any(client.pipeline().hdel(_DRAINED, unit.id).srem(_RETIRED, unit.id).execute())
 
@@ -94,7 +91,7 @@ class Roster:
             client.set(_PROTOCOL, f"{VERSION} {release}")
 
     def refusal(self, release: str) -> str | None:
-        """Why a worker of this release cannot join, where `clfarm serve` has declared another protocol."""
+        """Return why this release cannot join, if `clfarm serve` has declared another protocol."""
         with self._server.client() as client:
             protocol, _, theirs = (client.get(_PROTOCOL) or b"").decode(errors="replace").partition(" ")
         if protocol in ("", str(VERSION)):
@@ -105,20 +102,21 @@ class Roster:
         )
 
     def take_name(self, worker: str) -> str | None:
-        """Take or keep a worker's name for this process. If another has it, says which."""
+        """Take or keep a worker's name for this process. If another process has it, describe that one."""
         key, host = _name_key(worker), socket.gethostname()
         mine = f"process {os.getpid()} on {host}"
         with self._server.client() as client:
             if client.set(key, mine, nx=True, ex=HEARTBEAT_SECONDS):
                 return None
             holder: str = (client.get(key) or mine.encode()).decode()
-            if holder != mine and not (holder.endswith(f" on {host}") and _is_dead(holder.split()[1])):
+            local = re.fullmatch(rf"process ([0-9]{{1,9}}) on {re.escape(host)}", holder)
+            if holder != mine and (not local or is_alive(int(local[1]))):
                 return holder
             client.set(key, mine, ex=HEARTBEAT_SECONDS)
             return None
 
     def leave(self, worker: str, units: Iterable[Unit]) -> None:
-        """The units stay on the roster, as absent."""
+        """Remove a worker's heartbeats. Its units stay on the roster, as absent."""
         with self._server.client() as client:
             client.delete(_name_key(worker), *map(_heartbeat_key, units))
 
@@ -148,19 +146,7 @@ def _heartbeat(unit: Unit, record: bytes | None) -> Heartbeat:
 
 
 def _unless_drained(heartbeat: Heartbeat, reason: bytes | None) -> Heartbeat:
-    """It keeps its case, so that its owner can see when it has finished."""
+    """A drained unit still shows its case, so that its owner can see when it has finished."""
     if reason is None or not heartbeat.is_healthy:
         return heartbeat
-    return msgspec.structs.replace(
-        heartbeat, state=UnitState.DRAINED, problem=reason.decode(errors="replace")
-    )
-
-
-def _is_dead(pid: str) -> bool:
-    try:
-        os.kill(int(pid), 0)
-    except ProcessLookupError:
-        return True
-    except (PermissionError, ValueError):
-        pass
-    return False
+    return replace(heartbeat, state=UnitState.DRAINED, problem=reason.decode(errors="replace"))

@@ -5,10 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
-
 from kernels.errors import FarmError
 from workers.transport.address import Address
 
@@ -17,10 +13,12 @@ PREFIX = "farm:"
 
 
 class ServerError(FarmError):
-    """The server cannot be reached, or refused a command. It may pass."""
+    """The server cannot be reached, or refused a command. This may be temporary."""
 
 
 def _explained(error: Exception, address: Address) -> ServerError:
+    import redis
+
     words, server = str(error), f"the server at {address}"
     if isinstance(error, redis.AuthenticationError):
         if not address.password:
@@ -41,20 +39,25 @@ def _explained(error: Exception, address: Address) -> ServerError:
 
 class Server:
     def __init__(self, address: Address) -> None:
-        self.address = address
+        # redis-py is slow to load, and many commands need no server.
+        from redis import Redis, RedisError
+        from redis.backoff import NoBackoff
+        from redis.retry import Retry
+
+        self.address, self._errors = address, (RedisError, OSError)
         # One retry mends a connection that went stale. Callers decide how long to outlast more than that.
-        self._client = redis.Redis(**address.client_options, protocol=2, retry=Retry(NoBackoff(), 1))
+        self._client = Redis(**address.client_options, protocol=2, retry=Retry(NoBackoff(), 1))
         self._client.set_response_callback("XREAD", lambda reply, **_: reply)  # No dict for each event.
 
     @contextmanager
     def client(self) -> Iterator[Any]:
         try:
             yield self._client
-        except (redis.RedisError, OSError) as error:
+        except self._errors as error:
             raise _explained(error, self.address) from None
 
     def time(self) -> float:
-        """The one clock that all machines of a farm agree on."""
+        """Return the server's time, which is the one clock that all machines of a farm agree on."""
         with self.client() as client:
             seconds, microseconds = client.time()
         return float(seconds + microseconds / 1e6)

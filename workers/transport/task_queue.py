@@ -1,4 +1,4 @@
-"""Celery's part: it carries each batch to the queue of one unit."""
+"""Carries each batch to the Celery queue of one unit."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -9,11 +9,11 @@ from kombu.exceptions import KombuError
 from kombu.transport import TRANSPORT_ALIASES
 from redis import RedisError
 
-from workers.protocol import MALFORMED, PROGRAM_VERSION, VERSION, TrialBatch, Unit
+from workers.protocol import PROGRAM_VERSION, VERSION, TrialBatch, Unit, decode_or_warn
+from workers.transport import message_filter
 from workers.transport.address import SOCKET_OPTIONS, Address
+from workers.transport.message_filter import TASK
 from workers.transport.server import PREFIX, Server, ServerError
-
-TASK = "clfarm.run_batch"
 
 _QUEUE_SECONDS = 600  # Or the messages to a unit that has gone would stay for ever.
 _log = logging.getLogger(__name__)
@@ -54,10 +54,7 @@ class BatchSender:
     def __init__(self, server: Server) -> None:
         self._server, self._app = server, _app(server.address)
 
-    def send(self, batch: TrialBatch, unit: Unit) -> None:
-        self.send_all([(batch, unit)])
-
-    def send_all(self, batches: Sequence[tuple[TrialBatch, Unit]]) -> None:
+    def send(self, batches: Sequence[tuple[TrialBatch, Unit]]) -> None:
         try:
             with self._app.producer_or_acquire() as producer:
                 for batch, unit in batches:
@@ -89,16 +86,11 @@ def consume(
 
     `ready` is called once, when the worker first listens to its queue.
     """
-    TRANSPORT_ALIASES.update(
-        dict.fromkeys(("redis", "rediss"), "workers.transport.message_filter:FilteringTransport")
-    )
+    TRANSPORT_ALIASES["redis"] = TRANSPORT_ALIASES["rediss"] = f"{message_filter.__name__}:FilteringTransport"
     app = _app(address)
 
     def run_batch(body: str) -> None:
-        try:
-            batch = msgspec.json.decode(body, type=TrialBatch)
-        except MALFORMED as error:
-            _log.warning("dropped a malformed batch: %.200s", error)
+        if not (batch := decode_or_warn(body, TrialBatch, "batch")):
             return
         if batch.protocol in (VERSION, PROGRAM_VERSION):
             handle(batch)

@@ -25,7 +25,7 @@ _READ_FROM_THE_TOP = 24  # Lines, as a shrink gives. Of more, the newest matter.
 
 
 class ActionUpdate(NamedTuple):
-    """From an action: a line to show, what has become of a result, or both."""
+    """A line that an action wants shown, or the new state of a result, or both."""
 
     line: str = ""
     place: tuple[int, int] | None = None  # The result's case and target.
@@ -34,9 +34,9 @@ class ActionUpdate(NamedTuple):
 
 
 class Actions(Protocol):
-    """They raise `ClfarmError`. Closing one that goes on stops it."""
+    """What the keys do. An action may raise `ClfarmError`, and closing its generator stops it."""
 
-    folder: str  # Of expectations.
+    folder: str  # The folder of expectations.
 
     def rerun(self, results: Sequence[Result]) -> AsyncGenerator[ActionUpdate, None]: ...
 
@@ -69,8 +69,8 @@ class Browser(App[None]):
     DataTable { height: auto; max-height: 40%; }
     #detail { height: 1fr; border-top: solid $panel-lighten-2; padding: 0 1; }
     #news { height: auto; max-height: 45%; border-top: solid $accent; padding: 0 1; display: none; }
-    Question { align: center middle; }
-    Question Vertical { width: 70; max-width: 100%; height: auto; border: round $accent; padding: 0 1; }
+    Prompt { align: center middle; }
+    Prompt Vertical { width: 70; max-width: 100%; height: auto; border: round $accent; padding: 0 1; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "descend", "Open", priority=True),

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from typing import NamedTuple
 
 from rich.text import Text
 
 from farm.console import cells
 from farm.console.cells import BAD, DOUBTFUL, GOOD, QUIET, text
-from farm.console.matrix import counted
+from farm.console.matrix import count_cell, scores_of
 from farm.console.triage import group_lines, mismatch_lines
 from farm.model.records import Result
 from farm.model.scoreboard import Scoreboard
@@ -32,7 +33,7 @@ class Choice(NamedTuple):
 @dataclass(slots=True)
 class Level:
     title: str
-    headings: Sequence[Text]  # None at all for a level without a table.
+    headings: Sequence[Text | str]  # None at all for a level without a table.
     rows: Callable[[Marks], list[list[Text]]]
     choice_at: Callable[[int, int], Choice]  # Row and column.
     by_cell: bool = False
@@ -49,33 +50,21 @@ class Levels:
         suites = [None, *run.suites]
 
         def rows(_: Marks) -> list[list[Text]]:
-            return [
-                [
-                    text(suite or "all", "" if suite else "bold"),
-                    *(
-                        counted(
-                            board.cells[suite, t.number] if suite else board.targets[t.number],
-                            run.share(t.number, suite),
-                        )
-                        for t in run.targets
-                    ),
-                ]
-                for suite in suites
-            ]
+            totals = [count_cell(board.targets[t.number], run.share(t.number)) for t in run.targets]
+            by_suite = [[text(s), *starmap(count_cell, scores_of(board, s, run.targets))] for s in run.suites]
+            return [[text("all", "bold"), *totals], *by_suite]
 
         def choice_at(row: int, column: int) -> Choice:
             suite, target = suites[row], column - 1
-            inside = [
-                (
-                    group,
-                    [r for r in group.results if suite in (None, r.case.suite) and target in (-1, r.target)],
-                )
-                for group in self._groups
-            ]
-            inside = [pair for pair in inside if pair[1]]
+            inside = []
+            for group in self._groups:
+                if red := [
+                    r for r in group.results if suite in (None, r.case.suite) and target in (-1, r.target)
+                ]:
+                    inside.append((group, red))
             title = f"{suite or 'all suites'} on {run.targets[target].title if column else 'all devices'}"
             lines = [text(title, "bold"), *(_tally(*pair) for pair in inside)]
-            lines += [text("Nothing is red here.", GOOD)] * (not inside)
+            lines += [] if inside else [text("Nothing is red here.", GOOD)]
             lines += [text(f"incomplete: {reason}", DOUBTFUL) for reason in shortfalls(board)]
             results = [result for _, some in inside for result in some]
             return Choice(results, lines, (lambda: self._groups_in(title, inside)) if inside else None)
@@ -85,49 +74,43 @@ class Levels:
 
     def _groups_in(self, title: str, inside: Sequence[tuple[Group, list[Result]]]) -> Level:
         def rows(marks: Marks) -> list[list[Text]]:
-            return [
-                [
-                    *(
-                        text(group.pattern, BAD),
-                        cells.clipped(group.kernel or group.message or "", 40),
-                        cells.count(len(results)),
-                    ),
-                    *(text(group.blame.culprit), text(group.shared or ""), _summed(results, marks)),
-                ]
-                for group, results in inside
-            ]
+            table = []
+            for group, results in inside:
+                subject = cells.clipped(group.kernel or group.message or "", 40)
+                table.append([text(group.pattern, BAD), subject])
+                table[-1] += [cells.count(len(results)), text(group.blame.culprit), text(group.shared or "")]
+                table[-1].append(_summed(results, marks))
+            return table
 
         def choice_at(row: int, _: int) -> Choice:
             group, results = inside[row]
             first, *rest = list(group_lines(self._run, [group]))[2:]
             return Choice(results, [first[len("1. ") :], *rest], lambda: self._cases(group, results))
 
-        return Level(title, _headings("Pattern,kernel,red,blame,only where,now"), rows, choice_at)
+        return Level(title, ("Pattern", "kernel", "red", "blame", "only where", "now"), rows, choice_at)
 
     def _cases(self, group: Group, results: Sequence[Result]) -> Level:
         def rows(marks: Marks) -> list[list[Text]]:
-            return [
-                [
-                    *(text(cells.tail(result.case.id, _LONGEST_CASE)), cells.label(result)),
-                    *(marks.get((result.case.number, result.target), Text()), text(result.unit.id)),
-                ]
-                for result in results[:MOST_CASES]
-            ]
+            table = []
+            for result in results[:MOST_CASES]:
+                table.append([text(cells.tail(result.case.id, _LONGEST_CASE)), text(result.label, BAD)])
+                table[-1] += [marks.get(result.key, Text()), text(result.unit.id)]
+            return table
 
         def choice_at(row: int, _: int) -> Choice:
             result = results[row]
             return Choice([result], list(mismatch_lines(result)), lambda: self._mismatch(result))
 
-        cut = f" (the first {MOST_CASES:,} of {len(results):,})" * (len(results) > MOST_CASES)
-        return Level(_name(group) + cut, _headings("Case,outcome,now,unit"), rows, choice_at)
+        cut = f" (the first {MOST_CASES:,} of {len(results):,})" if len(results) > MOST_CASES else ""
+        return Level(_name(group) + cut, ("Case", "outcome", "now", "unit"), rows, choice_at)
 
     def _mismatch(self, result: Result) -> Level:
         choice = Choice([result], list(self._close_up(result)))
         return Level("mismatch", (), lambda _: [], lambda *_: choice)
 
     def _close_up(self, result: Result) -> Iterator[Text]:
-        kernel = f" with {result.finding.kernel}" if result.finding.kernel else ""
-        yield Text.assemble(cells.label(result), text(f" {result.case.id}{kernel}"))
+        kernel = cells.with_kernel(result.finding.kernel)
+        yield Text.assemble(text(result.label, BAD), text(f" {result.case.id}{kernel}"))
         yield text(f"on {result.unit.id}, driver {result.unit.facts.driver}", QUIET)
         yield Text()
         brief, whole = list(mismatch_lines(result)), list(map(text, details(result)))
@@ -135,14 +118,10 @@ class Levels:
         yield text(rerun_command(self._run, result), "bold")
 
 
-def _headings(names: str) -> list[Text]:
-    return list(map(text, names.split(",")))
-
-
 def _name(group: Group) -> str:
     if group.message:
         return f"{group.pattern}: {group.message}"
-    return f"{group.pattern} with {group.kernel}" if group.kernel else group.pattern
+    return group.pattern + cells.with_kernel(group.kernel)
 
 
 def _tally(group: Group, results: Sequence[Result]) -> Text:
@@ -150,7 +129,7 @@ def _tally(group: Group, results: Sequence[Result]) -> Text:
 
 
 def _summed(results: Sequence[Result], marks: Marks) -> Text:
-    found = [mark for result in results if (mark := marks.get((result.case.number, result.target)))]
+    found = [mark for result in results if (mark := marks.get(result.key))]
     words = [mark.plain for mark in found]
     kinds = {mark.plain: mark.style for mark in found}
     return Text(", ").join(Text(f"{words.count(word):,} {word}", style) for word, style in kinds.items())

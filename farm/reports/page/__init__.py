@@ -21,7 +21,7 @@ from farm.triage.groups import Group
 def page_lines(run: Run, history: History, groups: Sequence[Group]) -> Iterator[str]:
     board, table = Scoreboard(run), Table(run, groups)
     for result in history.results(run):
-        board.add(result)
+        board.add_all([result])
         table.add(result)
     style, script = _asset("page.css"), _asset("results.js") + _asset("plot.js")
     environment = Environment(
@@ -36,7 +36,7 @@ def page_lines(run: Run, history: History, groups: Sequence[Group]) -> Iterator[
         started=time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(run.started)),
         shortfalls=shortfalls(board),
         changes=list(change_lines(run)),
-        races=sorted(board.races.items()),
+        speeds=sorted(board.speeds.items()),
         details=details,
         rerun_command=rerun_command,
         data=Markup(table.as_json()),

@@ -17,7 +17,7 @@ _LONGEST_MESSAGE = 300
 class Table:
     def __init__(self, run: Run, groups: Sequence[Group]) -> None:
         self._run = run
-        self._groups = {(r.case.number, r.target): n for n, group in enumerate(groups) for r in group.results}
+        self._groups = {r.key: n for n, group in enumerate(groups) for r in group.results}
         self._texts = {"": 0}
         self._columns: defaultdict[str, list[float]] = defaultdict(list)
         self._details: dict[int, object] = {}  # By row.
@@ -27,7 +27,7 @@ class Table:
         return self._texts.setdefault(content or "", len(self._texts))
 
     def add(self, result: Result) -> None:
-        finding, group = result.finding, self._groups.get((result.case.number, result.target), -1)
+        finding, group = result.finding, self._groups.get(result.key, -1)
         if group >= 0 and self._detailed[group] < _DETAILED:
             self._detailed[group] += 1
             self._details[len(self._columns["case"])] = {
@@ -51,7 +51,7 @@ class Table:
             self._columns[name].append(value)
 
     def as_json(self) -> str:
-        """It has no <, and so cannot end the element that holds it."""
+        """The text contains no <, so it cannot end the HTML element that holds it."""
         content = {
             "targets": [printable(target.title) for target in self._run.targets],
             "texts": list(map(printable, self._texts)),

@@ -93,8 +93,8 @@ def test_a_baseline_keeps_what_the_run_does_not_speak_of(tmp_path):
     outcomes |= {"a+b": [FAIL, PASS], "split": [FAIL]}
     results = [result(*some, case=case) for case, some in outcomes.items()]
     results.append(result(PASS, case="split", on=unit("twin")))
-    warnings = []
-    assert len(list(write_baselines(results, tmp_path, False, warnings.append))) == 2
+    changes, warnings = write_baselines(results, tmp_path, False)
+    assert len(changes) == 2
     assert (tmp_path / f"{MODEL}-fails.txt").read_text().splitlines() == [
         *("# bug 7", "old,Fail", "skipped,Crash", "general,Pass", "worse,Crash")
     ]
@@ -102,11 +102,11 @@ def test_a_baseline_keeps_what_the_run_does_not_speak_of(tmp_path):
     again = [as_expected(result, expected_of(tmp_path)) for result in results]
     assert [result.case.id for result in again if result.verdict.is_red] == ["split"]
     assert again[4].verdict is Verdict.KNOWN_FLAKE
-    assert not list(write_baselines(again, tmp_path, False, warnings.append))
+    assert not write_baselines(again, tmp_path, False)[0]
 
 
 def test_two_drivers_of_a_model_get_a_file_each(tmp_path):
     results = [result(FAIL), result(PASS, on=unit(driver="2.0"))]
-    list(write_baselines(results, tmp_path, False, pytest.fail))
+    assert not write_baselines(results, tmp_path, False)[1]
     known = read_expectations(tmp_path)
     assert [Expected(known, result.unit.facts).status("benchdnn/x") for result in results] == ["Fail", None]

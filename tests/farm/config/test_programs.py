@@ -66,7 +66,7 @@ def test_a_local_run_finds_at_once_what_its_worker_lacks(tmp_path, name, kind, p
 )
 def test_options_that_do_not_fit_a_program_are_refused(options, problem):
     with pytest.raises(InputError, match=problem):
-        workloads_of(plan_of({"program": "p", **options}).parts, print)
+        workloads_of(plan_of({"program": "p", **options}).parts)
 
 
 def test_a_model_whose_workers_lack_the_program_leaves_the_run_incomplete():

@@ -1,3 +1,4 @@
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
@@ -30,7 +31,7 @@ def busy_farm(devices, suites=12):
                 "case": "benchdnn/" + "long/" * 30 + "sic9",
             }
             finding = {"message": "dst: wrong"} if bad else {"time_us": 50.0, "flops": 10**6}
-            board.add(records.result(Outcome.FAIL if bad else Outcome.PASS, **about, **finding))
+            board.add_all([records.result(Outcome.FAIL if bad else Outcome.PASS, **about, **finding)])
     members = [(unit, Heartbeat(UnitState.BUSY, 1.0, "benchdnn/" + "now/" * 30 + "sic7")) for unit in units]
     return board, LiveState(61.0, members, {unit.id: 2.0 for unit in units}, 125.0)
 
@@ -57,13 +58,13 @@ def hostile_board():
         records.run(targets=targets_of([unit], Spread.MODEL), suites={HOSTILE: 2}, finished=1.0)
     )
     result = records.result(Outcome.FAIL, on=unit, suite=HOSTILE, message=HOSTILE + "\x00")
-    board.add(result)
+    board.add_all([result])
     return board, result
 
 
 def test_names_stay_text_in_the_console(capsys):
     board, result = hostile_board()
-    print_summary(board, [result])
+    print_summary(board, SimpleNamespace(results=lambda run, red_only: [result]), to_stderr=False)
     live = frame(
         board, LiveState(1.0, [(result.unit, Heartbeat(UnitState.BUSY, case=HOSTILE))], {}, None), 300, 50
     )
@@ -74,13 +75,17 @@ def test_names_stay_text_in_the_console(capsys):
 
 def test_names_stay_text_in_xml():
     board, result = hostile_board()
-    root = ElementTree.fromstring("".join(junit_lines(board, lambda _: [result])))
+    root = ElementTree.fromstring(
+        "".join(junit_lines(board, SimpleNamespace(results=lambda run, target: [result])))
+    )
     assert "<a b='c'>&amp; ]]>" in root.find("testsuite").get("name")
     assert "<a b='c'>&amp; ]]>" in root.find(".//failure").get("message")
 
 
 def test_an_incomplete_run_is_not_green_in_xml():
     board = Scoreboard(records.run(suites={"s": 2}, finished=1.0))
-    board.add(result := records.result(Outcome.PASS))
-    root = ElementTree.fromstring("".join(junit_lines(board, lambda _: [result])))
+    board.add_all([result := records.result(Outcome.PASS)])
+    root = ElementTree.fromstring(
+        "".join(junit_lines(board, SimpleNamespace(results=lambda run, target: [result])))
+    )
     assert root.find(".//error").get("message").startswith("1 of 2 results are missing")

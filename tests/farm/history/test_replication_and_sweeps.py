@@ -112,13 +112,13 @@ def test_a_sweep_is_compared_across_a_new_driver_and_a_night_without_results(his
 
     sweep(1, "pass fail fail pass unsupported", "1.0")
     sweep(2, "pass - - - -", "1.0")
-    precedents = PreviousSweeps(history, run := sweep(3, "fail pass fail - -", "2.0"))
+    previous = PreviousSweeps(history, run := sweep(3, "fail pass fail - -", "2.0"))
     unsupported = [records.result(Outcome.UNSUPPORTED).attempt]
     cases = list(history.cases(run, range(3, 5)))
-    results = [judge(c, 0, unsupported, False, lambda c=c: precedents.passed(c.id, 0)) for c in cases]
+    results = [judge(c, 0, unsupported, False, lambda c=c: previous.passed(c.id, 0)) for c in cases]
     assert [result.verdict for result in results] == ["lost_support", "ok"]
     history.add(run, results)
-    changes = precedents.changes()
+    changes = previous.changes()
     assert changes.first_broken == ("c0 on Card (fail)", "c3 on Card (lost_support)")
     assert (changes.since, changes.first_fixed) == ("2", ("c1 on Card (pass)",))
 
@@ -132,7 +132,7 @@ def test_pruning_spares_what_runs_and_each_schedules_latest(history):
     assert history.context(last.parts[0].context) == Context().encoded()
 
 
-def test_a_run_has_one_desk_and_that_outlasts_malformed_questions(server, history, other, caplog):
+def test_a_run_has_one_query_server_and_that_outlasts_malformed_queries(server, history, other, caplog):
     run = store(history, "pass fail", farm="redis://elsewhere")
     with serve_queries(server, run.id, history.path) as query_server:
         with pytest.raises(AlreadyCoordinated), serve_queries(server, run.id, history.path):
@@ -140,5 +140,5 @@ def test_a_run_has_one_desk_and_that_outlasts_malformed_questions(server, histor
         with server.client() as client:
             client.rpush(inbox(query_server.claim.peer), b"\xc1", b"\x91" * 60_000, b"\0" * 100_000)
         assert FarmHistory(server, other).fetch(run.id).farm == str(server.address)
-    assert caplog.text.count("dropped a malformed question") == 3
+    assert caplog.text.count("dropped a malformed query") == 3
     assert list(other.results(run)) == list(history.results(run))

@@ -23,13 +23,11 @@ def test_conda_comes_first_and_needs_no_root(on_path):
     assert str(folders.tools()) in command
 
 
-def test_apt_and_brew_get_only_what_is_missing(on_path):
-    on_path("brew")
-    assert commands([Need.DRIVER]) == [["brew", "install", "pocl"]]
+def test_apt_gets_only_what_is_missing(on_path):
     on_path("apt-get", "sudo")
     assert commands([Need.SERVER])[-1][-2:] == ["--no-install-recommends", "redis-server"]
 
 
 def test_without_a_package_manager_it_says_what_to_install(on_path):
-    with pytest.raises(InputError, match="Install valkey and pocl"):
+    with pytest.raises(InputError, match="lacks a Redis or Valkey server and a CPU OpenCL driver"):
         commands(list(Need))

@@ -52,7 +52,7 @@ def test_the_page_leads_from_the_matrix_to_a_mismatch(history, page_of):
     assert page.texts("#matrix button") == ["✗ 2 of 500", "✓ 500", "✓ 1", "1 missing"]
     assert "axis_tail with k" in page.texts("#groups summary")[0]
     assert [len(page.texts(f"#groups .map {kind}")) for kind in ("i", ".wrong", ".partly")] == [32, 4, 4]
-    assert "3.00x" in page.texts("#races")[0]
+    assert "3.00x" in page.texts("#speeds")[0]
     assert (page.texts("#extent"), len(page.texts("#rows tr"))) == (["1 to 100 of 1,001"], 100)
     assert "998 timed results" in page.texts("#pointed")[0]
     pixels = "canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height).data"

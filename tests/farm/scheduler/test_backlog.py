@@ -36,7 +36,7 @@ def test_a_job_that_may_kill_workers_travels_alone():
 
 
 def test_a_slow_unit_gets_no_case_that_would_outlast_the_run_unless_its_twins_are_stuck():
-    slow, quick = Pace(1.0, trials=9, heard=10.0), Pace(0.1, trials=9, heard=10.0)
+    slow, quick = Pace(1.0, trials=9, last_report=10.0), Pace(0.1, trials=9, last_report=10.0)
     field = Throughput.of([slow, quick, quick], now=10.1)
     assert [field.outruns(slow, 1, unsent) for unsent in (100, 10)] == [False, True]
     assert not field.outruns(quick, 10, unsent=1)

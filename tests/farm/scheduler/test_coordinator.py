@@ -2,6 +2,7 @@
 
 import base64
 import json
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -83,12 +84,13 @@ def test_a_list_is_asked_for_again_when_its_message_is_lost(server, monkeypatch)
     monkeypatch.setattr(gtest_listing, "_UNCLAIMED_SECONDS", 0)
     Roster(server).send_heartbeat(UNIT, Heartbeat(UnitState.IDLE), 600)
     lister, book, numbers = (
-        gtest_listing.TestLister(server, "list", "p", None),
+        gtest_listing.TestLister(SimpleNamespace(server=server, supervise=lambda: None), "list", "p", None),
         batch_tracker.BatchTracker(server, "list"),
         [],
     )
 
-    def send(_, batch, unit):
+    def send(_, batches):
+        [(batch, _)] = batches
         numbers.append(batch.number)
         if len(numbers) == 2:
             pages = enumerate([("A.B",), ("A.C",), ()], batch.number)
@@ -97,7 +99,7 @@ def test_a_list_is_asked_for_again_when_its_message_is_lost(server, monkeypatch)
             )
 
     monkeypatch.setattr(gtest_listing.BatchSender, "send", send)
-    [answer] = lister.listings([UNIT], lambda: None)
+    [answer] = lister.listings([UNIT])
     assert (answer.names, answer.tries) == (["A.B", "A.C"], 2)
-    [answer] = lister.listings([UNIT], lambda: None)
+    [answer] = lister.listings([UNIT])
     assert answer.problem == "its worker does not answer"

@@ -1,5 +1,3 @@
-from functools import partial
-
 import pytest
 
 from farm.history import History
@@ -61,9 +59,7 @@ def sweep(history, day, *outcomes, driver="1.0", source="aaaa", commit="c1"):
 
 def origin_in(history):
     latest, *earlier = history.runs()
-    (group,) = groups = groups_of(
-        lambda red_only: history.results(latest, red_only), Columns(history, latest)
-    )
+    (group,) = groups = groups_of(history.results(latest, red_only=True), Columns(history, latest))
     trace(groups, latest, earlier, history)
     return group.origin
 
@@ -83,7 +79,7 @@ def test_a_group_is_traced_to_its_first_run_and_to_what_changed(tmp_path):
         assert origin_in(history) == ("day-7", "day-6", ("kernel source aaaa to bbbb",))
 
 
-def test_groups_are_the_same_from_columns_as_from_whole_results(tmp_path):
+def test_a_twin_that_passes_with_the_kernel_among_others_puts_the_blame_on_the_unit(tmp_path):
     sizes = [f"benchdnn/current/matmul/8x{k}:{k}x8" for k in (16, 17, 32, 33)]
     elsewhere = Finding(Outcome.PASS, kernel="other", also_passed=("k",))
     findings = {
@@ -92,9 +88,7 @@ def test_groups_are_the_same_from_columns_as_from_whole_results(tmp_path):
     }
     with History(tmp_path / "history") as history:
         stored = store(history, findings, Spread.UNIT)
-        results = partial(history.results, stored)
-        [group] = groups_of(results, Columns(history, stored))
-        assert [group] == groups_of(results)
+        [group] = groups_of(history.results(stored, red_only=True), Columns(history, stored))
     assert (group.blame.culprit, group.shared) == ("unit", "K % 16 != 0")
 
 

@@ -1,4 +1,4 @@
-"""The rules of a race, and the stores."""
+"""The rules of a search, and the stores."""
 
 import json
 
@@ -47,7 +47,7 @@ def finished(context, judge, most=200):
 @pytest.mark.parametrize(
     ("measured_us", "final"), [(1.0, Outcome.FAIL), (1.0, Outcome.CRASH), (1.0, 9.0), (0.0, 0.0)], ids=str
 )
-def test_a_lucky_heat_or_a_time_of_zero_never_wins(tmp_path, measured_us, final):
+def test_a_lucky_measurement_or_a_time_of_zero_never_wins(tmp_path, measured_us, final):
     def judge(variant, is_final):
         return {"mine:A=2": final if is_final else measured_us, "mine:A=3": 4.0}.get(variant, 5.0)
 
@@ -103,14 +103,14 @@ def test_both_stores_replace_by_key(tmp_path, server):
         assert store.tunings() == (other,)
 
 
-def test_what_cannot_be_read_is_named_and_kept(tmp_path):
+def test_what_cannot_be_read_is_named_and_kept(tmp_path, caplog):
     first = {"problem": "p", "model": "m", "driver": "1", "kernel": "k", "source": "s", "case": "c"}
     first |= {"format": 1, "tunables": {"A": 1}, "time_us": 2.0, "made": 3.0}
     lines = [json.dumps(first), "", json.dumps(first | {"format": 3}), '{"format": 1, "prob']
     (path := tmp_path / "tunings.jsonl").write_text("\r\n".join(lines), "utf-8-sig")
     store = FileStore(path)
     assert store.tunings() == (ONE,)
-    assert [problem.split(": ")[0] for problem in store.problems] == [f"{path}:3", f"{path}:4"]
-    assert "it has format 3, and this clfarm reads formats 1 and 2" in store.problems[0]
+    assert [problem.split(": ")[0] for problem in caplog.messages] == [f"{path}:3", f"{path}:4"]
+    assert "it has format 3, and this clfarm reads formats 1 and 2" in caplog.messages[0]
     store.change(remove=[ONE])
     assert path.read_text().splitlines() == lines[2:]

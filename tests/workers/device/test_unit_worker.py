@@ -20,7 +20,7 @@ def test_a_worker_refuses_code_itself_and_checks_a_contexts_hash(clfarm, server)
         tracker.publish(name, encoded)
         tracker.offer(number)
         trials = (Trial(number, "selector/matmul/f32/b1m1n1k1"),)
-        sender.send(TrialBatch(run="run", number=number, trials=trials, context=name), unit)
+        sender.send([(TrialBatch(run="run", number=number, trials=trials, context=name), unit)])
         return wait_for(lambda: tracker.read(0.1), "an answer")[0]
 
     assert "--accept-kernels" in answer(1, digest(with_options), with_options).finding.message
@@ -43,7 +43,7 @@ def test_a_unit_with_two_executors_goes_on_while_one_hangs(clfarm, server):
         batch = TrialBatch(
             run="run", number=number, trials=trials, context=digest(hanging), timeout=600, width=2
         )
-        sender.send(batch, unit)
+        sender.send([(batch, unit)])
 
     def events():
         tracker.inspect([1, 2], 0)

@@ -1,6 +1,8 @@
 """A unit's programs, without a farm around them."""
 
 import hashlib
+import time
+from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
@@ -11,24 +13,24 @@ from tests.support import records
 from tests.support.programs import gtest_binary
 from workers.external import crash_isolation, program_runner
 from workers.external.installation import ProgramUnusable
+from workers.progress import Progress
 from workers.protocol import Trial, TrialBatch
 
 
 @pytest.fixture
-def ask(socket, caches, tmp_path):
+def ask(socket, caches, tmp_path, monkeypatch):
     def reports(*names, is_late=False, command=None, build=(), program_name="p", **fields):
         words = command or (str(gtest_binary(caches)),)
         program = Program(name="p", kind=Kind.GTEST, command=words, folder=str(tmp_path), build=build)
         unit = replace(records.unit(), programs=(("p", Kind.GTEST),))
-        own = program_runner.ProgramRunner([program], unit, socket, lambda: None, lambda _: None)
+        own = program_runner.ProgramRunner([program], unit, socket, Progress())
         trials = tuple(Trial(number, f"gtest/p/{name}") for number, name in enumerate(names))
         batch = TrialBatch(run="r", number=0, trials=trials, context="", **fields)
-        found = own.reports(
-            batch, Context(program=program_name), lambda report: report, lambda: is_late and bool(seen)
-        )
-        seen = []
-        for report in found:
+        seen, deadline = [], time.monotonic() + 600
+        for report in own.reports(batch, Context(program=program_name), lambda report: report, deadline):
             seen.append(report)
+            if is_late:  # From its first report on.
+                monkeypatch.setattr(crash_isolation, "time", SimpleNamespace(monotonic=lambda: deadline + 1))
         return sorted(seen, key=lambda report: report.trial)
 
     return reports

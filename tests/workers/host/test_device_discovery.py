@@ -4,6 +4,7 @@ from msgspec.structs import replace
 from kernels.errors import DriverError
 from workers.device.supervisor import Supervisor
 from workers.host.device_discovery import DeviceDiscovery, name_units
+from workers.progress import Progress
 from workers.protocol import WorkerSettings
 
 
@@ -36,4 +37,4 @@ def test_units_get_executors_by_the_hosts_cores(socket, monkeypatch, cores, kind
 
 def test_a_device_that_has_gone_fails_its_probe(socket, caches):
     with pytest.raises(DriverError, match="no longer lists the device"):
-        Supervisor(replace(socket, index=99), caches).start()
+        Supervisor(replace(socket, index=99), caches, 1, Progress()).start()

@@ -2,23 +2,26 @@ import os
 import threading
 from types import SimpleNamespace
 
+import pytest
 from msgspec.structs import replace
 
 from kernels.runtime.buffers import Buffers
 from kernels.runtime.device import Device
 from suites.model.case import Outcome
 from suites.model.context import Context
+from tests.support.records import Waits
 from workers.executor.channel import RunTrial, StartDevice
 from workers.executor.executor import Executor
 from workers.locks import device_lock
 from workers.locks.device_lock import DeviceLock
+from workers.locks.files import LockError
 from workers.protocol import Trial
 
 
 def test_timing_waits_for_other_cases_and_keeps_new_ones_out(socket, tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    waiting, order = threading.Event(), []
-    timer, other = DeviceLock(socket, waiting.set), DeviceLock(socket, lambda: None)
+    waiting, order = Waits(), []
+    timer, other = DeviceLock(socket, waiting), DeviceLock(socket, Waits())
 
     def time_alone():
         with timer.sharing(), timer.alone() as is_alone:
@@ -37,7 +40,7 @@ def test_timing_waits_for_other_cases_and_keeps_new_ones_out(socket, tmp_path, m
 def test_a_holder_that_never_lets_go_costs_a_note_and_not_the_run(socket, tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     monkeypatch.setattr(device_lock, "WAIT_SECONDS", 0.05)
-    with DeviceLock(socket, lambda: None).sharing(), DeviceLock(socket, lambda: None).alone() as is_alone:
+    with DeviceLock(socket, Waits()).sharing(), DeviceLock(socket, Waits()).alone() as is_alone:
         assert not is_alone
 
 
@@ -66,3 +69,20 @@ def test_a_gpu_is_held_for_a_cases_launches_and_not_for_its_read_back(bench, soc
     executor.handle(RunTrial(Trial(0, "benchdnn/current/matmul/f32/4x4:4x4"), Context()))
     assert replies[-1].finding.outcome is Outcome.PASS
     assert is_free == {"execute": False, "read_back": True}
+
+
+def test_a_lock_file_that_cannot_be_opened_is_an_error_that_names_it(socket, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    (tmp_path / "clfarm.cores.lock").symlink_to(tmp_path / "elsewhere")
+    with pytest.raises(LockError, match=f"{tmp_path}/clfarm.cores.lock: .*symbolic links"):
+        DeviceLock(socket, Waits())
+
+
+def test_other_users_can_open_a_lock_file_whatever_the_umask(socket, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    before = os.umask(0o077)
+    try:
+        DeviceLock(socket, Waits())
+    finally:
+        os.umask(before)
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.iterdir()} == {0o644}

@@ -1,12 +1,13 @@
 import threading
 
+from tests.support.records import Waits
 from workers.locks.memory_budget import MemoryBudget
 
 
 def test_a_case_waits_until_its_memory_is_free(tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    waits = threading.Event()
-    first, small, large = (MemoryBudget("host", 1000 << 20, waits.set) for _ in range(3))
+    waits = Waits()
+    first, small, large = (MemoryBudget("host", 1000 << 20, waits) for _ in range(3))
     first.take(400 << 20)
     small.take(300 << 20)
     assert not waits.is_set()

@@ -1,0 +1,85 @@
+"""Runs one failing case again, to shrink it, to experiment on it or to write its reproducer."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from farm.client.client import Client
+from farm.config.contexts import context_of
+from farm.config.farm_url import address_of
+from farm.config.options import Options
+from farm.config.plans import plan_of
+from farm.config.worker_config import read_config
+from farm.history.tuning_store import store_of
+from farm.local.machine import all_units, discover
+from farm.model.records import Attempt
+from farm.runs.scratch import scratch_farm
+from farm.scheduler.workload import case_list
+from farm.triage import reproducer
+from farm.triage.experiments import Experiment, experiments
+from farm.triage.failing_case import FailingCase, failing_case_in
+from farm.triage.minimal_case import MinimalCase, minimize
+from kernels.errors import InputError
+from suites.model.case import without_ordinal
+from workers.transport.roster import Roster
+from workers.transport.server import Server
+
+_log = logging.getLogger(__name__)
+
+
+class Investigation:
+    """Uses the kernels or the program that `options` name, or else those of the run that failed."""
+
+    def __init__(self, client: Client, case_id: str, run_name: str | None, options: Options) -> None:
+        case_id, self._address = without_ordinal(case_id.strip()), client.address
+        request, failing = plan_of({**options, "case": [case_id]}).whole, None
+        is_own = bool(options.keys() & {"kernels", "kernel", "build_options", "config", "program"})
+        if run_name and is_own:
+            raise InputError("--run brings its own kernels and options; give it or them")
+        if run_name or (not is_own and client.history.runs(1)):
+            run = client.lookup.find(run_name)
+            if failing := failing_case_in(run, case_id, client.history, request.devices):
+                _log.info("with the options of run %s", run.id)
+                overrides = {name: options[name] for name in options.keys() & {"timeout", "repeat"}}
+                failing = failing._replace(request=replace(failing.request, **overrides))
+                self._address = self._address or address_of(run.farm)
+            elif run_name:
+                raise InputError(f"{case_id} did not fail in run {run.id}")
+        if not failing:
+            (planned,) = case_list(request)
+            failing = FailingCase(planned.id, request, context_of(request), planned.data)
+        if self._address:
+            failing.request.check_fits_shared_farm()
+        if failing.context.tunings is None:
+            tunings = store_of(Server(self._address) if self._address else None).tunings()
+            failing = failing._replace(context=failing.context.with_tunings(tunings))
+        self.failing = failing
+
+    def shrink(self) -> MinimalCase:
+        with scratch_farm(self.failing.request, self._address) as launcher:
+            return minimize(self.failing, launcher)
+
+    def experiments(self) -> Iterator[Experiment]:
+        if self._address:
+            units = [unit for unit, beat in Roster(Server(self._address)).members() if beat.is_healthy]
+        else:
+            config = read_config(self.failing.request.config)
+            config.export()
+            units = list(all_units(discover().result(), config.local_worker(self.failing.request)))
+        return experiments(self.failing, units, self._address)
+
+    def reproduce(self, folder: Path) -> Attempt:
+        """Write the reproducer, and return the attempt that it repeats."""
+        failing = self.failing.plain()
+        if failing.context.program:
+            if not (result := failing.seen):
+                with scratch_farm(failing.request, self._address) as launcher:
+                    result = failing.failure(launcher)[1]
+            reproducer.write_folder(folder, reproducer.program_files(failing.case_id, result.attempt))
+            return result.attempt
+        with scratch_farm(failing.request, self._address) as launcher:
+            capture = reproducer.captured(failing, launcher)
+        reproducer.write_folder(folder, reproducer.files_for(failing, capture))
+        return capture.attempt

@@ -1,0 +1,120 @@
+"""Lists cases, and starts, resumes and reruns runs."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from farm.client.client import Client
+from farm.config.options import Options
+from farm.config.plans import plan_of
+from farm.history.replication import is_whole
+from farm.model.records import Run
+from farm.model.request import Request
+from farm.model.scoreboard import Scoreboard, is_running
+from farm.remote.farm_history import NO_SERVE, FarmHistory
+from farm.remote.orders import Orders, order_for
+from farm.reports.result_files import ResultFiles
+from farm.runs.launcher import DisplayFactory, Launcher, connect, new_run
+from farm.runs.scratch import scratch_farm
+from farm.scheduler.case_list import CaseList, DigestCounter
+from farm.scheduler.workload import Workload, case_list, failures_of, require_cases, workloads_of
+from kernels.errors import FarmError, InputError
+from suites.model.context import Context
+from workers.transport.address import Address
+
+_log = logging.getLogger(__name__)
+
+
+class PendingRun(NamedTuple):
+    """A run whose input has been read and checked, and that has no coordinator yet."""
+
+    client: Client
+    run: Run
+    address: Address | None
+    files: ResultFiles
+    workloads: Sequence[Workload] = ()  # A run that is resumed has none, since its cases are stored.
+
+    def execute(self, display_for: DisplayFactory) -> Scoreboard:
+        """Coordinate the run to its end. Call this from the main thread, since signals stop the run."""
+        with connect(self.run, self.address, self.client.history) as launcher:
+            return launcher.coordinate(self._store(launcher), display_for)
+
+    def detach(self) -> Run:
+        """Hand the run to `clfarm serve`."""
+        if not self.address:
+            raise InputError("--detach hands the run to `clfarm serve`, so it needs --farm URL or CLFARM_URL")
+        if any(self.files):
+            raise InputError("a detached run writes no files here; give --json or --junit to `clfarm watch`")
+        with connect(self.run, self.address, self.client.history) as launcher:
+            farm_history = FarmHistory(launcher.server, launcher.history)
+            if not farm_history.daemons():
+                raise FarmError(f"{NO_SERVE} to hand the run to")
+            if not farm_history.hand_over(run := self._store(launcher)):
+                raise FarmError(f"`clfarm serve` did not take run {run.id}; its log says why")
+            Orders(launcher.server).place(order_for(run))
+            return launcher.history.update(replace(run, host=""))
+
+    def _store(self, launcher: Launcher) -> Run:
+        if self.workloads:
+            return launcher.begin(self.run, self.workloads)
+        if self.address:
+            Orders(launcher.server).set_cancelled(self.run.id, False)
+        return launcher.take_over(replace(launcher.history.get(self.run.id) or self.run, deadline=None))
+
+
+def prepare(client: Client, options: Options, detach: bool) -> PendingRun:
+    plan = client.plan(options)
+    workloads = workloads_of(plan.parts)
+    sources = [source for request in (plan.whole, *plan.parts) for source in request.selection.sources]
+    files = ResultFiles.checked(options if detach else plan.options, sources)
+    run = new_run(plan.whole, client.address, workloads)
+    return PendingRun(client, run, client.address, files, workloads)
+
+
+def prepare_resume(client: Client, run: Run, files: ResultFiles) -> PendingRun:
+    # On a farm the claim decides, since it outlives a killed coordinator by seconds.
+    farm_history = client.lookup.farm_history
+    if farm_history.is_ordered(run.id) if farm_history else is_running(run):
+        raise InputError(f"run {run.id} is still running; `clfarm watch {run.id}` follows it")
+    if not is_whole(client.history, run):
+        raise InputError(f"run {run.id} ended before all its cases were stored; start it anew")
+    return PendingRun(client, run, client.lookup.address, files)
+
+
+def prepare_rerun(client: Client, name: str | None, files: ResultFiles) -> PendingRun:
+    run = client.lookup.find(name, allow_stale=False)
+    if not (workloads := failures_of(run, client.history)):
+        raise FarmError(f"run {run.id} has no failures, so nothing ran")
+    request = replace(run.request, require={}, labels={**run.request.labels, "rerun-of": run.id})
+    address = client.lookup.address
+    return PendingRun(client, new_run(request, address, workloads), address, files, workloads)
+
+
+def dry_run(client: Client, request: Request, workloads: Sequence[Workload]) -> Run:
+    """Return the run with its targets and gaps, without running or storing it."""
+    with scratch_farm(request, client.address, workloads) as launcher:
+        run = launcher.assign_targets(new_run(request, client.address, workloads)).run
+        return launcher.list_tests(run, workloads)
+
+
+def list_cases(client: Client, options: Options) -> list[tuple[Request, CaseList]]:
+    """Return the cases of each part. Only a gtest program's tests need a device and a server."""
+    parts = [(request, case_list(request)) for request in plan_of(options).parts]
+    if waiting := [Workload(request, Context(), cases) for request, cases in parts if cases.awaits_tests]:
+        for gap in dry_run(client, client.plan(options).whole, waiting).gaps:
+            _log.warning(gap)
+    return parts
+
+
+def case_ids(parts: Sequence[tuple[Request, CaseList]]) -> Iterator[str]:
+    seen = DigestCounter()
+    return (case.id for _, cases in parts for case in cases.numbered(seen))
+
+
+def check_listed(parts: Sequence[tuple[Request, CaseList]]) -> None:
+    """Raise if a source could not be read, or if there are no cases."""
+    if unreadable := [problem for _, cases in parts for problem in cases.unreadable]:
+        raise InputError("\nerror: ".join(unreadable))
+    require_cases(parts)

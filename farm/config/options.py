@@ -1,0 +1,87 @@
+"""The options of `run`, each declared once.
+
+The flags of the command line, the keys of a plan and the keywords of `clfarm.Farm.run` all come from here.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, NamedTuple, TypedDict, get_args
+
+PathName = str | os.PathLike[str]
+Texts = str | Sequence[str]  # A repeatable option takes a list, or one value.
+Paths = PathName | Sequence[PathName]
+Labels = Texts | Mapping[str, str | int]
+Options = Mapping[str, Any]  # Values by the options' names, which are spelt with `_`.
+
+
+class Flag(NamedTuple):
+    metavar: str | None
+    help: str
+    default: object = None
+    least: int | None = None
+    is_global: bool = False  # In a plan it holds for all parts, and so cannot stand in a [[run]].
+
+
+class CaseOptions(TypedDict, total=False):
+    """The options that say which cases are meant."""
+
+    benchdnn: Annotated[Texts, Flag("ARGS", "A benchdnn command line, such as a __REPRO line.")]
+    case: Annotated[Texts, Flag("ID", "A case id, as `clfarm list` prints it.")]
+    driver: Annotated[str, Flag("NAME", "A batch's benchdnn driver, where it does not tell.")]
+    dialect: Annotated[Literal["legacy", "current"], Flag(None, "A batch's dialect, where it does not tell.")]
+    generation: Annotated[Literal["q", "r"], Flag(None, "A spec's generator, where it does not tell.")]
+    match: Annotated[str, Flag("REGEX", "Keep the cases whose ids it is found in.")]
+    fraction: Annotated[int, Flag("N", "Keep one case in N, by a hash of its id.", default=1, least=1)]
+    program: Annotated[str, Flag("NAME", "Test a gtest or benchdnn program from the workers' configuration.")]
+    config: Annotated[PathName, Flag("FILE", "The local worker's configuration.", is_global=True)]
+
+
+class RunOptions(CaseOptions, total=False):
+    skip: Annotated[Paths, Flag("FILE", "A skip list, or a folder of lists by platform. Repeatable.")]
+    check_skips: Annotated[bool, Flag(None, "Run the skipped cases too, and list those that now pass.")]
+    expect: Annotated[PathName, Flag("DIR", "Baselines, flakes and skips for each device model.")]
+    platform: Annotated[
+        str, Flag("ARCH-OS", "Take this platform's skip list. By default this machine's.", is_global=True)
+    ]
+    backend: Annotated[
+        Texts,
+        Flag("NAME", "Take this backend's skip list. By default cpu or gpu. Repeatable.", is_global=True),
+    ]
+    device: Annotated[
+        Texts,
+        Flag(
+            "SEL",
+            "cpu, gpu, a unit or model id, tag:NAME, or a part of a device's, platform's, driver's or "
+            "worker's name. Repeatable.",
+        ),
+    ]
+    require: Annotated[Texts, Flag("SEL[=N]", "Without so many healthy units the run is incomplete.")]
+    spread: Annotated[
+        Literal["model", "unit", "any"],
+        Flag(None, "Run each case on every model and driver, on every unit, or once anywhere.", "model"),
+    ]
+    kernels: Annotated[Paths, Flag("DIR", "Add a kernel pack. Repeatable.")]
+    kernel: Annotated[str, Flag("NAME", "Force one kernel. NAME:TUNABLE=VALUE also sets its tunables.")]
+    untuned: Annotated[bool, Flag(None, "Ignore what `clfarm tune` has stored.")]
+    build_options: Annotated[str, Flag("TEXT", "Add compiler options to every build.")]
+    mode: Annotated[
+        Literal["check", "perf"], Flag(None, "perf checks every eligible kernel, and then times it.", "check")
+    ]
+    allow_unimplemented: Annotated[bool, Flag(None, "A case that no kernel covers does not fail the run.")]
+    timeout: Annotated[float, Flag("SECONDS", "For a case on the device. By default 60, and 1 a GFLOP.")]
+    patience: Annotated[float, Flag("SECONDS", "How long to wait for a model's last unit or the server.", 30)]
+    retries: Annotated[int, Flag("N", "How often a failure is tried again.", default=1, least=0)]
+    repeat: Annotated[int, Flag("N", "Run each case N times, to catch flakes.", default=1, least=1)]
+    json: Annotated[
+        PathName, Flag("FILE", "Write the results, one object a line. - is standard output.", is_global=True)
+    ]
+    junit: Annotated[PathName, Flag("FILE", "Write the results as JUnit XML.", is_global=True)]
+    label: Annotated[Labels, Flag("KEY=VALUE", "Record a commit or a build with the run.", is_global=True)]
+
+
+_DECLARED = {name: get_args(hint) for name, hint in RunOptions.__annotations__.items()}
+_PLAIN: dict[object, Any] = {PathName: str, Texts: list[str], Paths: list[str], Labels: list[str]}
+
+FLAGS: dict[str, Flag] = {name: flag for name, (_, flag) in _DECLARED.items()}
+TYPES = {name: _PLAIN.get(hint, hint) for name, (hint, _) in _DECLARED.items()}  # Once they are read.
+PATHS = {name for name, (hint, _) in _DECLARED.items() if hint in (PathName, Paths)}

@@ -1,0 +1,215 @@
+"""Takes a run from start to end: finds its units, stores its cases, coordinates it and keeps the results."""
+
+import logging
+import os
+import signal
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from farm import __version__
+from farm.config.contexts import remarks_on_skips
+from farm.config.worker_config import read_config
+from farm.history import History, totals
+from farm.history.database import HistoryError
+from farm.history.store import Superseded
+from farm.history.tuning_store import tunings_of
+from farm.local.private_farm import private_farm
+from farm.model import run_names
+from farm.model.records import Part, Result, Run
+from farm.model.request import Request
+from farm.model.scoreboard import Scoreboard
+from farm.remote.farm_history import FarmHistory
+from farm.remote.orders import Orders
+from farm.remote.presence import CLAIM_SECONDS
+from farm.remote.query_server import QueryServer, serve_queries
+from farm.scheduler.availability import Availability, wait_for_units
+from farm.scheduler.case_list import CaseList, DigestCounter
+from farm.scheduler.workload import Workload, require_cases
+from kernels.errors import FarmError
+from workers.host.agent import Agent
+from workers.host.device_discovery import host_name
+from workers.transport.address import Address
+from workers.transport.roster import Member
+from workers.transport.server import Server
+
+_CANCEL_POLL_SECONDS = 0.5
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_log = logging.getLogger(__name__)
+
+
+class Display(Protocol):
+    def show(self, results: Sequence[Result], members: Sequence[Member], trouble: str) -> None:
+        """Called several times a second, once the scoreboard has the new results."""
+
+
+class DisplayFactory(Protocol):
+    def __call__(self, board: Scoreboard) -> AbstractContextManager[Display | None]: ...
+
+
+def new_run(request: Request, address: Address | None, workloads: Sequence[Workload] = ()) -> Run:
+    return Run(
+        id=run_names.run_id(),
+        request=request,
+        release=__version__,
+        farm=str(address) if address else None,
+        host=host_name(),
+        pid=os.getpid(),
+        started=time.time(),
+        parts=tuple(Part(request=workload.request) for workload in workloads),
+    )
+
+
+@dataclass(slots=True)
+class Launcher:
+    """Starts and coordinates runs on one farm, and stores them in one history."""
+
+    server: Server
+    history: History
+    agent: Agent | None = None  # A local farm has one.
+    query_server: QueryServer | None = None  # It lets other machines follow a run on a shared farm.
+    _warned: set[str] = field(default_factory=set)
+
+    @property
+    def address(self) -> Address | None:
+        return None if self.agent else self.server.address
+
+    def supervise(self) -> None:
+        if self.agent:
+            self.agent.supervise()
+
+    def assign_targets(self, run: Run, insist: bool = False) -> Availability:
+        """Raises `FarmError` if no unit can work, unless the run is a sweep or we `insist`."""
+        import farm.scheduler.coordinator  # noqa: F401  Celery loads while the units are probed.
+
+        found = wait_for_units(self, run, insist or bool(run.schedule))
+        for unit in sorted(found.run.absent.keys() - self._warned):
+            _log.warning("%s takes no part: %s", unit, found.run.absent[unit])
+        self._warned = set(found.run.absent)
+        return found
+
+    def list_tests(self, run: Run, workloads: Sequence[Workload]) -> Run:
+        """Ask workers for the tests of the gtest programs. A list that is missing leaves a gap in the run."""
+        from farm.scheduler.gtest_listing import tests_of
+
+        lists = [(request, cases) for request, _, cases in workloads if isinstance(cases, CaseList)]
+        waiting, problems = [(request, cases) for request, cases in lists if cases.awaits_tests], []
+        for number, (request, cases) in enumerate(waiting):
+            names, gaps = tests_of(request, self, f"{run.id}.list.{os.getpid()}.{number}")
+            cases.add_tests(names)
+            problems += gaps
+        if not run.schedule and len(waiting) == len(workloads):
+            if problems and not any(cases.unfiltered for _, cases in waiting):
+                raise FarmError("\n  ".join(problems))
+            require_cases(waiting)
+        return replace(run, gaps=(*run.gaps, *problems))
+
+    def begin(self, run: Run, workloads: Sequence[Workload]) -> Run:
+        """Give a new run its targets and its cases, and store it."""
+        run, units = self.assign_targets(run)
+        run = self.list_tests(run, workloads)
+        contexts = [workload.context for workload in workloads]
+        if any(context.tunings is None for context in contexts):  # A stored context keeps its own.
+            tunings = tunings_of(units, self.server if run.farm else None)
+            contexts = [context.with_tunings(tunings) for context in contexts]
+        brought = [k.name for c in contexts if c.packs and not c.kernel for k in c.kernels() if k.origin]
+        remarks: list[str] = []
+        for skips, context in {context.skips: context for context in contexts}.items():
+            lists = [workload.cases for workload in workloads if workload.context.skips == skips]
+            remarks += remarks_on_skips(context, units, (case for cases in lists for case in cases.ids()))
+        run = replace(run, brought=tuple(dict.fromkeys(brought)), remarks=tuple(remarks))
+        seen = DigestCounter()
+        numbered = [workload.cases.numbered(seen) for workload in workloads]
+        return self.history.begin(run, zip(contexts, numbered, strict=True))
+
+    def take_over(self, run: Run, insist: bool = False) -> Run:
+        """Become the coordinator of a stored run that has none."""
+        # The epoch comes from the clock, so that two who resume from different copies still differ.
+        run = replace(run, epoch=max(run.epoch + 1, int(time.time())), host=host_name(), pid=os.getpid())
+        return self.history.update(self.assign_targets(replace(run, finished=None, changes=None), insist).run)
+
+    def coordinate(
+        self, run: Run, display_for: DisplayFactory | None = None, attended: bool = True
+    ) -> Scoreboard:
+        """A run that is not `attended` waits for its server for ever, and lets signals end its process."""
+        from farm.scheduler.coordinator import Coordinator
+
+        board, stop, asked = totals.board_of(run, self.history), "", time.monotonic()
+        try:
+            with (
+                _caught(_STOP_SIGNALS if attended else ()) as signals,
+                totals.rare_collections(),
+                closing(Coordinator(run, self.server, self.history, not attended)) as coordinator,
+                display_for(board) if display_for else nullcontext() as display,
+            ):
+                while not (coordinator.is_done or stop):
+                    self.supervise()
+                    results = coordinator.step()
+                    board.add_all(results)
+                    if display:
+                        display.show(results, coordinator.members, coordinator.trouble)
+                    if signals:
+                        stop = f"it was stopped by {signals[0].name}"
+                    elif time.monotonic() - asked >= _CANCEL_POLL_SECONDS:
+                        stop, asked = self._reason_to_stop(run), time.monotonic()
+                run = coordinator.outcome("" if coordinator.is_done else stop)
+                remarks = tuple(dict.fromkeys((*run.remarks, *board.build_remarks())))
+                board.run = self.history.update(replace(run, finished=time.time(), remarks=remarks))
+        except HistoryError as error:
+            raise HistoryError(
+                f"{error}. After that, `clfarm resume {run.id}` goes on with the run"
+            ) from None
+        totals.keep(board, self.history)
+        if self.query_server:
+            with suppress(FarmError):  # `clfarm serve` then copies the run during this machine's next run.
+                FarmHistory(self.server, self.history).hand_over(board.run)
+            self.query_server.wait_for_readers()
+        return board
+
+    def _reason_to_stop(self, run: Run) -> str:
+        cancelled = self.history.is_cancelled(run)
+        if self.query_server:
+            if self.query_server.claim.is_lost:
+                raise Superseded(run.id)
+            with suppress(FarmError):
+                cancelled = cancelled or Orders(self.server).is_cancelled(run.id)
+        if run.deadline and time.time() > run.deadline:
+            return "it reached its deadline"
+        return "it was cancelled" if cancelled else ""
+
+
+@contextmanager
+def connect(run: Run, address: Address | None, history: History) -> Iterator[Launcher]:
+    """Claim the run on a shared farm, or start a private farm for it on this machine."""
+    if address:
+        server = Server(address)
+        with serve_queries(server, run.id, history.path, CLAIM_SECONDS + 1) as query_server:
+            yield Launcher(server, history, query_server=query_server)
+        return
+    config = read_config(run.request.config)
+    for request in [part.request for part in run.parts] or [run.request]:
+        if request.program:
+            config.check_program(request.program, request.program_kind)
+    config.export()
+    with private_farm(config.local_worker(run.request), run.request.devices or config.device) as agent:
+        yield Launcher(agent.server, history, agent)
+
+
+@contextmanager
+def _caught(numbers: Sequence[signal.Signals]) -> Iterator[list[signal.Signals]]:
+    """Collect the signals that ask us to stop, so that we stop between two steps and lose nothing."""
+    received: list[signal.Signals] = []
+    before = {
+        number: signal.signal(number, lambda caught, _: received.append(signal.Signals(caught)))
+        for number in numbers
+        if signal.getsignal(number) != signal.SIG_IGN
+    }
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
