@@ -64,6 +64,16 @@ class DeviceFacts(Struct, frozen=True, kw_only=True, dict=True):
         """The name to show. One CPU appears under several platforms, so it says which."""
         return self.hardware if slug(self.hardware) == self.model else f"{self.hardware} ({self.stack})"
 
+    @property
+    def is_wide(self) -> bool:
+        """Whether it runs thousands of work items at once, rather than vectors on a few cores."""
+        return self.kind != "cpu"
+
+    @property
+    def float_vector(self) -> int:
+        """The width of the vector type that suits it: 4, 8 or 16."""
+        return 16 if self.vector_width >= 16 else 8 if self.vector_width >= 8 else 4
+
     def answers_to(self, word: str) -> bool:
         """Whether `word` is its kind, or a part of its name, its platform's or its driver's."""
         word = word.casefold()

@@ -79,9 +79,5 @@ def _registered(icd_files: Iterable[Path], prefix: Path) -> Iterator[Driver]:
 
 
 def _is_installed(library: str) -> bool:
-    folders = (
-        *os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep),
-        *_LIBRARY_FOLDERS,
-        "/usr/lib/wsl/lib",
-    )
+    folders = (*os.environ.get("LD_LIBRARY_PATH", "").split(":"), *_LIBRARY_FOLDERS, "/usr/lib/wsl/lib")
     return any(Path(folder, library).exists() for folder in folders if folder)

@@ -53,7 +53,7 @@ def open_source(name: str, reading: Reading) -> list[Source]:
             return _open_folder(path, reading)
         if path.exists():
             return [(nnapi if nnapi.is_spec(path) else benchdnn).read_file(path, reading)]
-        siblings = [str(one) for one in path.parent.iterdir()] if path.parent.is_dir() else []
+        siblings = list(map(str, path.parent.iterdir())) if path.parent.is_dir() else []
     except OSError as error:
         raise InputError(f"{name}: cannot be read: {error.strerror}") from None
     if name.partition("/")[0] in _ID_PARSERS:
@@ -66,10 +66,8 @@ def open_source(name: str, reading: Reading) -> list[Source]:
 
 
 def _open_folder(folder: Path, reading: Reading) -> list[Source]:
-    return [
-        nnapi.read_folder(folder, reading),
-        *(benchdnn.read_file(one, reading) for one in benchdnn.top_batches(folder)),
-    ]
+    specs = nnapi.read_folder(folder, reading)
+    return [specs, *(benchdnn.read_file(batch, reading) for batch in benchdnn.top_batches(folder))]
 
 
 def with_ordinal(case_id: str, ordinal: int) -> str:

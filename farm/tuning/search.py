@@ -12,7 +12,7 @@ from kernels.devices import DeviceFacts
 from kernels.errors import ManifestError
 from kernels.planning.kernel import Kernel
 from kernels.selection.library import built_in
-from kernels.selection.selector import Candidate, held_back, rank, support, takes
+from kernels.selection.selector import Candidate, held_back, rank, refusal, takes
 from kernels.selection.tunings import Tuning, Variant, problem_of
 from suites.model.case import Finding, Outcome
 from suites.model.context import Context
@@ -50,9 +50,7 @@ class Search:
         for kernel in context.kernels():
             if context.allows(kernel):
                 self.candidates += itertools.islice(_candidates_of(kernel, operation, device, forced), most)
-        self.refusal = (
-            "" if self.candidates else str(support(operation, device, context.kernels(), forced).refusal)
-        )
+        self.refusal = "" if self.candidates else str(refusal(operation, device, context.kernels(), forced))
         own = [kernel for kernel in built_in() if context.kernel and kernel.answers_to(context.kernel)]
         self.untuned = self._untuned_pick(operation, context.kernels(), forced)
         self._baseline = self._untuned_pick(operation, own or built_in(), forced if own else None)

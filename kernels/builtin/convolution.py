@@ -17,12 +17,8 @@ from kernels.planning.index_map import strided
 
 def _convolution(builder: PlanBuilder, op: Convolution) -> None:
     first, second = map(builder.read, op.factored()[:2])
-    passes = {
-        Propagation.FORWARD: _forward,
-        Propagation.DATA: _data_gradient,
-        Propagation.WEIGHTS: _weight_gradient,
-    }
-    finish_sums(builder, op, passes[op.propagation](builder, op, first, second))
+    gradients = {Propagation.DATA: _data_gradient, Propagation.WEIGHTS: _weight_gradient}
+    finish_sums(builder, op, gradients.get(op.propagation, _forward)(builder, op, first, second))
     if op.then:
         _convolution(builder, op.then)
 
@@ -30,7 +26,7 @@ def _convolution(builder: PlanBuilder, op: Convolution) -> None:
 def _as_images(builder: PlanBuilder, op: Convolution, a: LeftFactor, b: RightFactor, pixels: int) -> Operand:
     """The product as [batch, group, column, pixel]."""
     rows = [(op.batch, op.groups * b.columns * pixels), (pixels, 1)]
-    return multiplied(builder, op, a, b, [(op.groups, b.columns * pixels)], rows, pixels)
+    return multiplied(builder, op, a, b, ([(op.groups, b.columns * pixels)], rows, pixels))
 
 
 def _forward(builder: PlanBuilder, op: Convolution, src: Operand, wei: Operand) -> Operand:
@@ -44,14 +40,12 @@ def _data_gradient(builder: PlanBuilder, op: Convolution, diff_dst: Operand, wei
     The shares are floats, so integers go the slow way.
     """
     if op.sums_integers or all(window.stride == 1 for window in op.spatial):
-        b = packed(
-            builder, op, wei.reshaped(op.groups, op.outputs, op.inputs, op.taps), (0, 1, 3, 2), [op.groups]
-        )
+        filters = wei.reshaped(op.groups, op.outputs, op.inputs, op.taps)
+        b = packed(builder, op, filters, (0, 1, 3, 2), [op.groups])
         pixels = math.prod(window.size for window in op.spatial)
         return _as_images(builder, op, _spread_windows(builder, op, diff_dst), b, pixels)
-    a = _among_zeros(
-        builder, op, diff_dst, op.outputs, [_Stretch(op.windows, 0, 1, 0, (op.windows, 1), (1, 1))]
-    )
+    flat = _Stretch(op.windows, 0, 1, 0, (op.windows, 1), (1, 1))
+    a = _among_zeros(builder, op, diff_dst, op.outputs, [flat])
     b = packed(builder, op, wei.reshaped(op.groups, op.outputs, op.inputs * op.taps), (0, 1, 2), [op.groups])
     handed, out = _as_images(builder, op, a, b, op.windows), builder.new(op.result.shape)
     windows = tabled_windows(builder, op.spatial)
@@ -66,7 +60,7 @@ def _weight_gradient(builder: PlanBuilder, op: Convolution, src: Operand, diff_d
     windows, filters = _windows(builder, op, src), op.inputs * op.taps
     a = windows._replace(rows=windows.terms, terms=windows.rows)
     b = packed(builder, op, diff, (1, 0, 3, 2), [op.groups])
-    return multiplied(builder, op, a, b, [(op.groups, op.outputs * filters)], [(filters, 1)], filters)
+    return multiplied(builder, op, a, b, ([(op.groups, op.outputs * filters)], [(filters, 1)], filters))
 
 
 class _Stretch(NamedTuple):
@@ -96,13 +90,11 @@ def _windows(builder: PlanBuilder, op: Convolution, src: Operand) -> LeftFactor:
 
 def _spread_windows(builder: PlanBuilder, op: Convolution, diff_dst: Operand) -> LeftFactor:
     """A row for each position of src. With diff_dst spread out by the strides, its taps run backwards."""
-    stretches = []
+    axes = []
     for s in op.spatial:
         lead = max(0, s.extent - 1 - s.pad)
-        stretches.append(
-            _Stretch(s.windows, lead, s.stride, lead + s.pad, (s.size, 1), (s.taps, -s.dilation))
-        )
-    return _among_zeros(builder, op, diff_dst, op.outputs, stretches)
+        axes.append(_Stretch(s.windows, lead, s.stride, lead + s.pad, (s.size, 1), (s.taps, -s.dilation)))
+    return _among_zeros(builder, op, diff_dst, op.outputs, axes)
 
 
 def _among_zeros(
@@ -129,8 +121,6 @@ def _among_zeros(
 KERNELS = (
     *general_kernels(Convolution, _convolution, "convolution"),
     *general_kernels(InnerProduct, _convolution),
-    *(
-        TunedContractions.like(kind, _convolution, f"{kind.name}_tuned")
-        for kind in (Convolution, InnerProduct)
-    ),
+    TunedContractions.like(Convolution, _convolution, "conv_tuned"),
+    TunedContractions.like(InnerProduct, _convolution, "ip_tuned"),
 )

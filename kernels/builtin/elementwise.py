@@ -32,7 +32,7 @@ def _reorder(builder: PlanBuilder, op: Reorder) -> None:
 
 
 def _weighted_sum(builder: PlanBuilder, op: WeightedSum) -> None:
-    total = builder.weighted(op.sources[0], op.weights[0])
+    total = builder.weighted(op.sources[0], op.weights[0], op.sources[0].shape)
     for source, weight in zip(op.sources[1:], op.weights[1:], strict=True):
         total = builder.combine(total, Operator.ADD, source, scale=weight)
     builder.finish(total, op)
@@ -43,7 +43,7 @@ def _eltwise_int32(builder: PlanBuilder, op: Eltwise) -> None:
 
 
 def _binary_int32(builder: PlanBuilder, op: Binary) -> None:
-    map_integers(builder, op, op.operator, list(filter(None, op.own_operands())))
+    map_integers(builder, op, op.operator, op.own_operands())
 
 
 def _reorder_int32(builder: PlanBuilder, op: Reorder) -> None:
@@ -56,11 +56,11 @@ def _count(builder: PlanBuilder, op: Count) -> None:
 
 KERNELS = (
     *general_kernels(Eltwise, _eltwise, "elementwise"),
-    int32_kernel(Eltwise, _eltwise_int32, "elementwise", (*_INT32_FUNCTIONS, _CLIP)),
+    int32_kernel(Eltwise, _eltwise_int32, "elementwise", *_INT32_FUNCTIONS, _CLIP),
     *general_kernels(Binary, _binary, "elementwise"),
-    int32_kernel(Binary, _binary_int32, "elementwise", (*_INT32_OPERATORS, "broadcast", _CLIP)),
+    int32_kernel(Binary, _binary_int32, "elementwise", *_INT32_OPERATORS, "broadcast", _CLIP),
     *general_kernels(Reorder, _reorder, "elementwise"),
-    int32_kernel(Reorder, _reorder_int32, "elementwise", (_CLIP,)),
+    int32_kernel(Reorder, _reorder_int32, "elementwise", _CLIP),
     *general_kernels(WeightedSum, _weighted_sum),
     StepKernel.of(Count, _count),
 )

@@ -12,11 +12,8 @@ _EXP = Unary(Function.EXP)
 def _softmax(builder: PlanBuilder, op: Softmax) -> None:
     x = builder.read(op.data)
     rows = (*x.shape[: op.axis], 1, *x.shape[op.axis + 1 :])
-    y = (
-        _gradient(builder, op, x, builder.read(op.diff_dst), rows)
-        if op.diff_dst
-        else _forward(builder, op, x, rows)
-    )
+    diff = op.diff_dst and builder.read(op.diff_dst)
+    y = _gradient(builder, op, x, diff, rows) if diff else _forward(builder, op, x, rows)
     builder.finish(builder.combine(y, Operator.MUL, op.factor) if op.factor else y, op)
 
 
@@ -37,9 +34,8 @@ def _gradient(builder: PlanBuilder, op: Softmax, y: Operand, diff: Operand, rows
     if op.logarithm:
         share = builder.combine(builder.apply(y, _EXP), Operator.MUL, builder.fold(diff, rows))
         return builder.combine(diff, Operator.SUB, share)
-    return builder.combine(
-        builder.combine(diff, Operator.SUB, builder.fold(diff, rows, factor=y)), Operator.MUL, y
-    )
+    centred = builder.combine(diff, Operator.SUB, builder.fold(diff, rows, factor=y))
+    return builder.combine(centred, Operator.MUL, y)
 
 
 KERNELS = tuple(general_kernels(Softmax, _softmax, "normalize"))

@@ -31,8 +31,8 @@ class _Basic(Operation, frozen=True):
 class Zero(_Basic, frozen=True):
     """Row i of `values` gets `first` + i zeros, after a margin of 17 elements. The rest keeps its numbers."""
 
-    name: ClassVar[str] = "zero"
-    schema: ClassVar[Schema] = Schema(
+    name = "zero"
+    schema = Schema(
         tensors={"values": TensorSpec("A row for each run of zeros.", ("row",))},
         sizes={"first": "The zeros of the first row.", "rows": "The number of rows."},
     )
@@ -49,8 +49,8 @@ class Zero(_Basic, frozen=True):
 class MeanSquaredError(_Basic, frozen=True):
     """The mean of ((desired - actual) / 2)^2 is put in the middle one of three slots, `repeats` times."""
 
-    name: ClassVar[str] = "mean_squared_error"
-    schema: ClassVar[Schema] = Schema(
+    name = "mean_squared_error"
+    schema = Schema(
         tensors={"desired actual": TensorSpec("[entries, width]"), "slots": TensorSpec("[3]")},
         sizes={"entries width": "As in the shapes.", "repeats": "How often the built-in kernel is launched."},
     )
@@ -66,9 +66,8 @@ class MeanSquaredError(_Basic, frozen=True):
 
     def operands(self) -> Iterable[Operand | None]:
         values = Tensor.of(Role.INPUT, _F32, entry=self.entries, element=self.width)
-        return operands_of(
-            {"desired": values, "actual": values, "slots": Tensor.of(Role.ACCUMULATOR, _F32, slot=3)}
-        )
+        slots = Tensor.of(Role.ACCUMULATOR, _F32, slot=3)
+        return operands_of({"desired": values, "actual": values, "slots": slots})
 
 
 class _Stream(_Basic, frozen=True):
@@ -77,18 +76,15 @@ class _Stream(_Basic, frozen=True):
     rows: int
 
     def operands(self) -> Iterable[Operand | None]:
-        roles = {"src": Role.INPUT, "dst": Role.OUTPUT}
-        return [
-            Operand(name, Tensor.of(role, _F32, row=self.rows, element=self.width))
-            for name, role in roles.items()
-        ]
+        for name, role in (("src", Role.INPUT), ("dst", Role.OUTPUT)):
+            yield Operand(name, Tensor.of(role, _F32, row=self.rows, element=self.width))
 
 
 class Copy(_Stream, frozen=True):
     """dst = src. It measures the memory's speed."""
 
-    name: ClassVar[str] = "copy"
-    schema: ClassVar[Schema] = Schema(tensors=_STREAM_TENSORS, sizes={"rows": "The number of rows."})
+    name = "copy"
+    schema = Schema(tensors=_STREAM_TENSORS, sizes={"rows": "The number of rows."})
 
 
 class Arithmetic(_Stream, frozen=True):
@@ -97,11 +93,8 @@ class Arithmetic(_Stream, frozen=True):
     A whole number gains exactly `rounds`.
     """
 
-    name: ClassVar[str] = "arithmetic"
-    schema: ClassVar[Schema] = Schema(
-        tensors=_STREAM_TENSORS,
-        sizes={"rows": "The number of rows.", "rounds": "How often both steps are made."},
-    )
+    name = "arithmetic"
+    schema = Schema(tensors=_STREAM_TENSORS, sizes={"rows": "The number of rows.", "rounds": "As above."})
 
     rounds: int
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
-from typing import ClassVar
 
 from kernels.descriptors.fused import FUSED
 from kernels.descriptors.operation import Operand, Size
@@ -45,8 +44,8 @@ class Convolution(SumOfProducts, frozen=True, kw_only=True):
     The padding is zero. A transposed convolution is the backward-data pass, with a bias.
     """
 
-    name: ClassVar[str] = "conv"
-    schema: ClassVar[Schema] = Schema(
+    name = "conv"
+    schema = Schema(
         tensors=_tensors("[N, IC, ID, IH, IW]", "[G, OC / G, IC / G, KD, KH, KW]", "[N, OC, OD, OH, OW]"),
         sizes={"N": "Images.", "G": "Groups.", "IC OC": "Input and output channels, of all groups together."},
         features={
@@ -97,9 +96,6 @@ class Convolution(SumOfProducts, frozen=True, kw_only=True):
             return src, wei.reshaped(1, wei.elements, *[1] * (rank - 2))
         return src, None
 
-    def own_operands(self) -> tuple[Operand | None, ...]:
-        return self.first, self.second, self.bias, self.diff_bias
-
     def operands(self) -> Iterable[Operand | None]:
         return *super().operands(), *(self.then.operands() if self.then else ())
 
@@ -113,8 +109,7 @@ class Convolution(SumOfProducts, frozen=True, kw_only=True):
         return {"N": self.batch, "G": self.groups, **channels, **window_sizes(self.spatial)}
 
     def feature_flags(self) -> dict[str, object]:
-        return {
-            **super().feature_flags(),
+        return super().feature_flags() | {
             **window_features(self.spatial),
             self.propagation: self.propagation is not Propagation.FORWARD,
             "backward-bias": self.diff_bias,
@@ -132,8 +127,8 @@ class InnerProduct(Convolution, frozen=True, kw_only=True):
     One that is a plain matrix product is given to the kernels of matmul instead.
     """
 
-    name: ClassVar[str] = "ip"
-    schema: ClassVar[Schema] = Schema(
+    name = "ip"
+    schema = Schema(
         tensors=_tensors("[N, IC]", "[OC, IC]", "[N, OC]"),
         sizes={"N": "Rows.", "IC": "Inputs: all channels at all positions of an image.", "OC": "Outputs."},
         shared=(_PASSES,),

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from enum import StrEnum, auto
-from typing import ClassVar
 
 from kernels.descriptors.fused import FUSED, FusedOperation
 from kernels.descriptors.operation import Operand, Operation, Size, require
@@ -25,8 +24,8 @@ class Suppress(Operation, frozen=True, kw_only=True):
     The results list the chosen boxes from the best down, with zeros behind them. Ties go to the earlier row.
     """
 
-    name: ClassVar[str] = "suppress"
-    schema: ClassVar[Schema] = Schema(
+    name = "suppress"
+    schema = Schema(
         tensors={
             "scores": TensorSpec("[height, width]: a row for each box, and a column for each class."),
             "boxes": TensorSpec("[height, boxes_in_row, 4], each as (x1, y1, x2, y2)."),
@@ -87,10 +86,7 @@ class Suppress(Operation, frozen=True, kw_only=True):
             "boxes_in_row": self.boxes.shape[1],
             "first_class": self.first_class,
             **{name: height * width if limit < 0 else limit for name, limit in limits.items()},
-            **{
-                name: float(getattr(self, name))
-                for name in ("least_score", "overlap", "sigma", "least_decayed")
-            },
+            **{key: float(getattr(self, key)) for key in "least_score overlap sigma least_decayed".split()},
         }
 
     def feature_flags(self) -> dict[str, object]:
@@ -100,8 +96,8 @@ class Suppress(Operation, frozen=True, kw_only=True):
 class Keypoints(FusedOperation, frozen=True, kw_only=True):
     """The peak of each channel of each square heat map, refined by a quadratic through its neighbours."""
 
-    name: ClassVar[str] = "keypoints"
-    schema: ClassVar[Schema] = Schema(
+    name = "keypoints"
+    schema = Schema(
         tensors={
             "maps": TensorSpec("[N, C, side, side]", image_axes(4, "batch", "channel")),
             "boxes": TensorSpec("[N, 4]: where each map lies, as (x1, y1, x2, y2)."),
@@ -110,8 +106,7 @@ class Keypoints(FusedOperation, frozen=True, kw_only=True):
         },
         sizes={
             "N C side": "As in the shapes.",
-            "flatness": "A quadratic whose determinant is below it, absolutely or relatively, refines "
-            "nothing.",
+            "flatness": "A quadratic with a smaller determinant, absolute or relative, refines nothing.",
         },
         shared=(quantized("maps", "boxes", "places", "scores"), FUSED),
     )
@@ -120,9 +115,6 @@ class Keypoints(FusedOperation, frozen=True, kw_only=True):
     boxes: Operand
     places: Operand
     flatness: float
-
-    def own_operands(self) -> tuple[Operand | None, ...]:
-        return self.maps, self.boxes, self.places
 
     def validate(self) -> None:
         super().validate()

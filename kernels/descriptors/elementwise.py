@@ -1,7 +1,6 @@
 """Operations in which an element of the result comes from one element of each source."""
 
 from collections.abc import Iterable, Sequence
-from typing import ClassVar
 
 from kernels.descriptors.fused import FUSED, INT32, FusedOperation
 from kernels.descriptors.operation import Operand, Operation, Size, require, require_broadcast
@@ -15,13 +14,10 @@ NAMED_SOURCES = 8  # A manifest has names for so many sources of a sum or a conc
 class Eltwise(FusedOperation, frozen=True, kw_only=True):
     """dst = function(src), for each element."""
 
-    name: ClassVar[str] = "eltwise"
-    schema: ClassVar[Schema] = Schema(
+    name = "eltwise"
+    schema = Schema(
         tensors={"src diff_src diff_dst dst": TensorSpec("All have one shape.")},
-        sizes={
-            "algorithm": "The function's feature, as a string.",
-            "alpha beta": "The function's parameters.",
-        },
+        sizes={"algorithm": "The function's feature, as a string.", "alpha beta": "Its parameters."},
         features={
             " ".join(Function): "That function.",
             "backward": "From src and diff_dst, it computes diff_src.",
@@ -36,9 +32,6 @@ class Eltwise(FusedOperation, frozen=True, kw_only=True):
     from_dst: bool = False  # Whether the gradient's `data` is the function's value, and not its argument.
     int32: bool = False
 
-    def own_operands(self) -> tuple[Operand | None, ...]:
-        return self.data, self.diff_dst
-
     def sizes(self) -> dict[str, Size]:
         return {"algorithm": self.step.kind, "alpha": float(self.step.alpha), "beta": float(self.step.beta)}
 
@@ -50,8 +43,8 @@ class Eltwise(FusedOperation, frozen=True, kw_only=True):
 class Binary(FusedOperation, frozen=True, kw_only=True):
     """dst = src (operator) src1, for each element."""
 
-    name: ClassVar[str] = "binary"
-    schema: ClassVar[Schema] = Schema(
+    name = "binary"
+    schema = Schema(
         tensors={
             "src src1": TensorSpec("They have the rank of dst.", is_broadcast=True),
             "src2": TensorSpec("Where select takes src.", dtype=DataType.S8, is_broadcast=True),
@@ -71,33 +64,27 @@ class Binary(FusedOperation, frozen=True, kw_only=True):
     condition: Operand | None = None
     int32: bool = False
 
-    def own_operands(self) -> tuple[Operand | None, ...]:
-        return self.first, self.second, self.condition
-
     def validate(self) -> None:
         super().validate()
-        for source in filter(None, self.own_operands()):
+        for source in self.own_operands():
             require_broadcast(source, self.result)
 
     def sizes(self) -> dict[str, Size]:
         return {"algorithm": self.operator.value}
 
     def feature_flags(self) -> dict[str, object]:
-        is_broadcast = any(source and source.shape != self.result.shape for source in self.own_operands())
+        is_broadcast = any(source.shape != self.result.shape for source in self.own_operands())
         return super().feature_flags() | {self.operator: True, "broadcast": is_broadcast, "int32": self.int32}
 
 
 class Reorder(FusedOperation, frozen=True, kw_only=True):
     """Copies src into the type and the layout of dst."""
 
-    name: ClassVar[str] = "reorder"
-    schema: ClassVar[Schema] = Schema(
+    name = "reorder"
+    schema = Schema(
         tensors={
             "s8s8_comp zp_comp": TensorSpec(
-                "-128 and -1 times the sums of dst along the axes where their size is 1.",
-                (),
-                DataType.S32,
-                True,
+                "-128 and -1 times the sums of dst along their axes of size 1.", (), DataType.S32, True
             ),
             "src dst": TensorSpec("Both have one shape."),
         },
@@ -109,8 +96,8 @@ class Reorder(FusedOperation, frozen=True, kw_only=True):
     compensations: tuple[tuple[Operand, int], ...] = ()  # Each with the factor of its sums.
     int32: bool = False
 
-    def own_operands(self) -> tuple[Operand | None, ...]:
-        return self.src, *(output for output, _ in self.compensations)
+    def own_operands(self) -> list[Operand]:
+        return [self.src, *(output for output, _ in self.compensations)]
 
     def feature_flags(self) -> dict[str, object]:
         return super().feature_flags() | {"compensation": self.compensations, "int32": self.int32}
@@ -119,8 +106,8 @@ class Reorder(FusedOperation, frozen=True, kw_only=True):
 class WeightedSum(FusedOperation, frozen=True, kw_only=True):
     """dst = weight0 * src0 + weight1 * src1 + ..., for each element."""
 
-    name: ClassVar[str] = "sum"
-    schema: ClassVar[Schema] = Schema(
+    name = "sum"
+    schema = Schema(
         tensors={f"{numbered('src{}', NAMED_SOURCES)} dst": TensorSpec("All have one shape.")},
         sizes={
             "sources": "How many there are.",
@@ -131,9 +118,6 @@ class WeightedSum(FusedOperation, frozen=True, kw_only=True):
 
     sources: tuple[Operand, ...]
     weights: tuple[float, ...]
-
-    def own_operands(self) -> tuple[Operand | None, ...]:
-        return self.sources
 
     def sizes(self) -> dict[str, Size]:
         weights = (*self.weights, *[0.0] * NAMED_SOURCES)[:NAMED_SOURCES]
@@ -146,8 +130,8 @@ class WeightedSum(FusedOperation, frozen=True, kw_only=True):
 class Count(Operation, frozen=True):
     """dst = 0, 1, 2 and so on."""
 
-    name: ClassVar[str] = "count"
-    schema: ClassVar[Schema] = Schema(
+    name = "count"
+    schema = Schema(
         tensors={"dst": TensorSpec("[length]")}, sizes={"length": "The number of elements."}, shared=(EMPTY,)
     )
 

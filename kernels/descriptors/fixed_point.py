@@ -1,7 +1,6 @@
 """The logistic function and tanh in 16-bit fixed point, as integer LSTMs define them."""
 
 from collections.abc import Iterable
-from typing import ClassVar
 
 from kernels.descriptors.operation import Operand, Operation, Size, require
 from kernels.descriptors.schema import EMPTY, Schema, TensorSpec
@@ -15,8 +14,8 @@ class Squash(Operation, frozen=True):
     Three Newton steps then give the reciprocal of one plus that.
     """
 
-    name: ClassVar[str] = "squash"
-    schema: ClassVar[Schema] = Schema(
+    name = "squash"
+    schema = Schema(
         tensors={"src": TensorSpec("s16, of any shape."), "dst": TensorSpec("s16, with 15 fractional bits.")},
         sizes={"integer_bits": "Those of the 15 bits of src that lie ahead of the point."},
         features={"tanh": "It computes tanh instead."},
@@ -32,9 +31,8 @@ class Squash(Operation, frozen=True):
 
     def validate(self) -> None:
         require(self.src.dtype is DataType.S16, "a fixed-point input has 16 bits")
-        require(
-            0 <= self.integer_bits <= 6, "a fixed-point input's scale is a power of two from 2^-15 to 2^-9"
-        )
+        is_valid = 0 <= self.integer_bits <= 6
+        require(is_valid, "a fixed-point input's scale is a power of two from 2^-15 to 2^-9")
 
     def sizes(self) -> dict[str, Size]:
         return {"integer_bits": self.integer_bits}

@@ -16,28 +16,25 @@ from kernels.descriptors.tensor import DataType, Rounding
 
 NAMED_POST_OPS = 4  # A manifest has names for so many.
 
+
+def _of_each(suffix: str = "") -> str:
+    return numbered("post_op{}" + suffix, NAMED_POST_OPS)
+
+
 FUSED = Schema(
     tensors={
-        numbered("post_op{}", NAMED_POST_OPS): TensorSpec(
-            "The second operand of a binary post-op.", is_broadcast=True
-        ),
-        numbered("post_op{}_condition", NAMED_POST_OPS): TensorSpec(
-            "Where a select post-op keeps the result.", dtype=DataType.S8, is_broadcast=True
-        ),
+        _of_each(): TensorSpec("The second operand of a binary post-op.", is_broadcast=True),
+        _of_each("_condition"): TensorSpec("Where a select post-op keeps the result.", (), DataType.S8, True),
     },
     sizes={
         "post_ops": "How many post-ops follow the operation.",
-        numbered(
-            "post_op{}_kind", NAMED_POST_OPS
-        ): "The post-op's name, such as 'relu'; '' where there is none.",
-        numbered("post_op{}_alpha", NAMED_POST_OPS): "A function's alpha, or the scale of a sum.",
-        numbered("post_op{}_beta", NAMED_POST_OPS): "A function's beta, or the zero point of a sum.",
+        _of_each("_kind"): "The post-op's name, such as 'relu'; '' where there is none.",
+        _of_each("_alpha"): "A function's alpha, or the scale of a sum.",
+        _of_each("_beta"): "A function's beta, or the zero point of a sum.",
     },
     features={
         " ".join(f"post-op:{name}" for name in BENCHDNN_FUNCTIONS): "That function is applied to the result.",
-        " ".join(
-            f"post-op:{name}" for name in BENCHDNN_OPERATORS
-        ): "The result is combined with another tensor.",
+        " ".join(f"post-op:{name}" for name in BENCHDNN_OPERATORS): "The result is combined with a tensor.",
         "post-op:sum": "What the result's buffer held before is added.",
         "post-op-chain": "There are several post-ops, which apply in order.",
         "sum-type": "A sum post-op reads the result's buffer as another type of the same size.",
@@ -55,9 +52,11 @@ class FusedOperation(Operation, frozen=True, kw_only=True):
     post_ops: tuple[PostOp, ...] = ()
     rounding: Rounding = Rounding.NEAREST_EVEN  # To an integer type.
 
-    def own_operands(self) -> tuple[Operand | None, ...]:
-        """All operands but the result and those of the post-ops."""
-        raise NotImplementedError
+    def own_operands(self) -> list[Operand]:
+        """All but the result and those of the post-ops: by default its other fields' operands, in order."""
+        fields = (getattr(self, name) for name in self.__struct_fields__ if name != "result")
+        values = (value for field in fields for value in (field if isinstance(field, tuple) else [field]))
+        return [value for value in values if isinstance(value, Operand)]
 
     def operands(self) -> Iterable[Operand | None]:
         binaries = [step for step in self.post_ops if isinstance(step, BinaryPostOp)]
@@ -70,15 +69,12 @@ class FusedOperation(Operation, frozen=True, kw_only=True):
 
     def validate(self) -> None:
         for step in self._sums():
-            require(
-                step.dtype.size == self.result.dtype.size,
-                f"sum cannot read {self.result.dtype} as {step.dtype}, which has another size",
-            )
+            reason = f"sum cannot read {self.result.dtype} as {step.dtype}, which has another size"
+            require(step.dtype.size == self.result.dtype.size, reason)
 
     def feature_flags(self) -> dict[str, object]:
         is_rounded = self.result.dtype.is_rounded and self.rounding is not Rounding.NEAREST_EVEN
-        return {
-            **super().feature_flags(),
+        return super().feature_flags() | {
             **{f"post-op:{step.kind}": True for step in self.post_ops},
             "post-op-chain": len(self.post_ops) > 1,
             "sum-type": any(step.dtype is not self.result.dtype for step in self._sums()),

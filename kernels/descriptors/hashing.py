@@ -1,7 +1,6 @@
 """Operations that are defined by a particular scrambling of bits."""
 
 from collections.abc import Iterable
-from typing import ClassVar
 
 from kernels.descriptors.operation import Operand, Operation, Size, require
 from kernels.descriptors.schema import EMPTY, Schema, TensorSpec
@@ -11,8 +10,8 @@ from kernels.descriptors.tensor import DataType
 class Uniform(Operation, frozen=True):
     """TensorFlow's stateless stream of numbers in [0, 1): Philox 4x32 with ten rounds, from two seeds."""
 
-    name: ClassVar[str] = "uniform"
-    schema: ClassVar[Schema] = Schema(
+    name = "uniform"
+    schema = Schema(
         tensors={"seeds": TensorSpec("[2]", dtype=DataType.S32), "dst": TensorSpec("[length]")},
         sizes={"length": "The number of elements."},
         shared=(EMPTY,),
@@ -30,8 +29,8 @@ class Uniform(Operation, frozen=True):
 class Fingerprint(Operation, frozen=True):
     """FarmHash's Fingerprint64 of each f32 seed followed by each row's bytes, as a signed number."""
 
-    name: ClassVar[str] = "fingerprint"
-    schema: ClassVar[Schema] = Schema(
+    name = "fingerprint"
+    schema = Schema(
         tensors={
             "seeds": TensorSpec("Any number of them.", dtype=DataType.F32),
             "rows": TensorSpec("[height, ...]"),

@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import ClassVar
 
 from msgspec import Struct
 
-from kernels.descriptors.operation import Operand, Operation, Size, operands_of
+from kernels.descriptors.operation import Operand, Operation, Size, require
 from kernels.descriptors.schema import Schema, TensorSpec
 from kernels.descriptors.tensor import DataType, Placement, Role, Tensor, dense_strides
 from kernels.errors import Invalid
@@ -40,15 +39,15 @@ class _Step(Operation, frozen=True, kw_only=True):
     direction: int = 0
 
     def _validate(self, *sizes: int, per_direction: Mapping[str, int]) -> None:
-        if min(self.batch, self.hidden_size, *sizes) < 1:
-            raise Invalid("every size must be at least 1")
-        if not 0 <= self.direction < self.directions <= 2:
-            raise Invalid(
-                f"there is no direction {self.direction} of {self.directions}; there are at most two"
-            )
-        for name, size in per_direction.items():
-            if size not in (1, self.directions):
-                raise Invalid(f"{name} is {size}, and must be 1 or the number of directions")
+        require(min(self.batch, self.hidden_size, *sizes) >= 1, "every size must be at least 1")
+        reason = f"there is no direction {self.direction} of {self.directions}; there are at most two"
+        require(0 <= self.direction < self.directions <= 2, reason)
+        for name, n in per_direction.items():
+            require(n in (1, self.directions), f"{name} is {n}, and must be 1 or the number of directions")
+
+    def _inputs(self, **shapes: tuple[int, ...]) -> list[Operand]:
+        present = (name for name in shapes if name in self.storage)
+        return [Operand(name, self.storage[name].tensor(Role.INPUT, shapes[name])) for name in present]
 
     def feature_flags(self) -> dict[str, object]:
         return {
@@ -82,8 +81,8 @@ _STEP = Schema(
 class LstmGemm(_Step, frozen=True, kw_only=True):
     """output[b, row] = weights[d, row] . input[b] + recurrent[d, row] . hidden[b] + bias[d, row]."""
 
-    name: ClassVar[str] = "lstm_gemm"
-    schema: ClassVar[Schema] = Schema(
+    name = "lstm_gemm"
+    schema = Schema(
         tensors={
             "input": TensorSpec("(batch, sequence, input_y, I). Only the first step is read.", AXES),
             "weights": TensorSpec("(1, D, 4 H, I)", AXES),
@@ -123,34 +122,24 @@ class LstmGemm(_Step, frozen=True, kw_only=True):
 
     def operands(self) -> Iterable[Operand | None]:
         rows, directions = 4 * self.hidden_size, self.directions
-        shapes = {
-            "input": (self.batch, self.sequence, self.input_y, self.input_size),
-            "weights": (1, directions, rows, self.input_size),
-            "hidden": (self.batch, 1, self.hidden_y, self.hidden_size),
-            "recurrent": (1, directions, rows, self.hidden_size),
-            "bias": (1, 1, directions, rows),
-        }
-        inputs = {
-            n: self.storage[n].tensor(Role.INPUT, shape) for n, shape in shapes.items() if n in self.storage
-        }
+        inputs = self._inputs(
+            input=(self.batch, self.sequence, self.input_y, self.input_size),
+            weights=(1, directions, rows, self.input_size),
+            hidden=(self.batch, 1, self.hidden_y, self.hidden_size),
+            recurrent=(1, directions, rows, self.hidden_size),
+            bias=(1, 1, directions, rows),
+        )
         # There is room for every direction, and only the first is written.
         written, allocated = (self.batch, 1, 1, rows), (self.batch, directions, 1, rows)
-        return operands_of(
-            inputs | {"output": self.storage["output"].tensor(Role.OUTPUT, written, allocated)}
-        )
+        return *inputs, Operand("output", self.storage["output"].tensor(Role.OUTPUT, written, allocated))
 
     def feature_flags(self) -> dict[str, object]:
         optional = {name: name in self.storage for name in ("bias", "hidden")}
         return {**super().feature_flags(), **optional, "sequence": self.sequence > 1}
 
     def sizes(self) -> dict[str, Size]:
-        own = {
-            "I": self.input_size,
-            "sequence": self.sequence,
-            "input_y": self.input_y,
-            "hidden_y": self.hidden_y,
-        }
-        return {**super().sizes(), **own}
+        per_direction = {"input_y": self.input_y, "hidden_y": self.hidden_y}
+        return {**super().sizes(), "I": self.input_size, "sequence": self.sequence, **per_direction}
 
 
 class LstmElt(_Step, frozen=True, kw_only=True):
@@ -159,8 +148,8 @@ class LstmElt(_Step, frozen=True, kw_only=True):
     c = logistic(i) * tanh(z) + logistic(f) * cell, and h = logistic(o) * tanh(c).
     """
 
-    name: ClassVar[str] = "lstm_elt"
-    schema: ClassVar[Schema] = Schema(
+    name = "lstm_elt"
+    schema = Schema(
         tensors={
             "input": TensorSpec("(batch, 1, 1, 4 H)", AXES),
             "cell": TensorSpec("(batch, 1, cell_y, H)", AXES),
@@ -193,15 +182,9 @@ class LstmElt(_Step, frozen=True, kw_only=True):
             raise Invalid(f"the order is one of {', '.join(GATE_ORDERS)}, and the clip is not negative")
 
     def operands(self) -> Iterable[Operand | None]:
-        tensors = {
-            "input": self.storage["input"].tensor(Role.INPUT, (self.batch, 1, 1, 4 * self.hidden_size))
-        }
-        if "cell" in self.storage:
-            tensors["cell"] = self.storage["cell"].tensor(
-                Role.INPUT, (self.batch, 1, self.cell_y, self.hidden_size)
-            )
-        output = self.storage["output"].tensor(Role.OUTPUT, (self.batch, 2, 1, self.hidden_size))
-        return operands_of(tensors | {"output": output})
+        batch, hidden = self.batch, self.hidden_size
+        inputs = self._inputs(input=(batch, 1, 1, 4 * hidden), cell=(batch, 1, self.cell_y, hidden))
+        return *inputs, Operand("output", self.storage["output"].tensor(Role.OUTPUT, (batch, 2, 1, hidden)))
 
     def feature_flags(self) -> dict[str, object]:
         return super().feature_flags() | {

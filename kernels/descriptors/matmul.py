@@ -1,9 +1,10 @@
 """The matrix product."""
 
+import itertools
 import math
+import operator
 from collections.abc import Sequence
 from functools import cached_property
-from typing import ClassVar
 
 from msgspec.structs import replace
 
@@ -23,8 +24,8 @@ class Matmul(SumOfProducts, frozen=True, kw_only=True):
     All four have one rank. Along a batch axis, and along any axis of the bias, a size of 1 broadcasts.
     """
 
-    name: ClassVar[str] = "matmul"
-    schema: ClassVar[Schema] = Schema(
+    name = "matmul"
+    schema = Schema(
         tensors={
             "src": TensorSpec("[..., M, K]", "MK"),
             "wei": TensorSpec("[..., K, N]", "KN"),
@@ -72,18 +73,14 @@ class Matmul(SumOfProducts, frozen=True, kw_only=True):
     def validate(self) -> None:
         super().validate()
         src, wei, dst = self.first.shape, self.second.shape, self.result.shape
-        ranks = {len(operand.shape) for operand in self.own_operands() if operand}
-        require(
-            len(dst) >= 2 and ranks == {len(dst)},
-            "the tensors need the same number of axes, and at least two",
-        )
+        ranks = {len(operand.shape) for operand in self.own_operands()}
+        is_alike = len(dst) >= 2 and ranks == {len(dst)}
+        require(is_alike, "the tensors need the same number of axes, and at least two")
         require(src[-1] == wei[-2], f"src has {src[-1]} columns, and wei has {wei[-2]} rows")
         require(dst[-2:] == (src[-2], wei[-1]), f"dst must be {src[-2]}x{wei[-1]}, not {dst[-2]}x{dst[-1]}")
         for axis, (a, b, c) in enumerate(zip(src[:-2], wei, dst, strict=False)):
-            require(
-                {a, b} - {1} == {c} - {1},
-                f"along batch axis {axis}, sizes {a} and {b} do not broadcast to {c}",
-            )
+            reason = f"along batch axis {axis}, sizes {a} and {b} do not broadcast to {c}"
+            require({a, b} - {1} == {c} - {1}, reason)
         if self.bias:
             require_broadcast(self.bias, self.result)
 
@@ -100,16 +97,10 @@ class Matmul(SumOfProducts, frozen=True, kw_only=True):
         return {"M": rows, "N": columns, "K": self.depth, "B": math.prod(batch)}
 
     def table(self, name: str) -> Sequence[int]:
-        operands, rank = (*self.own_operands(), self.result), len(self.result.shape)
+        operands, rank = (self.first, self.second, self.bias, self.result), len(self.result.shape)
         steps = [operand.tensor.steps if operand else (0,) * rank for operand in operands]
-        rows = [[0] * len(steps)]
-        for axis, size in enumerate(self.result.shape[:-2]):
-            rows = [
-                [start + i * step[axis] for start, step in zip(row, steps, strict=True)]
-                for row in rows
-                for i in range(size)
-            ]
-        return [start for row in rows for start in row]
+        batch = itertools.product(*map(range, self.result.shape[:-2]))
+        return [sum(map(operator.mul, index, step)) for index in batch for step in steps]
 
 
 def matrix_axes(rank: int, rows: str, columns: str) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 from kernels.descriptors.elementwise import NAMED_SOURCES
 from kernels.descriptors.fused import FUSED, INT32, FusedOperation
@@ -24,12 +24,9 @@ class AxisMap(NamedTuple):
 class Move(Operation, frozen=True):
     """Transposes, slices, reverses, tiles or pads a tensor. Elements keep their bits."""
 
-    name: ClassVar[str] = "move"
-    schema: ClassVar[Schema] = Schema(
-        tensors={
-            "fill": TensorSpec("One element, for all that lies outside src."),
-            "src dst": TensorSpec("Any shape."),
-        },
+    name = "move"
+    schema = Schema(
+        tensors={"fill": TensorSpec("The element for all outside src."), "src dst": TensorSpec("Any shape.")},
         sizes={"src_rank dst_rank": "The number of axes."},
         features={"padded": "dst reaches outside src."},
         tables={
@@ -58,9 +55,8 @@ class Move(Operation, frozen=True):
             require_axis(shape, axis)
             (low if step < 0 else high)[axis] += (size - 1) * step
         is_inside = all(0 <= first <= last < size for first, last, size in zip(low, high, shape, strict=True))
-        require(
-            is_inside or self.padded or not all(sizes), f"it reaches outside a tensor of shape {list(shape)}"
-        )
+        is_valid = is_inside or self.padded or not all(sizes)
+        require(is_valid, f"it reaches outside a tensor of shape {list(shape)}")
 
     def sizes(self) -> dict[str, Size]:
         return {"src_rank": len(self.origin), "dst_rank": len(self.axes)}
@@ -79,8 +75,8 @@ class Move(Operation, frozen=True):
 class Gather(Operation, frozen=True):
     """Takes slices of src along one axis, as numpy's `take`. An index outside the axis gives zero bits."""
 
-    name: ClassVar[str] = "gather"
-    schema: ClassVar[Schema] = Schema(
+    name = "gather"
+    schema = Schema(
         tensors={
             "src": TensorSpec("[outer, length, inner]"),
             "indices": TensorSpec("[picks]", dtype=DataType.S32),
@@ -110,8 +106,8 @@ class Gather(Operation, frozen=True):
 class Concat(FusedOperation, frozen=True, kw_only=True):
     """Joins the sources along one axis."""
 
-    name: ClassVar[str] = "concat"
-    schema: ClassVar[Schema] = Schema(
+    name = "concat"
+    schema = Schema(
         tensors={
             numbered("src{}", NAMED_SOURCES): TensorSpec("[outer, its own length, inner]"),
             "dst": TensorSpec("[outer, length, inner]"),
@@ -127,9 +123,6 @@ class Concat(FusedOperation, frozen=True, kw_only=True):
     sources: tuple[Operand, ...]
     axis: int
     int32: bool = False
-
-    def own_operands(self) -> tuple[Operand | None, ...]:
-        return self.sources
 
     def validate(self) -> None:
         super().validate()

@@ -2,7 +2,6 @@
 
 import math
 from enum import StrEnum, auto
-from typing import ClassVar
 
 from kernels.descriptors.fused import FUSED, FusedOperation
 from kernels.descriptors.operation import Operand, Size, require, require_axis
@@ -16,9 +15,7 @@ def _standardization_schema(data: str, statistic: str, sizes: dict[str, str]) ->
     """`data` and `statistic` are the shapes of those tensors."""
     return Schema(
         tensors={
-            "mean variance": TensorSpec(
-                f"{statistic}. Outputs, unless given or the pass is backward.", (), _F32, True
-            ),
+            "mean variance": TensorSpec(f"{statistic}. Outputs, unless given or backward.", (), _F32, True),
             "scale shift diff_scale diff_shift": TensorSpec("[C]", (), _F32, True),
             "factor": TensorSpec("It multiplies the result.", (), _F32, True),
             "workspace": TensorSpec("Where a fused ReLU let the value through.", dtype=DataType.U8),
@@ -57,10 +54,6 @@ class Standardization(FusedOperation, frozen=True, kw_only=True):
     diff_beta: Operand | None = None
     diff_addend: Operand | None = None  # Of a tensor that was added ahead of the ReLU.
 
-    def own_operands(self) -> tuple[Operand | None, ...]:
-        gradients = (self.diff_dst, self.passed, self.diff_gamma, self.diff_beta, self.diff_addend)
-        return self.src, self.mean, self.variance, self.gamma, self.beta, self.factor, *gradients
-
     def validate(self) -> None:
         super().validate()
         require(0 <= self.eps < math.inf, f"eps is {self.eps}, and must be finite and not negative")
@@ -82,8 +75,8 @@ class Standardization(FusedOperation, frozen=True, kw_only=True):
 class BatchNormalization(Standardization, frozen=True, kw_only=True):
     """dst = scale * (src - mean) / sqrt(variance + eps) + shift, with the statistics of each channel."""
 
-    name: ClassVar[str] = "bnorm"
-    schema: ClassVar[Schema] = _standardization_schema(
+    name = "bnorm"
+    schema = _standardization_schema(
         "[N, C, pixels]", "[C]", {"N C pixels": "Images, channels, and elements in a channel of an image."}
     )
 
@@ -95,11 +88,9 @@ class BatchNormalization(Standardization, frozen=True, kw_only=True):
 class LayerNormalization(Standardization, frozen=True, kw_only=True):
     """dst = scale * (src - mean) / sqrt(variance + eps) + shift, with the statistics of each row."""
 
-    name: ClassVar[str] = "lnorm"
-    schema: ClassVar[Schema] = _standardization_schema(
-        "[rows, C]",
-        "[rows]",
-        {"rows": "The product of all axes but the last.", "C": "The size of the last axis."},
+    name = "lnorm"
+    schema = _standardization_schema(
+        "[rows, C]", "[rows]", {"rows": "The product of all axes but the last.", "C": "The last one's size."}
     )
 
     def sizes(self) -> dict[str, Size]:
@@ -114,8 +105,8 @@ class Norm(StrEnum):
 class Normalize(FusedOperation, frozen=True, kw_only=True):
     """Divides each element by a norm of its neighbours along one axis."""
 
-    name: ClassVar[str] = "normalize"
-    schema: ClassVar[Schema] = Schema(
+    name = "normalize"
+    schema = Schema(
         tensors={"src dst": TensorSpec("[outer, length, inner]")},
         sizes={
             "outer length inner": "The number of elements ahead of the axis, along it and behind it.",
@@ -136,9 +127,6 @@ class Normalize(FusedOperation, frozen=True, kw_only=True):
     beta: float = 1.0
     radius: int = 0
 
-    def own_operands(self) -> tuple[Operand | None, ...]:
-        return (self.src,)
-
     def validate(self) -> None:
         super().validate()
         require_axis(self.src.shape, self.axis)
@@ -147,13 +135,7 @@ class Normalize(FusedOperation, frozen=True, kw_only=True):
     def sizes(self) -> dict[str, Size]:
         outer, length, inner = self.src.tensor.around(self.axis)
         formula = {"bias": float(self.bias), "alpha": float(self.alpha), "beta": float(self.beta)}
-        return {
-            "outer": outer,
-            "length": length,
-            "inner": inner,
-            "radius": min(self.radius, length),
-            **formula,
-        }
+        return dict(outer=outer, length=length, inner=inner, radius=min(self.radius, length), **formula)
 
     def feature_flags(self) -> dict[str, object]:
         return super().feature_flags() | {self.norm: True}

@@ -2,7 +2,6 @@
 
 import math
 from enum import StrEnum
-from typing import ClassVar
 
 from kernels.descriptors.fused import FUSED, FusedOperation
 from kernels.descriptors.operation import Operand, Size
@@ -22,16 +21,15 @@ class PoolAlgorithm(StrEnum):
 class Pool(FusedOperation, frozen=True, kw_only=True):
     """The maximum or a mean of each window of each channel."""
 
-    name: ClassVar[str] = "pool"
-    schema: ClassVar[Schema] = Schema(
+    name = "pool"
+    schema = Schema(
         tensors={
             "src diff_src": TensorSpec("[N, C, ID, IH, IW]", IMAGE_AXES),
             "diff_dst dst": TensorSpec("[N, C, OD, OH, OW]", IMAGE_AXES),
         },
         sizes={"N": "Images.", "C": "Channels.", "algorithm": "One of the first four features, as a string."},
         features={
-            "max": "The maximum. Of equal values the first wins, and padding alone gives the type's lowest "
-            "number.",
+            "max": "The maximum. Of equal values the first wins. Padding alone gives the lowest number.",
             "avg_np": "The mean of the taps inside the image.",
             "avg_p": "The mean of all taps, with the padding as zeros.",
             "rms": "The root of the mean square of the taps inside the image. It has no backward pass.",
@@ -49,20 +47,13 @@ class Pool(FusedOperation, frozen=True, kw_only=True):
     def flops(self) -> int:
         return (self.diff_dst or self.result).elements * math.prod(window.taps for window in self.spatial)
 
-    def own_operands(self) -> tuple[Operand | None, ...]:
-        return self.src, self.diff_dst
-
     def sizes(self) -> dict[str, Size]:
         images, channels = self.result.shape[:2]
         return {"N": images, "C": channels, "algorithm": self.algorithm.value, **window_sizes(self.spatial)}
 
     def feature_flags(self) -> dict[str, object]:
-        return {
-            **super().feature_flags(),
-            **window_features(self.spatial),
-            self.algorithm: True,
-            "backward": self.diff_dst,
-        }
+        own = {self.algorithm: True, "backward": self.diff_dst}
+        return super().feature_flags() | window_features(self.spatial) | own
 
 
 OPERATIONS = (Pool,)

@@ -66,8 +66,11 @@ class Operator(StrEnum):
     SQUARED_DIFFERENCE = "squared_difference"
     POWER = "power"
 
+    @property
+    def is_comparison(self) -> bool:
+        return self in ("ge", "gt", "le", "lt", "eq", "ne")
 
-COMPARISONS = frozenset(map(Operator, ("ge", "gt", "le", "lt", "eq", "ne")))
+
 BENCHDNN_FUNCTIONS = tuple(Function)[: list(Function).index(Function.NEGATE)]
 BENCHDNN_OPERATORS = tuple(Operator)[: list(Operator).index(Operator.AND)]
 

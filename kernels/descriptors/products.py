@@ -34,8 +34,5 @@ class SumOfProducts(FusedOperation, frozen=True, kw_only=True):
     def flops(self) -> int:
         return 2 * self.result.elements * self.depth
 
-    def own_operands(self) -> tuple[Operand | None, ...]:
-        return self.first, self.second, self.bias
-
     def feature_flags(self) -> dict[str, object]:
         return super().feature_flags() | {"bias": self.bias}

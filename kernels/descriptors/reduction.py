@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
-from typing import ClassVar
 
 from kernels.descriptors.fused import FUSED, INT32, FusedOperation
 from kernels.descriptors.operation import Operand, Operation, Size, require, require_broadcast
@@ -38,12 +37,9 @@ class Statistic(StrEnum):
 class Reduction(FusedOperation, frozen=True, kw_only=True):
     """A statistic of src along the axes where the size of dst is 1."""
 
-    name: ClassVar[str] = "reduction"
-    schema: ClassVar[Schema] = Schema(
-        tensors={
-            "src": TensorSpec("Any shape."),
-            "dst": TensorSpec("The same, with 1 along the reduced axes."),
-        },
+    name = "reduction"
+    schema = Schema(
+        tensors={"src": TensorSpec("Any shape."), "dst": TensorSpec("The same, with 1 along reduced axes.")},
         sizes={
             "length": "The number of elements that go into one of dst.",
             "inner": "The number of elements behind the last reduced axis.",
@@ -52,13 +48,10 @@ class Reduction(FusedOperation, frozen=True, kw_only=True):
         },
         features={
             "sum max min mul mean": "That statistic.",
-            "argmax argmin": "The first position of the extreme, among the reduced elements in row-major "
-            "order.",
-            "norm_lp_max norm_lp_sum": "With s the sum of |src|^p: the p-th root of max(s, eps), or of s + "
-            "eps.",
+            "argmax argmin": "The extreme's first position among the reduced elements, in row-major order.",
+            "norm_lp_max norm_lp_sum": "The p-th root of max(s, eps), or of s + eps; s sums |src|^p.",
             "norm_lp_power_p_max norm_lp_power_p_sum": "The same without the root.",
-            "separate-axes": "A kept axis lies between reduced ones. Without it, src is [outer, length, "
-            "inner].",
+            "separate-axes": "A kept axis lies between reduced ones. Else src is [outer, length, inner].",
         },
         shared=(INT32, quantized("src", "dst"), FUSED),
     )
@@ -76,9 +69,6 @@ class Reduction(FusedOperation, frozen=True, kw_only=True):
     @property
     def length(self) -> int:
         return math.prod(self.src.shape[axis] for axis in self.axes)
-
-    def own_operands(self) -> tuple[Operand | None, ...]:
-        return (self.src,)
 
     def validate(self) -> None:
         super().validate()
@@ -109,8 +99,8 @@ class TopK(Operation, frozen=True):
     Of equal ones the earlier comes first.
     """
 
-    name: ClassVar[str] = "top_k"
-    schema: ClassVar[Schema] = Schema(
+    name = "top_k"
+    schema = Schema(
         tensors={
             "src": TensorSpec("[rows, width]"),
             "indices": TensorSpec("[rows, k]: where each value stood.", dtype=DataType.S32),

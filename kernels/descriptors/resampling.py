@@ -1,7 +1,5 @@
 """Operations that sample a two-dimensional image at other places than its own."""
 
-from typing import ClassVar
-
 from kernels.descriptors.fused import FUSED, FusedOperation
 from kernels.descriptors.operation import Operand, Size, require
 from kernels.descriptors.schema import Schema, TensorSpec, quantized
@@ -16,27 +14,23 @@ class _Resampling(FusedOperation, frozen=True, kw_only=True):
 
     def validate(self) -> None:
         super().validate()
-        require(
-            min(*self.src.shape[2:], *self.result.shape[2:]) > 0, "each height and width must be at least 1"
-        )
+        sides = (*self.src.shape[2:], *self.result.shape[2:])
+        require(min(sides) > 0, "each height and width must be at least 1")
 
     def sizes(self) -> dict[str, Size]:
-        return dict(
-            zip(("N", "C", "OH", "OW", "IH", "IW"), (*self.result.shape, *self.src.shape[2:]), strict=True)
-        )
+        return dict(zip("N C OH OW IH IW".split(), (*self.result.shape, *self.src.shape[2:]), strict=True))
 
 
 class Resize(_Resampling, frozen=True, kw_only=True):
     """Output o takes the nearest input at or below o * inputs / outputs, along the height and the width."""
 
-    name: ClassVar[str] = "resize"
-    schema: ClassVar[Schema] = Schema(
+    name = "resize"
+    schema = Schema(
         tensors={"src": TensorSpec("[N, C, IH, IW]", _AXES), "dst": TensorSpec("[N, C, OH, OW]", _AXES)},
         sizes=_SIZES,
         features={
             "bilinear": "It interpolates between the four inputs around that place.",
-            "align-corners": "The first and the last places of src and dst meet, and the nearest input is "
-            "rounded to.",
+            "align-corners": "The first and last places of src and dst meet, and a place is rounded.",
             "half-pixel": "Places are those of the pixels' centres.",
         },
         shared=(quantized("src", "dst"), FUSED),
@@ -46,14 +40,10 @@ class Resize(_Resampling, frozen=True, kw_only=True):
     align_corners: bool = False
     half_pixel_centers: bool = False
 
-    def own_operands(self) -> tuple[Operand | None, ...]:
-        return (self.src,)
-
     def validate(self) -> None:
         super().validate()
-        require(
-            not (self.align_corners and self.half_pixel_centers), "corners and centres cannot both be aligned"
-        )
+        has_both = self.align_corners and self.half_pixel_centers
+        require(not has_both, "corners and centres cannot both be aligned")
 
     def feature_flags(self) -> dict[str, object]:
         places = {"align-corners": self.align_corners, "half-pixel": self.half_pixel_centers}
@@ -63,8 +53,8 @@ class Resize(_Resampling, frozen=True, kw_only=True):
 class Regions(_Resampling, frozen=True, kw_only=True):
     """Cuts each box of an image into OH x OW bins, and takes the maximum of each (ROI pooling)."""
 
-    name: ClassVar[str] = "regions"
-    schema: ClassVar[Schema] = Schema(
+    name = "regions"
+    schema = Schema(
         tensors={
             "src": TensorSpec("[any, C, IH, IW]", _AXES),
             "boxes": TensorSpec("[N, 4], each as (x1, y1, x2, y2)."),
@@ -88,8 +78,8 @@ class Regions(_Resampling, frozen=True, kw_only=True):
     def images(self) -> Operand:
         return Operand.input("images", DataType.S32, *self.boxes.shape[:1])
 
-    def own_operands(self) -> tuple[Operand | None, ...]:
-        return self.src, self.boxes, self.images
+    def own_operands(self) -> list[Operand]:
+        return [self.src, self.boxes, self.images]
 
     def validate(self) -> None:
         super().validate()

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
-from typing import ClassVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from kernels.descriptors.operation import Operand, Operation, Size, operands_of
+from kernels.descriptors.operation import Operand, Operation, Size, operands_of, require
 from kernels.descriptors.rnn_schema import RNN
-from kernels.descriptors.schema import Schema
 from kernels.descriptors.tensor import DataType, Placement, Role, Rounding, Tensor
 from kernels.errors import Invalid
 
@@ -84,8 +82,8 @@ class Rnn(Operation, frozen=True, kw_only=True):
     Each direction is its own stack, and the two meet once, above the top layer.
     """
 
-    name: ClassVar[str] = "rnn"
-    schema: ClassVar[Schema] = RNN
+    name = "rnn"
+    schema = RNN
 
     cell: Cell
     layers: int
@@ -144,8 +142,8 @@ class Rnn(Operation, frozen=True, kw_only=True):
 
     def validate(self) -> None:
         hidden, slc, sic, output = self.hidden, self.input_width, self.state_width, self.output_width
-        if min(self.layers, self.steps, self.batch, slc, sic, hidden, output) < 1:
-            raise Invalid("every size must be at least 1")
+        sizes = (self.layers, self.steps, self.batch, slc, sic, hidden, output)
+        require(min(sizes) >= 1, "every size must be at least 1")
         width = f"the {'projected' if self.projection else 'hidden'} width ({output})"
         if self.layers > 1 and slc != output:
             raise Invalid(f"a layer reads the one below, so slc ({slc}) must equal {width}")

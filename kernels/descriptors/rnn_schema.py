@@ -22,17 +22,12 @@ RNN = Schema(
         "attention": TensorSpec("[T, N, 1]"),
         "weights_scales projection_scales": TensorSpec("One, or one for each column.", dtype=_F32),
         "h0 c0": TensorSpec("With int8: src_iter and src_iter_c as the cells read them."),
-        "h": TensorSpec(
-            "[L, D, T, N, DIC]: each step's output. Steps are stored by time, in either direction."
-        ),
+        "h": TensorSpec("[L, D, T, N, DIC]: each step's output, stored by time in either direction."),
         "gates": TensorSpec("[L, D, T, N, G, DHC]: the gates after their functions.", dtype=_F32),
         "c unprojected reset_h recurrent": TensorSpec(
-            "[L, D, T, N, DHC]: the cell state, h before its projection, a GRU's r * h, and lbr_gru's h U + "
-            "b."
+            "[L, D, T, N, DHC]: the cell state, h before projection, a GRU's r * h, and lbr_gru's h U + b."
         ),
-        " ".join(f"diff_{name}" for name in _WITH_GRADIENTS): TensorSpec(
-            "The gradient of that tensor.", dtype=_F32
-        ),
+        " ".join(f"diff_{name}" for name in _WITH_GRADIENTS): TensorSpec("That tensor's gradient.", (), _F32),
         "diff_gates diff_x diff_h diff_c diff_projected diff_unprojected diff_reset_h diff_recurrent "
         "peephole_terms attention_terms": TensorSpec("The gradients of each step.", dtype=_F32),
         "dst_iter": TensorSpec("[L, D, N, DIC]"),
@@ -43,10 +38,8 @@ RNN = Schema(
         "SLC SIC DHC DIC": "The widths of the input, the first state, the gates, and the output.",
         "cell": "The cell's feature, as a string.",
         "direction": "'left2right', 'right2left', 'concat' or 'sum'.",
-        "activation alpha": "A vanilla cell's 'relu', 'tanh' or 'logistic', and the slope of its ReLU below "
-        "zero.",
-        "linear_step": "With `linear`, gate k multiplies by k + 1 of these, and an LSTM's cell state by "
-        "five.",
+        "activation alpha": "A vanilla cell's 'relu', 'tanh' or 'logistic', and its ReLU's negative slope.",
+        "linear_step": "With `linear`, gate k multiplies by k + 1 of these, and the cell state by five.",
     },
     features={
         "vanilla lstm gru lbr_gru": "That cell.",

@@ -72,14 +72,11 @@ STORAGE = Schema(
 
 def quantized(*tensors: str) -> Schema:
     """For tensors that may have scales and zero points."""
+    scales, zeros = (" ".join(name + suffix for name in tensors) for suffix in ("_scales", "_zero_points"))
     return Schema(
         tensors={
-            " ".join(f"{name}_scales" for name in tensors): TensorSpec(
-                "The tensor stands for (stored - zero point) * scale.", dtype=DataType.F32
-            ),
-            " ".join(f"{name}_zero_points" for name in tensors): TensorSpec(
-                "The tensor's zero points.", dtype=DataType.S32
-            ),
+            scales: TensorSpec("The tensor stands for (stored - zero point) * scale.", dtype=DataType.F32),
+            zeros: TensorSpec("The tensor's zero points.", dtype=DataType.S32),
         },
         features={"scales": "A tensor has scales.", "zero-points": "A tensor has zero points."},
     )

@@ -1,7 +1,5 @@
 """Softmax, and its logarithm."""
 
-from typing import ClassVar
-
 from kernels.descriptors.fused import FUSED, FusedOperation
 from kernels.descriptors.operation import Operand, Size, require_axis
 from kernels.descriptors.schema import Schema, TensorSpec, quantized
@@ -11,8 +9,8 @@ from kernels.descriptors.tensor import DataType
 class Softmax(FusedOperation, frozen=True, kw_only=True):
     """Along one axis, dst = exp(src) / the sum of exp(src)."""
 
-    name: ClassVar[str] = "softmax"
-    schema: ClassVar[Schema] = Schema(
+    name = "softmax"
+    schema = Schema(
         tensors={
             "factor": TensorSpec("It multiplies the result.", dtype=DataType.F32, is_broadcast=True),
             "src diff_src diff_dst dst": TensorSpec("[outer, length, inner]"),
@@ -36,9 +34,6 @@ class Softmax(FusedOperation, frozen=True, kw_only=True):
     beta: float = 1.0
     factor: Operand | None = None
     diff_dst: Operand | None = None
-
-    def own_operands(self) -> tuple[Operand | None, ...]:
-        return self.data, self.factor, self.diff_dst
 
     def validate(self) -> None:
         super().validate()

@@ -146,10 +146,7 @@ class Tensor(Struct, frozen=True):
         """An index along the axis has these, from the most significant: each with its radix and stride."""
         inner = dense_strides([size for _, size in self.blocks])
         outer = -(-self.shape[axis] // _block_size(self.blocks, axis)), self.strides[axis]
-        return [
-            outer,
-            *((size, inner[i]) for i, (blocked, size) in enumerate(self.blocks) if blocked == axis),
-        ]
+        return [outer, *((size, inner[i]) for i, (along, size) in enumerate(self.blocks) if along == axis)]
 
     @property
     def elements(self) -> int:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from enum import StrEnum
-from typing import ClassVar
 
 from msgspec import Struct
 
@@ -65,14 +64,13 @@ class Training(Operation, frozen=True, kw_only=True):
     The gradient is the mean over a batch of (target - output) * d output / d weight, at a sample's last step.
     """
 
-    name: ClassVar[str] = "training"
-    schema: ClassVar[Schema] = Schema(
+    name = "training"
+    schema = Schema(
         tensors={
             "inputs": TensorSpec("[samples, steps, width_0]"),
             "targets": TensorSpec("[samples, the last layer's width]"),
             _by_layer("first_weights", "first_step"): TensorSpec(
-                "A row for each unit: for the layer below, for the layer above if it is recurrent, and a "
-                "bias."
+                "A row for each unit: for the layer below, for the layer above if recurrent, and a bias."
             ),
             _by_layer("sums", "outputs", "deltas"): TensorSpec("[update, sample, step, unit]"),
             _by_layer("gradient", "step", "weights"): TensorSpec("[update, unit, input]"),
@@ -110,10 +108,9 @@ class Training(Operation, frozen=True, kw_only=True):
 
     @property
     def flops(self) -> int:
-        passes = {LearningMethod.FORWARD: 1, LearningMethod.RTRL: 1 + self.network.weights}.get(
-            self.method, 3
-        )
-        return 2 * self.network.weights * self.steps * self.samples * self.epochs * passes
+        weights = self.network.weights
+        passes = {LearningMethod.FORWARD: 1, LearningMethod.RTRL: 1 + weights}.get(self.method, 3)
+        return 2 * weights * self.steps * self.samples * self.epochs * passes
 
     def validate(self) -> None:
         if min(*self.network.widths, self.network.top, self.samples, self.steps, self.epochs) < 1:
@@ -141,9 +138,8 @@ class Training(Operation, frozen=True, kw_only=True):
 
     def operands(self) -> Iterable[Operand | None]:
         network, f32 = self.network, DataType.F32
-        tensors = {
-            "inputs": Tensor.of(Role.INPUT, f32, sample=self.samples, time=self.steps, unit=network.widths[0])
-        }
+        samples = Tensor.of(Role.INPUT, f32, sample=self.samples, time=self.steps, unit=network.widths[0])
+        tensors = {"inputs": samples}
         by_unit, by_weight, given = ["sums", "outputs"], [], ["weights"]
         if self.method is not LearningMethod.FORWARD:
             tensors["targets"] = Tensor.of(Role.INPUT, f32, sample=self.samples, unit=network.widths[-1])
@@ -158,9 +154,8 @@ class Training(Operation, frozen=True, kw_only=True):
                 (by_unit, {"sample": self.batch, "time": self.steps, "unit": units}),
                 (by_weight, {"unit": units, "input": inputs}),
             ):
-                tensors |= {
-                    f"{n}_{layer}": Tensor.of(Role.OUTPUT, f32, update=self.updates, **axes) for n in names
-                }
+                output = Tensor.of(Role.OUTPUT, f32, update=self.updates, **axes)
+                tensors |= {f"{name}_{layer}": output for name in names}
         return operands_of(tensors)
 
 

@@ -5,7 +5,7 @@ import math
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 from kernels.descriptors.fused import NAMED_POST_OPS, FusedOperation
 from kernels.descriptors.operation import Operation
@@ -21,7 +21,7 @@ _MOST_SETTINGS = 20_000
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class DeclaredKernel(Kernel[Operation]):
-    has_cheap_plan: ClassVar[bool] = True
+    has_cheap_plan = True
 
     program: Program
     entry: str
@@ -58,10 +58,8 @@ class DeclaredKernel(Kernel[Operation]):
         return f"applies only when {self.when.text}{self.when.inputs(values)}"
 
     def priority(self, operation: Operation) -> float:
-        values = Values(operation, self._defaults)
-        if not isinstance(priority := self.priority_formula(values), int | float) or not math.isfinite(
-            priority
-        ):
+        priority = self.priority_formula(values := Values(operation, self._defaults))
+        if not isinstance(priority, int | float) or not math.isfinite(priority):
             raise self.priority_formula.fault(values, f"is {priority}, which is no number")
         return priority
 

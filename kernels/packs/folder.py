@@ -37,10 +37,8 @@ class Pack(Struct, frozen=True):
                 raise ValueError(f"its includes come to more than {MOST_BYTES >> 20} MB")
 
             def include(found: re.Match[str]) -> str:
-                places = [
-                    posixpath.normpath(posixpath.join(base, found[1]))
-                    for base in (posixpath.dirname(name), "")
-                ]
+                beside = posixpath.join(posixpath.dirname(name), found[1])
+                places = map(posixpath.normpath, (beside, found[1]))
                 if not (child := next((place for place in places if place in files), None)):
                     return found[0]  # The compiler will say so, unless a condition leaves it out.
                 line = text.count("\n", 0, found.start()) + 1
@@ -54,20 +52,15 @@ class Pack(Struct, frozen=True):
 def read_pack(folder: Path) -> Pack:
     if not folder.is_dir():
         hint = f"; did you mean {folder.parent}?" if folder.is_file() else ""
-        raise InputError(
-            f"{folder}: no such folder; a pack is a folder of .cl files and .toml manifests{hint}"
-        )
+        what = "a pack is a folder of .cl files and .toml manifests"
+        raise InputError(f"{folder}: no such folder; {what}{hint}")
     files, size = [], 0
     for path in sorted(folder.rglob("*")):
         name = path.relative_to(folder)
-        if (
-            path.suffix.lower() in SUFFIXES
-            and path.is_file()
-            and not any(p.startswith(".") for p in name.parts)
-        ):
-            if (size := size + path.stat().st_size) > MOST_BYTES:
-                raise InputError(
-                    f"{folder}: its sources and manifests come to more than {MOST_BYTES >> 20} MB"
-                )
-            files.append((name.as_posix(), read_text(path).replace("\u00a0", " ")))
+        is_hidden = any(part.startswith(".") for part in name.parts)
+        if is_hidden or path.suffix.lower() not in SUFFIXES or not path.is_file():
+            continue
+        if (size := size + path.stat().st_size) > MOST_BYTES:
+            raise InputError(f"{folder}: its sources and manifests come to more than {MOST_BYTES >> 20} MB")
+        files.append((name.as_posix(), read_text(path).replace("\u00a0", " ")))
     return Pack(str(folder), tuple(files))

@@ -117,10 +117,7 @@ class Formula:
                 tests = [self._applied(_OPERATORS[type(sign)], [a, b]) for a, sign, b in pairs]
                 return lambda values: all(test(values) for test in tests)
             case ast.BoolOp(sign, items):
-                terms, join = (
-                    [self._compile(item) for item in items],
-                    all if isinstance(sign, ast.And) else any,
-                )
+                terms, join = list(map(self._compile, items)), all if isinstance(sign, ast.And) else any
                 return lambda values: join(term(values) for term in terms)
             case ast.IfExp(test, yes, no):
                 condition, then, otherwise = map(self._compile, (test, yes, no))

@@ -106,10 +106,6 @@ class Values(Mapping[str, Size]):
         for owner in self.operands.values():
             if operand in (owner.scale, owner.zero):
                 return self._indexed_as(owner)
-        operation = self._operation
-        is_broadcast = operation.schema.flat.tensors[operand.alias or operand.name].is_broadcast
-        return (
-            operation.result.shape
-            if is_broadcast and isinstance(operation, FusedOperation)
-            else operand.shape
-        )
+        op = self._operation
+        spec = op.schema.flat.tensors[operand.alias or operand.name]
+        return (op.result if spec.is_broadcast and isinstance(op, FusedOperation) else operand).shape

@@ -27,33 +27,23 @@ def starter_for(operation: Operation) -> Starter:
     }
     types = {ANY_TENSOR: [tensors[result].dtype], **others}
     keys = {
-        **{
-            key: json.dumps(value)
-            for key, value in {
-                "name": name,
-                "op": operation.name,
-                "source": f"{name}.cl",
-                "entry": name,
-            }.items()
-        },
+        "name": f'"{name}"',
+        "op": f'"{operation.name}"',
+        "source": f'"{name}.cl"',
+        "entry": f'"{name}"',
         "types": _inline_table(types) if others else json.dumps(types[ANY_TENSOR]),
         "features": json.dumps(sorted(operation.features)),
         "args": json.dumps([*tensors, *sizes]),
         "global": json.dumps([f"{result}_elements"]),
     }
-    parameters = [
-        *(
-            f"__global {'const ' if operand.is_input else ''}{C_TYPES[operand.dtype]} *{operand.name}"
-            for operand in operation.buffers
-        ),
-        *(f"const {'float' if isinstance(value, float) else 'int'} {size}" for size, value in sizes.items()),
+    manifest = "".join(("[[kernel]]\n", *(f"{key} = {value}\n" for key, value in keys.items())))
+    pointers = [
+        f"__global {'const ' if operand.is_input else ''}{C_TYPES[operand.dtype]} *{operand.name}"
+        for operand in operation.buffers
     ]
+    scalars = [f"const {type(value).__name__} {size}" for size, value in sizes.items()]
     head, body = f"__kernel void {name}(", f"const int i = get_global_id(0);  // An element of {result}."
-    return Starter(
-        name,
-        "".join(("[[kernel]]\n", *(f"{key} = {value}\n" for key, value in keys.items()))),
-        f"{_wrapped(head, parameters)})\n{{\n    {body}\n}}\n",
-    )
+    return Starter(name, manifest, f"{_wrapped(head, pointers + scalars)})\n{{\n    {body}\n}}\n")
 
 
 def _inline_table(table: dict[str, list[DataType]]) -> str:
@@ -63,6 +53,5 @@ def _inline_table(table: dict[str, list[DataType]]) -> str:
 def _wrapped(head: str, parameters: list[str]) -> str:
     """No line breaks within a parameter."""
     joined = ", ".join(parameter.replace(" ", "\0") for parameter in parameters)
-    return textwrap.fill(joined, 100, initial_indent=head, subsequent_indent=" " * len(head)).replace(
-        "\0", " "
-    )
+    lines = textwrap.fill(joined, 100, initial_indent=head, subsequent_indent=" " * len(head))
+    return lines.replace("\0", " ")

@@ -21,10 +21,8 @@ def probe(device: Device) -> None:
     expected = 3 * values.reshape(-1, GROUP_SIZE)[:, ::-1].ravel() + positions
     arrays = {"values": values, "answers": np.full(2 * _COUNT, np.nan, np.float32)}
     device.prepare(_PLAN)
-    buffers = device.upload(
-        {name: Image(array.view(np.uint8), 0, values.nbytes) for name, array in arrays.items()}
-    )
-    device.execute(_PLAN, buffers)
+    images = {name: Image(array.view(np.uint8), 0, values.nbytes) for name, array in arrays.items()}
+    device.execute(_PLAN, buffers := device.upload(images))
     answers = buffers.read_back()["answers"].view(np.float32)
     if wrong := np.count_nonzero(answers[:_COUNT] != expected):
         raise DriverError(f"the known-answer probe got {wrong} of {_COUNT} numbers wrong")

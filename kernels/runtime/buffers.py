@@ -41,14 +41,9 @@ class _Block(NamedTuple):
 
 class Buffers:
     def __init__(
-        self,
-        queue: cl.CommandQueue,
-        images: Mapping[str, Image],
-        alignment: int,
-        rereader: Rereader | None = None,
+        self, queue: cl.CommandQueue, images: Mapping[str, Image], alignment: int, rereader: Rereader
     ) -> None:
-        self._queue = queue
-        self._rereader = rereader or Rereader(queue)
+        self._queue, self._rereader = queue, rereader
         self._blocks: list[_Block] = []
         self.windows: dict[str, cl.Buffer] = {}
         if sum(max(image.data.size, image.size) for image in images.values()) < SMALL_BYTES:
@@ -89,9 +84,8 @@ class Buffers:
         self._blocks.append(block)
         for name, image in images.items():
             # OpenCL has no empty buffer. An empty tensor's window is the first byte of its guard band.
-            self.windows[name] = block.buffer.get_sub_region(
-                block.places[name].start + image.start, image.size or 1
-            )
+            start = block.places[name].start + image.start
+            self.windows[name] = block.buffer.get_sub_region(start, image.size or 1)
 
     def fill(self, name: str, value: float) -> None:
         """Every f32 of a window, by the driver's own means."""

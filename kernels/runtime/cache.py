@@ -67,10 +67,7 @@ class CacheFolder:
     def seal(self, programs: Iterable[str] = ()) -> None:
         """Vouch for the files as they are now. The new ones came of those programs."""
         with suppress(OSError):
-            changed = {
-                name: stamp for name, stamp in self._files().items() if stamp != self._stamps.get(name)
-            }
-            if not changed:
+            if not (changed := dict(self._files().items() - self._stamps.items())):
                 return
             checksums = {name: self._checksum(name) for name in changed}
             new = {name: checksum for name, checksum in checksums.items() if name not in self._checksums}

@@ -32,7 +32,7 @@ class RunTime(Struct, frozen=True):
     host_clock: bool  # The device's own times were impossible.
 
 
-def lap_of(device_ns: int, host_ns: int, launches: int) -> RunTime:
+def run_time(device_ns: int, host_ns: int, launches: int) -> RunTime:
     """The launches ran one after another, inside the host's interval. The two clocks may drift a little."""
     possible = _IMPLAUSIBLE_NS * launches <= device_ns <= 1.1 * host_ns
     return RunTime((device_ns if possible else host_ns) / 1000, not possible)
@@ -77,14 +77,11 @@ class Device:
     def _prepare(self, launch: Launch) -> cl.Kernel:
         program = self.compiler.build(launch.program)
         if launch.entry not in (entries := program.kernel_names.split(";")):
-            raise DriverError(
-                f"the source has no kernel {launch.entry}; it has {', '.join(entries) or 'none'}"
-            )
+            found = ", ".join(entries) or "none"
+            raise DriverError(f"the source has no kernel {launch.entry}; it has {found}")
         kernel = cl.Kernel(program, launch.entry)
-        if kernel.num_args != len(launch.arguments):
-            raise DriverError(
-                f"{launch.entry} takes {kernel.num_args} arguments, and gets {len(launch.arguments)}"
-            )
+        if kernel.num_args != (given := len(launch.arguments)):
+            raise DriverError(f"{launch.entry} takes {kernel.num_args} arguments, and gets {given}")
         # Told the types, pyopencl sets arguments several times faster.
         types = _key(launch)[2]
         kernel.set_scalar_arg_dtypes(list(types))
@@ -113,7 +110,7 @@ class Device:
         # PoCL compiles another version of a kernel for a large grid.
         if host_ns - device_ns > _QUICKEST_COMPILE_NS:
             self._cache.seal(self._cache_names(plan.launches))
-        return lap_of(device_ns, host_ns, len(events))
+        return run_time(device_ns, host_ns, len(events))
 
     def _enqueue(self, launch: Launch, windows: Mapping[str, cl.Buffer]) -> cl.Event:
         kernel = self._kernels[_key(launch)]

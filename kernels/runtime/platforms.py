@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pyopencl as cl
 
@@ -34,6 +34,15 @@ def list_devices() -> list[cl.Device]:
         return [device for platform in platforms.values() for device in platform.get_devices()]
     except cl.Error as error:
         raise DriverError(f"the driver did not load, or has no platform ({error})") from None
+
+
+def devices_of_type(kind: str) -> list[cl.Device]:
+    """Those that the driver itself gives for "cpu" or "gpu"."""
+    found: dict[int, cl.Device] = {}
+    for platform in cl.get_platforms():
+        with suppress(cl.Error):  # How some drivers say that they have none.
+            found |= {d.int_ptr: d for d in platform.get_devices(getattr(cl.device_type, kind.upper()))}
+    return list(found.values())
 
 
 def facts_of(device: cl.Device) -> DeviceFacts:

@@ -25,9 +25,7 @@ WIDE_TYPES = {"f32": "f4", "f64": "f8", "s32": "i4"}
 def driver_settings(environment: Mapping[str, str]) -> dict[str, str]:
     """The variables that steer a driver, but for the places of its caches."""
     drivers = ("POCL_", "CUDA_", "NEO", "IGC_", "CL_CONFIG_", "RUSTICL_", "LP_", "AMD_OCL_", "OCLGRIND_")
-    return {
-        name: value for name, value in environment.items() if name.startswith(drivers) and "CACHE" not in name
-    }
+    return {key: environment[key] for key in environment if key.startswith(drivers) and "CACHE" not in key}
 
 
 def fault_in(name: str, buffer: dict[str, Any], data: Mapping[str, Any], after: Any) -> str | None:
@@ -59,14 +57,10 @@ def find_device(cl: Any, recorded: dict[str, Any], wanted: str | None) -> Any:
     except cl.Error:
         return None
     if wanted:
-        names = [f"{one.platform.name} {one.name} {one.driver_version}".casefold() for one in devices]
-        return next(
-            (one for one, name in zip(devices, names, strict=True) if wanted.casefold() in name), None
-        )
-    alike = [one for one in devices if one.platform.name.strip() == recorded["platform"]]
-    alike.sort(
-        key=lambda one: (one.name.strip() != recorded["name"], one.driver_version != recorded["driver"])
-    )
+        named = ((f"{d.platform.name} {d.name} {d.driver_version}".casefold(), d) for d in devices)
+        return next((device for name, device in named if wanted.casefold() in name), None)
+    alike = [device for device in devices if device.platform.name.strip() == recorded["platform"]]
+    alike.sort(key=lambda d: (d.name.strip() != recorded["name"], d.driver_version != recorded["driver"]))
     return alike[0] if alike else None
 
 
@@ -88,41 +82,30 @@ def replay(record: dict[str, Any], options: argparse.Namespace) -> int:
     block, after = cl.Buffer(context, cl.mem_flags.READ_WRITE, before.size), np.empty_like(before)
     cl.enqueue_copy(queue, block, before)
     windows = {n: block.get_sub_region(offsets[n] + b["start"], b["size"] or 1) for n, b in buffers.items()}
-    scalars = {int: np.int32, float: np.float32}
+    types = {int: np.int32, float: np.float32}
 
     try:
         faulthandler.dump_traceback_later(max(120.0, options.timeout), exit=True)
-        programs = [
-            cl.Program(context, (HERE / one["source"]).read_text("utf-8")).build(
-                [*one["options"], *options.extra]
-            )
-            for one in record["programs"]
-        ]
-        kernels = {
-            key: cl.Kernel(programs[key[0]], key[1])
-            for key in {(one["program"], one["entry"]) for one in record["launches"]}
-        }
+        programs = []
+        for program in record["programs"]:
+            source = (HERE / program["source"]).read_text("utf-8")
+            programs.append(cl.Program(context, source).build([*program["options"], *options.extra]))
+        entries = {(launch["program"], launch["entry"]) for launch in record["launches"]}
+        kernels = {(number, entry): cl.Kernel(programs[number], entry) for number, entry in entries}
         deadline = time.monotonic() + options.seconds
         for run in range(1, options.runs + 1):
-            faulthandler.dump_traceback_later(
-                options.timeout + 3 * (run == 1), exit=True
-            )  # It may compile first.
+            compiling = 3 if run == 1 else 0  # Seconds, since a driver may finish that at the first launch.
+            faulthandler.dump_traceback_later(options.timeout + compiling, exit=True)
             cl.enqueue_copy(queue, block, before)
             for launch in record["launches"]:
-                kernel = kernels[launch["program"], launch["entry"]]
-                kernel.set_args(
-                    *(
-                        scalars[type(a)](a) if type(a) in scalars else windows.get(a)
-                        for a in launch["arguments"]
-                    )
-                )
+                kernel, given = kernels[launch["program"], launch["entry"]], launch["arguments"]
+                kernel.set_args(*(types[type(a)](a) if type(a) in types else windows.get(a) for a in given))
                 cl.enqueue_nd_range_kernel(queue, kernel, launch["global"], launch["local"])
             cl.enqueue_copy(queue, after, block)
             faulthandler.cancel_dump_traceback_later()
             for name, buffer in buffers.items():
-                if fault := fault_in(
-                    name, buffer, data, after[offsets[name] :][: data[f"{name}.image"].size]
-                ):
+                image = after[offsets[name] :][: data[f"{name}.image"].size]
+                if fault := fault_in(name, buffer, data, image):
                     print(f"FAULT in run {run}: {fault}")
                     return FAULTY
             if time.monotonic() > deadline:
@@ -138,9 +121,8 @@ def supervise(record: dict[str, Any]) -> int:
     """OpenCL runs in a child, so that a crash and a hang have an exit status like any other fault."""
     environments = [{**driver_settings(record["environment"]), **os.environ, "PYOPENCL_NO_CACHE": "1"}]
     if record["library"] and "OCL_ICD_VENDORS" not in os.environ:  # That driver may have no ICD file.
-        path = os.pathsep.join(
-            (os.environ.get("PATH", ""), str(Path("/", record["library"]).parent.parent / "bin"))
-        )
+        tools = Path("/", record["library"]).parent.parent / "bin"
+        path = os.pathsep.join((os.environ.get("PATH", ""), str(tools)))
         environments.insert(0, {**environments[0], "OCL_ICD_VENDORS": record["library"], "PATH": path})
     for environment in environments:
         status = subprocess.call([sys.executable, __file__, "--child", *sys.argv[1:]], env=environment)
@@ -161,12 +143,8 @@ def main() -> int:
     parser.add_argument("--device", help="a part of its name, its platform's or its driver's version")
     parser.add_argument("--runs", type=int, default=500, help="stop after so many runs without a fault")
     parser.add_argument("--seconds", type=float, default=120, help="or after so long")
-    parser.add_argument(
-        "--timeout", type=float, default=record.get("timeout", 60), help="seconds that make a hang"
-    )
-    parser.add_argument(
-        "--option", dest="extra", action="append", default=[], help="as in --option=-cl-opt-disable"
-    )
+    parser.add_argument("--timeout", type=float, default=record.get("timeout", 60), help="seconds of a hang")
+    parser.add_argument("--option", dest="extra", action="append", default=[], help="as --option=-DNAME")
     parser.add_argument("--child", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.runs < 1 or options.timeout <= 0:

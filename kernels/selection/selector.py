@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from kernels.descriptors.operation import Operation
 from kernels.descriptors.tensor import Role
 from kernels.devices import DeviceFacts
-from kernels.errors import Invalid, ManifestError, Unimplemented, Unsupported
+from kernels.errors import ClfarmError, Invalid, ManifestError, Unimplemented, Unsupported
 from kernels.planning.kernel import ANY_TENSOR, DIFFERENT_TYPES, Kernel, Tunables
 from kernels.planning.plan import Plan
 from kernels.selection.tunings import Tuning, Variant, source_of, tunings_for
@@ -83,10 +83,8 @@ def _misfits(kernel: Kernel[Any], operation: Operation) -> Iterator[str]:
         if tensor.dtype not in allowed:
             yield f"takes {name} only as {' or '.join(sorted(allowed))}, not {tensor.dtype}"
             break
-    mixed = (
-        {DIFFERENT_TYPES} if DIFFERENT_TYPES not in kernel.features and _has_mixed_types(operation) else set()
-    )
-    if missing := sorted((operation.features | mixed) - kernel.features):
+    is_mixed = DIFFERENT_TYPES not in kernel.features and _has_mixed_types(operation)
+    if missing := sorted(operation.features - kernel.features | ({DIFFERENT_TYPES} if is_mixed else set())):
         yield f"lacks the feature{'s' if missing[1:] else ''} {', '.join(missing)}"
     if missing := sorted(operation.layouts() - kernel.layouts):
         yield f"takes only the layout {' or '.join(sorted(kernel.layouts))}, not {', '.join(missing)}"
@@ -94,16 +92,8 @@ def _misfits(kernel: Kernel[Any], operation: Operation) -> Iterator[str]:
 
 def _has_mixed_types(operation: Operation) -> bool:
     usual = {name: spec.dtype for name, spec in operation.schema.flat.tensors.items()}
-    return (
-        len(
-            {
-                tensor.dtype
-                for name, tensor in operation.tensors.items()
-                if tensor.dtype is not usual.get(name)
-            }
-        )
-        > 1
-    )
+    tensors = operation.tensors.items()
+    return len({tensor.dtype for name, tensor in tensors if tensor.dtype is not usual.get(name)}) > 1
 
 
 def takes(kernel: Kernel[Any], operation: Operation) -> bool:
@@ -134,25 +124,21 @@ def _lacks(kernel: Kernel[Any], device: DeviceFacts) -> Iterator[str]:
 
 
 def _candidate(
-    kernel: Kernel[Any],
-    operation: Operation,
-    device: DeviceFacts,
-    forced: Variant | None,
-    tunings: list[Tuning],
+    kernel: Kernel[Any], op: Operation, device: DeviceFacts, forced: Variant | None, tunings: list[Tuning]
 ) -> Candidate:
     """With the first of the tunings that was made for the kernel as it is now."""
     wanted = forced.tunables if forced and kernel.answers_to(forced.kernel) else None
     own = [] if wanted else [tuning for tuning in tunings if tuning.kernel == kernel.name]
     for tuning in own:
         try:
-            tuned = Candidate(kernel, operation, device, tuning.tunables)
+            tuned = Candidate(kernel, op, device, tuning.tunables)
         except ManifestError:
             continue
         if tuned.is_eligible and tuned.source == tuning.source:
-            found = Candidate(kernel, operation, device, wanted) if tuning.time_us is None else tuned
+            found = Candidate(kernel, op, device, wanted) if tuning.time_us is None else tuned
             found.tuning = tuning
             return found
-    found = Candidate(kernel, operation, device, wanted)
+    found = Candidate(kernel, op, device, wanted)
     found.is_stale = bool(own)
     return found
 
@@ -169,9 +155,8 @@ def rank(
     The tuned ones share out their places by their times. One that has not been measured keeps its own.
     """
     found = tunings_for(tunings, operation, device)
-    candidates = [
-        _candidate(k, operation, device, forced, found) for k in kernels if k.operation is type(operation)
-    ]
+    own = (kernel for kernel in kernels if kernel.operation is type(operation))
+    candidates = [_candidate(kernel, operation, device, forced, found) for kernel in own]
 
     def place(candidate: Candidate) -> tuple[bool, bool, float]:
         is_held = candidate.is_eligible and held_back(candidate.kernel, operation, device) is not None
@@ -187,41 +172,6 @@ def rank(
     return [next(fastest) if candidate in times else candidate for candidate in candidates]
 
 
-class Support(NamedTuple):
-    """The answer to: can this device do this operation, and if not, why not?"""
-
-    candidates: list[Candidate]  # The eligible, the pick first.
-    refusal: Invalid | Unimplemented | Unsupported | None
-
-
-def support(
-    operation: Operation,
-    device: DeviceFacts,
-    kernels: Sequence[Kernel[Any]],
-    forced: str | Variant | None = None,
-    tunings: Sequence[Tuning] = (),
-) -> Support:
-    try:
-        operation.validate()
-    except Invalid as error:
-        return Support([], error)
-    only = Variant.parse(forced) if isinstance(forced, str) else forced
-    kernels = [kernel for kernel in kernels if not only or kernel.answers_to(only.kernel)]
-    if not only and _is_small(operation) and not tunings_for(tunings, operation, device):
-        kernels = [kernel for kernel in kernels if not kernel.is_reserved]  # It saves a third of the time.
-    candidates = rank(operation, device, kernels, only, tunings)
-    if eligible := [candidate for candidate in candidates if candidate.is_eligible]:
-        return Support(eligible, None)
-    # It is the device's shortcoming only if a kernel fits the problem.
-    fitting = [candidate for candidate in candidates if not candidate.misfits]
-    telling = fitting or [candidate for candidate in candidates if only or not candidate.kernel.is_reserved]
-    reasons = ". ".join(f"{candidate.kernel.name} {candidate.reason}" for candidate in telling)
-    nobody = (
-        f"{only.kernel} is no kernel for {operation.name}" if only else f"no kernel does {operation.name}"
-    )
-    return Support([], Unsupported(reasons) if fitting else Unimplemented(reasons or nobody))
-
-
 def select(
     operation: Operation,
     device: DeviceFacts,
@@ -229,8 +179,29 @@ def select(
     forced: str | Variant | None = None,
     tunings: Sequence[Tuning] = (),
 ) -> list[Candidate]:
-    """The eligible kernels, the pick first. Where there is none, raises the refusal."""
-    candidates, refusal = support(operation, device, kernels, forced, tunings)
-    if refusal:
-        raise refusal
-    return candidates
+    """The eligible kernels, the pick first. Else raises `Invalid`, `Unimplemented` or `Unsupported`."""
+    operation.validate()
+    only = Variant.parse(forced) if isinstance(forced, str) else forced
+    kernels = [kernel for kernel in kernels if not only or kernel.answers_to(only.kernel)]
+    if not only and _is_small(operation) and not tunings_for(tunings, operation, device):
+        kernels = [kernel for kernel in kernels if not kernel.is_reserved]  # It saves a third of the time.
+    candidates = rank(operation, device, kernels, only, tunings)
+    if eligible := [candidate for candidate in candidates if candidate.is_eligible]:
+        return eligible
+    # It is the device's shortcoming only if a kernel fits the problem.
+    fitting = [candidate for candidate in candidates if not candidate.misfits]
+    telling = fitting or [candidate for candidate in candidates if only or not candidate.kernel.is_reserved]
+    reasons = ". ".join(f"{candidate.kernel.name} {candidate.reason}" for candidate in telling)
+    nobody = f"{only.kernel} is no kernel for" if only else "no kernel does"
+    raise Unsupported(reasons) if fitting else Unimplemented(reasons or f"{nobody} {operation.name}")
+
+
+def refusal(
+    operation: Operation, device: DeviceFacts, kernels: Sequence[Kernel[Any]], forced: Variant | None = None
+) -> ClfarmError | None:
+    """Why the device cannot do the operation, if it cannot."""
+    try:
+        select(operation, device, kernels, forced)
+    except (Invalid, Unimplemented, Unsupported) as error:
+        return error
+    return None

@@ -1,8 +1,8 @@
 """What `clfarm tune` found, and which of it holds for a problem on a device."""
 
-import bisect
 import hashlib
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from functools import lru_cache
 from operator import attrgetter
@@ -37,9 +37,8 @@ class Variant(Struct, frozen=True):
         space, found = kernel.space, {}
         for name, value in self.tunables.items():
             if name not in space:
-                raise ValueError(
-                    unknown("tunable", name, space) if space else f"{kernel.name} has no tunables"
-                )
+                reason = unknown("tunable", name, space) if space else f"{kernel.name} has no tunables"
+                raise ValueError(reason)
             listed = {_spelt(choice): choice for choice in space[name]}
             if _spelt(value) not in listed:
                 raise ValueError(f"{name} is one of {', '.join(listed)}, not '{_spelt(value)}'")
@@ -110,8 +109,6 @@ def tunings_for(tunings: Sequence[Tuning], operation: Operation, device: DeviceF
     if not tunings:
         return []
     problem, key = problem_of(operation), attrgetter("problem")
-    found = tunings[
-        bisect.bisect_left(tunings, problem, key=key) : bisect.bisect_right(tunings, problem, key=key)
-    ]
-    own = (tuning for tuning in found if tuning.model == device.model)
+    first, last = bisect_left(tunings, problem, key=key), bisect_right(tunings, problem, key=key)
+    own = (tuning for tuning in tunings[first:last] if tuning.model == device.model)
     return sorted(own, key=lambda tuning: (tuning.driver != device.driver, -tuning.made))

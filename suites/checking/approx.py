@@ -93,6 +93,11 @@ class Approx:
     __radd__ = __add__
     __rmul__ = __mul__
 
+    @property
+    def mean_term(self) -> float:
+        """For sums: the size of the mean term of them all."""
+        return 0.0 if self.term is None or not self.term.size else float(np.abs(self.term).mean())
+
     def reshaped(self, *shape: int) -> "Approx":
         def whole(array: Any) -> Any:
             return np.broadcast_to(array, self.value.shape).reshape(shape) if np.ndim(array) else array

@@ -24,7 +24,7 @@ _CLEAR = 100.0
 
 
 class Checker(ABC):
-    exact = False  # Whether the inputs are a reference's `exact_fill`.
+    exact = False  # Whether the inputs are a reference's `fill_exactly`.
     follows_overflow = False  # Whether the reference states infinities and NaN as a kernel gives them.
 
     def __init__(self, tensors: Mapping[str, Tensor], inputs: Arrays, outputs: Arrays) -> None:

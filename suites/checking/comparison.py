@@ -55,18 +55,15 @@ class Tally:
             if is_loose and totals.loose > _MOST_DOUBTFUL * totals.elements:
                 raise CheckerError(f"the bound of {name} is too large beside its values to prove anything")
             if totals.doubtful > 2 + _MOST_DOUBTFUL * totals.elements:
-                raise CheckerError(
-                    f"{totals.doubtful} of {totals.elements} elements of {name} may round either way"
-                )
+                share = f"{totals.doubtful} of {totals.elements} elements"
+                raise CheckerError(f"{share} of {name} may round either way")
         notes = []
         for name, totals in self.totals.items():
             if totals.bound + totals.grain > totals.term > 0:
                 terms = (totals.bound + totals.grain) / totals.term
                 notes.append(f"one lost term of {name} may go unseen: the bound is {terms:.1f} mean terms")
-            if totals.blank > _MOST_BLANK * totals.elements:
-                notes.append(
-                    f"{totals.blank / totals.elements:.0%} of {name} is zero, saturated or no number"
-                )
+            if (blank := totals.blank / max(1, totals.elements)) > _MOST_BLANK:
+                notes.append(f"{blank:.0%} of {name} is zero, saturated or no number")
         return notes
 
 
@@ -135,40 +132,25 @@ class DeviceChecker(Checker):
     def _mismatch(
         self, name: str, index: Index, expected: Approx | Quantized, got: Array, share: Array
     ) -> Mismatch:
-        wrong = share > 1
+        tensor, wrong, locate = self.tensors[name], share > 1, partial(_position, self.tensors[name], index)
+        bound = expected.error if isinstance(expected, Approx) else 0.0
         unwritten = wrong & self._memory.is_poison(name, index)
-        if has_numeric_poison(self.tensors[name].dtype) and 2 * unwritten.sum() <= wrong.sum():
+        if has_numeric_poison(tensor.dtype) and 2 * unwritten.sum() <= wrong.sum():
             unwritten = np.zeros_like(wrong)  # Among many wrong numbers, some are the poison by chance.
         inside = np.unravel_index(np.argmax(unwritten if unwritten.any() else share), share.shape)
-        where = _locate(self.tensors[name], index, [int(i) for i in inside])
+        position = zip(tensor.axes, locate([int(i) for i in inside]), strict=True)
+        where = "[" + ", ".join(f"{axis} {i}" for axis, i in position) + "]"
         if unwritten.any():
             what = f"{np.count_nonzero(unwritten)} of {got.size} elements never written, the first at {where}"
         else:
-            what = (
-                f"{np.count_nonzero(wrong)} of {got.size} elements wrong, the worst at {where}: "
-                f"expected {expected.value[inside]:.9g}, got {got[inside]:.9g}"
-            )
+            what = f"{np.count_nonzero(wrong)} of {got.size} elements wrong, the worst at {where}: "
+            what += f"expected {expected.value[inside]:.9g}, got {got[inside]:.9g}"
             if isinstance(expected, Approx):
-                what += f", bound {np.broadcast_to(expected.error, got.shape)[inside]:.2g}"
-                if (dtype := self.tensors[name].dtype).size < 4:
-                    what += f" before rounding to {dtype}"
-        tensor = self.tensors[name]
-        axes = [
-            axis
-            for axis, part in zip(tensor.axes, _padded(tensor, index), strict=True)
-            if isinstance(part, slice)
-        ]
-        bound = expected.error if isinstance(expected, Approx) else 0.0
-        block = Block(
-            axes,
-            expected.value,
-            got,
-            bound,
-            share,
-            tensor.dtype.is_integer,
-            unwritten,
-            partial(_position, tensor, index),
-        )
+                what += f", bound {np.broadcast_to(bound, got.shape)[inside]:.2g}"
+                what += f" before rounding to {tensor.dtype}" if tensor.dtype.size < 4 else ""
+        parts = zip(tensor.axes, _padded(tensor, index), strict=True)
+        axes = [axis for axis, part in parts if isinstance(part, slice)]
+        block = Block(axes, expected.value, got, bound, share, tensor.dtype.is_integer, unwritten, locate)
         return Mismatch(f"{name}: {what}", min(float(share.max()), MOST), diagnose(block))
 
 
@@ -183,12 +165,5 @@ def _padded(tensor: Tensor, index: Index) -> Index:
 
 def _position(tensor: Tensor, index: Index, inside: list[int]) -> list[int]:
     """From a position inside a block to one in the whole tensor."""
-    rest = iter(inside)
-    return [
-        part if isinstance(part, int) else (part.start or 0) + next(rest) for part in _padded(tensor, index)
-    ]
-
-
-def _locate(tensor: Tensor, index: Index, inside: list[int]) -> str:
-    position = zip(tensor.axes, _position(tensor, index, inside), strict=True)
-    return "[" + ", ".join(f"{axis} {i}" for axis, i in position) + "]"
+    rest, parts = iter(inside), _padded(tensor, index)
+    return [part if isinstance(part, int) else (part.start or 0) + next(rest) for part in parts]

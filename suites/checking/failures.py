@@ -1,33 +1,26 @@
 """The ways in which a kernel that ran to its end can be wrong."""
 
+from typing import Any
+
 from suites.model.case import Finding, Outcome
 from suites.model.diagnosis import Diagnosis, Pattern
 
 
 class WrongResult(Exception):
-    def __init__(
-        self, message: str, diagnosis: Diagnosis, bound_used: float | None, memory_fault: bool
-    ) -> None:
+    def __init__(self, message: str, **fields: Any) -> None:
+        """`fields` are those of its finding."""
         super().__init__(message)
-        self.diagnosis, self.bound_used, self._memory_fault = diagnosis, bound_used, memory_fault
+        self._fields = fields
 
     def finding(self, kernel: str | None, source: str | None = None) -> Finding:
-        return Finding(
-            Outcome.FAIL,
-            str(self),
-            kernel,
-            self.bound_used,
-            diagnosis=self.diagnosis,
-            source=source,
-            memory_fault=self._memory_fault,
-        )
+        return Finding(Outcome.FAIL, str(self), kernel, source=source, **self._fields)
 
 
 class Mismatch(WrongResult):
     """An output is outside its bound."""
 
     def __init__(self, message: str, bound_used: float, diagnosis: Diagnosis) -> None:
-        super().__init__(message, diagnosis, bound_used, memory_fault=False)
+        super().__init__(message, diagnosis=diagnosis, bound_used=bound_used)
 
 
 class StrayStore(WrongResult):
@@ -35,4 +28,5 @@ class StrayStore(WrongResult):
 
     def __init__(self, message: str, pattern: Pattern = Pattern.OUTSIDE_BUFFER) -> None:
         # Oclgrind, too, needs a new process after faults, since it falls silent after many.
-        super().__init__(message, Diagnosis(pattern), None, memory_fault=pattern is not Pattern.NEVER_WRITTEN)
+        is_stray = pattern is not Pattern.NEVER_WRITTEN
+        super().__init__(message, diagnosis=Diagnosis(pattern), memory_fault=is_stray)

@@ -6,19 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from suites.checking.approx import (
-    DIVIDE_ULP,
-    TINY,
-    Approx,
-    Array,
-    Bound,
-    derived,
-    if_any,
-    is_zero,
-    near,
-    rounded,
-    where,
-)
+from suites.checking import approx
+from suites.checking.approx import TINY, Approx, Array, Bound, derived, if_any, is_zero, near, rounded
 
 EXP_ULP = 3.0
 _POW_ULP = _ERF_ULP = 16.0
@@ -82,12 +71,10 @@ def logistic(x: Approx) -> Approx:
     """As 1 / (1 + exp(-x))."""
     value = 1 / (1 + np.exp(-x.value))
     # Within the error, the slope is at most exp(error) times as steep, and it is never above a quarter.
-    carried = (
-        0.0
-        if is_zero(x.error)
-        else np.fmin(value * (1 - value) * np.expm1(x.error), x.error / 4) + TINY * (x.error > 0)
-    )
-    result = rounded(value, carried, x, ulp=EXP_ULP * (1 - value) + 1 + DIVIDE_ULP, exact=x.value == 0)
+    carried: Bound = 0.0
+    if not is_zero(x.error):
+        carried = np.fmin(value * (1 - value) * np.expm1(x.error), x.error / 4) + TINY * (x.error > 0)
+    result = rounded(value, carried, x, ulp=EXP_ULP * (1 - value) + 1 + approx.DIVIDE_ULP, exact=x.value == 0)
     # Below -80 the divisor nears the end of f32's range, where a division may give 0.
     if (lost := if_any(x.value - x.error < -80)) is not None:
         result.error = result.error + lost * math.exp(-80)
@@ -99,7 +86,7 @@ def rectified(x: Approx, below: Approx) -> Approx:
 
     They meet there, so the larger bound covers a kernel that takes the other.
     """
-    result = where(x.value > 0, x, below)
+    result = approx.where(x.value > 0, x, below)
     if (unsure := near(x, 0.0)) is not None:
         result.error = np.where(unsure, 2 * np.maximum(x.error, below.error), result.error)
     return result

@@ -36,8 +36,6 @@ def judged(got: Array, expected: Array, absolute: float, relative: float = 0.0) 
     at = np.unravel_index(share.argmax(), share.shape)
     numbers = f"expected {expected[at]:.9g}, got {got[at]:.9g}, tolerance {np.asarray(bound)[at]:.2g}"
     axes = [f"axis {axis}" for axis in range(share.ndim)]
-    diagnosis = diagnose(
-        Block(axes, expected, got, bound, share, is_integer=not relative and absolute % 1 == 0)
-    )
+    block = Block(axes, expected, got, bound, share, is_integer=not relative and absolute % 1 == 0)
     where = f"{(share > 1).sum()} of {share.size} elements wrong, the worst at {list(map(int, at))}"
-    return Comparison(min(worst, MOST), f"{where}: {numbers}", diagnosis)
+    return Comparison(min(worst, MOST), f"{where}: {numbers}", diagnose(block))

@@ -121,7 +121,7 @@ class Memory:
             shape, strides = ([digit[part] for axis in digits for digit in axis] for part in (0, 1))
             padded = [math.prod(radix for radix, _ in axis) for axis in digits]
         start = self.images[name].start + tensor.start * size
-        return np.ndarray(shape, f"u{size}", data.data, start, [size * one for one in strides]), padded
+        return np.ndarray(shape, f"u{size}", data.data, start, [size * step for step in strides]), padded
 
     def _put(self, name: str, data: NDArray[np.uint8], codes: NDArray[Any]) -> None:
         view, padded = self._digits(name, data)

@@ -30,7 +30,7 @@ class Narrowed:
         """How far the real number would have to move to be stored as `got`, as a share of its bound."""
         share = np.zeros(got.shape)
         if (other := got != self._rounded).any():
-            real, error = (np.broadcast_to(one, got.shape)[other] for one in (self._real, self._error))
+            real, error = (np.broadcast_to(array, got.shape)[other] for array in (self._real, self._error))
             stored = got[other].clip(-self._beyond, self._beyond)
             if self._dtype is DataType.F8_E4M3:
                 stored = np.where(np.isnan(stored), np.copysign(self._beyond, real), stored)

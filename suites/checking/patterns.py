@@ -36,17 +36,13 @@ def diagnose(block: Block) -> Diagnosis:
     worst = []
     for position in sorted(highest[flat[highest] > 1], key=lambda at: (-flat[at], at)):
         at = np.unravel_index(position, block.share.shape)
-        numbers = (
-            np.broadcast_to(one, block.share.shape)[at] for one in (block.expected, block.got, block.bound)
-        )
-        worst.append(
-            Element(tuple(block.locate([int(i) for i in at])), *(f"{number:.9g}" for number in numbers))
-        )
+        arrays = np.broadcast_arrays(block.expected, block.got, block.bound, block.share)[:3]
+        worst.append(Element(tuple(block.locate([int(i) for i in at])), *(f"{a[at]:.9g}" for a in arrays)))
     return Diagnosis(*_pattern(block, wrong), tuple(worst), _picture(wrong))
 
 
 def _pattern(block: Block, wrong: Mask) -> tuple[Pattern, str]:
-    got, expected = (np.broadcast_to(one, wrong.shape)[wrong] for one in (block.got, block.expected))
+    got, expected = (np.broadcast_to(array, wrong.shape)[wrong] for array in (block.got, block.expected))
     place, detail = _place(wrong, block.axes or ["the only axis"])
     if block.unwritten is not None and block.unwritten.any():
         return Pattern.NEVER_WRITTEN, detail
@@ -71,16 +67,12 @@ def _place(wrong: Mask, axes: Sequence[str]) -> tuple[Pattern, str]:
         if hit[0] == len(rates) - len(hit):
             return Pattern.AXIS_TAIL, f"the last {len(hit)} of {len(rates)} along {axes[axis]}"
         period = int(hit[1] - hit[0]) if len(hit) > 1 else 0
-        if 1 < period <= _WIDEST_LANES and np.array_equal(
-            hit, np.arange(hit[0] % period, len(rates), period)
-        ):
+        if 1 < period <= _WIDEST_LANES and hit.tolist() == [*range(hit[0] % period, len(rates), period)]:
             lanes = lanes or f"lane {hit[0]} of every {period} along {axes[axis]}"
     if lanes:
         return Pattern.EVERY_NTH_LANE, lanes
     roomy = [axis for axis, size in enumerate(wrong.shape) if size > 2]
-    for chosen in (
-        roomy[first : first + count] for count in (1, 2, 3) for first in range(len(roomy) - count + 1)
-    ):
+    for chosen in (roomy[i : i + count] for count in (1, 2, 3) for i in range(len(roomy) - count + 1)):
         if _is_border(wrong, chosen):
             return Pattern.BORDER, f"the ends of {' and '.join(axes[axis] for axis in chosen)}"
     return Pattern.SCATTERED, ""

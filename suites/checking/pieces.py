@@ -22,19 +22,19 @@ _SHORTEST_SUM = 32  # Or adding the parts' results up would cost as much as comp
 _SHARED_FLOPS = 1 << 26
 
 
-class _Team(threading.local):
-    """Only the thread that hired it has one, so a helper never waits for other helpers."""
+class _Threads(threading.local):
+    """Only the thread that made it has one, so a thread of the pool never waits for the others."""
 
     size = 1
     pool: ThreadPoolExecutor | None = None
 
 
-_team = _Team()
+_threads = _Threads()
 
 
 def use_threads(count: int) -> None:
     """For the large arrays of the calling thread. They start when there is work for them."""
-    _team.size, _team.pool = count, ThreadPoolExecutor(count) if count > 1 else None
+    _threads.size, _threads.pool = count, ThreadPoolExecutor(count) if count > 1 else None
 
 
 def spans(length: int, step: int) -> list[slice]:
@@ -42,12 +42,12 @@ def spans(length: int, step: int) -> list[slice]:
 
 
 def in_order(work: Callable[[slice], R], parts: Sequence[slice]) -> Iterator[R]:
-    if not (_team.pool and parts[1:]):
+    if not (_threads.pool and parts[1:]):
         yield from map(work, parts)
         return
     # The context holds numpy's error state.
-    started = (_team.pool.submit(copy_context().run, work, part) for part in parts)
-    ahead: deque[Future[R]] = deque(itertools.islice(started, 2 * _team.size))
+    started = (_threads.pool.submit(copy_context().run, work, part) for part in parts)
+    ahead: deque[Future[R]] = deque(itertools.islice(started, 2 * _threads.size))
     try:
         while ahead:
             ahead.extend(itertools.islice(started, 1))
@@ -79,12 +79,12 @@ def mapped(function: Callable[[NDArray[Any]], NDArray[Any]], array: NDArray[Any]
 
 def assign(target: NDArray[Any], source: NDArray[Any] | np.generic) -> None:
     """Most of the cost is in the first touch of each page, which threads can share."""
-    if not _team.pool or target.size <= PIECE:
+    if not _threads.pool or target.size <= PIECE:
         target[...] = source
         return
-    axis = max(range(target.ndim), key=lambda i: (target.shape[i] >= _team.size, target.strides[i]))
-    into, out_of = (one.swapaxes(0, axis) for one in (target, np.broadcast_to(source, target.shape)))
-    parts = spans(len(into), -(-len(into) // _team.size))
+    axis = max(range(target.ndim), key=lambda i: (target.shape[i] >= _threads.size, target.strides[i]))
+    into, out_of = (array.swapaxes(0, axis) for array in (target, np.broadcast_to(source, target.shape)))
+    parts = spans(len(into), -(-len(into) // _threads.size))
     deque(in_order(lambda part: np.copyto(into[part], out_of[part], "unsafe"), parts), 0)
 
 
@@ -99,10 +99,10 @@ def summed(terms: Callable[[slice], Sequence[NDArray[Any]]], length: int, breadt
 
 def multiplied(a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any]:
     """a @ b."""
-    if not _team.pool or min(a.ndim, b.ndim) < 2 or 2 * a.size * b.shape[-1] < _SHARED_FLOPS:
+    if not _threads.pool or min(a.ndim, b.ndim) < 2 or 2 * a.size * b.shape[-1] < _SHARED_FLOPS:
         return np.asarray(a @ b)
     rows, columns = a.shape[-2], b.shape[-1]
-    parts = spans(max(rows, columns), -(-max(rows, columns) // _team.size))
+    parts = spans(max(rows, columns), -(-max(rows, columns) // _threads.size))
     if rows > columns:
         return np.concatenate(list(in_order(lambda part: a[..., part, :] @ b, parts)), -2)
     return np.concatenate(list(in_order(lambda part: a @ b[..., part], parts)), -1)

@@ -33,7 +33,7 @@ def digest(array: Array) -> bytes:
     return hashlib.sha256(np.ascontiguousarray(array).data).digest() + repr(array.shape).encode()
 
 
-class Shelf:
+class ProductCache:
     def __init__(self, folder: Path) -> None:
         self._folder, self._written = folder, _MOST_BYTES
 
@@ -58,25 +58,23 @@ class Shelf:
             return
         self._written, total = 0, 0
         self._folder.mkdir(parents=True, exist_ok=True)
-        for status, path in sorted(
-            ((one.stat(), one) for one in self._folder.iterdir()), key=lambda e: -e[0].st_mtime
-        ):
-            if (
-                total := total + status.st_size
-            ) > _MOST_BYTES or time.time() - status.st_mtime > _KEPT_SECONDS:
+        files = [(path.stat(), path) for path in self._folder.iterdir()]
+        for status, path in sorted(files, key=lambda file: -file[0].st_mtime):
+            total += status.st_size
+            if total > _MOST_BYTES or time.time() - status.st_mtime > _KEPT_SECONDS:
                 path.unlink(missing_ok=True)
 
 
 @cache
-def _shelf() -> Shelf | None:
-    return Shelf(Path(folder)) if (folder := os.environ.get(SHARED_PRODUCTS)) else None
+def _product_cache() -> ProductCache | None:
+    return ProductCache(Path(folder)) if (folder := os.environ.get(SHARED_PRODUCTS)) else None
 
 
 def shared(a: Array, b: Array, digest_of_b: Callable[[], bytes], compute: Callable[[], Pair]) -> Pair:
     """`compute` gives a @ b and |a| @ |b|. Many products have the same `b`, so its owner keeps its digest."""
-    if not (shelf := _shelf()) or b.ndim < 2 or min(b.shape[-2:]) < _SMALLEST_SIDE:
+    if not (products := _product_cache()) or b.ndim < 2 or min(b.shape[-2:]) < _SMALLEST_SIDE:
         return compute()
     if 2 * a.size * b.shape[-1] < _FEWEST_FLOPS:
         return compute()
     shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *a.shape[-2:-1], b.shape[-1])
-    return shelf.product(digest(a) + digest_of_b(), shape, compute)
+    return products.product(digest(a) + digest_of_b(), shape, compute)

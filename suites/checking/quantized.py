@@ -3,9 +3,10 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kernels.descriptors.tensor import DataType, Rounding
-from suites.checking.approx import Approx, Array, Mask
+from suites.checking.approx import Approx, Array, Mask, strict
 
 
 def to_integers(real: Array, rounding: Rounding) -> Array:
@@ -57,3 +58,12 @@ class Quantized:
         allowed: Mask = (self.low <= got) & (got <= self.high)
         share = np.where(allowed, np.fmin(share, 1.0), np.where(share > 1.0, share, np.inf))
         return np.where(got == self.value, 0.0, share)
+
+
+def wrapped(integers: NDArray[np.int64]) -> Approx:
+    """The lower 32 bits, as int32 arithmetic leaves them."""
+    return strict(np.asarray(integers).astype(np.int32).astype(np.float64))
+
+
+def integers_of(x: Approx) -> NDArray[np.int64]:
+    return np.asarray(x.value).astype(np.int64)

@@ -57,9 +57,8 @@ def _all_numbers(dtype: DataType) -> NDArray[np.float32]:
     exponent, fraction = np.divmod(codes % 128, 2**digits)
     sizes = smallest * 2.0 ** np.maximum(exponent - 1, 0) * ((exponent > 0) + fraction / 2**digits)
     beyond = np.where((fraction == 0) & (dtype is DataType.F8_E5M2), np.inf, np.nan)
-    return np.asarray(
-        np.copysign(np.where(sizes > dtype.limits[1], beyond, sizes), 127.5 - codes), np.float32
-    )
+    sizes = np.where(sizes > dtype.limits[1], beyond, sizes)
+    return np.asarray(np.copysign(sizes, 127.5 - codes), np.float32)
 
 
 @cache

@@ -23,7 +23,10 @@ class Factor:
 
     def __init__(self, value: Array) -> None:
         self.value = value
-        self.magnitude = np.abs(value, dtype=np.float32)  # It only sizes a bound.
+
+    @cached_property
+    def magnitude(self) -> NDArray[np.float32]:
+        return np.abs(self.value, dtype=np.float32)  # It only sizes a bound.
 
     @cached_property
     def _digest(self) -> bytes:
@@ -43,9 +46,7 @@ class Sum:
     """Collects the terms of a sum, which may be those of several matrix products."""
 
     def __init__(self, value: Any = 0.0, magnitude: Any = 0.0, terms: int = 0, carried: Bound = 0.0) -> None:
-        """It may start from the total of some terms, that of their sizes, their number, and that of their
-        bounds.
-        """
+        """It may start from some terms: their total, their total size, their number, and their bound."""
         self._value, self._magnitude, self._terms, self._carried = value, magnitude, terms, carried
 
     def product(self, left: Array, right: Factor) -> Self:

@@ -42,8 +42,6 @@ def data_sets(operation: Operation, seed: str, with_edge_cases: bool = False) ->
     if fillers[0].narrowed and reference.takes_whole_range:
         extreme.append(fill(RandomStream(seed, _WIDE), wide=True))
     for case in reference.edge_cases(RandomStream(seed, _EDGES)) if with_edge_cases else ():
-        extreme.append(
-            {**random[0], **{operand.name: encoded(operand, reals) for operand, reals in case.items()}}
-        )
+        extreme.append({**random[0], **{operand.name: encoded(operand, case[operand]) for operand in case}})
     exact = Filler(RandomStream(seed, _EXACT))
     return DataSets(random, exact.inputs if reference.fill_exactly(exact) else None, extreme, tuple(notes))

@@ -60,13 +60,5 @@ class Problem(Struct, frozen=True):
         except WrongResult as wrong:
             return replace(wrong.finding(runner.kernel, runner.source), flops=flops)
         notes = (*data.notes, *(exact_tally if data.exact else tally).conclude(), *runner.notes)
-        return Finding(
-            Outcome.PASS,
-            "",
-            runner.kernel,
-            tally.bound_used,
-            runner.time_us,
-            flops,
-            notes=notes,
-            source=runner.source,
-        )
+        passed = Finding(Outcome.PASS, "", runner.kernel, tally.bound_used, runner.time_us, flops)
+        return replace(passed, notes=notes, source=runner.source)

@@ -39,9 +39,7 @@ class Runner:
             self._plan = self._observer.adapted(self._plan)
         self.traffic = sum(tensor.elements * tensor.dtype.size for tensor in tensors.values())
         self._tables = {name: np.array(table, np.int32) for name, table in plan.tables.items()}
-        tables = {
-            name: Tensor.of(Role.INPUT, DataType.S32, entry=len(table)) for name, table in plan.tables.items()
-        }
+        tables = {name: Tensor.of(Role.INPUT, DataType.S32, entry=t.size) for name, t in self._tables.items()}
         self.tensors = {**tensors, **plan.scratch, **tables}
         self._times: list[RunTime] = []
         bench.reserve(*require_room(self.tensors, bench.device.facts))
@@ -52,11 +50,10 @@ class Runner:
 
     @property
     def notes(self) -> list[str]:
+        by_host = any(time.host_clock for time in self._times)
         notes = {
             "the result is empty, so nothing was launched": not self._plan.launches,
-            "timed by the host's clock, since the device's event times are impossible": any(
-                time.host_clock for time in self._times
-            ),
+            "timed by the host's clock, since the device's event times are impossible": by_host,
             "this driver hides stores outside a buffer": self._bench.device.hides_stray_stores,
         }
         return [note for note, applies in notes.items() if applies]
@@ -68,9 +65,8 @@ class Runner:
 
         The last two arguments let a reproducer tell right outputs from wrong ones.
         """
-        execution = Execution(
-            self.kernel, self._plan, self.tensors, {**inputs, **self._tables}, reference, exact
-        )
+        given = {**inputs, **self._tables}
+        execution = Execution(self.kernel, self._plan, self.tensors, given, reference, exact)
         if self._observer:
             self._observer.notice(execution)
         if not self._bench.device.is_prepared(self._plan):
@@ -85,10 +81,8 @@ class Runner:
             self._bench.enter(Phase.CHECK, self.kernel, self._flops)
             if (simulation := self._bench.device.simulation) and (complaint := simulation.complaint()):
                 execution.strayed = True
-                is_access = complaint.startswith("Invalid")
-                raise StrayStore(
-                    f"Oclgrind: {complaint}", Pattern.OUTSIDE_BUFFER if is_access else Pattern.SCATTERED
-                )
+                pattern = Pattern.OUTSIDE_BUFFER if complaint.startswith("Invalid") else Pattern.SCATTERED
+                raise StrayStore(f"Oclgrind: {complaint}", pattern)
             if fault := memory.take_back(after):
                 execution.strayed = True
                 raise StrayStore(fault)
@@ -117,10 +111,9 @@ class Runner:
         return partial(self._execute, self._upload(inputs, 0)[1])
 
     def _upload(self, inputs: Arrays, poison_set: int) -> tuple[Memory, Buffers]:
-        memory = Memory(
-            self.tensors, {**inputs, **self._tables}, self._bench.device.facts.alignment, poison_set
-        )
-        return memory, self._bench.device.upload(memory.images)
+        device = self._bench.device
+        memory = Memory(self.tensors, {**inputs, **self._tables}, device.facts.alignment, poison_set)
+        return memory, device.upload(memory.images)
 
     def _execute(self, buffers: Buffers) -> RunTime:
         cold = not (self._times or all(launch.program.can_warm_up for launch in self._plan.launches))

@@ -78,9 +78,8 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     @property
     def slowdown(self) -> float | None:
         """How many times as long the pick takes as the fastest correct kernel."""
-        return (
-            self.timings[0].median_us / min(one.median_us for one in self.timings) if self.timings else None
-        )
+        times = [timing.median_us for timing in self.timings]
+        return times[0] / min(times) if times else None
 
 
 class Bench(Protocol):

@@ -33,9 +33,9 @@ class Expected:
     """All that holds for one model and driver. Of its baselines, the most particular has the last word."""
 
     def __init__(self, everything: Iterable[Expectations], device: DeviceFacts) -> None:
-        by_scope = {one.scope: one for one in everything}
+        by_scope = {lists.scope: lists for lists in everything}
         self._own = [by_scope[scope] for scope in scopes_of(device) if scope in by_scope]
-        self._fails = {line.text: line for one in self._own for line in one.fails}
+        self._fails = {line.text: line for own in self._own for line in own.fails}
 
     def status(self, case_id: str) -> str | None:
         """How the case is expected to fail. A repeat of a case counts as that case."""
@@ -43,8 +43,8 @@ class Expected:
         return line.status if line and line.status != "Pass" else None
 
     def is_flaky(self, case_id: str) -> bool:
-        return any(re.search(line.text, without_ordinal(case_id)) for one in self._own for line in one.flakes)
+        return any(re.search(line.text, without_ordinal(case_id)) for own in self._own for line in own.flakes)
 
     def skipped_at(self, case_id: str) -> str | None:
-        lines = (line for one in self._own for line in one.skips)
+        lines = (line for own in self._own for line in own.skips)
         return next((line.place for line in lines if re.search(line.text, without_ordinal(case_id))), None)

@@ -1,8 +1,10 @@
 """Skip lists, with gtest's pattern rules, and how a folder's lists are matched to platforms."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import product
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -30,9 +32,7 @@ def read_skips(path: Path) -> list[SkipList]:
     if not path.is_dir():
         return [SkipList(str(path), _entries(path))]
     names = ((file, _FILE_NAME.fullmatch(file.name)) for file in sorted(path.iterdir()) if file.is_file())
-    lists = [
-        SkipList(str(file), _entries(file), str(path), name[1], name[2] or "") for file, name in names if name
-    ]
+    lists = [SkipList(str(file), _entries(file), str(path), *name.groups("")) for file, name in names if name]
     if not lists:
         raise InputError(f"{path}: no file there is named like nnapi_gtest.skip.ARCH-OS[.BACKEND]")
     return lists
@@ -44,7 +44,7 @@ def _entries(path: Path) -> tuple[tuple[str, int], ...]:
     if "\0" in text:
         raise InputError(f"{path}: this is a binary file, not a skip list")
     lines = ((line.strip(), number) for number, line in enumerate(text.split("\n"), 1) if "#" not in line)
-    return tuple((one, number) for line, number in lines for one in _patterns(line) if one)
+    return tuple((pattern, number) for line, number in lines for pattern in _patterns(line) if pattern)
 
 
 def _patterns(line: str) -> list[str]:
@@ -56,15 +56,13 @@ def _patterns(line: str) -> list[str]:
 
 def lists_for(lists: Sequence[SkipList], platform: str, backends: Iterable[str]) -> list[SkipList]:
     """Those named outright, and from each folder the one that fits each backend best."""
-    found = [one for one in lists if one.folder is None]
-    for folder in dict.fromkeys(one.folder for one in lists if one.folder is not None):
-        for backend in backends:
-            for wanted in ((platform, backend), (_NO_ARCH, backend), (platform, ""), (_NO_ARCH, "")):
-                if fitting := [
-                    one for one in lists if (one.folder, one.platform, one.backend) == (folder, *wanted)
-                ]:
-                    found += fitting
-                    break
+    by_target: defaultdict[tuple[str | None, str, str], list[SkipList]] = defaultdict(list)
+    for skips in lists:
+        by_target[skips.folder, skips.platform, skips.backend].append(skips)
+    found = [skips for skips in lists if skips.folder is None]
+    for folder, backend in product(dict.fromkeys(skips.folder for skips in lists if skips.folder), backends):
+        wanted = ((platform, backend), (_NO_ARCH, backend), (platform, ""), (_NO_ARCH, ""))
+        found += next(filter(None, (by_target[folder, *target] for target in wanted)), [])
     return list(dict.fromkeys(found))
 
 
@@ -84,25 +82,23 @@ def _matches(pattern: str, name: str) -> bool:
 def _compiled(pattern: str) -> re.Pattern[str]:
     first, *parts = (re.escape(part).replace(r"\?", ".") for part in pattern.split("*"))
     # Each middle part takes its earliest place and keeps it, so that many stars cost no more than one.
-    return re.compile(
-        first + "".join(f"(?>.*?{part})" for part in parts[:-1]) + "".join(f".*{part}" for part in parts[-1:])
-    )
+    middle = "".join(f"(?>.*?{part})" for part in parts[:-1])
+    return re.compile(first + middle + (f".*{parts[-1]}" if parts else ""))
 
 
 class Skipper:
     """The lists that hold for one unit."""
 
     def __init__(self, lists: Iterable[SkipList]) -> None:
-        self._places = [(pattern, f"{one.path}:{line}") for one in lists for pattern, line in one.entries]
+        self._places = [(text, f"{skips.path}:{line}") for skips in lists for text, line in skips.entries]
         self._exact = dict(reversed(self._places))
         self._wild = [(pattern, place) for pattern, place in self._places if "*" in pattern or "?" in pattern]
 
     def place_of(self, case_id: str) -> str | None:
         """The file and line of an entry that skips the case."""
         for name in _names(case_id):
-            if place := self._exact.get(name) or next(
-                (at for one, at in self._wild if _matches(one, name)), None
-            ):
+            matching = (place for pattern, place in self._wild if _matches(pattern, name))
+            if place := self._exact.get(name) or next(matching, None):
                 return place
         return None
 

@@ -8,17 +8,10 @@ import numpy as np
 from kernels.descriptors.convolution import Convolution, InnerProduct, Propagation
 from suites.checking.approx import Array, strict
 from suites.checking.checker import Checker
-from suites.checking.sums import total
-from suites.references.common.blocks import Block, all_of, blocks, encode, mean_term, shape_of
+from suites.checking.sums import Factor, total
+from suites.references.common.blocks import Block, all_of, blocks, encode, shape_of
 from suites.references.common.filler import Filler
-from suites.references.common.products import (
-    FEWEST_ROWS,
-    HELD,
-    ProductReference,
-    ProductSums,
-    SizedFactor,
-    product_of,
-)
+from suites.references.common.products import FEWEST_ROWS, HELD, ProductReference, ProductSums
 from suites.references.common.windows import met_by, taps_of_windows, with_outside
 
 
@@ -41,7 +34,7 @@ class ConvolutionReference(ProductReference[Convolution]):
             ConvolutionReference(self.op.then).fill(filler, size)
 
 
-def _patches(op: Convolution, sums: ProductSums) -> Iterator[tuple[Block, SizedFactor]]:
+def _patches(op: Convolution, sums: ProductSums) -> Iterator[tuple[Block, Factor]]:
     """Blocks of dst, each with what its windows meet of src: [group, window, tap and channel]."""
     space, pixels = [window.windows for window in op.spatial], math.prod(window.size for window in op.spatial)
     windows = max(FEWEST_ROWS, HELD // (op.groups * op.inputs * op.taps))
@@ -50,7 +43,7 @@ def _patches(op: Convolution, sums: ProductSums) -> Iterator[tuple[Block, SizedF
         flat = np.ascontiguousarray(with_outside(flat, 2))
         for part in blocks(space, most=windows):
             met = flat.take(taps_of_windows(op.spatial, part), 2).reshape(op.groups, -1, op.taps * op.inputs)
-            yield (images, slice(None), *part), sums.factor(met)
+            yield (images, slice(None), *part), Factor(met)
 
 
 def _images(op: Convolution, sums: ProductSums, most: int) -> Iterator[tuple[slice, Array]]:
@@ -66,15 +59,13 @@ def _weights(op: Convolution, sums: ProductSums) -> Array:
 
 
 def _forward(op: Convolution, sums: ProductSums) -> None:
-    wei = sums.factor(_weights(op, sums).reshape(op.groups, op.depth, op.outputs))
+    wei = Factor(_weights(op, sums).reshape(op.groups, op.depth, op.outputs))
     for part, met in _patches(op, sums):
         block = all_of(op.result, *part)
         shape = shape_of(block, op.result)
         by_image = (op.groups, shape[0], -1, op.outputs)
-        sums.finish(
-            block,
-            [array.reshape(by_image).transpose(1, 0, 3, 2).reshape(shape) for array in product_of(met, wei)],
-        )
+        arrays = (array.reshape(by_image).transpose(1, 0, 3, 2) for array in sums.product(met, wei))
+        sums.finish(block, [array.reshape(shape) for array in arrays])
 
 
 def _data_gradients(op: Convolution, sums: ProductSums) -> None:
@@ -84,11 +75,11 @@ def _data_gradients(op: Convolution, sums: ProductSums) -> None:
     widest = op.groups * max(op.inputs * math.prod(space), op.outputs * op.windows)
     for images, x in _images(op, sums, max(HELD // widest, FEWEST_ROWS // op.windows)):
         by_group = x.reshape(len(x), op.groups, op.outputs, op.windows).transpose(1, 2, 0, 3)
-        diff = sums.factor(by_group.reshape(op.groups, op.outputs, -1))
+        diff = Factor(by_group.reshape(op.groups, op.outputs, -1))
         totals = np.zeros((1 if sums.is_exact else 2, op.groups, op.inputs, len(x), *space))
         for (some,) in blocks([op.taps], most=HELD // (op.groups * op.inputs * len(x) * op.windows)):
-            wei = sums.factor(weights[:, some].reshape(op.groups, -1, op.outputs))
-            for into, handed in zip(totals, product_of(wei, diff), strict=True):
+            wei = Factor(weights[:, some].reshape(op.groups, -1, op.outputs))
+            for into, handed in zip(totals, sums.product(wei, diff), strict=True):
                 by_tap = handed.reshape(op.groups, -1, op.inputs, len(x), *windows).swapaxes(0, 1)
                 for tap, terms in zip(taps[some], by_tap, strict=True):
                     inside, positions = met_by(op.spatial, tap)
@@ -102,19 +93,16 @@ def _weight_gradients(op: Convolution, checker: Checker, sums: ProductSums) -> N
     for block, met in _patches(op, sums):
         diff = sums.values(sums.second, block)
         diff = diff.reshape(len(diff), op.groups, op.outputs, -1).transpose(1, 2, 0, 3)
-        for into, more in zip(
-            totals, product_of(sums.factor(diff.reshape(op.groups, op.outputs, -1)), met), strict=True
-        ):
+        products = sums.product(Factor(diff.reshape(op.groups, op.outputs, -1)), met)
+        for into, more in zip(totals, products, strict=True):
             into += more
-    turned = [
-        array.reshape(-1, op.taps, op.inputs).swapaxes(1, 2).reshape(op.result.shape) for array in totals
-    ]
-    sums.finish(all_of(op.result), turned)
+    turned = (array.reshape(-1, op.taps, op.inputs).swapaxes(1, 2) for array in totals)
+    sums.finish(all_of(op.result), [array.reshape(op.result.shape) for array in turned])
     if op.diff_bias:
         axes = (0, *range(2, len(op.second.shape)))
         for block in blocks(op.second.shape, axes):
             y = total(strict(sums.values(sums.second, block)), axes)
-            encode(checker, op, op.diff_bias, block, y, mean_term(y))
+            encode(checker, op, op.diff_bias, block, y, y.mean_term)
 
 
 REFERENCES = {Convolution: ConvolutionReference, InnerProduct: ConvolutionReference}

@@ -41,12 +41,8 @@ class SuppressReference(Reference[Suppress]):
             yield {self.op.boxes: _boxes(self.op.boxes.shape, draw)}
 
     def compute(self, checker: Checker) -> None:
-        op, decoded_scores, boxes = (
-            self.op,
-            decoded(checker, self.op.scores),
-            decoded(checker, self.op.boxes).value,
-        )
-        scores = decoded_scores.value.astype(np.float32).astype(np.float64)  # As a kernel compares them.
+        op, boxes = self.op, decoded(checker, self.op.boxes).value
+        scores = decoded(checker, op.scores).value.astype(np.float32).astype(float)  # As a kernel has them.
         chosen = [
             (score, row, column)
             for column in range(op.first_class, scores.shape[1])
@@ -114,12 +110,8 @@ class KeypointsReference(FusedReference[Keypoints]):
             places[n, c] = boxes[n, :2] + (boxes[n, 2:] - boxes[n, :2]) * (peak + 0.5) / heat.shape[2]
         shift_ulp = 2 * DIVIDE_ULP + 1
         # With a shift of at most 1.5, the quadratic's terms come to at most 16 of the largest heat.
-        finish(
-            checker,
-            op,
-            all_of(op.result),
-            within(scores, 2 * shift_ulp + 4, of=16 * np.abs(heat).max(initial=0.0)),
-        )
+        bounded = within(scores, 2 * shift_ulp + 4, of=16 * np.abs(heat).max(initial=0.0))
+        finish(checker, op, all_of(op.result), bounded)
         bounded = within(places, shift_ulp + DIVIDE_ULP + 5, of=np.abs(boxes).max(initial=0.0))
         encode(checker, op, op.places, all_of(op.places), bounded)
 

@@ -8,23 +8,15 @@ import numpy as np
 from kernels.descriptors.elementwise import Binary, Count, Eltwise, Reorder, WeightedSum
 from kernels.descriptors.fused import FusedOperation
 from kernels.descriptors.operation import Operand
-from kernels.descriptors.post_ops import COMPARISONS, Function, Operator
+from kernels.descriptors.post_ops import Function, Operator
 from kernels.descriptors.tensor import DataType
 from suites.checking.approx import Approx, strict
 from suites.checking.checker import Checker
+from suites.checking.quantized import integers_of, wrapped
 from suites.checking.random_data import RandomStream
 from suites.checking.storage import FORMATS, spacing
 from suites.checking.sums import total
-from suites.references.common.blocks import (
-    blocks,
-    combined,
-    decoded,
-    encode,
-    finish,
-    integers_of,
-    narrowed_to,
-    wrapped,
-)
+from suites.references.common.blocks import blocks, combined, decoded, encode, finish, narrowed_to
 from suites.references.common.edge_cases import HALVES, SMALL_INTEGERS, UNUSUAL, among
 from suites.references.common.filler import Filler
 from suites.references.common.post_ops import applied, slope
@@ -44,9 +36,7 @@ _IN_INT32: dict[Operator, Callable[..., Any]] = {
     Operator.SQUARED_DIFFERENCE: lambda a, b: np.square(a - b),
 }
 # Ties of f16 and of bf16 with an odd and an even neighbour below, and what lies just beside one.
-_NARROW_TIES = [
-    1 + odd * 2.0**-bits + by * 2.0**-23 for bits in (8, 11) for odd in (1, 3) for by in (-1, 0, 1)
-]
+_NARROW_TIES = [1 + odd / 2**bits + by / 2**23 for bits in (8, 11) for odd in (1, 3) for by in (-1, 0, 1)]
 # Beyond each integer type, below f16's normal numbers, and ties of the quantised types.
 _FAR = [70.0, 300.0, 6e4, 3e9, 3e-6, *(odd / steps for odd in (1, 3, 5) for steps in (2, 16, 1024))]
 
@@ -55,7 +45,7 @@ def _special_numbers(
     op: FusedOperation, step: Function | Operator | None, draw: RandomStream
 ) -> Iterator[EdgeCase]:
     """Ties, equal operands and zero; and where the types hold them, infinities and NaN."""
-    sources = [operand for operand in op.own_operands() if operand and operand.is_read]
+    sources = [operand for operand in op.own_operands() if operand.is_read]
     domains: list[Sequence[float]] = [SMALL_INTEGERS if "int32" in op.features else HALVES] * len(sources)
     if step in (*_OF_POSITIVES, Operator.POWER):
         domains[0] = [x for x in HALVES if x > 0]
@@ -76,23 +66,18 @@ class EltwiseReference(FusedReference[Eltwise]):
             filler.int32(operand)
             size = 1.0
         elif operand.dtype.is_integer and step.function in _PIECEWISE_LINEAR:
-            size = filler.source(
-                op, operand, max(1.0, abs(step.alpha)), is_whole=not (step.alpha % 1 or step.beta % 1)
-            )
+            size = filler.source(op, operand, max(1, abs(step.alpha)), not (step.alpha % 1 or step.beta % 1))
         else:
             is_whole = operand.dtype.is_integer and not operand.scale
             size = max(4.0, abs(step.alpha), abs(step.beta)) if step.function.startswith("clip") else 4.0
-            x = draw.reals(operand.shape, 1.5 * size) * 0.5 ** draw.integers(
-                operand.shape, 0, 0 if is_whole else 3
-            )
+            drawn = draw.reals(operand.shape, 1.5 * size)
+            x = drawn * 0.5 ** draw.integers(operand.shape, 0, 0 if is_whole else 3)
             fractional = step.function is Function.POW and step.beta % 1
             if step.function in _OF_POSITIVES or fractional:
                 x = np.abs(x) + is_whole
             elif step.function is not Function.POW or step.beta >= 1:
                 draw.plant(x, (0.0, step.alpha, step.beta, 0.5, 1.5, -2.5))
-            (filler.reals if operand.scale else filler.put)(
-                operand, applied(step, strict(x)).value if op.from_dst else x
-            )
+            filler.store(operand, applied(step, strict(x)).value if op.from_dst else x)
         if op.diff_dst:
             filler.operand(op.diff_dst, 1.0)
         filler.attributes(op, size)
@@ -132,27 +117,18 @@ class BinaryReference(FusedReference[Binary]):
             is_product = op.operator is Operator.MUL
             size = filler.source(op, first, effect if is_product else 1 / effect, is_whole and is_product)
         else:
-            natural = min(
-                natural_size(operand) * ((operand.scale and operand.scale.value) or 1.0)
-                for operand in (first, second)
-            )
-            size = natural if op.operator in COMPARISONS else aim(op, natural, is_whole)
-            size = (
-                max(size, min(ceiling(op), 8.0))
-                if first.dtype.is_integer or second.dtype.is_integer
-                else size
-            )
-            for operand in (first, second):
-                filler.operand(operand, size)
-                if op.operator in COMPARISONS:  # Some must be equal.
-                    few = draw.integers(operand.shape, 1, 2) / (
-                        (operand.scale and operand.scale.value) or 1.0
-                    )
-                    filler.put(
-                        operand, np.where(draw.signs(operand.shape) > 0, few, filler.inputs[operand.name])
-                    )
+            scales = {side: (side.scale and side.scale.value) or 1.0 for side in (first, second)}
+            natural = min(natural_size(side) * scale for side, scale in scales.items())
+            size = natural if op.operator.is_comparison else aim(op, natural, is_whole)
+            if first.dtype.is_integer or second.dtype.is_integer:
+                size = max(size, min(ceiling(op), 8.0))
+            for side in (first, second):
+                filler.operand(side, size)
+                if op.operator.is_comparison:  # Some must be equal.
+                    few = draw.integers(side.shape, 1, 2) / scales[side]
+                    filler.put(side, np.where(draw.signs(side.shape) > 0, few, filler.inputs[side.name]))
         filler.conditions(op.condition)
-        filler.attributes(op, 1.0 if op.operator in COMPARISONS else size)
+        filler.attributes(op, 1.0 if op.operator.is_comparison else size)
 
     def edge_cases(self, draw: RandomStream) -> Iterator[EdgeCase]:
         return _special_numbers(self.op, self.op.operator, draw)
@@ -229,10 +205,8 @@ class WeightedSumReference(FusedReference[WeightedSum]):
     def compute(self, checker: Checker) -> None:
         op = self.op
         for block in blocks(op.result.shape):
-            terms = [
-                decoded(checker, operand, block) * float(w)
-                for operand, w in zip(op.sources, op.weights, strict=True)
-            ]
+            pairs = zip(op.sources, op.weights, strict=True)
+            terms = [decoded(checker, operand, block) * float(weight) for operand, weight in pairs]
             finish(checker, op, block, sum(terms[1:], terms[0]))
 
 

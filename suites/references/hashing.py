@@ -68,9 +68,7 @@ class UniformReference(Reference[Uniform]):
 
 class FingerprintReference(Reference[Fingerprint]):
     def compute(self, checker: Checker) -> None:
-        seeds, rows = (
-            codes_of(checker.read(name), self.op.tensors[name].dtype) for name in ("seeds", "rows")
-        )
+        seeds, rows = (codes_of(checker.read(n), checker.tensors[n].dtype) for n in ("seeds", "rows"))
         hashes = [[fingerprint64(seed.tobytes() + row.tobytes()) for row in rows] for seed in seeds]
         signed = np.array(hashes, np.uint64).view(np.int64).reshape(self.op.tensors["dst"].shape)
         checker.expect("dst", (), Approx(signed.astype(np.float32).astype(np.float64)))

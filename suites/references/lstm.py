@@ -25,9 +25,8 @@ class LstmGemmReference(Reference[LstmGemm]):
         total = Sum()
         for data, weights in (("input", "weights"), ("hidden", "recurrent")):
             if data in checker.tensors:
-                total.product(
-                    _rows(checker, data, op.direction), Factor(checker.read(weights, 0, op.direction).T)
-                )
+                transposed = Factor(checker.read(weights, 0, op.direction).T)
+                total.product(_rows(checker, data, op.direction), transposed)
         if "bias" in checker.tensors:
             total.add(checker.read("bias", 0, 0, op.direction))
         checker.expect("output", (_ALL, 0, 0), total.total())

@@ -8,9 +8,10 @@ from kernels.descriptors.matmul import Matmul
 from suites.checking.approx import Array
 from suites.checking.checker import Checker
 from suites.checking.pieces import PIECE, summed
+from suites.checking.sums import Factor
 from suites.references.common.blocks import CACHED, Block, blocks, shape_of
 from suites.references.common.filler import Filler
-from suites.references.common.products import FEWEST_ROWS, HELD, ProductReference, ProductSums, product_of
+from suites.references.common.products import FEWEST_ROWS, HELD, ProductReference, ProductSums
 
 _THIN = 16  # A product with so few rows or columns is bound by memory, and not by BLAS.
 _LONG_SIDE = 1024  # Of a block of a thin product.
@@ -45,10 +46,10 @@ def _blocked_matmul(op: Matmul, sums: ProductSums) -> None:
     each = max(rows * max(columns, op.depth), op.depth * columns)
     for matrices in blocks(batches, most=4 * CACHED // each):
         for (across,) in blocks([columns], most=width):
-            wei = sums.factor(sums.values(sums.second, (*matrices, everything, across)))
+            wei = Factor(sums.values(sums.second, (*matrices, everything, across)))
             for (down,) in blocks([rows], most=height):
-                src = sums.factor(sums.values(sums.first, (*matrices, down, everything)))
-                sums.finish((*matrices, down, across), product_of(src, wei))
+                src = Factor(sums.values(sums.first, (*matrices, down, everything)))
+                sums.finish((*matrices, down, across), sums.product(src, wei))
 
 
 def _thin_matmul(op: Matmul, sums: ProductSums) -> None:
@@ -57,13 +58,11 @@ def _thin_matmul(op: Matmul, sums: ProductSums) -> None:
     def terms(block: Block, span: slice) -> Sequence[Array]:
         *matrices, down, across = block
         src = sums.values(sums.first, (*matrices, down, span))
-        return product_of(sums.factor(src), sums.factor(sums.values(sums.second, (*matrices, span, across))))
+        return sums.product(Factor(src), Factor(sums.values(sums.second, (*matrices, span, across))))
 
     *batches, rows, columns = op.result.shape
-    most = max(_LONG_SIDE, PIECE // op.depth)
-    for parts in itertools.product(
-        blocks(batches, most=1), *(blocks([n], most=most) for n in (rows, columns))
-    ):
+    sides = (blocks([size], most=max(_LONG_SIDE, PIECE // op.depth)) for size in (rows, columns))
+    for parts in itertools.product(blocks(batches, most=1), *sides):
         block = tuple(itertools.chain(*parts))
         sums.finish(block, summed(partial(terms, block), op.depth, max(shape_of(block, op.result))))
 

@@ -19,9 +19,7 @@ class MoveReference(Reference[Move]):
         places = [np.full(shape, index) for index in op.origin]
         for (_, axis, step), indices in zip(op.axes, np.indices(shape, sparse=True), strict=True):
             places[axis] += step * indices
-        inside = np.logical_and.reduce(
-            [(at >= 0) & (at < size) for at, size in zip(places, src.shape, strict=True)]
-        )
+        inside = np.all([(at >= 0) & (at < size) for at, size in zip(places, src.shape, strict=True)], 0)
         dst = np.full(shape, checker.read("fill")[0] if op.padded else 0.0)
         dst[inside] = src[tuple(at[inside] for at in places)]
         checker.expect("dst", (), Approx(dst))

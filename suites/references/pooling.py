@@ -11,7 +11,7 @@ from suites.checking.approx import Approx, Array, derived, is_zero, strict
 from suites.checking.checker import Checker
 from suites.checking.functions import sqrt
 from suites.checking.sums import Sum, total
-from suites.references.common.blocks import CACHED, Block, blocks, decoded, finish, mean_term
+from suites.references.common.blocks import CACHED, Block, blocks, decoded, finish
 from suites.references.common.filler import Filler
 from suites.references.common.reference import FusedReference
 from suites.references.common.windows import Places, taps_of_windows, with_outside
@@ -39,14 +39,8 @@ class PoolReference(FusedReference[Pool]):
         for block in blocks(op.result.shape, range(2, 2 + len(space)), most):
             taps, term = self._taps(checker, op.src, block, places) if op.src else strict(0.0), 0.0
             if op.diff_dst:
-                y = _gradient(
-                    op,
-                    _flat(decoded(checker, op.diff_dst, block).value),
-                    taps.value,
-                    places,
-                    divisors,
-                    pixels,
-                )
+                diff = _flat(decoded(checker, op.diff_dst, block).value)
+                y = _gradient(op, diff, taps.value, places, divisors, pixels)
             elif op.algorithm is PoolAlgorithm.MAX:
                 lowest = max(op.result.dtype.limits[0], DataType.F32.limits[0])
                 error = taps.error if is_zero(taps.error) else np.max(taps.error, 2)
@@ -55,7 +49,7 @@ class PoolReference(FusedReference[Pool]):
                 y = sqrt(total(taps * taps, (2,)) / divisors.astype(np.float64))
             else:
                 sums = total(taps, (2,))
-                y, term = sums / divisors.astype(np.float64), mean_term(sums) / places.shape[1]
+                y, term = sums / divisors.astype(np.float64), sums.mean_term / places.shape[1]
             finish(checker, op, block, y.reshaped(*y.value.shape[:2], *space), term)
 
     def _taps(self, checker: Checker, src: Operand, block: Block, places: Places) -> Approx:

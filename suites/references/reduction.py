@@ -13,9 +13,10 @@ from kernels.descriptors.tensor import DataType
 from suites.checking.approx import Approx, Bound, U, derived, extreme, is_zero, rounded, strict
 from suites.checking.checker import Checker
 from suites.checking.functions import power
+from suites.checking.quantized import integers_of, wrapped
 from suites.checking.random_data import RandomStream
 from suites.checking.sums import are_multiples, roundings, total
-from suites.references.common.blocks import blocks, decoded, finish, integers_of, mean_term, wrapped
+from suites.references.common.blocks import blocks, decoded, finish
 from suites.references.common.edge_cases import among
 from suites.references.common.filler import Filler
 from suites.references.common.products import is_deep
@@ -28,7 +29,8 @@ class ReductionReference(FusedReference[Reduction]):
         op = self.op
         src, count, draw = op.src, max(1, op.length), filler.draw
         if op.int32:
-            size = _fill_int32(op, filler)
+            _fill_int32(op, filler)
+            size = 1.0
         elif op.statistic is Statistic.MUL:
             size = _fill_factors(op, filler)
         elif op.statistic.is_position:
@@ -43,9 +45,8 @@ class ReductionReference(FusedReference[Reduction]):
             # Some sums are to fall short of eps.
             size = min(ceiling(op), max(2 * op.eps, 2.0, 20.0 * op.result.dtype.is_integer))
             each = (size / count) ** (1 / op.power) / UNIT
-            filler.put(
-                src, draw.reals(src.shape, each) * np.abs(draw.reals(op.result.shape)) ** (2 / op.power)
-            )
+            terms = draw.reals(src.shape, each)
+            filler.put(src, terms * np.abs(draw.reals(op.result.shape)) ** (2 / op.power))
         else:
             growth = math.sqrt(count) if src.dtype.limits[0] else count
             gain = growth if op.statistic is Statistic.SUM else growth / count
@@ -87,16 +88,15 @@ class ReductionReference(FusedReference[Reduction]):
                 y = _norm(op, total(power(abs(x), op.power), axes))
             else:
                 y, divisor = total(x, axes), op.length if op.statistic is Statistic.MEAN else 1
-                y, term = y / float(divisor), mean_term(y) / divisor
+                y, term = y / float(divisor), y.mean_term / divisor
             finish(checker, op, block, y, term)
 
 
-def _fill_int32(op: Reduction, filler: Filler) -> float:
+def _fill_int32(op: Reduction, filler: Filler) -> None:
     if op.statistic is Statistic.MUL:
         filler.put(op.src, among(op.src, filler.draw, (-3, -1, 1, 1, 2, 5)))
     else:
         filler.int32(op.src)
-    return 1.0
 
 
 def _fill_factors(op: Reduction, filler: Filler) -> float:
@@ -108,7 +108,7 @@ def _fill_factors(op: Reduction, filler: Filler) -> float:
     else:
         some, sizes = 64, np.exp2(draw.reals(src.shape, min(1.0, 3 / math.sqrt(min(count, 64)))))
     factors = signs * np.where(draw.integers(src.shape, 0, count) < some, sizes, 1)
-    (filler.reals if src.scale else filler.put)(src, factors)
+    filler.store(src, factors)
     return 4.0
 
 
@@ -135,15 +135,10 @@ def _in_int32(op: Reduction, terms: NDArray[np.int64]) -> NDArray[Any]:
 
 def _product(x: Approx, axes: tuple[int, ...]) -> Approx:
     value = x.value.prod(axes, keepdims=True)
-    if (
-        is_zero(x.error)
-        and are_multiples(x.value)
-        and np.maximum(np.abs(x.value), 1).prod(axes).max(initial=0) <= 2**24
-    ):
+    are_integers = is_zero(x.error) and are_multiples(x.value)
+    if are_integers and np.maximum(np.abs(x.value), 1).prod(axes).max(initial=0) <= 2**24:
         return strict(value)
-    count = int(
-        np.max(np.count_nonzero(np.abs(x.value) != 1, axes), initial=1)
-    )  # A factor of ±1 rounds nothing.
+    count = int(np.max(np.count_nonzero(np.abs(x.value) != 1, axes), initial=1))  # ±1 rounds nothing.
     relative: Bound = 2 * U * roundings(count)
     if not is_zero(x.error):
         relative = relative + np.nan_to_num(x.error / np.abs(x.value)).sum(axes, keepdims=True)

@@ -34,10 +34,8 @@ class ResizeReference(FusedReference[Resize]):
             is_aligned = op.align_corners and outputs > 1
             scale = Fraction(inputs - 1, outputs - 1) if is_aligned else Fraction(inputs, outputs)
             places = [(index + half) * scale for index in range(outputs)]
-            matrix = _blend(
-                [at - half if op.bilinear else math.floor(at + rounding) for at in places], inputs
-            )
-            y = y.swapaxes(2, 3) @ matrix.T  # The other spatial axis now comes first.
+            sampled = [at - half if op.bilinear else math.floor(at + rounding) for at in places]
+            y = y.swapaxes(2, 3) @ _blend(sampled, inputs).T  # The other spatial axis now comes first.
         finish(checker, op, all_of(op.result), _sampled(y, x, _BILINEAR_ULP if op.bilinear else 0.0))
 
 
@@ -61,9 +59,7 @@ class RegionsReference(FusedReference[Regions]):
         """Of at most so many pixels."""
 
         def eighths(*pixels: int) -> list[int]:
-            return [
-                max(1, int(8 * ratio * size)) for ratio, size in zip(self.op.ratios, pixels, strict=True)
-            ][::-1]
+            return [max(1, int(8 * self.op.ratios[axis] * pixels[axis])) for axis in (1, 0)]
 
         boxes = corners(self.op.boxes.shape, draw, eighths(*self.op.src.shape[2:]), eighths(height, width))
         boxes[::3] -= 1.0  # Past the near edges, where their type has a sign.
@@ -76,11 +72,8 @@ class RegionsReference(FusedReference[Regions]):
             part = x.value[images[number]]
             for axis, bins in enumerate(op.result.shape[2:]):
                 (start, end), rows = box[1 - axis :: 2] / op.ratios[axis], part.swapaxes(1, 2)
-                part = (
-                    _means(rows, start, end, bins, op.samples[axis])
-                    if op.samples
-                    else _maxima(rows, start, end, bins)
-                )
+                span = (rows, start, end, bins)
+                part = _means(*span, op.samples[axis]) if op.samples else _maxima(*span)
             y[number] = np.where(part == -np.inf, 0.0, part)
         finish(checker, op, all_of(op.result), _sampled(y, x, self._ulp()))
 
@@ -96,9 +89,8 @@ class RegionsReference(FusedReference[Regions]):
 def _sampled(y: Array, x: Approx, ulp: float) -> Approx:
     """Pixels of x, or means of them that are right to so many ulp of the largest."""
     carried = float(np.max(x.error, initial=0.0))
-    return derived(
-        y, within(y, ulp, of=np.abs(x.value).max(initial=0.0)).error + carried if ulp else carried, x
-    )
+    own = within(y, ulp, of=np.abs(x.value).max(initial=0.0)).error if ulp else 0.0
+    return derived(y, own + carried, x)
 
 
 def _blend(places: Any, length: int) -> Array:
@@ -117,10 +109,10 @@ def _means(rows: Array, start: float, end: float, bins: int, samples: int) -> Ar
 def _maxima(rows: Array, start: float, end: float, bins: int) -> Array:
     first, last = map(int, to_integers(np.array([start, end]), Rounding.NEAREST_AWAY))
     step = Fraction(max(last - first + 1, 1), bins)
-    edges = [
-        (max(0, first + math.floor(step * n)), max(0, first + math.ceil(step * (n + 1)))) for n in range(bins)
-    ]
-    return np.stack([rows[..., low:high].max(-1, initial=-np.inf) for low, high in edges], -1)
+    edges = [(first + math.floor(step * n), first + math.ceil(step * (n + 1))) for n in range(bins)]
+    return np.stack(
+        [rows[..., max(0, low) : max(0, high)].max(-1, initial=-np.inf) for low, high in edges], -1
+    )
 
 
 REFERENCES = {Resize: ResizeReference, Regions: RegionsReference}

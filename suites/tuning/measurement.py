@@ -95,13 +95,8 @@ def _timings(runners: Sequence[Runner], inputs: Arrays, hopeless_us: float | Non
         once = runs[0]()
         if once.time_us > hopeless_us:
             return (Timing(runners[0].kernel, once.time_us, 0.0, 1, runners[0].traffic, once.host_clock),)
-    rounds = [
-        [
-            measure(runner.kernel, runner.traffic, run, runner.source)
-            for runner, run in zip(runners, runs, strict=True)
-        ]
-        for _ in range(_ROUNDS if runners[1:] else 1)
-    ]
-    return tuple(
-        sorted(own, key=lambda timing: timing.median_us)[len(own) // 2] for own in zip(*rounds, strict=True)
-    )
+    timings: list[list[Timing]] = [[] for _ in runners]
+    for _ in range(_ROUNDS if runners[1:] else 1):
+        for own, runner, run in zip(timings, runners, runs, strict=True):
+            own.append(measure(runner.kernel, runner.traffic, run, runner.source))
+    return tuple(sorted(own, key=lambda timing: timing.median_us)[len(own) // 2] for own in timings)

@@ -5,7 +5,7 @@ import pytest
 from farm.config.contexts import read_context
 from kernels.errors import Unimplemented, Unsupported
 from kernels.packs.formula import Formula
-from kernels.runtime.device import lap_of
+from kernels.runtime.device import run_time
 from kernels.selection.library import built_in
 from kernels.selection.selector import rank, select
 from suites.catalog import open_source, parse_case
@@ -97,5 +97,5 @@ def test_a_packs_kernel_leads_or_has_its_exact_reason(tmp_path, keys, command, r
 
 
 def test_impossible_event_times_give_way_to_the_hosts():
-    laps = [lap_of(device_ns, 50_000, 1) for device_ns in (20_000, 1, 0, -5, 10**12)]
-    assert [(lap.time_us, lap.host_clock) for lap in laps] == [(20.0, False), *[(50.0, True)] * 4]
+    times = [run_time(device_ns, 50_000, 1) for device_ns in (20_000, 1, 0, -5, 10**12)]
+    assert [(time.time_us, time.host_clock) for time in times] == [(20.0, False), *[(50.0, True)] * 4]

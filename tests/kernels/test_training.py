@@ -11,7 +11,7 @@ from kernels.errors import InputError, Invalid
 from kernels.runtime.buffers import Buffers
 from suites.catalog import BUILT_IN, parse_case
 from suites.model.case import Outcome
-from suites.references.training import descent
+from suites.references.training import updates
 
 
 def cases(suite):
@@ -95,7 +95,7 @@ def test_a_planted_fault_fails_and_says_where(bench, fault):
 
 
 def test_a_loss_that_stays_above_its_limit_fails(bench):
-    with mock.patch.object(descent, "losses", lambda training, _: np.zeros(training.epochs)):
+    with mock.patch.object(updates, "losses", lambda training, _: np.zeros(training.epochs)):
         finding = parse_case("training/backprop/offline/h4e3").run(bench)
     assert finding.outcome is Outcome.FAIL
     assert "above the limit of 0.001" in finding.message

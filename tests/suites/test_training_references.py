@@ -1,64 +1,60 @@
-"""The references for training against finite differences, and against each other."""
+"""The reference for training against finite differences, and its methods against each other."""
 
 import numpy as np
 import pytest
 
-from kernels.descriptors.training import LearningMethod, Network
+from kernels.descriptors.training import LearningMethod, Network, Training
 from suites.builtin.training.case import LearningCase
 from suites.checking.checker import DryRun
 from suites.checking.random_data import RandomStream
-from suites.references.training import data, descent, updates
-from suites.references.training.descent import Pass, in_real_time, through_time
+from suites.references.training import data, updates
 
 STEP = 1e-6
 NETWORKS = [(Network((2, 4, 3, 2)), 1), (Network((2, 4, 3, 2), recurrent=True), 4)]
 
 
-def drawn(network, steps):
+def drawn(training):
     random = np.random.default_rng(0)
-    weights = {layer: random.uniform(-0.3, 0.3, network.shape(layer)) for layer in network.layers}
-    return weights, random.uniform(-1, 1, (5, steps, 2)), random.uniform(-1, 1, (5, 2))
+    inputs = (operand for operand in training.buffers if operand.is_input)
+    sizes = {"inputs": 1, "targets": 1}
+    return {o.name: random.uniform(-1, 1, o.shape) * sizes.get(o.name, 0.3) for o in inputs}
 
 
-@pytest.mark.parametrize("method", [through_time, in_real_time])
+def outputs_of(training, given):
+    updates.in_order(training, alone := DryRun(training.tensors, given))
+    return alone.outputs
+
+
+@pytest.mark.parametrize("method", [LearningMethod.BPTT, LearningMethod.RTRL])
 @pytest.mark.parametrize(("network", "steps"), NETWORKS)
 def test_every_gradient_matches_finite_differences(network, steps, method):
-    weights, inputs, targets = drawn(network, steps)
-    done = Pass(network, weights, inputs)
-    assert np.abs(done.outputs).max() < 1  # At the clamp, the slope is 1 by definition.
+    training = Training(network=network, method=method, samples=5, steps=steps)
+    forward = Training(network=network, method=LearningMethod.FORWARD, samples=5, steps=steps)
+    given = drawn(training)
+    outputs = outputs_of(training, given)
+    assert np.abs(outputs["outputs_3"]).max() < 1  # At the clamp, the slope is 1 by definition.
 
     def half_squared_error(layer, place, change):
-        moved = weights[layer].copy()
+        moved = given[f"first_weights_{layer}"].copy()
         moved[place] += change
-        outputs = Pass(network, weights | {layer: moved}, inputs).outputs
-        return ((targets - outputs) ** 2).sum(axis=1).mean() / 2
+        last_step = outputs_of(forward, given | {f"first_weights_{layer}": moved})["outputs_3"][0, :, -1]
+        return ((given["targets"] - last_step) ** 2).sum(axis=1).mean() / 2
 
-    for layer, gradient in method(done, targets - done.outputs).items():
-        for place in np.ndindex(gradient.shape):
+    for layer in network.layers:
+        for place, gradient in np.ndenumerate(outputs[f"gradient_{layer}"][0]):
             fall = half_squared_error(layer, place, -STEP) - half_squared_error(layer, place, STEP)
-            assert gradient[place] == pytest.approx(fall / (2 * STEP), rel=1e-5, abs=1e-9)
-
-
-def curve(method, online, epochs):
-    training = LearningCase(method, online, 3, epochs).operation()
-    given = data.fill(training, RandomStream("references", 0))
-    return training, given, descent.losses(training, given)
+            assert gradient == pytest.approx(fall / (2 * STEP), rel=1e-5, abs=1e-9)
 
 
 @pytest.mark.parametrize("online", [True, False])
 def test_the_two_recurrent_methods_learn_alike(online):
-    np.testing.assert_allclose(
-        curve(LearningMethod.BPTT, online, 30)[2], curve(LearningMethod.RTRL, online, 30)[2], rtol=1e-10
-    )
+    def curve(method):
+        training = LearningCase(method, online, 3, 30).operation()
+        return updates.losses(training, data.fill(training, RandomStream("references", 0)))
 
-
-@pytest.mark.parametrize("online", [True, False])
-@pytest.mark.parametrize("method", [LearningMethod.BACKPROP, LearningMethod.BPTT, LearningMethod.RTRL])
-def test_the_reference_with_bounds_follows_the_free_one(method, online):
-    training, given, losses = curve(method, online, 4)
-    checker = DryRun(training.tensors, given)
-    updates.in_order(training, checker)
-    np.testing.assert_allclose(checker.outputs["loss"], losses, rtol=1e-7)  # One has the rate in f32.
+    through_time = curve(LearningMethod.BPTT)
+    np.testing.assert_allclose(through_time, curve(LearningMethod.RTRL), rtol=1e-10)
+    assert through_time[-1] < through_time[0]
 
 
 def test_the_perceptron_has_852_weights():

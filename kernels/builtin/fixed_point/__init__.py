@@ -6,9 +6,8 @@ from kernels.descriptors.fixed_point import Squash
 
 
 def _squash(builder: PlanBuilder, op: Squash) -> None:
-    builder.launch(
-        "fixed_point/squash.cl", "squash", op.src.elements, op.integer_bits, int(op.is_tanh), "src", "dst"
-    )
+    how = op.integer_bits, int(op.is_tanh)
+    builder.launch("fixed_point/squash.cl", "squash", op.src.elements, *how, "src", "dst")
 
 
 KERNELS = (StepKernel.of(Squash, _squash),)

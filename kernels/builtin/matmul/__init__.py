@@ -11,19 +11,16 @@ from kernels.builtin.tuned.single import SingleProduct
 from kernels.descriptors.matmul import PLAIN_TYPES, Matmul
 from kernels.planning.kernel import Tunables
 
-_ONLY_FUSED = (
-    "takes only problems with an attribute, a blocked layout, or a type other than f32, f16 and bf16"
-)
+_ONLY_FUSED = "takes only problems with an attribute, a blocked layout, or a type beyond f32, f16 and bf16"
 
 
 def _matmul(builder: PlanBuilder, op: Matmul) -> None:
     src, wei = map(builder.read, op.factored()[:2])
     *batches, rows, columns = op.result.shape
-    a = LeftFactor(
-        src, list(zip(batches, src.tensor.steps, strict=False)), [(rows, op.depth)], [(op.depth, 1)]
-    )
+    matrices = list(zip(batches, src.tensor.steps, strict=False))
+    a = LeftFactor(src, matrices, [(rows, op.depth)], [(op.depth, 1)])
     b = packed(builder, op, wei, range(len(wei.shape)), batches)
-    sums = multiplied(builder, op, a, b, [(math.prod(batches), rows * columns)], [(rows, columns)], 1)
+    sums = multiplied(builder, op, a, b, ([(math.prod(batches), rows * columns)], [(rows, columns)], 1))
     finish_sums(builder, op, sums)
 
 
@@ -42,11 +39,8 @@ class _FusedTuned(TunedContractions[Matmul]):
 class _Tuned(SingleProduct[Matmul]):
     def product(self, operation: Matmul) -> Product:
         matrices = {name: Matrix.of(name, tensor, -2, -1) for name, tensor in operation.tensors.items()}
-        term, (rows, columns) = (
-            Term(matrices["src"], matrices["wei"], operation.depth),
-            operation.result.shape[-2:],
-        )
-        starts = operation.table("batch_offsets")
+        term = Term(matrices["src"], matrices["wei"], operation.depth)
+        (rows, columns), starts = operation.result.shape[-2:], operation.table("batch_offsets")
         return Product(rows, columns, (term,), matrices["dst"], matrices.get("bias"), starts).folded()
 
 

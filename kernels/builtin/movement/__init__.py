@@ -49,5 +49,5 @@ KERNELS = (
     StepKernel.of(Move, _move),
     StepKernel.of(Gather, _gather),
     *general_kernels(Concat, _concat, "join"),
-    int32_kernel(Concat, _concat_int32, "join", ()),
+    int32_kernel(Concat, _concat_int32, "join"),
 )

@@ -27,12 +27,8 @@ def _standardize(builder: PlanBuilder, op: Standardization) -> None:
     if op.diff_dst:
         _gradients(builder, op, op.diff_dst, x, inverse)
         return
-    for operator, operand in (
-        (Operator.MUL, inverse),
-        (Operator.MUL, op.gamma),
-        (Operator.ADD, op.beta),
-        (Operator.MUL, op.factor),
-    ):
+    x = builder.combine(x, Operator.MUL, inverse)
+    for operator, operand in ((Operator.MUL, op.gamma), (Operator.ADD, op.beta), (Operator.MUL, op.factor)):
         x = builder.combine(x, operator, operand) if operand else x
     builder.finish(x, op)
 
@@ -65,11 +61,8 @@ def _gradients(
 
 
 def _normalize(builder: PlanBuilder, op: Normalize) -> None:
-    x, y, (outer, length, inner) = (
-        builder.read(op.src),
-        builder.new(op.src.shape),
-        op.src.tensor.around(op.axis),
-    )
+    x, y = builder.read(op.src), builder.new(op.src.shape)
+    outer, length, inner = op.src.tensor.around(op.axis)
     rows = (outer * inner if length else 0, length, inner)
     if op.norm is Norm.L2:
         builder.launch("normalization/normalize.cl", "l2_norm", *rows, float(op.bias), x.name, y.name)

@@ -28,9 +28,8 @@ def _pool(builder: PlanBuilder, op: Pool) -> None:
     if of_squares:
         src = builder.apply(src, Unary(Function.SQUARE))
     lowest = max(op.result.dtype.limits[0], DataType.F32.limits[0])
-    builder.launch(
-        POOL_FILE, "pool", out.elements, *how, lowest, src.name, int(bool(op.src)), out.name, notes.name
-    )
+    arrays = src.name, int(bool(op.src)), out.name, notes.name
+    builder.launch(POOL_FILE, "pool", out.elements, *how, lowest, *arrays)
     if op.diff_dst:
         diff, out = builder.read(op.diff_dst), builder.new(op.result.shape)
         builder.launch(POOL_FILE, "unpool", out.elements, *how, diff.name, notes.name, out.name)

@@ -8,11 +8,11 @@ from kernels.builtin.steps.kernel import StepKernel, general_kernels
 from kernels.descriptors.operation import Operand
 from kernels.descriptors.post_ops import Function, Operator, Unary
 from kernels.descriptors.reduction import Reduction, Statistic, TopK
-from kernels.descriptors.tensor import DataType
 from kernels.planning.index_map import map_of, strided
 from kernels.planning.plan import number_of
 
 _FILE = "reduction/reduce.cl"
+_IN_INT32 = [statistic for statistic in Statistic if not statistic.is_norm]
 
 
 def _reduction(builder: PlanBuilder, op: Reduction) -> None:
@@ -31,9 +31,8 @@ def _norm(builder: PlanBuilder, op: Reduction, x: Operand) -> Operand:
     power = Unary(Function.POW, 1.0, op.power)
     total = builder.fold(builder.apply(builder.apply(x, Unary(Function.ABS)), power), op.result.shape)
     is_floored = op.statistic in (Statistic.NORM_MAX, Statistic.POWER_MAX)
-    total = builder.apply(
-        total, Unary(Function.CLIP, op.eps, math.inf) if is_floored else linear(1.0, op.eps)
-    )
+    step = Unary(Function.CLIP, op.eps, math.inf) if is_floored else linear(1.0, op.eps)
+    total = builder.apply(total, step)
     has_root = op.statistic in (Statistic.NORM_MAX, Statistic.NORM_SUM)
     return builder.apply(total, power, root=True) if has_root else total
 
@@ -44,9 +43,8 @@ def _scan(builder: PlanBuilder, op: Reduction, entry: str, src: Operand, dst: Op
     kept = strided((axis for number, axis in axes if number not in op.axes), src.tensor.start)
     reduced = strided(axis for number, axis in axes if number in op.axes)
     maps = map(builder.tabled, (kept, reduced, map_of(dst.tensor, dst.shape)))
-    builder.launch(
-        _FILE, entry, dst.elements, number_of(op.statistic), op.length, TABLE, *maps, src.name, dst.name
-    )
+    how = number_of(op.statistic), op.length
+    builder.launch(_FILE, entry, dst.elements, *how, TABLE, *maps, src.name, dst.name)
 
 
 def _reduction_int32(builder: PlanBuilder, op: Reduction) -> None:
@@ -60,12 +58,6 @@ def _top_k(builder: PlanBuilder, op: TopK) -> None:
 
 KERNELS = (
     *general_kernels(Reduction, _reduction, "reduce"),
-    int32_kernel(
-        Reduction,
-        _reduction_int32,
-        "reduce",
-        (*(statistic for statistic in Statistic if not statistic.is_norm), "separate-axes"),
-        (DataType.S32,),
-    ),
+    int32_kernel(Reduction, _reduction_int32, "reduce", *_IN_INT32, "separate-axes", with_bool=False),
     StepKernel.of(TopK, _top_k),
 )

@@ -8,9 +8,8 @@ from kernels.planning.plan import Argument
 
 def _resample(builder: PlanBuilder, op: Resize | Regions, entry: str, *own: Argument) -> None:
     x, y = builder.read(op.src), builder.new(op.result.shape)
-    builder.launch(
-        "resampling/resample.cl", entry, y.elements, *x.shape[2:], *y.shape[2:], x.name, y.name, *own
-    )
+    sizes = (y.elements, *x.shape[2:], *y.shape[2:])
+    builder.launch("resampling/resample.cl", entry, *sizes, x.name, y.name, *own)
     builder.finish(y, op)
 
 

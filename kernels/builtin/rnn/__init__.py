@@ -1,7 +1,6 @@
 """Recurrent networks: a matrix product and an elementwise cell for each step."""
 
 from collections.abc import Iterator
-from typing import ClassVar
 
 from kernels.builtin.rnn import backward, forward
 from kernels.builtin.rnn.buffers import Buffers
@@ -43,7 +42,7 @@ class _Int8(_General):
 class _Tuned(Kernel[Rnn]):
     """Its products add in f32, so there is none for int8, whose sums must be exact."""
 
-    is_reserved: ClassVar[bool] = True
+    is_reserved = True
 
     def plan(self, operation: Rnn, device: DeviceFacts, tunables: Tunables) -> Plan:
         buffers, products = Buffers(operation), ProductPlanner(device)
@@ -68,19 +67,18 @@ def _product(gemm: Gemm) -> Product:
 
 
 def _kernel(
-    kind: type[Kernel[Rnn]], name: str, priority: float, data: tuple[DataType, ...], *lacks: str
+    kind: type[Kernel[Rnn]], name: str, priority: int, data: set[DataType], *lacks: str
 ) -> Kernel[Rnn]:
     types = {"src_layer": frozenset(data), ANY_TENSOR: frozenset({*data, DataType.F32})}
-    return kind(
-        name=name, operation=Rnn, types=types, features=every_feature(Rnn, *lacks), fixed_priority=priority
-    )
+    features = every_feature(Rnn, *lacks)
+    return kind(name=name, operation=Rnn, types=types, features=features, fixed_priority=priority)
 
 
-_F32, _HALVES = (DataType.F32,), (DataType.F16, DataType.BF16)
+_F32, _HALVES = {DataType.F32}, {DataType.F16, DataType.BF16}
 
 KERNELS = (
     _kernel(_General, "rnn_f32", 9, _F32, "int8", DIFFERENT_TYPES),
-    _kernel(_Int8, "rnn_int8", 10, (DataType.U8, DataType.S8, DataType.F32), "backward"),
+    _kernel(_Int8, "rnn_int8", 10, {DataType.U8, DataType.S8, DataType.F32}, "backward"),
     _kernel(_General, "rnn_half", 10, _HALVES, "int8"),
     _kernel(_Tuned, "rnn_f32_tuned", TUNED_PRIORITY, _F32, "int8", DIFFERENT_TYPES),
     _kernel(_Tuned, "rnn_half_tuned", TUNED_PRIORITY, _HALVES, "int8"),

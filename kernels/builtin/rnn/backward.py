@@ -128,6 +128,5 @@ def _optional_parameters(stack: Stack) -> Iterator[Step]:
 
 def _sum_rows(terms: Submatrix, totals: Submatrix, accumulate: bool) -> Launch:
     source = (terms.rows, terms.columns, terms.tensor, terms.offset, terms.pitch, terms.column_stride)
-    return Launch.over(
-        terms.columns, PROGRAM, "sum_rows", *source, totals.tensor, totals.offset, int(accumulate)
-    )
+    target = (totals.tensor, totals.offset, int(accumulate))
+    return Launch.over(terms.columns, PROGRAM, "sum_rows", *source, *target)

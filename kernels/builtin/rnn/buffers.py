@@ -52,10 +52,8 @@ class Buffers:
         tensor = self.tensors[name]
         columns = math.prod(tensor.shape[-column_axes:])
         rows = math.prod(tensor.shape[len(index) : -column_axes])
-        is_padded = not tensor.is_dense  # Only a state can be.
-        return Submatrix(
-            name, tensor.offset(*index), rows, columns, tensor.strides[-2] if is_padded else columns
-        )
+        pitch = columns if tensor.is_dense else tensor.strides[-2]  # Only a state can be padded.
+        return Submatrix(name, tensor.offset(*index), rows, columns, pitch)
 
     def plan(self, passes: Iterable[Launch]) -> Plan:
         """The passes, between the launches that make the copies and those that put results back."""
@@ -76,27 +74,19 @@ class Buffers:
         return Plan(launches, self._scratch | edges.scratch, edges.tables)
 
     def transfer(self, src: Submatrix, dst: Submatrix, twin: Submatrix | None = None) -> Launch:
-        return Launch.over(
-            dst.rows * dst.columns,
-            PROGRAM,
-            "transfer",
-            *(dst.rows, dst.columns),
-            *(src.tensor, self.type_of(src.tensor), src.offset, twin.offset if twin else -1),
-            *(src.pitch, src.column_stride),
-            *(dst.tensor, self.type_of(dst.tensor), dst.offset, dst.pitch),
-            *self.codec,
-        )
+        source = (src.tensor, self.type_of(src.tensor), src.offset, twin.offset if twin else -1)
+        target = (dst.tensor, self.type_of(dst.tensor), dst.offset, dst.pitch)
+        arguments = (dst.rows, dst.columns, *source, src.pitch, src.column_stride, *target, *self.codec)
+        return Launch.over(dst.rows * dst.columns, PROGRAM, "transfer", *arguments)
 
-    def product(
-        self, data: Submatrix, b: Submatrix, c: Submatrix, accumulate: bool = False
-    ) -> Iterator[Step]:
-        """c (+)= data x b, where `data` is stored as h is."""
+    def product(self, a: Submatrix, b: Submatrix, c: Submatrix, accumulate: bool = False) -> Iterator[Step]:
+        """c (+)= a x b, where a is stored as h is."""
         q = self.rnn.quantization
         zero = q.zero + (128 if q.data is DataType.S8 else 0) if q else None
-        if self.tensors[data.tensor].dtype is not self._left:
+        if self.tensors[a.tensor].dtype is not self._left:
             room = self.tensors[_OPERAND].elements if _OPERAND in self.tensors else 0
-            self.add(_OPERAND, self._left, element=max(room, data.rows * data.columns))
-            operand = Submatrix(_OPERAND, 0, data.rows, data.columns, data.columns)
-            yield self.transfer(data, operand)
-            data = operand
-        yield Gemm(data, b, c, accumulate=accumulate, a_zero=zero)
+            self.add(_OPERAND, self._left, element=max(room, a.rows * a.columns))
+            operand = Submatrix(_OPERAND, 0, a.rows, a.columns, a.columns)
+            yield self.transfer(a, operand)
+            a = operand
+        yield Gemm(a, b, c, accumulate=accumulate, a_zero=zero)

@@ -43,16 +43,11 @@ class Gemm(Struct, frozen=True):
         a, b, c = self.a, self.b, self.c
         assert (a.rows, a.columns, b.columns) == (c.rows, b.rows, c.columns)
         assert b.column_stride == c.column_stride == 1
-        return Launch.over(
-            -(-c.rows // _TILE_ROWS) * -(-c.columns // _TILE_COLUMNS),
-            _F32 if self.a_zero is None else _INT8,
-            "gemm",
-            *(c.rows, c.columns, a.columns),
-            *(a.tensor, a.offset, a.pitch, a.column_stride),
-            *(b.tensor, b.offset, b.pitch),
-            *(c.tensor, c.offset, c.pitch),
-            *(self.a_zero or 0, int(self.accumulate)),
-        )
+        tiles = -(-c.rows // _TILE_ROWS) * -(-c.columns // _TILE_COLUMNS)
+        factors = (a.tensor, a.offset, a.pitch, a.column_stride, b.tensor, b.offset, b.pitch)
+        result = (c.tensor, c.offset, c.pitch, self.a_zero or 0, int(self.accumulate))
+        program = _F32 if self.a_zero is None else _INT8
+        return Launch.over(tiles, program, "gemm", c.rows, c.columns, a.columns, *factors, *result)
 
 
 Step = Launch | Gemm  # Each kernel has its own way to launch a product.

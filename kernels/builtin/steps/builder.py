@@ -65,13 +65,12 @@ class PlanBuilder:
 
     def launch(self, file: str, entry: str, count: int, *arguments: Argument) -> None:
         """With a work item for each of `count` things, which is the kernel's first argument."""
-        self._launch(file, (), entry, count, count, *arguments)
+        self._launch(file, "", entry, count, count, *arguments)
 
-    def _launch(
-        self, file: str, options: tuple[str, ...], entry: str, items: int, *arguments: Argument
-    ) -> None:
+    def _launch(self, file: str, define: str, entry: str, items: int, *arguments: Argument) -> None:
         if items:
-            options = ("-DDOUBLE", *options) if self.real is DataType.F64 else options
+            defines = ("DOUBLE" if self.real is DataType.F64 else "", define)
+            options = tuple(f"-D{name}" for name in defines if name)
             self._launches.append(Launch.over(items, _program(file, options), entry, *arguments))
 
     def tabled(self, numbers: Sequence[int] | IndexMap) -> int:
@@ -90,15 +89,14 @@ class PlanBuilder:
         shape = tuple(shape or operand.shape)
         array = Operand(operand.name, operand.tensor)
         if operand.dtype is not self.real or not operand.tensor.is_dense or shape != operand.shape:
-            array = self.new(shape)
-            self._combine(array, array, SECOND, operand)
+            array = self.weighted(operand, 1.0, shape)
         for operator, side in ((Operator.SUB, operand.zero), (Operator.MUL, operand.scale)):
             array = self.combine(array, operator, side) if side else array
         return array
 
-    def weighted(self, operand: Operand, weight: float) -> Operand:
-        array = self.new(operand.shape)
-        self._combine(array, array, SECOND, operand, weight)
+    def weighted(self, operand: Operand, weight: float, shape: Sequence[int]) -> Operand:
+        array = self.new(shape)
+        self._combine(array, array, SECOND, operand, weight, 0.0, array)
         return array
 
     def combine(
@@ -113,7 +111,7 @@ class PlanBuilder:
         keep: bool = False,
     ) -> Operand:
         operand = self.read(operand) if operand.scale or operand.zero else operand
-        chosen = self.read(condition, array.shape).name if condition else None
+        chosen = self.read(condition, array.shape) if condition else array
         out = self._target(array, keep)
         self._combine(out, array, number_of(operator), operand, scale, zero, chosen)
         return out
@@ -158,7 +156,7 @@ class PlanBuilder:
         c = self.new((batches * rows * step.columns,))
         tiles = batches * -(-rows // TILE_ROWS) * -(-step.columns // TILE_COLUMNS)
         self._launch(
-            *(_CONTRACT, ("-DINTEGERS",) if step.sums_integers else (), "contract", tiles),
+            *(_CONTRACT, "INTEGERS" if step.sums_integers else "", "contract", tiles),
             *(batches, rows, step.columns, terms.elements, TABLE),
             *(step.a.name, self.tabled(step.a_batches), self.tabled(step.a_rows), terms.name),
             *(step.b.name, self.tabled(step.b_batches)),
@@ -219,19 +217,12 @@ class PlanBuilder:
         return self.new(array.shape) if keep or array.name not in self._scratch else array
 
     def _combine(
-        self,
-        out: Operand,
-        left: Operand,
-        operator: int,
-        operand: Operand,
-        scale: float = 1.0,
-        zero: float = 0.0,
-        condition: str | None = None,
+        self, out: Operand, a: Operand, operator: int, b: Operand, scale: float, zero: float, where: Operand
     ) -> None:
         if out.elements:
-            tensor = operand.name, number_of(operand.dtype), float(scale), float(zero)
-            places = map_of(operand.tensor, out.shape)
-            self._stream("combine", places, out.name, left.name, operator, *tensor, condition or left.name)
+            tensor = b.name, number_of(b.dtype), float(scale), float(zero)
+            places = map_of(b.tensor, out.shape)
+            self._stream("combine", places, out.name, a.name, operator, *tensor, where.name)
 
     def _stream(self, entry: str, places: IndexMap, *arguments: Argument) -> None:
         rows, length, step = places.in_rows()
@@ -239,7 +230,7 @@ class PlanBuilder:
         self._launch_runs(entry, rows.elements * -(-length // self.run), *where, *arguments)
 
     def _launch_runs(self, entry: str, runs: int, *arguments: Argument) -> None:
-        self._launch(_STREAM, () if self.run == _RUN else (f"-DRUN={self.run}",), entry, runs, *arguments)
+        self._launch(_STREAM, "" if self.run == _RUN else f"RUN={self.run}", entry, runs, *arguments)
 
 
 def linear(alpha: float, beta: float = 0.0) -> Unary:
@@ -249,9 +240,8 @@ def linear(alpha: float, beta: float = 0.0) -> Unary:
 def _stages(shape: Sequence[int], folded: Sequence[int]) -> list[tuple[int, int, int]]:
     """The outer size, length and inner size of each launch. Neighbouring axes go together."""
     axes = [(size != kept, size) for size, kept in zip(shape, folded, strict=True) if size != 1]
-    runs = [
-        (folds, math.prod(size for _, size in run)) for folds, run in itertools.groupby(axes, lambda a: a[0])
-    ]
+    grouped = itertools.groupby(axes, lambda axis: axis[0])
+    runs = [(folds, math.prod(size for _, size in run)) for folds, run in grouped]
     stages, inner = [], 1
     while runs:
         folds, length = runs.pop()

@@ -1,6 +1,6 @@
 """Kernels for the problems that ask for 32-bit integer arithmetic."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from kernels.builtin.steps.builder import SECOND, TABLE, PlanBuilder
 from kernels.builtin.steps.kernel import Build, StepKernel
@@ -19,18 +19,14 @@ class _Int32Kernel(StepKernel[Op]):
 
 
 def int32_kernel(
-    operation: type[Op],
-    build: Build[Op],
-    former_name: str,
-    features: Iterable[str],
-    types: Iterable[DataType] = (DataType.S32, DataType.BOOL),
+    operation: type[Op], build: Build[Op], former_name: str, *features: str, with_bool: bool = True
 ) -> StepKernel[Op]:
     return _Int32Kernel.of(
         operation,
         build,
         name=f"{operation.name}_int32",
         former_names=(former_name,),
-        types={ANY_TENSOR: frozenset(types)},
+        types={ANY_TENSOR: frozenset({DataType.S32, DataType.BOOL} if with_bool else {DataType.S32})},
         features=frozenset({*features, "int32", "strides", "empty", DIFFERENT_TYPES}),
     )
 
@@ -53,9 +49,8 @@ def map_integers(
         limits = max(clip.alpha, lowest), min(clip.beta, highest)
     arguments: list[Argument] = [number_of(step) if step else SECOND, int(isinstance(step, Function))]
     arguments += (*map(int, limits), TABLE)
-    for source in (*sources, sources[0], sources[0])[
-        :3
-    ]:  # The first stands in for those that the step does not use.
+    # The first source stands in for those that the step does not use.
+    for source in (*sources, sources[0], sources[0])[:3]:
         arguments += source.name, number_of(source.dtype), builder.tabled(map_of(source.tensor, shape))
     arguments += op.result.name, number_of(op.result.dtype), builder.tabled(places)
     builder.launch("steps/integers.cl", "map_integers", places.elements, *arguments)

@@ -42,27 +42,17 @@ def packed(
         if columns % TILE_COLUMNS:
             builder.clear(copy)
         builder.scatter(array, copy, strided(zip(array.shape, strides, strict=True)))
-    axes = [
-        (size, strides[axis] if shape[axis] > 1 else 0) for axis, size in zip(order, batches, strict=False)
-    ]
-    return RightFactor(copy, axes, columns)
+    steps = (strides[axis] if shape[axis] > 1 else 0 for axis in order)
+    return RightFactor(copy, list(zip(batches, steps, strict=False)), columns)
 
 
 def multiplied(
-    builder: PlanBuilder,
-    op: SumOfProducts,
-    a: LeftFactor,
-    b: RightFactor,
-    batches: Axes,
-    rows: Axes,
-    step: int,
+    builder: PlanBuilder, op: SumOfProducts, a: LeftFactor, b: RightFactor, c: tuple[Axes, Axes, int]
 ) -> Operand:
-    """The last three arguments say where the product's batches, rows and columns lie."""
+    """`c` says where the product's batches, rows and columns lie."""
     left = a.array, strided(a.batches, a.start), strided(a.rows), strided(a.terms)
-    right = b.array, strided(b.batches), b.columns
-    return builder.contract(
-        Contraction(*left, *right, strided(batches), strided(rows), step, op.sums_integers)
-    )
+    right, out = (b.array, strided(b.batches), b.columns), (strided(c[0]), strided(c[1]), c[2])
+    return builder.contract(Contraction(*left, *right, *out, op.sums_integers))
 
 
 def finish_sums(builder: PlanBuilder, op: SumOfProducts, sums: Operand) -> None:

@@ -1,6 +1,7 @@
 """Training: a launch for each layer, step and pass, each of which depends on the one before."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator
 
 from kernels.builtin.basics import mean_squared_error
 from kernels.descriptors.tensor import DataType, Role, Tensor
@@ -18,13 +19,9 @@ _NULL: _Arguments = (None, 0)
 class _Update:
     """The launches of one batch."""
 
-    def __init__(self, training: Training, tensors: Mapping[str, Tensor], number: int) -> None:
-        self._training, self._network, self._tensors, self._number = (
-            training,
-            training.network,
-            tensors,
-            number,
-        )
+    def __init__(self, training: Training, number: int) -> None:
+        self._training, self._number = training, number
+        self._network, self._tensors = training.network, training.tensors
 
     def launches(self) -> Iterator[Launch]:
         method, layers, times = self._training.method, self._network.layers, range(self._training.steps)
@@ -71,11 +68,8 @@ class _Update:
         return Launch.over(self._units(layer), _PROGRAM, "forward", *inputs, *outputs)
 
     def _reader(self, layer: int, column: int) -> _Arguments:
-        return (
-            *self._network.shape(layer),
-            *self._before("weights", layer, column),
-            *self._now("deltas", layer),
-        )
+        weights = self._before("weights", layer, column)
+        return *self._network.shape(layer), *weights, *self._now("deltas", layer)
 
     def _backward(self, layer: int, t: int) -> Launch:
         network, is_last, nobody = self._network, t == self._training.steps - 1, (0, 0, *_NULL, *_NULL)
@@ -88,25 +82,18 @@ class _Update:
 
     def _carry(self, layer: int, t: int) -> Launch:
         network = self._network
-        return Launch.over(
-            self._units(layer) * network.weights,
-            _PROGRAM,
-            "carry",
-            *(*self._at_step(layer, t), *self._sources(layer)),
-            *(*self._before("weights", layer), *self._now("sums", layer)),
-            *(network.weights, network.weights_below(layer)),
-            f"derivatives_{layer - 1}" if layer > 1 else None,
-            f"derivatives_{layer + 1}" if t and network.fed_back(layer) else None,
-            f"derivatives_{layer}",
-        )
+        inputs = (*self._at_step(layer, t), *self._sources(layer), *self._before("weights", layer))
+        below = f"derivatives_{layer - 1}" if layer > 1 else None
+        above = f"derivatives_{layer + 1}" if t and network.fed_back(layer) else None
+        derivatives = (network.weights, network.weights_below(layer), below, above, f"derivatives_{layer}")
+        arguments = (*inputs, *self._now("sums", layer), *derivatives)
+        return Launch.over(self._units(layer) * network.weights, _PROGRAM, "carry", *arguments)
 
     def _learn(self, layer: int, entry: str, *arguments: Argument) -> Launch:
         old = (*self._before("step", layer), *self._before("weights", layer))
         new = (*self._now("gradient", layer), *self._now("step", layer), *self._now("weights", layer))
         descent = (self._training.rate, self._training.momentum, *old, *new)
-        return Launch.over(
-            self._tensors[f"first_step_{layer}"].elements, _PROGRAM, entry, *arguments, *descent
-        )
+        return Launch.over(math.prod(self._network.shape(layer)), _PROGRAM, entry, *arguments, *descent)
 
     def _learn_from_deltas(self, layer: int) -> Launch:
         arguments = (*self._sizes(layer), *self._sources(layer), *self._now("deltas", layer))
@@ -114,27 +101,19 @@ class _Update:
 
     def _learn_from_derivatives(self, layer: int) -> Launch:
         network, top = self._network, self._network.top
-        weights = (
-            network.weights,
-            network.weights_below(layer),
-            self._tensors[f"first_step_{layer}"].elements,
-        )
+        weights = (network.weights, network.weights_below(layer), math.prod(network.shape(layer)))
         errors = (*self._samples("targets"), *self._now("outputs", top), f"derivatives_{top}")
         return self._learn(layer, "learn_from_derivatives", *self._sizes(top), *weights, *errors)
 
 
 def _launches(training: Training) -> Iterator[Launch]:
-    tensors, width = training.tensors, training.network.widths[-1]
+    outputs, width = f"outputs_{training.network.top}", training.network.widths[-1]
     per_epoch, pitch = training.updates // training.epochs, training.steps * width
     for epoch in range(training.epochs):
         for number in range(epoch * per_epoch, (epoch + 1) * per_epoch):
-            yield from _Update(training, tensors, number).launches()
+            yield from _Update(training, number).launches()
         if training.method is not LearningMethod.FORWARD:
-            last_steps = (
-                f"outputs_{training.network.top}",
-                epoch * training.samples * pitch + pitch - width,
-                pitch,
-            )
+            last_steps = (outputs, epoch * training.samples * pitch + pitch - width, pitch)
             yield mean_squared_error(training.samples, width, "targets", last_steps, "loss", epoch)
 
 

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, NamedTuple
 
-from kernels.builtin.tuned.method import SPLITS, Dispatch, Method, Setting, is_wide
+from kernels.builtin.tuned.method import SPLITS, Dispatch, Method, Setting
 from kernels.builtin.tuned.product import Matrix, Product, ceil_div
 from kernels.devices import DeviceFacts
 from kernels.planning.plan import number_of
@@ -27,17 +27,9 @@ _DEFAULTS = (
 )
 # It takes some 230 registers, which only NVIDIA's GPUs are known to give.
 _HEAVY = _Shape((128, 256, 16, 8, 8), 177, 0.0, order=0)
-_OTHERS = tuple(
-    map(
-        _Shape,
-        (
-            (128, 128, 16, 8, 16),
-            (128, 128, 8, 8, 16),
-            (64, 128, 8, 4, 16),
-            (64, 64, 8, 4, 16),
-            (64, 64, 4, 4, 16),
-        ),
-    )
+_OTHERS = (
+    *map(_Shape, ((128, 128, 16, 8, 16), (128, 128, 8, 8, 16))),
+    *map(_Shape, ((64, 128, 8, 4, 16), (64, 64, 8, 4, 16), (64, 64, 4, 4, 16))),
 )
 _START_TERMS = 9  # What a group's start and end cost, in terms.
 _FINISH_NS, _FINISH_RATE = 6200, 575  # For the launch that adds partial sums, and sums a nanosecond.
@@ -63,10 +55,8 @@ class Blocked(Method):
         """From the most promising down. Those that are too large for the device come last."""
 
         def promise(shape: _Shape, setting: Setting) -> tuple[bool, float]:
-            fits = (
-                _group_size(setting) <= device.max_group_size
-                and self.local_bytes(device, setting) < device.local_memory
-            )
+            has_room = self.local_bytes(device, setting) < device.local_memory
+            fits = has_room and _group_size(setting) <= device.max_group_size
             return not fits, _nanoseconds(product, device, shape, setting)
 
         pairs = (
@@ -77,17 +67,14 @@ class Blocked(Method):
         return [setting for _, setting in sorted(pairs, key=lambda pair: promise(*pair))]
 
     def default(self, product: Product, device: DeviceFacts) -> Setting:
-        return self._ranked(product, device, (*_DEFAULTS, _HEAVY) if device.stack == "nvidia" else _DEFAULTS)[
-            0
-        ]
+        shapes = (*_DEFAULTS, _HEAVY) if device.stack == "nvidia" else _DEFAULTS
+        return self._ranked(product, device, shapes)[0]
 
     def settings(self, product: Product, device: DeviceFacts) -> Iterator[Setting]:
-        if not is_wide(device):
+        if not device.is_wide:
             return
-        for setting, order in itertools.product(
-            self._ranked(product, device, (*_DEFAULTS, _HEAVY))[:3], (0, 1, 2)
-        ):
-            yield {**setting, "ORDER": order}
+        for setting in self._ranked(product, device, (*_DEFAULTS, _HEAVY))[:3]:
+            yield from ({**setting, "ORDER": order} for order in self.space["ORDER"])
         for shape in (*_DEFAULTS, _HEAVY, *_OTHERS):
             yield from self._ranked(product, device, [shape])[:2]
 
@@ -101,6 +88,7 @@ class Blocked(Method):
 
     def dispatch(self, product: Product, device: DeviceFacts, setting: Setting) -> Dispatch:
         [term], c = product.terms, product.c
+        is_adjacent = c.across == 1 and not c.column_places
         defines = {
             **setting,
             "WIDTH": 4,
@@ -110,9 +98,7 @@ class Blocked(Method):
             "C_TYPE": number_of(c.dtype),
             "B_LISTED": bool(term.b.column_places),
             "C_LISTED": bool(c.column_places),
-            "C_ALIGNED": c.across == 1
-            and not c.column_places
-            and product.is_aligned(3, 4, c.at, c.down, product.columns),
+            "C_ALIGNED": is_adjacent and product.is_aligned(3, 4, c.at, c.down, product.columns),
         }
         return Dispatch(defines, _tiles(product, setting), _group_size(setting))
 
@@ -120,14 +106,9 @@ class Blocked(Method):
 def _operand(letter: str, product: Product, matrix: Matrix, extent: int) -> dict[str, int]:
     """`matrix` has the depth across."""
     deep = matrix.across == 1 or 0 < matrix.across < matrix.down
-    step, pitch, length = (
-        (matrix.across, matrix.down, product.depth) if deep else (matrix.down, matrix.across, extent)
-    )
-    aligned = (
-        step == 1
-        and not matrix.row_places
-        and product.is_aligned("AB".index(letter), 4, matrix.at, pitch, length)
-    )
+    lying, length = (matrix, product.depth) if deep else (matrix.transposed(), extent)
+    is_adjacent = lying.across == 1 and not matrix.row_places
+    aligned = is_adjacent and product.is_aligned("AB".index(letter), 4, matrix.at, lying.down, length)
     return {f"{letter}_TYPE": number_of(matrix.dtype), f"{letter}_DEEP": deep, f"{letter}_ALIGNED": aligned}
 
 
@@ -144,4 +125,4 @@ def _nanoseconds(product: Product, device: DeviceFacts, shape: _Shape, setting: 
     rounds = ceil_div(product.matrices * _tiles(product, setting) * splits, device.compute_units)
     finish = _FINISH_NS + splits * product.matrices * product.rows * product.columns / _FINISH_RATE
     work = (rounds + shape.slack) * area * (product.depth / splits + _START_TERMS) / shape.rate
-    return work + finish * (splits > 1)
+    return work + finish if splits > 1 else work

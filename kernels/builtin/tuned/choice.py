@@ -2,7 +2,7 @@
 
 from kernels.builtin.tuned.blocked import Blocked
 from kernels.builtin.tuned.gemv import Dots, Rows
-from kernels.builtin.tuned.method import Method, is_wide
+from kernels.builtin.tuned.method import Method
 from kernels.builtin.tuned.panels import Panels
 from kernels.builtin.tuned.product import Product
 from kernels.devices import DeviceFacts
@@ -11,15 +11,10 @@ BLOCKED, PANELS, DOTS, ROWS = METHODS = Blocked(), Panels(), Dots(), Rows()
 
 
 def method_for(product: Product, device: DeviceFacts) -> Method:
-    tiled, lying = BLOCKED if is_wide(device) else PANELS, product.lying()
+    tiled, lying = BLOCKED if device.is_wide else PANELS, product.lying()
     if product.is_listed:
         return tiled
     if lying.rows <= 8 and all(term.b.down == term.a.across == 1 for term in lying.terms):
         return DOTS
-    if (
-        lying.rows <= (4 if is_wide(device) else 8)
-        and lying.columns >= 16
-        and all(term.b.across == 1 for term in lying.terms)
-    ):
-        return ROWS
-    return tiled
+    is_flat = lying.rows <= (4 if device.is_wide else 8) and lying.columns >= 16
+    return ROWS if is_flat and all(term.b.across == 1 for term in lying.terms) else tiled

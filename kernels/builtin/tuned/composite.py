@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 from kernels.builtin.tuned.choice import method_for
-from kernels.builtin.tuned.method import Method, Setting, is_wide
+from kernels.builtin.tuned.method import Method, Setting
 from kernels.builtin.tuned.product import Product
 from kernels.descriptors.tensor import Tensor
 from kernels.devices import DeviceFacts
 from kernels.planning.plan import Launch, Plan
+
+TUNED_PRIORITY = 5  # Ahead of the general kernels.
 
 
 class ProductPlanner:
@@ -22,9 +24,8 @@ class ProductPlanner:
     def launches(self, product: Product) -> tuple[Launch, ...]:
         method = method_for(product, self._device)
         product = method.arranged(product)
-        if (
-            key := (method, product.rows, product.columns, product.depth, product.matrices)
-        ) not in self._settings:
+        key = (method, product.rows, product.columns, product.depth, product.matrices)
+        if key not in self._settings:
             self._settings[key] = method.default(product, self._device)
         plan = method.plan(product, self._device, self._settings[key], f"starts{len(self._tables)}")
         self._tables |= plan.tables
@@ -39,9 +40,6 @@ class ProductPlanner:
 
 def cached_on_cpu(weights: int, device: DeviceFacts, whose: str) -> str | None:
     """A reason to wait: while the weights stay in a core's cache, a general kernel is as fast."""
-    if is_wide(device) or weights >= 1 << 19:
+    if device.is_wide or weights >= 1 << 19:
         return None
     return f"is kept, on a CPU, for 2^19 weights or more in {whose}"
-
-
-TUNED_PRIORITY = 5  # Ahead of the general kernels.

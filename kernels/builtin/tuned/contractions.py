@@ -4,12 +4,11 @@ A convolution's patches are never written out: the product reads the images thro
 """
 
 from collections.abc import Iterator
-from typing import ClassVar, TypeVar
+from typing import TypeVar
 
 from kernels.builtin.steps.builder import TILE_COLUMNS, Contraction, PlanBuilder
 from kernels.builtin.steps.kernel import Build, StepKernel
 from kernels.builtin.tuned.composite import TUNED_PRIORITY, ProductPlanner, cached_on_cpu
-from kernels.builtin.tuned.method import is_wide
 from kernels.builtin.tuned.product import Matrix, Product, Term, ceil_div
 from kernels.descriptors.convolution import Convolution
 from kernels.descriptors.operation import Operand
@@ -27,7 +26,7 @@ _F32 = DataType.F32
 class _TunedBuilder(PlanBuilder):
     def __init__(self, operation: SumOfProducts, device: DeviceFacts) -> None:
         super().__init__(operation)
-        if is_wide(device):
+        if device.is_wide:
             self.run = 2  # So that neighbouring work items touch neighbouring elements.
         self._products = ProductPlanner(device)
 
@@ -41,25 +40,22 @@ class _TunedBuilder(PlanBuilder):
         lists: tuple[str | None, ...] = (None, None)
         if pixels.axes[1:] or terms.axes[1:] or terms.innermost_stride < 0:
             lists = self.listed(terms).name, self.listed(pixels).name
-        first_image = step.a_batches.start
-        images = Matrix(
-            step.a.name, _F32, first_image, terms.innermost_stride, pixels.innermost_stride, *lists
-        )
+        first = step.a_batches.start
+        images = Matrix(step.a.name, _F32, first, terms.innermost_stride, pixels.innermost_stride, *lists)
         filters = Matrix(step.b.name, _F32, 0, 1, ceil_div(step.columns, TILE_COLUMNS) * TILE_COLUMNS)
         listed = self.listed(targets).name if targets.axes[1:] else None
         result = Matrix(out.name, _F32, 0, step.c_column_stride, targets.innermost_stride, None, listed)
         batches = zip(step.b_batches.places(), step.a_batches.places(), step.c_batches.places(), strict=True)
-        starts = [start for b, a, c in batches for start in (b, a - first_image, 0, c)]
+        starts = [start for b, a, c in batches for start in (b, a - first, 0, c)]
         term = Term(filters, images, terms.elements)
         product = Product(step.columns, targets.elements, (term,), result, None, starts)
-        self._launches += self._products.launches(
-            product if product.is_listed else product.transposed().folded()
-        )
+        product = product if product.is_listed else product.transposed().folded()
+        self._launches += self._products.launches(product)
         return out
 
 
 class TunedContractions(StepKernel[_Op]):
-    is_reserved: ClassVar[bool] = True
+    is_reserved = True
 
     @classmethod
     def like(cls, operation: type[_Op], build: Build[_Op], name: str) -> StepKernel[_Op]:
@@ -70,10 +66,8 @@ class TunedContractions(StepKernel[_Op]):
         return builder.plan()
 
     def objection(self, operation: _Op, tunables: Tunables) -> str | None:
-        parts: list[SumOfProducts] = [operation]
-        if isinstance(operation, Convolution) and operation.then:
-            parts.append(operation.then)
-        for part in parts:
+        then = operation.then if isinstance(operation, Convolution) else None
+        for part in (operation, then) if then else (operation,):
             if part.sums_integers:
                 return "adds in f32, and sums of integers must be exact"
             if not part.flops or not part.depth:

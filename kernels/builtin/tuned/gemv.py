@@ -4,16 +4,7 @@ import itertools
 from collections.abc import Iterator
 from typing import ClassVar
 
-from kernels.builtin.tuned.method import (
-    SPLITS,
-    Dispatch,
-    Method,
-    Setting,
-    is_wide,
-    operands,
-    splits_up_to,
-    vector_width,
-)
+from kernels.builtin.tuned.method import SPLITS, Dispatch, Method, Setting, operands, splits_up_to
 from kernels.builtin.tuned.product import Product, ceil_div
 from kernels.devices import DeviceFacts
 from kernels.planning.plan import number_of
@@ -49,13 +40,10 @@ class Dots(_Gemv):
 
     def default(self, product: Product, device: DeviceFacts) -> Setting:
         width, depth = _width(product, device), product.terms[0].depth
-        if is_wide(device):
+        if device.is_wide:
             # Each lane has at least four vectors to read.
-            lanes = max(
-                n
-                for n in (8, 16, 32, 64, 128)
-                if n == 8 or (4 * n * width <= depth and n <= device.max_group_size)
-            )
+            most = min(depth // (4 * width), device.max_group_size)
+            lanes = max(n for n in (8, 16, 32, 64, 128) if n <= max(8, most))
             rows = _work_rows(product, 8)
             shape = (lanes, max(1, min(128, device.max_group_size) // lanes), min(rows, 4), 2, rows)
         else:
@@ -69,8 +57,8 @@ class Dots(_Gemv):
         if product.rows > _MOST_ROWS_TRIED:
             return
         default = self.default(product, device)
-        teams = ((32, 4), (64, 2), (128, 1), (256, 1)) if is_wide(device) else ((1, 1),)
-        for (lanes, count), columns in itertools.product(teams, (1, 2, 4) if is_wide(device) else (2, 4, 8)):
+        teams = ((32, 4), (64, 2), (128, 1), (256, 1)) if device.is_wide else ((1, 1),)
+        for (lanes, count), columns in itertools.product(teams, (1, 2, 4) if device.is_wide else (2, 4, 8)):
             yield {**default, "LANES": lanes, "TEAMS": count, "WORK_COLUMNS": columns}
 
     def misfit(self, product: Product, setting: Setting) -> str | None:
@@ -93,9 +81,8 @@ class Dots(_Gemv):
             for term in product.terms
         )
         defines, tiles = self._defines(product, setting, aligned), self._tiles(product, setting)
-        return Dispatch(
-            defines, tiles, _group_size(setting), (second.depth if second else 0, *operands(second))
-        )
+        own = (second.depth if second else 0, *operands(second))
+        return Dispatch(defines, tiles, _group_size(setting), own)
 
 
 class Rows(_Gemv):
@@ -112,13 +99,12 @@ class Rows(_Gemv):
 
     def default(self, product: Product, device: DeviceFacts) -> Setting:
         width, rows = _width(product, device), _work_rows(product, 4)
-        if not is_wide(device):
+        if not device.is_wide:
             setting = dict(zip(self.space, (width, 8 // rows, 1, 1, 1, rows, 1), strict=True))
             # Neighbouring groups then go through the same few pages, which the core has still mapped.
             return setting | {"SPLITS": splits_up_to(product.terms[0].depth / (64 * rows))}
-        most = min(
-            512 if rows == 1 else 256, device.max_group_size, device.local_memory // (8 * width * rows)
-        )
+        fitting = min(device.max_group_size, device.local_memory // (8 * width * rows))
+        most = min(512 if rows == 1 else 256, fitting)
         teams = max(n for n in self.space["TEAMS"] if 8 * n <= max(8, most))
         setting = dict(zip(self.space, (width, 1, 8, teams, 4, rows, 1), strict=True))
         # A split takes a second launch, so the read must be long, or far too few groups at work.
@@ -130,23 +116,17 @@ class Rows(_Gemv):
         if product.rows > _MOST_ROWS_TRIED:
             return
         default = self.default(product, device)
-        if is_wide(device):
-            shapes = [
-                {"LANES": lanes, "TEAMS": teams} for lanes, teams in ((8, 64), (8, 32), (16, 16), (32, 8))
-            ]
+        if device.is_wide:
+            shapes = [{"LANES": n, "TEAMS": teams} for n, teams in ((8, 64), (8, 32), (16, 16), (32, 8))]
         else:
-            shapes = [
-                {"WORK_VECTORS": vectors} for vectors in (2, 4, 8) if vectors * default["WORK_ROWS"] <= 16
-            ]
+            shapes = [{"WORK_VECTORS": n} for n in (2, 4, 8) if n * default["WORK_ROWS"] <= 16]
         for shape, splits in itertools.product(shapes, (1, 4, 16, 64)):
             if splits == 1 or 32 * splits <= product.depth:
                 yield {**default, **shape, "SPLITS": splits}
 
     def misfit(self, product: Product, setting: Setting) -> str | None:
-        if product.columns < setting["WIDTH"] or any(term.b.across != 1 for term in product.terms):
-            return (
-                f"needs the larger operand to have {setting['WIDTH']} or more adjacent elements for each term"
-            )
+        if product.columns < (width := setting["WIDTH"]) or any(term.b.across != 1 for term in product.terms):
+            return f"needs the larger operand to have {width} or more adjacent elements for each term"
         return None
 
     def local_bytes(self, device: DeviceFacts, setting: Setting) -> int:
@@ -159,13 +139,12 @@ class Rows(_Gemv):
     def dispatch(self, product: Product, device: DeviceFacts, setting: Setting) -> Dispatch:
         b = product.terms[0].b
         aligned = product.is_aligned(1, setting["WIDTH"], b.at, b.down, product.columns)
-        return Dispatch(
-            self._defines(product, setting, aligned), self._tiles(product, setting), _group_size(setting)
-        )
+        defines, tiles = self._defines(product, setting, aligned), self._tiles(product, setting)
+        return Dispatch(defines, tiles, _group_size(setting))
 
 
 def _width(product: Product, device: DeviceFacts) -> int:
-    return _GPU_LOAD_BYTES // product.terms[0].b.dtype.size if is_wide(device) else vector_width(device)
+    return _GPU_LOAD_BYTES // product.terms[0].b.dtype.size if device.is_wide else device.float_vector
 
 
 def _work_rows(product: Product, most: int) -> int:

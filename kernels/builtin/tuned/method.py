@@ -63,14 +63,14 @@ class Method(ABC):
         passes = [product.terms[first : first + size] for first in range(0, len(product.terms), size)]
         splits = _splits([terms[0].depth for terms in passes], setting.get("SPLITS", 1))
         if len(passes) * splits == 1:
-            return Plan((self._launch(product, device, setting, 1, starts, False),), tables={**tables})
+            return Plan((self._launch(product, device, setting, 1, starts),), tables={**tables})
 
         room = product.matrices * splits * product.rows * product.columns
         launches = []
         for number, terms in enumerate(passes):
             partial = Matrix(_PARTIALS, DataType.F32, number * room, product.columns, 1)
             part = replace(product, terms=terms, c=partial, bias=None)
-            launches.append(self._launch(part, device, setting, splits, starts, True))
+            launches.append(self._launch(part, device, setting, splits, starts))
         sizes = (product.rows, product.columns, len(passes), splits, product.matrices)
         arguments = (*sizes, starts, int(bool(product.bias)), _PARTIALS, *_results(product))
         launches.append(Launch.over(room // splits, _FINISH, "product_finish", *arguments))
@@ -78,19 +78,13 @@ class Method(ABC):
         return Plan(tuple(launches), scratch, {**tables})
 
     def _launch(
-        self,
-        product: Product,
-        device: DeviceFacts,
-        setting: Setting,
-        splits: int,
-        starts: str | None,
-        is_partial: bool,
+        self, product: Product, device: DeviceFacts, setting: Setting, splits: int, starts: str | None
     ) -> Launch:
         defines, tiles, group_size, own = self.dispatch(product, device, setting)
         options = tuple(f"-D{name}={int(value)}" for name, value in defines.items() if name != "SPLITS")
         term = product.terms[0]
         sizes = (product.rows, product.columns, term.depth, splits, _part_depth(term.depth, splits))
-        flags = (int(is_partial), int(bool(product.bias)))
+        flags = (int(product.c.tensor == _PARTIALS), int(bool(product.bias)))
         lists = (int(bool(term.b.column_places)), term.b.row_places, term.b.column_places)
         return Launch(
             Program((*_HEADERS, f"builtin/tuned/{self.name}.cl"), options),
@@ -128,12 +122,3 @@ def _results(product: Product) -> tuple[Argument, ...]:
 
 def splits_up_to(most: float) -> int:
     return max(n for n in SPLITS if n <= max(1, most))
-
-
-def is_wide(device: DeviceFacts) -> bool:
-    """Whether it runs thousands of work items at once, rather than vectors on a few cores."""
-    return device.kind != "cpu"
-
-
-def vector_width(device: DeviceFacts) -> int:
-    return 16 if device.vector_width >= 16 else 8 if device.vector_width >= 8 else 4

@@ -4,15 +4,7 @@ import itertools
 from collections.abc import Iterator
 from typing import ClassVar
 
-from kernels.builtin.tuned.method import (
-    SPLITS,
-    Dispatch,
-    Method,
-    Setting,
-    is_wide,
-    splits_up_to,
-    vector_width,
-)
+from kernels.builtin.tuned.method import SPLITS, Dispatch, Method, Setting, splits_up_to
 from kernels.builtin.tuned.product import Product, ceil_div
 from kernels.devices import DeviceFacts
 
@@ -41,11 +33,11 @@ class Panels(Method):
         depth = 128 if device.local_memory >= 128 << 10 else 32
         small_blocks = product.matrices * ceil_div(product.rows, 48) * ceil_div(product.columns, 64)
         most = min(device.compute_units // small_blocks, product.depth // _LEAST_PART)
-        values = (vector_width(device), *_REGISTER_BLOCKS[0], depth, splits_up_to(most))
+        values = (device.float_vector, *_REGISTER_BLOCKS[0], depth, splits_up_to(most))
         return dict(zip(self.space, values, strict=True))
 
     def settings(self, product: Product, device: DeviceFacts) -> Iterator[Setting]:
-        if is_wide(device):
+        if device.is_wide:
             return
         default = self.default(product, device)
         # Vectors of 8 are AVX2's, which has only 16 registers.
@@ -93,6 +85,5 @@ def _largest_block(device: DeviceFacts, setting: Setting) -> tuple[int, int]:
 def _even_shares(size: int, grain: int, most: int) -> list[int]:
     """Multiples of `grain` that cut `size` into nearly equal parts."""
     fewest = ceil_div(size, most)
-    return sorted(
-        {ceil_div(size, parts * grain) * grain for parts in range(fewest, fewest + 16)}, reverse=True
-    )
+    shares = {ceil_div(size, parts * grain) * grain for parts in range(fewest, fewest + 16)}
+    return sorted(shares, reverse=True)

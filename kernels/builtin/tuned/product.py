@@ -27,9 +27,8 @@ class Matrix(Struct, frozen=True):
         return cls(name, tensor.dtype, tensor.start + start, tensor.steps[down], tensor.steps[across])
 
     def transposed(self) -> "Matrix":
-        return Matrix(
-            self.tensor, self.dtype, self.at, self.across, self.down, self.column_places, self.row_places
-        )
+        places = self.column_places, self.row_places
+        return Matrix(self.tensor, self.dtype, self.at, self.across, self.down, *places)
 
 
 class Term(Struct, frozen=True):
@@ -63,10 +62,6 @@ class Product(Struct, frozen=True):
         return sum(term.depth for term in self.terms)
 
     @property
-    def flops(self) -> int:
-        return 2 * self.matrices * self.rows * self.columns * self.depth
-
-    @property
     def is_listed(self) -> bool:
         return bool(self.terms[0].b.column_places or self.c.column_places)
 
@@ -96,13 +91,9 @@ class Product(Struct, frozen=True):
         follows = self.rows == 1 or downs == (a_down, bias_down, c_down)
         if b_step or not follows or list(self.starts) != [n * s for n in range(self.matrices) for s in steps]:
             return self
-        return Product(
-            self.matrices * self.rows,
-            self.columns,
-            (replace(term, a=replace(term.a, down=a_down)),),
-            replace(self.c, down=c_down),
-            bias and replace(bias, down=bias_down),
-        )
+        term, c = replace(term, a=replace(term.a, down=a_down)), replace(self.c, down=c_down)
+        bias = bias and replace(bias, down=bias_down)
+        return Product(self.matrices * self.rows, self.columns, (term,), c, bias)
 
     def is_aligned(self, which: int, width: int, *numbers: int) -> bool:
         """Whether `numbers`, and the starts of a (0), b (1) or c (3), are all multiples of `width`."""

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import ClassVar, Self, cast
+from typing import Self, cast
 
 from kernels.builtin.tuned.choice import METHODS, method_for
 from kernels.builtin.tuned.method import Method, Setting
@@ -16,8 +16,8 @@ from kernels.planning.plan import Plan
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class SingleProduct(Kernel[Op]):
-    is_reserved: ClassVar[bool] = True
-    has_cheap_plan: ClassVar[bool] = True
+    is_reserved = True
+    has_cheap_plan = True
 
     method: Method
 
@@ -25,9 +25,7 @@ class SingleProduct(Kernel[Op]):
     def for_each_method(
         cls, operation: type[Op], types: frozenset[DataType], features: Iterable[str], priority: float
     ) -> tuple[Self, ...]:
-        """The priority is just ahead of the general kernels', so that a pack's whole number stays ahead of
-        it.
-        """
+        """The priority is just ahead of the general kernels', so that a pack's whole number beats it."""
         return tuple(
             cls(
                 name=f"{operation.name}_{method.name}",

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from kernels.descriptors.tensor import DataType
 from kernels.devices import DeviceFacts
 from kernels.errors import ClfarmError, Invalid, Unimplemented
-from kernels.selection.selector import support
+from kernels.selection.selector import refusal
 from suites.builtin.layers.vectors import TYPES
 from suites.graph.images import BATCH_NORM_PARAMETERS, batch_norm
 from suites.graph.tensors import F32, S32, Codec, Image, TensorType
@@ -38,7 +38,7 @@ class BatchNormLayer(Struct, frozen=True):
             return error
         general = next(kernel for kernel in built_in() if kernel.name == "bnorm_general")
         types = {**general.types, "src": frozenset(codec.dtype for codec in TYPES.values())}
-        return support(operation, device, [dataclasses.replace(general, types=types)]).refusal
+        return refusal(operation, device, [dataclasses.replace(general, types=types)])
 
 
 def _of(codec: Codec, shape: tuple[int, ...] = _SHAPE, **parameters: tuple[int, ...]) -> BatchNormLayer:

@@ -17,7 +17,7 @@ from suites.execution.runner import Runner, require_room
 from suites.execution.timing import timed
 from suites.model.case import Bench, Curve, Finding, Outcome, Phase
 from suites.model.context import Mode
-from suites.references.training import data, descent, updates
+from suites.references.training import data, updates
 
 # Between two read-backs. A wide network gets fewer, since each update's weights are kept.
 _MOST_EPOCHS, _MOST_WEIGHTS = 25, 1 << 20
@@ -54,7 +54,7 @@ class TrainingRun:
             message = f"in the epochs from {len(self._losses) + 1}: {fault}"
             finding = replace(fault.finding(runner.kernel), message=message)
         bench.enter(Phase.CHECK, runner.kernel, training.flops)
-        expected = descent.losses(training, given)
+        expected = updates.losses(replace(training, epochs=max(1, len(self._losses))), given)
         finding = replace(finding, kernel=runner.kernel, source=runner.source, curve=self._curve(expected))
         if finding.outcome is not Outcome.PASS:
             return finding

@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kernels.descriptors.fused import FusedOperation
 from kernels.descriptors.operation import Operand
@@ -53,14 +52,10 @@ def narrowed_to(operand: Operand, block: Block) -> Block:
 
 def stored(checker: Checker, operand: Operand, block: Block, shape: Sequence[int] | None = None) -> Array:
     """The operand's numbers for a block of `shape`, to which they broadcast."""
-    groups = [
-        full // size if size > 1 else 1
-        for size, full in zip(operand.shape, shape or operand.shape, strict=True)
-    ]
     own, places = list(narrowed_to(operand, block)), {}
-    for axis, group in enumerate(groups):
-        if group > 1:
-            span = range(operand.shape[axis] * group)[block[axis]]
+    for axis, (size, full) in enumerate(zip(operand.shape, shape or operand.shape, strict=True)):
+        if size > 1 and (group := full // size) > 1:
+            span = range(size * group)[block[axis]]
             own[axis] = slice(span.start // group, -(-span.stop // group))
             places[axis] = np.arange(span.start, span.stop) // group - span.start // group
     if operand.shape == checker.tensors[operand.name].shape:
@@ -84,9 +79,9 @@ def decoded(checker: Checker, operand: Operand, block: Block | None = None) -> A
 def combined(
     checker: Checker, operator: Operator, a: Approx, b: Approx, condition: Operand | None, block: Block
 ) -> Approx:
-    return (
-        where(decoded(checker, condition, block).value != 0, a, b) if condition else OPERATORS[operator](a, b)
-    )
+    if condition:
+        return where(decoded(checker, condition, block).value != 0, a, b)
+    return OPERATORS[operator](a, b)
 
 
 def _before(checker: Checker, result: Operand, step: SumPostOp, block: Block) -> Approx:
@@ -142,22 +137,8 @@ def encode(
 
 
 def _in_f64(op: FusedOperation, output: Operand, x: Approx) -> Approx:
-    if any(operand and operand.dtype is not DataType.F64 for operand in (output, op.own_operands()[0])):
+    if any(operand.dtype is not DataType.F64 for operand in (output, op.own_operands()[0])):
         return x.as_f32()
     # Where f32 would overflow, the bounds say nothing of f64.
-    return derived(
-        x.value, x.error * _IN_F64 + np.abs(x.value) * 2.0**-52, x, doubt=if_any(np.isinf(x.value))
-    )
-
-
-def mean_term(x: Approx) -> float:
-    return 0.0 if x.term is None else _mean_size(x.term)
-
-
-def wrapped(integers: NDArray[np.int64]) -> Approx:
-    """The lower 32 bits, as int32 arithmetic leaves them."""
-    return strict(np.asarray(integers).astype(np.int32).astype(np.float64))
-
-
-def integers_of(x: Approx) -> NDArray[np.int64]:
-    return np.asarray(x.value).astype(np.int64)
+    doubt = if_any(np.isinf(x.value))
+    return derived(x.value, x.error * _IN_F64 + np.abs(x.value) * 2.0**-52, x, doubt=doubt)

@@ -9,11 +9,7 @@ from numpy.typing import NDArray
 
 from kernels.descriptors.fused import FusedOperation
 from kernels.descriptors.operation import Operand
-from kernels.descriptors.post_ops import (
-    BinaryPostOp,
-    Operator,
-    SumPostOp,
-)
+from kernels.descriptors.post_ops import BinaryPostOp, Operator, SumPostOp
 from kernels.descriptors.tensor import DataType
 from suites.checking.pieces import mapped
 from suites.checking.random_data import RandomStream
@@ -43,9 +39,8 @@ class Filler:
         dtype = operand.dtype
         if dtype is DataType.F64:  # More digits than f32 has, but for numbers that were chosen.
             values = np.asarray(values, np.float64)
-            values = values * (
-                1 + (values * 4 % 1 != 0) * self.draw.reals(values.shape, 2.0**-24).astype(float)
-            )
+            digits = self.draw.reals(values.shape, 2.0**-24).astype(float)
+            values = values * np.where(values * 4 % 1 != 0, 1 + digits, 1)
         self.inputs[operand.name] = mapped(partial(_nearest, dtype), values)
 
     def scales(self, operand: Operand | None, size: float = 1.0) -> float:
@@ -55,9 +50,8 @@ class Filler:
         if operand.value is not None and operand.elements > 1:
             size = operand.value
         elif operand.value is not None:
-            self.inputs[operand.name] = held_as(
-                np.full(operand.shape, operand.value).clip(*operand.dtype.limits), operand.dtype
-            )
+            given = np.full(operand.shape, operand.value).clip(*operand.dtype.limits)
+            self.inputs[operand.name] = held_as(given, operand.dtype)
             return abs(operand.value) or 1.0
         if operand.dtype in FORMATS:
             size = min(max(size, 4 * FORMATS[operand.dtype].smallest_normal), operand.dtype.limits[1] / 4)
@@ -101,6 +95,10 @@ class Filler:
         self.encoding(operand)
         self.inputs[operand.name] = encoded(operand, values)
 
+    def store(self, operand: Operand, values: NDArray[Any]) -> None:
+        """`reals` for an operand with a scale, and `put` for any other."""
+        (self.reals if operand.scale else self.put)(operand, values)
+
     def operand(self, operand: Operand, size: float | None = None) -> float:
         """Numbers that stand for that size, with their scales and zero points. Returns the size they have.
 
@@ -111,9 +109,7 @@ class Filler:
         self.numbers(operand, size / scale, self.zeros(operand.zero))
         return min(size, scale * natural_size(operand)) if operand.dtype.is_integer else size
 
-    def source(
-        self, op: FusedOperation, operand: Operand, gain: float = 1.0, is_whole: bool = False
-    ) -> float:
+    def source(self, op: FusedOperation, operand: Operand, gain: float = 1, is_whole: bool = False) -> float:
         """An operand that the operation makes `gain` times as large. Returns the size that comes out."""
         natural = natural_size(operand) * known_size(operand.scale) * gain
         is_whole &= operand.dtype.is_integer and not operand.scale
@@ -140,9 +136,8 @@ class Filler:
     def conditions(self, operand: Operand | None) -> None:
         if operand:
             self.encoding(operand)
-            self.put(
-                operand, self.draw.integers(operand.shape, -1, 1) * self.draw.integers(operand.shape, 0, 3)
-            )
+            signs = self.draw.integers(operand.shape, -1, 1)
+            self.put(operand, signs * self.draw.integers(operand.shape, 0, 3))
 
     def attributes(self, op: FusedOperation, size: float) -> None:
         """What the post-ops and the result need, to be of a size with what the operation computes."""

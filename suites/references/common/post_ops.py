@@ -8,24 +8,9 @@ import numpy as np
 
 from kernels.descriptors.post_ops import Function, Operator, Unary
 from kernels.descriptors.tensor import Rounding
+from suites.checking import functions
 from suites.checking.approx import Approx, constant, extreme, near, strict, where
-from suites.checking.functions import (
-    compared,
-    cos,
-    erf,
-    exp,
-    expm1,
-    log,
-    log1p,
-    logistic,
-    power,
-    rectified,
-    rsqrt,
-    sin,
-    sqrt,
-    stepped,
-    tanh,
-)
+from suites.checking.functions import compared, erf, exp, log, logistic, power, rectified, stepped, tanh
 from suites.checking.quantized import to_integers
 
 _ZERO, _ONE = strict(0.0), strict(1.0)
@@ -33,7 +18,7 @@ _ROOT_OF_HALF, _ROOT_OF_2_OVER_PI, _CUBIC = map(constant, (0.5**0.5, (2 / math.p
 
 
 def _softplus(x: Approx) -> Approx:
-    return extreme(np.fmax, x, 0.0) + log1p(exp(-abs(x)))
+    return extreme(np.fmax, x, 0.0) + functions.log1p(exp(-abs(x)))
 
 
 def _clipped(x: Approx, low: float, high: float) -> Approx:
@@ -59,7 +44,7 @@ _VALUES: dict[Function, _Formula] = {
     Function.ABS: lambda x, *_: abs(x),
     Function.CLIP: _clipped,
     Function.CLIP_V2: _clipped,
-    Function.ELU: lambda x, a, _: rectified(x, expm1(extreme(np.minimum, x, 0.0)) * a),
+    Function.ELU: lambda x, a, _: rectified(x, functions.expm1(extreme(np.minimum, x, 0.0)) * a),
     Function.EXP: lambda x, *_: exp(x),
     Function.GELU_ERF: lambda x, *_: x * 0.5 * (erf(x * _ROOT_OF_HALF) + 1.0),
     Function.GELU_TANH: lambda x, *_: x * 0.5 * (_gelu_tanh(x) + 1.0),
@@ -72,7 +57,7 @@ _VALUES: dict[Function, _Formula] = {
     Function.POW: lambda x, a, b: power(x, b) * a,
     Function.ROUND: lambda x, *_: stepped(np.rint, x),
     Function.SOFT_RELU: lambda x, a, _: _softplus(x * a) / a,
-    Function.SQRT: lambda x, *_: sqrt(x),
+    Function.SQRT: lambda x, *_: functions.sqrt(x),
     Function.SQUARE: lambda x, *_: x * x,
     Function.SWISH: lambda x, a, _: x * logistic(x * a),
     Function.TANH: lambda x, *_: tanh(x),
@@ -81,9 +66,9 @@ _VALUES: dict[Function, _Formula] = {
     Function.FLOOR: lambda x, *_: stepped(np.floor, x),
     Function.TRUNCATE: lambda x, *_: stepped(np.trunc, x),
     Function.ROUND_AWAY: lambda x, *_: stepped(partial(to_integers, rounding=Rounding.NEAREST_AWAY), x),
-    Function.RSQRT: lambda x, *_: rsqrt(x),
-    Function.SIN: lambda x, *_: sin(x),
-    Function.COS: lambda x, *_: cos(x),
+    Function.RSQRT: lambda x, *_: functions.rsqrt(x),
+    Function.SIN: lambda x, *_: functions.sin(x),
+    Function.COS: lambda x, *_: functions.cos(x),
 }
 
 

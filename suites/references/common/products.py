@@ -95,14 +95,6 @@ class ProductReference(FusedReference[_Op]):
         return True
 
 
-class SizedFactor:
-    """Numbers for BLAS, with their sizes where the sums are not exact."""
-
-    def __init__(self, value: Array, is_exact: bool) -> None:
-        self.value = value
-        self.sized = None if is_exact else Factor(value)
-
-
 class ProductSums:
     """Sums of products, and what becomes of them."""
 
@@ -111,14 +103,10 @@ class ProductSums:
         self.first, self.second, self._scales = op.factored()
         self.is_exact = op.sums_integers or has_exact_data
         factors = (self.first, self.second)
-        inner = (
-            float(checker.read(operand.scale.name).max(initial=0.0)) for operand in factors if operand.scale
-        )
+        inner = (float(checker.read(f.scale.name).max(initial=0.0)) for f in factors if f.scale)
         self._exact_term = math.prod(inner) if has_exact_data else 0.0
         # A factor that is shifted or scaled ahead of the sum is rounded there.
-        self._early = sum(
-            bool(operand.scale) + bool(operand.zero and not operand.dtype.is_integer) for operand in factors
-        )
+        self._early = sum(bool(f.scale) + bool(f.zero and not f.dtype.is_integer) for f in factors)
 
     def values(self, operand: Operand, block: Block) -> Array:
         x, own = stored(self._checker, operand, block), narrowed_to(operand, block)
@@ -128,20 +116,16 @@ class ProductSums:
             x *= stored(self._checker, operand.scale, own, operand.shape)
         return x
 
-    def factor(self, value: Array) -> SizedFactor:
-        return SizedFactor(value, self.is_exact)
+    def product(self, a: Factor, b: Factor) -> Sequence[Array]:
+        """And that of the sizes, unless the sums are exact."""
+        return [multiplied(a.value, b.value)] if self.is_exact else b.times(a.value, a.magnitude)
 
     def finish(self, block: Block, product: Sequence[Array]) -> None:
-        """What `product_of` gave, in the shape of that block of the result."""
-        shape = product[0].shape
-        for part in blocks(shape):
-            spans = (
-                range(size)[outer][inner]
-                for size, outer, inner in zip(self._op.result.shape, block, part, strict=True)
-            )
-            self._finish(
-                tuple(slice(span.start, span.stop) for span in spans), *(array[part] for array in product)
-            )
+        """What `product` gave, in the shape of that block of the result."""
+        spans = [range(size)[part] for size, part in zip(self._op.result.shape, block, strict=True)]
+        for part in blocks(product[0].shape):
+            inner = (span[piece] for span, piece in zip(spans, part, strict=True))
+            self._finish(tuple(slice(s.start, s.stop) for s in inner), *(array[part] for array in product))
 
     def _finish(self, block: Block, value: Array, magnitude: Array | None = None) -> None:
         op, checker = self._op, self._checker
@@ -161,10 +145,3 @@ class ProductSums:
             y *= (scale := stored(checker, operand, block, op.result.shape))
             term *= float(scale.mean()) if scale.size else 0.0
         finish(checker, op, block, y + bias if bias else y, term)
-
-
-def product_of(a: SizedFactor, b: SizedFactor) -> Sequence[Array]:
-    """And that of the sizes, if they have any."""
-    if a.sized and b.sized:
-        return b.sized.times(a.value, a.sized.magnitude)
-    return [multiplied(a.value, b.value)]

@@ -4,15 +4,7 @@ import math
 
 from kernels.descriptors.fused import FusedOperation
 from kernels.descriptors.operation import Operand
-from kernels.descriptors.post_ops import (
-    COMPARISONS,
-    BinaryPostOp,
-    Function,
-    Operator,
-    PostOp,
-    SumPostOp,
-    Unary,
-)
+from kernels.descriptors.post_ops import BinaryPostOp, Function, Operator, PostOp, SumPostOp, Unary
 from kernels.descriptors.tensor import DataType
 
 # A size is a root mean square. This is that of `RandomStream.reals`.
@@ -46,9 +38,7 @@ def known_size(side: Operand | None) -> float:
 
 def _gain(step: BinaryPostOp) -> float:
     """The size of a factor or a divisor."""
-    return known_size(step.operand) * (
-        3.0 if step.operand.dtype.is_integer and step.operand.value is None else 1.0
-    )
+    return 3.0 if step.operand.dtype.is_integer and step.operand.value is None else known_size(step.operand)
 
 
 def _ahead_of(step: PostOp, size: float) -> float:
@@ -59,7 +49,7 @@ def _ahead_of(step: PostOp, size: float) -> float:
         if step.operator in (Operator.MUL, Operator.DIV):
             return size / _gain(step) if step.operator is Operator.MUL else size * _gain(step)
         ceiling = _ANY if step.operand.dtype is DataType.S32 else _CEILINGS.get(step.operand.dtype, _ANY)
-        return min(ceiling, 3.0 if step.operator in COMPARISONS else size)
+        return min(ceiling, 3.0 if step.operator.is_comparison else size)
     if step.function in _STRAIGHT:
         return size
     if step.function is Function.LINEAR:
@@ -72,7 +62,7 @@ def _ahead_of(step: PostOp, size: float) -> float:
 def size_behind(step: PostOp, size: float) -> float:
     if isinstance(step, BinaryPostOp):
         gains = {Operator.MUL: _gain(step), Operator.DIV: 1 / _gain(step)}
-        return 1.0 if step.operator in COMPARISONS else size * gains.get(step.operator, 1.0)
+        return 1.0 if step.operator.is_comparison else size * gains.get(step.operator, 1.0)
     if isinstance(step, Unary) and step.function in (Function.LINEAR, Function.SQRT):
         return math.sqrt(size) if step.function is Function.SQRT else size * (abs(step.alpha) or 1.0)
     return size

@@ -37,11 +37,7 @@ class NormalizeReference(FusedReference[Normalize]):
     def _within_radius(self, squares: Approx) -> Approx:
         axis, places = self.op.axis, np.arange(squares.value.shape[self.op.axis])
         is_near = np.abs(places[:, None] - places) <= self.op.radius
-        value, carried = (
-            np.moveaxis(
-                np.tensordot(np.broadcast_to(terms, squares.value.shape), is_near, (axis, 0)), -1, axis
-            )
-            for terms in (squares.value, squares.error)
-        )
+        both = np.broadcast_arrays(squares.value, squares.error)
+        value, carried = (np.moveaxis(np.tensordot(terms, is_near, (axis, 0)), -1, axis) for terms in both)
         sums = Sum(value, value, min(len(places), 2 * self.op.radius + 1), carried).total()
         return derived(sums.value, sums.error, squares)

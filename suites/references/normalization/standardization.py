@@ -19,7 +19,6 @@ from suites.references.common.blocks import (
     decoded,
     encode,
     finish,
-    mean_term,
     narrowed_to,
     stored,
 )
@@ -39,11 +38,8 @@ class StandardizationReference(FusedReference[Standardization]):
         op = self.op
         draw, rows, axes = filler.draw, op.variance.shape, _shared_along(op.variance)
         width = 50.0 if op.src.dtype.is_integer else 1.0
-        noise, spread, centre = (
-            draw.reals(op.src.shape),
-            np.abs(draw.reals(rows, 1.5 * width)),
-            draw.reals(rows, width),
-        )
+        noise, spread = draw.reals(op.src.shape), np.abs(draw.reals(rows, 1.5 * width))
+        centre = draw.reals(rows, width)
         centre += 0 if op.src.dtype.limits[0] else 128
         filler.put(op.src, noise * spread + centre)
         unit, zero = filler.scales(op.src.scale), filler.zeros(op.src.zero)
@@ -54,9 +50,9 @@ class StandardizationReference(FusedReference[Standardization]):
             if not op.given and x.size:
                 mean = x.mean(axes, np.float64, keepdims=True) if op.mean else np.zeros(rows)
                 variance = np.square(x - mean).mean(axes, keepdims=True)
-            _put(filler, op.variance, variance * unit**2)
+            filler.store(op.variance, variance * unit**2)
             if op.mean:
-                _put(filler, op.mean, (mean - zero) * unit)
+                filler.store(op.mean, (mean - zero) * unit)
         if op.diff_dst:
             filler.put(op.diff_dst, draw.reals(op.src.shape) + 0.5 * noise + 0.25)
         _fill_parameters(op, filler)
@@ -65,20 +61,13 @@ class StandardizationReference(FusedReference[Standardization]):
         """Rows of ±1 whose mean is 0."""
         op = self.op
         sums = [*([] if op.given else [op.variance]), *filter(None, (op.diff_gamma, op.diff_beta))]
-        if (
-            not _LONG < max((_length(op, operand) for operand in sums), default=0) < 2**24
-            or not op.src.dtype.limits[0]
-            or op.src.scale
-        ):
+        longest = max((_length(op, operand) for operand in sums), default=0)
+        if not _LONG < longest < 2**24 or not op.src.dtype.limits[0] or op.src.scale:
             return False
         draw, axes, count = filler.draw, _shared_along(op.variance), _length(op, op.variance)
-        row = np.concatenate(
-            [np.resize(np.array([1, -1], np.float32), count - count % 2), np.zeros(count % 2, np.float32)]
-        )
-        row = row[draw.permutation(count)].reshape(
-            [size if i in axes else 1 for i, size in enumerate(op.src.shape)]
-        )
-        filler.put(op.src, row * draw.signs(op.variance.shape))
+        row = np.pad(np.tile(np.array([1, -1], np.float32), count // 2), (0, count % 2))
+        shape = [size if axis in axes else 1 for axis, size in enumerate(op.src.shape)]
+        filler.put(op.src, row[draw.permutation(count)].reshape(shape) * draw.signs(op.variance.shape))
         if op.variance.is_input:
             filler.put(op.variance, np.abs(draw.reals(op.variance.shape)))
             if op.mean:
@@ -105,10 +94,6 @@ class StandardizationReference(FusedReference[Standardization]):
             finish(checker, op, block, y)
 
 
-def _put(filler: Filler, operand: Operand, reals: NDArray[Any]) -> None:
-    (filler.reals if operand.scale else filler.put)(operand, reals)
-
-
 def _shared_along(operand: Operand) -> tuple[int, ...]:
     return tuple(axis for axis, size in enumerate(operand.shape) if size == 1)
 
@@ -129,23 +114,18 @@ def _fill_parameters(op: Standardization, filler: Filler) -> None:
     filler.attributes(op, size * scale)
 
 
-def _statistic(
-    checker: Checker, op: Standardization, operand: Operand, block: Block, terms: Approx
-) -> Approx:
-    """The mean of the terms is checked, and the device's own goes on."""
-    count = float(max(1, _length(op, operand)))
-    sums = total(terms, _shared_along(operand))
-    return strict(encode(checker, op, operand, block, sums / count, mean_term(sums) / count))
-
-
 def _standardised(checker: Checker, op: Standardization, block: Block) -> tuple[Approx, Approx]:
     """src less its mean, and the reciprocal of its deviation."""
+
+    def mean_of(terms: Approx, operand: Operand) -> Approx:
+        """It is checked, and the device's own goes on."""
+        sums, count = total(terms, _shared_along(operand)), float(max(1, _length(op, operand)))
+        return strict(encode(checker, op, operand, block, sums / count, sums.mean_term / count))
+
     x, given = decoded(checker, op.src, block), op.variance.is_input
     if op.mean:
-        x -= decoded(checker, op.mean, block) if given else _statistic(checker, op, op.mean, block, x)
-    variance = (
-        decoded(checker, op.variance, block) if given else _statistic(checker, op, op.variance, block, x * x)
-    )
+        x -= decoded(checker, op.mean, block) if given else mean_of(x, op.mean)
+    variance = decoded(checker, op.variance, block) if given else mean_of(x * x, op.variance)
     return x, strict(1.0) / sqrt(variance + float(op.eps))
 
 
@@ -162,15 +142,14 @@ class _Gradient:
         self._value[own] += terms.value.sum(self._axes, keepdims=True)
         self._magnitude[own] += np.abs(terms.value).sum(self._axes, keepdims=True)
         if np.any(terms.error):
-            self._carried[own] += np.broadcast_to(terms.error, terms.value.shape).sum(
-                self._axes, keepdims=True
-            )
+            errors = np.broadcast_to(terms.error, terms.value.shape)
+            self._carried[own] += errors.sum(self._axes, keepdims=True)
             self._is_exact = False
 
     def state(self, checker: Checker, op: Standardization, factor: Approx | None = None) -> None:
         sums = Sum(self._value, self._magnitude, _length(op, self.operand), self._carried)
         bounded = sums.total(checker.exact and self._is_exact)
-        y, term = strict(bounded), mean_term(bounded)
+        y, term = strict(bounded), bounded.mean_term
         if factor:
             y, term = y * factor, term * float(factor.value.mean())
         encode(checker, op, self.operand, all_of(self.operand), y, term)

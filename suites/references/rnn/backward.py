@@ -7,7 +7,7 @@ import numpy as np
 
 from kernels.descriptors.rnn import Activation, Cell, Direction, Rnn
 from suites.checking.approx import Approx, Array
-from suites.checking.checker import Checker
+from suites.checking.checker import Checker, Index
 from suites.checking.functions import tanh
 from suites.checking.sums import Factor, Sum
 from suites.references.rnn.layer import ALL, CELL_STATE, Layer
@@ -36,7 +36,7 @@ def _tanh_slope(y: Approx) -> Approx:
 
 
 def _total(first: Approx, *others: Approx | None) -> Approx:
-    return sum((one for one in others if one is not None), first)
+    return sum((term for term in others if term is not None), first)
 
 
 def _through(diffs: list[Array], transposed: list[Factor]) -> Sum:
@@ -100,12 +100,9 @@ class _Backward(Layer):
         do = self.expect_gate("diff_gates", dh * squashed * _logistic_slope(o), t, 3)
         dc = dh * o * _tanh_slope(squashed) + self.after("diff_c", t, "diff_dst_iter_c")
         dc = _total(dc, self.peek(2, do))
-        expected = (
-            dc * g * _logistic_slope(i),
-            dc * c_before * _logistic_slope(f),
-            dc * i * _tanh_slope(Approx(g)),
-        )
-        di, df, dg = (self.expect_gate("diff_gates", diff, t, gate) for gate, diff in enumerate(expected))
+        di = self.expect_gate("diff_gates", dc * g * _logistic_slope(i), t, 0)
+        df = self.expect_gate("diff_gates", dc * c_before * _logistic_slope(f), t, 1)
+        dg = self.expect_gate("diff_gates", dc * i * _tanh_slope(Approx(g)), t, 2)
         self.expect("diff_c", _total(dc * f, self.peek(0, di), self.peek(1, df)), t)
         if self.rnn.peephole:
             for number, (diff, state) in enumerate(((di, c_before), (df, c_before), (do, c))):
@@ -121,18 +118,16 @@ class _Backward(Layer):
         dg = self.expect_gate("diff_gates", dh * (1.0 - share) * _tanh_slope(Approx(g)), t, 2)
         if self.rnn.attention:
             terms = self.expect("attention_terms", diff_share * -u, t)
-            self.checker.expect(
-                "diff_attention", (t,), Sum().product(terms, Factor(np.ones((hidden, 1)))).total()
-            )
+            by_row = Sum().product(terms, Factor(np.ones((hidden, 1))))
+            self.checker.expect("diff_attention", (t,), by_row.total())
         kept = dh * share
         if self.rnn.cell is Cell.GRU:
             through_reset = Approx(self.expect("diff_reset_h", _through([dg], self.u[2:]).total(), t))
             dr = self.expect_gate("diff_gates", through_reset * h * _logistic_slope(r), t, 1)
             total = _through([du, dr], self.u[:2]).add(through_reset * r)
         else:
-            dr = self.expect_gate(
-                "diff_gates", Approx(dg) * self.read("recurrent", t) * _logistic_slope(r), t, 1
-            )
+            diff_reset = Approx(dg) * self.read("recurrent", t)
+            dr = self.expect_gate("diff_gates", diff_reset * _logistic_slope(r), t, 1)
             parts = enumerate((Approx(du), Approx(dr), Approx(dg) * r))
             total = _through([self.expect_gate("diff_recurrent", part, t, k) for k, part in parts], self.u)
             if extra := h.shape[1] - hidden:
@@ -160,24 +155,18 @@ class _Backward(Layer):
             row = (slice(gate, gate + 1),)
             self._over_time("diff_weights_peephole", row, lambda _: ones, "peephole_terms", gate)
         if self.rnn.projection:
-            self._over_time(
-                "diff_weights_projection", (), partial(self.read, "unprojected"), "diff_projected"
-            )
+            unprojected = partial(self.read, "unprojected")
+            self._over_time("diff_weights_projection", (), unprojected, "diff_projected")
 
     def _over_time(
-        self,
-        name: str,
-        index: tuple[int | slice, ...],
-        operand: Callable[[int], Array],
-        diffs: str,
-        *gate: int,
+        self, name: str, index: Index, left: Callable[[int], Array], diffs: str, *gate: int
     ) -> None:
-        """Expect the sum, over steps and batch rows, of operand x `diffs`, or one gate of it."""
+        """Expect the sum, over steps and batch rows, of `left` x `diffs`, or one gate of it."""
         total = Sum().add(self.read(name, *index)) if self.rnn.accumulate else Sum()
         chunk = max(1, _CHUNK_ROWS // self.rnn.batch)
         for first in range(0, self.rnn.steps, chunk):
             last = min(first + chunk, self.rnn.steps)
-            operands = np.concatenate([operand(t) for t in range(first, last)])
+            operands = np.concatenate([left(t) for t in range(first, last)])
             gradients = self.read(diffs, slice(first, last), ALL, *gate).reshape(len(operands), -1)
             total.product(operands.T, Factor(gradients))
         self.expect(name, total.total(), *index)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from kernels.descriptors.rnn import Activation, Cell, Quantization, Rnn
 from kernels.descriptors.tensor import DataType, Role, Tensor
+from suites.checking.approx import Array
 from suites.checking.checker import Arrays
 from suites.checking.random_data import RandomStream
 
@@ -64,12 +65,7 @@ def _gains(rnn: Rnn, name: str) -> NDArray[Any] | float:
 
 
 def _integers(
-    name: str,
-    tensor: Tensor,
-    q: Quantization,
-    draw: RandomStream,
-    largest: float,
-    gains: NDArray[Any] | float,
+    name: str, tensor: Tensor, q: Quantization, draw: RandomStream, largest: float, gains: Array | float
 ) -> NDArray[Any]:
     if name.startswith("weights"):
         reals = np.clip(draw.reals(tensor.shape, min(largest * q.weight_scale, 127.0)) * gains, -127, 127)

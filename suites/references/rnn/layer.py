@@ -40,9 +40,9 @@ class Layer:
         return Approx(at) * self.read("weights_peephole", number) if self.rnn.peephole else None
 
     def unattended(self, value: Approx, t: int) -> Approx:
-        return (
-            value * (1.0 - real(self.rnn, self.checker.read("attention", t))) if self.rnn.attention else value
-        )
+        if not self.rnn.attention:
+            return value
+        return value * (1.0 - real(self.rnn, self.checker.read("attention", t)))
 
     def x(self, t: int) -> Array:
         if self.level == 0:

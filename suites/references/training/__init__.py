@@ -1,7 +1,4 @@
-"""The reference for training, which checks each update from the device's own weights.
-
-`descent` runs the same training freely, for the curve that the device's losses are shown beside.
-"""
+"""The reference for training, which checks each update from the device's own weights."""
 
 from kernels.descriptors.training import Training
 from suites.checking.checker import Checker

@@ -4,10 +4,12 @@ So rounding errors never pile up, and the thousandth epoch is held to the same b
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
+from kernels.descriptors.tensor import nearest_f32
 from kernels.descriptors.training import STEEPNESS, LearningMethod, Training
 from suites.checking.approx import Approx, Array
-from suites.checking.checker import Checker
+from suites.checking.checker import Arrays, Checker, DryRun
 from suites.checking.sums import Factor, Sum
 from suites.references.basics import mean_squared_errors
 
@@ -18,6 +20,12 @@ def in_order(training: Training, checker: Checker) -> None:
     """The first that is wrong is the first to fail."""
     for number in range(training.updates):
         _Updates(training, checker, number, number + 1).run()
+
+
+def losses(training: Training, given: Arrays) -> Array:
+    """Of each epoch, when the reference runs alone from the first weights."""
+    in_order(training, alone := DryRun(training.tensors, given))
+    return alone.outputs["loss"]
 
 
 def all_at_once(training: Training, checker: Checker) -> None:
@@ -38,15 +46,11 @@ class _Updates:
     """Every array's first axis is the update."""
 
     def __init__(self, training: Training, checker: Checker, first: int, last: int) -> None:
-        self.training, self.network, self.checker, self.span = (
-            training,
-            training.network,
-            checker,
-            slice(first, last),
-        )
-        self.times = range(training.steps)
+        self.training, self.network, self.checker = training, training.network, checker
+        self.span, self.times = slice(first, last), range(training.steps)
         numbers = np.arange(first * training.batch, last * training.batch)
         self.samples = numbers.reshape(-1, training.batch) % training.samples
+        self.inputs = checker.read("inputs")[self.samples]
         self.weights = {layer: self._before("weights", layer) for layer in self.network.layers}
         self.sources: dict[tuple[int, int], Array] = {}  # By step and layer.
 
@@ -58,12 +62,8 @@ class _Updates:
             return
         outputs = self._read("outputs", self.network.top, self.times[-1])
         errors = Approx(self.checker.read("targets")[self.samples]) - outputs
-        totals = (
-            self._in_real_time(errors)
-            if self.training.method is LearningMethod.RTRL
-            else self._through_time(errors)
-        )
-        for layer, total in totals.items():
+        gradients = self._in_real_time if self.training.method is LearningMethod.RTRL else self._through_time
+        for layer, total in gradients(errors).items():
             self._descend(layer, total / float(self.training.batch))
         self._loss()
 
@@ -81,15 +81,11 @@ class _Updates:
         return self.checker.expect(f"{name}_{layer}", (self.span, *index), expected)
 
     def _forward(self, layer: int, t: int) -> None:
-        below = (
-            self._read("outputs", layer - 1, t) if layer > 1 else self.checker.read("inputs")[self.samples, t]
-        )
+        below = self._read("outputs", layer - 1, t) if layer > 1 else self.inputs[:, :, t]
         above = np.zeros((*self.samples.shape, self.network.fed_back(layer)))
         if t and above.size:
             above = self._read("outputs", layer + 1, t - 1)
-        self.sources[t, layer] = sources = np.concatenate(
-            [below, above, np.ones_like(below[..., :1])], axis=2
-        )
+        self.sources[t, layer] = sources = np.concatenate([below, above, np.ones_like(below[..., :1])], 2)
         total = Sum().product(sources, Factor(self.weights[layer].swapaxes(1, 2))).total()
         sums = self._expect("sums", layer, total, _ALL, t)
         is_top = layer == self.network.top
@@ -108,17 +104,15 @@ class _Updates:
             for layer in reversed(network.layers):
                 total = Sum()
                 if layer < network.top:
-                    total.product(
-                        deltas[t, layer + 1], Factor(self.weights[layer + 1][..., : network.widths[layer]])
-                    )
+                    fed_forward = self.weights[layer + 1][..., : network.widths[layer]]
+                    total.product(deltas[t, layer + 1], Factor(fed_forward))
                 elif t == self.times[-1]:
                     total.add(errors)
                 if (t + 1, layer - 1) in deltas:
                     fed_back = self.weights[layer - 1][..., network.widths[layer - 2] : -1]
                     total.product(deltas[t + 1, layer - 1], Factor(fed_back))
-                deltas[t, layer] = self._expect(
-                    "deltas", layer, total.total() * self._slopes(layer, t), _ALL, t
-                )
+                expected = total.total() * self._slopes(layer, t)
+                deltas[t, layer] = self._expect("deltas", layer, expected, _ALL, t)
         totals = {layer: Sum() for layer in network.layers}
         for (t, layer), delta in deltas.items():
             totals[layer].product(delta.swapaxes(1, 2), Factor(self.sources[t, layer]))
@@ -129,10 +123,11 @@ class _Updates:
         network, derivatives = self.network, dict[int, Approx]()
         for t in self.times:
             for layer in network.layers:
-                (units, inputs), below = network.shape(layer), network.widths[layer - 1]
+                units, below = network.widths[layer], network.widths[layer - 1]
                 own = np.zeros((*self.samples.shape, units, network.weights))
-                columns = network.weights_below(layer) + np.arange(units * inputs).reshape(units, inputs)
-                own[:, :, np.arange(units)[:, None], columns] = self.sources[t, layer][:, :, None]
+                own[:, :, np.arange(units)[:, None], self._columns(layer)] = self.sources[t, layer][
+                    :, :, None
+                ]
                 total, weights = Sum().add(own), self.weights[layer][:, None]
                 if layer > 1:
                     _product(total, weights[..., :below], derivatives[layer - 1])
@@ -143,15 +138,16 @@ class _Updates:
         for sample, unit in np.ndindex(errors.value.shape[1:]):
             total.add(terms[:, sample, unit])
         flat = total.total()
-        places = {
-            layer: np.arange(np.prod(network.shape(layer))).reshape(network.shape(layer))
-            for layer in network.layers
-        }
-        return {layer: flat[:, network.weights_below(layer) + place] for layer, place in places.items()}
+        return {layer: flat[:, self._columns(layer)] for layer in network.layers}
+
+    def _columns(self, layer: int) -> NDArray[np.intp]:
+        """Where each of the layer's weights stands among those of the network."""
+        units, inputs = self.network.shape(layer)
+        return self.network.weights_below(layer) + np.arange(units * inputs).reshape(units, inputs)
 
     def _descend(self, layer: int, expected: Approx) -> None:
         # A kernel gets its constants as f32.
-        rate, momentum = (float(np.float32(one)) for one in (self.training.rate, self.training.momentum))
+        rate, momentum = nearest_f32(self.training.rate), nearest_f32(self.training.momentum)
         gradient = Approx(self._expect("gradient", layer, expected))
         step = self._expect("step", layer, Approx(self._before("step", layer)) * momentum + gradient * rate)
         self._expect("weights", layer, Approx(self.weights[layer]) + step)
@@ -163,7 +159,6 @@ class _Updates:
         if first < last:
             updates = slice(first * per_epoch, last * per_epoch)
             outputs = self.checker.read(f"outputs_{self.network.top}", updates, _ALL, self.times[-1])
-            loss = mean_squared_errors(
-                self.checker.read("targets").ravel(), outputs.reshape(last - first, -1)
-            )
+            targets = self.checker.read("targets").ravel()
+            loss = mean_squared_errors(targets, outputs.reshape(last - first, -1))
             self.checker.expect("loss", (slice(first, last),), loss)
