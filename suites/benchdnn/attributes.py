@@ -93,7 +93,7 @@ def _side_tag(text: str) -> str:
 
 
 def _side(parts: list[str]) -> Side:
-    if not 1 <= len(parts) <= 4 or not all(re.fullmatch(r"[0-9]+(x[0-9]+)*", one) for one in parts[3:]):
+    if not 1 <= len(parts) <= 4 or not all(re.fullmatch(r"[0-9]+(x[0-9]+)*", part) for part in parts[3:]):
         raise ValueError("a binary post-op reads like add:f32, add:f32:per_oc or add:f32:3:ab")
     parsers: tuple[Callable[[str], str], ...] = (data_type, _policy, _side_tag, str)
     return Side(*(parse(part) for parse, part in zip(parsers, parts, strict=False)))

@@ -65,17 +65,16 @@ class Loader:
                 self.tokens.append(token)
                 length += 1
             if length > MOST_TOKENS:
-                raise token.error(
-                    f"the batch expands past the limit of {MOST_TOKENS:,} options and descriptors"
-                )
+                limit = f"{MOST_TOKENS:,} options and descriptors"
+                raise token.error(f"the batch expands past the limit of {limit}")
         return Batch(tuple(items), length)
 
     def _include(self, token: Token) -> Batch:
         path = self._find(token)
-        real = [one.resolve() for one in self._open]
+        real = [file.resolve() for file in self._open]
         if path.resolve() in real:
             loop = [*self._open[real.index(path.resolve()) :], path]
-            raise token.error(f"the batch includes itself: {' -> '.join(one.name for one in loop)}")
+            raise token.error(f"the batch includes itself: {' -> '.join(file.name for file in loop)}")
         if len(self._open) >= _DEEPEST:
             raise token.error(f"includes nest past the limit of {_DEEPEST}")
         return self.file(path)
@@ -88,18 +87,14 @@ class Loader:
         found = next((folder / name for folder in folders if _is_file(folder / name)), None)
         beside = (self._open[-1].parent if self._open else Path()) / name
         if found is None:
-            siblings = [one.name for one in beside.parent.iterdir()] if beside.parent.is_dir() else []
-            hint = "".join(
-                f"; did you mean {one}?" for one in difflib.get_close_matches(beside.name, siblings, 1)
-            )
-            places = ", ".join(
-                str(folder) if folder != Path() else "the working folder" for folder in folders
-            )
+            siblings = [file.name for file in beside.parent.iterdir()] if beside.parent.is_dir() else []
+            close = difflib.get_close_matches(beside.name, siblings, 1)
+            hint = f"; did you mean {close[0]}?" if close else ""
+            places = ", ".join(("the working folder", *map(str, folders[1:])))
             raise token.error(f"cannot find the included batch {name} (looked in {places}){hint}")
         if self._warns and _is_file(beside) and not beside.samefile(found):
-            _log.warning(
-                f"{token.where}: as benchdnn would, this reads {found.resolve()}, not {beside.resolve()}"
-            )
+            choice = f"{found.resolve()}, not {beside.resolve()}"
+            _log.warning(f"{token.where}: as benchdnn would, this reads {choice}")
         return found
 
 

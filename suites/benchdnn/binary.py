@@ -1,14 +1,13 @@
 """The binary driver."""
 
 from collections.abc import Callable
-from functools import partial
 
 from kernels.descriptors.elementwise import Binary
 from kernels.descriptors.post_ops import Operator
 from kernels.descriptors.tensor import numbered_axes
 from kernels.errors import Invalid
 from suites.benchdnn import dims, options
-from suites.benchdnn.driver import ATTRIBUTES, CONTEXTS, Dialect, Driver, Option, Settings, suite_by_type
+from suites.benchdnn.driver import Driver, Option, Settings
 from suites.benchdnn.layouts import spelled_tag
 from suites.benchdnn.lowering import Lowering, following, operand
 from suites.benchdnn.values import data_type
@@ -29,38 +28,25 @@ def _lower(settings: Settings, descriptor: str) -> Binary:
     if lowering.is_in_place and lowering.has_sum:
         raise Invalid("--inplace does not go with a sum")
     first = lowering.scaled(operand("src", types[0], axes, shapes[0], tags[0], strides[0]))
-    second = lowering.scaled(
-        operand("src1", types[1], axes, shapes[1], following(tags[1], tags[0]), strides[1])
-    )
+    second_tag = following(tags[1], tags[0])
+    second = lowering.scaled(operand("src1", types[1], axes, shapes[1], second_tag, strides[1]))
     dst = operand("dst", settings["ddt"], axes, shape, following(settings["dtag"], tags[0]), strides[2])
     first, dst = lowering.in_place(first, lowering.scaled(dst))
-    condition = None
-    if settings["alg"] == Operator.SELECT:
+    operator, condition = Operator(settings["alg"]), None
+    if operator is Operator.SELECT:
         dtype, tag = (*types, "s8")[2], (*tags, tags[0])[2]
         condition = operand("src2", dtype, axes, (*shapes, shape)[2], tag)
-    return lowering.build(
-        Binary, dst, operator=Operator(settings["alg"]), first=first, second=second, condition=condition
-    )
+    return lowering.build(Binary, dst, operator=operator, first=first, second=second, condition=condition)
 
 
-CURRENT = Driver(
-    name="binary",
-    dialect=Dialect.CURRENT,
-    options=(
-        Option("sdt", "f32:f32", _pair(data_type), bare=True),
-        options.types("ddt"),
-        Option("stag", "abx:abx", _pair(spelled_tag)),
-        options.tag("dtag", "any"),
-        options.strides("SRC0", "SRC1", "DST"),
-        options.algorithm(*"add sub mul div min max ge gt le lt eq ne select".split(), prefix="binary_"),
-        *ATTRIBUTES,
-        *CONTEXTS,
-        options.INPLACE,
-    ),
-    descriptor=partial(dims.parse, fewest=2, most=3),
-    sizes=dims.sizes,
-    resized=dims.resized,
-    normalize=dims.unchanged,
-    suite=suite_by_type("binary", "sdt"),
-    lower=_lower,
+_OPTIONS = (
+    Option("sdt", "f32:f32", _pair(data_type), bare=True),
+    options.types("ddt"),
+    Option("stag", "abx:abx", _pair(spelled_tag)),
+    options.tag("dtag", "any"),
+    options.strides("SRC0", "SRC1", "DST"),
+    options.algorithm(*"add sub mul div min max ge gt le lt eq ne select".split(), prefix="binary_"),
+    *options.ATTRIBUTES,
+    options.INPLACE,
 )
+CURRENT = Driver("binary", _OPTIONS, dims.Shapes(2, 3), _lower)

@@ -41,7 +41,7 @@ class BenchdnnCase:
     @classmethod
     def of(cls, driver: Driver, settings: Settings, descriptor: str, name: str) -> "BenchdnnCase":
         """Raises ValueError for a combination at which benchdnn would stop."""
-        return cls(driver, *driver.normalize(settings, descriptor), name)
+        return cls(driver, *driver.descriptors.normalize(settings, descriptor), name)
 
     @property
     def id(self) -> str:
@@ -60,11 +60,8 @@ class BenchdnnCase:
                 settings["attr"] = f"{option.name}={value};{settings['attr']}".removesuffix(";")
         values = ((option, settings.get(option.name, option.default)) for option in self.driver.options)
         options = (f"--{option.name}={value}" for option, value in values if value != option.default)
-        return [
-            f"--{self.driver.name}",
-            *options,
-            self.descriptor + (f'_n"{self.name}"' if self.name else ""),
-        ]
+        name = f'_n"{self.name}"' if self.name else ""
+        return [f"--{self.driver.name}", *options, self.descriptor + name]
 
     @property
     def text(self) -> str:
@@ -82,10 +79,11 @@ class BenchdnnCase:
         return [self.operation()]
 
     def sizes(self) -> dict[str, int]:
-        return self.driver.sizes(self.descriptor)
+        return self.driver.descriptors.sizes(self.descriptor)
 
     def resized(self, sizes: dict[str, int]) -> "BenchdnnCase":
-        return BenchdnnCase(self.driver, self.settings, self.driver.resized(self.descriptor, sizes))
+        descriptor = self.driver.descriptors.resized(self.descriptor, sizes)
+        return BenchdnnCase(self.driver, self.settings, descriptor)
 
     def run(self, bench: Bench) -> Finding:
         from suites.execution.problem import Problem
@@ -102,7 +100,7 @@ def parse_id(case_id: str) -> BenchdnnCase:
     driver = find_driver(parts[2], Dialect(parts[1]))
     settings = dict(_settings_in(driver, tuple(parts[3:-1])))
     try:
-        descriptor = driver.descriptor(parts[-1])[0]
+        descriptor = driver.descriptors.parse(parts[-1])[0]
     except ValueError as error:
         raise ValueError(f"bad descriptor '{parts[-1]}': {error}") from None
     return BenchdnnCase.of(driver, settings, descriptor, name)

@@ -1,21 +1,10 @@
 """The concat driver."""
 
-from functools import partial
-
 from kernels.descriptors.movement import Concat
 from kernels.descriptors.tensor import numbered_axes
 from kernels.errors import Invalid
 from suites.benchdnn import dims, options
-from suites.benchdnn.driver import (
-    ATTRIBUTES,
-    CONTEXTS,
-    Dialect,
-    Driver,
-    Option,
-    Settings,
-    suite_by_type,
-    whole_number,
-)
+from suites.benchdnn.driver import Driver, Option, Settings
 from suites.benchdnn.layouts import spelled_tag
 from suites.benchdnn.lowering import Lowering, following, operand
 
@@ -32,18 +21,17 @@ def _names(descriptor: str) -> list[list[str]]:
     ]
 
 
-def _sizes(descriptor: str) -> dict[str, int]:
-    sources = zip(_names(descriptor), dims.shapes(descriptor), strict=True)
-    return {name: size for names, shape in sources for name, size in zip(names, shape, strict=True)}
+class _Sources(dims.Shapes):
+    def sizes(self, descriptor: str) -> dict[str, int]:
+        sources = zip(_names(descriptor), dims.shapes(descriptor), strict=True)
+        return {name: size for names, shape in sources for name, size in zip(names, shape, strict=True)}
 
+    def resized(self, descriptor: str, sizes: dict[str, int]) -> str:
+        return dims.spelled([sizes[name] for name in names] for names in _names(descriptor))
 
-def _resized(descriptor: str, sizes: dict[str, int]) -> str:
-    return dims.spelled([sizes[name] for name in names] for names in _names(descriptor))
-
-
-def _normalize(settings: Settings, descriptor: str) -> tuple[Settings, str]:
-    """Without a tag, dst is left to the library, and has the sources' type."""
-    return {k: v for k, v in settings.items() if k != "ddt" or settings["dtag"] != "undef"}, descriptor
+    def normalize(self, settings: Settings, descriptor: str) -> tuple[Settings, str]:
+        """Without a tag, dst is left to the library, and has the sources' type."""
+        return {k: v for k, v in settings.items() if k != "ddt" or settings["dtag"] != "undef"}, descriptor
 
 
 def _lower(settings: Settings, descriptor: str) -> Concat:
@@ -58,28 +46,16 @@ def _lower(settings: Settings, descriptor: str) -> Concat:
         for number, (shape, tag) in enumerate(zip(shapes, tags, strict=True))
     )
     whole = (*shapes[0][:axis], sum(shape[axis] for shape in shapes), *shapes[0][axis + 1 :])
-    dst = operand(
-        "dst", settings.get("ddt", settings["sdt"]), axes, whole, following(settings["dtag"], tags[0])
-    )
-    return lowering.build(Concat, dst, sources=sources, axis=axis)
+    dtype, tag = settings.get("ddt", settings["sdt"]), following(settings["dtag"], tags[0])
+    return lowering.build(Concat, operand("dst", dtype, axes, whole, tag), sources=sources, axis=axis)
 
 
-CURRENT = Driver(
-    name="concat",
-    dialect=Dialect.CURRENT,
-    options=(
-        options.types("sdt", bare=True),
-        options.types("ddt"),
-        Option("stag", "abx", options.several(spelled_tag)),
-        options.tag("dtag", "undef"),
-        whole_number("axis", 1),
-        *ATTRIBUTES,
-        *CONTEXTS,
-    ),
-    descriptor=partial(dims.parse, most=_MOST_SOURCES),
-    sizes=_sizes,
-    resized=_resized,
-    normalize=_normalize,
-    suite=suite_by_type("concat", "sdt"),
-    lower=_lower,
+_OPTIONS = (
+    options.types("sdt", bare=True),
+    options.types("ddt"),
+    Option("stag", "abx", options.several(spelled_tag)),
+    options.tag("dtag", "undef"),
+    options.whole_number("axis", 1),
+    *options.ATTRIBUTES,
 )
+CURRENT = Driver("concat", _OPTIONS, _Sources(most=_MOST_SOURCES), _lower)

@@ -1,7 +1,5 @@
 """The conv driver, in both dialects."""
 
-from functools import partial
-
 from kernels.descriptors.convolution import Convolution, Propagation
 from kernels.descriptors.operation import Operand
 from kernels.descriptors.post_ops import SumPostOp
@@ -10,9 +8,10 @@ from kernels.descriptors.windows import Window
 from kernels.errors import Invalid
 from suites.benchdnn import legacy, options, spatial, weighted
 from suites.benchdnn.attributes import DepthwiseEntry
-from suites.benchdnn.driver import ATTRIBUTES, CONTEXTS, Dialect, Driver, Settings, suite_by_type
+from suites.benchdnn.driver import Dialect, Driver, Settings
 from suites.benchdnn.lowering import Lowering, operand, renamed
 
+_WINDOWS = spatial.Windows(convolution=True)
 _ALGORITHM = options.algorithm("direct", "wino", "auto", prefix="convolution_", bare=False)
 
 
@@ -24,12 +23,13 @@ def _lower(settings: Settings, descriptor: str) -> Convolution:
     if sizes.ic % groups or channels % groups:
         raise Invalid(f"{groups} groups do not divide {sizes.ic} inputs and {channels} outputs")
     inputs, outputs = sizes.ic // groups, channels // groups
+    leading = (outputs, inputs) if sizes.groups is None else (groups, outputs, inputs)
     shapes = (
         (sizes.mb, sizes.ic, *(window.size for window in sizes.spatial)),
-        (*[groups] * (sizes.groups is not None), outputs, inputs, *(window.taps for window in sizes.spatial)),
+        (*leading, *(window.taps for window in sizes.spatial)),
         (sizes.mb, channels, *(window.windows for window in sizes.spatial)),
     )
-    layer = weighted.Layer.of(settings, shapes, [settings.get(f"{one}tag", "any") for one in "swd"])
+    layer = weighted.Layer.of(settings, shapes, [settings.get(f"{letter}tag", "any") for letter in "swd"])
     result, fields = layer.fields(lowering)
     fields |= {"groups": groups, "inputs": inputs, "outputs": outputs, "spatial": sizes.spatial}
     fused = next((n for n, entry in enumerate(lowering.entries) if isinstance(entry, DepthwiseEntry)), None)
@@ -49,15 +49,12 @@ def _depthwise(
     """The convolution of the post-op with that number. Its source is the first one's result."""
     entry, (batch, channels, *space) = lowering.entries[number], src.shape
     assert isinstance(entry, DepthwiseEntry)
-    windows = tuple(
-        Window(size, -(-size // entry.stride), entry.taps, entry.stride, entry.pad) for size in space
-    )
+    windows = tuple(Window(n, -(-n // entry.stride), entry.taps, entry.stride, entry.pad) for n in space)
     filters = (channels, 1, 1, *[entry.taps] * len(space))
     wei = operand("dw_wei", first.wei.dtype, image_axes(len(filters), "group", "output", "input"), filters)
     shape = (batch, channels, *(window.windows for window in windows))
-    dst = lowering.scaled(
-        operand("dw_dst", entry.dtype, src.tensor.axes, shape, settings["dtag"]), "attr_post_op_dw_dst"
-    )
+    dst = operand("dw_dst", entry.dtype, src.tensor.axes, shape, settings["dtag"])
+    dst = lowering.scaled(dst, "attr_post_op_dw_dst")
     return Convolution(
         **lowering.ending(dst, lowering.post_ops(dst, lowering.entries[number + 1 :], number + 1)),
         first=src,
@@ -71,40 +68,19 @@ def _depthwise(
     )
 
 
-CURRENT = Driver(
-    name="conv",
-    dialect=Dialect.CURRENT,
-    options=(
-        *weighted.OPTIONS,
-        options.strides("SRC", "WEI", "DST"),
-        _ALGORITHM,
-        *ATTRIBUTES,
-        *CONTEXTS,
-        options.MINIBATCH,
-    ),
-    descriptor=partial(spatial.parse_windowed, True),
-    sizes=partial(spatial.windowed_sizes, True),
-    resized=partial(spatial.resized_windowed, True),
-    normalize=weighted.normalize,
-    suite=suite_by_type("conv", "dt"),
-    lower=_lower,
+_OPTIONS = (
+    *weighted.OPTIONS,
+    options.strides("SRC", "WEI", "DST"),
+    _ALGORITHM,
+    *options.ATTRIBUTES,
+    options.MINIBATCH,
 )
-
-LEGACY = Driver(
-    name="conv",
-    dialect=Dialect.LEGACY,
-    options=(
-        options.direction("FWD_B"),
-        legacy.CONFIGURATION,
-        _ALGORITHM,
-        legacy.ATTRIBUTE,
-        options.MINIBATCH,
-    ),
-    has_match=True,
-    descriptor=partial(spatial.parse_windowed, True),
-    sizes=partial(spatial.windowed_sizes, True),
-    resized=partial(spatial.resized_windowed, True),
-    normalize=weighted.normalize,
-    suite=suite_by_type("conv", "cfg"),
-    lower=_lower,
+_LEGACY_OPTIONS = (
+    options.direction("FWD_B"),
+    legacy.CONFIGURATION,
+    _ALGORITHM,
+    legacy.ATTRIBUTE,
+    options.MINIBATCH,
 )
+CURRENT = Driver("conv", _OPTIONS, _WINDOWS, _lower)
+LEGACY = Driver("conv", _LEGACY_OPTIONS, _WINDOWS, _lower, Dialect.LEGACY, has_match=True)

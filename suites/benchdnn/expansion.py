@@ -10,7 +10,8 @@ from functools import cache
 
 from suites.benchdnn.batch import Batch
 from suites.benchdnn.case import BenchdnnCase
-from suites.benchdnn.driver import Dialect, Driver, Option, Settings, State, basic_regex, switch
+from suites.benchdnn.driver import Dialect, Driver, Option, Settings, State
+from suites.benchdnn.options import basic_regex, switch
 from suites.benchdnn.registry import KNOWN_NAMES
 from suites.benchdnn.tokens import Token
 from suites.model.case import Entry
@@ -18,14 +19,12 @@ from suites.model.source import MOST_CASES
 
 # They steer benchdnn's own process, or pick among oneDNN's implementations.
 _INERT = {
-    Dialect.LEGACY: frozenset(
-        "mode verbose perf-template max-ms-per-prb fix-times-per-prb skip-impl".split()
-    ),
-    Dialect.CURRENT: frozenset(
+    Dialect.LEGACY: "mode verbose perf-template max-ms-per-prb fix-times-per-prb skip-impl",
+    Dialect.CURRENT: (
         "allow-enum-tags-only attr-same-pd-check canonical check-ref-impl cold-cache cpu-isa-hints engine "
         "execution-mode fast-ref fix-times-per-prb global-impl global-skip-impl impl max-ms-per-prb "
         "mem-check memory-kind mode mode-modifier num-streams perf-template repeats-per-prb skip-impl start "
-        "stream-kind summary verbose".split()
+        "stream-kind summary verbose"
     ),
 }
 # Someone who wrote these would expect an effect.
@@ -74,13 +73,13 @@ class Expansion:
     def __init__(self, batch: Batch, driver: Driver) -> None:
         self._batch, self._driver = batch, driver
         legacy = driver.dialect is Dialect.LEGACY
-        self._inert = _INERT[driver.dialect] | driver.inert
+        self._inert = driver.inert.union(_INERT[driver.dialect].split())
         matches = driver.has_match if legacy else _MATCH.name not in self._inert
-        general = [_ALLOW_UNIMPL] * legacy + [_MATCH] * matches
+        general = [option for option, applies in ((_ALLOW_UNIMPL, legacy), (_MATCH, matches)) if applies]
         self._options = {option.name: option for option in (*general, *driver.options)}
         self._settings: dict[str, tuple[str, tuple[str, ...]]] = {}  # By an option's text.
         self._read_option = cache(self._parse_option)  # By token, so that each place warns once.
-        self._read_descriptor = cache(driver.descriptor)
+        self._read_descriptor = cache(driver.descriptors.parse)
         self._applied: dict[Token, bool] = {}  # Whether any descriptor came under each option.
         self._steps: list[tuple[Token, _Product]] = []  # All of them, or none.
         self.count = self._check()
@@ -110,9 +109,8 @@ class Expansion:
                 raise token.error(f"{_short(token.text)}: {error}") from None
         for token, applied in self._applied.items():
             if not applied:
-                _log.warning(
-                    f"{token.where}: {_short(token.text)} applies to no case; options go before descriptors"
-                )
+                hint = "options go before descriptors"
+                _log.warning(f"{token.where}: {_short(token.text)} applies to no case; {hint}")
         return count
 
     def _entries(self, token: Token, product: _Product) -> Iterator[Entry]:
@@ -125,7 +123,7 @@ class Expansion:
 
     def _descriptors(self) -> Iterator[tuple[Token, _Product]]:
         defaults: State = {name: (option.default,) for name, option in self._options.items()}
-        reset: State = {name: (one.after_reset or one.default,) for name, one in self._options.items()}
+        reset: State = {name: (o.after_reset or o.default,) for name, o in self._options.items()}
         state, waiting = dict(defaults), dict[str, Token]()
         product = None
         for token in self._batch.pasted():
@@ -171,19 +169,15 @@ class Expansion:
     def _unknown(self, token: Token, flag: str) -> str:
         driver, name = self._driver, flag.lstrip("-")
         if name in KNOWN_NAMES:
-            return (
-                f"{flag} names a driver, which only the start of a command line may do; use --driver {name}"
-            )
+            return f"{flag} names a driver, which only a command line's start may do; use --driver {name}"
         if name == "reset" and flag != token.text:
             return "--reset takes no value"
         if flag == "--batch":
             return "--batch needs a file, as in --batch=FILE with no spaces"
         known = [*self._options, *self._inert, "reset", "batch"]
-        problem = (
-            f"unknown option {_short(flag)} for the {driver.name} driver in the {driver.dialect} dialect"
-        )
         close = difflib.get_close_matches(name.lower(), known, 1)
-        return problem + (f"; did you mean --{close[0]}?" if close else "")
+        what = f"unknown option {_short(flag)} for the {driver.name} driver in the {driver.dialect} dialect"
+        return what + (f"; did you mean --{close[0]}?" if close else "")
 
 
 def _hint(token: Token) -> str | None:

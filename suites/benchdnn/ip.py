@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from functools import partial
 
 from msgspec.structs import replace
 
@@ -10,34 +9,17 @@ from kernels.descriptors.convolution import InnerProduct, Propagation
 from kernels.descriptors.matmul import PLAIN_TYPES, Matmul
 from kernels.descriptors.tensor import Role, Tensor
 from suites.benchdnn import layouts, legacy, options, spatial, weighted
-from suites.benchdnn.driver import ATTRIBUTES, CONTEXTS, Dialect, Driver, Settings, suite_by_type
+from suites.benchdnn.driver import Dialect, Driver, Settings
 from suites.benchdnn.lowering import Lowering, following
 
-
-def _descriptor(text: str, is_legacy: bool = False) -> tuple[str, str]:
-    image, name = spatial.image(text, ("ic", "oc"), is_legacy)
-    return image.spelled(is_legacy), name
-
-
-def _image(descriptor: str) -> spatial.Image:
-    return spatial.image(descriptor, ("ic", "oc"))[0]
-
-
-def _sizes(descriptor: str) -> dict[str, int]:
-    return _image(descriptor).sizes()
-
-
-def _resized(_: str, sizes: dict[str, int], is_legacy: bool = False) -> str:
-    return _descriptor(spatial.Image.of(sizes).spelled(is_legacy), is_legacy)[0]
+_IMAGES = spatial.Images("ic", "oc")
 
 
 def _lower(settings: Settings, descriptor: str) -> InnerProduct | Matmul:
-    lowering, (batch, channels, outputs, space) = (
-        Lowering(settings, {"wei": {"per_oc": 1}}),
-        _image(descriptor),
-    )
+    lowering = Lowering(settings, {"wei": {"per_oc": 1}})
+    batch, channels, outputs, space = _IMAGES.read(descriptor)[0]
     assert outputs is not None
-    src_tag, wei_tag, dst_tag = (settings.get(f"{one}tag", "any") for one in "swd")
+    src_tag, wei_tag, dst_tag = (settings.get(name, "any") for name in ("stag", "wtag", "dtag"))
     shapes = (batch, channels, *space), (outputs, channels, *space), (batch, outputs)
     # Left open, the weights run through channels and positions in the source's order.
     wei_tag = wei_tag if layouts.is_blocked(src_tag) else following(wei_tag, src_tag)
@@ -79,26 +61,7 @@ def _as_matmul(layer: weighted.Layer) -> Matmul | None:
     return None if bias else Matmul.of(_turned(dst), src, wei)
 
 
-CURRENT = Driver(
-    name="ip",
-    dialect=Dialect.CURRENT,
-    options=(*weighted.OPTIONS, *ATTRIBUTES, *CONTEXTS, options.MINIBATCH),
-    descriptor=_descriptor,
-    sizes=_sizes,
-    resized=_resized,
-    normalize=weighted.normalize,
-    suite=suite_by_type("ip", "dt"),
-    lower=_lower,
-)
-
-LEGACY = Driver(
-    name="ip",
-    dialect=Dialect.LEGACY,
-    options=(options.direction("FWD_B"), legacy.CONFIGURATION, legacy.ATTRIBUTE, options.MINIBATCH),
-    descriptor=partial(_descriptor, is_legacy=True),
-    sizes=_sizes,
-    resized=partial(_resized, is_legacy=True),
-    normalize=weighted.normalize,
-    suite=suite_by_type("ip", "cfg"),
-    lower=_lower,
-)
+_OPTIONS = (*weighted.OPTIONS, *options.ATTRIBUTES, options.MINIBATCH)
+_LEGACY_OPTIONS = (options.direction("FWD_B"), legacy.CONFIGURATION, legacy.ATTRIBUTE, options.MINIBATCH)
+CURRENT = Driver("ip", _OPTIONS, _IMAGES, _lower)
+LEGACY = Driver("ip", _LEGACY_OPTIONS, spatial.Images("ic", "oc", legacy=True), _lower, Dialect.LEGACY)

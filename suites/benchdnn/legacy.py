@@ -57,17 +57,13 @@ def _steps(entry: str) -> list[Unary | float]:
         raise ValueError(f"'{entry}' is no post-op; there are sum, {', '.join(_FUNCTIONS)}")
     alpha, beta, scale = (*numbers, *(0.0, 0.0, 1.0)[len(numbers) :])
     renamed = {"brelu": Unary(Function.CLIP, 0.0, alpha), "srelu": Unary(Function.SOFT_RELU, 1.0)}
-    scaling = [Unary(Function.LINEAR, scale)] * (scale != 1)
+    scaling = [] if scale == 1 else [Unary(Function.LINEAR, scale)]
     return [renamed.get(name) or Unary(Function(name), alpha, beta), *scaling]
 
 
 def _all_steps(text: str) -> list[Unary | float]:
-    return [
-        step
-        for entry in attribute_parts(text).get("post_ops", "").split(";")
-        if entry
-        for step in _steps(entry)
-    ]
+    entries = attribute_parts(text).get("post_ops", "").split(";")
+    return [step for entry in entries if entry for step in _steps(entry)]
 
 
 def post_ops(text: str, result: Operand) -> list[PostOp]:
@@ -75,11 +71,10 @@ def post_ops(text: str, result: Operand) -> list[PostOp]:
     steps: list[PostOp] = []
     if oscale := attribute_parts(text).get("oscale"):
         policy, _, value = oscale.partition(":")
-        scales = masked("output_scales", "f32", result, 2 * (policy == "per_oc"))
+        scales = masked("output_scales", "f32", result, 2 if policy == "per_oc" else 0)
         steps.append(BinaryPostOp(Operator.MUL, replace(scales, value=in_f32(value or "1"))))
-    return steps + [
-        one if isinstance(one, Unary) else SumPostOp(result.dtype, one) for one in _all_steps(text)
-    ]
+    steps += (step if isinstance(step, Unary) else SumPostOp(result.dtype, step) for step in _all_steps(text))
+    return steps
 
 
 def _attribute(text: str) -> str:

@@ -4,7 +4,7 @@ from kernels.descriptors.normalization import LayerNormalization, Standardizatio
 from kernels.descriptors.operation import Operand
 from kernels.descriptors.tensor import numbered_axes
 from suites.benchdnn import dims, layouts, normalizing, options
-from suites.benchdnn.driver import ATTRIBUTES, CONTEXTS, Dialect, Driver, Option, Settings, suite_by_type
+from suites.benchdnn.driver import Driver, Option, Settings
 from suites.benchdnn.layouts import spelled_tag
 from suites.benchdnn.lowering import following, masked, operand
 
@@ -20,36 +20,18 @@ def _lower(settings: Settings, descriptor: str) -> Standardization:
     statistic = Operand("", statistic.tensor.laid_out((*order, len(order)), blocks))
     last = 1 << len(shape) - 1
     parameter = masked("", settings["ss_dt"], src, last)
-    return normalizing.build(
-        LayerNormalization,
-        settings,
-        (src, dst),
-        statistic,
-        parameter,
-        masks={"post-ops": {"per_oc": last}},
-        eps=1 / 16,
-    )
+    masks, data = {"post-ops": {"per_oc": last}}, (src, dst)
+    return normalizing.build(LayerNormalization, settings, data, statistic, parameter, (), masks, eps=1 / 16)
 
 
-CURRENT = Driver(
-    name="lnorm",
-    dialect=Dialect.CURRENT,
-    options=(
-        options.direction("FWD_D"),
-        options.types("dt", 2, bare=True),
-        Option("tag", "abx", options.several(spelled_tag, (1, 2), fold=False)),
-        options.tag("stat_tag", "any"),
-        options.types("ss_dt"),
-        options.flags("GCHM"),
-        *ATTRIBUTES,
-        *CONTEXTS,
-        options.INPLACE,
-    ),
-    inert=frozenset({"check-alg"}),
-    descriptor=dims.parse,
-    sizes=dims.sizes,
-    resized=dims.resized,
-    normalize=dims.unchanged,
-    suite=suite_by_type("lnorm", "dt"),
-    lower=_lower,
+_OPTIONS = (
+    options.direction("FWD_D"),
+    options.types("dt", 2, bare=True),
+    Option("tag", "abx", options.several(spelled_tag, (1, 2), fold=False)),
+    options.tag("stat_tag", "any"),
+    options.types("ss_dt"),
+    options.flags("GCHM"),
+    *options.ATTRIBUTES,
+    options.INPLACE,
 )
+CURRENT = Driver("lnorm", _OPTIONS, dims.Shapes(), _lower, inert=frozenset({"check-alg"}))

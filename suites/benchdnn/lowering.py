@@ -1,4 +1,4 @@
-"""From a case's types, tags and attributes to the operands and post-ops of a operation."""
+"""From a case's types, tags and attributes to the operands and post-ops of an operation."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -50,9 +50,8 @@ def operand(
     """An input. Strides overrule the tag."""
     tensor = Tensor(Role.INPUT, DataType(dtype), tuple(axes), tuple(shape))
     if not strides:
-        return Operand(
-            name, tensor if tag == "any" else tensor.laid_out(*layouts.arrangement(tag, len(shape)))
-        )
+        tensor = tensor if tag == "any" else tensor.laid_out(*layouts.arrangement(tag, len(shape)))
+        return Operand(name, tensor)
     steps = [int(step) for step in strides.split("x")]
     if len(steps) != len(shape):
         raise Invalid(f"{name} has {len(shape)} axes and {len(steps)} strides")
@@ -122,9 +121,8 @@ class Lowering:
 
     def scaled(self, given: Operand, argument: str = "") -> Operand:
         """With the scales that the case gives to the argument, which by default has the operand's name."""
-        return replace(
-            given, scale=self._quantity("attr-scales", argument or given.name, f"{given.name}_scales", given)
-        )
+        scale = self._quantity("attr-scales", argument or given.name, f"{given.name}_scales", given)
+        return replace(given, scale=scale)
 
     def factor(self, src: Operand) -> Operand | None:
         """Where the source's scale multiplies the result."""
@@ -155,42 +153,30 @@ class Lowering:
             if isinstance(entry, Unary):
                 steps.append(entry)
             elif isinstance(entry, BinaryEntry):
-                condition = entry.condition and self._side(
-                    f"post_op{number}_condition", entry.condition, result
-                )
-                steps.append(
-                    BinaryPostOp(
-                        entry.operator, self._side(f"post_op{number}", entry.operand, result), condition
-                    )
-                )
+                name = f"post_op{number}"
+                condition = entry.condition and self._side(f"{name}_condition", entry.condition, result)
+                steps.append(BinaryPostOp(entry.operator, self._side(name, entry.operand, result), condition))
             else:
                 steps.append(SumPostOp(DataType(entry.dtype or result.dtype), entry.scale, entry.zero))
         return tuple(steps)
 
     def ending(self, result: Operand, steps: Sequence[PostOp]) -> dict[str, Any]:
         """The fields that every operation has."""
-        is_read = result.tensor.role is Role.ACCUMULATOR or any(isinstance(one, SumPostOp) for one in steps)
-        return {
-            "result": output(result, Role.ACCUMULATOR if is_read else Role.OUTPUT),
-            "post_ops": tuple(steps),
-        }
+        is_read = result.tensor.role is Role.ACCUMULATOR or SumPostOp in map(type, steps)
+        return {"result": output(result, Role.ACCUMULATOR if is_read else Role.OUTPUT), "post_ops": (*steps,)}
 
     def build(self, kind: type[P], result: Operand, ahead: Sequence[PostOp] = (), **fields: Any) -> P:
         """With the case's post-ops, behind those that go `ahead`."""
-        steps = [
-            replace(step, operand=renamed(step.operand, f"post_op{number}"))
-            if isinstance(step, BinaryPostOp)
-            else step
-            for number, step in enumerate(ahead)
-        ]
-        steps += self.post_ops(result, self.entries, len(ahead))
+        steps = [*ahead, *self.post_ops(result, self.entries, len(ahead))]
+        for number, step in enumerate(ahead):
+            if isinstance(step, BinaryPostOp):
+                steps[number] = replace(step, operand=renamed(step.operand, f"post_op{number}"))
         return self.checked(kind(**self.ending(result, steps), **fields))
 
     def checked(self, operation: P) -> P:
         operation.validate()
         for option, left in self._left.items():
             if left:
-                raise Unimplemented(
-                    f"--{option}={self._settings[option]}: here {operation.name} has none for {min(left)}"
-                )
+                given = f"--{option}={self._settings[option]}"
+                raise Unimplemented(f"{given}: here {operation.name} has none for {min(left)}")
         return operation

@@ -2,22 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 
 from kernels.descriptors.matmul import Matmul, matrix_axes, product_shape
 from kernels.errors import Invalid
 from suites.benchdnn import dims, layouts, options
-from suites.benchdnn.driver import (
-    ATTRIBUTES,
-    CONTEXTS,
-    Dialect,
-    Driver,
-    Option,
-    Settings,
-    State,
-    choice,
-    whole_number,
-)
+from suites.benchdnn.driver import Driver, Option, Settings, State, split_name
 from suites.benchdnn.lowering import Lowering, masked, operand
 from suites.benchdnn.values import TYPES
 
@@ -31,49 +20,40 @@ def _masks(text: str) -> str:
     return "{}:{}".format(*masks) if any(masks) else ""
 
 
-def _descriptor(text: str) -> tuple[str, str]:
-    sizes, _, name = text.partition("n")
-    sizes = sizes.removesuffix("_")
-    if not re.fullmatch(r"\d{1,18}(x\d{1,18})+(:\d{1,18}(x\d{1,18})+){1,2}", sizes, re.ASCII):
-        raise ValueError("it must read MxK:KxN, perhaps with batch sizes ahead and dst's sizes behind")
-    src, wei, *dst = dims.shapes(sizes)
-    shapes = [src, wei, *(shape for shape in dst if shape != product_shape(src, wei))]
-    return dims.spelled(shapes), name.strip('"\u201c\u201d')
+class _Products:
+    def parse(self, text: str) -> tuple[str, str]:
+        sizes, name = split_name(text)
+        if not re.fullmatch(r"\d{1,18}(x\d{1,18})+(:\d{1,18}(x\d{1,18})+){1,2}", sizes, re.ASCII):
+            raise ValueError("it must read MxK:KxN, perhaps with batch sizes ahead and dst's sizes behind")
+        src, wei, *dst = dims.shapes(sizes)
+        return dims.spelled([src, wei, *(shape for shape in dst if shape != product_shape(src, wei))]), name
 
+    def sizes(self, descriptor: str) -> dict[str, int]:
+        src, wei, *_ = dims.shapes(descriptor)
+        *batch, rows, columns = product_shape(src, wei)
+        return {"M": rows, "N": columns, "K": src[-1]} | {f"B{axis}": size for axis, size in enumerate(batch)}
 
-def _sizes(descriptor: str) -> dict[str, int]:
-    src, wei, *_ = dims.shapes(descriptor)
-    *batch, rows, columns = product_shape(src, wei)
-    return {"M": rows, "N": columns, "K": src[-1]} | {f"B{axis}": size for axis, size in enumerate(batch)}
+    def resized(self, descriptor: str, sizes: dict[str, int]) -> str:
+        """An operand that was broadcast along a batch axis still is."""
+        shapes = []
+        for shape, names in zip(dims.shapes(descriptor), ("MK", "KN"), strict=False):
+            batch = [n if n == 1 else sizes.get(f"B{axis}", n) for axis, n in enumerate(shape[:-2])]
+            shapes.append((*batch, *(sizes[name] for name in names)))
+        return dims.spelled(shapes)
 
-
-def _resized(descriptor: str, sizes: dict[str, int]) -> str:
-    """An operand that was broadcast along a batch axis still is."""
-    shapes = []
-    for shape, names in zip(dims.shapes(descriptor), ("MK", "KN"), strict=False):
-        batch = [size if size == 1 else sizes.get(f"B{axis}", size) for axis, size in enumerate(shape[:-2])]
-        shapes.append("x".join(map(str, (*batch, *(sizes[name] for name in names)))))
-    return ":".join(shapes)
+    def normalize(self, settings: Settings, descriptor: str) -> tuple[Settings, str]:
+        if not settings["grouped"] and len({part.count("x") for part in descriptor.split(":")}) > 1:
+            raise ValueError("the tensors need the same number of sizes")
+        if settings["bia-dt"] == "undef":
+            settings = dict(settings)
+            settings.pop("bia_mask", None)
+        return settings, descriptor
 
 
 def _split(state: State) -> Iterator[State]:
     """No bias counts once, whatever the list of masks."""
     for dtype in state["bia-dt"]:
         yield state | {"bia-dt": (dtype,), "bia_mask": state["bia_mask"][: 1 if dtype == "undef" else None]}
-
-
-@lru_cache(maxsize=1)
-def _ranks_differ(descriptor: str) -> bool:
-    return len({part.count("x") for part in descriptor.split(":")}) > 1
-
-
-def _normalize(settings: Settings, descriptor: str) -> tuple[Settings, str]:
-    if not settings["grouped"] and _ranks_differ(descriptor):
-        raise ValueError("the tensors need the same number of sizes")
-    if settings["bia-dt"] == "undef":
-        settings = dict(settings)
-        settings.pop("bia_mask", None)
-    return settings, descriptor
 
 
 def _lower(settings: Settings, descriptor: str) -> Matmul:
@@ -86,12 +66,8 @@ def _lower(settings: Settings, descriptor: str) -> Matmul:
     last_axes = {"per_oc": 1 << rank - 1, "per_dim_1": 1 << rank - 1, "per_ocic": 3 << rank - 2}
     lowering = Lowering(settings, dict.fromkeys(_TENSORS, last_axes))
 
-    src, wei, dst = (
-        operand(name, dtype, matrix_axes(rank, *axes), shape, tag, given)
-        for name, dtype, axes, shape, tag, given in zip(
-            _TENSORS, types, ("MK", "KN", "MN"), shapes, tags, strides, strict=True
-        )
-    )
+    axes = (matrix_axes(rank, *letters) for letters in ("MK", "KN", "MN"))
+    src, wei, dst = map(operand, _TENSORS, types, axes, shapes, tags, strides)
     bias = None
     if settings["bia-dt"] != "undef":
         bias = masked("bias", settings["bia-dt"], dst, int(settings["bia_mask"]))
@@ -111,26 +87,15 @@ def _check_runtime_sizes(masks: str, rank: int, tags: list[str], strides: list[s
             raise Invalid(f"{name} has sizes that are known only at run time, so it needs a tag or strides")
 
 
-CURRENT = Driver(
-    name="matmul",
-    dialect=Dialect.CURRENT,
-    options=(
-        options.types("dt", 3, bare=True),
-        *(Option(f"{name[0]}tag", "any", layouts.parse_tag) for name in _TENSORS),
-        Option("encoding", ""),
-        Option("grouped", ""),
-        options.strides("SRC", "WEI", "DST"),
-        Option("runtime_dims_masks", "", _masks),
-        *ATTRIBUTES,
-        *CONTEXTS,
-        choice("bia-dt", "undef", *TYPES),
-        whole_number("bia_mask", 2),
-    ),
-    descriptor=_descriptor,
-    sizes=_sizes,
-    resized=_resized,
-    split=_split,
-    normalize=_normalize,
-    suite=lambda settings: f"benchdnn/matmul/{settings['dt'].partition(':')[0]}",
-    lower=_lower,
+_OPTIONS = (
+    options.types("dt", 3, bare=True),
+    *(Option(f"{name[0]}tag", "any", layouts.parse_tag) for name in _TENSORS),
+    Option("encoding", ""),
+    Option("grouped", ""),
+    options.strides("SRC", "WEI", "DST"),
+    Option("runtime_dims_masks", "", _masks),
+    *options.ATTRIBUTES,
+    options.choice("bia-dt", "undef", *TYPES),
+    options.whole_number("bia_mask", 2),
 )
+CURRENT = Driver("matmul", _OPTIONS, _Products(), _lower, split=_split)

@@ -28,15 +28,10 @@ def build(
     lowering, (src, dst), backward = Lowering(settings, masks), data, goes_backward(settings)
     flags = settings["flags"].replace("S", "CH")
     statistic = statistic if backward or "G" in flags else output(statistic)
-    gamma, beta = (
-        renamed(parameter, name) if flag in flags else None for name, flag in (("scale", "C"), ("shift", "H"))
-    )
-    fields |= {
-        "mean": None if "M" in flags else renamed(statistic, "mean"),
-        "variance": renamed(statistic, "variance"),
-        "given": "G" in flags,
-        "gamma": gamma,
-    }
+    gamma = renamed(parameter, "scale") if "C" in flags else None
+    beta = renamed(parameter, "shift") if "H" in flags else None
+    mean = None if "M" in flags else renamed(statistic, "mean")
+    fields.update(mean=mean, variance=renamed(statistic, "variance"), given="G" in flags, gamma=gamma)
     if not backward:
         fields["factor"] = lowering.factor(src)
         src, dst = lowering.in_place(src, lowering.scaled(dst))

@@ -1,20 +1,62 @@
 """The kinds of option that several drivers have."""
 
 import re
+import warnings
 from collections.abc import Callable, Collection, Mapping
 
-from suites.benchdnn.driver import Option, choice, switch, whole_number
+from suites.benchdnn import attributes
+from suites.benchdnn.driver import Option
 from suites.benchdnn.layouts import spelled_tag
 from suites.benchdnn.values import data_type, spelled_real
 
 _DIRECTIONS = ("FWD_B", "FWD_D", "FWD_I", "BWD_D", "BWD_W", "BWD_WB", "BWD_DW")
 
-INPLACE = switch("inplace", False)
-MINIBATCH = whole_number("mb")
+
+def choice(name: str, *values: str, bare: bool = False) -> Option:
+    """An option that takes one of `values`, in any letter case. The first is the default."""
+    spellings = {value.casefold(): value for value in values}
+
+    def parse(text: str) -> str:
+        if text.casefold() not in spellings:
+            raise ValueError(f"it takes {', '.join(filter(None, values))}")
+        return spellings[text.casefold()]
+
+    return Option(name, values[0], parse, bare)
+
+
+def switch(name: str, default: bool) -> Option:
+    def parse(text: str) -> str:
+        if text.casefold() not in ("true", "1", "false", "0"):
+            raise ValueError("it takes true or false")
+        return "true" if text.casefold() in ("true", "1") else "false"
+
+    return Option(name, str(default).lower(), parse)
+
+
+def whole_number(name: str, default: int = 0) -> Option:
+    def parse(text: str) -> str:
+        if not re.fullmatch(r"[0-9]{1,18}", text):
+            raise ValueError("it takes a whole number")
+        return str(int(text))
+
+    return Option(name, str(default), parse)
+
+
+def basic_regex(text: str) -> str:
+    """From POSIX's basic syntax, in which + ? | ( ) { } are special only after a backslash, to Python's."""
+    swapped = re.sub(
+        r"\\.|[+?|(){}]", lambda m: m[0][1] if m[0][1:] in tuple("+?|(){}") else m[0].rjust(2, "\\"), text
+    )
+    try:
+        # Python warns of [a--b] and its like, which may one day be operations on sets.
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            return re.compile(re.sub(r"^\*", r"\\*", swapped)).pattern
+    except re.error as error:
+        raise ValueError(f"it takes a regular expression: {error}") from None
 
 
 def direction(default: str) -> Option:
-    return choice("dir", default, *(one for one in _DIRECTIONS if one != default), bare=True)
+    return choice("dir", default, *(other for other in _DIRECTIONS if other != default), bare=True)
 
 
 def algorithm(*names: str, prefix: str = "", aliases: Mapping[str, str] = {}, bare: bool = True) -> Option:
@@ -59,10 +101,15 @@ def tag(name: str, default: str) -> Option:
     return Option(name, default, spelled_tag)
 
 
+def source_and_destination(dtag: str) -> tuple[Option, ...]:
+    """Their types and tags. `dtag` is the default of the last."""
+    return types("sdt", bare=True), types("ddt"), tag("stag", "abx"), tag("dtag", dtag)
+
+
 def strides(*tensors: str) -> Option:
     def parse(text: str) -> str:
         parts = text.split(":")
-        if len(parts) != len(tensors) or not all(re.fullmatch(r"([0-9]+(x[0-9]+)*)?", one) for one in parts):
+        if len(parts) != len(tensors) or not all(re.fullmatch(r"([0-9]+(x[0-9]+)*)?", n) for n in parts):
             raise ValueError(f"it takes {':'.join(tensors)}, each empty or such as 64x1")
         return text.strip(":") and text
 
@@ -76,3 +123,33 @@ def flags(letters: str) -> Option:
         return "".join(letter for letter in letters if letter in text)
 
     return Option("flags", "", parse)
+
+
+def _by_argument(text: str) -> str:
+    """Entries such as src:common:2+wei:per_oc, whose order has no bearing."""
+    attributes.quantities(text, "f32")
+    return "+".join(sorted(attributes.entries(text), key=lambda entry: entry.partition(":")[0]))
+
+
+def _post_ops(text: str) -> str:
+    attributes.post_ops(text)
+    return text
+
+
+# The attributes of the current dialect, outermost first, and the two lists that multiply after them.
+ATTRIBUTES = (
+    Option("attr-scales", "", _by_argument),
+    Option("attr-zero-points", "", _by_argument),
+    Option("attr-precomputed-reductions", "", _by_argument),
+    Option("attr-post-ops", "", _post_ops),
+    choice("attr-scratchpad", "library", "user"),
+    Option("attr-fpmath", "strict", str.lower),
+    Option("attr-acc-mode", "strict", str.lower),
+    switch("attr-deterministic", False),
+    Option("attr-dropout", ""),
+    Option("attr-rounding-mode", ""),
+    Option("ctx-init", ""),
+    Option("ctx-exe", ""),
+)
+INPLACE = switch("inplace", False)
+MINIBATCH = whole_number("mb")

@@ -11,23 +11,7 @@ from suites.benchdnn.registry import KNOWN_NAMES, find_driver, guess_driver, leg
 from suites.benchdnn.tokens import COMMAND_LINE, command_tokens
 from suites.model.source import Listed, Reading, Source
 
-_NOT_BATCHES = (
-    ".md",
-    ".rst",
-    ".log",
-    ".json",
-    ".jsonl",
-    ".xml",
-    ".csv",
-    ".tsv",
-    ".toml",
-    ".py",
-    ".sh",
-    ".cl",
-    ".pyc",
-    "~",
-)
-
+_NOT_BATCHES = tuple(".md .rst .log .json .jsonl .xml .csv .tsv .toml .py .sh .cl .pyc ~".split())
 _log = logging.getLogger(__name__)
 
 

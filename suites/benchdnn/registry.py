@@ -2,35 +2,19 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from importlib import import_module
 from pathlib import Path
 
-from suites.benchdnn import (
-    binary,
-    bnorm,
-    concat,
-    conv,
-    eltwise,
-    ip,
-    lnorm,
-    matmul,
-    pool,
-    reduction,
-    reorder,
-    rnn,
-    softmax,
-    summation,
-)
 from suites.benchdnn.driver import Dialect, Driver
 from suites.benchdnn.tokens import Token
 
-_IN_BOTH_DIALECTS = (bnorm, conv, ip, rnn)
-_ONLY_CURRENT = (binary, concat, eltwise, lnorm, matmul, pool, reduction, reorder, softmax, summation)
+# Each of these modules defines a CURRENT driver, and some a LEGACY one too.
+_MODULES = "binary bnorm concat conv eltwise ip lnorm matmul pool reduction reorder rnn softmax summation"
 DRIVERS: dict[tuple[str, Dialect], Driver] = {
-    (driver.name, driver.dialect): driver
-    for driver in (
-        *(module.LEGACY for module in _IN_BOTH_DIALECTS),
-        *(module.CURRENT for module in (*_IN_BOTH_DIALECTS, *_ONLY_CURRENT)),
-    )
+    (driver.name, dialect): driver
+    for module in _MODULES.split()
+    for dialect in Dialect
+    if (driver := getattr(import_module(f"suites.benchdnn.{module}"), dialect.name, None))
 }
 _FLAGS = frozenset(f"--{option.name}" for driver in DRIVERS.values() for option in driver.options)
 
@@ -45,7 +29,7 @@ _ALIASES = dict.fromkeys(("lstm", "gru", "augru"), "rnn")
 def find_driver(name: str, dialect: Dialect) -> Driver:
     if (name, dialect) in DRIVERS:
         return DRIVERS[name, dialect]
-    have = ", ".join(sorted(one for one, its_dialect in DRIVERS if its_dialect is dialect))
+    have = ", ".join(sorted(other for other, its_dialect in DRIVERS if its_dialect is dialect))
     if name in KNOWN_NAMES:
         raise ValueError(f"clfarm has no {name} driver for the {dialect} dialect; it has {have}")
     raise ValueError(f"benchdnn has no driver named {name}; clfarm has {have}")
@@ -77,9 +61,8 @@ def guess_driver(tokens: Sequence[Token], files: Iterable[Path]) -> str | None:
         return "ip" if any("oc" in part for part in sizes) else "bnorm"
     if sizes and all(_is_product(part) for part in sizes):
         return "matmul"
-    fitting = [
-        name for (name, dialect), one in DRIVERS.items() if dialect is Dialect.CURRENT and _fits(one, tokens)
-    ]
+    current = (driver for driver in DRIVERS.values() if driver.dialect is Dialect.CURRENT)
+    fitting = [driver.name for driver in current if _fits(driver, tokens)]
     return fitting[0] if sizes and len(fitting) == 1 else None
 
 
@@ -90,7 +73,7 @@ def _fits(driver: Driver, tokens: Iterable[Token]) -> bool:
         for token in tokens:
             flag, _, values = token.text.partition("=")
             if not flag.startswith("-"):
-                driver.descriptor(token.text)
+                driver.descriptors.parse(token.text)
             elif flag in _FLAGS:
                 list(map(options[flag].parse, filter(None, values.split(","))))
     except (KeyError, ValueError):

@@ -1,99 +1,85 @@
 """The rnn driver, in both dialects."""
 
 import re
-from functools import cache, partial
 
 from kernels.descriptors.rnn import Activation, Arrangement, Cell, Direction, Layouts, Quantization, Rnn
 from kernels.descriptors.tensor import DataType, Rounding
 from kernels.errors import Invalid, Unimplemented
-from suites.benchdnn import layouts
-from suites.benchdnn.driver import (
-    ATTRIBUTES,
-    CONTEXTS,
-    Dialect,
-    Driver,
-    Option,
-    Settings,
-    choice,
-    split_keyed,
-    switch,
-    whole_number,
-)
+from suites.benchdnn import layouts, options
+from suites.benchdnn.driver import Dialect, Driver, Option, Settings, split_keyed
 from suites.benchdnn.legacy import written_parts
 
-_CELLS = {
-    "VANILLA_RNN": Cell.VANILLA,
-    "VANILLA_LSTM": Cell.LSTM,
-    "VANILLA_GRU": Cell.GRU,
-    "LBR_GRU": Cell.LBR_GRU,
-}
+_CELLS = dict(zip(("VANILLA_RNN", "VANILLA_LSTM", "VANILLA_GRU", "LBR_GRU"), Cell, strict=True))
 _ACTIVATIONS = ("RELU", "TANH", "LOGISTIC")
+_FLOAT_CONFIGURATIONS = ("f32", "bf16", "f16", "bf16f32", "f16f32")
 # The types of src_iter, src_layer, dst_iter and dst_layer.
 _U8_CONFIGURATIONS = ("u8u8u8u8", "u8u8u8f32", "f32u8f32u8", "f32u8f32f32")
 _S8_CONFIGURATIONS = tuple(name.replace("u8", "s8") for name in _U8_CONFIGURATIONS)
-_DIRECTION = choice("direction", *Direction, bare=True)
+_DIRECTION = options.choice("direction", *Direction, bare=True)
 # The others permit less precision and do not demand it, or say who owns scratch memory.
-_FOREIGN_ATTRIBUTES = tuple(option.name for option in ATTRIBUTES if option.default == "")
-
-# Each key, with its default or the key whose value is its default.
-_Keys = tuple[tuple[str, int | str], ...]
-_COMMON_KEYS: _Keys = (("l", 1), ("t", 1), ("mb", 2), ("sic", 0), ("slc", "sic"))
-_LEGACY_KEYS: _Keys = (*_COMMON_KEYS, ("dic", "sic"), ("dlc", "sic"))
-_CURRENT_KEYS: _Keys = (*_COMMON_KEYS, ("dhc", "sic"), ("dic", "dhc"))
+_FOREIGN_ATTRIBUTES = [o.name for o in options.ATTRIBUTES if o.name.startswith("attr") and not o.default]
 
 
-def _sizes(keys: _Keys, text: str) -> tuple[dict[str, int], str]:
-    given, name = split_keyed(text, dict(keys))
-    if not given.get("sic"):
-        raise ValueError("it needs sic, the width of the state")
-    sizes: dict[str, int] = {}
-    for key, default in keys:
-        sizes[key] = (
-            (given.get(key) or sizes[default]) if isinstance(default, str) else given.get(key, default)
-        )
-    return sizes, name
+class _Widths:
+    """The descriptors. Each key comes with its default, or with the key whose value is its default."""
+
+    def __init__(self, **last_keys: str) -> None:
+        self._keys: dict[str, int | str] = {"l": 1, "t": 1, "mb": 2, "sic": 0, "slc": "sic", **last_keys}
+
+    def read(self, text: str) -> dict[str, int]:
+        """With all defaults filled in."""
+        given, sizes = self.sizes(text), dict[str, int]()
+        if not given.get("sic"):
+            raise ValueError("it needs sic, the width of the state")
+        for key, usual in self._keys.items():
+            sizes[key] = (given.get(key) or sizes[usual]) if isinstance(usual, str) else given.get(key, usual)
+        return sizes
+
+    def _spelled(self, sizes: dict[str, int]) -> str:
+        stated = (key for key, usual in self._keys.items() if sizes[key] != sizes.get(str(usual)))
+        return "".join(f"{key}{sizes[key]}" for key in stated)
+
+    def parse(self, text: str) -> tuple[str, str]:
+        return self._spelled(self.read(text)), split_keyed(text, self._keys)[1]
+
+    def sizes(self, descriptor: str) -> dict[str, int]:
+        """Without the widths that follow another, so that they go on following it."""
+        return split_keyed(descriptor, self._keys)[0]
+
+    def resized(self, descriptor: str, sizes: dict[str, int]) -> str:
+        return self.parse("".join(f"{key}{size}" for key, size in sizes.items()))[0]
+
+    def normalize(self, settings: Settings, descriptor: str) -> tuple[Settings, str]:
+        kept = dict(settings)
+        if overrides := {key: size for key in ("l", "t", "mb") if (size := int(kept.pop(key, 0)))}:
+            descriptor = self._spelled(self.read(descriptor) | overrides)
+        if kept["alg"] != "VANILLA_RNN":
+            del kept["activation"]
+        if "8" not in kept["cfg"]:
+            del kept["scaling"]
+            kept.pop("scaling-proj", None)
+        return kept, descriptor
 
 
-def _spelled(keys: _Keys, sizes: dict[str, int]) -> str:
-    return "".join(f"{key}{sizes[key]}" for key, default in keys if sizes[key] != sizes.get(str(default)))
+class _LegacyWidths(_Widths):
+    def normalize(self, settings: Settings, descriptor: str) -> tuple[Settings, str]:
+        if settings["cfg"] != "f32" and settings["alg"] != "VANILLA_LSTM":
+            raise ValueError(f"--cfg={settings['cfg']} needs --alg=VANILLA_LSTM")
+        if settings["cfg"] != "f32" and settings["scaling"] == "none":
+            raise ValueError(f"--cfg={settings['cfg']} needs --scaling=common or --scaling=per_oc")
+        # The rounding mode gets a setting of its own, so that an id can show it plainly.
+        rounding = "down" if "irmode=down" in settings["attr"] else settings.get("irmode", "nearest")
+        others = settings["attr"].removeprefix("irmode=down").lstrip(";")
+        irmode = rounding if settings["cfg"] != "f32" else "nearest"
+        return super().normalize({**settings, "attr": others, "irmode": irmode}, descriptor)
 
 
-def _descriptor(keys: _Keys, text: str) -> tuple[str, str]:
-    sizes, name = _sizes(keys, text)
-    return _spelled(keys, sizes), "" if name == "wip" else name  # Legacy prints "wip" for no name.
+_CURRENT, _LEGACY = _Widths(dhc="sic", dic="dhc"), _LegacyWidths(dic="sic", dlc="sic")
 
 
-def _stated(keys: _Keys, descriptor: str) -> dict[str, int]:
-    """Without the widths that follow another, so that they go on following it."""
-    return split_keyed(descriptor, dict(keys))[0]
-
-
-def _resized(keys: _Keys, _: str, sizes: dict[str, int]) -> str:
-    return _descriptor(keys, "".join(f"{key}{size}" for key, size in sizes.items()))[0]
-
-
-@cache
-def _overridden(keys: _Keys, descriptor: str, **overrides: str) -> str:
-    sizes = _sizes(keys, descriptor)[0]
-    return _spelled(keys, sizes | {key: int(size) for key, size in overrides.items() if size != "0"})
-
-
-def _normalize(keys: _Keys, settings: Settings, descriptor: str) -> tuple[Settings, str]:
-    kept = dict(settings)
-    descriptor = _overridden(
-        keys, descriptor, **{key: kept.pop(key) for key in ("l", "t", "mb") if key in kept}
-    )
-    if kept["alg"] != "VANILLA_RNN":
-        del kept["activation"]
-    if "8" not in kept["cfg"]:
-        del kept["scaling"]
-        kept.pop("scaling-proj", None)
-    return kept, descriptor
-
-
-def _suite(settings: Settings) -> str:
+def _row(settings: Settings) -> str:
     cell = settings["alg"].lower().removeprefix("vanilla_").replace("rnn", "vanilla")
-    return f"benchdnn/rnn/{cell}" + ("-int8" if "8" in settings["cfg"] else "")
+    return f"{cell}-int8" if "8" in settings["cfg"] else cell
 
 
 def _rnn(settings: Settings, sizes: dict[str, int], hidden: int, **more: object) -> Rnn:
@@ -120,27 +106,13 @@ def _legacy_attribute(text: str) -> str:
     return ";".join(f"{name}={value}" for name, value in written_parts(text).items() if value not in silent)
 
 
-def _normalize_legacy(settings: Settings, descriptor: str) -> tuple[Settings, str]:
-    if settings["cfg"] != "f32" and settings["alg"] != "VANILLA_LSTM":
-        raise ValueError(f"--cfg={settings['cfg']} needs --alg=VANILLA_LSTM")
-    if settings["cfg"] != "f32" and settings["scaling"] == "none":
-        raise ValueError(f"--cfg={settings['cfg']} needs --scaling=common or --scaling=per_oc")
-    # The rounding mode gets a setting of its own, so that an id can show it plainly.
-    rounding = "down" if "irmode=down" in settings["attr"] else settings.get("irmode", "nearest")
-    others = settings["attr"].removeprefix("irmode=down").lstrip(";")
-    changed = {**settings, "attr": others, "irmode": rounding if settings["cfg"] != "f32" else "nearest"}
-    return _normalize(_LEGACY_KEYS, changed, descriptor)
-
-
 def _lower_legacy(settings: Settings, descriptor: str) -> Rnn:
-    sizes = _sizes(_LEGACY_KEYS, descriptor)[0]
+    sizes = _LEGACY.read(descriptor)
     hidden = sizes["dic"]
     if sizes["dlc"] != hidden:
         raise Invalid(f"the output is the hidden state, so dlc ({sizes['dlc']}) must equal dic ({hidden})")
-    if settings["alg"] == "VANILLA_LSTM" and sizes["sic"] < hidden:
-        raise Invalid(
-            f"src_iter also holds the cell state, so sic ({sizes['sic']}) must reach dic ({hidden})"
-        )
+    if settings["alg"] == "VANILLA_LSTM" and (sic := sizes["sic"]) < hidden:
+        raise Invalid(f"src_iter also holds the cell state, so sic ({sic}) must reach dic ({hidden})")
     quantization = None
     if settings["cfg"] != "f32":
         src_iter, _, dst_iter, dst_layer = map(DataType, re.findall("u8|f32", settings["cfg"]))
@@ -152,27 +124,18 @@ def _lower_legacy(settings: Settings, descriptor: str) -> Rnn:
     return rnn
 
 
-LEGACY = Driver(
-    name="rnn",
-    dialect=Dialect.LEGACY,
-    options=(
-        choice("alg", *_CELLS, bare=True),
-        choice("activation", *_ACTIVATIONS, bare=True),
-        choice("prop", "FWD_D", "BWD_DW", bare=True),
-        _DIRECTION,
-        choice("cfg", "f32", *_U8_CONFIGURATIONS, bare=True),
-        choice("scaling", "none", "common", "per_oc"),
-        Option("attr", "", _legacy_attribute),
-        whole_number("mb"),
-    ),
-    derived=(choice("irmode", Rounding.NEAREST_EVEN, Rounding.DOWN),),
-    descriptor=partial(_descriptor, _LEGACY_KEYS),
-    sizes=partial(_stated, _LEGACY_KEYS),
-    resized=partial(_resized, _LEGACY_KEYS),
-    normalize=_normalize_legacy,
-    suite=_suite,
-    lower=_lower_legacy,
+_LEGACY_OPTIONS = (
+    options.choice("alg", *_CELLS, bare=True),
+    options.choice("activation", *_ACTIVATIONS, bare=True),
+    options.choice("prop", "FWD_D", "BWD_DW", bare=True),
+    _DIRECTION,
+    options.choice("cfg", "f32", *_U8_CONFIGURATIONS, bare=True),
+    options.choice("scaling", "none", "common", "per_oc"),
+    Option("attr", "", _legacy_attribute),
+    options.whole_number("mb"),
 )
+_IRMODE = options.choice("irmode", Rounding.NEAREST_EVEN, Rounding.DOWN)
+LEGACY = Driver("rnn", _LEGACY_OPTIONS, _LEGACY, _lower_legacy, Dialect.LEGACY, (_IRMODE,), row=_row)
 
 
 def _tags(text: str) -> str:
@@ -183,19 +146,17 @@ def _tags(text: str) -> str:
 
 def _contradiction(settings: Settings, sizes: dict[str, int]) -> str | None:
     alg, projected = settings["alg"], settings["with-projection"] == "true"
-    src_tag, _, dst_tag = settings["tag"].split(":")
+    is_padded, is_open = settings["trivial-strides"] == "false", "any" in settings["tag"].split(":")[::2]
+    is_one_stack = sizes["l"] <= 1 and settings["direction"] == "left2right"
+    has_peepholes = settings["with-peephole"] == "true"
     rules = {
         "dhc must equal dic without a projection": sizes["dhc"] != sizes["dic"] and not projected,
         "with several layers, slc must equal dic": sizes["l"] > 1 and sizes["slc"] != sizes["dic"],
         "with several steps, sic must equal dic": sizes["t"] > 1 and sizes["sic"] != sizes["dic"],
         "in a GRU, sic must equal dic": "GRU" in alg and sizes["sic"] != sizes["dic"],
-        "an AUGRU has one layer, left to right": "AUGRU" in alg
-        and (sizes["l"] > 1 or settings["direction"] != "left2right"),
-        "only an LSTM has peepholes or a projection": alg != "VANILLA_LSTM"
-        and (projected or settings["with-peephole"] == "true"),
-        "--trivial-strides=false needs src and dst tags other than any": settings["trivial-strides"]
-        == "false"
-        and "any" in (src_tag, dst_tag),
+        "an AUGRU has one layer, left to right": "AUGRU" in alg and not is_one_stack,
+        "only an LSTM has peepholes or a projection": alg != "VANILLA_LSTM" and (projected or has_peepholes),
+        "--trivial-strides=false needs src and dst tags other than any": is_padded and is_open,
         "VANILLA_RNN needs an activation": settings.get("activation") == "UNDEF",
     }
     return next((rule for rule, broken in rules.items() if broken), None)
@@ -227,7 +188,7 @@ def _types(settings: Settings) -> dict[str, object]:
 
 
 def _lower_current(settings: Settings, descriptor: str) -> Rnn:
-    sizes = _sizes(_CURRENT_KEYS, descriptor)[0]
+    sizes = _CURRENT.read(descriptor)
     if rule := _contradiction(settings, sizes):
         raise Invalid(rule)
     rnn = _rnn(
@@ -250,42 +211,21 @@ def _lower_current(settings: Settings, descriptor: str) -> Rnn:
     return rnn
 
 
-CURRENT = Driver(
-    name="rnn",
-    dialect=Dialect.CURRENT,
-    options=(
-        choice("prop", "FWD_I", "FWD_D", "BWD_DW", bare=True),
-        choice(
-            "cfg",
-            "f32",
-            "bf16",
-            "f16",
-            "bf16f32",
-            "f16f32",
-            *_U8_CONFIGURATIONS,
-            *_S8_CONFIGURATIONS,
-            bare=True,
-        ),
-        Option("tag", "any:any:any", _tags),
-        choice("alg", *_CELLS, "VANILLA_AUGRU", "LBR_AUGRU", bare=True),
-        switch("with-peephole", False),
-        switch("with-projection", False),
-        choice("scaling", "common", "per_oc"),
-        choice("scaling-proj", "common", "per_oc"),
-        _DIRECTION,
-        choice("activation", *_ACTIVATIONS, "UNDEF", bare=True),
-        switch("skip-nonlinear", False),
-        switch("trivial-strides", True),
-        choice("flags", "", "O"),
-        *map(whole_number, ("l", "t", "mb")),
-        *ATTRIBUTES,
-        *CONTEXTS,
-    ),
-    inert=frozenset({"match"}),
-    descriptor=partial(_descriptor, _CURRENT_KEYS),
-    sizes=partial(_stated, _CURRENT_KEYS),
-    resized=partial(_resized, _CURRENT_KEYS),
-    normalize=partial(_normalize, _CURRENT_KEYS),
-    suite=_suite,
-    lower=_lower_current,
+_OPTIONS = (
+    options.choice("prop", "FWD_I", "FWD_D", "BWD_DW", bare=True),
+    options.choice("cfg", *_FLOAT_CONFIGURATIONS, *_U8_CONFIGURATIONS, *_S8_CONFIGURATIONS, bare=True),
+    Option("tag", "any:any:any", _tags),
+    options.choice("alg", *_CELLS, "VANILLA_AUGRU", "LBR_AUGRU", bare=True),
+    options.switch("with-peephole", False),
+    options.switch("with-projection", False),
+    options.choice("scaling", "common", "per_oc"),
+    options.choice("scaling-proj", "common", "per_oc"),
+    _DIRECTION,
+    options.choice("activation", *_ACTIVATIONS, "UNDEF", bare=True),
+    options.switch("skip-nonlinear", False),
+    options.switch("trivial-strides", True),
+    options.choice("flags", "", "O"),
+    *map(options.whole_number, ("l", "t", "mb")),
+    *options.ATTRIBUTES,
 )
+CURRENT = Driver("rnn", _OPTIONS, _CURRENT, _lower_current, inert=frozenset({"match"}), row=_row)

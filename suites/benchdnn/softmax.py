@@ -5,15 +5,7 @@ from functools import partial
 from kernels.descriptors.softmax import Softmax
 from kernels.descriptors.tensor import numbered_axes
 from suites.benchdnn import dims, options
-from suites.benchdnn.driver import (
-    ATTRIBUTES,
-    CONTEXTS,
-    Dialect,
-    Driver,
-    Settings,
-    suite_by_type,
-    whole_number,
-)
+from suites.benchdnn.driver import Driver, Settings
 from suites.benchdnn.lowering import Lowering, following, is_backward, operand, renamed
 
 _LONG_FORMS = {
@@ -28,9 +20,8 @@ def _lower(settings: Settings, descriptor: str) -> Softmax:
     axes = numbered_axes(len(shape))
     src = operand("src", settings["sdt"], axes, shape, settings["stag"])
     dst = operand("dst", settings["ddt"], axes, shape, following(settings["dtag"], settings["stag"]))
-    build = partial(
-        lowering.build, Softmax, axis=int(settings["axis"]), logarithm=settings["alg"] == "LOGSOFTMAX"
-    )
+    logarithm = settings["alg"] == "LOGSOFTMAX"
+    build = partial(lowering.build, Softmax, axis=int(settings["axis"]), logarithm=logarithm)
     if not is_backward(settings, "BWD_D"):
         factor = lowering.factor(src)
         src, dst = lowering.in_place(src, lowering.scaled(dst))
@@ -39,26 +30,13 @@ def _lower(settings: Settings, descriptor: str) -> Softmax:
     return build(diff_src, data=dst, diff_dst=diff_dst)
 
 
-CURRENT = Driver(
-    name="softmax",
-    dialect=Dialect.CURRENT,
-    options=(
-        options.direction("FWD_D"),
-        options.types("sdt", bare=True),
-        options.types("ddt"),
-        options.tag("stag", "abx"),
-        options.tag("dtag", "any"),
-        options.algorithm("SOFTMAX", "LOGSOFTMAX", "SOFTMAX_INF_AS_ZERO", aliases=_LONG_FORMS),
-        whole_number("axis", 1),
-        options.MINIBATCH,
-        *ATTRIBUTES,
-        *CONTEXTS,
-        options.INPLACE,
-    ),
-    descriptor=dims.parse,
-    sizes=dims.sizes,
-    resized=dims.resized,
-    normalize=dims.with_minibatch,
-    suite=suite_by_type("softmax", "sdt"),
-    lower=_lower,
+_OPTIONS = (
+    options.direction("FWD_D"),
+    *options.source_and_destination("any"),
+    options.algorithm("SOFTMAX", "LOGSOFTMAX", "SOFTMAX_INF_AS_ZERO", aliases=_LONG_FORMS),
+    options.whole_number("axis", 1),
+    options.MINIBATCH,
+    *options.ATTRIBUTES,
+    options.INPLACE,
 )
+CURRENT = Driver("softmax", _OPTIONS, dims.Shapes(), _lower)

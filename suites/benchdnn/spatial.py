@@ -32,15 +32,17 @@ class Windowed(NamedTuple):
             taps += f"k{axis}{window.taps}"
             stride += f"s{axis}{window.stride}"
             gap += f"d{axis}{window.dilation - 1}"
-            if window.pad >= 0 or window.pad != _centring_pad(
-                window
-            ):  # benchdnn derives a negative one again.
+            if window.pad >= 0 or window.pad != _centring_pad(window):  # benchdnn derives a negative one.
                 pad += f"p{axis}{window.pad}"
-        stride *= any(window.stride != 1 for window in self.spatial)
-        gap *= any(window.dilation != 1 for window in self.spatial)
+        stride = stride if any(window.stride != 1 for window in self.spatial) else ""
+        gap = gap if any(window.dilation != 1 for window in self.spatial) else ""
         groups = "" if self.groups is None else f"g{self.groups}"
-        mb, oc = "" if self.mb == 2 else f"mb{self.mb}", "" if self.oc is None else f"oc{self.oc}"
+        mb, oc = _minibatch(self.mb), "" if self.oc is None else f"oc{self.oc}"
         return f"{groups}{mb}ic{self.ic}{size}{oc}{windows}{taps}{stride}{pad}{gap}"
+
+
+def _minibatch(size: int) -> str:
+    return "" if size == 2 else f"mb{size}"
 
 
 def _keys(window: Window) -> dict[str, int]:
@@ -102,51 +104,56 @@ def windowed(text: str, convolution: bool) -> tuple[Windowed, str]:
     if not used:
         raise ValueError("it needs an input's and a kernel's size, such as ih5kh3")
     windows = _completed({axis: _window(given, axis) for axis in used})
-    return Windowed(given.get("g"), given.get("mb", 2), given["ic"], given.get("oc"), windows), _name(name)
+    return Windowed(given.get("g"), given.get("mb", 2), given["ic"], given.get("oc"), windows), name
 
 
-def _name(name: str) -> str:
-    return "" if name == "wip" else name  # Legacy prints "wip" for no name.
+class _Keyed:
+    def normalize(self, settings: Settings, descriptor: str) -> tuple[Settings, str]:
+        """A direction that implies a bias also decides its type."""
+        kept = dict(settings)
+        if size := int(kept.pop("mb")):
+            head, _, tail = descriptor.partition("ic")
+            descriptor = f"{head.partition('mb')[0]}{_minibatch(size)}ic{tail}"
+        if kept["dir"].endswith("B"):
+            kept.pop("bia-dt", None)
+        return kept, descriptor
 
 
-def parse_windowed(convolution: bool, text: str) -> tuple[str, str]:
-    sizes, name = windowed(text, convolution)
-    return str(sizes), name
+class Windows(_Keyed):
+    """The descriptors of convolutions, or of poolings."""
 
+    def __init__(self, convolution: bool) -> None:
+        self._convolution = convolution
 
-def windowed_sizes(convolution: bool, descriptor: str) -> dict[str, int]:
-    """Those that can change alone: the output follows the others, and channels count by the group."""
-    whole = windowed(descriptor, convolution)[0]
-    sizes = {"mb": whole.mb, "ic": whole.ic} | ({} if whole.oc is None else {"oc": whole.oc})
-    if whole.groups and whole.oc and whole.ic % whole.groups == whole.oc % whole.groups == 0:
-        sizes = {"g": whole.groups, "mb": whole.mb, "icg": whole.ic // whole.groups}
-        sizes["ocg"] = whole.oc // whole.groups
-    for axis, window in _named(whole.spatial).items():
-        sizes |= {
-            key + axis: value for key, value in _keys(window).items() if key != "o" and value > _UNSET[key]
-        }
-    return sizes
+    def parse(self, text: str) -> tuple[str, str]:
+        sizes, name = windowed(text, self._convolution)
+        return str(sizes), name
 
+    def sizes(self, descriptor: str) -> dict[str, int]:
+        """The output follows the others, and channels count by the group."""
+        groups, mb, ic, oc, windows = windowed(descriptor, self._convolution)[0]
+        sizes = {"mb": mb, "ic": ic} | ({} if oc is None else {"oc": oc})
+        if groups and oc and ic % groups == oc % groups == 0:
+            sizes = {"g": groups, "mb": mb, "icg": ic // groups, "ocg": oc // groups}
+        for axis, window in _named(windows).items():
+            sizes |= {key + axis: n for key, n in _keys(window).items() if key != "o" and n > _UNSET[key]}
+        return sizes
 
-def resized_windowed(convolution: bool, descriptor: str, sizes: dict[str, int]) -> str:
-    whole, old = windowed(descriptor, convolution)[0], windowed_sizes(convolution, descriptor)
-    windows = []
-    for axis, window in _named(whole.spatial).items():
-        if any(sizes.get(key + axis) != old.get(key + axis) for key in _UNSET):
-            size, _, taps, stride, pad, gap = (sizes.get(key + axis, unset) for key, unset in _UNSET.items())
-            new = Window(size, 1, taps, stride, pad, gap + 1)
-            room = size + pad + min(max(window.trailing_pad, 0), new.extent - 1) - new.extent
-            windows.append(new._replace(windows=max(0, room) // stride + 1))
-        else:
+    def resized(self, descriptor: str, sizes: dict[str, int]) -> str:
+        whole, old, windows = windowed(descriptor, self._convolution)[0], self.sizes(descriptor), []
+        for axis, window in _named(whole.spatial).items():
+            if any(sizes.get(key + axis) != old.get(key + axis) for key in _UNSET):
+                size, _, taps, stride, pad, gap = (sizes.get(key + axis, _UNSET[key]) for key in _UNSET)
+                new = Window(size, 1, taps, stride, pad, gap + 1)
+                room = size + pad + min(max(window.trailing_pad, 0), new.extent - 1) - new.extent
+                window = new._replace(windows=max(0, room) // stride + 1)
             windows.append(window)
-    if groups := sizes.get("g"):
-        return str(
-            Windowed(groups, sizes["mb"], groups * sizes["icg"], groups * sizes["ocg"], tuple(windows))
-        )
-    return str(Windowed(whole.groups, sizes["mb"], sizes["ic"], sizes.get("oc"), tuple(windows)))
+        if groups := sizes.get("g"):
+            sizes = sizes | {"ic": groups * sizes["icg"], "oc": groups * sizes["ocg"]}
+        return str(Windowed(groups or whole.groups, sizes["mb"], sizes["ic"], sizes.get("oc"), (*windows,)))
 
 
-class Image(NamedTuple):
+class ImageSizes(NamedTuple):
     """Of a batch normalisation, or with `oc` of an inner product."""
 
     mb: int
@@ -158,40 +165,41 @@ class Image(NamedTuple):
         """The legacy dialect does not take a lone depth for a cube."""
         stated = (_named if legacy and len(self.space) == 3 else _stated)(self.space)
         space = "".join(f"i{axis}{size}" for axis, size in stated.items())
-        return (
-            f"{'' if self.mb == 2 else f'mb{self.mb}'}ic{self.ic}{space}{f'oc{self.oc}' if self.oc else ''}"
-        )
+        return f"{_minibatch(self.mb)}ic{self.ic}{space}" + (f"oc{self.oc}" if self.oc else "")
 
     def sizes(self) -> dict[str, int]:
         space = {f"i{axis}": size for axis, size in _named(self.space).items()}
         return {"mb": self.mb, "ic": self.ic, **space} | ({"oc": self.oc} if self.oc else {})
 
     @classmethod
-    def of(cls, sizes: Mapping[str, int]) -> "Image":
+    def of(cls, sizes: Mapping[str, int]) -> "ImageSizes":
         space = _completed({axis: sizes[f"i{axis}"] for axis in _AXES if sizes.get(f"i{axis}")})
         return cls(sizes.get("mb", 2), sizes["ic"], sizes.get("oc"), space)
 
 
-def image(text: str, required: Sequence[str], legacy: bool = False) -> tuple[Image, str]:
-    """With the descriptor's name."""
-    given, name = split_keyed(text, ["mb", "id", "ih", "iw", *required])
-    if missing := [key for key in required if not given.get(key)]:
-        raise ValueError(f"it needs {' and '.join(missing)}, above 0")
-    if legacy:  # Its images have a height and a width, and a depth only above 1.
-        side = given.get("ih") or given.get("iw") or 1
-        given |= {"ih": given.get("ih") or side, "iw": given.get("iw") or side}
-        given["id"] = 0 if given.get("id") == 1 else given.get("id", 0)
-    return Image.of(given), _name(name)
+class Images(_Keyed):
+    """The descriptors of images that need the `required` keys."""
 
+    def __init__(self, *required: str, legacy: bool = False) -> None:
+        self._required, self.legacy = required, legacy
 
-def with_minibatch(settings: Settings, descriptor: str) -> tuple[dict[str, str], str]:
-    kept = dict(settings)
-    return kept, _with_mb(descriptor, kept.pop("mb"))
+    def read(self, text: str) -> tuple[ImageSizes, str]:
+        """With the descriptor's name."""
+        given, name = split_keyed(text, ["mb", "id", "ih", "iw", *self._required])
+        if missing := [key for key in self._required if not given.get(key)]:
+            raise ValueError(f"it needs {' and '.join(missing)}, above 0")
+        if self.legacy:  # Its images have a height and a width, and a depth only above 1.
+            side = given.get("ih") or given.get("iw") or 1
+            given |= {"ih": given.get("ih") or side, "iw": given.get("iw") or side}
+            given["id"] = 0 if given.get("id") == 1 else given.get("id", 0)
+        return ImageSizes.of(given), name
 
+    def parse(self, text: str) -> tuple[str, str]:
+        image, name = self.read(text)
+        return image.spelled(self.legacy), name
 
-@lru_cache(maxsize=1024)
-def _with_mb(descriptor: str, size: str) -> str:
-    if size == "0":
-        return descriptor
-    head, _, tail = descriptor.partition("ic")
-    return f"{head.partition('mb')[0]}{'' if size == '2' else f'mb{size}'}ic{tail}"
+    def sizes(self, descriptor: str) -> dict[str, int]:
+        return self.read(descriptor)[0].sizes()
+
+    def resized(self, descriptor: str, sizes: dict[str, int]) -> str:
+        return self.parse(ImageSizes.of(sizes).spelled(self.legacy))[0]

@@ -5,7 +5,7 @@ from kernels.descriptors.tensor import numbered_axes
 from kernels.errors import Invalid
 from suites.benchdnn import dims, options
 from suites.benchdnn.attributes import in_f32
-from suites.benchdnn.driver import ATTRIBUTES, CONTEXTS, Dialect, Driver, Option, Settings, suite_by_type
+from suites.benchdnn.driver import Driver, Option, Settings
 from suites.benchdnn.layouts import spelled_tag
 from suites.benchdnn.lowering import Lowering, following, operand
 from suites.benchdnn.values import data_type, spelled_real
@@ -23,23 +23,13 @@ def _lower(settings: Settings, descriptor: str) -> WeightedSum:
     return lowering.build(WeightedSum, dst, sources=(first, *others), weights=tuple(map(in_f32, scales)))
 
 
-CURRENT = Driver(
-    name="sum",
-    dialect=Dialect.CURRENT,
-    options=(
-        Option("sdt", "f32:f32", options.several(data_type, fold=False), bare=True),
-        options.types("ddt"),
-        Option("stag", "abx", options.several(spelled_tag)),
-        options.tag("dtag", "undef"),
-        Option("scales", "1", options.several(spelled_real)),
-        *ATTRIBUTES,
-        *CONTEXTS,
-        options.INPLACE,
-    ),
-    descriptor=dims.parse,
-    sizes=dims.sizes,
-    resized=dims.resized,
-    normalize=dims.unchanged,
-    suite=suite_by_type("sum", "sdt"),
-    lower=_lower,
+_OPTIONS = (
+    Option("sdt", "f32:f32", options.several(data_type, fold=False), bare=True),
+    options.types("ddt"),
+    Option("stag", "abx", options.several(spelled_tag)),
+    options.tag("dtag", "undef"),
+    Option("scales", "1", options.several(spelled_real)),
+    *options.ATTRIBUTES,
+    options.INPLACE,
 )
+CURRENT = Driver("sum", _OPTIONS, dims.Shapes(), _lower)

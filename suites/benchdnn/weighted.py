@@ -6,25 +6,17 @@ from typing import Any, NamedTuple
 from kernels.descriptors.convolution import Propagation
 from kernels.descriptors.operation import Operand
 from kernels.descriptors.tensor import Rounding, image_axes
-from suites.benchdnn import legacy, options, spatial
-from suites.benchdnn.driver import Settings, choice
+from suites.benchdnn import legacy, options
+from suites.benchdnn.driver import Settings
 from suites.benchdnn.lowering import Lowering, is_backward, masked, operand, output, renamed
 from suites.benchdnn.values import TYPES
 
 OPTIONS = (
     options.direction("FWD_B"),
     options.types("dt", 3, bare=True),
-    choice("bia-dt", "undef", *TYPES),
+    options.choice("bia-dt", "undef", *TYPES),
     *(options.tag(name, "any") for name in ("stag", "wtag", "dtag")),
 )
-
-
-def normalize(settings: Settings, descriptor: str) -> tuple[Settings, str]:
-    """A direction that implies a bias also decides its type."""
-    kept, descriptor = spatial.with_minibatch(settings, descriptor)
-    if kept["dir"].endswith("B"):
-        kept.pop("bia-dt", None)
-    return kept, descriptor
 
 
 class Layer(NamedTuple):
@@ -39,25 +31,14 @@ class Layer(NamedTuple):
     @classmethod
     def of(cls, settings: Settings, shapes: Sequence[Sequence[int]], tags: Sequence[str]) -> "Layer":
         backward = is_backward(settings, "BWD_D", "BWD_W", "BWD_WB")
-        propagation = (
-            Propagation.FORWARD
-            if not backward
-            else Propagation.DATA
-            if settings["dir"] == "BWD_D"
-            else Propagation.WEIGHTS
-        )
-        types = (
-            legacy.configured_types(settings["cfg"]) if "cfg" in settings else options.each(settings["dt"], 3)
-        )
+        gradient = Propagation.DATA if settings["dir"] == "BWD_D" else Propagation.WEIGHTS
+        propagation, cfg = gradient if backward else Propagation.FORWARD, settings.get("cfg")
+        types = legacy.configured_types(cfg) if cfg else options.each(settings["dt"], 3)
         image = ("batch", "channel")
         leading = (image, ("group", "output", "input")[len(shapes[1]) == len(shapes[0]) :], image)
         strides = options.each(settings.get("strides", ""), 3)
-        src, wei, dst = (
-            operand(name, dtype, image_axes(len(shape), *axes), shape, tag, steps)
-            for name, dtype, axes, shape, tag, steps in zip(
-                ("src", "wei", "dst"), types, leading, shapes, tags, strides, strict=True
-            )
-        )
+        axes = (image_axes(len(shape), *names) for shape, names in zip(shapes, leading, strict=True))
+        src, wei, dst = map(operand, ("src", "wei", "dst"), types, axes, shapes, tags, strides)
         bias = settings.get("bia-dt", "undef")
         if settings["dir"].endswith("B"):
             bias = "f64" if "f64" in types else "s32" if "s16" in types else "f32"

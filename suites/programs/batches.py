@@ -149,4 +149,4 @@ def _plain_case(driver: Driver, parts: list[str]) -> BenchdnnCase:
         if key not in options:
             raise ValueError(f"the {driver.name} driver has no setting '{key}'")
         settings[key] = options[key].parse(unquote(value))
-    return BenchdnnCase.of(driver, settings, driver.descriptor(parts[-1])[0], name)
+    return BenchdnnCase.of(driver, settings, driver.descriptors.parse(parts[-1])[0], name)

@@ -6,7 +6,8 @@ from functools import cache
 
 from kernels.descriptors.operation import Operation
 from kernels.errors import Unimplemented
-from suites.benchdnn.driver import ATTRIBUTES, CONTEXTS, Dialect, Driver, Option, Settings
+from suites.benchdnn.driver import Dialect, Driver, Option, Settings, split_name
+from suites.benchdnn.options import ATTRIBUTES
 from suites.benchdnn.registry import DRIVERS, KNOWN_NAMES
 
 # Of all these drivers, in the order in which their lists nest. None of them names a file.
@@ -36,43 +37,39 @@ def _plain(name: str, dialect: Dialect) -> Driver:
     def lower(settings: Settings, descriptor: str) -> Operation:
         raise Unimplemented(f"clfarm has no kernels for the {name} driver; it runs only with --program")
 
-    shared = (*ATTRIBUTES, *CONTEXTS) if dialect is Dialect.CURRENT else ()
-    return Driver(
-        name=name,
-        dialect=dialect,
-        options=(*(Option(one, "") for one in _OPTIONS), *shared, *(Option(one, "") for one in _INNERMOST)),
-        descriptor=_descriptor,
-        normalize=_normalize,
-        sizes=_sizes,
-        resized=_resized,
-        suite=lambda _: f"benchdnn/{name}",
-        lower=lower,
-    )
+    shared = ATTRIBUTES if dialect is Dialect.CURRENT else ()
+    outer, inner = ([Option(option, "") for option in names] for names in (_OPTIONS, _INNERMOST))
+    return Driver(name, (*outer, *shared, *inner), _AnyDescriptors(), lower, dialect, row=lambda _: "")
 
 
-def _descriptor(text: str) -> tuple[str, str]:
-    sizes, _, name = text.partition("n")
-    if not (_DIMS.fullmatch(sizes) or _KEYED.fullmatch(sizes)):
-        raise ValueError("it must be sizes such as 2x16x3, or keys with numbers such as mb2ic16")
-    return sizes.replace("_", ""), name.strip('"\u201c\u201d')
+class _AnyDescriptors:
+    def parse(self, text: str) -> tuple[str, str]:
+        sizes, name = split_name(text)
+        if not (_DIMS.fullmatch(sizes) or _KEYED.fullmatch(sizes)):
+            raise ValueError("it must be sizes such as 2x16x3, or keys with numbers such as mb2ic16")
+        return sizes.replace("_", ""), name
 
+    def normalize(self, settings: Settings, descriptor: str) -> tuple[Settings, str]:
+        """`--mb` goes into a descriptor with keys, so that it shrinks like any size."""
+        if not (settings.get("mb", "").isdecimal() and _PAIR.match(descriptor)):
+            return settings, descriptor
+        if int(settings["mb"]):
+            descriptor = f"mb{int(settings['mb'])}" + re.sub(r"mb\d+", "", descriptor)
+        return {**settings, "mb": ""}, descriptor
 
-def _normalize(settings: Settings, descriptor: str) -> tuple[Settings, str]:
-    """`--mb` goes into a descriptor with keys, so that it shrinks like any size."""
-    if not (settings.get("mb", "").isdecimal() and _PAIR.match(descriptor)):
-        return settings, descriptor
-    if int(settings["mb"]):
-        descriptor = f"mb{int(settings['mb'])}" + re.sub(r"mb\d+", "", descriptor)
-    return {**settings, "mb": ""}, descriptor
+    def sizes(self, descriptor: str) -> dict[str, int]:
+        if _DIMS.fullmatch(descriptor):
+            return {name: int(size) for tensor in _named_dims(descriptor) for name, size in tensor if name}
+        pairs = dict(_PAIR.findall(descriptor))
+        # Where the output's extent is given, the input's cannot change alone.
+        free = [key for key in _FREE_KEYS if not (key[1] in "dhw" and f"o{key[1]}" in pairs)]
+        return {key: int(pairs[key]) for key in free if pairs.get(key, "").isdecimal()}
 
-
-def _sizes(descriptor: str) -> dict[str, int]:
-    if _DIMS.fullmatch(descriptor):
-        return {name: int(size) for tensor in _named_dims(descriptor) for name, size in tensor if name}
-    pairs = dict(_PAIR.findall(descriptor))
-    # Where the output's extent is given, the input's cannot change alone.
-    free = [key for key in _FREE_KEYS if not (key[1] in "dhw" and f"o{key[1]}" in pairs)]
-    return {key: int(pairs[key]) for key in free if pairs.get(key, "").isdecimal()}
+    def resized(self, descriptor: str, sizes: Mapping[str, int]) -> str:
+        if _DIMS.fullmatch(descriptor):
+            tensors = _named_dims(descriptor)
+            return ":".join("x".join(str(sizes.get(name, size)) for name, size in dims) for dims in tensors)
+        return _PAIR.sub(lambda pair: f"{pair[1]}{sizes.get(pair[1], pair[2])}", descriptor)
 
 
 def _named_dims(descriptor: str) -> list[list[tuple[str, str]]]:
@@ -86,10 +83,3 @@ def _named_dims(descriptor: str) -> list[list[tuple[str, str]]]:
             same = next((f"d{at}" for at in (axis, axis + 1) if first[at : at + 1] == [size]), None)
             named[-1].append(("" if size == "1" else same or f"t{number}d{axis}", size))
     return named
-
-
-def _resized(descriptor: str, sizes: Mapping[str, int]) -> str:
-    if _DIMS.fullmatch(descriptor):
-        tensors = _named_dims(descriptor)
-        return ":".join("x".join(str(sizes.get(name, size)) for name, size in tensor) for tensor in tensors)
-    return _PAIR.sub(lambda pair: f"{pair[1]}{sizes.get(pair[1], pair[2])}", descriptor)

@@ -1,5 +1,8 @@
 """Vectors with known answers. Each lists one channel after another."""
 
+from math import inf
+from typing import Any
+
 from msgspec import Struct
 
 from kernels.descriptors.tensor import DataType
@@ -23,50 +26,27 @@ class Vector(Struct, frozen=True, kw_only=True):
     dst: tuple[Row, ...]
 
 
-def _stored(
-    codec: Codec,
-    eps: float,
-    mean: Row,
-    variance: Row,
-    gamma: Row,
-    beta: Row,
-    src: tuple[Row, ...],
-    dst: tuple[Row, ...],
-) -> Vector:
-    """From real numbers that the codec holds exactly."""
+def _stored(codec: Codec, eps: float, src: tuple[Row, ...], dst: tuple[Row, ...], **reals: Row) -> Vector:
+    """From real numbers that the codec holds exactly. `reals` are the four parameters."""
 
-    def row(reals: Row) -> Row:
-        return (
-            tuple(round(real / codec.scale) + codec.zero for real in reals)
-            if codec.dtype.is_integer
-            else reals
-        )
+    def row(given: Row) -> Row:
+        return tuple(round(x / codec.scale) + codec.zero for x in given) if codec.dtype.is_integer else given
 
-    return Vector(
-        codec=codec,
-        eps=eps,
-        mean=row(mean),
-        variance=row(variance),
-        gamma=row(gamma),
-        beta=row(beta),
-        src=tuple(map(row, src)),
-        dst=tuple(map(row, dst)),
-    )
+    parameters: dict[str, Any] = {name: row(given) for name, given in reals.items()}
+    return Vector(codec=codec, eps=eps, src=tuple(map(row, src)), dst=tuple(map(row, dst)), **parameters)
 
 
 def _known(codec: Codec) -> Vector:
     """ArmNN's. It is weak: channel 0 is the identity, and nothing reaches eps, a tie or a limit."""
     src, dst = ((1, 4, 4, 2, 1, 6), (1, 1, 4, 1, -2, 4)), ((1, 4, 4, 2, 1, 6), (3, 3, 4, 3, 2, 4))
-    return _stored(codec, 0.0, (3, -2), (4, 9), (2, 1), (3, 2), src, dst)
+    return _stored(codec, 0.0, src, dst, mean=(3, -2), variance=(4, 9), gamma=(2, 1), beta=(3, 2))
 
 
 def _with_eps(codec: Codec) -> Vector:
     """Without eps, one channel divides by zero; with eps outside the root, both are wrong."""
-    src, dst = (
-        ((1, 2, 0, -0.75, 1.5, 0.5), (-2, 0, 2, 4, 1, 3)),
-        ((1, 3, -1, -2.5, 2, 0), (4.5, 2.5, 0.5, -1.5, 1.5, -0.5)),
-    )
-    return _stored(codec, 0.25, (1, 2), (0, 3.75), (1, -2), (1, 0.5), src, dst)
+    src = ((1, 2, 0, -0.75, 1.5, 0.5), (-2, 0, 2, 4, 1, 3))
+    dst = ((1, 3, -1, -2.5, 2, 0), (4.5, 2.5, 0.5, -1.5, 1.5, -0.5))
+    return _stored(codec, 0.25, src, dst, mean=(1, 2), variance=(0, 3.75), gamma=(1, -2), beta=(1, 0.5))
 
 
 _U8, _S16, _F16 = Codec(DataType.U8, 1 / 20, 50), Codec(DataType.S16, 1 / 20), Codec(DataType.F16)
@@ -80,20 +60,9 @@ _GROWTH: dict[str, Row] = {"mean": (0, 0), "variance": (1, 1), "gamma": (64, -64
 
 
 def _scaled(
-    how: dict[str, Row], codec: Codec, src: Row, dst: tuple[Row, Row], output: Codec | None = None
+    how: dict[str, Any], codec: Codec, src: Row, dst: tuple[Row, Row], out: Codec | None = None
 ) -> Vector:
-    mean, variance, gamma, beta = how.values()
-    return Vector(
-        codec=codec,
-        parameters=F32,
-        output=output,
-        mean=mean,
-        variance=variance,
-        gamma=gamma,
-        beta=beta,
-        src=(src, src),
-        dst=dst,
-    )
+    return Vector(codec=codec, parameters=F32, output=out, src=(src, src), dst=dst, **how)
 
 
 VECTORS = {
@@ -134,10 +103,7 @@ VECTORS = {
         _GROWTH,
         _F16,
         (0, 1, 1023.5, 1024, -1024, -3),
-        (
-            (0, 64, 65504, float("inf"), -float("inf"), -192),
-            (0, -64, -65504, -float("inf"), float("inf"), 192),
-        ),
+        ((0, 64, 65504, inf, -inf, -192), (0, -64, -65504, -inf, inf, 192)),
     ),
     "qasymm8/rescaled": _scaled(
         _HALVES,

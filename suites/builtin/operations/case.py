@@ -9,17 +9,19 @@ from suites.benchdnn.reader import read_file
 from suites.builtin.operations import examples, tuned
 from suites.builtin.operations.forms import FORMS
 from suites.builtin.operations.listing import tails
-from suites.model.case import Bench, Case, Entry, Finding
+from suites.execution.case import ProblemCase
+from suites.model.case import Case, Entry
 from suites.model.source import Listed, Reading, Source
 
 _START = "operations/"
 
 
 @dataclass(frozen=True, slots=True)
-class OperationCase:
+class OperationCase(ProblemCase):
     form: str
     words: tuple[str, ...]
     numbers: tuple[int, ...]
+    with_edge_cases = True
 
     @property
     def id(self) -> str:
@@ -36,18 +38,8 @@ class OperationCase:
     def resized(self, sizes: dict[str, int]) -> "OperationCase":
         return replace(self, numbers=tuple((self.sizes() | sizes).values()))
 
-    def operation(self) -> Operation:
-        operation = FORMS[self.form].build(*self.words, **self.sizes())
-        operation.validate()
-        return operation
-
-    def operations(self) -> list[Operation]:
-        return [self.operation()]
-
-    def run(self, bench: Bench) -> Finding:
-        from suites.execution.problem import Problem
-
-        return Problem(self.operation(), self.id, with_edge_cases=True).run(bench)
+    def lowered(self) -> Operation:
+        return FORMS[self.form].build(*self.words, **self.sizes())
 
 
 def parse_id(case_id: str) -> Case:
@@ -63,9 +55,7 @@ def parse_id(case_id: str) -> Case:
         raise ValueError(f"an id of {name} has the form of {_START}{example}")
     for word, choices in zip(words, form.words, strict=True):
         if word not in choices:
-            raise ValueError(
-                f"'{word}' is none of {', '.join(choice for choice in choices if ':' not in choice)}"
-            )
+            raise ValueError(f"'{word}' is none of {', '.join(name for name in choices if ':' not in name)}")
     return OperationCase(name, tuple(words), tuple(map(int, sizes.groups())))
 
 

@@ -9,7 +9,7 @@ from kernels.descriptors.registry import operations
 from kernels.descriptors.tensor import DataType
 from kernels.errors import Invalid, Unimplemented, unknown
 from suites.builtin.operations.forms import FORMS
-from suites.model.case import Bench, Finding
+from suites.execution.case import ProblemCase
 
 _SIZE = re.compile(r"([A-Za-z_]+)([0-9]{1,9})")
 
@@ -52,10 +52,11 @@ _SIMPLE_CASES = {
 
 
 @dataclass(frozen=True, slots=True)
-class ExampleCase:
+class ExampleCase(ProblemCase):
     kind: type[Operation]
     dtype: DataType
     numbers: dict[str, int]
+    with_edge_cases = True
 
     @property
     def id(self) -> str:
@@ -71,15 +72,8 @@ class ExampleCase:
     def resized(self, sizes: dict[str, int]) -> "ExampleCase":
         return replace(self, numbers=self.numbers | sizes)
 
-    def operations(self) -> list[Operation]:
-        operation = self.kind.from_sizes(self.dtype, self.numbers)
-        operation.validate()
-        return [operation]
-
-    def run(self, bench: Bench) -> Finding:
-        from suites.execution.problem import Problem
-
-        return Problem(self.operations()[0], self.id, with_edge_cases=True).run(bench)
+    def lowered(self) -> Operation:
+        return self.kind.from_sizes(self.dtype, self.numbers)
 
 
 def tails() -> Iterator[str]:
@@ -96,14 +90,11 @@ def parse(name: str, words: list[str]) -> ExampleCase:
     if name not in operations():
         raise ValueError(unknown("operation", name, {*FORMS, *operations()}))
     if len(words) != 2 or words[0] not in list(DataType) or _SIZE.sub("", words[1]):
-        raise ValueError(
-            f"it must read operations/{name}/TYPE/SIZES, with a type such as f32 and sizes such as rows3"
-        )
-    case = ExampleCase(
-        operations()[name], DataType(words[0]), {key: int(n) for key, n in _SIZE.findall(words[1])}
-    )
+        raise ValueError(f"it must read operations/{name}/TYPE/SIZES, as in operations/{name}/f32/rows3")
+    numbers = {key: int(size) for key, size in _SIZE.findall(words[1])}
+    case = ExampleCase(operations()[name], DataType(words[0]), numbers)
     try:
-        case.operations()
+        case.lowered()
     except KeyError as missing:
         raise ValueError(f"{name} needs the size {missing}") from None
     except Unimplemented as error:

@@ -28,6 +28,7 @@ def _blocked(rows: int, columns: int, work: int, depth: int, order: int) -> str:
 
 
 _DOTS = "dots:WIDTH=4:LANES=8:TEAMS=2:WORK_COLUMNS=4:UNROLL=2:WORK_ROWS=2"
+_WIDE_DOTS = "matmul_dots:WIDTH=16:LANES=1:TEAMS=1:WORK_COLUMNS=2:WORK_ROWS=4"
 _ROWS = "matmul_rows:WIDTH=4:WORK_VECTORS=2:LANES=4:TEAMS=8:UNROLL=1:WORK_ROWS=2"
 _PANELS = "matmul_panels:WIDTH=4:STRIP_ROWS=4:PANEL_VECTORS=3:DEPTH=32"
 # M, N and K. A program is built for each kernel, type and alignment, so sizes keep to one alignment.
@@ -42,12 +43,7 @@ _PRODUCTS = (
     (_blocked(64, 32, 4, 8, 0), "f32", ("bias=column/transposed=wei",), _QUADS),
     (_blocked(32, 32, 4, 32, 1), "bf16", ("bias/pitch=all/transposed=src", "bias/transposed=src"), _ODD[1:]),
     (f"matmul_{_DOTS}", "f32", ("bias=full/transposed=wei", "transposed=all", "bias"), _FLAT + _FLAT_ODD),
-    (
-        "matmul_dots:WIDTH=16:LANES=1:TEAMS=1:WORK_COLUMNS=2:WORK_ROWS=4",
-        "bf16",
-        ("transposed=wei",),
-        _FLAT_ODD,
-    ),
+    (_WIDE_DOTS, "bf16", ("transposed=wei",), _FLAT_ODD),
     (_ROWS, "f16", ("bias=full", "transposed=src"), _FLAT + _FLAT_ODD),
     (_PANELS, "f32", ("bias=column", "bias=scalar", "bias/transposed=all", "bias=full/transposed=all"), _ODD),
     (_PANELS, "f16:f32", ("bias/pitch=all",), _QUADS),
@@ -93,9 +89,8 @@ def parse_id(case_id: str) -> ForcedCase:
 
 def cases() -> Iterator[Case]:
     for kernel, command in _COMMANDS.items():
-        yield from (
-            parse_id(f"{START}{kernel}/{entry.case.id}") for entry in read_command(command, Reading())
-        )
+        for entry in read_command(command, Reading()):
+            yield parse_id(f"{START}{kernel}/{entry.case.id}")
     for kernel, types, choices, sizes in _PRODUCTS:
         for options in choices:
             for m, n, k in sizes:
@@ -103,7 +98,5 @@ def cases() -> Iterator[Case]:
                 yield parse_selector(f"{start}:SPLITS=1")
             if options == choices[0] and "blocked" not in kernel:
                 yield parse_selector(f"{start}:SPLITS=2")
-    for splits in (1, 2):
-        yield parse_selector(
-            f"selector/lstm_gemm/f32/b3i41h19/bias/hidden/kernel=lstm_gemm_{_DOTS}:SPLITS={splits}"
-        )
+    start = f"selector/lstm_gemm/f32/b3i41h19/bias/hidden/kernel=lstm_gemm_{_DOTS}"
+    yield from (parse_selector(f"{start}:SPLITS={splits}") for splits in (1, 2))

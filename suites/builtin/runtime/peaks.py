@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
 from msgspec.structs import replace
 
 from kernels.descriptors.basics import Arithmetic, Copy
@@ -28,9 +27,8 @@ def run(speed: Speed, seed: str, bench: Bench) -> Finding:
     facts, is_timed = bench.device.facts, bench.context.mode is Mode.PERF
     full = is_timed and facts.kind != "simulator"
     if speed is Speed.COPY:
-        return Problem(Copy(stream_bytes(facts) // _ROW_BYTES) if full else SMALL_PROBLEMS[speed], seed).run(
-            bench
-        )
+        operation = Copy(stream_bytes(facts) // _ROW_BYTES) if full else SMALL_PROBLEMS[speed]
+        return Problem(operation, seed).run(bench)
     if speed is Speed.ARITHMETIC:
         # Two rows are sixteen work groups of the widest kernel.
         operation = Arithmetic(2 * facts.compute_units, 2048) if full else SMALL_PROBLEMS[speed]
@@ -41,12 +39,8 @@ def run(speed: Speed, seed: str, bench: Bench) -> Finding:
     array = GuardedArray(bench, (min(_TRANSFER_BYTES, stream_bytes(facts)) if full else _ROW_BYTES) // 4)
     array.buffers.write(NAME, array.random)
     finding = array.failure("the write", array.random) or Finding(Outcome.PASS, bound_used=0.0)
-    if speed is Speed.UPLOAD:
-        return _timed(
-            speed, bench, finding, array.random.nbytes, partial(array.buffers.write, NAME, array.random)
-        )
-    content = np.empty_like(array.random)
-    return _timed(speed, bench, finding, content.nbytes, partial(array.buffers.read, NAME, content))
+    transfer = array.buffers.write if speed is Speed.UPLOAD else array.buffers.read
+    return _timed(speed, bench, finding, array.random.nbytes, partial(transfer, NAME, array.random))
 
 
 def stream_bytes(facts: DeviceFacts) -> int:

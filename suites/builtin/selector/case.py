@@ -1,7 +1,7 @@
 """A case of the selector suite, and its id: selector/OPERATION/TYPES/SIZES[/OPTION[=VALUE]]..."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from kernels.descriptors.lstm import GATE_ORDERS, LAYOUTS, LstmElt, LstmGemm, Storage
@@ -13,49 +13,29 @@ from kernels.errors import Unimplemented
 from kernels.selection.selector import rank
 from kernels.selection.tunings import Variant
 from suites.builtin.selector import expectations
+from suites.execution.case import ProblemCase
 from suites.model.case import Bench, Finding, Outcome
 
 
-def _one_of(*values: str) -> str:
-    return "|".join(values)
-
-
 def _storage_options(operation: type[LstmGemm | LstmElt]) -> dict[str, str]:
-    tensor = _one_of("all", *operation.schema.tensors)
+    tensor = "|".join(("all", *operation.schema.tensors))
     return {"direction": "0|1", "offset": tensor, "pitch": tensor, **dict.fromkeys(LAYOUTS[1:], tensor)}
 
 
-# For each operation: the letters of its sizes, its types, and the values that each option takes.
+# The values that each option takes.
+_GEMM = {"bias": "", "hidden": "", "input_y": "2", "hidden_y": "2", "sequence": "[2-9]"}
+_ELT = {"cell": "", "cell_y": "2", "clip": r"\d\.\d{1,3}", "input_forget": "", "order": "|".join(GATE_ORDERS)}
+_STORAGE = dict.fromkeys(("transposed", "pitch"), "all|src|wei|dst")
+# For each operation: the letters of its sizes, its types, and its options.
 _GRAMMARS = {
-    "lstm_gemm": (
-        "bih",
-        "f32|f16",
-        {"bias": "", "hidden": "", "input_y": "2", "hidden_y": "2", "sequence": "[2-9]"}
-        | _storage_options(LstmGemm),
-    ),
-    "lstm_elt": (
-        "bh",
-        "f32|f16",
-        {
-            "cell": "",
-            "cell_y": "2",
-            "clip": r"\d\.\d{1,3}",
-            "input_forget": "",
-            "order": _one_of(*GATE_ORDERS),
-        }
-        | _storage_options(LstmElt),
-    ),
-    "matmul": (
-        "bmnk",
-        "f32|f16|bf16",
-        {"bias": "|column|scalar|full", "shared": "src|wei"}
-        | dict.fromkeys(("transposed", "pitch"), "all|src|wei|dst"),
-    ),
+    "lstm_gemm": ("bih", "f32|f16", _GEMM | _storage_options(LstmGemm)),
+    "lstm_elt": ("bh", "f32|f16", _ELT | _storage_options(LstmElt)),
+    "matmul": ("bmnk", "f32|f16|bf16", {"bias": "|column|scalar|full", "shared": "src|wei", **_STORAGE}),
 }
 
 
 @dataclass(frozen=True, slots=True)
-class SelectorCase:
+class SelectorCase(ProblemCase):
     name: str  # Of the operation.
     types: tuple[str, str]  # Of the inputs, and of the output.
     extents: dict[str, int]  # By the id's letters.
@@ -80,13 +60,8 @@ class SelectorCase:
     def _kernel_name(self) -> str | None:
         return self.kernel and Variant.parse(self.kernel).kernel
 
-    def operation(self) -> Operation:
-        operation = _LOWERINGS[self.name](self)
-        operation.validate()
-        return operation
-
-    def operations(self) -> list[Operation]:
-        return [self.operation()]
+    def lowered(self) -> Operation:
+        return {"lstm_gemm": _gemm, "lstm_elt": _elt, "matmul": _matmul}[self.name](self)
 
     def sizes(self) -> dict[str, int]:
         return {letter.upper(): size for letter, size in self.extents.items()}
@@ -109,18 +84,18 @@ class SelectorCase:
         from kernels.selection.library import built_in
 
         expected = expectations.ranking(self, device)
-        eligible = [one for one in rank(self.operation(), device, built_in()) if one.is_eligible]
+        eligible = [pick for pick in rank(self.operation(), device, built_in()) if pick.is_eligible]
         tuned = expectations.tuned(self, device)
         if tuned and (first := eligible.pop(0).kernel.name) not in tuned:
             yield f"the selector picks {first}; expected {' or '.join(tuned)}"
             return
-        if (names := [one.kernel.name for one in eligible]) != list(expected):
+        if (names := [pick.kernel.name for pick in eligible]) != list(expected):
             yield f"the selector ranks {', '.join(names) or 'no kernel'}; expected {', '.join(expected)}"
             return
-        for one in eligible:
-            sizes = [(launch.global_size, launch.local_size) for launch in one.plan.launches]
-            if sizes != expected[one.kernel.name]:
-                yield f"{one.kernel.name} is dispatched as {sizes}; expected {expected[one.kernel.name]}"
+        for pick in eligible:
+            sizes = [(launch.global_size, launch.local_size) for launch in pick.plan.launches]
+            if sizes != expected[pick.kernel.name]:
+                yield f"{pick.kernel.name} is dispatched as {sizes}; expected {expected[pick.kernel.name]}"
 
 
 def parse_id(case_id: str) -> SelectorCase:
@@ -139,13 +114,8 @@ def parse_id(case_id: str) -> SelectorCase:
         if key not in known or not re.fullmatch(known[key], value):
             raise ValueError(f"{name} has no option '{key}' with the value '{value}'")
     first, _, last = types.partition(":")
-    return SelectorCase(
-        name,
-        (first, last or first),
-        dict(zip(letters, map(int, numbers.groups()), strict=True)),
-        options,
-        kernel,
-    )
+    extents = dict(zip(letters, map(int, numbers.groups()), strict=True))
+    return SelectorCase(name, (first, last or first), extents, options, kernel)
 
 
 def _applies(case: SelectorCase, option: str, tensor: str) -> bool:
@@ -157,7 +127,7 @@ def _storage(case: SelectorCase, *tensors: str) -> dict[str, Storage]:
         name: Storage(
             DataType(case.types[name == "output"]),
             next((layout for layout in LAYOUTS if _applies(case, layout, name)), LAYOUTS[0]),
-            offset=3 * _applies(case, "offset", name),  # Odd, so that no vector load is aligned.
+            offset=3 if _applies(case, "offset", name) else 0,  # Odd, so that no vector load is aligned.
             padding=int(_applies(case, "pitch", name)),
         )
         for name in tensors
@@ -166,7 +136,7 @@ def _storage(case: SelectorCase, *tensors: str) -> dict[str, Storage]:
 
 def _gemm(case: SelectorCase) -> LstmGemm:
     options = case.options
-    optional = ["bias"] * ("bias" in options) + ["hidden", "recurrent"] * ("hidden" in options)
+    optional = {"bias", "hidden"} & options.keys() | ({"recurrent"} if "hidden" in options else set())
     return LstmGemm(
         storage=_storage(case, "input", "weights", "output", *optional),
         batch=case.extents["b"],
@@ -181,7 +151,7 @@ def _gemm(case: SelectorCase) -> LstmGemm:
 def _elt(case: SelectorCase) -> LstmElt:
     options = case.options
     return LstmElt(
-        storage=_storage(case, "input", "output", *["cell"] * ("cell" in options)),
+        storage=_storage(case, "input", "output", *options.keys() & {"cell"}),
         batch=case.extents["b"],
         hidden_size=case.extents["h"],
         directions=1 + ("direction" in options),
@@ -203,16 +173,6 @@ def _matmul(case: SelectorCase) -> Matmul:
         return Tensor.numbered(Role.INPUT, DataType(case.types[name == "dst"]), shape).strided(strides)
 
     shapes = {"": (1, 1, n), "column": (1, m, 1), "scalar": (1, 1, 1), "full": (b, m, n)}
-    bias = (
-        Tensor.numbered(Role.INPUT, DataType(case.types[1]), shapes[case.options["bias"]])
-        if "bias" in case.options
-        else None
-    )
+    kind = case.options.get("bias")
+    bias = None if kind is None else Tensor.numbered(Role.INPUT, DataType(case.types[1]), shapes[kind])
     return Matmul.of(matrices("src", m, k), matrices("wei", k, n), matrices("dst", m, n), bias)
-
-
-_LOWERINGS: dict[str, Callable[[SelectorCase], Operation]] = {
-    "lstm_gemm": _gemm,
-    "lstm_elt": _elt,
-    "matmul": _matmul,
-}

@@ -32,9 +32,8 @@ Ranking = dict[str, list[tuple[_Size, _Size]]]
 
 def ranking(case: CaseWords, device: DeviceFacts) -> Ranking:
     kernels = {"lstm_gemm": _lstm_gemm, "lstm_elt": _lstm_elt, "matmul": _matmul}[case.name](case, device)
-    return {
-        n: one for n, one in kernels.items() if all(math.prod(g) <= device.max_group_size for _, g in one)
-    }
+    most = device.max_group_size
+    return {name: sizes for name, sizes in kernels.items() if all(math.prod(g) <= most for _, g in sizes)}
 
 
 def tuned(case: CaseWords, device: DeviceFacts) -> tuple[str, ...]:
@@ -42,19 +41,17 @@ def tuned(case: CaseWords, device: DeviceFacts) -> tuple[str, ...]:
     sizes, options = case.extents, case.options
     if case.name == "matmul":
         batch, rows, columns, depth = sizes.values()
-        inputs = [
-            (1 if options.get("shared") == name else batch) * size * depth
-            for name, size in (("src", rows), ("wei", columns))
-        ]
-        inputs += [batch * rows * columns] * (options.get("bias") == "full")
+        sides = {"src": rows, "wei": columns}
+        inputs = [(1 if options.get("shared") == name else batch) * sides[name] * depth for name in sides]
+        inputs.append(batch * rows * columns if options.get("bias") == "full" else 0)
         is_plain = batch == 1 and rows <= columns and options.keys() <= {"bias"}
     elif case.name == "lstm_gemm":
         batch, rows, columns = 1, sizes["b"], 4 * sizes["h"]
-        depths = [sizes["i"], *[sizes["h"]] * ("hidden" in options)]
+        depths = [sizes["i"], sizes["h"]] if "hidden" in options else [sizes["i"]]
         depth, directions = sum(depths), 1 + ("direction" in options)
         steps = int(options.get("sequence", 1)) * int(options.get("input_y", 1))
         inputs = [directions * columns * max(depths), rows * steps * sizes["i"]]
-        inputs += [rows * int(options.get("hidden_y", 1)) * sizes["h"]] * ("hidden" in options)
+        inputs.append(rows * int(options.get("hidden_y", 1)) * sizes["h"] if "hidden" in options else 0)
         is_plain = rows <= columns and not options.keys() & {"yxfb", "byxf", "fyxb"}
     else:
         return ()
@@ -78,14 +75,8 @@ def _in_groups_of_64(items: int, second: int, third: int = 1) -> list[tuple[_Siz
 def _lstm_gemm(case: CaseWords, device: DeviceFacts) -> Ranking:
     batch, width, rows = case.extents["b"], case.extents["i"], 4 * case.extents["h"]
     general = {"lstm_gemm_general": _in_groups_of_64(rows, batch)}
-    present = {
-        "all",
-        "input",
-        "weights",
-        "output",
-        *case.options,
-        *["recurrent"] * ("hidden" in case.options),
-    }
+    present = {"all", "input", "weights", "output", *case.options}
+    present |= {"recurrent"} if "hidden" in case.options else set()
     reordered = any(case.options.get(layout) in present for layout in ("yxfb", "byxf", "fyxb"))
     if reordered or case.types[0] != case.types[1]:
         return general
@@ -93,9 +84,8 @@ def _lstm_gemm(case: CaseWords, device: DeviceFacts) -> Ranking:
     if "subgroups" in device.capabilities and 16 in device.subgroup_sizes:
         gemvs["lstm_gemv_subgroup"] = [((16, rows, batch), (16, 1, 1))]
     gemvs["lstm_gemv_local"] = [((32, rows, batch), (32, 1, 1))]
-    return (
-        gemvs | general if batch == 1 and width >= 64 and "input_y" not in case.options else general | gemvs
-    )
+    is_one_long_row = batch == 1 and width >= 64 and "input_y" not in case.options
+    return gemvs | general if is_one_long_row else general | gemvs
 
 
 def _lstm_elt(case: CaseWords, _: DeviceFacts) -> Ranking:

@@ -51,9 +51,8 @@ def _lstm_elt() -> Iterator[str]:
         yield from (f"{start}/b2h5/cell/direction={d}{own}" for d, own in product((0, 1), ("", "/cell_y=2")))
         for option, tensor in product(("offset", "pitch"), LstmElt.schema.tensors):
             yield f"{start}/b2h5/cell/{option}={tensor}"
-        yield from (
-            f"{start}/b3h5/cell/cell_y=2/direction=1/pitch=all/{layout}=all" for layout in LAYOUTS[1:]
-        )
+        for layout in LAYOUTS[1:]:
+            yield f"{start}/b3h5/cell/cell_y=2/direction=1/pitch=all/{layout}=all"
     yield from (f"lstm_elt/{types}/b2h17/cell" for types in ("f32:f16", "f16:f32"))
 
 
@@ -63,9 +62,7 @@ def _matmul() -> Iterator[str]:
         yield from (f"{start}/b1m{m}n{n}k{k}" for m, n, k in product((31, 32), (31, 32), (15, 16)))
         for size in (1, 63, 64, 65):
             yield from (f"{start}/b1m{size}n33k17", f"{start}/b1m33n{size}k17", f"{start}/b1m33n33k{size}")
-        yield from (
-            f"{start}/{sizes}" for sizes in ("b1m1n1k1", "b1m1n512k512", "b1m192n256k320", "b1m2n3k5000")
-        )
+        yield from (f"{start}/b1m{sizes}" for sizes in ("1n1k1", "1n512k512", "192n256k320", "2n3k5000"))
         # PoCL 7.1 has lost the guard of a work item's last store, which only such sizes need.
         yield from (f"{start}/b1m{m}n{n}k16" for m, n in ((64, 52), (50, 64), (113, 127)))
         yield from (f"{start}/b{batch}m33n35k19{bias}" for batch, bias in product((1, 2), ("", "/bias")))
@@ -73,32 +70,21 @@ def _matmul() -> Iterator[str]:
         start = f"matmul/f32/{sizes}"
         yield from (f"{start}/bias={kind}" for kind in ("column", "scalar", "full"))
         yield from (f"{start}/shared={tensor}" for tensor in ("src", "wei"))
-        yield from (
-            f"{start}/{o}={t}" for o, t in product(("transposed", "pitch"), ("src", "wei", "dst", "all"))
-        )
-        yield from (
-            f"matmul/{types}/{sizes}/bias" for types in ("f32:f16", "f32:bf16", "f16:f32", "bf16:f32")
-        )
+        for option, tensor in product(("transposed", "pitch"), ("src", "wei", "dst", "all")):
+            yield f"{start}/{option}={tensor}"
+        for types in ("f32:f16", "f32:bf16", "f16:f32", "bf16:f32"):
+            yield f"matmul/{types}/{sizes}/bias"
     yield "matmul/f32/b1m3n5k0/bias"
 
 
 def _tuned() -> Iterator[str]:
     """A tuned kernel is built for each type and alignment, so these keep to a few, and vary sizes."""
-    yield from (
-        f"matmul/f32/b1m{sizes}" for sizes in ("1n1024k1023", "1n1024k1024", "256n256k511", "256n256k512")
-    )
+    for sizes in ("m1n1024k1023", "m1n1024k1024", "m256n256k511", "m256n256k512"):
+        yield f"matmul/f32/b1{sizes}"
     for splits in ("SPLITS=1", "SPLITS=3"):
         blocked = f"kernel=matmul_blocked:{_SMALL_TILE}:{splits}"
-        for m, n, k in (
-            (2, 4, 4),
-            (31, 60, 8),
-            (32, 52, 8),
-            (29, 64, 8),
-            (32, 64, 12),
-            (33, 68, 16),
-            (70, 132, 100),
-        ):
-            yield f"matmul/f32/b2m{m}n{n}k{k}/{blocked}"
+        for sizes in "m2n4k4 m31n60k8 m32n52k8 m29n64k8 m32n64k12 m33n68k16 m70n132k100".split():
+            yield f"matmul/f32/b2{sizes}/{blocked}"
 
         for m, n, k in ((1, 1, 1), (5, 15, 31), (6, 16, 128), (7, 17, 129), (13, 33, 300), (400, 550, 40)):
             yield f"matmul/f32/b1m{m}n{n}k{k}/bias/kernel=matmul_panels:{splits}"

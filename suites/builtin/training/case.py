@@ -1,12 +1,13 @@
 """The suite's cases: training/forward/SIZES, and training/METHOD/online|offline/SIZES."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 import msgspec
 
 from kernels.descriptors.operation import Operation
 from kernels.descriptors.training import LearningMethod, Network, Training
+from suites.execution.case import ProblemCase
 from suites.model.case import Bench, Case, Entry, Finding
 from suites.model.source import Listed, Source
 
@@ -14,7 +15,7 @@ _NUMBER = "([0-9]{1,9})"
 
 
 @dataclass(frozen=True, slots=True)
-class ForwardCase:
+class ForwardCase(ProblemCase):
     """A multilayer perceptron's forward pass."""
 
     samples: int
@@ -29,29 +30,14 @@ class ForwardCase:
         return f"{self.suite}/b{self.samples}i{self.inputs}h{self.hidden}o{self.outputs}"
 
     def sizes(self) -> dict[str, int]:
-        return {
-            "samples": self.samples,
-            "inputs": self.inputs,
-            "hidden": self.hidden,
-            "outputs": self.outputs,
-        }
+        return asdict(self)
 
     def resized(self, sizes: dict[str, int]) -> "ForwardCase":
         return replace(self, **sizes)
 
-    def operation(self) -> Training:
+    def lowered(self) -> Training:
         network = Network((self.inputs, self.hidden, self.outputs))
-        training = Training(network=network, method=LearningMethod.FORWARD, samples=self.samples)
-        training.validate()
-        return training
-
-    def operations(self) -> list[Operation]:
-        return [self.operation()]
-
-    def run(self, bench: Bench) -> Finding:
-        from suites.execution.problem import Problem
-
-        return Problem(self.operation(), self.id).run(bench)
+        return Training(network=network, method=LearningMethod.FORWARD, samples=self.samples)
 
 
 @dataclass(frozen=True, slots=True)
