@@ -70,11 +70,6 @@ def _open_folder(folder: Path, reading: Reading) -> list[Source]:
     return [specs, *(benchdnn.read_file(batch, reading) for batch in benchdnn.top_batches(folder))]
 
 
-def with_ordinal(case_id: str, ordinal: int) -> str:
-    """The id of a case that a run holds for the `ordinal`-th time."""
-    return case_id if ordinal == 1 else f"{case_id}#{ordinal}"
-
-
 def needs_data(case_id: str) -> bool:
     """Whether the id only names its case, which must then be found in a source or in history."""
     return case_id.startswith("nnapi/")

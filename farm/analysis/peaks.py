@@ -7,8 +7,9 @@ from farm.history import History
 from farm.model.records import Result, Run
 from suites.builtin.runtime.case import SPEEDS, SpeedCase
 from suites.builtin.runtime.speed import Speed
-from suites.model.case import Timing, without_ordinal
+from suites.model.case import Timing
 from suites.model.context import Mode
+from suites.model.ordinals import without_ordinal
 from workers.protocol import Unit
 
 _RUNS_SEARCHED = 500

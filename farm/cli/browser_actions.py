@@ -26,7 +26,7 @@ from farm.scheduler.workload import failures_of
 from farm.triage.failing_case import failing_case_in
 from farm.triage.minimal_case import minimize, sized_case
 from kernels.errors import ClfarmError, InputError
-from suites.model.case import without_ordinal
+from suites.model.ordinals import without_ordinal
 
 _MESSAGE_LINES = 4
 

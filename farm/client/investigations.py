@@ -22,7 +22,7 @@ from farm.triage.experiments import Experiment, experiments
 from farm.triage.failing_case import FailingCase, failing_case_in
 from farm.triage.minimal_case import MinimalCase, minimize
 from kernels.errors import InputError
-from suites.model.case import without_ordinal
+from suites.model.ordinals import without_ordinal
 from workers.transport.roster import Roster
 from workers.transport.server import Server
 

@@ -9,10 +9,10 @@ import msgspec
 from msgspec import Meta
 
 from farm.config.options import FLAGS, PATHS, TYPES, Options
-from farm.config.toml_files import beside, checked, read_toml
 from farm.config.worker_config import platform_of
 from farm.model.request import Request
 from kernels.errors import InputError
+from kernels.tomlfile import beside, checked, read_toml
 from suites.catalog import BUILT_IN
 
 _TYPES: dict[str, Any] = {"sources": list[str], **TYPES}

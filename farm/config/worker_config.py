@@ -10,10 +10,10 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
-from farm.config.toml_files import beside, checked, in_words, read_toml
 from farm.model.request import Request
 from kernels.errors import InputError
 from kernels.packs.manifest import split_options
+from kernels.tomlfile import beside, checked, in_words, read_toml
 from suites.programs import program
 from suites.programs.gtest import harmful_setting
 from workers.external.installation import ProgramUnusable, files_of

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from farm.model.records import Result, Run, Verdict
 from farm.model.scoreboard import Scoreboard, is_running
-from suites.model.case import without_ordinal
 from suites.model.context import Mode
+from suites.model.ordinals import without_ordinal
 
 
 def details(result: Result) -> Iterator[str]:

@@ -14,7 +14,8 @@ from farm.model.request import Selection
 from kernels.errors import InputError
 from suites import catalog
 from suites.benchdnn.reader import read_command
-from suites.model.case import Case, Entry, without_ordinal
+from suites.model.case import Case, Entry
+from suites.model.ordinals import with_ordinal, without_ordinal
 from suites.model.source import MOST_CASES, Listed, Reading, Source
 from suites.programs import batches, gtest
 from suites.programs.batches import ProgramExpansion
@@ -113,7 +114,7 @@ class CaseList:
         """`seen` counts the cases of the run's earlier parts, for the ordinals."""
         for number, (entry, case_id, digest) in enumerate(self._kept()):
             seen[digest] = ordinal = seen[digest] + 1
-            numbered = catalog.with_ordinal(case_id, ordinal)
+            numbered = with_ordinal(case_id, ordinal)
             yield PlannedCase(number, numbered, entry.case.suite, entry.allow_unimplemented, entry.data)
 
     def _kept(self) -> Iterator[tuple[Entry, str, bytes]]:

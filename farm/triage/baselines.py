@@ -12,8 +12,9 @@ from farm.model.verdicts import baseline_status
 from kernels.devices import DeviceFacts
 from kernels.errors import InputError
 from kernels.textfile import read_text
-from suites.model.case import Outcome, without_ordinal
+from suites.model.case import Outcome
 from suites.model.expectations import Expected, scopes_of
+from suites.model.ordinals import without_ordinal
 
 
 def write_baselines(results: Iterable[Result], folder: Path, by_driver: bool) -> tuple[list[str], list[str]]:

@@ -14,8 +14,9 @@ from farm.runs.scratch import run_cases
 from kernels.errors import ClfarmError, FarmError
 from kernels.selection.tunings import Variant
 from suites.catalog import needs_data, parse_case
-from suites.model.case import Lowered, Sized, without_ordinal
+from suites.model.case import Lowered, Sized
 from suites.model.context import Context, Mode
+from suites.model.ordinals import without_ordinal
 
 
 class FailingCase(NamedTuple):

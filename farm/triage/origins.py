@@ -8,7 +8,8 @@ from farm.history.columns import Columns
 from farm.model.records import Result, Run
 from farm.runs.lookup import RunLookup
 from farm.triage.groups import Group, Origin, groups_of, key_of
-from suites.model.case import Outcome, without_ordinal
+from suites.model.case import Outcome
+from suites.model.ordinals import without_ordinal
 
 _FURTHEST = 60  # Runs back, when looking for the first that showed a group.
 _SAMPLE = 50  # Cases of each group.

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from kernels.errors import ClfarmError
 from suites.catalog import needs_data, parse_case
-from suites.model.case import Lowered, Sized, without_ordinal
+from suites.model.case import Lowered, Sized
+from suites.model.ordinals import without_ordinal
 
 _MODULI = (16, 8, 4, 2, 32, 64)  # Of several that fit equally well, the first is named.
 _MOST_CLAUSES = 3

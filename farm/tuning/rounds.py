@@ -20,8 +20,9 @@ from farm.tuning.search import Search, TuningCandidate
 from kernels.descriptors.operation import Operation
 from kernels.errors import FarmError, Invalid, Unimplemented
 from kernels.selection.tunings import problem_of
-from suites.catalog import parse_case, with_ordinal
-from suites.model.case import Lowered, without_ordinal
+from suites.catalog import parse_case
+from suites.model.case import Lowered
+from suites.model.ordinals import with_ordinal, without_ordinal
 from suites.tuning.request import Measurement
 from workers.protocol import Unit
 

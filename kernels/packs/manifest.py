@@ -3,12 +3,11 @@
 import posixpath
 import re
 import shlex
-import tomllib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Annotated, Any
 
-import msgspec
+from msgspec import Meta
 
 from kernels.descriptors.operation import Operation
 from kernels.descriptors.registry import operations
@@ -22,20 +21,20 @@ from kernels.packs.formula import Formula
 from kernels.packs.names import buffer_names, number_names
 from kernels.planning.kernel import ANY_TENSOR, DIFFERENT_TYPES
 from kernels.planning.plan import Program
-
-FORMAT = 1  # A manifest may state it as `format`.
+from kernels.tomlfile import checked, parse_toml, without_format
 
 _Number = int | float | bool | str
-# Each key, with its type and how to say that.
-_KEYS: dict[str, tuple[Any, str]] = {
-    **dict.fromkeys(("name", "op", "source", "entry", "options"), (str, "a string")),
-    **dict.fromkeys(("features", "layouts", "needs"), (list[str], "a list of strings")),
-    **dict.fromkeys(("args", "global", "local"), (list[_Number], "a list of formulas")),
-    **dict.fromkeys(("priority", "when"), (_Number, "a formula")),
-    "types": (list[str] | dict[str, list[str] | str], "a list of types, or a table of such lists by tensor"),
-    "subgroup-size": (int, "a whole number"),
-    "defines": (dict[str, _Number], "a table of formulas"),
-    "tune": (dict[str, list[_Number]], "a table of lists of values"),
+_Formulas = Annotated[list[_Number], Meta(description="a list of formulas")]
+_Types = list[str] | dict[str, list[str] | str]
+_KEYS: dict[str, Any] = {
+    **dict.fromkeys(("name", "op", "source", "entry", "options"), str),
+    **dict.fromkeys(("features", "layouts", "needs"), list[str]),
+    **dict.fromkeys(("args", "global", "local"), _Formulas),
+    **dict.fromkeys(("priority", "when"), Annotated[_Number, Meta(description="a formula")]),
+    "types": Annotated[_Types, Meta(description="a list of types, or a table of such lists by tensor")],
+    "subgroup_size": Annotated[int, Meta(gt=0, description="a whole number above 0")],
+    "defines": Annotated[dict[str, _Number], Meta(description="a table of formulas")],
+    "tune": Annotated[dict[str, list[_Number]], Meta(description="a table of lists of values")],
 }
 _REQUIRED = ("name", "op", "source", "entry", "types", "args", "global")
 # Ahead of every built-in kernel, since whoever brings a kernel wants it tested.
@@ -55,16 +54,9 @@ def kernels_of(pack: Pack, built_in: bool = False) -> list[DeclaredKernel]:
 
 
 def _kernel_tables(path: str, text: str) -> list[dict[str, Any]]:
-    try:
-        document = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        hint = "; it has typographic quotes" if re.search("[\u201c\u201d]", text) else ""
-        raise InputError(f"{path}: not valid TOML: {error}{hint}") from None
-    if not document.keys() & {"kernel", "kernels", "Kernel", "op"}:
+    if not (document := parse_toml(text, path)).keys() & {"kernel", "kernels", "Kernel", "op"}:
         return []  # Another tool's file, or a plan.
-    if document.pop("format", FORMAT) != FORMAT:
-        raise InputError(f"{path}: format: this clfarm reads manifests of format {FORMAT}")
-    tables = document.pop("kernel", [])
+    tables = without_format(document, path).pop("kernel", [])
     if document:
         raise InputError(f"{path}: {next(iter(document))}: unknown here; each kernel starts with [[kernel]]")
     tables = tables if isinstance(tables, list) else [tables]
@@ -79,18 +71,9 @@ class _Entry:
     def __init__(self, pack: Pack, file: str, table: dict[str, Any], number: int) -> None:
         self._pack, self._file = pack, file
         self._path = posixpath.join(pack.folder, file)
-        name = table.get("name")
-        self._label = f"{self._path}: kernel " + (
-            f"'{name}'" if isinstance(name, str) else f"number {number}"
-        )
-        self._table = {key.replace("_", "-"): value for key, value in table.items()}
-        for key, value in self._table.items():
-            with self._key(key):
-                _known("key", [key], _KEYS)
-                try:
-                    msgspec.convert(value, _KEYS[key][0])
-                except msgspec.ValidationError:
-                    raise ValueError(f"it takes {_KEYS[key][1]}, not {value!r}") from None
+        which = f"'{table['name']}'" if isinstance(table.get("name"), str) else f"number {number}"
+        self._label = f"{self._path}: kernel {which}"
+        self._table = checked(table, _KEYS, self._label)
         if missing := [key for key in _REQUIRED if key not in table]:
             raise InputError(f"{self._label}: {missing[0]}: this key is missing")
 
@@ -119,9 +102,7 @@ class _Entry:
             layouts = _known("layout", listed, (*schema.layouts, "any"))
         with self._key("needs", []) as listed:
             needs = _known("capability", (need.replace("_", "-") for need in listed), CAPABILITIES)
-        with self._key("subgroup-size") as subgroup_size:
-            if subgroup_size is not None and subgroup_size < 1:
-                raise ValueError("it must be at least 1")
+        subgroup_size = self._table.get("subgroup_size")
         return DeclaredKernel(
             name=name,
             operation=kind,
@@ -131,7 +112,7 @@ class _Entry:
             layouts=frozenset(schema.layouts) if "any" in layouts else layouts,
             needs=needs | ({"subgroups"} if subgroup_size else set()),
             subgroup_size=subgroup_size,
-            definition=repr(sorted(self._table.items())),
+            definition=repr(sorted((key.replace("_", "-"), self._table[key]) for key in self._table)),
             **self._launch(kind),
             program=self._program(built_in),
         )
@@ -160,11 +141,8 @@ class _Entry:
             if local_size is not None and len(local_size) != len(global_size):
                 raise ValueError(f"it needs as many sizes as global, which has {len(global_size)}")
         with self._key("args") as arguments:
-            _known(
-                "argument",
-                [name for name in arguments if isinstance(name, str) and name.isidentifier()],
-                buffers + names,
-            )
+            words = [name for name in arguments if isinstance(name, str) and name.isidentifier()]
+            _known("argument", words, buffers + names)
         return {
             "entry": self._table["entry"],
             "space": tune,
@@ -179,12 +157,11 @@ class _Entry:
     def _program(self, built_in: bool) -> Program:
         with self._key("options", "") as text:
             options = split_options(text)
-        if size := self._table.get("subgroup-size"):
+        if size := self._table.get("subgroup_size"):
             options += (f"-DSUBGROUP_SIZE={size}",)
         with self._key("source") as source:
-            name = posixpath.normpath(
-                posixpath.join(posixpath.dirname(self._file), source.replace("\\", "/"))
-            )
+            folder = posixpath.dirname(self._file)
+            name = posixpath.normpath(posixpath.join(folder, source.replace("\\", "/")))
             if name.startswith(("../", "/")):
                 raise ValueError(f"{source} is outside the pack's folder, and only that travels to workers")
             _known("file", [name], [file for file, _ in self._pack.files if file != self._file])
@@ -212,13 +189,11 @@ def _macro_names(names: Iterable[str]) -> None:
 def _features(listed: list[str], schema: Schema) -> frozenset[str]:
     """A hyphen and an underscore stand for each other."""
     known = {feature.replace("_", "-"): feature for feature in (*schema.features, DIFFERENT_TYPES)}
-    spelt = (
-        known.get(feature.replace("_", "-").replace("batching", "batches"), feature) for feature in listed
-    )
+    spelt = (known.get(name.replace("_", "-").replace("batching", "batches"), name) for name in listed)
     return _known("feature", spelt, known.values())
 
 
-def _types(given: list[str] | dict[str, list[str] | str], schema: Schema) -> dict[str, frozenset[DataType]]:
+def _types(given: _Types, schema: Schema) -> dict[str, frozenset[DataType]]:
     """A tensor that is not named has its usual type if it has one, and else the type of the result."""
     by_tensor = {ANY_TENSOR: given} if isinstance(given, list) else given
     _known("tensor", by_tensor.keys() - {ANY_TENSOR}, schema.flat.tensors)

@@ -142,8 +142,3 @@ class Entry(Struct, frozen=True):
     case: Case
     allow_unimplemented: bool = False
     data: bytes | None = None  # What defines the case, where its id does not.
-
-
-def without_ordinal(case_id: str) -> str:
-    """The id of the case itself, which a run may hold more than once."""
-    return case_id.partition("#")[0]

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from kernels.devices import DeviceFacts, slug
-from suites.model.case import without_ordinal
+from suites.model.ordinals import without_ordinal
 
 _EVERY_MODEL = "all"
 

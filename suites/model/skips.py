@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from kernels.errors import InputError
 from kernels.textfile import read_text
-from suites.model.case import without_ordinal
+from suites.model.ordinals import without_ordinal
 
 _NO_ARCH = "noarch"
 _OUR_OWN = ("benchdnn/", "gtest/", "*")

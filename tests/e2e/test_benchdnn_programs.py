@@ -4,7 +4,7 @@ import json
 import re
 import subprocess
 
-from suites.model.case import without_ordinal
+from suites.model.ordinals import without_ordinal
 from tests.support.programs import cases_of, stand_in
 
 PASSED = "@:PASSED (1 ms) __REPRO: x\n"

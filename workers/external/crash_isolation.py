@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from suites.model.case import Finding, Outcome, Phase, without_ordinal
+from suites.model.case import Finding, Outcome, Phase
+from suites.model.ordinals import without_ordinal
 from suites.programs import batches, gtest
 from suites.programs.benchdnn_log import BenchdnnTranscript
 from suites.programs.program import Kind

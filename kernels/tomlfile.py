@@ -1,4 +1,4 @@
-"""Reads the TOML files that people write: plans, and a worker's configuration."""
+"""Reads the TOML files that people write: manifests, plans, and a worker's configuration."""
 
 import os
 import re
@@ -18,14 +18,21 @@ _LISTS = (list[str], tuple[str, ...])
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    text = read_text(path).replace("\u00a0", " ")
+    return without_format(parse_toml(read_text(path), str(path)), str(path))
+
+
+def parse_toml(text: str, where: str) -> dict[str, Any]:
     try:
-        document = tomllib.loads(text)
+        return tomllib.loads(text.replace("\u00a0", " "))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         hint = "; it has typographic quotes" if re.search("[\u201c\u201d]", text) else ""
-        raise InputError(f"{path}: not valid TOML: {error}{hint}") from None
+        raise InputError(f"{where}: not valid TOML: {error}{hint}") from None
+
+
+def without_format(document: dict[str, Any], where: str) -> dict[str, Any]:
+    """A file may state its format, which must be ours."""
     if document.pop("format", FORMAT) != FORMAT:
-        raise InputError(f"{path}: format: this clfarm reads format {FORMAT}")
+        raise InputError(f"{where}: format: this clfarm reads format {FORMAT}")
     return document
 
 
