@@ -7,6 +7,7 @@ import signal
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Literal
 
 import msgspec
@@ -91,8 +92,7 @@ if __name__ == "__main__":
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     log_to_standard_error()
     try:
-        perform(msgspec.json.decode(sys.stdin.buffer.read(), type=BrowserAction))
+        with suppress(KeyboardInterrupt):
+            perform(msgspec.json.decode(sys.stdin.buffer.read(), type=BrowserAction))
     except ClfarmError as error:
         note(f"error: {error}")
-    except KeyboardInterrupt:
-        pass

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from farm.client.sweeps import Sweeps
 from farm.config.farm_url import address_of
@@ -21,13 +21,14 @@ from farm.remote.orders import Orders
 from farm.remote.queries import ListRuns, PruneRuns
 from farm.reports.result_files import ResultFiles
 from farm.runs.lookup import RunLookup
-from farm.triage.groups import Group
-from farm.triage.origins import traced_groups
 from kernels.errors import InputError
 from workers.protocol import Heartbeat, Unit
 from workers.transport.address import Address
 from workers.transport.roster import Member, Roster
 from workers.transport.server import Server
+
+if TYPE_CHECKING:
+    from farm.triage.groups import Group
 
 _CANCEL_SECONDS = 15.0
 _PRUNE_SECONDS = 3600.0
@@ -107,7 +108,9 @@ class Client:
         runs = farm_history.as_seen([entry.run for entry in listed])
         return [(run, entry.score or Score()) for run, entry in zip(runs, listed, strict=True)]
 
-    def triage(self, name: str | None) -> tuple[Run, list[Group]]:
+    def triage(self, name: str | None) -> "tuple[Run, list[Group]]":
+        from farm.triage.origins import traced_groups
+
         run = self.find_for_report(name)
         return run, traced_groups(run, self.lookup)
 

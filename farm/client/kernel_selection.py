@@ -13,7 +13,7 @@ from farm.config.options import Options
 from farm.config.plans import plan_of
 from farm.history.tuning_store import tunings_of
 from farm.model.targets import chosen
-from farm.runs.launcher import DisplayFactory
+from farm.runs.display import DisplayFactory
 from farm.runs.scratch import scratch_farm
 from farm.scheduler.case_list import CaseList
 from farm.scheduler.workload import workloads_of

@@ -16,7 +16,8 @@ from farm.model.scoreboard import Scoreboard, is_running
 from farm.remote.farm_history import NO_SERVE, FarmHistory
 from farm.remote.orders import Orders, order_for
 from farm.reports.result_files import ResultFiles
-from farm.runs.launcher import DisplayFactory, Launcher, connect, new_run
+from farm.runs.display import DisplayFactory
+from farm.runs.launcher import Launcher, connect, new_run
 from farm.runs.scratch import scratch_farm
 from farm.scheduler.case_list import CaseList, DigestCounter
 from farm.scheduler.workload import Workload, case_list, failures_of, require_cases, workloads_of

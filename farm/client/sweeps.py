@@ -13,7 +13,6 @@ from farm.remote.orders import Orders, sweep_order
 from farm.remote.presence import list_peers
 from farm.remote.queries import CheckPlan, ListRuns
 from farm.remote.schedules import Schedule, check, plan_to_sweep, slots, zone_of
-from farm.scheduler.workload import workloads_of
 from kernels.errors import FarmError, InputError
 from workers.transport.server import Server
 
@@ -28,6 +27,8 @@ class Sweeps:
 
     def add(self, schedule: Schedule) -> tuple[bool, datetime]:
         """Return whether it replaced another schedule, and when it first fires."""
+        from farm.scheduler.workload import workloads_of
+
         check(schedule, time.time())
         daemons = self._farm_history.daemons()
         if Path(schedule.plan).exists() or not daemons:

@@ -13,7 +13,6 @@ from farm.config.worker_config import platform_of
 from farm.model.request import Request
 from kernels.errors import InputError
 from kernels.tomlfile import beside, checked, read_toml
-from suites.catalog import BUILT_IN
 
 _TYPES: dict[str, Any] = {"sources": list[str], **TYPES}
 _TYPES["label"] = Annotated[
@@ -94,6 +93,8 @@ def checked_options(table: Options, where: str) -> dict[str, Any]:
 
 
 def _read_table(path: Path, table: Options, where: str) -> dict[str, Any]:
+    from suites.catalog import BUILT_IN
+
     if key := next(filter(_NOT_IN_A_PLAN.__contains__, table), None):
         raise InputError(f"{where}: {key} belongs on the command line")
     values = checked_options(table, where)

@@ -15,8 +15,6 @@ from kernels.errors import InputError
 from kernels.packs.manifest import split_options
 from kernels.tomlfile import beside, checked, in_words, read_toml
 from suites.programs import program
-from suites.programs.gtest import harmful_setting
-from workers.external.installation import ProgramUnusable, files_of
 from workers.host.device_discovery import host_name
 from workers.protocol import WorkerSettings, program_refusal
 
@@ -61,12 +59,14 @@ class WorkerConfig(Struct, frozen=True, kw_only=True):
 
     def local_worker(self, request: Request) -> WorkerSettings:
         """The worker of a local run accepts kernels, since they are its own user's."""
-        platform, backends = platform_of(self.platform, self.backend)
-        skip_lists = {"platform": request.platform or platform, "backends": request.backends or backends}
-        return replace(self.worker(), name=self.name or host_name(), accepts_kernels=True, **skip_lists)
+        own = replace(self.worker(), name=self.name or host_name(), accepts_kernels=True)
+        platform, backends = request.platform or own.platform, request.backends or own.backends
+        return replace(own, platform=platform, backends=backends)
 
     def check_program(self, name: str, kind: program.Kind) -> None:
         """Raise `InputError` if a local run asks for a program that this configuration cannot start."""
+        from workers.external.installation import ProgramUnusable, files_of
+
         programs = {entry.name: entry for entry in self.programs}
         if not programs:
             raise InputError(
@@ -130,6 +130,8 @@ def _variables(env: Mapping[str, str | int], where: str) -> dict[str, str]:
 
 def _program(path: Path, name: str, table: Mapping[str, Any], shared: Mapping[str, str]) -> program.Program:
     """Read one [programs.NAME] table. The program's files need not exist yet, since it may be built later."""
+    from suites.programs.gtest import harmful_setting
+
     where = f"{path}: programs.{name}"
     if not re.fullmatch(r"\w[\w.+-]*", name, re.ASCII):
         raise InputError(f"{where}: a program's name takes letters, digits and _ . + -, since ids hold it")

@@ -1,12 +1,9 @@
 """This machine's devices, as units."""
 
 import logging
-from collections.abc import Sequence
 
 from farm import __version__, folders
-from farm.model.targets import check_selectors, chosen
 from kernels.errors import InputError
-from workers.host.agent import HostConfig
 from workers.host.device_discovery import DeviceDiscovery, DiscoveredDevices, host_name, name_units
 from workers.protocol import DeviceLocation, Unit, WorkerSettings
 
@@ -35,17 +32,3 @@ def usable_units(
     for driver, problem in found.problems.items():
         _log.warning("the driver %s is of no use: %s", driver.library, problem)
     return all_units(found, worker)
-
-
-def host_of(found: DiscoveredDevices, worker: WorkerSettings, selectors: Sequence[str]) -> HostConfig:
-    def selected(units: dict[Unit, DeviceLocation]) -> dict[Unit, DeviceLocation]:
-        return {unit: units[unit] for unit in chosen(list(units), selectors)}
-
-    def find_units() -> dict[Unit, DeviceLocation]:
-        return selected(all_units(discover().result(), worker))
-
-    if everything := usable_units(found, worker):
-        check_selectors(list(everything), selectors)
-    if not (units := selected(everything)):
-        raise NotSetUp("OpenCL device")
-    return HostConfig(units, find_units, [folders.tools()], folders.caches(), worker)

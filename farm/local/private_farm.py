@@ -4,11 +4,28 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from farm.local.machine import NotSetUp, discover, host_of
+from farm import folders
+from farm.local.machine import NotSetUp, all_units, discover, usable_units
 from farm.local.private_server import find_server, private_server
-from workers.host.agent import Agent
-from workers.protocol import WorkerSettings
+from farm.model.targets import check_selectors, chosen
+from workers.host.agent import Agent, HostConfig
+from workers.host.device_discovery import DiscoveredDevices
+from workers.protocol import DeviceLocation, Unit, WorkerSettings
 from workers.transport.server import Server
+
+
+def host_of(found: DiscoveredDevices, worker: WorkerSettings, selectors: Sequence[str]) -> HostConfig:
+    def selected(units: dict[Unit, DeviceLocation]) -> dict[Unit, DeviceLocation]:
+        return {unit: units[unit] for unit in chosen(list(units), selectors)}
+
+    def find_units() -> dict[Unit, DeviceLocation]:
+        return selected(all_units(discover().result(), worker))
+
+    if everything := usable_units(found, worker):
+        check_selectors(list(everything), selectors)
+    if not (units := selected(everything)):
+        raise NotSetUp("OpenCL device")
+    return HostConfig(units, find_units, [folders.tools()], folders.caches(), worker)
 
 
 @contextmanager

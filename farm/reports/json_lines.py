@@ -20,15 +20,12 @@ def line(**fields: object) -> str:
     return msgspec.json.encode(fields).decode() + "\n"
 
 
+def model_fields(unit: Unit) -> dict[str, object]:
+    return {"device": unit.facts.title, "model": unit.facts.model, "driver": unit.facts.driver}
+
+
 def unit_fields(unit: Unit) -> dict[str, object]:
-    facts = unit.facts
-    return {
-        "device": facts.title,
-        "model": facts.model,
-        "driver": facts.driver,
-        "unit": unit.id,
-        "worker": unit.worker,
-    }
+    return {**model_fields(unit), "unit": unit.id, "worker": unit.worker}
 
 
 def device_line(unit: Unit, heartbeat: Heartbeat | None) -> str:
@@ -37,11 +34,8 @@ def device_line(unit: Unit, heartbeat: Heartbeat | None) -> str:
     place = {"capabilities": sorted(facts.capabilities), "host": unit.host, "tags": unit.tags}
     software = {"release": unit.release, "programs": [name for name, _ in unit.programs]}
     if heartbeat:
-        health = {
-            "state": heartbeat.state,
-            "case": heartbeat.case or None,
-            "problem": heartbeat.problem or None,
-        }
+        health = {"state": heartbeat.state, "case": heartbeat.case or None}
+        health["problem"] = heartbeat.problem or None
     return line(**unit_fields(unit), **about, **place, **software, **health)
 
 

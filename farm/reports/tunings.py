@@ -2,7 +2,7 @@
 
 import msgspec
 
-from farm.reports.json_lines import line
+from farm.reports.json_lines import line, model_fields
 from farm.tuning.rounds import TuningResult
 from farm.tuning.search import TuningCandidate
 from kernels.selection.tunings import Tuning
@@ -16,19 +16,15 @@ def _variant_fields(candidate: TuningCandidate | None) -> dict[str, object]:
 
 
 def _candidate_fields(candidate: TuningCandidate) -> dict[str, object]:
-    return _variant_fields(candidate) | {
-        "outcome": candidate.outcome or "skipped",
-        "message": candidate.message,
-    }
+    verdict = {"outcome": candidate.outcome or "skipped", "message": candidate.message}
+    return {**_variant_fields(candidate), **verdict}
 
 
 def tuning_result_line(result: TuningResult) -> str:
-    facts, search = result.unit.facts, result.search
+    search = result.search
     return line(
         case=result.case,
-        device=facts.title,
-        model=facts.model,
-        driver=facts.driver,
+        **model_fields(result.unit),
         **_variant_fields(search.winner if search else None),
         message=result.message,
         untuned=_candidate_fields(search.untuned) if search and search.untuned else None,

@@ -5,9 +5,8 @@ import os
 import signal
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from msgspec.structs import replace
 
@@ -20,13 +19,14 @@ from farm.history.store import Superseded
 from farm.history.tuning_store import tunings_of
 from farm.local.private_farm import private_farm
 from farm.model import run_names
-from farm.model.records import Part, Result, Run
+from farm.model.records import Part, Run
 from farm.model.request import Request
 from farm.model.scoreboard import Scoreboard
 from farm.remote.farm_history import FarmHistory
 from farm.remote.orders import Orders
 from farm.remote.presence import CLAIM_SECONDS
 from farm.remote.query_server import QueryServer, serve_queries
+from farm.runs.display import DisplayFactory
 from farm.scheduler.availability import Availability, wait_for_units
 from farm.scheduler.case_list import CaseList, DigestCounter
 from farm.scheduler.workload import Workload, require_cases
@@ -34,21 +34,11 @@ from kernels.errors import FarmError
 from workers.host.agent import Agent
 from workers.host.device_discovery import host_name
 from workers.transport.address import Address
-from workers.transport.roster import Member
 from workers.transport.server import Server
 
 _CANCEL_POLL_SECONDS = 0.5
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _log = logging.getLogger(__name__)
-
-
-class Display(Protocol):
-    def show(self, results: Sequence[Result], members: Sequence[Member], trouble: str) -> None:
-        """Called several times a second, once the scoreboard has the new results."""
-
-
-class DisplayFactory(Protocol):
-    def __call__(self, board: Scoreboard) -> AbstractContextManager[Display | None]: ...
 
 
 def new_run(request: Request, address: Address | None, workloads: Sequence[Workload] = ()) -> Run:

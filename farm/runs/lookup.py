@@ -11,7 +11,7 @@ from farm.model.records import Result, Run
 from farm.model.scoreboard import Scoreboard, is_running
 from farm.remote.farm_history import FarmHistory
 from farm.remote.queries import ListRuns
-from farm.runs.launcher import DisplayFactory
+from farm.runs.display import DisplayFactory
 from kernels.errors import ClfarmError, FarmError
 from workers.transport.address import Address
 from workers.transport.roster import Member, Roster

@@ -102,9 +102,8 @@ def with_final_absences(run: Run, members: Sequence[Member]) -> Run:
     absent = dict(run.absent)
     for unit, heartbeat in members:
         parts = [part for part in run.parts if asked_for([unit], part.request)]
-        if heartbeat.is_healthy and all(
-            any(run.targets[n].takes(unit) for n in part.targets) for part in parts
-        ):
+        is_covered = all(any(run.targets[n].takes(unit) for n in part.targets) for part in parts)
+        if heartbeat.is_healthy and is_covered:
             absent.pop(unit.id, None)
         elif not heartbeat.is_healthy and heartbeat.state is not UnitState.STARTING:
             absent.setdefault(unit.id, f"{heartbeat.why_unavailable}, at the run's end")
@@ -117,21 +116,18 @@ def _sweep_gaps(absent: Iterable[str]) -> list[str]:
 
 
 def _left_out(members: Sequence[Member], request: Request) -> list[str]:
-    spread = request.spread
     covered = {unit.twin_key for unit, heartbeat in members if heartbeat.is_healthy}
     return [
         f"{unit.id} was left out: {heartbeat.problem}"
         for unit, heartbeat in members
         if heartbeat.problem
         and heartbeat.problem == _refusal(unit, request)
-        and spread is not Spread.ANY
-        and (spread is Spread.UNIT or unit.twin_key not in covered)
+        and request.spread is not Spread.ANY
+        and (request.spread is Spread.UNIT or unit.twin_key not in covered)
     ]
 
 
-def _shortages(
-    option: str, needs: dict[str, int], everyone: Sequence[Unit], healthy: Sequence[Unit]
-) -> list[str]:
+def _shortages(option: str, needs: dict[str, int], everyone: list[Unit], healthy: list[Unit]) -> list[str]:
     return [
         f"{option} {selector} has {have} healthy units, and needs {least}"
         for selector, least in needs.items()

@@ -5,7 +5,6 @@ import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -104,9 +103,7 @@ class Coordinator:
 
     def close(self) -> None:
         """Remove the run's batches from the server. Workers drop them within a second."""
-        with suppress(ServerError):  # It all expires anyway.
-            self._tracker.discard([*self._retired, *self._sent])
-            self._tracker.erase()
+        self._tracker.close([*self._retired, *self._sent])
         self._sender.close()
 
     def _wait_for_server(self, error: ServerError) -> None:

@@ -4,7 +4,7 @@ import itertools
 import logging
 import time
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 
 from farm.model.request import Request
@@ -14,7 +14,6 @@ from suites.model.context import Context, digest
 from workers.protocol import PROGRAM_VERSION, BatchClosed, Event, TrialBatch, Unit, UnitState
 from workers.transport.batch_tracker import BatchState, BatchTracker
 from workers.transport.roster import Roster
-from workers.transport.server import ServerError
 from workers.transport.task_queue import BatchSender
 
 _log = logging.getLogger(__name__)
@@ -23,7 +22,7 @@ _UNCLAIMED_SECONDS = 3.0
 _MOST_TRIES = 8  # Long enough for a unit worker that no longer reads its queue to be replaced.
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _TestList:
     unit: Unit
     names: list[str] = field(default_factory=list)
@@ -48,24 +47,18 @@ class TestLister:
         """Ask one unit of each worker and model, since a program may choose its tests by the device."""
         listings = [_TestList(unit) for unit in {(u.worker, u.facts.model): u for u in units}.values()]
         inspected = time.monotonic()
-        with closing(BatchSender(self._farm.server)) as sender:
-            try:
-                while wanting := [
-                    listing for listing in listings if not (listing.is_whole or listing.problem)
-                ]:
-                    self._farm.supervise()
-                    for listing in wanting:
-                        if all(listing is not pending for pending in self._open.values()):
-                            self._ask(listing, sender)
-                    for event in self._tracker.read(0.1):
-                        self._handle(event)
-                    if time.monotonic() - inspected > _INSPECT_SECONDS:
-                        self._inspect()
-                        inspected = time.monotonic()
-            finally:
-                with suppress(ServerError):
-                    self._tracker.discard(self._open)
-                    self._tracker.erase()
+        with closing(BatchSender(self._farm.server)) as sender, ExitStack() as stack:
+            stack.callback(self._tracker.close, self._open)
+            while wanting := [listing for listing in listings if not (listing.is_whole or listing.problem)]:
+                self._farm.supervise()
+                for listing in wanting:
+                    if listing not in self._open.values():
+                        self._ask(listing, sender)
+                for event in self._tracker.read(0.1):
+                    self._handle(event)
+                if time.monotonic() - inspected > _INSPECT_SECONDS:
+                    self._inspect()
+                    inspected = time.monotonic()
         return listings
 
     def _ask(self, listing: _TestList, sender: BatchSender) -> None:
@@ -98,16 +91,11 @@ class TestLister:
 
     def _inspect(self) -> None:
         self._tracker.publish(digest(self._context), self._context)
-        heartbeats = {unit.id: heartbeat for unit, heartbeat in Roster(self._farm.server).members()}
+        busy = {unit.id for unit, beat in Roster(self._farm.server).members() if beat.state is UnitState.BUSY}
         for number, state in self._tracker.inspect(list(self._open), 0.0).items():
             listing = self._open[number]
-            heartbeat = heartbeats.get(listing.unit.id)
             is_overdue = time.monotonic() - listing.asked > _UNCLAIMED_SECONDS
-            if (
-                state is BatchState.OFFERED
-                and is_overdue
-                and not (heartbeat and heartbeat.state is UnitState.BUSY)
-            ):
+            if state is BatchState.OFFERED and is_overdue and listing.unit.id not in busy:
                 self._tracker.withdraw(number)
 
 

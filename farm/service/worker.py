@@ -13,7 +13,8 @@ from farm import __version__
 from farm.config.farm_url import address_of
 from farm.config.options import Options
 from farm.config.worker_config import read_config
-from farm.local.machine import discover, host_of
+from farm.local.machine import discover
+from farm.local.private_farm import host_of
 from kernels.errors import InputError
 from workers.host.agent import Agent
 from workers.host.device_discovery import host_name

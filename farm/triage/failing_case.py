@@ -38,24 +38,18 @@ class FailingCase(NamedTuple):
     def repeated(self, times: int) -> "FailingCase":
         return self._replace(request=replace(self.request, repeat=times))
 
-    def forcing(self, kernel: str | None) -> "FailingCase":
+    def forcing(self, kernel: str | None, variant: Variant | None = None) -> "FailingCase":
         """Force a kernel. The finding of a whole network names several, and then none is forced."""
         name = next((known.name for known in self.context.kernels() if known.name == kernel), None)
-        forced = self.context.forced(name)
-        return self._replace(
-            request=replace(self.request, kernel=str(forced) if forced else None, mode=Mode.CHECK),
-            context=replace(self.context, kernel=name, mode=Mode.CHECK),
-        )
+        context = replace(self.context, kernel=name, variant=variant or self.context.variant, mode=Mode.CHECK)
+        forced = context.forced(name)
+        request = replace(self.request, kernel=str(forced) if forced else None, mode=Mode.CHECK)
+        return self._replace(request=request, context=context)
 
     def like(self, failure: Result) -> "FailingCase":
         """Force the kernel that failed and its stored tuning, which a case of other sizes would lack."""
-        failing = self.forcing(failure.finding.kernel)
-        if not (variant := _tuned(failing.context, failure, self.data)):
-            return failing
-        return failing._replace(
-            request=replace(failing.request, kernel=str(variant)),
-            context=replace(failing.context, variant=variant),
-        )
+        kernel = failure.finding.kernel
+        return self.forcing(kernel, _tuned(self.forcing(kernel).context, failure, self.data))
 
     def tried(self, launcher: Launcher, case_ids: Sequence[str] = ()) -> tuple[Run, list[Result]]:
         """Run the given cases with these options. The default is the failing case itself."""

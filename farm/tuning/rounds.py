@@ -14,7 +14,8 @@ from farm.model.records import PlannedCase, Target
 from farm.model.request import Spread
 from farm.model.targets import targets_of
 from farm.printable import counted
-from farm.runs.launcher import DisplayFactory, Launcher, new_run
+from farm.runs.display import DisplayFactory
+from farm.runs.launcher import Launcher, new_run
 from farm.scheduler.workload import FixedCases, Workload
 from farm.tuning.search import Search, TuningCandidate
 from kernels.descriptors.operation import Operation

@@ -9,6 +9,7 @@ import time
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
@@ -21,8 +22,6 @@ from workers import protocol
 from workers.device.executor_pool import ExecutorPool, ExecutorSlot
 from workers.device.health import Recovery, confirm_failure
 from workers.device.supervisor import DriverChanged
-from workers.external.installation import ProgramUnusable
-from workers.external.program_runner import ProgramRunner
 from workers.locks.files import LockError
 from workers.processes import die_with_parent
 from workers.protocol import DeviceLocation, Heartbeat, Report, TrialBatch, Unit, UnitState
@@ -32,6 +31,9 @@ from workers.transport.batch_tracker import BatchTracker
 from workers.transport.lease import Lease, LeaseLost
 from workers.transport.roster import Roster
 from workers.transport.server import Server, ServerError
+
+if TYPE_CHECKING:  # It is slow to load, and most workers never need it.
+    from workers.external.program_runner import ProgramRunner
 
 DRIVER_CHANGED = 75  # The exit status that asks the agent to look at the devices again.
 
@@ -201,12 +203,16 @@ class UnitWorker:
         return report
 
     @cached_property
-    def _program_runner(self) -> ProgramRunner:
+    def _program_runner(self) -> "ProgramRunner":
+        from workers.external.program_runner import ProgramRunner
+
         config = self._config
         return ProgramRunner(config.worker.programs, config.unit, config.location, self._pool.all[0])
 
     def _run_program(self, batch: TrialBatch, context: Context, slot: ExecutorSlot, lease: Lease) -> str:
         """Run a batch through a user's program. Return the reason if it cannot be started."""
+        from workers.external.installation import ProgramUnusable
+
         deadline, confirm = time.monotonic() + _LONGEST_BATCH_SECONDS, partial(self._confirmed, slot=slot)
         try:
             for report in self._program_runner.reports(batch, context, confirm, deadline):

@@ -91,13 +91,12 @@ class ProgramProcess:
     """One start of a program, under its reaper. Leaving the block ends it, and all that it started."""
 
     def __init__(self, order: tuple[str, list[str], dict[str, str], str]) -> None:
-        pipe = subprocess.PIPE
         self._reaper = subprocess.Popen(
             [sys.executable, "-I", "-S", _REAPER],
             env=processes.without_secrets(os.environ),
-            stdin=pipe,
-            stdout=pipe,
-            stderr=pipe,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             start_new_session=True,
         )
         assert self._reaper.stdin and self._reaper.stdout and self._reaper.stderr

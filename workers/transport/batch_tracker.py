@@ -140,9 +140,10 @@ class BatchTracker:
                 files = msgspec.msgpack.decode(client.getdel(key) or b"", type=dict[str, bytes])
         return replace(event, finding=replace(event.finding, files=files))
 
-    def erase(self) -> None:
-        with self._server.client() as client:
-            client.delete(self._log)
+    def close(self, batches: Iterable[int]) -> None:
+        """Remove these batches and the log. If the server is away, they expire by themselves."""
+        with suppress(ServerError), self._server.client() as client:
+            client.delete(self._log, *(self._keys(batch)[1] for batch in batches))
 
 
 def _context_key(name: str) -> str:
