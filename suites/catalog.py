@@ -14,7 +14,7 @@ from suites.builtin.runtime import case as runtime
 from suites.builtin.selector import case as selector_case
 from suites.builtin.selector import generation as selector_suite
 from suites.builtin.training import case as training
-from suites.debug import case as inquiry
+from suites.debug import case as debug
 from suites.model.case import Case
 from suites.model.source import Reading, Source
 from suites.nnapi import case as nnapi
@@ -78,8 +78,8 @@ def needs_data(case_id: str) -> bool:
 def parse_case(case_id: str, data: bytes | None = None) -> Case:
     bare = re.sub(r"#\d+$", "", case_id.strip())
     try:
-        if bare.startswith(inquiry.PREFIX):
-            return inquiry.parse_id(bare, lambda inner: parse_case(inner, data))
+        if bare.startswith(debug.PREFIX):
+            return debug.parse_id(bare, lambda inner: parse_case(inner, data))
         if (suite := bare.partition("/")[0]) not in _ID_PARSERS:
             raise ValueError(f"an id starts with {' or '.join(f'{name}/' for name in _ID_PARSERS)}")
         return _ID_PARSERS[suite](bare, data)

@@ -12,7 +12,7 @@ from msgspec import Struct
 from kernels.devices import DeviceFacts
 from kernels.drivers import Driver
 from suites.model.case import Finding, Outcome, Phase
-from suites.programs.program import Kind, Program
+from suites.programs.program import ExternalProgram, ProgramKind
 
 # Raised when an older peer would misread a message. A new field with a default does not raise it.
 VERSION = 1
@@ -56,7 +56,7 @@ class WorkerSettings(Struct, frozen=True):
     backends: tuple[str, ...] = ()  # For skip lists. By default it is the unit's kind.
     build_options: tuple[str, ...] = ()  # For every build.
     recover: tuple[str, ...] = ()  # The command for a unit that failed its probe.
-    programs: tuple[Program, ...] = ()
+    programs: tuple[ExternalProgram, ...] = ()
     executors: int = 0  # For each unit. With 0 it depends on the device and the host's cores.
 
 
@@ -72,7 +72,7 @@ class Unit(Struct, frozen=True, kw_only=True, dict=True, cache_hash=True):
     platform: str = ""
     backends: tuple[str, ...] = ()
     build_options: tuple[str, ...] = ()  # The options that its owner adds to every build.
-    programs: tuple[tuple[str, Kind], ...] = ()  # Their names. Their commands stay on the worker.
+    programs: tuple[tuple[str, ProgramKind], ...] = ()  # Their names. Their commands stay on the worker.
     executors: int = 1  # How many batches it can work on at a time.
     release: str = ""  # The version of clfarm that its worker runs.
     protocol: int = VERSION
@@ -87,7 +87,7 @@ class Unit(Struct, frozen=True, kw_only=True, dict=True, cache_hash=True):
         return self.facts.model, self.facts.driver
 
 
-def program_refusal(programs: Iterable[tuple[str, Kind]], name: str, kind: Kind | None) -> str:
+def program_refusal(programs: Iterable[tuple[str, ProgramKind]], name: str, kind: ProgramKind | None) -> str:
     """Return why a unit with these programs cannot run the named one, or an empty string."""
     own = dict(programs)
     if name not in own:
@@ -95,7 +95,7 @@ def program_refusal(programs: Iterable[tuple[str, Kind]], name: str, kind: Kind 
         return f"its worker has no program named {name}{others}"
     if kind in (None, own[name]):
         return ""
-    if kind is Kind.GTEST:
+    if kind is ProgramKind.GTEST:
         return f"its program {name} is a benchdnn, so the run must name a batch"
     return f"its program {name} is a gtest, which lists its own tests; name no source, and use --match"
 

@@ -47,7 +47,7 @@ class WorkerConfig(Struct, frozen=True, kw_only=True):
     env: _Variables = {}
     build_options: str = ""
     recover: _Words = ()
-    programs: tuple[program.Program, ...] = ()
+    programs: tuple[program.ExternalProgram, ...] = ()
     executors: Annotated[int, Meta(ge=1, le=256, description="a whole number from 1 to 256")] = 0
 
     def worker(self) -> WorkerSettings:
@@ -63,7 +63,7 @@ class WorkerConfig(Struct, frozen=True, kw_only=True):
         platform, backends = request.platform or own.platform, request.backends or own.backends
         return replace(own, platform=platform, backends=backends)
 
-    def check_program(self, name: str, kind: program.Kind) -> None:
+    def check_program(self, name: str, kind: program.ProgramKind) -> None:
         """Raise `InputError` if a local run asks for a program that this configuration cannot start."""
         from workers.external.installation import ProgramUnusable, files_of
 
@@ -128,7 +128,9 @@ def _variables(env: Mapping[str, str | int], where: str) -> dict[str, str]:
     return {variable: str(value) for variable, value in env.items()}
 
 
-def _program(path: Path, name: str, table: Mapping[str, Any], shared: Mapping[str, str]) -> program.Program:
+def _program(
+    path: Path, name: str, table: Mapping[str, Any], shared: Mapping[str, str]
+) -> program.ExternalProgram:
     """Read one [programs.NAME] table. The program's files need not exist yet, since it may be built later."""
     from suites.programs.gtest import harmful_setting
 
@@ -148,9 +150,9 @@ def _program(path: Path, name: str, table: Mapping[str, Any], shared: Mapping[st
             raise InputError(f"{where}: there is no placeholder {stray[0]}; there are {{index}} and {{unit}}")
     if values["kind"] == "gtest" and (harmful := harmful_setting(command, {**shared, **own})):
         raise InputError(f"{where}: {harmful} would hide results; clfarm shards and repeats tests itself")
-    return program.Program(
+    return program.ExternalProgram(
         name=name,
-        kind=program.Kind(values["kind"]),
+        kind=program.ProgramKind(values["kind"]),
         command=(_located(path, command[0]), *command[1:]),
         env={**shared, **own},
         folder=beside(path, values.get("folder", "")),

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from kernels.errors import InputError
 from suites.model.context import Mode
-from suites.programs.program import Kind
+from suites.programs.program import ProgramKind
 
 
 class Spread(StrEnum):
@@ -61,11 +61,12 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
             raise InputError("on a farm, each worker states its own --config, --platform and --backend")
 
     @property
-    def program_kind(self) -> Kind:
+    def program_kind(self) -> ProgramKind:
         """The kind that its program must be in order to run its cases."""
         selection = self.selection
         has_problems = any(not case.strip().startswith("gtest/") for case in selection.cases)
-        return Kind.BENCHDNN if selection.sources or selection.benchdnn or has_problems else Kind.GTEST
+        is_benchdnn = selection.sources or selection.benchdnn or has_problems
+        return ProgramKind.BENCHDNN if is_benchdnn else ProgramKind.GTEST
 
     @property
     def subject(self) -> str:

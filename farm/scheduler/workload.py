@@ -16,7 +16,7 @@ from farm.model.request import Request
 from farm.scheduler.case_list import CaseList
 from kernels.errors import FarmError, InputError
 from suites.model.context import Context, Mode
-from suites.programs.program import Kind
+from suites.programs.program import ProgramKind
 
 _log = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ def _check_program(request: Request) -> None:
         raise InputError(
             "--program runs in place of the kernels, so it takes no packs, kernel or build options"
         )
-    is_gtest = request.program_kind is Kind.GTEST
+    is_gtest = request.program_kind is ProgramKind.GTEST
     if is_gtest and request.mode is Mode.PERF:
         raise InputError("--mode perf needs a benchdnn program, since gtest gives no device times")
     if not is_gtest and any(case.strip().startswith("gtest/") for case in request.selection.cases):

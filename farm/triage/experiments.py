@@ -11,7 +11,7 @@ from farm.runs.scratch import scratch_farm
 from farm.triage.failing_case import FailingCase
 from kernels.errors import ClfarmError
 from suites.catalog import parse_case
-from suites.debug.case import Kind, inquiry_id
+from suites.debug.case import DebugMode, debug_id
 from suites.model.case import Lowered, Outcome
 from workers.protocol import FAILURES, Unit
 from workers.transport.address import Address
@@ -98,8 +98,8 @@ def experiments(failing: FailingCase, units: Sequence[Unit], address: Address | 
 def _on_the_unit(failing: FailingCase, original: Result, launcher: Launcher) -> Iterator[Experiment]:
     unit = original.unit
     there = failing.on(unit.id)
-    for name, kind in (("opt-disable", Kind.UNOPTIMISED), ("cold-cache", Kind.COLD)):
-        yield _judged(name, there.tried(launcher, [inquiry_id(kind, failing.case_id)])[1][0], original)
+    for name, kind in (("opt-disable", DebugMode.UNOPTIMISED), ("cold-cache", DebugMode.COLD)):
+        yield _judged(name, there.tried(launcher, [debug_id(kind, failing.case_id)])[1][0], original)
     if general := _general_kernel(failing, unit):
         yield _judged("general-kernel", there.forcing(general).tried(launcher)[1][0], original)
     else:

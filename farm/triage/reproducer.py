@@ -12,7 +12,7 @@ from farm.printable import printable
 from farm.runs.launcher import Launcher
 from farm.triage.failing_case import FailingCase
 from kernels.errors import FarmError, InputError
-from suites.debug.case import Kind, inquiry_id
+from suites.debug.case import DebugMode, debug_id
 from suites.debug.numbering import execution_of
 from suites.model.case import Outcome, Phase
 
@@ -42,7 +42,7 @@ def captured(failing: FailingCase, launcher: Launcher) -> Capture:
         failing = failing.forcing(failure.finding.kernel).on(failure.unit.id)
     failing = failing.repeated(1)
 
-    results = failing.tried(launcher, [inquiry_id(Kind.CAPTURE, failing.case_id)])[1]
+    results = failing.tried(launcher, [debug_id(DebugMode.CAPTURE, failing.case_id)])[1]
     if not (failed := next((result.attempt for result in results if result.has_failed), None)):
         seen = "; ".join(
             f"{r.finding.outcome} on {r.unit.id} {r.finding.message or ''.join(r.finding.notes)}"
@@ -51,8 +51,9 @@ def captured(failing: FailingCase, launcher: Launcher) -> Capture:
         raise FarmError(f"{failing.case_id} gives no reproducer ({seen})")
     files = failed.finding.files
     if execution := execution_of(failed.finding):
-        kind = Kind.SOURCES if failed.evidence and failed.evidence.phase is Phase.BUILD else Kind.CAPTURE
-        _, (dry,) = failing.on(failed.unit.id).tried(launcher, [inquiry_id(kind, failing.case_id, execution)])
+        in_build = failed.evidence and failed.evidence.phase is Phase.BUILD
+        mode = DebugMode.SOURCES if in_build else DebugMode.CAPTURE
+        _, (dry,) = failing.on(failed.unit.id).tried(launcher, [debug_id(mode, failing.case_id, execution)])
         if not (files := dry.finding.files):
             raise FarmError(f"{failing.case_id} could not be captured: {dry.finding.message}")
     if not files:

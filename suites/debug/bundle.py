@@ -25,8 +25,7 @@ _MOST_BYTES = 96 << 20  # They pass through the server's memory.
 
 
 def files_of(execution: Execution, device: Device, builds: bool) -> dict[str, bytes]:
-    if (size := sum(tensor.nbytes for tensor in execution.tensors.values())) > _MOST_BYTES:
-        raise Unsupported(_too_large(size))
+    _require_small(sum(tensor.nbytes for tensor in execution.tensors.values()))
     programs = list(dict.fromkeys(launch.program for launch in execution.plan.launches))
     files = {f"kernel{n}.cl": program.source().encode() for n, program in enumerate(programs)}
     for n, program in enumerate(programs if builds else ()):
@@ -38,8 +37,7 @@ def files_of(execution: Execution, device: Device, builds: bool) -> dict[str, by
     named: dict[str, Any] = {f"{name}.image": image.whole() for name, image in images.items()}
     named.update(_outputs(execution, device.facts.alignment))
     np.savez_compressed(arrays, **named)
-    if arrays.tell() > _MOST_BYTES:
-        raise Unsupported(_too_large(arrays.tell()))
+    _require_small(arrays.tell())
 
     description = {
         "format": replay.FORMAT,
@@ -47,42 +45,38 @@ def files_of(execution: Execution, device: Device, builds: bool) -> dict[str, by
         "system": _system(),
         "library": os.environ.get("OCL_ICD_VENDORS", ""),
         "environment": replay.driver_settings(os.environ),
-        "programs": [{"source": f"kernel{n}.cl", "options": one.options} for n, one in enumerate(programs)],
-        "buffers": {
-            name: {
-                "role": t.role,
-                "type": t.dtype,
-                "shape": t.shape,
-                "start": images[name].start,
-                "size": t.nbytes,
-            }
-            for name, t in execution.tensors.items()
-        },
+        "programs": [{"source": f"kernel{n}.cl", "options": p.options} for n, p in enumerate(programs)],
+        "buffers": {name: _buffer(tensor, images[name].start) for name, tensor in execution.tensors.items()},
         "launches": [
             {
-                "program": programs.index(one.program),
-                "entry": one.entry,
-                "global": one.global_size,
-                "local": one.local_size,
-                "arguments": one.arguments,
+                "program": programs.index(launch.program),
+                "entry": launch.entry,
+                "global": launch.global_size,
+                "local": launch.local_size,
+                "arguments": launch.arguments,
             }
-            for one in execution.plan.launches
+            for launch in execution.plan.launches
         ],
     }
-    return files | {
-        "launches.json": json.dumps(description, indent=1).encode(),
-        "data.npz": arrays.getvalue(),
-    }
+    files["launches.json"] = json.dumps(description, indent=1).encode()
+    files["data.npz"] = arrays.getvalue()
+    return files
 
 
-def _too_large(size: int) -> str:
-    return f"it takes {size >> 20} MiB, and a reproducer holds {_MOST_BYTES >> 20}; `clfarm shrink` it first"
+def _require_small(size: int) -> None:
+    if size > _MOST_BYTES:
+        sizes = f"it takes {size >> 20} MiB, and a reproducer holds {_MOST_BYTES >> 20}"
+        raise Unsupported(f"{sizes}; `clfarm shrink` it first")
+
+
+def _buffer(t: Tensor, start: int) -> dict[str, Any]:
+    return {"role": t.role, "type": t.dtype, "shape": t.shape, "start": start, "size": t.nbytes}
 
 
 def _outputs(execution: Execution, alignment: int) -> Iterator[tuple[str, NDArray[Any]]]:
     for name, limits in limits_of(execution).items():
         dtype = execution.tensors[name].dtype
-        yield f"{name}.places", _places(execution.tensors[name], alignment)
+        yield f"{name}.places", _offsets(execution.tensors[name], alignment)
         yield from ((f"{name}.{field}", array) for field, array in limits._asdict().items())
         if execution.outputs:
             yield f"{name}.got", execution.outputs[name].astype(np.float64)
@@ -92,15 +86,15 @@ def _outputs(execution: Execution, alignment: int) -> Iterator[tuple[str, NDArra
                 yield f"{name}.values", codes.view(dtype.numpy_name).astype(np.float32)
 
 
-def _places(tensor: Tensor, alignment: int) -> NDArray[np.int32]:
+def _offsets(tensor: Tensor, alignment: int) -> NDArray[np.int32]:
     """Where in the buffer each element lies, found by laying out the elements' own numbers."""
     numbers = np.arange(1, tensor.elements + 1, dtype=np.int32).reshape(tensor.shape)
     image = Memory({"": replace(tensor, dtype=DataType.S32)}, {"": numbers}, alignment).images[""]
     stored = image.data[image.start : image.start + image.size].view(np.int32)
     used = np.flatnonzero((stored > 0) & (stored <= tensor.elements))
-    places = np.zeros(tensor.elements, np.int32)
-    places[stored[used] - 1] = used
-    return places.reshape(tensor.shape)
+    offsets = np.zeros(tensor.elements, np.int32)
+    offsets[stored[used] - 1] = used
+    return offsets.reshape(tensor.shape)
 
 
 def _system() -> dict[str, str]:

@@ -52,11 +52,10 @@ def capture(case: Case, bench: Bench, stop: int | None, builds: bool) -> Finding
             return _attached(failure, recorder.executions[-1], bench)
         if finding.outcome is not Outcome.PASS or not recorder.executions or time.monotonic() > deadline:
             break
-    finding = replace(
-        finding, notes=(f"in run {runs}" if finding.outcome is Outcome.FAIL else f"in {runs} runs",)
-    )
-    if finding.outcome is Outcome.FAIL and (culprit := next(filter(is_wrong, recorder.executions), None)):
-        return _attached(finding, culprit, bench)
+    note = f"in run {runs}" if finding.outcome is Outcome.FAIL else f"in {runs} runs"
+    finding = replace(finding, notes=(note,))
+    if finding.outcome is Outcome.FAIL and (faulty := next(filter(is_wrong, recorder.executions), None)):
+        return _attached(finding, faulty, bench)
     return finding
 
 

@@ -13,15 +13,15 @@ class Unoptimised(Observer):
 
 
 class Cold(Observer):
-    """Each source gains a constant that no cache has seen, be it ours or the driver's."""
+    """Each source gains a constant that no cache has seen, neither ours nor the driver's."""
 
     def __init__(self, bench: Bench) -> None:
         super().__init__(bench)
         self._salt = salt()
 
     def adapted(self, plan: Plan) -> Plan:
-        launches = (
-            replace(one, program=replace(one.program, text=one.program.text + self._salt))
-            for one in plan.launches
-        )
+        launches = []
+        for launch in plan.launches:
+            program = replace(launch.program, text=launch.program.text + self._salt)
+            launches.append(replace(launch, program=program))
         return replace(plan, launches=tuple(launches))

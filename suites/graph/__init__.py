@@ -1,1 +1,1 @@
-"""For sources that bring graphs of dense tensors: lowers their nodes to operations, and runs them in turn."""
+"""For sources with graphs of dense tensors: lowers their nodes to operations, and runs them in order."""

@@ -24,16 +24,14 @@ from suites.references import reference_of
 
 class Backend(Protocol):
     def run(self, operation: Operation, inputs: Arrays) -> Arrays:
-        """Both are stored elements. The operation must be valid."""
+        """Inputs and outputs hold elements as they are stored. The operation must be valid."""
 
 
 def evaluate(operation: Operation, inputs: Arrays) -> Arrays:
     """The reference's outputs, as they are stored."""
     reference_of(operation).run(dry_run := DryRun(operation.tensors, inputs))
-    return {
-        name: values.astype(operation.tensors[name].dtype.numpy_name)
-        for name, values in dry_run.outputs.items()
-    }
+    tensors = operation.tensors
+    return {name: values.astype(tensors[name].dtype.numpy_name) for name, values in dry_run.outputs.items()}
 
 
 class ReferenceBackend:
@@ -42,68 +40,59 @@ class ReferenceBackend:
 
     def run(self, operation: Operation, inputs: Arrays) -> Arrays:
         self.operations[operation] = None
-        return _nothing(operation) or evaluate(operation, inputs)
+        return _empty_outputs(operation) or evaluate(operation, inputs)
 
 
 class DeviceBackend:
     """Each operation gets guarded memory of its own. Between them the host only keeps the bytes."""
 
     def __init__(self, bench: Bench, quanta: int = 1) -> None:
-        """The case lets a quantised result be so many `quanta` off."""
+        """`quanta` is how many steps a quantised result may be off."""
         self._bench, self._quanta = bench, quanta
         self._done: list[tuple[Runner, Arrays]] = []
-        context = bench.context
-        self._forced = {
-            k.name: k.operation for k in context.kernels() if context.kernel and context.allows(k)
-        }
-        self._runners: dict[Operation, Runner | None] = {}
-        self._kernels: dict[str, None] = {}
+        forced = filter(bench.context.allows, bench.context.kernels()) if bench.context.kernel else ()
+        self._forced = {kernel.name: kernel.operation for kernel in forced}
+        self._runners: dict[Operation, Runner] = {}
         self._flops = 0
 
     def run(self, operation: Operation, inputs: Arrays) -> Arrays:
         """Raises `StrayStore` too, also for an element that was never written."""
         if not (runner := self._runner(operation)):
-            return _nothing(operation)
+            return _empty_outputs(operation)
         unwritten: Arrays = {}
-        for memory in runner.run(inputs, partial(_state_outputs, operation, inputs, self._quanta)):
+        for memory in runner.run(inputs, partial(_expect_reference, operation, inputs, self._quanta)):
             unwritten = {name: memory.is_poison(name) & unwritten.get(name, True) for name in memory.outputs}
         for name, where in unwritten.items():
             if where.any():
                 what = f"{where.sum()} of {where.size} elements never written"
-                raise StrayStore(
-                    f"{name} of {runner.kernel}: {what}, the first at {np.argwhere(where)[0].tolist()}",
-                    Pattern.NEVER_WRITTEN,
-                )
+                message = f"{name} of {runner.kernel}: {what}, the first at {np.argwhere(where)[0].tolist()}"
+                raise StrayStore(message, Pattern.NEVER_WRITTEN)
         self._done.append((runner, inputs))
         self._flops += operation.flops
         return memory.outputs
 
     def _runner(self, operation: Operation) -> Runner | None:
         if operation not in self._runners:  # A recurrent operation repeats its steps.
-            context, is_forced = self._bench.context, type(operation) in self._forced.values()
-            pick = context.select(operation, self._bench.device.facts, context.kernel if is_forced else None)[
-                0
-            ]
-            is_empty = bool(_nothing(operation))
-            self._runners[operation] = (
-                None if is_empty else Runner(self._bench, pick.kernel.name, pick.plan, operation)
-            )
-        if runner := self._runners[operation]:
-            self._kernels[runner.kernel] = None
-        return runner
+            context = self._bench.context
+            forced = context.kernel if type(operation) in self._forced.values() else None
+            pick = context.select(operation, self._bench.device.facts, forced)[0]
+            if _empty_outputs(operation):
+                return None
+            self._runners[operation] = Runner(self._bench, pick.kernel.name, pick.plan, operation)
+        return self._runners[operation]
 
     @property
     def kernel(self) -> str | None:
-        return "+".join(self._kernels) or None
+        return "+".join(dict.fromkeys(runner.kernel for runner in self._runners.values())) or None
 
     @property
     def source(self) -> str | None:
-        runners = [runner for runner in self._runners.values() if runner]
-        return combined(dict.fromkeys(runner.source for runner in runners)) if runners else None
+        sources = dict.fromkeys(runner.source for runner in self._runners.values())
+        return combined(sources) if sources else None
 
     def passed(self, bound_used: float, notes: tuple[str, ...] = ()) -> Finding:
         """The finding of a case whose results were right. In perf mode it times all that ran, as one."""
-        if self._forced and not self._forced.keys() & self._kernels:
+        if self._forced and not any(runner.kernel in self._forced for runner in self._runners.values()):
             raise Unimplemented(f"the case does not run {self._bench.context.kernel}")
         notes += tuple(dict.fromkeys(note for runner, _ in self._done for note in runner.notes))
         if not self.kernel:
@@ -121,13 +110,12 @@ class DeviceBackend:
             times = [run() for run in runs]
             return RunTime(sum(time.time_us for time in times), any(time.host_clock for time in times))
 
-        return [
-            measure(self.kernel or "", sum(runner.traffic for runner, _ in self._done), run_all, self.source)
-        ]
+        traffic = sum(runner.traffic for runner, _ in self._done)
+        return [measure(self.kernel or "", traffic, run_all, self.source)]
 
 
-def _state_outputs(operation: Operation, inputs: Arrays, quanta: int, checker: Checker) -> None:
-    """No verdict rests on this: it finds the operation at fault in a model that missed its goldens."""
+def _expect_reference(operation: Operation, inputs: Arrays, quanta: int, checker: Checker) -> None:
+    """No verdict rests on this. It finds the operation at fault in a model that missed its goldens."""
     for name, stored in evaluate(operation, inputs).items():
         dtype, value = checker.tensors[name].dtype, stored.astype(np.float64)
         if dtype.is_integer:
@@ -137,7 +125,7 @@ def _state_outputs(operation: Operation, inputs: Arrays, quanta: int, checker: C
         checker.expect(name, (), Approx(value, absolute + relative * np.nan_to_num(np.abs(value))))
 
 
-def _nothing(operation: Operation) -> Arrays:
+def _empty_outputs(operation: Operation) -> Arrays:
     """The outputs, if none of them has an element."""
     outputs = {name: tensor for name, tensor in operation.tensors.items() if tensor.role is Role.OUTPUT}
     if any(tensor.elements for tensor in outputs.values()):

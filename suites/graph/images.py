@@ -14,28 +14,28 @@ from kernels.descriptors.pooling import Pool, PoolAlgorithm
 from kernels.descriptors.resampling import Regions, Resize
 from kernels.descriptors.tensor import Role, nearest_f32
 from kernels.descriptors.windows import Window
-from suites.graph.lowering import UNLIMITED, Limits, ending
-from suites.graph.tensors import Codec, Image, TensorType
+from kernels.errors import Invalid
+from suites.graph.lowering import UNLIMITED, Limits, result_fields
+from suites.graph.tensors import Codec, ImageType, TensorType
 
 BATCH_NORM_PARAMETERS = ("mean", "variance", "gamma", "beta")
+_FILTER_AXES = ("group", "output", "input")
 
 
-def _require_windows(src: Image, spatial: Sequence[Window]) -> None:
+def _require_windows(src: ImageType, spatial: Sequence[Window]) -> None:
     for letter, window in zip(src.space, spatial, strict=True):
-        is_valid = min(window.size, window.windows, window.taps, window.stride, window.dilation) > 0
-        require(
-            is_valid,
-            f"along {letter}, the window, its stride, its dilation and the output must be at least 1",
-        )
+        if min(window.size, window.windows, window.taps, window.stride, window.dilation) < 1:
+            what = "the window, its stride, its dilation and the output"
+            raise Invalid(f"along {letter}, {what} must be at least 1")
 
 
-def _per_channel(name: str, vector: TensorType, src: Image) -> Operand:
+def _per_channel(name: str, vector: TensorType, src: ImageType) -> Operand:
     return TensorType(vector.codec, (1, *vector.shape, *[1] * len(src.space))).operand(name)
 
 
 def convolution(
-    src: Image,
-    weights: Image,
+    src: ImageType,
+    weights: ImageType,
     bias: TensorType | None,
     spatial: Sequence[Window],
     to: Codec,
@@ -50,111 +50,92 @@ def convolution(
     _require_windows(src, spatial)
     inputs, channels = weights.size("i"), weights.size("o")
     require(groups > 0 and channels % groups == 0, f"{channels} channels do not make {groups} groups")
-    require(
-        inputs * groups == src.size("c"),
-        f"the filter is for {inputs * groups} channels, and the input has {src.size('c')}",
-    )
+    if inputs * groups != src.size("c"):
+        raise Invalid(f"the filter is for {inputs * groups} channels, and the input has {src.size('c')}")
     require(not bias or bias.shape == (channels,), f"the bias must have {channels} elements")
     at, outputs = weights.letters.index("o"), channels // groups
-    grouped = Image(
-        weights.codec,
-        (*weights.shape[:at], groups, outputs, *weights.shape[at + 1 :]),
-        weights.letters.replace("o", "go"),
-    )
+    shape = (*weights.shape[:at], groups, outputs, *weights.shape[at + 1 :])
+    grouped = ImageType(weights.codec, shape, weights.letters.replace("o", "go"))
     sizes = [window.size if transposed else window.windows for window in spatial]
     dst = src.resized(to, c=channels, **dict(zip(src.space, sizes, strict=True)))
     return Convolution(
         first=src.operand("diff_dst" if transposed else "src"),
-        second=grouped.operand(
-            "wei", Role.INPUT, "gio" if transposed else "goi", ("group", "output", "input")
-        ),
+        second=grouped.operand("wei", leading="gio" if transposed else "goi", axes=_FILTER_AXES),
         bias=_per_channel("bias", bias, src) if bias else None,
         propagation=Propagation.DATA if transposed else Propagation.FORWARD,
         groups=groups,
         inputs=outputs if transposed else inputs,
         outputs=inputs if transposed else outputs,
         spatial=tuple(spatial),
-        **ending(dst.operand("diff_src" if transposed else "dst", Role.OUTPUT), limits),
+        **result_fields(dst, limits, name="diff_src" if transposed else "dst"),
     )
 
 
-def pool(algorithm: PoolAlgorithm, src: Image, spatial: Sequence[Window], to: Codec, limits: Limits) -> Pool:
+def pool(
+    algorithm: PoolAlgorithm, src: ImageType, spatial: Sequence[Window], to: Codec, limits: Limits
+) -> Pool:
     _require_windows(src, spatial)
-    for letter, window in zip(src.space, spatial, strict=True):
-        require(
-            max(window.pad, window.trailing_pad) < window.extent,
-            f"along {letter}, a window lies wholly in the padding",
-        )
-    dst = src.resized(
-        to, **{letter: window.windows for letter, window in zip(src.space, spatial, strict=True)}
-    )
-    fields = ending(dst.operand("dst", Role.OUTPUT), limits)
+    windows = dict(zip(src.space, spatial, strict=True))
+    for letter, window in windows.items():
+        if max(window.pad, window.trailing_pad) >= window.extent:
+            raise Invalid(f"along {letter}, a window lies wholly in the padding")
+    fields = result_fields(src.resized(to, **{letter: w.windows for letter, w in windows.items()}), limits)
     return Pool(algorithm=algorithm, spatial=tuple(spatial), src=src.operand("src"), **fields)
 
 
 def batch_norm(
-    src: Image,
+    src: ImageType,
     dst: TensorType,
     parameters: Mapping[str, TensorType],
     eps: float,
     least_variance: float = math.inf,
 ) -> BatchNormalization:
     """With given statistics. `least_variance` is known where the variances are constants."""
-    require(
-        src.shape == dst.shape, f"the input's shape is {list(src.shape)}, and the output's {list(dst.shape)}"
-    )
-    require(
-        src.codec.dtype is dst.codec.dtype,
-        f"the input is {src.codec.dtype}, and the output {dst.codec.dtype}",
-    )
+    if src.shape != dst.shape:
+        raise Invalid(f"the input's shape is {list(src.shape)}, and the output's {list(dst.shape)}")
+    if src.codec.dtype is not dst.codec.dtype:
+        raise Invalid(f"the input is {src.codec.dtype}, and the output {dst.codec.dtype}")
     for name in BATCH_NORM_PARAMETERS:
         require(name in parameters, f"{name} is missing")
         shape, channels = parameters[name].shape, src.size("c")
         require(len(shape) == 1, f"{name} has {len(shape)} axes, and must have one")
         require(shape == (channels,), f"{name} has {shape[0]} elements, for {channels} channels")
     require(eps < 0 or least_variance + eps > 0, "variance + eps must be above 0")
-    mean, variance, gamma, beta = (
-        _per_channel(buffer, parameters[name], src)
-        for name, buffer in zip(BATCH_NORM_PARAMETERS, ("mean", "variance", "scale", "shift"), strict=True)
-    )
-    x, result = src.operand("src"), src.resized(dst.codec).operand("dst", Role.OUTPUT)
     return BatchNormalization(
         eps=nearest_f32(eps),
         given=True,
-        src=x,
-        mean=mean,
-        variance=variance,
-        gamma=gamma,
-        beta=beta,
-        **ending(result),
+        mean=_per_channel("mean", parameters["mean"], src),
+        variance=_per_channel("variance", parameters["variance"], src),
+        gamma=_per_channel("scale", parameters["gamma"], src),
+        beta=_per_channel("shift", parameters["beta"], src),
+        src=src.operand("src"),
+        **result_fields(src.resized(dst.codec)),
     )
 
 
 def resize(
-    src: Image, height: int, width: int, to: Codec, bilinear: bool, corners: bool, centres: bool
+    src: ImageType, height: int, width: int, to: Codec, bilinear: bool, corners: bool, centres: bool
 ) -> Resize:
-    fields = ending(src.resized(to, h=height, w=width).operand("dst", Role.OUTPUT))
-    return Resize(
-        src=src.operand("src"), bilinear=bilinear, align_corners=corners, half_pixel_centers=centres, **fields
-    )
+    fields = result_fields(src.resized(to, h=height, w=width))
+    x = src.operand("src")
+    return Resize(src=x, bilinear=bilinear, align_corners=corners, half_pixel_centers=centres, **fields)
 
 
 def regions(
-    src: Image,
+    src: ImageType,
     boxes: TensorType,
     bins: tuple[int, int],
     to: Codec,
     ratios: tuple[float, float],
     samples: tuple[int, int] | None,
 ) -> Regions:
-    fields = ending(src.resized(to, n=boxes.shape[0], h=bins[0], w=bins[1]).operand("dst", Role.OUTPUT))
-    return Regions(
-        src=src.operand("src"), boxes=boxes.operand("boxes"), ratios=ratios, samples=samples, **fields
-    )
+    fields = result_fields(src.resized(to, n=boxes.shape[0], h=bins[0], w=bins[1]))
+    x = src.operand("src")
+    return Regions(src=x, boxes=boxes.operand("boxes"), ratios=ratios, samples=samples, **fields)
 
 
 def keypoints(
-    maps: Image, boxes: TensorType, scores_to: Codec, places_to: Codec, flatness: float
+    maps: ImageType, boxes: TensorType, scores_to: Codec, places_to: Codec, flatness: float
 ) -> Keypoints:
     shape = (maps.size("n"), maps.size("c"))
     return Keypoints(
@@ -162,5 +143,5 @@ def keypoints(
         boxes=boxes.operand("boxes"),
         places=TensorType(places_to, (*shape, 2)).operand("places", Role.OUTPUT),
         flatness=flatness,
-        **ending(TensorType(scores_to, shape).operand("scores", Role.OUTPUT)),
+        **result_fields(TensorType(scores_to, shape), name="scores"),
     )

@@ -9,31 +9,31 @@ from kernels.descriptors.elementwise import Binary, Eltwise, Reorder
 from kernels.descriptors.fused import FusedOperation
 from kernels.descriptors.movement import Concat
 from kernels.descriptors.normalization import Norm, Normalize
-from kernels.descriptors.operation import Operand, require, require_axis
+from kernels.descriptors.operation import require, require_axis
 from kernels.descriptors.post_ops import Function, Operator, Unary
 from kernels.descriptors.reduction import Reduction, Statistic
 from kernels.descriptors.softmax import Softmax
 from kernels.descriptors.tensor import Role, Rounding, nearest_f32
-from suites.graph.tensors import BOOL, S32, Codec, TensorType
+from kernels.errors import Invalid
+from suites.graph.tensors import BOOL, S32, Codec, ImageType, TensorType
 
 Limits = tuple[float, float]  # Of a real result.
 UNLIMITED = (-math.inf, math.inf)
 Step = Operator | Function | Unary | None  # What is done to each element. None only converts it.
 
-_EXACT_ON_INTEGERS = {None, Function.NEGATE, Function.ABS, Function.NOT, *Operator} - {
-    Operator.PRELU,
-    Operator.POWER,
-}
-
+_NEEDS_FLOATS = {Operator.PRELU, Operator.POWER}
+_EXACT_ON_INTEGERS = {None, Function.NEGATE, Function.ABS, Function.NOT, *Operator} - _NEEDS_FLOATS
 
 HARD_SWISH = Unary(Function.HARDSWISH, nearest_f32(1 / 6), 0.5)
 
 
-def ending(result: Operand, limits: Limits = UNLIMITED, int32: bool = False) -> dict[str, Any]:
-    """The fields that say what becomes of a fused operation's result."""
+def result_fields(
+    dst: TensorType | ImageType, limits: Limits = UNLIMITED, int32: bool = False, name: str = "dst"
+) -> dict[str, Any]:
+    """The fields of a fused operation that say how its result is clipped, rounded and stored."""
     clips = () if limits == UNLIMITED else (Unary(Function.CLIP, *map(nearest_f32, limits)),)
     arithmetic = {"int32": True} if int32 else {"rounding": Rounding.NEAREST_AWAY}
-    return {"result": result, "post_ops": clips, **arithmetic}
+    return {"result": dst.operand(name, Role.OUTPUT), "post_ops": clips, **arithmetic}
 
 
 def sources_of(step: Step) -> int:
@@ -46,7 +46,7 @@ def broadcast_shape(sources: Sequence[TensorType]) -> tuple[int, ...]:
     for sizes in itertools.zip_longest(*(reversed(source.shape) for source in sources), fillvalue=1):
         if len(larger := set(sizes) - {1}) > 1:
             shapes = " and ".join(str(list(source.shape)) for source in sources)
-            require(False, f"the shapes {shapes} do not broadcast")
+            raise Invalid(f"the shapes {shapes} do not broadcast")
         shape.append(max(larger, default=1))
     return tuple(reversed(shape))
 
@@ -56,13 +56,14 @@ def elementwise(
 ) -> FusedOperation:
     """A select takes its two choices first, and then its condition."""
     require(len(sources) == sources_of(step), f"it takes {sources_of(step)} operands")
-    result = TensorType(to, broadcast_shape(sources)).operand("dst", Role.OUTPUT)
-    names, rank = ("src", "src1", "src2"), len(result.shape)
+    dst = TensorType(to, broadcast_shape(sources))
+    names, rank = ("src", "src1", "src2"), max(1, len(dst.shape))
     first, *others = (source.operand(name, rank=rank) for name, source in zip(names, sources, strict=False))
     codecs = {to, *(source.codec for source in sources)}
-    fields = ending(result, limits, int32=step in _EXACT_ON_INTEGERS and codecs - {BOOL} == {S32})
+    fields = result_fields(dst, limits, int32=step in _EXACT_ON_INTEGERS and codecs - {BOOL} == {S32})
     if isinstance(step, Operator):
-        return Binary(operator=step, first=first, second=others[0], condition=(*others, None)[1], **fields)
+        condition = others[1] if step is Operator.SELECT else None
+        return Binary(operator=step, first=first, second=others[0], condition=condition, **fields)
     if step is None:
         return Reorder(src=first, **fields)
     return Eltwise(step=step if isinstance(step, Unary) else Unary(step), data=first, **fields)
@@ -73,26 +74,26 @@ def reduction(statistic: Statistic, src: TensorType, axes: Collection[int], to: 
     for axis in axes:
         require_axis(src.shape, axis)
     dst = TensorType(to, tuple(1 if axis in axes else size for axis, size in enumerate(src.shape)))
-    fields = ending(dst.operand("dst", Role.OUTPUT), int32=src.codec == to == S32)
+    fields = result_fields(dst, int32=src.codec == to == S32)
     return Reduction(statistic=statistic, src=src.operand("src"), **fields)
 
 
 def softmax(src: TensorType, axis: int, to: Codec, beta: float = 1.0, logarithm: bool = False) -> Softmax:
     require(logarithm or beta > 0, "a softmax needs a beta above 0")
-    fields = ending(TensorType(to, src.shape).operand("dst", Role.OUTPUT))
+    fields = result_fields(TensorType(to, src.shape))
     return Softmax(data=src.operand("src"), axis=axis, logarithm=logarithm, beta=nearest_f32(beta), **fields)
 
 
 def normalize(
     norm: Norm, src: TensorType, axis: int, to: Codec, radius: int = 0, **formula: float
 ) -> Normalize:
-    fields = ending(TensorType(to, src.shape).operand("dst", Role.OUTPUT))
+    fields = result_fields(TensorType(to, src.shape))
     fields |= formula
     return Normalize(norm=norm, src=src.operand("src"), axis=axis, radius=radius, **fields)
 
 
 def concat(parts: Sequence[TensorType], axis: int) -> Concat:
-    """Of the elements as they are stored."""
+    """Joins the elements as they are stored."""
     require(parts, "there is nothing to join")
     for part in parts:
         require_axis(part.shape, axis)

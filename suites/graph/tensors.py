@@ -8,6 +8,9 @@ from msgspec.structs import replace
 
 from kernels.descriptors.operation import Operand, require
 from kernels.descriptors.tensor import DataType, Role, Tensor, image_axes
+from kernels.errors import Invalid
+
+_DATA_AXES = ("batch", "channel")
 
 
 class Codec(Struct, frozen=True):
@@ -23,26 +26,19 @@ class Codec(Struct, frozen=True):
         return cls(operand.dtype, scale or 1.0, int(zero or 0))
 
     def operand(self, name: str, tensor: Tensor) -> Operand:
-        require(
-            0 < self.scale < math.inf, f"the scale of {name} is {self.scale}, and must be positive and finite"
-        )
-        is_plain = (self.scale, self.zero) == (1, 0)
-        require(
-            is_plain or self.dtype.is_integer, f"{name} is {self.dtype}, which has no scale or zero point"
-        )
+        if not 0 < self.scale < math.inf:
+            raise Invalid(f"the scale of {name} is {self.scale}, and must be positive and finite")
+        if (self.scale, self.zero) != (1, 0) and not self.dtype.is_integer:
+            raise Invalid(f"{name} is {self.dtype}, which has no scale or zero point")
         require(min(tensor.shape) >= 0, f"{name} would have the shape {list(tensor.shape)}")
 
         def constant(suffix: str, dtype: DataType, value: float) -> Operand:
-            return Operand(
-                f"{name}_{suffix}",
-                Tensor(Role.INPUT, dtype, tensor.axes, (1,) * len(tensor.shape)),
-                value=value,
-            )
+            scalar = Tensor(Role.INPUT, dtype, tensor.axes, (1,) * len(tensor.shape))
+            return Operand(f"{name}_{suffix}", scalar, value=value)
 
         scale = constant("scales", DataType.F32, self.scale) if self.scale != 1 else None
-        return Operand(
-            name, tensor, scale, constant("zero_points", DataType.S32, self.zero) if self.zero else None
-        )
+        zero = constant("zero_points", DataType.S32, self.zero) if self.zero else None
+        return Operand(name, tensor, scale, zero)
 
 
 F32, S32, BOOL = Codec(DataType.F32), Codec(DataType.S32), Codec(DataType.BOOL)
@@ -69,7 +65,7 @@ class TensorType(Struct, frozen=True):
         return Operand(name, Tensor.numbered(role, self.codec.dtype, self.shape))
 
 
-class Image(Struct, frozen=True):
+class ImageType(Struct, frozen=True):
     """A tensor whose axes have letters: n and c (o and i in a filter), and some of d, h and w."""
 
     codec: Codec
@@ -77,11 +73,8 @@ class Image(Struct, frozen=True):
     letters: str
 
     def __post_init__(self) -> None:
-        rank = len(self.letters)
-        require(
-            len(self.shape) == rank,
-            f"a tensor of the layout {self.letters} has {len(self.shape)} axes, and needs {rank}",
-        )
+        rank, needed = len(self.shape), len(self.letters)
+        require(rank == needed, f"a tensor of the layout {self.letters} has {rank} axes, and needs {needed}")
 
     @property
     def space(self) -> str:
@@ -90,20 +83,15 @@ class Image(Struct, frozen=True):
     def size(self, letter: str) -> int:
         return self.shape[self.letters.index(letter)]
 
-    def resized(self, codec: Codec, **sizes: int) -> "Image":
+    def resized(self, codec: Codec, **sizes: int) -> "ImageType":
         shape = tuple(sizes.get(letter, self.size(letter)) for letter in self.letters)
         return replace(self, codec=codec, shape=shape)
 
     def operand(
-        self,
-        name: str,
-        role: Role = Role.INPUT,
-        leading: str = "nc",
-        axes: Sequence[str] = ("batch", "channel"),
+        self, name: str, role: Role = Role.INPUT, leading: str = "nc", axes: Sequence[str] = _DATA_AXES
     ) -> Operand:
         """Indexed by the `leading` letters and then the spatial ones. Its elements stay where they are."""
         letters = leading + self.space
-        tensor = Tensor(
-            role, self.codec.dtype, image_axes(len(letters), *axes), tuple(map(self.size, letters))
-        )
+        shape = tuple(map(self.size, letters))
+        tensor = Tensor(role, self.codec.dtype, image_axes(len(letters), *axes), shape)
         return self.codec.operand(name, tensor.laid_out([letters.index(letter) for letter in self.letters]))

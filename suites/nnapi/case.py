@@ -69,11 +69,8 @@ def read_folder(folder: Path, reading: Reading) -> Source:
     entries: list[Entry] = []
     unreadable: list[str] = []
     for path in sorted(folder.rglob("*")):
-        if (
-            is_spec(path)
-            and not path.is_dir()
-            and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        ):
+        is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
+        if is_spec(path) and not path.is_dir() and not is_hidden:
             try:
                 entries += read_file(path, reading)
             except InputError as error:

@@ -9,18 +9,18 @@ from suites.checking.failures import StrayStore
 from suites.checking.golden import Comparison
 from suites.graph.backends import Backend, DeviceBackend, ReferenceBackend
 from suites.model.case import Bench, Finding, Outcome, Phase
-from suites.nnapi.execution import Execution
 from suites.nnapi.goldens import compare
 from suites.nnapi.model import Test
+from suites.nnapi.runner import GraphRunner
 
-_BLAME = "so the fault is in the spec or in our reading of it"
+_BOTH_MISS = "The reference misses the golden too, so the fault is in the spec or in our reading of it"
 
 
 @np.errstate(all="ignore")
-def _compared(test: Test, backend: Backend) -> Comparison:
-    execution, worst = Execution(test, backend), 0.0
+def _run_and_compare(test: Test, backend: Backend) -> Comparison:
+    runner, worst = GraphRunner(test, backend), 0.0
     for number, feed in enumerate(test.feeds, 1):
-        outputs = execution.outputs(feed)
+        outputs = runner.outputs(feed)
         found = Comparison(0.0) if test.expect_failure else compare(test, feed, outputs)
         if found.mismatch:
             return found.within(f"data set {number}") if len(test.feeds) > 1 else found
@@ -30,7 +30,7 @@ def _compared(test: Test, backend: Backend) -> Comparison:
 
 def operations_of(test: Test) -> list[Operation]:
     backend = ReferenceBackend()
-    _compared(test, backend)
+    _run_and_compare(test, backend)
     return list(backend.operations)
 
 
@@ -42,13 +42,13 @@ def check(test: Test, bench: Bench) -> Finding:
 def _check(test: Test, bench: Bench, backend: DeviceBackend) -> Finding:
     bench.enter(Phase.CHECK)
     try:
-        reference, refusal = _compared(test, ReferenceBackend()), None
+        reference, refusal = _run_and_compare(test, ReferenceBackend()), None
     except Invalid as error:
         if not test.expect_failure:
             raise
         reference, refusal = Comparison(0.0), error
     try:
-        device = _compared(test, backend)
+        device = _run_and_compare(test, backend)
     except StrayStore as fault:
         return fault.finding(backend.kernel)
     except Invalid as error:
@@ -59,11 +59,7 @@ def _check(test: Test, bench: Bench, backend: DeviceBackend) -> Finding:
     if test.expect_failure:
         return Finding(Outcome.FAIL, "the spec expects a rejection, and the model ran", backend.kernel)
     if device.mismatch:
-        whose = (
-            f"The reference misses the golden too, {_BLAME}"
-            if reference.mismatch
-            else "The reference meets the golden"
-        )
-        return device.failure(backend.kernel, f". {whose}")
+        about_reference = _BOTH_MISS if reference.mismatch else "The reference meets the golden"
+        return device.failure(backend.kernel, f". {about_reference}")
     notes = (f"the reference misses the golden: {reference.mismatch}",) if reference.mismatch else ()
     return backend.passed(device.bound_used, notes)

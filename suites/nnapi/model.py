@@ -6,16 +6,29 @@ from enum import StrEnum
 import msgspec
 from msgspec import Struct
 
+from kernels.descriptors.tensor import DataType
 from kernels.errors import InputError
-from suites.graph.tensors import Channels
+from suites.graph.tensors import Channels, Codec
 
 FORMAT = 1  # The first byte of an encoded test.
 _MOST_BYTES = 1 << 28
 
 Numbers = list[int | float]
 
+OPERAND_TYPES = {
+    **dict.fromkeys(("TENSOR_FLOAT32", "FLOAT32"), DataType.F32),
+    **dict.fromkeys(("TENSOR_FLOAT16", "FLOAT16"), DataType.F16),
+    **dict.fromkeys(("TENSOR_INT32", "INT32", "UINT32", "SUBGRAPH"), DataType.S32),
+    **dict.fromkeys(("TENSOR_BOOL8", "BOOL"), DataType.BOOL),
+    **dict.fromkeys(("TENSOR_QUANT8_SYMM", "TENSOR_QUANT8_SYMM_PER_CHANNEL"), DataType.S8),
+    "TENSOR_QUANT8_ASYMM_SIGNED": DataType.S8,
+    "TENSOR_QUANT8_ASYMM": DataType.U8,
+    "TENSOR_QUANT16_ASYMM": DataType.U16,
+    "TENSOR_QUANT16_SYMM": DataType.S16,
+}
 
-class Life(StrEnum):
+
+class Lifetime(StrEnum):
     INPUT = "input"
     CONSTANT = "constant"
     OMITTED = "omitted"
@@ -25,15 +38,21 @@ class Life(StrEnum):
     GRAPH = "graph"  # Its value is the position of a graph, for IF and WHILE.
 
 
-class Operand(Struct, frozen=True, array_like=True):
+class GraphOperand(Struct, frozen=True, array_like=True):
     name: str
-    life: Life
+    life: Lifetime
     type: str  # Such as TENSOR_FLOAT32 or INT32.
     shape: tuple[int, ...]
     scale: float = 0.0
     zero: int = 0
     channels: Channels | None = None
     value: Numbers | None = None  # Of a constant.
+
+    @property
+    def codec(self) -> Codec:
+        """An int32 bias gets its scale from its operation. A scale of 0 stands for none."""
+        dtype = OPERAND_TYPES[self.type]
+        return Codec(dtype, self.scale or 1.0, self.zero) if "QUANT" in self.type else Codec(dtype)
 
 
 class Node(Struct, frozen=True, array_like=True):
@@ -43,7 +62,7 @@ class Node(Struct, frozen=True, array_like=True):
 
 
 class Graph(Struct, frozen=True):
-    operands: tuple[Operand, ...]
+    operands: tuple[GraphOperand, ...]
     nodes: tuple[Node, ...]  # Each after those that it reads from.
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]

@@ -18,17 +18,17 @@ from suites.benchdnn.tokens import Token
 from suites.model.case import Bench, Entry, Finding
 from suites.programs.plain_drivers import driver_for
 
-# They bear on a real benchdnn's results, and name no file. --reset clears only the driver's.
-_OF_THE_DRIVER = ("impl", "skip-impl", "check-alg", "debug-check-ws")
-_STEERING = frozenset(
+# Run options affect a real benchdnn's results, and name no file. --reset clears only the driver's.
+_DRIVER_OPTIONS = ("impl", "skip-impl", "check-alg", "debug-check-ws")
+_RUN_OPTIONS = frozenset(
     "allow-enum-tags-only attr-same-pd-check check-ref-impl cold-cache cpu-isa-hints execution-mode fast-ref "
     "fix-times-per-prb global-impl global-skip-impl max-ms-per-prb mem-check memory-kind num-streams "
     "stream-kind".split()
-).union(_OF_THE_DRIVER)
+).union(_DRIVER_OPTIONS)
 # Spelt out, as benchdnn does in its log, since their defaults differ between its versions.
-_ALWAYS = {"eltwise": ("alg", "alpha", "beta"), "reorder": ("sdt", "ddt", "stag", "dtag")}
+_ALWAYS_GIVEN = {"eltwise": ("alg", "alpha", "beta"), "reorder": ("sdt", "ddt", "stag", "dtag")}
 
-Steering = tuple[tuple[str, str], ...]
+RunOptions = tuple[tuple[str, str], ...]
 
 _log = logging.getLogger(__name__)
 
@@ -36,13 +36,12 @@ _log = logging.getLogger(__name__)
 @dataclass(frozen=True, slots=True)
 class ProgramCase:
     case: BenchdnnCase
-    steering: Steering = ()
+    run_options: RunOptions = ()
 
     @property
     def id(self) -> str:
-        return self.case.id + "".join(
-            f"/--{name}={quote(value, safe=':+=')}" for name, value in self.steering
-        )
+        options = (f"/--{name}={quote(value, safe=':+=')}" for name, value in self.run_options)
+        return self.case.id + "".join(options)
 
     @property
     def suite(self) -> str:
@@ -53,9 +52,9 @@ class ProgramCase:
         return self.case.driver
 
     @property
-    def company(self) -> object:
-        """Equal for cases that can share a process, in which most of the steering outlasts --reset."""
-        return self.driver.name, self.driver.dialect, self.steering
+    def process_key(self) -> object:
+        """Equal for cases that can share a process, since most run options outlast --reset."""
+        return self.driver.name, self.driver.dialect, self.run_options
 
     @property
     def words(self) -> list[str]:
@@ -64,14 +63,12 @@ class ProgramCase:
         Raises ValueError for one that is not safe to hand over.
         """
         _, *options, descriptor = self.case.arguments
-        given, always = {word.partition("=")[0] for word in options}, _ALWAYS.get(self.driver.name, ())
-        spelt = [
-            (one.name, one.default) for one in self.driver.options if one.after_reset or one.name in always
-        ]
+        given, always = {word.partition("=")[0] for word in options}, _ALWAYS_GIVEN.get(self.driver.name, ())
+        defaults = [(o.name, o.default) for o in self.driver.options if o.after_reset or o.name in always]
         if self.driver is DRIVERS["rnn", Dialect.CURRENT] and "activation" not in self.case.settings:
-            spelt.append(("activation", "UNDEF"))  # Its default would change the data of any cell.
-        extras = [f"--{name}={value}" for name, value in (*self.steering, *spelt) if f"--{name}" not in given]
-        words = [*extras, *options, descriptor]
+            defaults.append(("activation", "UNDEF"))  # Its default would change the data of any cell.
+        unset = [(name, value) for name, value in (*self.run_options, *defaults) if f"--{name}" not in given]
+        words = [*(f"--{name}={value}" for name, value in unset), *options, descriptor]
         # A wrapper, or a batch made of them, would take it for two words.
         if not all(word.isprintable() and " " not in word for word in words):
             raise ValueError("it holds white space or a control character")
@@ -84,7 +81,7 @@ class ProgramCase:
         return self.case.sizes()
 
     def resized(self, sizes: dict[str, int]) -> "ProgramCase":
-        return ProgramCase(self.case.resized(sizes), self.steering)
+        return ProgramCase(self.case.resized(sizes), self.run_options)
 
     def run(self, bench: Bench) -> Finding:
         return self.case.run(bench)
@@ -97,10 +94,10 @@ class ProgramExpansion(Expansion):
         super().__init__(batch, driver_for(driver, dialect))
 
     def __iter__(self) -> Iterator[Entry]:
-        for (token, product), steering in zip(self._descriptors(), _steerings(self._batch), strict=True):
+        for (token, product), run_options in zip(self._descriptors(), _run_options(self._batch), strict=True):
             for entry in self._entries(token, product):
                 assert isinstance(entry.case, BenchdnnCase)
-                yield replace(entry, case=ProgramCase(entry.case, steering))
+                yield replace(entry, case=ProgramCase(entry.case, run_options))
 
     def _parse_option(self, token: Token) -> tuple[str, tuple[str, ...]] | None:
         if token.text.startswith("--mode-modifier="):
@@ -108,37 +105,37 @@ class ProgramExpansion(Expansion):
         return super()._parse_option(token)
 
 
-def _steerings(batch: Batch) -> Iterator[Steering]:
-    """One for each descriptor."""
+def _run_options(batch: Batch) -> Iterator[RunOptions]:
+    """The run options that are in force at each descriptor."""
     values: dict[str, str] = {}
     for token in batch.pasted():
         name, _, value = token.text.removeprefix("--").partition("=")
         if not token.text.startswith("-"):
             yield tuple(sorted(pair for pair in values.items() if pair[1]))
         elif name == "reset":
-            values |= dict.fromkeys(_OF_THE_DRIVER, "")
-        elif name in _STEERING:
+            values |= dict.fromkeys(_DRIVER_OPTIONS, "")
+        elif name in _RUN_OPTIONS:
             values[name] = value
 
 
 def parse_id(case_id: str) -> ProgramCase:
     """Any id of benchdnn's, with or without kernels. Raises ValueError with the reason."""
     own, *extras = case_id.split("/--")
-    steering = {name: unquote(value) for name, _, value in (extra.partition("=") for extra in extras)}
-    if stray := steering.keys() - _STEERING:
-        raise ValueError(f"a case cannot set --{min(stray)}")
+    run_options = {name: unquote(value) for name, _, value in (extra.partition("=") for extra in extras)}
+    if unknown := run_options.keys() - _RUN_OPTIONS:
+        raise ValueError(f"a case cannot set --{min(unknown)}")
     parts = own.split("/")
     if len(parts) < 4 or parts[1] not in tuple(Dialect) or (parts[2], Dialect(parts[1])) in DRIVERS:
         case = benchdnn.parse_id(own)
     else:
         case = _plain_case(driver_for(parts[2], Dialect(parts[1])), parts[3:])
-    return ProgramCase(case, tuple(sorted(steering.items())))
+    return ProgramCase(case, tuple(sorted(run_options.items())))
 
 
 def parse_any_id(case_id: str) -> BenchdnnCase | ProgramCase:
     """As `parse_id`, but a case that only our kernels need is a plain one."""
     case = parse_id(case_id)
-    return case if case.steering else case.case
+    return case if case.run_options else case.case
 
 
 def _plain_case(driver: Driver, parts: list[str]) -> BenchdnnCase:

@@ -31,23 +31,25 @@ _SKIPS = {"invalid case": Outcome.INVALID, "skip-impl": Outcome.SKIPPED, "skip-s
 _WORST_FIRST = (Outcome.FAIL, Outcome.ERROR, Outcome.UNIMPLEMENTED, Outcome.PASS)
 
 
-class Line(NamedTuple):
+class ResultLine(NamedTuple):
     status: str
     remarks: str  # Such as `(Invalid case)`.
     milliseconds: int
     repro: str
 
     def finding(self, output: str) -> Finding:
-        said = f"benchdnn says {self.status} {self.remarks}".strip()
+        message = f"benchdnn says {self.status} {self.remarks}".strip()
         if self.status == "SKIPPED":
             words = re.sub(r"skip[_ ]", "skip-", self.remarks.lower()).replace("_", " ")
-            return Finding(next((_SKIPS[key] for key in _SKIPS if key in words), Outcome.UNSUPPORTED), said)
+            outcome = next((_SKIPS[key] for key in _SKIPS if key in words), Outcome.UNSUPPORTED)
+            return Finding(outcome, message)
         if self.status == "MISTRUSTED":
-            return Finding(Outcome.SKIPPED, f"{said}: too much of the output is zero to prove anything")
+            return Finding(Outcome.SKIPPED, f"{message}: too much of the output is zero to prove anything")
         if self.status not in _OUTCOMES:
-            return Finding(Outcome.ERROR, f"{said}, so it compared nothing; take --mode out of its command")
+            advice = "take --mode out of its command"
+            return Finding(Outcome.ERROR, f"{message}, so it compared nothing; {advice}")
         outcome = _OUTCOMES[self.status]
-        return Finding(outcome, "" if outcome is Outcome.PASS else with_output(said, output))
+        return Finding(outcome, "" if outcome is Outcome.PASS else with_output(message, output))
 
 
 class BenchdnnTranscript(Transcript):
@@ -63,34 +65,32 @@ class BenchdnnTranscript(Transcript):
     DEFAULT_SECONDS = 600.0  # It computes a reference too.
 
     def __init__(self, cases: Sequence[ProgramCase], perf: bool = False) -> None:
-        """The cases have one `company`."""
+        """The cases must have the same `process_key`."""
         super().__init__()
         self._cases, self._perf = cases, perf
         self._is_legacy = cases[0].driver.dialect is Dialect.LEGACY
         self._template = _LEGACY_TEMPLATE if self._is_legacy else _TEMPLATE
-        self.lines: list[Line] = []
+        self.lines: list[ResultLine] = []
         self._times: defaultdict[int, str] = defaultdict(str)
         self._total: int | None = None
         self._is_garbled = False
-        self.begun, self._speaker = [0], 0
+        self.begun, self._current = [0], 0
 
     @property
     def arguments(self) -> list[str]:
         words = [f"--{self._cases[0].driver.name}"]
         if self._perf:
             words += ["--mode=CP", f"--perf-template={_LEGACY_TEMPLATE if self._is_legacy else _TEMPLATE}"]
-        for place, case in enumerate(self._cases):
-            words += ["--reset"] * bool(place) + case.words
+        for index, case in enumerate(self._cases):
+            words += ["--reset", *case.words] if index else case.words
         return words
 
     @property
     def progress(self) -> int:
         return len(self.lines)
 
-    def _heed(self, mark: re.Match[bytes]) -> bool:
-        fields = {
-            name: (text or b"").decode(errors="replace").strip() for name, text in mark.groupdict().items()
-        }
+    def _read_mark(self, mark: re.Match[bytes]) -> bool:
+        fields = {name: text.decode(errors="replace").strip() for name, text in mark.groupdict(b"").items()}
         if fields["total"]:
             self._total = int(fields["total"])
         elif fields["template"]:
@@ -98,18 +98,18 @@ class BenchdnnTranscript(Transcript):
         elif fields["perf"]:
             self._times[len(self.lines) - 1] = fields["perf"]
         else:
-            line = Line(fields["status"], fields["remarks"], int(fields["ms"] or 0), fields["repro"])
+            line = ResultLine(fields["status"], fields["remarks"], int(fields["ms"] or 0), fields["repro"])
             self._result(int(fields["number"]), line)
         return True
 
-    def _result(self, number: int, line: Line) -> None:
+    def _result(self, number: int, line: ResultLine) -> None:
         if number != len(self.lines) or number >= len(self._cases) + _MOST_LINES:
             self._is_garbled |= self.lines[number : number + 1] != [line]  # Its summary repeats the failures.
             return
         self.lines.append(line)
-        self._speaker = len(self.lines) if len(self.lines) < len(self._cases) else None
-        if self._speaker is not None:
-            self.begun.append(self._speaker)
+        self._current = len(self.lines) if len(self.lines) < len(self._cases) else None
+        if self._current is not None:
+            self.begun.append(self._current)
 
     def startup(self, first_progress: float) -> float:
         took = self.lines[0].milliseconds / 1000 if self.lines else first_progress
@@ -119,30 +119,27 @@ class BenchdnnTranscript(Transcript):
         return Outcome.ERROR if status in (_UNKNOWN_OPTION, *_CANNOT_START) else Outcome.CRASH
 
     def findings(self, status: int) -> dict[int, Finding] | None:
-        findings = [self._finding(place, line) for place, line in enumerate(self.lines)]
-        has_failure = any(one.outcome in _WORST_FIRST[:-1] for one in findings)
+        findings = [self._finding(index, line) for index, line in enumerate(self.lines)]
+        has_failure = any(finding.outcome in _WORST_FIRST[:-1] for finding in findings)
         is_short = self._total is None and len(findings) < len(self._cases)
         if is_short or status not in (0, int(has_failure)):
             return None
-        is_sound = not self._is_garbled and self._total in (None, len(findings))
-        if is_sound and len(findings) == len(self._cases):
+        adds_up = not self._is_garbled and self._total in (None, len(findings))
+        if adds_up and len(findings) == len(self._cases):
             return dict(enumerate(findings))
         if len(self._cases) > 1:
             return {}
-        if is_sound and findings:  # In some versions an option's default is a list.
-            return {
-                0: next(
-                    (f for outcome in _WORST_FIRST for f in findings if f.outcome is outcome), findings[0]
-                )
-            }
-        problem = "gave no result for the case" if is_sound else "gave result lines that do not add up"
+        if adds_up and findings:  # In some versions an option's default is a list.
+            worst_first = (f for outcome in _WORST_FIRST for f in findings if f.outcome is outcome)
+            return {0: next(worst_first, findings[0])}
+        problem = "gave no result for the case" if adds_up else "gave result lines that do not add up"
         return {0: Finding(Outcome.ERROR, with_output(f"benchdnn {problem}", self.last_output()))}
 
-    def _finding(self, place: int, line: Line) -> Finding:
-        finding = line.finding(str(self.outputs[place if place < len(self._cases) else None]))
+    def _finding(self, index: int, line: ResultLine) -> Finding:
+        finding = line.finding(str(self.outputs[index if index < len(self._cases) else None]))
         if not self._perf or finding.outcome is not Outcome.PASS:
             return finding
-        names, values = self._template.split(","), self._times[place].split(",")
+        names, values = self._template.split(","), self._times[index].split(",")
         last = dict(zip(reversed(names), reversed(values), strict=False))
         with suppress(KeyError, ValueError, OverflowError):
             time_us = float(last.get("%-time%") or last["%-t"]) * 1000

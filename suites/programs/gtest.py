@@ -20,8 +20,8 @@ PREFIX = "gtest/"
 LIST = "--gtest_list_tests"
 
 # With these, tests would be left out, or all but their last results lost.
-_HARMFUL = ("fail_fast", "repeat", "list_tests", "total_shards", "shard_index")
-_BAZELS = ("TESTBRIDGE_TEST_ONLY", "TESTBRIDGE_TEST_RUNNER_FAIL_FAST", "XML_OUTPUT_FILE")
+_HARMFUL = re.compile(r"-*gtest_(fail_fast|repeat|list_tests|total_shards|shard_index)", re.IGNORECASE)
+_BAZEL_VARIABLES = ("TESTBRIDGE_TEST_ONLY", "TESTBRIDGE_TEST_RUNNER_FAIL_FAST", "XML_OUTPUT_FILE")
 _SUITE = re.compile(r"(\S.*?\.)(?:  # TypeParam = .*)?")
 _TEST = re.compile(r"  (\S.*?)(?:  # GetParam\(\) = .*)?")
 
@@ -53,23 +53,16 @@ def parse_id(case_id: str) -> GtestCase:
 
 def harmful_setting(command: Sequence[str], env: Mapping[str, str]) -> str | None:
     names = [word.partition("=")[0] for word in command] + list(env)
-    return next(
-        (
-            name
-            for name in names
-            if name.lower().lstrip("-").removeprefix("gtest_") in _HARMFUL and "gtest_" in name.lower()
-        ),
-        None,
-    )
+    return next(filter(_HARMFUL.fullmatch, names), None)
 
 
 def steers(variable: str) -> bool:
     """Whether gtest would obey it. A program inherits none of these from its worker."""
-    return variable.startswith("GTEST_") or variable in _BAZELS
+    return variable.startswith("GTEST_") or variable in _BAZEL_VARIABLES
 
 
 def listed_names(output: str) -> list[str]:
-    """From what `LIST` prints. Whatever else the program says is passed over."""
+    """The tests' names in what `LIST` prints. Any other output is ignored."""
     names, suite = [], ""
     for line in output.splitlines():
         if found := _SUITE.fullmatch(line):
@@ -83,7 +76,7 @@ def listed_names(output: str) -> list[str]:
 
 
 def _pattern(name: str) -> str:
-    """A filter has no escapes. What else `?` lets in runs too, and is ignored."""
+    """A filter has no escapes, so `?` stands in. Other tests that it matches run too, and are ignored."""
     return re.sub(r"[-:*]", "?", name)
 
 
@@ -95,7 +88,7 @@ class GtestTranscript(Transcript):
     def __init__(self, cases: Sequence[GtestCase], report: Path) -> None:
         super().__init__()
         self._names, self._report = [case.name for case in cases], report
-        self._waiting = {name: place for place, name in enumerate(self._names)}
+        self._waiting = {name: index for index, name in enumerate(self._names)}
 
     @property
     def arguments(self) -> list[str]:
@@ -105,16 +98,16 @@ class GtestTranscript(Transcript):
     def reporting(self) -> list[str]:
         return [f"--gtest_output=xml:{self._report}"]
 
-    def _heed(self, mark: re.Match[bytes]) -> bool:
+    def _read_mark(self, mark: re.Match[bytes]) -> bool:
         text = mark[2].decode(errors="replace").rstrip("\r")
         if b"RUN" in mark[1]:
-            if (place := self._waiting.pop(text, None)) is not None:
-                self.begun.append(place)
-                self._speaker = place
-            return place is not None
-        own = None if self._speaker is None else self._names[self._speaker]
-        if own and text.startswith(own) and text[len(own) :][:1] in ("", " ", ","):
-            self._speaker = None
+            if (index := self._waiting.pop(text, None)) is not None:
+                self.begun.append(index)
+                self._current = index
+            return index is not None
+        running = None if self._current is None else self._names[self._current]
+        if running and text.startswith(running) and text[len(running) :][:1] in ("", " ", ","):
+            self._current = None
             return True
         return False
 
@@ -126,11 +119,11 @@ class GtestTranscript(Transcript):
             tests = dict(self._reported())
         except (OSError, ElementTree.ParseError):
             return None
-        findings = {place: self._finding(place, tests.get(name)) for place, name in enumerate(self._names)}
+        findings = {index: self._finding(index, tests.get(name)) for index, name in enumerate(self._names)}
         if status == 0:
             return findings
         # A failed SetUpTestSuite or environment shows in the status alone, and its tests look fine.
-        failed = {place: one for place, one in findings.items() if one.outcome is Outcome.FAIL}
+        failed = {index: finding for index, finding in findings.items() if finding.outcome is Outcome.FAIL}
         if failed or len(findings) > 1:
             return failed
         message = f"the program failed outside the test, and exited with status {status}"
@@ -141,34 +134,34 @@ class GtestTranscript(Transcript):
         report = ElementTree.fromstring(self._report.read_text("utf-8", errors="replace"))
         return ((f"{test.get('classname')}.{test.get('name')}", test) for test in report.iter("testcase"))
 
-    def _finding(self, place: int, test: ElementTree.Element | None) -> Finding:
+    def _finding(self, index: int, test: ElementTree.Element | None) -> Finding:
         if test is None or test.get("status") == "notrun":
-            if test is not None and re.search(r"(^|[./])DISABLED_", self._names[place]):
+            if test is not None and re.search(r"(^|[./])DISABLED_", self._names[index]):
                 return Finding(Outcome.SKIPPED, "it is disabled")
             return Finding(Outcome.UNIMPLEMENTED, "this build of the program has no such test")
-        output = str(self.outputs[place])
-        if failures := [one.text or one.get("message", "") for one in test.iter("failure")]:
-            return Finding(
-                Outcome.FAIL, with_output(clipped("\n".join(failures)), _besides(output, failures))
-            )
+        output = str(self.outputs[index])
+        if failures := [failure.text or failure.get("message", "") for failure in test.iter("failure")]:
+            message = with_output(clipped("\n".join(failures)), _without_failures(output, failures))
+            return Finding(Outcome.FAIL, message)
         if "skipped" in (test.get("result"), test.get("status")):
             reason = " ".join(test.findtext("skipped", "").split("\n")[1:]).strip()
-            return Finding(Outcome.SKIPPED, clipped(f"it skipped itself{': ' * bool(reason)}{reason}"))
-        if place not in self.begun and not _has_started(test):
+            message = f"it skipped itself: {reason}" if reason else "it skipped itself"
+            return Finding(Outcome.SKIPPED, clipped(message))
+        if index not in self.begun and not _has_started(test):
             return Finding(Outcome.SKIPPED, "the program's global set-up skipped it")
         return Finding(Outcome.PASS)
 
 
 def _has_started(test: ElementTree.Element) -> bool:
-    """Else its time is the epoch's, in any zone. Versions that give no time cannot skip either."""
+    """A test that never started has the epoch as its time. Versions that give no time cannot skip tests."""
     with suppress(ValueError):
         return int(test.get("timestamp", "")[:4]) > 1970
     return True
 
 
-def _besides(output: str, failures: Sequence[str]) -> str:
-    """The console repeats each failure, after its place in the source."""
+def _without_failures(output: str, failures: Sequence[str]) -> str:
+    """The console repeats each failure, after its location in the source."""
     for failure in failures:
-        place, _, text = failure.partition("\n")
-        output = output.replace(f"{place}: Failure\n{text}".strip(), "", 1)
+        location, _, text = failure.partition("\n")
+        output = output.replace(f"{location}: Failure\n{text}".strip(), "", 1)
     return output.strip()

@@ -3,25 +3,26 @@
 import shlex
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
+from typing import Self
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 
-class Kind(StrEnum):
+class ProgramKind(StrEnum):
     GTEST = "gtest"
     BENCHDNN = "benchdnn"
 
 
-class Program(Struct, frozen=True, kw_only=True):
+class ExternalProgram(Struct, frozen=True, kw_only=True):
     name: str
-    kind: Kind
+    kind: ProgramKind
     command: tuple[str, ...]
     env: dict[str, str] = {}
     folder: str  # In which it runs.
     build: tuple[str, ...] = ()  # Further files that its hash covers, such as the library under test.
 
-    def placed(self, index: int, unit: str) -> "Program":
+    def placed(self, index: int, unit: str) -> Self:
         return replace(
             self,
             command=tuple(filled(word, index, unit) for word in self.command),
@@ -37,6 +38,6 @@ def filled(text: str, index: int, unit: str) -> str:
 
 
 def command_line(folder: str, env: Mapping[str, str], words: Sequence[str]) -> str:
-    """For a POSIX shell on the worker's machine. The worker itself uses none."""
+    """The command as a user would type it in a POSIX shell. The worker itself uses no shell."""
     settings = [f"{name}={value}" for name, value in env.items()]
-    return f"cd {shlex.quote(folder)} && {shlex.join([*['env'] * bool(env), *settings, *words])}"
+    return f"cd {shlex.quote(folder)} && {shlex.join(['env', *settings, *words] if env else words)}"

@@ -38,26 +38,26 @@ def clipped(text: str) -> str:
 
 
 class Transcript(ABC):
-    """Cases are known by their places in the list that the program was given."""
+    """Cases are known by their indices in the list that the program was given."""
 
     MARK: ClassVar[re.Pattern[bytes]]  # A line of the program's own, as against a case's output.
-    ANNOUNCES: ClassVar[bool]  # It names a case as it begins. Else that is only inferred.
+    ANNOUNCES: ClassVar[bool]  # Whether it names a case as it begins. If not, that is inferred.
     DEFAULT_SECONDS: ClassVar[float]  # For a case.
 
     def __init__(self) -> None:
         self.begun: list[int] = []  # In order, as far as the output tells. A case may print anything.
         self.outputs: defaultdict[int | None, Excerpt] = defaultdict(Excerpt)  # None is between cases.
-        self._speaker: int | None = None
+        self._current: int | None = None
         self._partial = b""
 
     @property
     def progress(self) -> int:
-        """Each rise starts a case's time anew."""
+        """A count that rises with each case. The time limit starts again whenever it does."""
         return len(self.begun)
 
     @property
     def is_in_a_case(self) -> bool:
-        return self._speaker is not None
+        return self._current is not None
 
     def feed(self, data: bytes) -> None:
         lines, newline, self._partial = (self._partial + data).rpartition(b"\n")
@@ -72,14 +72,14 @@ class Transcript(ABC):
     def _scan(self, lines: bytes) -> None:
         lines, position = _COLOUR.sub(b"", lines), 0
         for mark in self.MARK.finditer(lines):
-            self.outputs[self._speaker].add(lines[position : mark.start()])
-            position = mark.end() if self._heed(mark) else mark.start()
-        self.outputs[self._speaker].add(lines[position:])
+            self.outputs[self._current].add(lines[position : mark.start()])
+            position = mark.end() if self._read_mark(mark) else mark.start()
+        self.outputs[self._current].add(lines[position:])
 
     @property
     @abstractmethod
     def arguments(self) -> list[str]:
-        """Those that choose the cases. They follow the owner's command."""
+        """The arguments that choose the cases. They follow the configured command."""
 
     @property
     def reporting(self) -> list[str]:
@@ -87,24 +87,24 @@ class Transcript(ABC):
         return []
 
     @abstractmethod
-    def _heed(self, mark: re.Match[bytes]) -> bool:
-        """False for one that is only a case's output."""
+    def _read_mark(self, mark: re.Match[bytes]) -> bool:
+        """Takes note of a line that matches `MARK`. False if it is only a case's output after all."""
 
     @abstractmethod
     def findings(self, status: int) -> dict[int, Finding] | None:
-        """After it has exited by itself. None if that was before its end.
+        """The results, once the program has exited by itself. None if it did so before it was done.
 
-        A case is left out where this start does not settle it, which never happens to a sole one.
+        A case is left out if this start does not decide it. That never happens to a case that ran alone.
         """
 
     def outcome_of_early_exit(self, status: int) -> Outcome:
         return Outcome.CRASH
 
     def startup(self, first_progress: float) -> float:
-        """Of the seconds until its first progress, those that no case took."""
+        """How many of the seconds before the first progress were not spent in a case."""
         return first_progress
 
     def last_output(self) -> str:
-        """Of the case that was begun last, and of whatever ran outside the cases."""
-        places = (None, *self.begun[-1:]) if self.is_in_a_case else (*self.begun[-1:], None)
-        return "\n".join(filter(None, (str(self.outputs[place]) for place in places)))
+        """The output of the case that began last, and of whatever ran outside the cases."""
+        indices = (None, *self.begun[-1:]) if self.is_in_a_case else (*self.begun[-1:], None)
+        return "\n".join(filter(None, (str(self.outputs[index]) for index in indices)))

@@ -12,9 +12,7 @@ from kernels.errors import InputError, ManifestError
 from kernels.packs.folder import Pack
 from kernels.packs.formula import Formula
 from kernels.packs.manifest import kernels_of
-from suites.nnapi.python.budget import Budget
 from suites.nnapi.python.interpreter import Interpreter
-from suites.nnapi.python.library import Library
 from tests.support.packs import KEYS, SOURCE
 from tests.support.records import facts
 
@@ -74,9 +72,9 @@ def by_python(text):
 @given(st.lists(expressions(ARITHMETIC + OF_SPECS), min_size=5, max_size=5))
 def test_a_spec_computes_what_python_does(texts):
     for text in texts:
-        kept, budget = [], Budget()
+        kept = []
         try:
-            Interpreter("spec", budget, Library(budget)).run(f"keep({text})", {"keep": kept.append, **VALUES})
+            Interpreter("spec").run(f"keep({text})", {"keep": kept.append, **VALUES})
         except InputError as error:
             assert str(error).startswith("spec:1: ")
         assert repr(kept) == repr(by_python(text)), text

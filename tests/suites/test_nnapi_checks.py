@@ -30,8 +30,10 @@ def case(tmp_path):
 @pytest.mark.parametrize("spec", sorted(SPECS.iterdir()), ids=lambda path: path.name)
 def test_device_and_reference_meet_our_own_goldens(bench, spec):
     findings = {case.id: case.run(bench) for case in cases_of(spec)}
-    assert {name: one.message for name, one in findings.items() if one.outcome is not Outcome.PASS} == {}
-    assert not [note for one in findings.values() for note in one.notes if "misses" in note]
+    assert {
+        name: found.message for name, found in findings.items() if found.outcome is not Outcome.PASS
+    } == {}
+    assert not [note for found in findings.values() for note in found.notes if "misses" in note]
 
 
 def test_a_failure_says_whether_the_reference_misses_too(bench, case):
@@ -89,8 +91,8 @@ def test_a_wrong_encoder_or_formula_fails_the_layers_suite_though_the_known_vect
 ):
     cases = cases_of("layers")
     outcomes = {
-        case.id: one.outcome
-        for case, one in zip(cases, bench.run_with_fault(cases, right, wrong), strict=True)
+        case.id: found.outcome
+        for case, found in zip(cases, bench.run_with_fault(cases, right, wrong), strict=True)
     }
     assert {
         outcome for name, outcome in outcomes.items() if caught_by in name and "f16/ties" not in name

@@ -122,7 +122,7 @@ def test_lists_multiply_and_reset_keeps_only_the_global_options():
         "--fast-ref=0 --skip-impl=ref --group=4 --axis=2 8x8x8",
         "--fast-ref=0 4x4",
     ]
-    assert (len(cases), len({case.company for case in cases})) == (5, 2)
+    assert (len(cases), len({case.process_key for case in cases})) == (5, 2)
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,7 @@
 import pytest
 
 from kernels.errors import InputError
-from suites.nnapi.python.budget import Budget
 from suites.nnapi.python.interpreter import Interpreter
-from suites.nnapi.python.library import Library
 from suites.nnapi.spec.expansion import read_spec
 
 DOUBLED = "a = [0]\nfor _ in range(60): a = [a, a]\n"
@@ -33,8 +31,8 @@ DOUBLED = "a = [0]\nfor _ in range(60): a = [a, a]\n"
     ],
 )
 def test_python_means_what_it_does_elsewhere(text, value):
-    kept, budget = [], Budget()
-    Interpreter("spec", budget, Library(budget)).run(text, {"keep": kept.append})
+    kept = []
+    Interpreter("spec").run(text, {"keep": kept.append})
     assert kept == [value]
 
 
@@ -50,7 +48,8 @@ def test_python_means_what_it_does_elsewhere(text, value):
         ("().__class__", "__class__ of this tuple is not available"),
         ("Model.__globals__", "__globals__"),
         ("(lambda: 0).__closure__", "__closure__"),
-        ("Model().outline", "outline of this Model is not available"),
+        ("Model().graph", "graph of this Model is not available"),
+        ("Model().Missing", "Missing of this Model is not available"),
         ("'{0.__class__}'.format(1)", "format field"),
         ("np.load('file')", "numpy.load is not available"),
         ("np.array([1]).tofile('file')", "tofile is not available"),

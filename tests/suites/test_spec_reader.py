@@ -3,7 +3,7 @@
 import pytest
 
 from kernels.errors import InputError
-from suites.nnapi.model import Life, decode_test
+from suites.nnapi.model import Lifetime, decode_test
 from suites.nnapi.spec.expansion import read_spec
 
 SPEC = """\
@@ -78,7 +78,7 @@ def test_examples_merge_in_q_and_part_in_r_which_adds_its_own_groups(read):
     assert list(read(twice, "r")) == list(read(twice, name="V1_3/op.mod.py")) == expected
     last = read(twice, "r")[expected[-1]]
     assert [node.operation for node in last.graphs[0].nodes] == ["ADD", "ADD", "OP"]
-    assert operand(last, "w")[0].life is Life.INTERNAL
+    assert operand(last, "w")[0].life is Lifetime.INTERNAL
     assert [test.generation for test in read("Example(feed).DisableLifeTimeVariation()").values()] == ["r"]
 
 

@@ -18,7 +18,7 @@ from suites.model.case import Finding, Outcome, Phase
 from suites.model.ordinals import without_ordinal
 from suites.programs import batches, gtest
 from suites.programs.benchdnn_log import BenchdnnTranscript
-from suites.programs.program import Kind
+from suites.programs.program import ProgramKind
 from suites.programs.transcript import Excerpt, Transcript
 from workers import processes
 from workers.external.installation import InstalledProgram, ProgramUnusable
@@ -86,11 +86,11 @@ class CrashIsolator:
         case_id, program = without_ordinal(trial.case), self._installed.program
         if len(case_id) > _MOST_CHARACTERS:
             raise ValueError("its id is too long")
-        if program.kind is Kind.GTEST:
+        if program.kind is ProgramKind.GTEST:
             self._tests[trial.number] = gtest.parse_id(case_id)
             return trial.case.partition("#")[2]  # A process runs each test once.
         case = self._problems[trial.number] = batches.parse_id(case_id)
-        return case.words and case.company
+        return case.words and case.process_key
 
     def _run_group(self, trials: list[Trial], deadline: float) -> Iterator[Report]:
         queue = deque([trials])
@@ -148,7 +148,7 @@ class CrashIsolator:
         return [], [begun, rest] if begun and rest else _halves(group)
 
     def _transcript(self, group: list[Trial], folder: Path) -> Transcript:
-        if self._installed.program.kind is Kind.GTEST:
+        if self._installed.program.kind is ProgramKind.GTEST:
             tests = [self._tests[trial.number] for trial in group]
             return gtest.GtestTranscript(tests, folder / "report.xml")
         return BenchdnnTranscript([self._problems[trial.number] for trial in group], self._perf)

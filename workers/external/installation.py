@@ -16,7 +16,7 @@ from typing import Self
 
 from kernels.errors import ClfarmError
 from suites.programs import gtest
-from suites.programs.program import Program, command_line
+from suites.programs.program import ExternalProgram, command_line
 from workers import processes
 from workers.progress import TICK_SECONDS, Progress
 from workers.protocol import DeviceLocation, Unit
@@ -30,7 +30,7 @@ class ProgramUnusable(ClfarmError):
     """The program cannot be started on this worker."""
 
 
-def files_of(program: Program) -> list[Path]:
+def files_of(program: ExternalProgram) -> list[Path]:
     """Return the program's executable, the files that its command names, and the files of `build`."""
     folder, (first, *rest) = Path(program.folder), program.command
     if not folder.is_dir():
@@ -46,7 +46,7 @@ def files_of(program: Program) -> list[Path]:
 
 
 class InstalledProgram:
-    def __init__(self, program: Program, unit: Unit, location: DeviceLocation) -> None:
+    def __init__(self, program: ExternalProgram, unit: Unit, location: DeviceLocation) -> None:
         self.program = program = program.placed(location.index, unit.id)
         inherited = {name: value for name, value in os.environ.items() if not gtest.steers(name)}
         self._environment = location.driver.environment(processes.without_secrets(inherited)) | program.env

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from suites.model.case import Finding, Outcome, Phase
 from suites.model.context import Context, Mode
-from suites.programs.program import Kind, Program
+from suites.programs.program import ExternalProgram, ProgramKind
 from workers.external.crash_isolation import CrashIsolator, list_tests
 from workers.external.installation import InstalledProgram, ProgramUnusable
 from workers.locks.device_lock import DeviceLock
@@ -17,7 +17,7 @@ _PAGE_CHARACTERS = 100_000  # JSON may need six bytes for each, and an event has
 
 class ProgramRunner:
     def __init__(
-        self, programs: Iterable[Program], unit: Unit, location: DeviceLocation, progress: Progress
+        self, programs: Iterable[ExternalProgram], unit: Unit, location: DeviceLocation, progress: Progress
     ) -> None:
         self._installed = {program.name: InstalledProgram(program, unit, location) for program in programs}
         self._unit, self._progress, self._device_lock = unit, progress, DeviceLock(location, progress)
@@ -27,7 +27,8 @@ class ProgramRunner:
     ) -> Iterator[Report]:
         """`confirm` probes the unit after a failure. Raises `ProgramUnusable` if the program cannot run."""
         name = context.program or ""
-        if refusal := program_refusal(self._unit.programs, name, Kind.GTEST if batch.listing else None):
+        kind = ProgramKind.GTEST if batch.listing else None
+        if refusal := program_refusal(self._unit.programs, name, kind):
             raise ProgramUnusable(refusal)
         if batch.listing:
             self._progress.announce(f"the list of {name}", Phase.RUN)

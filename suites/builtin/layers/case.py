@@ -8,7 +8,7 @@ from kernels.descriptors.operation import Operation
 from suites.builtin.layers.queries import QUERIES
 from suites.builtin.layers.vectors import TYPES, VECTORS
 from suites.graph.images import BATCH_NORM_PARAMETERS, batch_norm
-from suites.graph.tensors import F32, Image, TensorType
+from suites.graph.tensors import F32, ImageType, TensorType
 from suites.model.case import Bench, Case, Entry, Finding, Outcome
 from suites.model.source import Listed, Source
 
@@ -59,7 +59,7 @@ class DataCase:
         )
         output = TensorType((vector and vector.output) or codec, shape)
         return batch_norm(
-            Image(codec, shape, self.layout), output, parameters, vector.eps if vector else 0.125
+            ImageType(codec, shape, self.layout), output, parameters, vector.eps if vector else 0.125
         )
 
     def run(self, bench: Bench) -> Finding:

@@ -10,8 +10,8 @@ from suites.checking.approx import Array
 from suites.checking.failures import StrayStore
 from suites.checking.golden import judged
 from suites.graph.backends import Backend, DeviceBackend, ReferenceBackend
-from suites.graph.builder import GraphBuilder, Value
 from suites.graph.images import BATCH_NORM_PARAMETERS
+from suites.graph.value import Value
 from suites.model.case import Bench, Finding
 
 # The vectors' terms are below 8, and OpenCL allows 3 ulp for the root and 2.5 for the division.
@@ -27,13 +27,11 @@ def check_vector(vector: Vector, operation: BatchNormalization, layout: str, ben
 
     def run_on(backend: Backend) -> Array:
         parameters = (
-            Value.of(getattr(vector, name), vector.parameters or vector.codec)
+            Value.of(backend, getattr(vector, name), vector.parameters or vector.codec)
             for name in BATCH_NORM_PARAMETERS
         )
-        result = GraphBuilder(backend).run_on_images(
-            operation, layout, Value.of(image(vector.src), vector.codec), *parameters
-        )
-        return result.data.astype(np.float64)
+        src = Value.of(backend, image(vector.src), vector.codec)
+        return src.run_on_image(operation, layout, *parameters).data.astype(np.float64)
 
     tolerance = _F32_TOLERANCE if operation.result.dtype is DataType.F32 else 0.0
     if mismatch := judged(run_on(ReferenceBackend()), image(vector.dst), tolerance).mismatch:

@@ -12,7 +12,7 @@ from kernels.errors import ClfarmError, Invalid, Unimplemented
 from kernels.selection.selector import refusal
 from suites.builtin.layers.vectors import TYPES
 from suites.graph.images import BATCH_NORM_PARAMETERS, batch_norm
-from suites.graph.tensors import F32, S32, Codec, Image, TensorType
+from suites.graph.tensors import F32, S32, Codec, ImageType, TensorType
 
 _SHAPE = (1, 2, 3, 2)
 
@@ -32,7 +32,7 @@ class BatchNormLayer(Struct, frozen=True):
         from kernels.selection.library import built_in
 
         try:
-            src = Image(self.src.codec, self.src.shape, self.layout)
+            src = ImageType(self.src.codec, self.src.shape, self.layout)
             operation = batch_norm(src, self.dst, self.parameters, self.eps, self.least_variance)
         except Invalid as error:
             return error

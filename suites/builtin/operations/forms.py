@@ -19,7 +19,7 @@ from kernels.descriptors.tensor import DataType
 from kernels.descriptors.windows import Window
 from suites.graph import images, lowering
 from suites.graph.lowering import UNLIMITED, Step
-from suites.graph.tensors import BOOL, F32, S32, Codec, Image, TensorType
+from suites.graph.tensors import BOOL, F32, S32, Codec, ImageType, TensorType
 
 _PLAIN = {"f32": F32, "f16": Codec(DataType.F16), "bf16": Codec(DataType.BF16), "s32": S32, "bool": BOOL}
 _ZEROS = {DataType.U8: 117, DataType.S8: -9, DataType.U16: 30000, DataType.S16: 0}
@@ -97,8 +97,8 @@ def _pair(types: str, targets: dict[str, Codec] = _TARGETS) -> tuple[Codec, Code
     return SOURCES[types.split(":")[0]], targets[types.split(":")[-1]]
 
 
-def _image(codec: Codec, letters: str, **sizes: int) -> Image:
-    return Image(codec, tuple(sizes[letter] for letter in letters), letters)
+def _image(codec: Codec, letters: str, **sizes: int) -> ImageType:
+    return ImageType(codec, tuple(sizes[letter] for letter in letters), letters)
 
 
 def _stored(name: str, dtype: str, *shape: int) -> Operand:

@@ -2,25 +2,24 @@
 
 from kernels.descriptors.operation import require
 from kernels.errors import Invalid
-from suites.graph.builder import Value
+from suites.graph.value import Value
 from suites.nnapi.lowering.call import Call, Lowering
 
-MOST_TURNS = (
-    1000  # Upstream stops a loop by the clock, which would make a result depend on the device's speed.
-)
+# Upstream stops a loop by the clock, which would make a result depend on the device's speed.
+_MOST_ITERATIONS = 1000
 
 
 def _while(call: Call) -> list[Value]:
     """The condition's graph, the body's, and their inputs. The body's outputs replace the first of those."""
     state = list(call.inputs[2:])
-    for _ in range(MOST_TURNS + 1):
+    for _ in range(_MOST_ITERATIONS + 1):
         answers = call.invoke(call.integer(0), state)
         require(len(answers) == 1 and answers[0].data.size == 1, "the condition must give one value")
         if not answers[0].data.any():
-            return [call.copy(one) for one in state[: len(call.outputs)] if one]
+            return [value.copy() for value in state[: len(call.outputs)] if value]
         results = call.invoke(call.integer(1), state)
         state[: len(results)] = results
-    raise Invalid(f"the loop has not ended after {MOST_TURNS:,} turns")
+    raise Invalid(f"the loop has not ended after {_MOST_ITERATIONS:,} turns")
 
 
 LOWERINGS: dict[str, Lowering] = {

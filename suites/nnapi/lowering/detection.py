@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from kernels.descriptors.detection import Decay, Suppress
 from kernels.descriptors.movement import AxisMap
@@ -11,19 +12,17 @@ from kernels.descriptors.operation import require
 from kernels.descriptors.post_ops import Function, Operator
 from kernels.descriptors.reduction import Statistic
 from kernels.descriptors.tensor import DataType
-from suites.graph import images as image_nodes
-from suites.graph.builder import Value
+from suites.graph.images import keypoints, regions
 from suites.graph.tensors import BOOL, S32
+from suites.graph.value import Value, concatenate
 from suites.nnapi.lowering.call import Call, Lowering
 
 
-def _images(call: Call, index: int, count: int, batch: float) -> list[int]:
-    """The image that each box belongs to."""
-    images = call.integers(index)
-    require(
-        len(images) == count and all(0 <= one < batch for one in images),
-        "each box needs the index of its image",
-    )
+def _image_indices(call: Call, boxes: int, batch: float) -> list[int]:
+    """Input 2, which gives the image that each box belongs to."""
+    images = call.integers(2)
+    is_valid = len(images) == boxes and all(0 <= image < batch for image in images)
+    require(is_valid, "each box needs the index of its image")
     return images
 
 
@@ -31,22 +30,29 @@ def _regions(aligned: bool, call: Call) -> Value:
     """x, boxes, their images, the output's height and width, two ratios, [two numbers of samples], nchw."""
     call.takes(10 if aligned else 8)
     src, boxes = call[0].image(call.layout(len(call) - 1)), call[1]
-    _images(call, 2, boxes.sizes(2, "the boxes")[0], src.size("n"))
+    _image_indices(call, boxes.sizes(2, "the boxes")[0], src.size("n"))
     samples = (call.integer(7), call.integer(8)) if aligned else None
     bins, ratios = (call.integer(3), call.integer(4)), (call.real(5), call.real(6))
-    regions = image_nodes.regions(src, boxes.type, bins, call.out(), ratios, samples)
-    return call.run_on_images(regions, src.letters, call[0], boxes, call[2])
+    operation = regions(src, boxes.type, bins, call.out(), ratios, samples)
+    return call[0].run_on_image(operation, src.letters, boxes, call[2])
 
 
-def _suppressed(call: Call, how: Suppress, scores: Value, boxes: Value) -> list[Value]:
-    """The kept scores, rows and classes, and their number."""
-    *columns, total = call.run(how, scores, boxes)
-    return [*(call.part(column, 0, 0, int(total.data[0])) for column in columns), total]
+def _suppress(scores: Value, boxes: Value, **options: Any) -> list[Value]:
+    """The scores, rows and classes that non-maximum suppression keeps. The options are `Suppress`'s."""
+    operation = Suppress(scores=scores.type.operand("scores"), boxes=boxes.type.operand("boxes"), **options)
+    *columns, total = scores.run(operation, boxes)
+    return [column.narrow(0, 0, int(total.data[0])) for column in columns]
 
 
-def _joined(call: Call, images: Sequence[Sequence[Value]], *empty: Value) -> list[Value]:
+def _batched(images: Sequence[Sequence[Value]]) -> list[Value]:
     """Each output, from its parts for each image."""
-    return [call.join(parts, 0) for parts in zip(*images, strict=True)] if images else list(empty)
+    return [concatenate(parts) for parts in zip(*images, strict=True)]
+
+
+def _no_boxes(call: Call) -> list[Value]:
+    """Empty scores, boxes and two lists of indices."""
+    scores, indices = call.constant([]), call.constant([], S32)
+    return [scores, scores.reshape(0, 4), indices, indices]
 
 
 def _box_with_nms_limit(call: Call) -> list[Value]:
@@ -55,197 +61,142 @@ def _box_with_nms_limit(call: Call) -> list[Value]:
     rows, classes = call[0].sizes(2, "the scores")
     require(0 <= (kind := call.integer(5)) <= 2, f"there is no kernel {kind}")
     results, first = [], 0
-    for image, members in itertools.groupby(_images(call, 2, rows, math.inf)):
+    for image, members in itertools.groupby(_image_indices(call, rows, math.inf)):
         count = len(list(members))
-        scores, boxes = call[0], call[1].viewed(rows, classes, 4)
+        scores, boxes = call[0], call[1].reshape(rows, classes, 4)
         if count < rows:
-            scores, boxes = (call.part(one, 0, first, count) for one in (scores, boxes))
+            scores, boxes = scores.narrow(0, first, count), boxes.narrow(0, first, count)
         first += count
-        limits = {"most": call.integer(4), "most_in_class": call.integer(4)}
-        how = Suppress(
-            scores=scores.type.operand("scores"),
-            boxes=boxes.type.operand("boxes"),
+        kept, row, column = _suppress(
+            scores,
+            boxes,
             first_class=1,
             least_score=call.real(3),
+            most=call.integer(4),
+            most_in_class=call.integer(4),
             decay=list(Decay)[kind],
             overlap=call.real(6),
             sigma=call.real(7),
             least_decayed=call.real(8),
             by_class=True,
-            **limits,
         )
-        kept, row, column, _ = _suppressed(call, how, scores, boxes)
-        place = call.map(Operator.ADD, call.map(Operator.MUL, row, classes, to=S32), column, to=S32)
-        results.append(
-            [
-                kept,
-                call.gather(boxes.viewed(-1, 4), 0, place),
-                column,
-                call.spread(Value.of(image, S32), kept.shape),
-            ]
-        )
-    return _joined(
-        call, results, Value.of([]), Value.of([]).viewed(0, 4), Value.of([], S32), Value.of([], S32)
-    )
+        kept_boxes = boxes.reshape(-1, 4).gather(row * classes + column)
+        results.append([kept, kept_boxes, column, call.constant(image, S32).broadcast(kept.shape)])
+    return _batched(results) or _no_boxes(call)
 
 
-def _halves(call: Call, quads: Value) -> list[Value]:
+def _halves(quads: Value) -> list[Value]:
     """The first two and the last two numbers along the last axis."""
-    return [call.part(quads, len(quads.shape) - 1, first, 2) for first in (0, 2)]
+    return [quads.narrow(quads.rank - 1, first, 2) for first in (0, 2)]
 
 
-def _moved(call: Call, centres: Value, sizes: Value, deltas: Value) -> list[Value]:
-    """Both corners. A delta shifts the centre by a share of the size, and scales the size by a power of e."""
-    shifts, powers = _halves(call, deltas)
-    centres = call.map(Operator.ADD, centres, call.map(Operator.MUL, shifts, sizes))
-    reach = call.map(Operator.MUL, call.map(Function.EXP, powers), call.map(Operator.MUL, sizes, 0.5))
-    return [call.map(operator, centres, reach) for operator in (Operator.SUB, Operator.ADD)]
+def _corners(centres: Value, sizes: Value, deltas: Value) -> list[Value]:
+    """A delta shifts the centre by a share of the size, and scales the size by a power of e."""
+    shifts, powers = _halves(deltas)
+    centres = centres + shifts * sizes
+    half_sizes = powers.map(Function.EXP) * (sizes * 0.5)
+    return [centres - half_sizes, centres + half_sizes]
 
 
-def _transformed(call: Call, boxes: Value, deltas: Value, extents: Value) -> Value:
+def _transformed(boxes: Value, deltas: Value, extents: Value) -> Value:
     """The moved boxes, clipped to images whose (width, height) are `extents`."""
-    low, high = _halves(call, boxes)
-    centres = call.map(Operator.MUL, call.map(Operator.ADD, low, high), 0.5)
-    corners = _moved(call, centres, call.map(Operator.SUB, high, low), deltas)
-    clipped = [call.map(Operator.MIN, corner, extents, limits=(0.0, math.inf)) for corner in corners]
-    return call.join(clipped, len(deltas.shape) - 1)
+    low, high = _halves(boxes)
+    corners = _corners((low + high) * 0.5, high - low, deltas)
+    clipped = [corner.map(Operator.MIN, extents, limits=(0.0, math.inf)) for corner in corners]
+    return concatenate(clipped, deltas.rank - 1)
 
 
-def _extents(call: Call, index: int) -> Value:
+def _extents(image_sizes: Value) -> Value:
     """From (height, width) to (width, height)."""
-    images = call[index].viewed(-1, 2)
-    return call.move(images, (AxisMap(images.shape[0]), AxisMap(2, 1, -1)), (0, 1))
+    pairs = image_sizes.reshape(-1, 2)
+    return pairs.move((AxisMap(pairs.shape[0]), AxisMap(2, 1, -1)), (0, 1))
 
 
 def _bbox_transform(call: Call) -> Value:
     """boxes, deltas for each class, the boxes' images, the images' sizes."""
     rows, width = call[1].sizes(2, "the deltas")
-    _images(call, 2, rows, call[3].sizes(2, "the images' sizes")[0])
-    extents = call.gather(_extents(call, 3), 0, call[2].viewed(rows, 1))
-    return _transformed(
-        call, call[0].viewed(rows, 1, 4), call[1].viewed(rows, width // 4, 4), extents
-    ).viewed(rows, width)
+    _image_indices(call, rows, call[3].sizes(2, "the images' sizes")[0])
+    extents = _extents(call[3]).gather(call[2].reshape(rows, 1))
+    boxes = _transformed(call[0].reshape(rows, 1, 4), call[1].reshape(rows, width // 4, 4), extents)
+    return boxes.reshape(rows, width)
 
 
 def _anchors(call: Call, height: int, width: int) -> Value:
-    """Every anchor at every place of the grid."""
-    rows = call.map(Operator.MUL, call.count(height).viewed(-1, 1, 1, 1), Value.of([0, call.real(4)] * 2))
-    columns = call.map(Operator.MUL, call.count(width).viewed(-1, 1, 1), Value.of([call.real(5), 0] * 2))
-    return call.map(Operator.ADD, call.map(Operator.ADD, rows, columns), call[2]).viewed(-1, 4)
+    """Every anchor at every point of the grid."""
+    rows = call.arange(height).reshape(-1, 1, 1, 1) * call.constant([0, call.real(4)] * 2)
+    columns = call.arange(width).reshape(-1, 1, 1) * call.constant([call.real(5), 0] * 2)
+    return (rows + columns + call[2]).reshape(-1, 4)
 
 
 def _generate_proposals(call: Call) -> list[Value]:
     """scores, deltas, anchors, image sizes, two strides, two limits, IoU, least size, nchw."""
     call.takes(11)
-    scores, deltas = (
-        call.transposed(one, (0, 2, 3, 1)) if call.flag(10) else one for one in (call[0], call[1])
-    )
+    scores, deltas = (x.transpose(0, 2, 3, 1) if call.flag(10) else x for x in (call[0], call[1]))
     batch, height, width, _ = scores.sizes(4, "the scores")
-    anchors, extents = _anchors(call, height, width), _extents(call, 3).viewed(batch, 1, 2)
+    anchors, extents = _anchors(call, height, width), _extents(call[3]).reshape(batch, 1, 2)
     count = anchors.shape[0]
-    boxes = _transformed(call, anchors, deltas.viewed(batch, count, 4), extents)
-    low, high = _halves(call, boxes)
-    large = call.map(Operator.LT, call.real(9), call.map(Operator.SUB, high, low), to=BOOL)
-    inside = call.map(
-        Operator.LT, call.map(Operator.MUL, call.map(Operator.ADD, low, high), 0.5), extents, to=BOOL
-    )
-    fit = call.reduce(Statistic.MIN, call.map(Operator.AND, large, inside, to=BOOL), [2], BOOL)
-    best, order = call.top_k(
-        scores.viewed(batch, count), call.integer(6) if 0 < call.integer(6) < count else count
-    )
-
+    boxes = _transformed(anchors, deltas.reshape(batch, count, 4), extents)
+    low, high = _halves(boxes)
+    is_large = call.constant(call.real(9)).map(Operator.LT, high - low, to=BOOL)
+    is_inside = ((low + high) * 0.5).map(Operator.LT, extents, to=BOOL)
+    fits = is_large.map(Operator.AND, is_inside, to=BOOL).reduce(Statistic.MIN, 2, to=BOOL)
+    most = call.integer(6) if 0 < call.integer(6) < count else count
+    best, order = scores.reshape(batch, count).top_k(most)
+    options = {"decay": Decay.DROP, "overlap": call.real(8), "most_in_class": call.integer(7)}
     results = []
     for image in range(batch):
-        own = [call.part(one, 0, image, 1).viewed(*one.shape[1:]) for one in (best, order, fit, boxes)]
-        ranked = call.map(Operator.SELECT, call.gather(own[2], 0, own[1]), own[0].viewed(-1, 1), -math.inf)
-        candidates = call.gather(own[3], 0, own[1].viewed(-1, 1))
-        how = Suppress(
-            scores=ranked.type.operand("scores"),
-            boxes=candidates.type.operand("boxes"),
-            first_class=0,
-            least_score=-math.inf,
-            decay=Decay.DROP,
-            overlap=call.real(8),
-            most_in_class=call.integer(7),
-        )
-        kept, row, *_ = _suppressed(call, how, ranked, candidates)
-        results.append(
-            [
-                kept,
-                call.gather(candidates.viewed(-1, 4), 0, row),
-                call.spread(Value.of(image, S32), kept.shape),
-            ]
-        )
-    return _joined(call, results, Value.of([]), Value.of([]).viewed(0, 4), Value.of([], S32))
+        rows = order.at(image)
+        ranked = fits.at(image).gather(rows).map(Operator.SELECT, best.at(image).unsqueeze(1), -math.inf)
+        candidates = boxes.at(image).gather(rows.unsqueeze(1))
+        kept, row, _column = _suppress(ranked, candidates, first_class=0, least_score=-math.inf, **options)
+        kept_boxes = candidates.reshape(-1, 4).gather(row)
+        results.append([kept, kept_boxes, call.constant(image, S32).broadcast(kept.shape)])
+    return _batched(results) or _no_boxes(call)[:3]
 
 
 def _detection_postprocessing(call: Call) -> list[Value]:
     """scores, deltas, anchors, four scales, regular NMS, three limits, least score, IoU, background label."""
     call.takes(14)
-    batch, count, classes = call[0].sizes(3, "the scores")
+    batch, count, _ = call[0].sizes(3, "the scores")
     call[1].sizes(3, "the deltas")
-    deltas = call.map(
-        Operator.DIV, call.part(call[1], 2, 0, 4), Value.of([call.real(n) for n in range(3, 7)])
-    )
-    centres, sizes = _halves(call, call[2])
-    boxes = call.join(_moved(call, centres, sizes, deltas), 2)
-    room = call.integer(8) * (1 if call.flag(7) else call.integer(9))
+    deltas = call[1].narrow(2, 0, 4) / call.constant([call.real(index) for index in range(3, 7)])
+    centres, sizes = _halves(call[2])
+    all_boxes = concatenate(_corners(centres, sizes, deltas), 2)
+    rows = call.integer(8) * (1 if call.flag(7) else call.integer(9))
+
+    def padded(x: Value) -> Value:
+        axes = (AxisMap(1), AxisMap(rows), AxisMap(4, 1))
+        return x.move(axes[: x.rank + 1], fill=call.constant(0, x.codec))
+
     results = []
     for image in range(batch):
-        own = call.part(boxes, 0, image, 1).viewed(count, 1, 4)
-        kept, row, column = _detections(call, call.part(call[0], 0, image, 1).viewed(count, classes), own)
-        labels = call.map(Operator.SUB, column, int(not call.flag(13)), to=S32)
-        found = (call.recoded(kept), call.gather(own.viewed(count, 4), 0, row), labels)
-        padded = (
-            call.move(
-                one,
-                (AxisMap(1), AxisMap(room), *[AxisMap(4, 1)] * (len(one.shape) - 1)),
-                fill=Value.of(0, one.codec),
-            )
-            for one in found
-        )
-        results.append([*padded, call.copy(Value.of(kept.shape, S32))])
+        boxes = all_boxes.at(image).reshape(count, 1, 4)
+        kept, row, column = _detections(call, call[0].at(image), boxes)
+        labels = column - (0 if call.flag(13) else 1)
+        found = (kept.convert(), boxes.squeeze(1).gather(row), labels)
+        results.append([*map(padded, found), call.constant(kept.shape, S32).copy()])
     require(results, "the batch is empty")
-    return _joined(call, results)
+    return _batched(results)
 
 
 def _detections(call: Call, scores: Value, boxes: Value) -> list[Value]:
     """One image's scores, rows and classes. The fast way suppresses by each box's best class."""
-    how = partial(
-        Suppress,
-        boxes=boxes.type.operand("boxes"),
-        least_score=call.real(11),
-        decay=Decay.DROP,
-        overlap=call.real(12),
-        most=call.integer(8),
-    )
+    most, least_score, overlap = call.integer(8), call.real(11), call.real(12)
+    suppress = partial(_suppress, most=most, least_score=least_score, decay=Decay.DROP, overlap=overlap)
     if call.flag(7):
-        return _suppressed(
-            call,
-            how(scores=scores.type.operand("scores"), first_class=1, most_in_class=call.integer(10)),
-            scores,
-            boxes,
-        )[:3]
-    objects = call.part(scores, 1, 1, scores.shape[1] - 1)
-    top, order = call.top_k(objects, min(call.integer(9), objects.shape[1]))
-    best = call.part(top, 1, 0, 1)
-    rows = _suppressed(
-        call,
-        how(scores=best.type.operand("scores"), first_class=0, most_in_class=call.integer(8)),
-        best,
-        boxes,
-    )[1]
-    kept, columns = call.gather(top, 0, rows), call.map(Operator.ADD, call.gather(order, 0, rows), 1, to=S32)
-    return [one.viewed(-1) for one in (kept, call.spread(rows.viewed(-1, 1), kept.shape), columns)]
+        return suppress(scores, boxes, first_class=1, most_in_class=call.integer(10))
+    objects = scores.narrow(1, 1, scores.shape[1] - 1)
+    top, order = objects.top_k(min(call.integer(9), objects.shape[1]))
+    _, rows, _ = suppress(top.narrow(1, 0, 1), boxes, first_class=0, most_in_class=most)
+    kept, columns = top.gather(rows), order.gather(rows) + 1
+    return [x.reshape(-1) for x in (kept, rows.unsqueeze(1).broadcast(kept.shape), columns)]
 
 
 def _heatmap_max_keypoint(call: Call) -> list[Value]:
     flatness = 1e-3 if call[0].codec.dtype is DataType.F16 else 1e-5
-    keypoints = image_nodes.keypoints(
-        call[0].image(call.layout(2)), call[1].type, call.out(0), call.out(1), flatness
-    )
-    places, scores = call.run(keypoints, call[0], call[1])
-    return [scores, places]
+    operation = keypoints(call[0].image(call.layout(2)), call[1].type, call.out(0), call.out(1), flatness)
+    locations, scores = call[0].run(operation, call[1])
+    return [scores, locations]
 
 
 LOWERINGS: dict[str, Lowering] = {

@@ -4,116 +4,105 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
+
+import numpy as np
 
 from kernels.descriptors.operation import require
 from kernels.descriptors.pooling import PoolAlgorithm
 from kernels.descriptors.tensor import DataType
 from kernels.descriptors.windows import Window
-from suites.graph import images as image_nodes
-from suites.graph.builder import Value
-from suites.graph.lowering import UNLIMITED, Limits
-from suites.graph.tensors import Channels, Image
+from kernels.errors import Invalid
+from suites.graph import images
+from suites.graph.tensors import Channels, ImageType
+from suites.graph.value import Value
 from suites.nnapi.lowering.call import Call, Lowering
 
 _SAME, _VALID = 1, 2
 
+_Pair = dict[str, int]  # For "h" and for "w".
 
-def _pair(call: Call, first: int, default: int | None = None) -> dict[str, int]:
+
+def _pair(call: Call, first: int, default: int | None = None) -> _Pair:
     pair = {"h": call.integer(first + 1, default), "w": call.integer(first, default)}
     require(min(pair.values()) > 0, f"inputs {first} and {first + 1} must be at least 1")
     return pair
 
 
-def _pads(padding: Sequence[int], letter: str, size: int, reach: int, stride: int) -> tuple[int, int]:
+def _pads(padding: Sequence[int], letter: str, size: int, extent: int, stride: int) -> tuple[int, int]:
     """`padding` is a scheme, or left, right, top and bottom. An odd cell goes at the end."""
     if len(padding) == 4:
         return (padding[0], padding[1]) if letter == "w" else (padding[2], padding[3])
     require(padding[0] in (_SAME, _VALID), f"there is no padding scheme {padding[0]}")
-    total = max(0, (-(-size // stride) - 1) * stride + reach - size) if padding[0] == _SAME else 0
+    total = max(0, (-(-size // stride) - 1) * stride + extent - size) if padding[0] == _SAME else 0
     return total // 2, total - total // 2
 
 
 def _windows(
-    src: Image,
-    padding: Sequence[int],
-    taps: dict[str, int],
-    strides: dict[str, int],
-    dilations: dict[str, int] | None = None,
+    src: ImageType, padding: Sequence[int], taps: _Pair, strides: _Pair, dilations: _Pair | None = None
 ) -> list[Window]:
     windows = []
     for letter in "hw":
         size, stride, dilation = src.size(letter), strides[letter], dilations[letter] if dilations else 1
-        reach = (taps[letter] - 1) * dilation + 1
-        ahead, behind = _pads(padding, letter, size, reach, stride)
-        count = (size + ahead + behind - reach) // stride + 1
-        windows.append(Window(size, count, taps[letter], stride, ahead, dilation))
+        extent = (taps[letter] - 1) * dilation + 1
+        before, after = _pads(padding, letter, size, extent, stride)
+        count = (size + before + after - extent) // stride + 1
+        windows.append(Window(size, count, taps[letter], stride, before, dilation))
     return windows
 
 
-def scaled_bias(call: Call, x: Value, weights: Value, bias: Value | None) -> Value | None:
-    """An int32 bias is in units of the input's scale times the weights'."""
-    if bias is None or bias.codec.dtype is not DataType.S32:
-        return bias
-    if weights.channels:
-        scales = tuple(x.codec.scale * scale for scale in weights.channels.scales)
-        return call.recoded(replace(bias, channels=Channels(0, scales)))
-    return bias.read_as(x.codec.scale * weights.codec.scale)
-
-
-def _convolve(
-    call: Call,
-    operands: tuple[Value, Value, Value | None],
-    axes: tuple[str, str],
-    windows: list[Window],
-    limits: Limits,
-    groups: int = 1,
-    transposed: bool = False,
-) -> Value:
-    x, weights, bias = operands
-    bias = scaled_bias(call, x, weights, bias)
-    weights = call.recoded(weights) if weights.channels else weights
-    src, kernel = x.image(axes[0]), weights.image(axes[1])
-    operation = image_nodes.convolution(
-        src, kernel, bias.type if bias else None, windows, call.out(), limits, groups, transposed
-    )
-    return call.run_on_images(operation, src.letters, x, weights, bias)
-
-
-def _convolution(kind: str, call: Call) -> Value:
-    """x, filter, bias, padding, strides, [multiplier or groups], activation, [nchw, [dilations]]."""
-    extra = kind != "CONV_2D"
-    by_scheme = len(call) <= 8 + extra or call.is_flag(7 + extra)
-    at = 4 if by_scheme else 7
-    padding, activation = [call.integer(index) for index in range(3, at)], at + 2 + extra
-    axes = call.layout(activation + 1), "ihwo" if kind == "DEPTHWISE_CONV_2D" else "ohwi"
-    src, kernel = call[0].image(axes[0]), call[1].image(axes[1])
-    groups = call.integer(at + 2) if extra else 1
-    if kind == "DEPTHWISE_CONV_2D":
-        require(
-            groups * src.size("c") == kernel.size("o"),
-            f"{src.size('c')} channels times {groups} are not the filter's {kernel.size('o')}",
-        )
-        groups = src.size("c")
-    taps = {letter: kernel.size(letter) for letter in "hw"}
-    windows = _windows(src, padding, taps, _pair(call, at), _pair(call, activation + 2, 1))
-    return _convolve(
-        call, (call[0], call[1], call.optional(2)), axes, windows, call.limits(activation), groups
-    )
-
-
-def _spreading(
-    src: Image, weights: Value, padding: Sequence[int], strides: dict[str, int], shape: Sequence[int] | None
+def _transposed_windows(
+    src: ImageType, weights: Value, padding: Sequence[int], strides: _Pair, shape: Sequence[int] | None
 ) -> list[Window]:
-    """The windows of a transposed convolution. With a padding scheme, the output's shape is given."""
+    """With a padding scheme, the output's shape is given."""
     require(shape is None or len(shape) == 4, "the output's shape must have four sizes")
     windows = []
     for letter in "hw":
         taps, stride = weights.image("ohwi").size(letter), strides[letter]
         given = shape[src.letters.index(letter)] if shape else 0
-        ahead, behind = _pads(padding, letter, given, taps, stride)
-        size = given or (src.size(letter) - 1) * stride + taps - ahead - behind
-        windows.append(Window(size, src.size(letter), taps, stride, ahead))
+        before, after = _pads(padding, letter, given, taps, stride)
+        size = given or (src.size(letter) - 1) * stride + taps - before - after
+        windows.append(Window(size, src.size(letter), taps, stride, before))
     return windows
+
+
+def scaled_bias(x: Value, weights: Value, bias: Value | None) -> Value | None:
+    """An int32 bias is in units of the input's scale times the weights'."""
+    if bias is None or bias.codec.dtype is not DataType.S32:
+        return bias
+    if weights.channels:
+        scales = tuple(x.codec.scale * scale for scale in weights.channels.scales)
+        return replace(bias, channels=Channels(0, scales)).convert()
+    return bias.with_scale(x.codec.scale * weights.codec.scale)
+
+
+def _convolve(
+    x: Value, weights: Value, bias: Value | None, layout: str, filter_layout: str, **options: Any
+) -> Value:
+    """The options are those of `images.convolution`."""
+    bias = scaled_bias(x, weights, bias)
+    weights = weights.convert() if weights.channels else weights
+    types = x.image(layout), weights.image(filter_layout), bias.type if bias else None
+    return x.run_on_image(images.convolution(*types, **options), layout, weights, bias)
+
+
+def _convolution(name: str, call: Call) -> Value:
+    """x, filter, bias, padding, strides, [multiplier or groups], activation, [nchw, [dilations]]."""
+    extra, is_depthwise = int(name != "CONV_2D"), name == "DEPTHWISE_CONV_2D"
+    by_scheme = len(call) <= 8 + extra or call.is_flag(7 + extra)
+    at = 4 if by_scheme else 7
+    padding, activation = [call.integer(index) for index in range(3, at)], at + 2 + extra
+    layouts = call.layout(activation + 1), "ihwo" if is_depthwise else "ohwi"
+    src, kernel = call[0].image(layouts[0]), call[1].image(layouts[1])
+    groups = call.integer(at + 2) if extra else 1
+    if is_depthwise:
+        if groups * src.size("c") != kernel.size("o"):
+            raise Invalid(f"{src.size('c')} channels times {groups} are not the filter's {kernel.size('o')}")
+        groups = src.size("c")
+    taps = {letter: kernel.size(letter) for letter in "hw"}
+    windows = _windows(src, padding, taps, _pair(call, at), _pair(call, activation + 2, 1))
+    options = {"spatial": windows, "to": call.out(), "limits": call.limits(activation), "groups": groups}
+    return _convolve(call[0], call[1], call.optional(2), layouts[0], layouts[1], **options)
 
 
 def _transpose_conv(call: Call) -> Value:
@@ -122,21 +111,16 @@ def _transpose_conv(call: Call) -> Value:
     at, layout = len(call) - 4, call.layout(len(call) - 1)
     shape, first = (call.integers(3), 4) if len(call) == 9 else (None, 3)
     padding = [call.integer(index) for index in range(first, at)]
-    windows = _spreading(call[0].image(layout), call[1], padding, _pair(call, at), shape)
-    return _convolve(
-        call,
-        (call[0], call[1], call.optional(2)),
-        (layout, "ohwi"),
-        windows,
-        call.limits(at + 2),
-        transposed=True,
-    )
+    windows = _transposed_windows(call[0].image(layout), call[1], padding, _pair(call, at), shape)
+    options = {"spatial": windows, "to": call.out(), "limits": call.limits(at + 2), "transposed": True}
+    return _convolve(call[0], call[1], call.optional(2), layout, "ohwi", **options)
 
 
 def _transpose_conv_ex(call: Call) -> Value:
     """The output's shape, filter, x, scheme, strides."""
-    windows = _spreading(call[2].image("nhwc"), call[1], [call.integer(3)], _pair(call, 4), call.integers(0))
-    return _convolve(call, (call[2], call[1], None), ("nhwc", "ohwi"), windows, UNLIMITED, transposed=True)
+    shape, weights, x = call.integers(0), call[1], call[2]
+    windows = _transposed_windows(x.image("nhwc"), weights, [call.integer(3)], _pair(call, 4), shape)
+    return _convolve(x, weights, None, "nhwc", "ohwi", spatial=windows, to=call.out(), transposed=True)
 
 
 def _pool(algorithm: PoolAlgorithm, call: Call) -> Value:
@@ -144,12 +128,10 @@ def _pool(algorithm: PoolAlgorithm, call: Call) -> Value:
     call.takes(7, 8, 10, 11)
     at = 2 if len(call) < 10 else 5
     src = call[0].image(call.layout(at + 5))
-    windows = _windows(
-        src, [call.integer(index) for index in range(1, at)], _pair(call, at + 2), _pair(call, at)
-    )
-    return call.run_on_images(
-        image_nodes.pool(algorithm, src, windows, call.out(), call.limits(at + 4)), src.letters, call[0]
-    )
+    padding = [call.integer(index) for index in range(1, at)]
+    windows = _windows(src, padding, _pair(call, at + 2), _pair(call, at))
+    operation = images.pool(algorithm, src, windows, call.out(), call.limits(at + 4))
+    return call[0].run_on_image(operation, src.letters)
 
 
 def _resize(bilinear: bool, call: Call) -> Value:
@@ -157,13 +139,11 @@ def _resize(bilinear: bool, call: Call) -> Value:
     src = call[0].image(call.layout(3))
     by_factors = not call[1].codec.dtype.is_integer
     # In f32, as upstream: 0.7 is stored a little low, and 10 times that must still be 7.
-    products = [
-        float(Value.of(call.real(index) * src.size(letter)).data) for index, letter in ((2, "h"), (1, "w"))
-    ]
-    require(all(map(math.isfinite, products)), "a factor is not finite")
+    products = np.array([call.real(2) * src.size("h"), call.real(1) * src.size("w")], np.float32)
+    require(np.isfinite(products).all(), "a factor is not finite")
     height, width = map(math.floor, products) if by_factors else (call.integer(2), call.integer(1))
-    operation = image_nodes.resize(src, height, width, call.out(), bilinear, call.flag(4), call.flag(5))
-    return call.run_on_images(operation, src.letters, call[0])
+    operation = images.resize(src, height, width, call.out(), bilinear, call.flag(4), call.flag(5))
+    return call[0].run_on_image(operation, src.letters)
 
 
 LOWERINGS: dict[str, Lowering] = {

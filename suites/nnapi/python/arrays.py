@@ -1,7 +1,6 @@
 """The little of numpy that specs may use: arrays of numbers, whose size is known before they are made."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -34,7 +33,7 @@ def _dtype(name: Any) -> str | None:
     return name if name is None else str(name)
 
 
-def _sized(shape: Any, budget: Budget) -> tuple[int, ...]:
+def _charged_shape(shape: Any, budget: Budget) -> tuple[int, ...]:
     sizes = tuple(map(int, numeric(shape, budget).ravel()))
     budget.make(math.prod(max(1, size) for size in sizes))  # An empty array's list can be long too.
     return sizes
@@ -44,14 +43,15 @@ def module(budget: Budget) -> dict[str, Any]:
     def pad(array: Any, pad_width: Any, mode: str = "constant", constant_values: Any = None) -> NDArray[Any]:
         array = numeric(array, budget)
         widths = np.broadcast_to(numeric(pad_width, budget), (array.ndim, 2))
-        _sized([size + int(a) + int(b) for size, (a, b) in zip(array.shape, widths, strict=True)], budget)
+        padded = [size + int(a) + int(b) for size, (a, b) in zip(array.shape, widths, strict=True)]
+        _charged_shape(padded, budget)
         if mode not in _PAD_MODES:
             raise Refusal(f"np.pad takes the modes {', '.join(_PAD_MODES)}")
         more = {} if constant_values is None else {"constant_values": numeric(constant_values, budget)}
         return np.asarray(np.pad(array, widths, mode, **more))  # type: ignore[call-overload]
 
     def linspace(start: float, stop: float, num: int = 50, endpoint: bool = True) -> NDArray[Any]:
-        return np.linspace(float(start), float(stop), *_sized([num], budget), endpoint=endpoint)  # type: ignore[call-overload,no-any-return]
+        return np.linspace(float(start), float(stop), *_charged_shape([num], budget), endpoint=endpoint)  # type: ignore[call-overload,no-any-return]
 
     def arange(*limits: float) -> NDArray[Any]:
         start, stop, step = (0, *limits, 1) if len(limits) == 1 else (*limits, 1)[:3]
@@ -64,7 +64,7 @@ def module(budget: Budget) -> dict[str, Any]:
         return np.split(array, sections if sections.ndim else int(sections), axis)
 
     def concatenate(arrays: Any, axis: int = 0) -> NDArray[Any]:
-        return np.concatenate([numeric(one, budget) for one in arrays], axis)
+        return np.concatenate([numeric(array, budget) for array in arrays], axis)
 
     return {
         **{name: name for name in _TYPES},
@@ -73,26 +73,25 @@ def module(budget: Budget) -> dict[str, Any]:
         "inf": math.inf,
         "nan": math.nan,
         "array": lambda value, dtype=None: np.array(numeric(value, budget), _dtype(dtype)),
-        "zeros": lambda shape, dtype=None: np.zeros(_sized(shape, budget), _dtype(dtype)),
-        "ones": lambda shape, dtype=None: np.ones(_sized(shape, budget), _dtype(dtype)),
+        "zeros": lambda shape, dtype=None: np.zeros(_charged_shape(shape, budget), _dtype(dtype)),
+        "ones": lambda shape, dtype=None: np.ones(_charged_shape(shape, budget), _dtype(dtype)),
     }
 
 
 def member(array: NDArray[Any], name: str, budget: Budget) -> Any:
-    _sized(array.shape, budget)
+    _charged_shape(array.shape, budget)
 
-    def reshape(*shape: Any) -> NDArray[Any]:
-        return array.reshape(_sized(shape, budget))
-
-    methods: dict[str, Callable[..., Any]] = {
+    members = {
+        "shape": array.shape,
+        "size": array.size,
+        "T": array.T,
         "flatten": lambda: array.flatten(),
         "ravel": lambda: array.flatten(),
         "tolist": lambda: array.tolist(),
-        "reshape": reshape,
+        "reshape": lambda *shape: array.reshape(_charged_shape(shape, budget)),
         "transpose": lambda *axes: array.transpose(*axes),
         "astype": lambda dtype: array.astype(_dtype(dtype)),
     }
-    values = {"shape": array.shape, "size": array.size, "T": array.T}
-    if name not in methods and name not in values:
+    if name not in members:
         raise Refusal(f"an array's .{name} is not available to specs")
-    return methods.get(name) or values[name]
+    return members[name]

@@ -7,7 +7,7 @@ MOST_ELEMENTS = 8_000_000
 MOST_BITS = 256
 
 _SCALARS = frozenset({int, float, bool, type(None)})
-_ELEMENTS_A_STEP = 8  # That built-in code looks at, in the time that the interpreter takes for one.
+_ELEMENTS_A_STEP = 8  # Built-in code visits so many elements in the time of one interpreted step.
 
 
 class Refusal(Exception):
@@ -47,7 +47,7 @@ class Budget:
 
 
 def size_of(value: Any) -> int:
-    """Of a container's own elements."""
+    """The number of a container's own elements, without those of the containers in it."""
     if isinstance(value, range):
         return max(0, -((value.start - value.stop) // value.step))  # len() fails on a huge one.
     if isinstance(value, list | tuple | set | dict | str):
@@ -56,5 +56,5 @@ def size_of(value: Any) -> int:
 
 
 def is_array(value: Any) -> bool:
-    """Without loading numpy, which few specs need."""
+    """Tells a numpy array without loading numpy, which few specs need."""
     return type(value).__name__ == "ndarray"

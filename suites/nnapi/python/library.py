@@ -9,25 +9,29 @@ from functools import partial
 from typing import Any, ClassVar
 
 from suites.nnapi.python.budget import Budget, Refusal, is_array, size_of
-from suites.nnapi.python.operators import Formatter, bounded
+from suites.nnapi.python.operators import SafeFormatter, bounded
 
 _BUILT_INS = (abs, all, any, bool, dict, divmod, enumerate, filter, float, int, list, map, max, min)
 _MORE_BUILT_INS = (reversed, set, sorted, tuple, zip)
 _MATH = "ceil cos e erf exp fabs floor inf isinf isnan log log10 log2 nan pi pow sin sqrt tan tanh trunc"
+_RANDOM = "seed shuffle random randint uniform"
 _METHODS: dict[type, str] = {
     list: "copy count extend index insert pop remove reverse sort",
     tuple: "count index",
     dict: "copy items keys update values",
     str: "endswith lower split startswith strip upper",
 }
-# They do nothing that depends on the size of what they belong to.
+# Their work does not depend on the size of their object.
 _CHEAP_METHODS: dict[type, str] = {list: "append", dict: "get setdefault"}
 
 
 class Exposed:
-    """An object of ours, whose attributes a spec may read if they are listed."""
+    """An object of ours. A spec may read the attributes in `exposed`, and upstream's capitalised methods."""
 
     exposed: ClassVar[tuple[str, ...]] = ()
+
+    def exposes(self, name: str) -> bool:
+        return name in self.exposed or (name[0].isupper() and hasattr(type(self), name))
 
 
 class Module:
@@ -35,24 +39,21 @@ class Module:
         self.name, self.members = name, members
 
 
-class Settings:
+class IgnoredSettings:
     """A spec may set any of its attributes, and none has an effect."""
 
 
 class Library:
     def __init__(self, budget: Budget) -> None:
         self._budget = budget
-        shuffler = random.Random(0)  # So that a spec gives the same tests each time, even without a seed.
+        generator = random.Random(0)  # So that a spec gives the same tests each time, even without a seed.
         modules: dict[str, Callable[[], Mapping[str, Any]]] = {
             "math": lambda: {name: getattr(math, name) for name in _MATH.split()},
             "numpy": self._numpy,
-            "itertools": lambda: {"product": self._product, "chain": self._paid(itertools.chain)},
+            "itertools": lambda: {"product": self._product, "chain": self._metered(itertools.chain)},
             "collections": lambda: {"namedtuple": self._namedtuple},
-            "copy": lambda: {"deepcopy": self._paid(_deep_copy), "copy": self._paid(_shallow_copy)},
-            "random": lambda: {
-                name: self._paid(getattr(shuffler, name))
-                for name in ("seed", "shuffle", "random", "randint", "uniform")
-            },
+            "copy": lambda: {"deepcopy": self._metered(_deep_copy), "copy": self._metered(_shallow_copy)},
+            "random": lambda: {name: self._metered(getattr(generator, name)) for name in _RANDOM.split()},
             "sys": dict,  # Specs import it and never use it.
         }
         self.modules = {name: Module(name, members) for name, members in modules.items()}
@@ -60,12 +61,12 @@ class Library:
     def names(self) -> dict[str, Any]:
         """What a spec starts with. Upstream leaks `math` and `np` into specs, which rely on it."""
         return {
-            **{function.__name__: self._paid(function) for function in (*_BUILT_INS, *_MORE_BUILT_INS)},
+            **{function.__name__: self._metered(function) for function in (*_BUILT_INS, *_MORE_BUILT_INS)},
             "len": len,
             "range": range,
             "round": lambda number, digits=None: round(number, digits and max(-400, min(digits, 400))),
             "str": self._text,
-            "sum": self._paid(_sum),
+            "sum": self._metered(_sum),
             "print": lambda *_, **__: None,
             "math": self.modules["math"],
             "np": self.modules["numpy"],
@@ -80,20 +81,20 @@ class Library:
             from suites.nnapi.python.arrays import member
 
             return member(owner, name, self._budget)
-        if isinstance(owner, Exposed) and name in owner.exposed:
+        if isinstance(owner, Exposed) and owner.exposes(name):
             return getattr(owner, name)
         if isinstance(owner, tuple) and name in getattr(owner, "_fields", ()):
             return getattr(owner, name)
         if isinstance(owner, str) and name in ("format", "join"):
-            return partial(Formatter(self._budget).format if name == "format" else self._join, owner)
+            return partial(SafeFormatter(self._budget).format if name == "format" else self._join, owner)
         if name in _CHEAP_METHODS.get(type(owner), "").split():
-            return self._paid(getattr(owner, name)) if isinstance(owner, dict) else getattr(owner, name)
+            return self._metered(getattr(owner, name)) if isinstance(owner, dict) else getattr(owner, name)
         if name in _METHODS.get(type(owner), "").split():
-            return self._paid(getattr(owner, name), None if name == "extend" else owner)
+            return self._metered(getattr(owner, name), None if name == "extend" else owner)
         raise Refusal(f"the attribute .{name} of this {type(owner).__name__} is not available to specs")
 
-    def _paid(self, function: Callable[..., Any], owner: Any = None) -> Callable[..., Any]:
-        """For a function whose work and result are no larger than its arguments. It returns nothing lazy."""
+    def _metered(self, function: Callable[..., Any], owner: Any = None) -> Callable[..., Any]:
+        """Charges a function whose work and result are no larger than its arguments. Results are eager."""
 
         def call(*arguments: Any, **keywords: Any) -> Any:
             self._budget.make(self._budget.weigh((arguments, keywords) if keywords else arguments))
@@ -103,14 +104,12 @@ class Library:
                 return bounded(result)
             self._budget.make(size_of(result) if owner else 0)
             lazy = isinstance(result, Iterator | ValuesView) or type(result).__name__.startswith("dict_")
-            return self._paid_list(result) if lazy else result
+            if lazy:
+                result = list(result)
+                self._budget.make(2 * len(result))
+            return result
 
         return call
-
-    def _paid_list(self, items: Any) -> list[Any]:
-        made = list(items)
-        self._budget.make(2 * len(made))
-        return made
 
     def _text(self, value: Any = "") -> str:
         self._budget.make(4 * self._budget.weigh([value]))

@@ -1,6 +1,7 @@
-"""Operators and text formatting, each of which pays before it can balloon."""
+"""Operators and text formatting, each of which charges the budget before it does its work."""
 
 import ast
+import itertools
 import math
 import operator
 import re
@@ -46,19 +47,19 @@ _WIDE_FIELD = re.compile(r"\d{3}|\*")
 _LONGEST_NUMBER = 400  # Characters of any number in a field of two digits.
 
 
-def unary(sign: ast.unaryop, value: Any, budget: Budget) -> Any:
+def unary(op: ast.unaryop, budget: Budget, value: Any) -> Any:
     budget.make(size_of(value) if is_array(value) else 0)
-    return _UNARY[type(sign)](value)
+    return _UNARY[type(op)](value)
 
 
-def binary(sign: ast.AST, budget: Budget) -> Callable[[Any, Any], Any]:
-    if (kind := type(sign)) not in _BINARY:
+def binary(op: ast.AST, budget: Budget) -> Callable[[Any, Any], Any]:
+    if (kind := type(op)) not in _BINARY:
         raise Refusal("the operator @ is not available to specs")
     function, grows = _BINARY[kind], kind in (ast.Pow, ast.LShift)
 
     def apply(a: Any, b: Any) -> Any:
         if type(a) not in _NUMBERS or type(b) not in _NUMBERS:
-            _pay(kind, a, b, budget)
+            _charge(kind, a, b, budget)
         elif grows and isinstance(a, int) and isinstance(b, int) and abs(a) > (kind is ast.Pow):
             _check_bits(b)
         result = function(a, b)
@@ -80,17 +81,16 @@ def _check_bits(bits: int) -> None:
         raise Refusal(f"the spec makes a number of more than {MOST_BITS} bits")
 
 
-def _pay(kind: type, a: Any, b: Any, budget: Budget) -> None:
+def _charge(kind: type, a: Any, b: Any, budget: Budget) -> None:
     budget.step(8)
     if kind is ast.Mod and isinstance(a, str):
         fields = re.findall(r"%(?:\([^)]*\))?([^a-zA-Z%]*)", a)
-        _pay_for_text(a, fields, b, budget)
+        _charge_text(a, fields, b, budget)
     elif is_array(a) or is_array(b) or "numpy" in (type(a).__module__, type(b).__module__):
         from suites.nnapi.python.arrays import numeric
 
-        shapes = [numeric(one, budget).shape[::-1] for one in (a, b)]
-        rank = max(map(len, shapes))
-        budget.make(math.prod(map(max, *((*shape, *[1] * (rank - len(shape))) for shape in shapes))))
+        shapes = [numeric(operand, budget).shape[::-1] for operand in (a, b)]
+        budget.make(math.prod(map(max, itertools.zip_longest(*shapes, fillvalue=1))))
     elif kind is ast.Mult:
         budget.make(size_of(a) * b if isinstance(b, int) else size_of(b) * a if isinstance(a, int) else 0)
     elif issubclass(kind, ast.cmpop):
@@ -100,18 +100,18 @@ def _pay(kind: type, a: Any, b: Any, budget: Budget) -> None:
         budget.make(size_of(a) + size_of(b))
 
 
-def _pay_for_text(template: str, fields: Sequence[str], values: Any, budget: Budget) -> None:
+def _charge_text(template: str, fields: Sequence[str], values: Any, budget: Budget) -> None:
     if any(_WIDE_FIELD.search(field) for field in fields):
         raise Refusal("a field of a format is at most 99 wide")
     budget.make(len(template) + len(fields) * (_LONGEST_NUMBER // 16 + 4 * budget.weigh(values)))
 
 
 def formatted(value: Any, spec: str, budget: Budget) -> str:
-    _pay_for_text("", [spec], value, budget)
+    _charge_text("", [spec], value, budget)
     return format(value, spec)
 
 
-class Formatter(string.Formatter):
+class SafeFormatter(string.Formatter):
     """`str.format`, without the fields that reach into attributes."""
 
     def __init__(self, budget: Budget) -> None:

@@ -1,1 +1,1 @@
-"""The vocabulary of specs, and its expansion into tests."""
+"""The classes and functions that specs use, and the expansion of a spec into tests."""

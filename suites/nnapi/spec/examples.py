@@ -6,9 +6,9 @@ from typing import Any, Self
 
 from suites.nnapi.python.budget import Budget
 from suites.nnapi.python.library import Exposed
-from suites.nnapi.spec.draft import Feed
 from suites.nnapi.spec.models import Model, name_of
-from suites.nnapi.spec.operands import Declared, numbers
+from suites.nnapi.spec.operands import numbers, require_operands
+from suites.nnapi.spec.variant import Feed
 from suites.nnapi.spec.variations import (
     ACTIVATIONS,
     AxisConverter,
@@ -17,17 +17,10 @@ from suites.nnapi.spec.variations import (
     variation_of,
 )
 
-_GROUPS = "Variations Nchw Relaxed Input Relu AllActivations Axis Dims AllDims AllAxis AllPositiveAxis"
-_MORE_GROUPS = "AllDimsAndAxis AllDimsAndPositiveAxis"
+_Move = tuple[int, Iterable[int]]  # Where an axis goes, and the axes to drop.
 
 
 class Example(Exposed):
-    exposed = (
-        *(f"Add{group}" for group in f"{_GROUPS} {_MORE_GROUPS}".split()),
-        *("WithMultinomialDistributionTolerance", "ExpectFailure"),
-        *("DisableLifeTimeVariation", "DisableDynamicOutputShapeVariation"),
-    )
-
     def __init__(self, feeds: tuple[Any, ...], model: Any, name: Any, line: int, budget: Budget) -> None:
         if not isinstance(model, Model):
             raise ValueError("an Example needs a Model, made before it or given as model=")
@@ -42,21 +35,15 @@ class Example(Exposed):
     def feeds(self) -> list[Feed]:
         """Read only when the whole spec has run, since it may still change its lists."""
         self._budget.step(sum(len(part) for feed in self._feeds for part in feed))
-        return [
-            {
-                key: numbers(values, self._budget)
-                for part in feed
-                for key, values in part.items()
-                if values is not None
-            }
-            for feed in self._feeds
-        ]
+        items = ([item for part in feed for item in part.items()] for feed in self._feeds)
+        return [{x: numbers(data, self._budget) for x, data in feed if data is not None} for feed in items]
 
     def AddVariations(
         self, *variations: Any, includeDefault: bool = True, defaultName: str | None = None
     ) -> Self:
         self._budget.step(self._budget.weigh(variations))
-        self.groups.append([Variation(defaultName)] * bool(includeDefault) + [*map(variation_of, variations)])
+        default = [Variation(defaultName)] if includeDefault else []
+        self.groups.append([*default, *map(variation_of, variations)])
         return self
 
     def AddNchw(self, *operands: Any, includeDefault: bool = True, defaultName: str = "nhwc") -> Self:
@@ -74,22 +61,17 @@ class Example(Exposed):
     def AddAllActivations(self, *operands: Any) -> Self:
         return self.AddVariations(*((name, *operands) for name in ACTIVATIONS), includeDefault=False)
 
-    def _add_axes(
-        self, moves: Iterable[tuple[int, Iterable[int]]], operands: tuple[Any, ...], **options: Any
-    ) -> Self:
-        """Each move is a target, and the axes to drop."""
+    def _add_axes(self, moves: Iterable[_Move], operands: tuple[Any, ...], **options: Any) -> Self:
         origin, rank = _axis_and_rank(operands)
         converters = []
         for target, drop in moves:
             self._budget.step(rank + len(operands))
             converters.append(AxisConverter(origin, target, rank, list(drop)).Identify(operands))
-        return self.AddVariations(*converters, **{"includeDefault": False, **options})
+        return self.AddVariations(*converters, **options)
 
-    def AddAxis(
-        self, axis: Any, *operands: Any, includeDefault: bool = True, defaultName: str | None = None
-    ) -> Self:
+    def AddAxis(self, axis: Any, *operands: Any, **options: Any) -> Self:
         moves = ((target, ()) for target in ([axis] if isinstance(axis, int) else axis))
-        return self._add_axes(moves, operands, includeDefault=includeDefault, defaultName=defaultName)
+        return self._add_axes(moves, operands, **options)
 
     def AddAllAxis(self, *operands: Any) -> Self:
         rank = _axis_and_rank(operands)[1]
@@ -98,25 +80,24 @@ class Example(Exposed):
     def AddAllPositiveAxis(self, *operands: Any) -> Self:
         return self.AddAxis(range(_axis_and_rank(operands)[1]), *operands, includeDefault=False)
 
-    def AddDims(
-        self, dims: Any, *operands: Any, includeDefault: bool = True, defaultName: str | None = None
-    ) -> Self:
+    def AddDims(self, dims: Any, *operands: Any, **options: Any) -> Self:
         origin, rank = _axis_and_rank(operands)
         others = [axis for axis in range(rank) if axis != origin % rank]
         moves = ((origin, others[: rank - kept]) for kept in ([dims] if isinstance(dims, int) else dims))
-        return self._add_axes(moves, operands, includeDefault=includeDefault, defaultName=defaultName)
+        return self._add_axes(moves, operands, **options)
 
     def AddAllDims(self, *operands: Any) -> Self:
         return self.AddDims(range(_axis_and_rank(operands)[1], 0, -1), *operands, includeDefault=False)
 
     def AddAllDimsAndPositiveAxis(self, *operands: Any) -> Self:
         rank = _axis_and_rank(operands)[1]
-        return self._add_axes(((j, range(i)) for i in range(rank) for j in range(i, rank)), operands)
+        moves = ((target, range(i)) for i in range(rank) for target in range(i, rank))
+        return self._add_axes(moves, operands, includeDefault=False)
 
     def AddAllDimsAndAxis(self, *operands: Any) -> Self:
         rank = _axis_and_rank(operands)[1]
         moves = ((target, range(i)) for i in range(rank) for j in range(i, rank) for target in (j, j - rank))
-        return self._add_axes(moves, operands)
+        return self._add_axes(moves, operands, includeDefault=False)
 
     def WithMultinomialDistributionTolerance(self, tolerance: float) -> Self:
         self.tolerance = float(tolerance)
@@ -135,12 +116,10 @@ class Example(Exposed):
 
 
 def _axis_and_rank(operands: tuple[Any, ...]) -> tuple[int, int]:
-    if not all(isinstance(one, Declared) for one in operands):
-        raise ValueError("a variation applies to operands")
-    ranks = {len(one.type.shape) for one in operands if one.type.name != "INT32"}
+    require_operands(operands)
+    ranks = {len(operand.type.shape) for operand in operands if operand.type.name != "INT32"}
     if len(ranks) != 1:
         raise ValueError("an axis variation needs tensors, all with the same number of axes")
     rank = ranks.pop()
-    return next(
-        (int(one.value[0]) for one in operands if one.type.name == "INT32" and one.value), rank - 1
-    ), rank
+    axes = (int(operand.value[0]) for operand in operands if operand.type.name == "INT32" and operand.value)
+    return next(axes, rank - 1), rank

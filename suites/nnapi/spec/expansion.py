@@ -12,17 +12,13 @@ from kernels.textfile import read_text
 from suites.nnapi.model import Test
 from suites.nnapi.python.budget import Budget, Refusal
 from suites.nnapi.python.interpreter import Interpreter
-from suites.nnapi.python.library import Library, Module
-from suites.nnapi.spec.draft import Draft, Feed
+from suites.nnapi.python.library import Module
+from suites.nnapi.spec import variations
 from suites.nnapi.spec.examples import Example
 from suites.nnapi.spec.models import DynamicInputGenerator
-from suites.nnapi.spec.variations import (
-    AllInputsAsInternalCoverter,
-    AllTensorsAsInputsConverter,
-    NothingToChange,
-    Variation,
-)
-from suites.nnapi.spec.vocabulary import Vocabulary
+from suites.nnapi.spec.namespace import Namespace
+from suites.nnapi.spec.variant import Feed, Variant
+from suites.nnapi.spec.variations import NothingToChange, Variation
 
 MOST_TESTS = 10_000
 MOST_BYTES = 32 << 20
@@ -37,11 +33,11 @@ _COMMENT = re.compile(r"#.*")
 
 
 def stem_of(path: Path) -> str:
-    return _word(path.name.partition(".")[0])
+    return _id_part(path.name.partition(".")[0])
 
 
-def _word(text: str) -> str:
-    """Ids have no commas or white space."""
+def _id_part(text: str) -> str:
+    """The text as part of an id, which has no commas or white space."""
     return re.sub(r"[^\w.+-]", "_", text)
 
 
@@ -55,18 +51,15 @@ def read_spec(path: Path, generation: str | None = None) -> list[Test]:
     is_r = "V1_3" in path.absolute().parts or _R_WORDS.search(_COMMENT.sub("", text))
     generation = generation or ("r" if is_r else "q")
 
-    budget = Budget()
-    library = Library(budget)
-    library.modules["dynamic_tensor"] = Module(
-        "dynamic_tensor", lambda: {"DynamicInputGenerator": DynamicInputGenerator}
-    )
-    interpreter = Interpreter(str(path), budget, library)
-    vocabulary = Vocabulary(budget, lambda: interpreter.line)
-    interpreter.run(text, vocabulary.names())
-    return list(_Expansion(path, generation, budget).tests(vocabulary.examples))
+    interpreter = Interpreter(str(path))
+    helper = Module("dynamic_tensor", lambda: {"DynamicInputGenerator": DynamicInputGenerator})
+    interpreter.library.modules[helper.name] = helper
+    namespace = Namespace(interpreter.budget, lambda: interpreter.line)
+    interpreter.run(text, namespace.names())
+    return list(_SpecExpander(path, generation, interpreter.budget).tests(namespace.examples))
 
 
-class _Expansion:
+class _SpecExpander:
     def __init__(self, path: Path, generation: str, budget: Budget) -> None:
         self._path, self._generation, self._budget = path, generation, budget
         self._taken: set[str] = set()
@@ -77,9 +70,8 @@ class _Expansion:
         # Examples of one model and name, and without variations, are data sets of one test.
         merged: dict[object, list[Example]] = {}
         for example in examples:
-            merged.setdefault(example if example.groups else (example.model, example.name), []).append(
-                example
-            )
+            key = example if example.groups else (example.model, example.name)
+            merged.setdefault(key, []).append(example)
         for first, *others in merged.values():
             try:
                 feeds = [feed for example in (first, *others) for feed in example.feeds()]
@@ -92,33 +84,31 @@ class _Expansion:
         if self._generation == "r":
             sets = [[feed] for feed in feeds]
             if example.varies_lifetimes and not example.expects_failure:
-                groups += [
-                    [Variation(), AllTensorsAsInputsConverter()],
-                    [Variation(), AllInputsAsInternalCoverter()],
-                ]
+                groups.append([Variation(), variations.AllTensorsAsInputsConverter()])
+                groups.append([Variation(), variations.AllInputsAsInternalCoverter()])
         self._planned += len(sets) * math.prod(min(len(group), MOST_TESTS + 1) for group in groups[:64])
         if self._planned > MOST_TESTS or len(groups) > 64:
             raise Refusal(f"the spec expands to more than {MOST_TESTS:,} tests")
-        for data, variations in itertools.product(sets, itertools.product(*groups)):
-            draft = Draft(example.model.outline, data, self._budget)
+        for data, combination in itertools.product(sets, itertools.product(*groups)):
+            variant = Variant(example.model.graph, data, self._budget)
             try:
-                for variation in variations:
-                    variation.apply(draft)
+                for variation in combination:
+                    variation.apply(variant)
             except NothingToChange:
                 continue
-            graphs, values = draft.finish()
+            graphs, values = variant.finish()
             yield Test(
-                name=self._unique(example.model.name, example.name, *(one.label for one in variations)),
+                name=self._unique(example.model.name, example.name, *(v.label for v in combination)),
                 generation=self._generation,
                 graphs=graphs,
                 feeds=values,
-                relaxed=draft.relaxed,
+                relaxed=variant.main.relaxed,
                 expect_failure=example.expects_failure,
                 multinomial_tolerance=example.tolerance,
             )
 
     def _unique(self, *parts: str) -> str:
-        name = base = _word("_".join(filter(None, (stem_of(self._path), *(part[:200] for part in parts)))))
+        name = base = _id_part("_".join(filter(None, (stem_of(self._path), *(part[:200] for part in parts)))))
         while name in self._taken:
             self._uses[base] += 1
             name = f"{base}_{self._uses[base] + 1}"

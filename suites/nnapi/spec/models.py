@@ -5,11 +5,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
 
-from suites.nnapi.model import Life
+from suites.nnapi.model import Lifetime
 from suites.nnapi.python.budget import Budget, size_of
 from suites.nnapi.python.library import Exposed
-from suites.nnapi.spec.draft import Outline, Step
-from suites.nnapi.spec.operands import Declared, Type, implicit_type, numbers
+from suites.nnapi.spec.operands import OperandType, SpecOperand, implicit_type, numbers, require_operands
+from suites.nnapi.spec.variant import SpecGraph, SpecNode
 
 # Android 9's one-call shortcuts. Each takes its operation's inputs in order.
 _SHORTCUTS = {
@@ -35,19 +35,10 @@ def name_of(name: Any) -> str:
 
 
 class Model(Exposed):
-    exposed = (
-        "Operation",
-        "To",
-        "Out",
-        "RelaxedExecution",
-        "IntroducedIn",
-        "IdentifyInputs",
-        "IdentifyOutputs",
-        *_SHORTCUTS,
-    )
+    exposed = tuple(_SHORTCUTS)
 
     def __init__(self, name: Any, budget: Budget) -> None:
-        self.name, self.outline, self._budget = name_of(name), Outline(), budget
+        self.name, self.graph, self._budget = name_of(name), SpecGraph(), budget
 
     def __getattr__(self, shortcut: str) -> Callable[..., "Model"]:
         if shortcut not in _SHORTCUTS:
@@ -58,59 +49,57 @@ class Model(Exposed):
         """`RawAdd` ends in its output. An `Add` with one input goes on from the operation before it."""
         if shortcut == "RawAdd" and len(inputs) == 3:
             return self.Operation("ADD", *inputs[:2], 0).To(inputs[2])
-        if shortcut in ("Add", "RawAdd") and len(inputs) == 1 and self.outline.steps:
-            if not self.outline.steps[-1].outputs:
-                self.To(Declared("sum", Life.INTERNAL, self._operand(inputs[0]).type.reshaped(())))
-            inputs = (self.outline.steps[-1].outputs[0], *inputs)
-        return self.Operation(_SHORTCUTS[shortcut], *inputs, *[0] * ("Add" in shortcut and len(inputs) == 2))
+        if shortcut in ("Add", "RawAdd") and len(inputs) == 1 and self.graph.nodes:
+            if not self.graph.nodes[-1].outputs:
+                self.To(SpecOperand("sum", Lifetime.INTERNAL, self._operand(inputs[0]).type.reshaped(())))
+            inputs = (self.graph.nodes[-1].outputs[0], *inputs)
+        no_activation = [0] if "Add" in shortcut and len(inputs) == 2 else []
+        return self.Operation(_SHORTCUTS[shortcut], *inputs, *no_activation)
 
-    def _operand(self, value: Any) -> Declared:
-        if isinstance(value, Declared):
+    def _operand(self, value: Any) -> SpecOperand:
+        if isinstance(value, SpecOperand):
             return value
         if isinstance(value, Model):
-            return reference(value.name, value)
-        return Declared("constant", Life.CONSTANT, implicit_type(value), numbers(value, self._budget))
+            return subgraph_reference(value.name, value)
+        return SpecOperand("constant", Lifetime.CONSTANT, implicit_type(value), numbers(value, self._budget))
 
-    def _operands(self, given: tuple[Any, ...]) -> list[Declared]:
+    def _operands(self, given: tuple[Any, ...]) -> list[SpecOperand]:
         operands = given[0] if len(given) == 1 and isinstance(given[0], list | tuple) else given
         self._budget.step(len(operands))
-        if not all(isinstance(one, Declared) for one in operands):
-            raise ValueError("only operands can stand here")
+        require_operands(operands, "only operands can stand here")
         return list(operands)
 
     def Operation(self, name: Any, *inputs: Any) -> Self:
         self._budget.step(len(inputs))
-        self.outline.steps.append(Step(name_of(name), [self._operand(one) for one in inputs]))
+        self.graph.nodes.append(SpecNode(name_of(name), list(map(self._operand, inputs))))
         return self
 
     def To(self, *outputs: Any) -> Self:
-        if not self.outline.steps:
+        if not self.graph.nodes:
             raise ValueError("To() must follow an Operation()")
-        self.outline.steps[-1].outputs = self._operands(outputs)
+        self.graph.nodes[-1].outputs = self._operands(outputs)
         return self
 
     Out = To
 
     def RelaxedExecution(self, flag: Any) -> Self:
-        self.outline.relaxed = bool(flag)
+        self.graph.relaxed = bool(flag)
         return self
 
     def IntroducedIn(self, _: Any) -> Self:
         return self
 
     def IdentifyInputs(self, *operands: Any) -> Self:
-        self.outline.inputs = self._operands(operands)
+        self.graph.inputs = self._operands(operands)
         return self
 
     def IdentifyOutputs(self, *operands: Any) -> Self:
-        self.outline.outputs = self._operands(operands)
+        self.graph.outputs = self._operands(operands)
         return self
 
 
-def reference(name: Any, model: Model) -> Declared:
-    operand = Declared(name, Life.GRAPH, Type("SUBGRAPH"))
-    operand.graph = model.outline
-    return operand
+def subgraph_reference(name: Any, model: Model) -> SpecOperand:
+    return SpecOperand(name, Lifetime.GRAPH, OperandType("SUBGRAPH"), graph=model.graph)
 
 
 class DynamicInputGenerator(Exposed):
@@ -119,17 +108,11 @@ class DynamicInputGenerator(Exposed):
     exposed = ("getModelInput", "getShapeInput", "getTestNodeInput")
 
     def __init__(self, model: Model, shape_list: Any, tensor_type: str = "TENSOR_FLOAT32") -> None:
-        kind = Type.of(tensor_type, shape_list)
-        self._data = Declared("input", Life.INPUT, kind)
-        self._shape = Declared("shape", Life.INPUT, Type("TENSOR_INT32", (len(kind.shape),)))
-        self._reshaped = Declared("reshaped", Life.INTERNAL, kind.reshaped(()))
-        model.Operation("RESHAPE", self._data, self._shape).To(self._reshaped)
-
-    def getModelInput(self) -> Declared:
-        return self._data
-
-    def getShapeInput(self) -> Declared:
-        return self._shape
-
-    def getTestNodeInput(self) -> Declared:
-        return self._reshaped
+        data_type = OperandType.of(tensor_type, shape_list)
+        data = SpecOperand("input", Lifetime.INPUT, data_type)
+        shape = SpecOperand("shape", Lifetime.INPUT, OperandType("TENSOR_INT32", (len(data_type.shape),)))
+        reshaped = SpecOperand("reshaped", Lifetime.INTERNAL, data_type.reshaped(()))
+        model.Operation("RESHAPE", data, shape).To(reshaped)
+        self.getModelInput = lambda: data
+        self.getShapeInput = lambda: shape
+        self.getTestNodeInput = lambda: reshaped

@@ -1,28 +1,18 @@
-"""Operands as a spec declares them."""
+"""Operands as a spec declares them. Method names are upstream's."""
+# ruff: noqa: N802
 
 import math
 import re
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from suites.graph.tensors import Channels
-from suites.nnapi.model import Life, Numbers
+from suites.nnapi.model import OPERAND_TYPES, Lifetime, Numbers
 from suites.nnapi.python.budget import Budget, is_array, size_of
 from suites.nnapi.python.library import Exposed
 
-SCALAR_TYPES = ("INT32", "UINT32", "FLOAT32", "FLOAT16", "BOOL")
-# Each tensor type that holds whole numbers, with their range.
-INTEGER_RANGES = {
-    "TENSOR_INT32": (-(2**31), 2**31 - 1),
-    "TENSOR_BOOL8": (0, 1),
-    "TENSOR_QUANT8_ASYMM": (0, 255),
-    "TENSOR_QUANT8_ASYMM_SIGNED": (-128, 127),
-    "TENSOR_QUANT8_SYMM": (-128, 127),
-    "TENSOR_QUANT8_SYMM_PER_CHANNEL": (-127, 127),
-    "TENSOR_QUANT16_ASYMM": (0, 65535),
-    "TENSOR_QUANT16_SYMM": (-32768, 32767),
-}
-_TYPES = (*SCALAR_TYPES, "TENSOR_FLOAT32", "TENSOR_FLOAT16", *INTEGER_RANGES, "SUBGRAPH")
+_SHAPE = re.compile(r"\s*(?:\{([^{}]*)\})?\s*(?:,([^,]+)(?:,([^,]+))?)?")
 _MOST_AXES = 16
 
 
@@ -33,7 +23,7 @@ class PerChannel:
 
 
 @dataclass(frozen=True, slots=True)
-class Type:
+class OperandType:
     name: str
     shape: tuple[int, ...] = ()
     scale: float = 0.0
@@ -41,7 +31,7 @@ class Type:
     per_channel: PerChannel | None = None
 
     def __post_init__(self) -> None:
-        if self.name not in _TYPES:
+        if self.name not in tuple(OPERAND_TYPES):
             raise ValueError(f"there is no operand type {str(self.name)[:60]}")
         if len(self.shape) > _MOST_AXES or not all(0 <= size < 2**31 for size in self.shape):
             raise ValueError(f"a shape has at most {_MOST_AXES} sizes, none of them negative")
@@ -49,67 +39,68 @@ class Type:
             raise ValueError("the zero point or the extra parameters are out of place")
 
     @classmethod
-    def of(cls, name: str, shape: Any = (), scale: Any = 0.0, zero: Any = 0, extra: Any = None) -> "Type":
+    def of(cls, name: str, shape: Any = (), scale: Any = 0.0, zero: Any = 0, extra: Any = None) -> Self:
         if isinstance(shape, str):
-            if not (
-                found := re.fullmatch(r"\s*(?:\{([^{}]*)\})?\s*(?:,([^,]+)(?:,([^,]+))?)?", shape[:1000])
-            ):
-                raise ValueError(
-                    f"the shape '{shape[:60]}' must read {{2, 3}} or {{2, 3}}, SCALE, ZERO_POINT"
-                )
+            if not (found := _SHAPE.fullmatch(shape[:1000])):
+                forms = "{2, 3} or {2, 3}, SCALE, ZERO_POINT"
+                raise ValueError(f"the shape '{shape[:60]}' must read {forms}")
             shape = [size for size in (found[1] or "").split(",") if size.strip()]
             scale, zero = (found[2] or "0").strip().removesuffix("f"), found[3] or 0
         sizes = tuple(int(size) for size in shape[: _MOST_AXES + 1])
         return cls(name, sizes, float(scale), int(float(zero)), extra)
 
     @property
+    def is_scalar(self) -> bool:
+        return self.name in ("INT32", "UINT32", "FLOAT32", "FLOAT16", "BOOL")
+
+    @property
     def elements(self) -> int:
         return math.prod(self.shape)
 
-    def reshaped(self, shape: tuple[int, ...]) -> "Type":
+    def reshaped(self, shape: tuple[int, ...]) -> "OperandType":
         return replace(self, shape=shape)
 
 
-class Declared(Exposed):
+@dataclass(eq=False)
+class SpecOperand(Exposed):
     """Operands are told apart by identity, since their names repeat."""
 
-    exposed = ("ShouldNeverBeInternal", "SetValue", "value", "name")
+    exposed = ("value", "name")
 
-    def __init__(
-        self, name: Any, life: Life, kind: Type, value: Numbers | None = None, budget: Budget | None = None
-    ) -> None:
-        self.name, self.life, self.type, self.value = (
-            name[:80] if isinstance(name, str) else "",
-            life,
-            kind,
-            value,
-        )
-        self.may_be_internal = True
-        self.graph: Any = None  # The model that a SUBGRAPH refers to.
-        self._budget = budget or Budget()
+    name: str
+    life: Lifetime
+    type: OperandType
+    value: Numbers | None = None
+    budget: Budget = field(default_factory=Budget)
+    graph: Any = None  # The model that a SUBGRAPH refers to.
+    may_be_internal: bool = True
+
+    def __post_init__(self) -> None:
+        self.name = self.name[:80] if isinstance(self.name, str) else ""
 
     def __repr__(self) -> str:
         return self.name
 
-    def ShouldNeverBeInternal(self) -> "Declared":  # noqa: N802
+    def ShouldNeverBeInternal(self) -> "SpecOperand":
         self.may_be_internal = False
         return self
 
-    def SetValue(self, value: Any) -> "Declared":  # noqa: N802
-        self.value = numbers(value, self._budget)
+    def SetValue(self, value: Any) -> "SpecOperand":
+        self.value = numbers(value, self.budget)
         return self
+
+
+def require_operands(given: Iterable[Any], message: str = "a variation applies to operands") -> None:
+    if not all(isinstance(item, SpecOperand) for item in given):
+        raise ValueError(message)
 
 
 def numbers(value: Any, budget: Budget) -> Numbers:
     """A flat list of numbers, or a bare one."""
     budget.make(size_of(value))
-    items = (
-        value.ravel().tolist()
-        if is_array(value)
-        else value
-        if isinstance(value, list | tuple | range)
-        else [value]
-    )
+    if is_array(value):
+        value = value.ravel().tolist()
+    items = value if isinstance(value, list | tuple | range) else [value]
     kinds = set(map(type, items))
     if kinds <= {float} or (kinds <= {int, float} and -(2**63) < min(items) <= max(items) < 2**63):
         return list(items)
@@ -120,18 +111,17 @@ def _number(item: Any) -> int | float:
     if type(item).__module__ == "numpy" and not is_array(item):
         item = item.item()
     if not isinstance(item, int | float):
-        raise ValueError(
-            f"an operand's values are a flat list of numbers, and this holds a {type(item).__name__}"
-        )
+        found = type(item).__name__
+        raise ValueError(f"an operand's values are a flat list of numbers, and this holds a {found}")
     return int(item) if isinstance(item, int) and abs(item) < 2**63 else float(item)
 
 
-def implicit_type(value: Any) -> Type:
-    """Of a bare value among an operation's inputs."""
+def implicit_type(value: Any) -> OperandType:
+    """The type of a bare value among an operation's inputs."""
     if scalar := {bool: "BOOL", int: "INT32", float: "FLOAT32"}.get(type(value)):
-        return Type(scalar)
+        return OperandType(scalar)
     if isinstance(value, list | tuple):
-        for kind, name in ((int, "TENSOR_INT32"), (float, "TENSOR_FLOAT32")):
-            if {kind}.issuperset(map(type, value)):
-                return Type(name, (len(value),))
+        for python_type, name in ((int, "TENSOR_INT32"), (float, "TENSOR_FLOAT32")):
+            if {python_type}.issuperset(map(type, value)):
+                return OperandType(name, (len(value),))
     raise ValueError("an operation's input is an operand, a number, or a list of all ints or all floats")

@@ -1,4 +1,4 @@
-"""The converters, each of which turns a draft into a variation of it. Names are upstream's."""
+"""The converters, each of which turns a variant into a variation of it. Names are upstream's."""
 # ruff: noqa: N802, N803
 
 import array
@@ -9,10 +9,10 @@ from dataclasses import replace
 from typing import Any, Self
 
 from kernels.descriptors.tensor import dense_strides
-from suites.nnapi.model import Life, Numbers
+from suites.nnapi.model import Lifetime, Numbers
 from suites.nnapi.python.library import Exposed
-from suites.nnapi.spec.draft import Draft, Slot, Step
-from suites.nnapi.spec.operands import INTEGER_RANGES, SCALAR_TYPES, Declared, Type
+from suites.nnapi.spec.operands import OperandType, SpecOperand, require_operands
+from suites.nnapi.spec.variant import SpecNode, Variant
 
 # Each fused activation's code and bounds.
 ACTIVATIONS = {
@@ -35,22 +35,32 @@ _TYPE_LABELS = {
     "TENSOR_INT32": "int32",
     "TENSOR_FLOAT16": "float16",
 }
+# Each tensor type that holds whole numbers, with their range.
+_INTEGER_RANGES = {
+    "TENSOR_INT32": (-(2**31), 2**31 - 1),
+    "TENSOR_BOOL8": (0, 1),
+    "TENSOR_QUANT8_ASYMM": (0, 255),
+    "TENSOR_QUANT8_ASYMM_SIGNED": (-128, 127),
+    "TENSOR_QUANT8_SYMM": (-128, 127),
+    "TENSOR_QUANT8_SYMM_PER_CHANNEL": (-127, 127),
+    "TENSOR_QUANT16_ASYMM": (0, 65535),
+    "TENSOR_QUANT16_SYMM": (-32768, 32767),
+}
 _ADDABLE = ("TENSOR_FLOAT32", "TENSOR_FLOAT16", "TENSOR_QUANT8_ASYMM", "TENSOR_QUANT8_ASYMM_SIGNED")
 
 
 class NothingToChange(Exception):
-    """The combination is left out."""
+    """A variation does not apply, so its combination with the others makes no test."""
 
 
 class Variation(Exposed):
-    """This base is the unchanged case."""
+    """This base class changes nothing."""
 
-    exposed = ("Identify",)
     default_label = ""
 
     def __init__(self, name: str | None = None) -> None:
         self._name = name
-        self.targets: dict[Declared, Any] = {}
+        self.targets: dict[SpecOperand, Any] = {}
 
     @property
     def label(self) -> str:
@@ -60,18 +70,17 @@ class Variation(Exposed):
 
     def Identify(self, *given: Any) -> Self:
         operands = given[0] if len(given) == 1 and isinstance(given[0], dict | list | tuple) else given
-        if not all(isinstance(one, Declared) for one in operands):
-            raise ValueError("a variation applies to operands")
+        require_operands(operands)
         self.targets = dict(operands) if isinstance(operands, dict) else dict.fromkeys(operands)
         return self
 
-    def apply(self, draft: Draft) -> None:
-        draft.budget.step(len(self.targets))
-        for operand, detail in self.targets.items():
-            if operand in draft.slots:
-                self._convert(draft, operand, draft.slots[operand].type, detail)
+    def apply(self, variant: Variant) -> None:
+        variant.budget.step(len(self.targets))
+        for operand in self.targets:
+            if operand in variant.states:
+                self._convert(variant, operand, variant.states[operand].type)
 
-    def _convert(self, draft: Draft, operand: Declared, kind: Type, detail: Any) -> None:
+    def _convert(self, variant: Variant, operand: SpecOperand, old: OperandType) -> None:
         pass
 
 
@@ -79,29 +88,28 @@ def _as_f32(values: Iterable[float]) -> list[float]:
     return array.array("f", values).tolist()
 
 
-def _scales(kind: Type) -> Iterable[float]:
-    """For each element."""
-    if not kind.per_channel:
-        return itertools.repeat(_as_f32([kind.scale or 1.0])[0])
-    channels = kind.per_channel.channels
-    inner = math.prod(kind.shape[channels.axis + 1 :])
-    return (channels.scales[index // inner % len(channels.scales)] for index in range(kind.elements))
+def _scales(tensor: OperandType) -> Iterable[float]:
+    """The scale of each element."""
+    if not tensor.per_channel:
+        return itertools.repeat(_as_f32([tensor.scale or 1.0])[0])
+    channels = tensor.per_channel.channels
+    inner = math.prod(tensor.shape[channels.axis + 1 :])
+    return (channels.scales[index // inner % len(channels.scales)] for index in range(tensor.elements))
 
 
-def _retyped(values: Numbers, old: Type, new: Type) -> Numbers:
+def _retyped(values: Numbers, old: OperandType, new: OperandType) -> Numbers:
     """In f32 arithmetic, as upstream's."""
     if "FLOAT" in old.name and "FLOAT" in new.name:
         return list(_as_f32(values))
     distinct = list(set(values))
     if 2 * len(distinct) < len(values) and not (old.per_channel or new.per_channel):
         return list(map(dict(zip(distinct, _retyped(distinct, old, new), strict=True)).__getitem__, values))
-    reals = _as_f32(
-        (value - old.zero) * scale for value, scale in zip(_as_f32(values), _scales(old), strict=False)
-    )
+    scaled = zip(_as_f32(values), _scales(old), strict=False)
+    reals = _as_f32((value - old.zero) * scale for value, scale in scaled)
     stored = _as_f32(real / scale for real, scale in zip(reals, _scales(new), strict=False))
     if "FLOAT" in new.name:
         return list(stored)
-    low, high = INTEGER_RANGES.get(new.name, INTEGER_RANGES["TENSOR_INT32"])
+    low, high = _INTEGER_RANGES.get(new.name, _INTEGER_RANGES["TENSOR_INT32"])
     shifted = _as_f32([value + new.zero for value in stored])
     return [low if value < low else high if value > high else round(value) for value in shifted]
 
@@ -118,27 +126,24 @@ class DataTypeConverter(Variation):
     @property
     def default_label(self) -> str:  # type: ignore[override]
         types = {detail[0] for detail in self.targets.values() if detail}
-        return self._keyword or next(
-            (label for name, label in _TYPE_LABELS.items() if name in types), "float32"
-        )
+        labels = (label for name, label in _TYPE_LABELS.items() if name in types)
+        return self._keyword or next(labels, "float32")
 
-    def apply(self, draft: Draft) -> None:
+    def apply(self, variant: Variant) -> None:
         if self.targets or not self._keyword:
-            super().apply(draft)
+            super().apply(variant)
             return
-        for operand, slot in draft.slots.items():
-            if slot.type.name == "TENSOR_FLOAT32" or (
-                slot.type.name == "FLOAT32" and "quant" not in self._keyword
-            ):
-                self._convert(draft, operand, slot.type, None)
+        converted = ("TENSOR_FLOAT32",) if "quant" in self._keyword else ("TENSOR_FLOAT32", "FLOAT32")
+        for operand, state in variant.states.items():
+            if state.type.name in converted:
+                self._convert(variant, operand, state.type)
 
-    def _convert(self, draft: Draft, operand: Declared, kind: Type, detail: Any) -> None:
-        prefix = "" if kind.name in SCALAR_TYPES else "TENSOR_"
-        name, *rest = (
-            detail[:4] if detail else (prefix + _TYPE_KEYWORDS[self._keyword or ""], *self._quantization)
-        )
-        new = Type.of(name, kind.shape, *rest)
-        draft.change(operand, new, lambda values: _retyped(values, kind, new))
+    def _convert(self, variant: Variant, operand: SpecOperand, old: OperandType) -> None:
+        prefix = "" if old.is_scalar else "TENSOR_"
+        given = self.targets.get(operand)  # A type's name, and perhaps its scale, zero point and channels.
+        name, *rest = given or (prefix + _TYPE_KEYWORDS[self._keyword or ""], *self._quantization)
+        new = OperandType.of(name, old.shape, *rest[:3])
+        variant.change(operand, lambda values: _retyped(values, old, new), new)
 
 
 class RelaxedModeConverter(Variation):
@@ -146,22 +151,22 @@ class RelaxedModeConverter(Variation):
         super().__init__(name)
         self._relaxed, self.default_label = bool(isRelaxed), "relaxed" if isRelaxed else "float"
 
-    def apply(self, draft: Draft) -> None:
-        draft.relaxed = self._relaxed
+    def apply(self, variant: Variant) -> None:
+        variant.main.relaxed = self._relaxed
 
 
-def _rearrange(draft: Draft, operand: Declared, axes: Sequence[int]) -> None:
+def _rearrange(variant: Variant, operand: SpecOperand, axes: Sequence[int]) -> None:
     """Put the axes in this order, and keep only index 0 of any that is not among them."""
-    kind = draft.slots[operand].type
-    strides = dense_strides(kind.shape)
+    old = variant.states[operand].type
+    strides = dense_strides(old.shape)
 
     def rearranged(values: Numbers) -> Numbers:
-        places = [0]
+        offsets = [0]
         for axis in axes:
-            places = [place + index * strides[axis] for place in places for index in range(kind.shape[axis])]
-        return [values[place] for place in places]
+            offsets = [offset + n * strides[axis] for offset in offsets for n in range(old.shape[axis])]
+        return [values[offset] for offset in offsets]
 
-    draft.change(operand, kind.reshaped(tuple(kind.shape[axis] for axis in axes)), rearranged)
+    variant.change(operand, rearranged, old.reshaped(tuple(old.shape[axis] for axis in axes)))
 
 
 class DataLayoutConverter(Variation):
@@ -171,15 +176,15 @@ class DataLayoutConverter(Variation):
         if self.default_label not in ("nchw", "nhwc"):
             raise ValueError("a DataLayoutConverter takes nchw or nhwc")
 
-    def _convert(self, draft: Draft, operand: Declared, kind: Type, detail: Any) -> None:
+    def _convert(self, variant: Variant, operand: SpecOperand, old: OperandType) -> None:
         to_nchw = self.default_label == "nchw"
         axes = (0, 3, 1, 2) if to_nchw else (0, 2, 3, 1)
-        if len(kind.shape) == 4:
-            _rearrange(draft, operand, axes)
-        elif kind.shape == (4,):
-            draft.change(operand, kind, lambda values: [values[axis] for axis in axes])
-        elif kind.name == "BOOL":
-            draft.change(operand, kind, lambda _: [int(to_nchw)])
+        if len(old.shape) == 4:
+            _rearrange(variant, operand, axes)
+        elif old.shape == (4,):
+            variant.change(operand, lambda values: [values[axis] for axis in axes])
+        elif old.name == "BOOL":
+            variant.change(operand, lambda _: [int(to_nchw)])
         else:
             raise ValueError(f"{operand.name} has no layout to change")
 
@@ -191,17 +196,13 @@ class ActivationConverter(Variation):
         if self.default_label not in ACTIVATIONS:
             raise ValueError(f"an ActivationConverter takes {', '.join(ACTIVATIONS)}")
 
-    def _convert(self, draft: Draft, operand: Declared, kind: Type, detail: Any) -> None:
+    def _convert(self, variant: Variant, operand: SpecOperand, old: OperandType) -> None:
         code, low, high = ACTIVATIONS[self.default_label]
-        if kind.name == "INT32":
-            draft.change(operand, kind, lambda _: [code])
+        if old.name == "INT32":
+            variant.change(operand, lambda _: [code])
         else:
-            low, high = _retyped([low, high], Type("TENSOR_FLOAT32"), kind)
-            draft.change(
-                operand,
-                kind,
-                lambda values: [low if one < low else high if one > high else one for one in values],
-            )
+            low, high = _retyped([low, high], OperandType("TENSOR_FLOAT32"), old)
+            variant.change(operand, lambda values: [min(max(value, low), high) for value in values])
 
 
 class ParameterAsInputConverter(Variation):
@@ -209,9 +210,9 @@ class ParameterAsInputConverter(Variation):
         super().__init__(name)
         self.default_label = "_".join((prefix, arg))
 
-    def _convert(self, draft: Draft, operand: Declared, kind: Type, detail: Any) -> None:
-        if draft.slots[operand].life is Life.CONSTANT:
-            draft.make_input(operand)
+    def _convert(self, variant: Variant, operand: SpecOperand, old: OperandType) -> None:
+        if variant.states[operand].life is Lifetime.CONSTANT:
+            variant.make_input(operand)
 
 
 class AxisConverter(Variation):
@@ -222,19 +223,17 @@ class AxisConverter(Variation):
             raise ValueError(f"an AxisConverter's axes must lie within its {dim} dimensions")
         moved = list(range(dim))
         moved.insert(target % dim, moved.pop(origin))
-        self._rank, self._axes = (
-            dim,
-            [axis for at, axis in enumerate(moved) if at not in [d % dim for d in dropped]],
-        )
+        gone = {axis % dim for axis in dropped}
+        self._rank, self._axes = dim, [axis for at, axis in enumerate(moved) if at not in gone]
         index = self._axes.index(origin % dim)
         self._value = index - len(self._axes) if target < 0 else index
         self.default_label = f"dim{len(self._axes)}_axis{index}" + ("_neg" if target < 0 else "")
 
-    def _convert(self, draft: Draft, operand: Declared, kind: Type, detail: Any) -> None:
-        if kind.name == "INT32":
-            draft.change(operand, kind, lambda _: [self._value])
-        elif len(kind.shape) == self._rank:
-            _rearrange(draft, operand, self._axes)
+    def _convert(self, variant: Variant, operand: SpecOperand, old: OperandType) -> None:
+        if old.name == "INT32":
+            variant.change(operand, lambda _: [self._value])
+        elif len(old.shape) == self._rank:
+            _rearrange(variant, operand, self._axes)
         else:
             raise ValueError(f"{operand.name} does not have {self._rank} axes")
 
@@ -242,43 +241,44 @@ class AxisConverter(Variation):
 class AllTensorsAsInputsConverter(Variation):
     default_label = "all_tensors_as_inputs"
 
-    def apply(self, draft: Draft) -> None:
-        slots = ((one, draft.slots[one]) for one in draft.main.operands())
-        constants = [
-            one for one, slot in slots if slot.life is Life.CONSTANT and slot.type.name not in SCALAR_TYPES
-        ]
-        if len(draft.main.steps) != 1 or not constants:
+    def apply(self, variant: Variant) -> None:
+        constants = [x for x in variant.having(Lifetime.CONSTANT) if not variant.states[x].type.is_scalar]
+        if len(variant.main.nodes) != 1 or not constants:
             raise NothingToChange
         for operand in constants:
-            draft.make_input(operand)
+            variant.make_input(operand)
+
+
+def _addable(operand_type: OperandType) -> bool:
+    return operand_type.name in _ADDABLE and len(operand_type.shape) <= 4 and operand_type.elements > 0
 
 
 class _ThroughAddition(Variation):
-    """Puts an ADD of zero between the model's operation and some of the model's ends."""
+    """Puts an ADD of zero between the model's operation and its inputs or its outputs."""
 
-    life: Life
+    life: Lifetime
 
-    def apply(self, draft: Draft) -> None:
-        slots = ((one, draft.slots[one]) for one in draft.main.operands() if one.may_be_internal)
-        ends = [(one, s) for one, s in slots if s.life is self.life and s.type.name in _ADDABLE]
-        ends = [(one, slot) for one, slot in ends if len(slot.type.shape) <= 4 and slot.type.elements]
-        if len(draft.main.steps) != 1 or not ends:
+    def apply(self, variant: Variant) -> None:
+        candidates = (operand for operand in variant.having(self.life) if operand.may_be_internal)
+        ends = [operand for operand in candidates if _addable(variant.states[operand].type)]
+        if len(variant.main.nodes) != 1 or not ends:
             raise NothingToChange
-        for operand, slot in ends:
-            end = draft.add(f"{operand.name}_new", replace(slot))
-            slot.life, slot.values = Life.INTERNAL, []
-            zero = draft.add("zero", Slot(Life.CONSTANT, slot.type.reshaped((1,)), [[slot.type.zero]]))
-            no_activation = draft.add("activation", Slot(Life.CONSTANT, Type("INT32"), [[0]]))
-            first, last = (end, operand) if self.life is Life.INPUT else (operand, end)
-            draft.main.steps.append(Step("ADD", [first, zero, no_activation], [last]))
+        for operand in ends:
+            state = variant.states[operand]
+            end = variant.add(f"{operand.name}_new", replace(state))
+            state.life, state.values = Lifetime.INTERNAL, []
+            zero = variant.add_constant("zero", state.type.reshaped((1,)), state.type.zero)
+            no_activation = variant.add_constant("activation", OperandType("INT32"), 0)
+            first, last = (end, operand) if self.life is Lifetime.INPUT else (operand, end)
+            variant.main.nodes.append(SpecNode("ADD", [first, zero, no_activation], [last]))
 
 
 class AllInputsAsInternalCoverter(_ThroughAddition):  # The misspelling is upstream's, as in the next.
-    default_label, life = "all_inputs_as_internal", Life.INPUT
+    default_label, life = "all_inputs_as_internal", Lifetime.INPUT
 
 
 class AllOutputsAsInternalCoverter(_ThroughAddition):
-    default_label, life = "all_outputs_as_internal", Life.OUTPUT
+    default_label, life = "all_outputs_as_internal", Lifetime.OUTPUT
 
 
 _BY_KEYWORD: dict[str, Callable[[str], Variation]] = {

@@ -12,7 +12,7 @@ from farm.scheduler.backlog import Pace
 from farm.scheduler.workload import workloads_of
 from kernels.errors import InputError
 from suites.model.skips import Skipper, read_skips
-from suites.programs.program import Kind
+from suites.programs.program import ProgramKind
 from tests.support import records
 from workers.protocol import Heartbeat, UnitState
 from workers.transport.roster import Member
@@ -42,9 +42,9 @@ def test_a_mistake_in_a_program_is_named(tmp_path, text, problem):
 @pytest.mark.parametrize(
     ("name", "kind", "problem"),
     [
-        ("other", Kind.GTEST, "no program named other, only mine"),
-        ("mine", Kind.BENCHDNN, "lists its own tests"),
-        ("mine", Kind.GTEST, "t is not executable"),
+        ("other", ProgramKind.GTEST, "no program named other, only mine"),
+        ("mine", ProgramKind.BENCHDNN, "lists its own tests"),
+        ("mine", ProgramKind.GTEST, "t is not executable"),
     ],
 )
 def test_a_local_run_finds_at_once_what_its_worker_lacks(tmp_path, name, kind, problem):
@@ -70,7 +70,7 @@ def test_options_that_do_not_fit_a_program_are_refused(options, problem):
 
 
 def test_a_model_whose_workers_lack_the_program_leaves_the_run_incomplete():
-    has = replace(records.unit("has"), programs=(("p", Kind.GTEST),))
+    has = replace(records.unit("has"), programs=(("p", ProgramKind.GTEST),))
     units = [has, records.unit("twin"), records.unit("lone", name="Other")]
     run = records.run(request=plan_of({"program": "p"}).parts[0], targets=())
     found = availability_of([Member(unit, Heartbeat(UnitState.IDLE)) for unit in units], run)

@@ -14,14 +14,14 @@ from farm.scheduler import gtest_listing
 from farm.scheduler.coordinator import Coordinator
 from suites.model.case import Finding, Outcome
 from suites.model.context import Context
-from suites.programs.program import Kind
+from suites.programs.program import ProgramKind
 from tests.support import records
 from tests.support.command import wait_for
 from workers.protocol import VERSION, Heartbeat, Report, TrialBatch, UnitState
 from workers.transport import batch_tracker
 from workers.transport.roster import Roster
 
-UNIT = msgspec.structs.replace(records.unit(), programs=(("p", Kind.GTEST),))
+UNIT = msgspec.structs.replace(records.unit(), programs=(("p", ProgramKind.GTEST),))
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from suites.model.context import Context
-from suites.programs.program import Kind, Program
+from suites.programs.program import ExternalProgram, ProgramKind
 from tests.support import records
 from tests.support.programs import gtest_binary
 from workers.external import crash_isolation, program_runner
@@ -21,8 +21,10 @@ from workers.protocol import Trial, TrialBatch
 def ask(socket, caches, tmp_path, monkeypatch):
     def reports(*names, is_late=False, command=None, build=(), program_name="p", **fields):
         words = command or (str(gtest_binary(caches)),)
-        program = Program(name="p", kind=Kind.GTEST, command=words, folder=str(tmp_path), build=build)
-        unit = replace(records.unit(), programs=(("p", Kind.GTEST),))
+        program = ExternalProgram(
+            name="p", kind=ProgramKind.GTEST, command=words, folder=str(tmp_path), build=build
+        )
+        unit = replace(records.unit(), programs=(("p", ProgramKind.GTEST),))
         own = program_runner.ProgramRunner([program], unit, socket, Progress())
         trials = tuple(Trial(number, f"gtest/p/{name}") for number, name in enumerate(names))
         batch = TrialBatch(run="r", number=0, trials=trials, context="", **fields)
