@@ -9,9 +9,9 @@ import pytest
 from farm.local.machine import all_units, discover
 from farm.local.private_server import find_server, private_server
 from farm.model.targets import matching
-from tests.support.bench import LocalBench
 from tests.support.command import Clfarm
 from tests.support.farm import Hub
+from tests.support.harness import LocalHarness
 from workers.transport.server import Server
 
 
@@ -39,7 +39,7 @@ def _own_home(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def socket():
+def location():
     """The device under test. From here on its driver is the only one that is found."""
     units = all_units(discover().result())
     wanted = matching(list(units), os.environ.get("CLFARM_TEST_DEVICE", "cpu"))
@@ -50,8 +50,8 @@ def socket():
 
 
 @pytest.fixture(scope="session")
-def bench(socket, caches):
-    return LocalBench.on(socket, caches / "in-process")
+def harness(location, caches):
+    return LocalHarness.on(location, caches / "in-process")
 
 
 @pytest.fixture
@@ -63,7 +63,7 @@ def server():
 
 
 @pytest.fixture
-def clfarm(socket, caches, tmp_path):
+def clfarm(location, caches, tmp_path):
     with Clfarm(tmp_path, caches) as command:
         yield command
 
@@ -85,7 +85,7 @@ def hub(tmp_path):
 
 
 @pytest.fixture
-def machine(socket, caches, tmp_path):
+def machine(location, caches, tmp_path):
     """Makes further commands, each with an empty home and working folder of its own."""
     with ExitStack() as stack:
 

@@ -133,7 +133,7 @@ def _shifts(
     yield whole
     limit = noise.limit(name, [0.0], case_chance, Cause.NONE)
     for times, ratio in zip(time_pairs, ratios, strict=True):
-        # Laps that scatter show a disturbance that history could not know of.
+        # Runs that scatter show a disturbance that history could not know of.
         if abs(ratio) > limit and abs(ratio) > (wider := limit + math.log1p(times.spread)):
             single = SpeedChange(kernels, [times], times.ratio, math.exp(-wider), math.exp(wider), False)
             if single.kind is not whole.kind:

@@ -21,8 +21,8 @@ from workers.protocol import FAILURES
 
 _FINALISTS = 3
 _HOPELESS = 8  # Times the baseline's time. No setting of a built-in kernel makes up for that.
-_SHORT_US = 20_000  # Laps that are quicker cost nothing to repeat.
-_HUNG_FACTOR, _LEAST_SECONDS = 30, 5.0  # A lap counts as hung after so many of the baseline's, or seconds.
+_SHORT_US = 20_000  # Runs that are quicker cost nothing to repeat.
+_HUNG_FACTOR, _LEAST_SECONDS = 30, 5.0  # A run counts as hung after so many of the baseline's, or seconds.
 
 
 @dataclass(slots=True, eq=False)

@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 from kernels.descriptors.operation import Operation
 from suites.benchdnn.driver import Dialect, Driver, Option, Settings
 from suites.benchdnn.registry import find_driver
-from suites.model.case import Bench, Finding
+from suites.model.case import Finding, Harness
 
 _ESCAPES = [quote(chr(code), safe=":+=") for code in range(128)]
 
@@ -85,10 +85,10 @@ class BenchdnnCase:
         descriptor = self.driver.descriptors.resized(self.descriptor, sizes)
         return BenchdnnCase(self.driver, self.settings, descriptor)
 
-    def run(self, bench: Bench) -> Finding:
+    def run(self, harness: Harness) -> Finding:
         from suites.execution.problem import Problem
 
-        return Problem(self.operation(), seed=self._nameless_id).run(bench)
+        return Problem(self.operation(), seed=self._nameless_id).run(harness)
 
 
 def parse_id(case_id: str) -> BenchdnnCase:

@@ -80,8 +80,8 @@ class RandomStream:
         return self._drawn(shape, dtype, make)
 
     def signs(self, shape: tuple[int, ...]) -> NDArray[np.float32]:
-        one = np.float32(1).view(np.uint32)
-        return self._drawn(shape, np.float32, lambda bits: (bits << 31 | one).view(np.float32))
+        bits_of_one = np.float32(1).view(np.uint32)
+        return self._drawn(shape, np.float32, lambda bits: (bits << 31 | bits_of_one).view(np.float32))
 
     def permutation(self, count: int) -> NDArray[np.intp]:
         return np.argsort(_bits(self._generator, count), kind="stable")

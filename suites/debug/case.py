@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from suites.model.case import Bench, Case, Finding
+from suites.model.case import Case, Finding, Harness
 
 PREFIX = "inquiry/"
 
@@ -31,13 +31,13 @@ class DebugCase:
     def suite(self) -> str:
         return self.case.suite
 
-    def run(self, bench: Bench) -> Finding:
+    def run(self, harness: Harness) -> Finding:
         from suites.debug.capture import capture
         from suites.debug.rebuilding import Cold, Unoptimised
 
         if self.mode in (DebugMode.CAPTURE, DebugMode.SOURCES):
-            return capture(self.case, bench, self.stop, builds=self.mode is DebugMode.CAPTURE)
-        return self.case.run(Cold(bench) if self.mode is DebugMode.COLD else Unoptimised(bench))
+            return capture(self.case, harness, self.stop, builds=self.mode is DebugMode.CAPTURE)
+        return self.case.run(Cold(harness) if self.mode is DebugMode.COLD else Unoptimised(harness))
 
 
 def debug_id(mode: DebugMode, case_id: str, stop: int | None = None) -> str:
@@ -46,5 +46,5 @@ def debug_id(mode: DebugMode, case_id: str, stop: int | None = None) -> str:
 
 def parse_id(case_id: str, parse_inner: Callable[[str], Case]) -> DebugCase:
     if not (found := re.fullmatch(rf"{PREFIX}({'|'.join(DebugMode)})(?:=([0-9]+))?/(.+)", case_id)):
-        raise ValueError("this clfarm knows no such inquiry")
+        raise ValueError("this clfarm knows no such debug mode")
     return DebugCase(DebugMode(found[1]), parse_inner(found[3]), int(found[2]) if found[2] else None)

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from kernels.planning.plan import Plan, salt
 from suites.execution.observer import Observer
-from suites.model.case import Bench
+from suites.model.case import Harness
 
 
 class Unoptimised(Observer):
@@ -15,8 +15,8 @@ class Unoptimised(Observer):
 class Cold(Observer):
     """Each source gains a constant that no cache has seen, neither ours nor the driver's."""
 
-    def __init__(self, bench: Bench) -> None:
-        super().__init__(bench)
+    def __init__(self, harness: Harness) -> None:
+        super().__init__(harness)
         self._salt = salt()
 
     def adapted(self, plan: Plan) -> Plan:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from typing import ClassVar
 
 from kernels.descriptors.operation import Operation
-from suites.model.case import Bench, Finding
+from suites.model.case import Finding, Harness
 
 
 class ProblemCase(ABC):
@@ -28,7 +28,7 @@ class ProblemCase(ABC):
     def operations(self) -> list[Operation]:
         return [self.operation()]
 
-    def run(self, bench: Bench) -> Finding:
+    def run(self, harness: Harness) -> Finding:
         from suites.execution.problem import Problem
 
-        return Problem(self.operation(), self.id, with_edge_cases=self.with_edge_cases).run(bench)
+        return Problem(self.operation(), self.id, with_edge_cases=self.with_edge_cases).run(harness)

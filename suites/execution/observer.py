@@ -1,4 +1,4 @@
-"""A bench that stands between a case and its device, and sees each execution before it starts."""
+"""A harness that stands between a case and its device, and sees each execution before it starts."""
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from kernels.descriptors.tensor import Tensor
 from kernels.planning.plan import Plan
 from suites.checking.checker import Arrays, Checker
-from suites.model.case import Bench, Phase
+from suites.model.case import Harness, Phase
 
 
 @dataclass(slots=True)
@@ -25,18 +25,18 @@ class Execution:
 
 
 class Observer:
-    def __init__(self, bench: Bench) -> None:
-        self._bench = bench
-        self.device, self.context = bench.device, bench.context
+    def __init__(self, harness: Harness) -> None:
+        self._harness = harness
+        self.device, self.context = harness.device, harness.context
 
     def enter(self, phase: Phase, kernel: str | None = None, flops: int = 0, cold: bool = False) -> None:
-        self._bench.enter(phase, kernel, flops, cold)
+        self._harness.enter(phase, kernel, flops, cold)
 
     def reserve(self, on_device: int, on_host: int) -> None:
-        self._bench.reserve(on_device, on_host)
+        self._harness.reserve(on_device, on_host)
 
     def alone(self) -> AbstractContextManager[bool]:
-        return self._bench.alone()
+        return self._harness.alone()
 
     def adapted(self, plan: Plan) -> Plan:
         """What runs in the plan's place."""

@@ -10,7 +10,7 @@ from suites.checking.failures import WrongResult
 from suites.execution.data import DataSets, data_sets
 from suites.execution.runner import Runner, require_room
 from suites.execution.timing import timed
-from suites.model.case import Bench, Finding, Outcome, Phase
+from suites.model.case import Finding, Harness, Outcome, Phase
 from suites.model.context import Mode
 from suites.references import reference_of
 
@@ -27,15 +27,15 @@ class Problem(Struct, frozen=True):
         return data_sets(self.operation, self.seed, self.with_edge_cases)
 
     @np.errstate(all="ignore")  # Poison is NaN, and an exact result has a bound of zero.
-    def run(self, bench: Bench, every_kernel: bool = False) -> Finding:
+    def run(self, harness: Harness, every_kernel: bool = False) -> Finding:
         """Runs the selector's pick, or every eligible kernel. The first that is wrong decides."""
-        context, operation, is_timed = bench.context, self.operation, bench.context.mode is Mode.PERF
-        candidates = context.select(operation, bench.device.facts, self.kernel or context.kernel)
+        context, operation, is_timed = harness.context, self.operation, harness.context.mode is Mode.PERF
+        candidates = context.select(operation, harness.device.facts, self.kernel or context.kernel)
         candidates = candidates if every_kernel or is_timed else candidates[:1]
         names = tuple(candidate.kernel.name for candidate in candidates)
-        bench.enter(Phase.FILL, names[0], operation.flops)
-        require_room(operation.tensors, bench.device.facts)
-        runners = [Runner(bench, pick.kernel.name, pick.plan, operation) for pick in candidates]
+        harness.enter(Phase.FILL, names[0], operation.flops)
+        require_room(operation.tensors, harness.device.facts)
+        runners = [Runner(harness, pick.kernel.name, pick.plan, operation) for pick in candidates]
         data, findings = self.data(), []
         for runner in runners:
             findings.append(self.check(runner, data))
@@ -44,7 +44,7 @@ class Problem(Struct, frozen=True):
         bound_used = max(finding.bound_used or 0.0 for finding in findings)
         finding = replace(findings[0], bound_used=bound_used, also_passed=names[1:])
         if is_timed and finding.time_us:
-            return timed(finding, bench, lambda: (runner.measure(data.random[0]) for runner in runners))
+            return timed(finding, harness, lambda: (runner.measure(data.random[0]) for runner in runners))
         return finding
 
     def check(self, runner: Runner, data: DataSets) -> Finding:

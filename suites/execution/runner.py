@@ -18,7 +18,7 @@ from suites.checking.failures import StrayStore
 from suites.checking.memory import Memory, band_size, stays_on_device
 from suites.execution.observer import Execution, Observer
 from suites.execution.timing import measure
-from suites.model.case import Bench, Phase, Timing
+from suites.model.case import Harness, Phase, Timing
 from suites.model.diagnosis import Pattern
 from suites.model.host import host_memory
 
@@ -30,11 +30,11 @@ _HOST_BYTES = host_memory()
 class Runner:
     """Runs, checks and times one plan. Every suite's kernels go through it."""
 
-    def __init__(self, bench: Bench, kernel: str, plan: Plan, operation: Operation) -> None:
-        self.kernel, self._bench, self._flops, tensors = kernel, bench, operation.flops, operation.tensors
-        self._observer = bench if isinstance(bench, Observer) else None
+    def __init__(self, harness: Harness, kernel: str, plan: Plan, operation: Operation) -> None:
+        self.kernel, self._harness, self._flops, tensors = kernel, harness, operation.flops, operation.tensors
+        self._observer = harness if isinstance(harness, Observer) else None
         self.source = plan.fingerprint()
-        self._plan = plan.with_options(bench.context.build_options)
+        self._plan = plan.with_options(harness.context.build_options)
         if self._observer:
             self._plan = self._observer.adapted(self._plan)
         self.traffic = sum(tensor.elements * tensor.dtype.size for tensor in tensors.values())
@@ -42,7 +42,7 @@ class Runner:
         tables = {name: Tensor.of(Role.INPUT, DataType.S32, entry=t.size) for name, t in self._tables.items()}
         self.tensors = {**tensors, **plan.scratch, **tables}
         self._times: list[RunTime] = []
-        bench.reserve(*require_room(self.tensors, bench.device.facts))
+        harness.reserve(*require_room(self.tensors, harness.device.facts))
 
     @property
     def time_us(self) -> float | None:
@@ -54,7 +54,7 @@ class Runner:
         notes = {
             "the result is empty, so nothing was launched": not self._plan.launches,
             "timed by the host's clock, since the device's event times are impossible": by_host,
-            "this driver hides stores outside a buffer": self._bench.device.hides_stray_stores,
+            "this driver hides stores outside a buffer": self._harness.device.hides_stray_stores,
         }
         return [note for note, applies in notes.items() if applies]
 
@@ -69,17 +69,17 @@ class Runner:
         execution = Execution(self.kernel, self._plan, self.tensors, given, reference, exact)
         if self._observer:
             self._observer.notice(execution)
-        if not self._bench.device.is_prepared(self._plan):
-            self._bench.enter(Phase.BUILD, self.kernel)
-            self._bench.device.prepare(self._plan)
-            self._bench.enter(Phase.FILL, self.kernel, self._flops)
+        if not self._harness.device.is_prepared(self._plan):
+            self._harness.enter(Phase.BUILD, self.kernel)
+            self._harness.device.prepare(self._plan)
+            self._harness.enter(Phase.FILL, self.kernel, self._flops)
         for poison_set in (0, 1):
             memory, buffers = self._upload(inputs, poison_set)
             self._times.append(self._execute(buffers))
             after = buffers.read_back()
             del buffers
-            self._bench.enter(Phase.CHECK, self.kernel, self._flops)
-            if (simulation := self._bench.device.simulation) and (complaint := simulation.complaint()):
+            self._harness.enter(Phase.CHECK, self.kernel, self._flops)
+            if (simulation := self._harness.device.simulation) and (complaint := simulation.complaint()):
                 execution.strayed = True
                 pattern = Pattern.OUTSIDE_BUFFER if complaint.startswith("Invalid") else Pattern.SCATTERED
                 raise StrayStore(f"Oclgrind: {complaint}", pattern)
@@ -107,18 +107,18 @@ class Runner:
 
     def loaded(self, inputs: Arrays) -> Callable[[], RunTime]:
         """A function that runs the plan once more, for timing."""
-        self._bench.enter(Phase.FILL, self.kernel, self._flops)
+        self._harness.enter(Phase.FILL, self.kernel, self._flops)
         return partial(self._execute, self._upload(inputs, 0)[1])
 
     def _upload(self, inputs: Arrays, poison_set: int) -> tuple[Memory, Buffers]:
-        device = self._bench.device
+        device = self._harness.device
         memory = Memory(self.tensors, {**inputs, **self._tables}, device.facts.alignment, poison_set)
         return memory, device.upload(memory.images)
 
     def _execute(self, buffers: Buffers) -> RunTime:
         cold = not (self._times or all(launch.program.can_warm_up for launch in self._plan.launches))
-        self._bench.enter(Phase.RUN, self.kernel, self._flops, cold)
-        return self._bench.device.execute(self._plan, buffers)
+        self._harness.enter(Phase.RUN, self.kernel, self._flops, cold)
+        return self._harness.device.execute(self._plan, buffers)
 
 
 def require_room(tensors: Mapping[str, Tensor], device: DeviceFacts) -> tuple[int, int]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from kernels.runtime.device import RunTime
-from suites.model.case import Bench, Finding, Timing
+from suites.model.case import Finding, Harness, Timing
 
 _WARM_UP_SECONDS = 0.01
 _MEASURE_SECONDS = 0.05
@@ -15,12 +15,12 @@ _FEWEST_RUNS, _MOST_RUNS = 7, 101
 CROWDED = "timed while other cases ran on the same device or cores"
 
 
-def timed(finding: Finding, bench: Bench, measure_all: Callable[[], Iterable[Timing]]) -> Finding:
+def timed(finding: Finding, harness: Harness, measure_all: Callable[[], Iterable[Timing]]) -> Finding:
     """The finding with its timings, of which the first is the pick's.
 
     They are taken with the device alone.
     """
-    with bench.alone() as is_alone:
+    with harness.alone() as is_alone:
         timings = tuple(measure_all())
     notes = finding.notes if is_alone else (*finding.notes, CROWDED)
     return replace(finding, time_us=timings[0].median_us, timings=timings, notes=notes)

@@ -16,7 +16,7 @@ from suites.checking.failures import StrayStore
 from suites.checking.golden import LOOSE, STRICT
 from suites.execution.runner import Runner
 from suites.execution.timing import measure, timed
-from suites.model.case import Bench, Finding, Outcome, Timing
+from suites.model.case import Finding, Harness, Outcome, Timing
 from suites.model.context import Mode
 from suites.model.diagnosis import Pattern
 from suites.references import reference_of
@@ -46,11 +46,11 @@ class ReferenceBackend:
 class DeviceBackend:
     """Each operation gets guarded memory of its own. Between them the host only keeps the bytes."""
 
-    def __init__(self, bench: Bench, quanta: int = 1) -> None:
+    def __init__(self, harness: Harness, quanta: int = 1) -> None:
         """`quanta` is how many steps a quantised result may be off."""
-        self._bench, self._quanta = bench, quanta
+        self._harness, self._quanta = harness, quanta
         self._done: list[tuple[Runner, Arrays]] = []
-        forced = filter(bench.context.allows, bench.context.kernels()) if bench.context.kernel else ()
+        forced = filter(harness.context.allows, harness.context.kernels()) if harness.context.kernel else ()
         self._forced = {kernel.name: kernel.operation for kernel in forced}
         self._runners: dict[Operation, Runner] = {}
         self._flops = 0
@@ -73,12 +73,12 @@ class DeviceBackend:
 
     def _runner(self, operation: Operation) -> Runner | None:
         if operation not in self._runners:  # A recurrent operation repeats its steps.
-            context = self._bench.context
+            context = self._harness.context
             forced = context.kernel if type(operation) in self._forced.values() else None
-            pick = context.select(operation, self._bench.device.facts, forced)[0]
+            pick = context.select(operation, self._harness.device.facts, forced)[0]
             if _empty_outputs(operation):
                 return None
-            self._runners[operation] = Runner(self._bench, pick.kernel.name, pick.plan, operation)
+            self._runners[operation] = Runner(self._harness, pick.kernel.name, pick.plan, operation)
         return self._runners[operation]
 
     @property
@@ -93,7 +93,7 @@ class DeviceBackend:
     def passed(self, bound_used: float, notes: tuple[str, ...] = ()) -> Finding:
         """The finding of a case whose results were right. In perf mode it times all that ran, as one."""
         if self._forced and not any(runner.kernel in self._forced for runner in self._runners.values()):
-            raise Unimplemented(f"the case does not run {self._bench.context.kernel}")
+            raise Unimplemented(f"the case does not run {self._harness.context.kernel}")
         notes += tuple(dict.fromkeys(note for runner, _ in self._done for note in runner.notes))
         if not self.kernel:
             return Finding(Outcome.PASS, bound_used=bound_used, notes=(*notes, "no kernel was launched"))
@@ -101,7 +101,11 @@ class DeviceBackend:
         finding = Finding(
             Outcome.PASS, "", self.kernel, bound_used, time_us, self._flops, source=self.source, notes=notes
         )
-        return timed(finding, self._bench, self._timing) if self._bench.context.mode is Mode.PERF else finding
+        return (
+            timed(finding, self._harness, self._timing)
+            if self._harness.context.mode is Mode.PERF
+            else finding
+        )
 
     def _timing(self) -> list[Timing]:
         runs = [runner.loaded(inputs) for runner, inputs in self._done]

@@ -82,7 +82,7 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
         return times[0] / min(times) if times else None
 
 
-class Bench(Protocol):
+class Harness(Protocol):
     """Where a case runs."""
 
     @property
@@ -114,7 +114,7 @@ class Case(Protocol):
     def suite(self) -> str:
         """Its row in the suite-by-device matrix."""
 
-    def run(self, bench: Bench) -> Finding:
+    def run(self, harness: Harness) -> Finding:
         """May raise the exceptions of `kernels.errors` that stand for an outcome."""
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kernels.descriptors.operation import Operation
 from kernels.errors import InputError
-from suites.model.case import Bench, Entry, Finding, Outcome
+from suites.model.case import Entry, Finding, Harness, Outcome
 from suites.model.source import Listed, Reading, Source
 from suites.nnapi.model import Test, decode_test
 
@@ -37,11 +37,11 @@ class SpecCase:
 
         return operations_of(decode_test(self.data))
 
-    def run(self, bench: Bench) -> Finding:
+    def run(self, harness: Harness) -> Finding:
         from suites.nnapi.checking import check
 
         test = decode_test(self.data)
-        return Finding(Outcome.ERROR, test.unreadable) if test.unreadable else check(test, bench)
+        return Finding(Outcome.ERROR, test.unreadable) if test.unreadable else check(test, harness)
 
 
 def parse_id(case_id: str, data: bytes | None) -> SpecCase:

@@ -6,9 +6,9 @@ from msgspec.structs import replace
 from kernels.descriptors.operation import Operation
 from kernels.errors import Invalid
 from suites.checking.failures import StrayStore
-from suites.checking.golden import Comparison
+from suites.checking.golden import Deviation
 from suites.graph.backends import Backend, DeviceBackend, ReferenceBackend
-from suites.model.case import Bench, Finding, Outcome, Phase
+from suites.model.case import Finding, Harness, Outcome, Phase
 from suites.nnapi.goldens import compare
 from suites.nnapi.model import Test
 from suites.nnapi.runner import GraphRunner
@@ -17,15 +17,15 @@ _BOTH_MISS = "The reference misses the golden too, so the fault is in the spec o
 
 
 @np.errstate(all="ignore")
-def _run_and_compare(test: Test, backend: Backend) -> Comparison:
+def _run_and_compare(test: Test, backend: Backend) -> Deviation:
     runner, worst = GraphRunner(test, backend), 0.0
     for number, feed in enumerate(test.feeds, 1):
         outputs = runner.outputs(feed)
-        found = Comparison(0.0) if test.expect_failure else compare(test, feed, outputs)
+        found = Deviation(0.0) if test.expect_failure else compare(test, feed, outputs)
         if found.mismatch:
             return found.within(f"data set {number}") if len(test.feeds) > 1 else found
         worst = max(worst, found.bound_used)
-    return Comparison(worst)
+    return Deviation(worst)
 
 
 def operations_of(test: Test) -> list[Operation]:
@@ -34,19 +34,19 @@ def operations_of(test: Test) -> list[Operation]:
     return list(backend.operations)
 
 
-def check(test: Test, bench: Bench) -> Finding:
-    backend = DeviceBackend(bench)
-    return replace(_check(test, bench, backend), source=backend.source)
+def check(test: Test, harness: Harness) -> Finding:
+    backend = DeviceBackend(harness)
+    return replace(_check(test, harness, backend), source=backend.source)
 
 
-def _check(test: Test, bench: Bench, backend: DeviceBackend) -> Finding:
-    bench.enter(Phase.CHECK)
+def _check(test: Test, harness: Harness, backend: DeviceBackend) -> Finding:
+    harness.enter(Phase.CHECK)
     try:
         reference, refusal = _run_and_compare(test, ReferenceBackend()), None
     except Invalid as error:
         if not test.expect_failure:
             raise
-        reference, refusal = Comparison(0.0), error
+        reference, refusal = Deviation(0.0), error
     try:
         device = _run_and_compare(test, backend)
     except StrayStore as fault:

@@ -7,7 +7,7 @@ import numpy as np
 from kernels.descriptors.tensor import DataType
 from suites.checking.approx import Array
 from suites.checking.comparison import MOST
-from suites.checking.golden import LOOSE, STRICT, Comparison, judged
+from suites.checking.golden import LOOSE, STRICT, Deviation, judged
 from suites.graph.value import Value
 from suites.nnapi.model import GraphOperand, Lifetime, Numbers, Test
 
@@ -26,7 +26,7 @@ def tolerance(test: Test, dtype: DataType) -> tuple[float, float]:
     return 1.0, 0.0
 
 
-def compare(test: Test, feed: dict[int, Numbers], outputs: Sequence[Value]) -> Comparison:
+def compare(test: Test, feed: dict[int, Numbers], outputs: Sequence[Value]) -> Deviation:
     main, worst = test.graphs[0], 0.0
     for position, value in zip(main.outputs, outputs, strict=True):
         operand = main.operands[position]
@@ -39,13 +39,13 @@ def compare(test: Test, feed: dict[int, Numbers], outputs: Sequence[Value]) -> C
         if found.mismatch:
             return found.within(operand.name)
         worst = max(worst, found.bound_used)
-    return Comparison(worst)
+    return Deviation(worst)
 
 
-def _compare_elements(test: Test, operand: GraphOperand, golden: Array, value: Value) -> Comparison:
+def _compare_elements(test: Test, operand: GraphOperand, golden: Array, value: Value) -> Deviation:
     # A tensor that is declared with no axes has one element, in any shape.
     if value.shape != operand.shape and (operand.shape or value.data.size != 1):
-        return Comparison(MOST, f"the shape is {list(value.shape)}, and the spec has {list(operand.shape)}")
+        return Deviation(MOST, f"the shape is {list(value.shape)}, and the spec has {list(operand.shape)}")
     dtype = value.codec.dtype
     if not dtype.is_integer:
         golden = golden.astype(dtype.numpy_name).astype(np.float64)
@@ -54,7 +54,7 @@ def _compare_elements(test: Test, operand: GraphOperand, golden: Array, value: V
     return judged(value.data.astype(np.float64), expected.reshape(value.shape), absolute, relative)
 
 
-def _compare_frequencies(test: Test, feed: dict[int, Numbers], samples: Value, allowed: float) -> Comparison:
+def _compare_frequencies(test: Test, feed: dict[int, Numbers], samples: Value, allowed: float) -> Deviation:
     """How often each class was drawn, against its probability."""
     main = test.graphs[0]
     source = next((node.inputs[0] for node in main.nodes if node.operation == "RANDOM_MULTINOMIAL"), None)
@@ -64,5 +64,5 @@ def _compare_frequencies(test: Test, feed: dict[int, Numbers], samples: Value, a
     probabilities = np.exp(rows - np.logaddexp.reduce(rows, axis=1, keepdims=True))
     drawn = samples.data[:, :, None] == np.arange(rows.shape[1])
     if not drawn.any(2).all():
-        return Comparison(MOST, "a sample is no class")
+        return Deviation(MOST, "a sample is no class")
     return judged(drawn.mean(1), probabilities, allowed)

@@ -15,7 +15,7 @@ from suites.benchdnn.driver import Dialect, Driver
 from suites.benchdnn.expansion import Expansion
 from suites.benchdnn.registry import DRIVERS
 from suites.benchdnn.tokens import Token
-from suites.model.case import Bench, Entry, Finding
+from suites.model.case import Entry, Finding, Harness
 from suites.programs.plain_drivers import driver_for
 
 # Run options affect a real benchdnn's results, and name no file. --reset clears only the driver's.
@@ -83,8 +83,8 @@ class ProgramCase:
     def resized(self, sizes: dict[str, int]) -> "ProgramCase":
         return ProgramCase(self.case.resized(sizes), self.run_options)
 
-    def run(self, bench: Bench) -> Finding:
-        return self.case.run(bench)
+    def run(self, harness: Harness) -> Finding:
+        return self.case.run(harness)
 
 
 class ProgramExpansion(Expansion):

@@ -12,7 +12,7 @@ from urllib.parse import quote, unquote
 from xml.etree import ElementTree
 
 from kernels.errors import Unimplemented
-from suites.model.case import Bench, Finding, Outcome
+from suites.model.case import Finding, Harness, Outcome
 from suites.programs.messages import with_output
 from suites.programs.transcript import Transcript, clipped
 
@@ -39,7 +39,7 @@ class GtestCase:
     def suite(self) -> str:
         return self.program
 
-    def run(self, bench: Bench) -> Finding:
+    def run(self, harness: Harness) -> Finding:
         raise Unimplemented(f"it runs only with --program {self.program}")
 
 

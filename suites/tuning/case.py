@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from suites.model.case import Bench, Case, Finding, Lowered
+from suites.model.case import Case, Finding, Harness, Lowered
 from suites.tuning.request import SUITE, Measurement
 
 
@@ -20,10 +20,10 @@ class TuningCase:
     def id(self) -> str:
         return self.measurement.id
 
-    def run(self, bench: Bench) -> Finding:
+    def run(self, harness: Harness) -> Finding:
         from suites.tuning.measurement import check_and_time
 
-        return check_and_time(self.measurement, self.tuned.operations()[self.measurement.operation], bench)
+        return check_and_time(self.measurement, self.tuned.operations()[self.measurement.operation], harness)
 
 
 def parse(data: bytes | None, parse_inner: Callable[[str, bytes | None], Case]) -> TuningCase:

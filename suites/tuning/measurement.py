@@ -17,7 +17,7 @@ from suites.execution.data import DataSets
 from suites.execution.problem import Problem
 from suites.execution.runner import Runner, require_room
 from suites.execution.timing import measure, timed
-from suites.model.case import Bench, Finding, Outcome, Phase, Timing
+from suites.model.case import Finding, Harness, Outcome, Phase, Timing
 from suites.tuning.request import Contender, Measurement
 
 _ROUNDS = 3  # Of a final, in which the contenders take turns, so that a slow spell hits them alike.
@@ -68,25 +68,25 @@ class _TrialRunner(Runner):
                 yield memory
 
 
-def check_and_time(measurement: Measurement, operation: Operation, bench: Bench) -> Finding:
+def check_and_time(measurement: Measurement, operation: Operation, harness: Harness) -> Finding:
     if not any(tensor.elements for tensor in operation.tensors.values() if tensor.role is not Role.INPUT):
         raise Unimplemented("its result is empty, so there is nothing to time")
-    bench.enter(Phase.FILL, None, operation.flops)
-    require_room(operation.tensors, bench.device.facts)
-    runners = [_runner(contender, operation, bench) for contender in measurement.contenders]
+    harness.enter(Phase.FILL, None, operation.flops)
+    require_room(operation.tensors, harness.device.facts)
+    runners = [_runner(contender, operation, harness) for contender in measurement.contenders]
     with np.errstate(all="ignore"):  # Poison is NaN, and an exact result has a bound of zero.
         shared = _SharedData.of(Problem(operation, measurement.case))
         for runner in runners:
             if (finding := runner.passes(shared)).outcome is not Outcome.PASS:
                 return finding
-    return timed(finding, bench, lambda: _timings(runners, shared.data.random[0], measurement.hopeless_us))
+    return timed(finding, harness, lambda: _timings(runners, shared.data.random[0], measurement.hopeless_us))
 
 
-def _runner(contender: Contender, operation: Operation, bench: Bench) -> _TrialRunner:
-    [candidate] = select(operation, bench.device.facts, bench.context.kernels(), contender.variant)
+def _runner(contender: Contender, operation: Operation, harness: Harness) -> _TrialRunner:
+    [candidate] = select(operation, harness.device.facts, harness.context.kernels(), contender.variant)
     if candidate.source != contender.source:
         raise Unimplemented(f"this worker's clfarm has another source of {contender.variant.kernel}")
-    return _TrialRunner(bench, str(contender.variant), candidate.plan, operation)
+    return _TrialRunner(harness, str(contender.variant), candidate.plan, operation)
 
 
 def _timings(runners: Sequence[Runner], inputs: Arrays, hopeless_us: float | None) -> tuple[Timing, ...]:

@@ -84,7 +84,8 @@ def checked_time(watch, enqueue, output, expected, tolerance):
 def picks(operation, facts):
     """The untuned one, and the tuned one if there is one."""
     tuned = Context(tunings=FileStore().tunings()).select(operation, facts)[0]
-    return [Context().select(operation, facts)[0], *[tuned] * bool(tuned.tuning)]
+    untuned = Context().select(operation, facts)[0]
+    return [untuned, tuned] if tuned.tuning else [untuned]
 
 
 def compare(watch, clblast, case):

@@ -32,15 +32,15 @@ _SLOW = 0.2  # Seconds. Such a case runs after all quick ones.
 class Pool:
     """Runs lists of cases side by side, each with a compiler cache that no other is using."""
 
-    def __init__(self, socket, folder, jobs):
-        self.socket, self.jobs, self._caches = socket, jobs, queue.Queue()
+    def __init__(self, location, folder, jobs):
+        self.location, self.jobs, self._caches = location, jobs, queue.Queue()
         for job in range(jobs):
             self._caches.put(folder / str(job))
 
     def run(self, tasks, mutant=None):
         cache = self._caches.get()
         try:
-            return results_of(tasks, self.socket, cache, mutant)
+            return results_of(tasks, self.location, cache, mutant)
         finally:
             self._caches.put(cache)
 
@@ -136,7 +136,7 @@ def judge(mutant, survey, pool):
     else:
         verdict = "unbuilt" if last.outcome == "unbuilt" else "caught"
         found = {"verdict": verdict, "case": last.case, "outcome": last.outcome, "message": last.message}
-    facts = pool.socket.facts
+    facts = pool.location.facts
     cost = {"cases": len(results), "seconds": round(time.monotonic() - started, 1)}
     return {"format": FORMAT, **mutant._asdict(), **found, "on": f"{facts.stack} {facts.driver}", **cost}
 

@@ -17,7 +17,7 @@ from kernels.planning.plan import Program
 from kernels.runtime.cache import CacheFolder
 from suites.catalog import parse_case
 from suites.model.case import Outcome, Phase
-from tests.support.bench import LocalBench
+from tests.support.harness import LocalHarness
 
 # Deadlines count a process's own seconds on the cores, so that a busy machine causes no timeout.
 _COMPILING, _RUNNING, _SLOWDOWN = 40, 8, 10
@@ -55,7 +55,7 @@ class Result(NamedTuple):
     kernels: frozenset[tuple[Program, str]] = frozenset()
 
 
-class _Bench(LocalBench):
+class _Harness(LocalHarness):
     allowance, building, began = 0.0, 0.0, None
 
     def enter(self, phase, kernel=None, flops=0, cold=False):
@@ -73,31 +73,31 @@ class _Bench(LocalBench):
             raise Unsupported("it is too large for a simulator")
 
 
-def _attempt(bench, task):
-    bench.allowance, bench.building = _RUNNING + _SLOWDOWN * task.seconds, 0.0
-    kernels, execute, started = set(), bench.device.execute, time.process_time()
+def _attempt(harness, task):
+    harness.allowance, harness.building = _RUNNING + _SLOWDOWN * task.seconds, 0.0
+    kernels, execute, started = set(), harness.device.execute, time.process_time()
 
     def noting(plan, buffers):
-        bench.refuse(sum(math.prod(launch.global_size) for launch in plan.launches) > _SIMULATED_ITEMS)
+        harness.refuse(sum(math.prod(launch.global_size) for launch in plan.launches) > _SIMULATED_ITEMS)
         kernels.update((launch.program, launch.entry) for launch in plan.launches)
         return execute(plan, buffers)
 
     try:
-        with mock.patch.object(bench.device, "execute", noting):
-            finding = parse_case(task.case, task.data).run(bench)
+        with mock.patch.object(harness.device, "execute", noting):
+            finding = parse_case(task.case, task.data).run(harness)
         outcome, message = str(finding.outcome), finding.message
     except ClfarmError as error:
         is_unbuilt = isinstance(error, DriverError) and str(error).startswith("the build failed")
         outcome, message = "unbuilt" if is_unbuilt else type(error).__name__.lower(), str(error)
-    seconds = time.process_time() - started - bench.building
+    seconds = time.process_time() - started - harness.building
     return Result(task.case, outcome, message[:300], seconds, frozenset(() if message else kernels))
 
 
-def _work(pipe, socket, cache, mutant, tasks):
+def _work(pipe, location, cache, mutant, tasks):
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     # The driver's own cache lasts, and is not sealed, since checksums of all mutants would take too long.
-    os.environ.update(socket.driver.environment(os.environ), POCL_CACHE_DIR=str(cache / "driver"))
+    os.environ.update(location.driver.environment(os.environ), POCL_CACHE_DIR=str(cache / "driver"))
     os.environ.update(POCL_MAX_PTHREAD_COUNT="2", POCL_CPU_MAX_CU_COUNT="2", PYOPENCL_NO_CACHE="1")
     if mutant:
         source = Program.source
@@ -105,20 +105,20 @@ def _work(pipe, socket, cache, mutant, tasks):
 
     from kernels.runtime.platforms import list_devices
 
-    bench = _Bench(list_devices()[socket.index], CacheFolder(Path(tempfile.mkdtemp(dir=cache / "own"))))
+    harness = _Harness(list_devices()[location.index], CacheFolder(Path(tempfile.mkdtemp(dir=cache / "own"))))
     pipe.send(None)
     for task in tasks:
-        pipe.send(result := _attempt(bench, task))
+        pipe.send(result := _attempt(harness, task))
         if result.outcome not in (Outcome.PASS, Outcome.UNSUPPORTED):
             break
     os._exit(0)
 
 
-def results_of(tasks, socket, cache, mutant=None):
+def results_of(tasks, location, cache, mutant=None):
     """In one process, up to the first that goes wrong. No other process may be using the `cache`."""
     (cache / "own").mkdir(parents=True, exist_ok=True)
     ours, theirs = _PROCESSES.Pipe(duplex=False)
-    process = _PROCESSES.Process(target=_work, args=(theirs, socket, cache, mutant, tasks), daemon=True)
+    process = _PROCESSES.Process(target=_work, args=(theirs, location, cache, mutant, tasks), daemon=True)
     process.start()
     theirs.close()
     results = []

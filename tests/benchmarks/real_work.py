@@ -31,23 +31,25 @@ def bare_loop(index, *sources):
     from kernels.errors import ClfarmError
     from suites import catalog
     from suites.model.source import Reading
-    from tests.support.bench import LocalBench
+    from tests.support.harness import LocalHarness
 
-    bench = LocalBench.on(SimpleNamespace(index=int(index)), folders.caches() / "bare-loop")
+    harness = LocalHarness.on(SimpleNamespace(index=int(index)), folders.caches() / "bare-loop")
     for name in sources:
         for entry in (entry for source in catalog.open_source(name, Reading()) for entry in source):
             with suppress(ClfarmError):
-                entry.case.run(bench)
+                entry.case.run(harness)
 
 
 def main(*sources):
-    (unit, socket), sources = chosen(), rig.absolute(sources)
-    environment = socket.driver.environment({**EXECUTOR_DEFAULTS, "OPENBLAS_NUM_THREADS": "1", **os.environ})
+    (unit, location), sources = chosen(), rig.absolute(sources)
+    environment = location.driver.environment(
+        {**EXECUTOR_DEFAULTS, "OPENBLAS_NUM_THREADS": "1", **os.environ}
+    )
 
     def bare():
         started = time.perf_counter()
         subprocess.run(
-            [sys.executable, "-m", __spec__.name, "--bare", str(socket.index), *sources],
+            [sys.executable, "-m", __spec__.name, "--bare", str(location.index), *sources],
             env=environment,
             check=True,
         )

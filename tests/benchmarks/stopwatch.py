@@ -29,9 +29,9 @@ class Stopwatch:
     def __init__(self, selector):
         units = all_units(discover().result())
         check_selectors(list(units), [selector])
-        socket = units[matching(list(units), selector)[0]]
+        location = units[matching(list(units), selector)[0]]
         self._cache = CacheFolder(folders.caches() / "benchmarks")
-        os.environ.update(socket.driver.environment(os.environ), PYOPENCL_NO_CACHE="1")
+        os.environ.update(location.driver.environment(os.environ), PYOPENCL_NO_CACHE="1")
         os.environ.pop("OCL_ICD_FILENAMES", None)
         os.environ.update(self._cache.driver_environment())
 
@@ -40,7 +40,7 @@ class Stopwatch:
         from kernels.runtime.device import Device
         from kernels.runtime.platforms import list_devices
 
-        self.cl, self.device = cl, Device(list_devices()[socket.index], self._cache)
+        self.cl, self.device = cl, Device(list_devices()[location.index], self._cache)
         self.queue, self.facts = self.device._queue, self.device.facts
         self._size = min(1 << 30, self.facts.max_allocation // 2)
         self._spare = [self.upload(np.ones(self._size, np.uint8)) for _ in range(2)]

@@ -47,7 +47,7 @@ def test_a_kernel_reaches_its_helpers_and_not_those_of_its_neighbour():
         ("turn < 10", "turn < ten", "unbuilt"),
     ],
 )
-def test_a_mutant_runs_in_a_process_of_its_own(socket, tmp_path, right, wrong, outcome):
-    assert [result.outcome for result in results_of(COUNT, socket, tmp_path, mutant_of(right, wrong))] == [
+def test_a_mutant_runs_in_a_process_of_its_own(location, tmp_path, right, wrong, outcome):
+    assert [result.outcome for result in results_of(COUNT, location, tmp_path, mutant_of(right, wrong))] == [
         outcome
     ]

@@ -12,7 +12,7 @@ from kernels.descriptors.tensor import Role
 from kernels.selection.library import built_in
 from kernels.selection.selector import select
 from tests.benchmarks.stopwatch import Stopwatch
-from tests.support.bench import cases_of
+from tests.support.harness import cases_of
 
 _LSTM = "--rnn --alg=VANILLA_LSTM --activation=UNDEF"
 COMMANDS = {

@@ -25,8 +25,8 @@ TEN_CASES = "--rnn " + " ".join(f"sic{width}" for width in range(1, 11))
 
 
 @pytest.fixture
-def faulty(clfarm, socket):
-    if socket.facts.kind != "cpu":
+def faulty(clfarm, location):
+    if location.facts.kind != "cpu":
         pytest.skip("an endless kernel can wedge a GPU, and a wild store there is no segfault")
     clfarm.plant("builtin/rnn/forward.cl", ANCHOR, f"{HANG} {SEGFAULT} {ANCHOR}")
     with tempfile.TemporaryDirectory() as folder:  # Short enough for a socket.

@@ -68,8 +68,8 @@ def test_a_case_that_gets_its_executor_killed_each_time_is_capped(clfarm):
     assert "it went so in 3 tries" in result["message"]
 
 
-def test_a_new_driver_is_noticed_and_results_name_the_one_that_ran(clfarm, server, socket):
-    version, icd = clfarm.write("version", "1.0"), clfarm.write("vendors/one.icd", socket.driver.library)
+def test_a_new_driver_is_noticed_and_results_name_the_one_that_ran(clfarm, server, location):
+    version, icd = clfarm.write("version", "1.0"), clfarm.write("vendors/one.icd", location.driver.library)
     clfarm.plant("runtime/platforms.py", "device.driver_version.strip()", f"open('{version}').read()")
     clfarm.environment |= {"CLFARM_URL": str(server.address), "OCL_ICD_VENDORS": str(icd.parent)}
     clfarm.start("worker", "--name", "w")

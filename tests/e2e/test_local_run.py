@@ -129,10 +129,10 @@ def test_a_device_that_fails_its_probe_gets_no_cases(clfarm):
     assert "known-answer probe" in clfarm("run", "smoke", status=3).stderr
 
 
-def test_devices_doctor_version_and_completion(clfarm, socket):
+def test_devices_doctor_version_and_completion(clfarm, location):
     (clfarm.folder / "devices.json").write_text(clfarm("devices", "--json").stdout)
-    device = read_json(clfarm.folder / "devices.json")[socket.index]
-    assert (device["model"], device["driver"]) == (socket.facts.model, socket.facts.driver)
+    device = read_json(clfarm.folder / "devices.json")[location.index]
+    assert (device["model"], device["driver"]) == (location.facts.model, location.facts.driver)
     assert device["unit"].startswith(device["worker"])
     assert "passes the known-answer probe" in clfarm("doctor").stdout
     assert clfarm("--version").stdout == f"clfarm {__version__}\n"

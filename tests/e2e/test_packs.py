@@ -15,11 +15,11 @@ EXAMPLE = Path(__file__).parents[2] / "docs/examples/my_kernels"
 SMALL = ("--benchdnn", "--matmul 7x33:33x5")
 
 
-def test_the_selector_suite_is_green(clfarm, socket):
+def test_the_selector_suite_is_green(clfarm, location):
     results = clfarm.results("selector")
     subgroup = [result for result in results if result["case"].endswith("kernel=lstm_gemv_subgroup")]
     assert {result["outcome"] for result in results if result not in subgroup} == {"pass"}
-    if 16 in socket.facts.subgroup_sizes:
+    if 16 in location.facts.subgroup_sizes:
         assert {(result["outcome"], result["kernel"]) for result in subgroup} == {
             ("pass", "lstm_gemv_subgroup")
         }
@@ -58,8 +58,8 @@ def test_a_packs_failure_can_be_rerun_from_anywhere(clfarm):
     assert "35 of 35 elements wrong" in again.stdout
 
 
-def test_a_pack_that_hangs_or_does_not_compile_costs_its_own_cases(clfarm, socket):
-    if socket.facts.kind != "cpu":
+def test_a_pack_that_hangs_or_does_not_compile_costs_its_own_cases(clfarm, location):
+    if location.facts.kind != "cpu":
         pytest.skip("an endless kernel can wedge a GPU")
     write_pack(
         clfarm.folder / "a",

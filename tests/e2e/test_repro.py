@@ -60,8 +60,8 @@ def test_a_reproducer_fails_for_each_kind_of_fault_until_it_is_mended(clfarm, se
     assert "in 500 runs" in clfarm("repro", case_of(5), "--out", "none", *farm, status=3).stderr
 
 
-def test_a_reproducer_catches_one_run_in_fifty(clfarm, socket):
-    if socket.facts.kind != "cpu":
+def test_a_reproducer_catches_one_run_in_fifty(clfarm, location):
+    if location.facts.kind != "cpu":
         pytest.skip("the planted fault reads the CPU's cycle counter")
     pack = write_pack(clfarm.folder / "pack", races(50))
     clfarm("repro", case_of(5), "--kernels", pack, "--out", "out")
@@ -85,8 +85,8 @@ def test_a_reproducer_singles_out_one_operation_of_a_model(clfarm):
     assert replay(clfarm.folder / "out").returncode == 1
 
 
-def test_experiments_say_what_each_change_did(clfarm, socket):
-    if socket.facts.stack != "pocl":
+def test_experiments_say_what_each_change_did(clfarm, location):
+    if location.facts.stack != "pocl":
         pytest.skip("the planted fault needs a compiler whose __OPTIMIZE__ follows -cl-opt-disable")
     fault = (STORE, f"\n#ifdef __OPTIMIZE__\nsum += 1;\n#endif\n{STORE}")
     lines = clfarm("experiment", case_of(5), "--kernels", write_pack(clfarm.folder / "pack", fault), "--json")

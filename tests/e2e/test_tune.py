@@ -24,9 +24,9 @@ WAYS = """
 
 
 @pytest.fixture
-def ways(clfarm, socket, tmp_path_factory):
+def ways(clfarm, location, tmp_path_factory):
     """Writes the pack with some of them, and gives the options for it."""
-    if socket.facts.kind != "cpu":
+    if location.facts.kind != "cpu":
         pytest.skip("an endless kernel can wedge a GPU")
     clfarm.environment["TMPDIR"] = str(tmp_path_factory.mktemp("t"))  # So no timing waits for other tests.
 

@@ -77,9 +77,9 @@ def test_a_damaged_listing_lends_nothing(tmp_path, listing):
     assert not list(second.path.iterdir())
 
 
-def test_a_device_gets_what_its_neighbour_built(bench, socket, tmp_path):
+def test_a_device_gets_what_its_neighbour_built(harness, location, tmp_path):
     first, second = CacheFolder(tmp_path), CacheFolder(tmp_path)
-    builder, borrower = (Device(list_devices()[socket.index], cache) for cache in (first, second))
+    builder, borrower = (Device(list_devices()[location.index], cache) for cache in (first, second))
     first.write("compiled", b"by the driver")
     probe(builder)
     probe(borrower)

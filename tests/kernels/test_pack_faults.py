@@ -6,7 +6,7 @@ from farm.config.contexts import read_context
 from kernels.errors import DriverError
 from suites.catalog import parse_case
 from suites.model.case import Outcome
-from tests.support.bench import cases_of
+from tests.support.harness import cases_of
 from tests.support.packs import write_pack
 
 LOOP, TERM, STORE = (
@@ -18,9 +18,9 @@ AS_HALF = f"{{ {TERM} ushort h; vstore_half(sum, 0, (half *)&h); sum = vload_hal
 SHAPES = "--matmul 1x1:1x1 7x33:33x5 33x1000:1000x17 2x262145:262145x2"
 
 
-def run(bench, folder, command=SHAPES, options=""):
+def run(harness, folder, command=SHAPES, options=""):
     findings = [
-        case.run(bench.with_context(read_context([folder], None, options))) for case in cases_of(command)
+        case.run(harness.with_context(read_context([folder], None, options))) for case in cases_of(command)
     ]
     assert {finding.kernel for finding in findings} == {"mine"}
     return findings
@@ -39,8 +39,8 @@ def run(bench, folder, command=SHAPES, options=""):
         (TERM, "sum = fma(src[m * K + k], wei[k * N + n], sum);"),
     ],
 )
-def test_a_right_kernel_passes_in_any_order_of_summation(bench, tmp_path, change):
-    assert {(finding.outcome, finding.notes) for finding in run(bench, write_pack(tmp_path, change))} == {
+def test_a_right_kernel_passes_in_any_order_of_summation(harness, tmp_path, change):
+    assert {(finding.outcome, finding.notes) for finding in run(harness, write_pack(tmp_path, change))} == {
         ("pass", ())
     }
 
@@ -57,26 +57,26 @@ def test_a_right_kernel_passes_in_any_order_of_summation(bench, tmp_path, change
         (("k < K;", "k <= K;"), "got nan"),
     ],
 )
-def test_a_wrong_kernel_fails_at_every_shape(bench, tmp_path, change, says):
-    for finding in run(bench, write_pack(tmp_path, change)):
+def test_a_wrong_kernel_fails_at_every_shape(harness, tmp_path, change, says):
+    for finding in run(harness, write_pack(tmp_path, change)):
         assert (finding.outcome, says in finding.message) == (Outcome.FAIL, True), finding
 
 
 @pytest.mark.parametrize(("rounding", "outcome"), [("rte", "pass"), ("rtz", "fail")])
-def test_a_narrow_result_must_be_rounded_to_nearest(bench, tmp_path, rounding, outcome):
+def test_a_narrow_result_must_be_rounded_to_nearest(harness, tmp_path, rounding, outcome):
     change = (STORE, f"vstore_half_{rounding}(sum, m * N + n, (__global half *)dst);")
     pack = write_pack(tmp_path, change, types='{ src = ["f32"], wei = ["f32"], dst = ["f16"] }')
-    assert run(bench, pack, "--matmul --dt=f32:f32:f16 7x33:33x5")[0].outcome == outcome
+    assert run(harness, pack, "--matmul --dt=f32:f32:f16 7x33:33x5")[0].outcome == outcome
 
 
-def test_a_store_into_padding_fails(bench, tmp_path):
+def test_a_store_into_padding_fails(harness, tmp_path):
     pack = write_pack(tmp_path, features='["strides"]')
-    assert "the padding was written" in run(bench, pack, "--matmul --strides=::8x1 7x33:33x5")[0].message
+    assert "the padding was written" in run(harness, pack, "--matmul --strides=::8x1 7x33:33x5")[0].message
 
 
-def test_build_options_reach_the_compiler(bench, tmp_path):
+def test_build_options_reach_the_compiler(harness, tmp_path):
     pack = write_pack(tmp_path, ("k < K;", "k < K - LESS;"))
-    assert [run(bench, pack, "--matmul 7x33:33x5", f"-D LESS={n}")[0].outcome for n in (0, 1)] == [
+    assert [run(harness, pack, "--matmul 7x33:33x5", f"-D LESS={n}")[0].outcome for n in (0, 1)] == [
         "pass",
         "fail",
     ]
@@ -91,9 +91,9 @@ def test_build_options_reach_the_compiler(bench, tmp_path):
         (("", ""), {"args": '["M", "N", "K", "src", "wei", "dst"]'}, "the arguments of mine do not fit"),
     ],
 )
-def test_a_kernel_that_cannot_start_says_why(bench, tmp_path, change, keys, message):
+def test_a_kernel_that_cannot_start_says_why(harness, tmp_path, change, keys, message):
     with pytest.raises(DriverError, match=message):
-        run(bench, write_pack(tmp_path, change, **keys))
+        run(harness, write_pack(tmp_path, change, **keys))
 
 
 @pytest.mark.parametrize(
@@ -110,6 +110,6 @@ def test_a_kernel_that_cannot_start_says_why(bench, tmp_path, change, keys, mess
         ("matmul/bf16/b1m33n35k19", "(bits + 0x7FFF + (bits >> 16 & 1))", "bits"),
     ],
 )
-def test_the_selector_suite_finds_a_fault_in_any_eligible_kernel(bench, case, right, wrong):
-    [finding] = bench.run_with_fault([parse_case(f"selector/{case}")], right, wrong)
+def test_the_selector_suite_finds_a_fault_in_any_eligible_kernel(harness, case, right, wrong):
+    [finding] = harness.run_with_fault([parse_case(f"selector/{case}")], right, wrong)
     assert finding.outcome is Outcome.FAIL

@@ -8,7 +8,7 @@ import pytest
 from farm.config.contexts import read_context
 from kernels.selection.selector import rank
 from suites.model.case import Outcome
-from tests.support.bench import cases_of
+from tests.support.harness import cases_of
 from tests.support.packs import write_pack
 from tests.support.records import facts
 
@@ -22,16 +22,16 @@ COMMANDS = {
 }
 
 
-def findings_of(bench, folder, kernel):
+def findings_of(harness, folder, kernel):
     return [
-        case.run(bench.with_context(read_context([folder], None)))
+        case.run(harness.with_context(read_context([folder], None)))
         for case in cases_of(COMMANDS[kernel], "current")
     ]
 
 
 @pytest.mark.parametrize("kernel", COMMANDS)
-def test_a_right_kernel_is_picked_and_passes(bench, kernel):
-    findings = findings_of(bench, PACK, kernel)
+def test_a_right_kernel_is_picked_and_passes(harness, kernel):
+    findings = findings_of(harness, PACK, kernel)
     assert {(finding.outcome, finding.kernel, finding.message) for finding in findings} == {
         (Outcome.PASS, kernel, "")
     }
@@ -56,12 +56,12 @@ def test_a_right_kernel_is_picked_and_passes(bench, kernel):
         ("matmul_relu", "slope * sum", "(slope == 1.0f) * sum", "dst"),
     ],
 )
-def test_a_planted_fault_is_caught(bench, tmp_path, kernel, right, wrong, blamed):
+def test_a_planted_fault_is_caught(harness, tmp_path, kernel, right, wrong, blamed):
     source = shutil.copytree(PACK, tmp_path / "pack") / "layers.cl"
     assert source.read_text().count(right) == 1
     source.write_text(source.read_text().replace(right, wrong))
     failures = [
-        finding for finding in findings_of(bench, source.parent, kernel) if finding.outcome is Outcome.FAIL
+        finding for finding in findings_of(harness, source.parent, kernel) if finding.outcome is Outcome.FAIL
     ]
     assert {(finding.kernel, finding.message.partition(":")[0]) for finding in failures} == {(kernel, blamed)}
 
@@ -106,7 +106,7 @@ __kernel void mine(__global const char *src, __global const float *scales, __glo
 """
 
 
-def test_layout_tables_reach_scales_and_broadcast_operands(bench, tmp_path):
+def test_layout_tables_reach_scales_and_broadcast_operands(harness, tmp_path):
     arguments = (
         '["src", "src_scales", "src_scales_layout", "post_op0", "post_op0_layout", "dst", "dst_elements"]'
     )
@@ -120,13 +120,15 @@ def test_layout_tables_reach_scales_and_broadcast_operands(bench, tmp_path):
     for case in cases_of(
         "--reorder --sdt=s8 --attr-scales=src:per_dim_0,src:per_dim_1 --attr-post-ops=add:f32:6 3x4x5"
     ):
-        finding = case.run(bench.with_context(read_context([tmp_path], None)))
+        finding = case.run(harness.with_context(read_context([tmp_path], None)))
         assert (finding.outcome, finding.kernel) == (Outcome.PASS, "mine")
 
 
-def test_in_place_a_source_is_the_results_buffer(bench, tmp_path):
+def test_in_place_a_source_is_the_results_buffer(harness, tmp_path):
     pack = shutil.copytree(PACK, tmp_path / "pack")
     manifest = pack / "kernels.toml"
     manifest.write_text(manifest.read_text().replace('["logarithm"]', '["in-place"]'))
-    finding = cases_of("--softmax --inplace=true 9x70")[0].run(bench.with_context(read_context([pack], None)))
+    finding = cases_of("--softmax --inplace=true 9x70")[0].run(
+        harness.with_context(read_context([pack], None))
+    )
     assert (finding.outcome, finding.kernel) == (Outcome.PASS, "row_softmax")

@@ -15,25 +15,25 @@ from suites.builtin import primitives
 from suites.model.case import Outcome
 from suites.model.diagnosis import Pattern
 from suites.model.source import Reading
-from tests.support.bench import cases_of
+from tests.support.harness import cases_of
 
 
 @pytest.mark.parametrize("batch", sorted(path.stem for path in primitives.FOLDER.glob("*.batch")))
-def test_the_built_in_cases_pass(bench, batch):
+def test_the_built_in_cases_pass(harness, batch):
     found = {}
     for entry in read_file(primitives.FOLDER / f"{batch}.batch", Reading()):
         try:
-            found[entry.case.id] = entry.case.run(bench)
+            found[entry.case.id] = entry.case.run(harness)
         except Unsupported:
-            assert "f64" in entry.case.id and "fp64" not in bench.device.facts.capabilities
+            assert "f64" in entry.case.id and "fp64" not in harness.device.facts.capabilities
     assert found
     assert {case: one.message for case, one in found.items() if one.outcome is not Outcome.PASS} == {}
 
 
-def test_f64_is_unsupported_on_a_device_without_it(bench):
+def test_f64_is_unsupported_on_a_device_without_it(harness):
     operation = cases_of("--eltwise --dt=f64 4")[0].operation()
     with pytest.raises(Unsupported, match="needs fp64"):
-        bench.context.select(operation, replace(bench.device.facts, capabilities=frozenset()))
+        harness.context.select(operation, replace(harness.device.facts, capabilities=frozenset()))
 
 
 # The cases, what the source says, and what it says instead.
@@ -85,27 +85,27 @@ KERNEL_FAULTS = {
 
 
 @pytest.mark.parametrize("fault", KERNEL_FAULTS)
-def test_a_fault_in_a_kernel_fails_every_case(bench, fault):
+def test_a_fault_in_a_kernel_fails_every_case(harness, fault):
     commands, right, wrong = KERNEL_FAULTS[fault]
-    if "f64" in fault and "fp64" not in bench.device.facts.capabilities:
+    if "f64" in fault and "fp64" not in harness.device.facts.capabilities:
         pytest.skip("the device has no f64")
     cases = [case for command in commands for case in cases_of(command)]
-    findings = bench.run_with_fault(cases, right, wrong)
+    findings = harness.run_with_fault(cases, right, wrong)
     assert [
         case.text for case, one in zip(cases, findings, strict=True) if one.outcome is not Outcome.FAIL
     ] == []
 
 
-def findings_when(bench, command, plan_of):
+def findings_when(harness, command, plan_of):
     """`plan_of(plan, operation)` stands in for each kernel's own `plan(operation)`."""
 
     def own_plan(candidate, operation):
-        return candidate.kernel.plan(operation, bench.device.facts, candidate.tunables)
+        return candidate.kernel.plan(operation, harness.device.facts, candidate.tunables)
 
     with mock.patch.object(
         Candidate, "plan", property(lambda self: plan_of(partial(own_plan, self), self._operation))
     ):
-        return [case.run(bench) for case in cases_of(command)]
+        return [case.run(harness) for case in cases_of(command)]
 
 
 def changed(field, **changes):
@@ -180,40 +180,40 @@ MISREADINGS = {
 
 
 @pytest.mark.parametrize("fault", MISREADINGS)
-def test_a_plan_that_misreads_the_case_fails_it(bench, fault):
+def test_a_plan_that_misreads_the_case_fails_it(harness, fault):
     command, misread = MISREADINGS[fault]
-    findings = findings_when(bench, command, lambda plan, op: plan(misread(op)))
-    assert {one.outcome for one in findings} == {Outcome.FAIL}
+    findings = findings_when(harness, command, lambda plan, op: plan(misread(op)))
+    assert {each.outcome for each in findings} == {Outcome.FAIL}
 
 
 def without(entry):
     def plan_of(own_plan, operation):
         plan = own_plan(operation)
-        return replace(plan, launches=tuple(one for one in plan.launches if one.entry != entry))
+        return replace(plan, launches=tuple(each for each in plan.launches if each.entry != entry))
 
     return plan_of
 
 
-def test_the_padding_of_blocks_must_be_zeroed(bench):
-    for finding in findings_when(bench, "--reorder --ddt=f32,s8 --dtag=aBx8b 2x5x3", without("clear")):
+def test_the_padding_of_blocks_must_be_zeroed(harness):
+    for finding in findings_when(harness, "--reorder --ddt=f32,s8 --dtag=aBx8b 2x5x3", without("clear")):
         assert finding.outcome is Outcome.FAIL
         assert "padding is not zero" in finding.message
 
 
-def test_an_unwritten_result_fails_even_where_it_would_be_no_number(bench):
+def test_an_unwritten_result_fails_even_where_it_would_be_no_number(harness):
     command = "--eltwise --dt=f32,f16,f8_e5m2,f8_e4m3 --alg=abs --attr-post-ops=linear:-1:-1+log 40"
-    assert {case.run(bench).outcome for case in cases_of(command)} == {Outcome.PASS}
-    findings = findings_when(bench, command, without("store"))
-    assert {one.diagnosis.pattern for one in findings} == {Pattern.NEVER_WRITTEN}
+    assert {case.run(harness).outcome for case in cases_of(command)} == {Outcome.PASS}
+    findings = findings_when(harness, command, without("store"))
+    assert {each.diagnosis.pattern for each in findings} == {Pattern.NEVER_WRITTEN}
 
 
-def test_wrong_bytes_that_equal_the_poison_by_chance_are_not_called_unwritten(bench):
+def test_wrong_bytes_that_equal_the_poison_by_chance_are_not_called_unwritten(harness):
     command = "--reorder --sdt=s8 --ddt=s8 --stag=axb 9x40x30"
-    [finding] = findings_when(bench, command, lambda plan, op: plan(as_dense("src")(op)))
+    [finding] = findings_when(harness, command, lambda plan, op: plan(as_dense("src")(op)))
     assert finding.diagnosis.pattern is Pattern.EVERYWHERE
 
 
-def test_a_result_that_tells_little_says_so(bench):
-    [finding] = (case.run(bench) for case in cases_of("--softmax --alg=LOGSOFTMAX --ddt=u8 8x9"))
+def test_a_result_that_tells_little_says_so(harness):
+    [finding] = (case.run(harness) for case in cases_of("--softmax --alg=LOGSOFTMAX --ddt=u8 8x9"))
     assert finding.outcome is Outcome.PASS
     assert finding.notes == ("100% of dst is zero, saturated or no number",)

@@ -6,21 +6,21 @@ from kernels.runtime.compiler import located
 
 
 class Probe:
-    def run(self, bench):
-        probe(bench.device)
-        return bench.device.hides_stray_stores
+    def run(self, harness):
+        probe(harness.device)
+        return harness.device.hides_stray_stores
 
 
-def test_a_device_with_wrong_answers_fails_the_probe(bench):
-    probe(bench.device)
+def test_a_device_with_wrong_answers_fails_the_probe(harness):
+    probe(harness.device)
     with pytest.raises(DriverError, match="256 of 256 numbers wrong"):
-        bench.run_with_fault([Probe()], "3.0f * shared", "1.0f + 3.0f * shared")
+        harness.run_with_fault([Probe()], "3.0f * shared", "1.0f + 3.0f * shared")
 
 
-def test_the_probe_sees_whether_guard_bands_work(bench):
-    probe(bench.device)
-    assert not bench.device.hides_stray_stores
-    assert bench.run_with_fault([Probe()], "answers[count] = 1.0f;", ";") == [True]
+def test_the_probe_sees_whether_guard_bands_work(harness):
+    probe(harness.device)
+    assert not harness.device.hides_stray_stores
+    assert harness.run_with_fault([Probe()], "answers[count] = 1.0f;", ";") == [True]
 
 
 def test_a_log_that_ignores_line_directives_is_put_right():
@@ -28,6 +28,6 @@ def test_a_log_that_ignores_line_directives_is_put_right():
     assert located("<kernel>:4:1: y\n<kernel>:7:9: z", source) == "b.h:1:1: y\na.cl:3:9: z"
 
 
-def test_a_failed_build_carries_its_log(bench):
+def test_a_failed_build_carries_its_log(harness):
     with pytest.raises(DriverError, match=r"(?s)the build failed.*no_such_function"):
-        bench.run_with_fault([Probe()], "3.0f * shared", "no_such_function * shared")
+        harness.run_with_fault([Probe()], "3.0f * shared", "no_such_function * shared")

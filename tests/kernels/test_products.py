@@ -9,7 +9,7 @@ from kernels.selection.library import built_in
 from kernels.selection.selector import select
 from suites.catalog import parse_case
 from suites.model.context import Context
-from tests.support.bench import cases_of
+from tests.support.harness import cases_of
 from tests.support.records import facts
 
 DEVICES = [
@@ -27,9 +27,9 @@ DEVICES = [
         ("matmul/bf16/b2m3n{n}k{k}/bias/pitch=all", "matmul_rows:LANES=4:TEAMS=8:WORK_VECTORS=1:SPLITS=2"),
     ],
 )
-def test_a_gemv_is_right_with_a_gpus_teams(bench, case, variant):
+def test_a_gemv_is_right_with_a_gpus_teams(harness, case, variant):
     for n, k in ((17, 7), (31, 63), (33, 65), (67, 263)):
-        finding = parse_case(f"selector/{case.format(n=n, k=k)}/kernel={variant}").run(bench)
+        finding = parse_case(f"selector/{case.format(n=n, k=k)}/kernel={variant}").run(harness)
         assert (finding.outcome, finding.message) == ("pass", "")
 
 
@@ -69,17 +69,17 @@ def test_no_part_of_a_split_depth_is_empty():
         ("--rnn --alg=VANILLA_GRU --activation=UNDEF --prop=BWD_DW l2t3mb9sic11", "rnn_f32_tuned"),
     ],
 )
-def test_a_tuned_twin_is_right(bench, command, kernel):
-    finding = cases_of(command, "current")[0].run(bench.with_context(Context(kernel=kernel)))
+def test_a_tuned_twin_is_right(harness, command, kernel):
+    finding = cases_of(command, "current")[0].run(harness.with_context(Context(kernel=kernel)))
     assert (finding.outcome, finding.message, finding.kernel) == ("pass", "", kernel)
 
 
-def test_the_blocked_product_reads_a_convolutions_images_through_lists(bench, monkeypatch):
+def test_the_blocked_product_reads_a_convolutions_images_through_lists(harness, monkeypatch):
     monkeypatch.setattr("kernels.builtin.tuned.composite.method_for", lambda *_: BLOCKED)
     setting = {"TILE_ROWS": 16, "TILE_COLUMNS": 32, "WORK_ROWS": 4, "WORK_COLUMNS": 4, "DEPTH": 8, "ORDER": 0}
     monkeypatch.setattr(BLOCKED, "default", lambda *_: setting | {"SPLITS": 2})
     [case] = cases_of("--conv --dir=FWD_B g2mb3ic10ih7oc40kh3ph1", "current")
-    finding = case.run(bench.with_context(Context(kernel="conv_tuned")))
+    finding = case.run(harness.with_context(Context(kernel="conv_tuned")))
     assert (finding.outcome, finding.message) == ("pass", "")
 
 

@@ -25,7 +25,7 @@ from suites.model.context import Context, Mode
 from suites.model.source import Reading
 from suites.references import references
 from suites.tuning.request import Contender, Measurement
-from tests.support.bench import cases_of
+from tests.support.harness import cases_of
 from tests.support.records import facts, unit
 
 DEVICE = facts(capabilities=frozenset({"fp64"}))
@@ -114,24 +114,24 @@ def test_what_changes_a_kernels_work_changes_the_tuning_key(command):
 
 
 @each_operation
-def test_the_starter_pack_is_picked_and_its_empty_kernel_fails(bench, tmp_path, name):
+def test_the_starter_pack_is_picked_and_its_empty_kernel_fails(harness, tmp_path, name):
     description = described(name)
     (tmp_path / "kernels.toml").write_text(description.manifest)
     (tmp_path / f"my_{name}.cl").write_text(description.source)
-    finding = parse_case(description.example).run(bench.with_context(read_context([tmp_path], None)))
+    finding = parse_case(description.example).run(harness.with_context(read_context([tmp_path], None)))
     assert (finding.outcome, finding.kernel) == (Outcome.FAIL, f"my_{name}")
 
 
 @each_operation
-def test_its_example_is_timed_explained_and_tuned(bench, name):
+def test_its_example_is_timed_explained_and_tuned(harness, name):
     case = parse_case(described(name).example)
     [operation] = case.operations()
-    [explanation] = explain(operation, [replace(unit(), facts=bench.device.facts)], Context())
-    pick = select(operation, bench.device.facts, built_in())[0]
+    [explanation] = explain(operation, [replace(unit(), facts=harness.device.facts)], Context())
+    pick = select(operation, harness.device.facts, built_in())[0]
     assert [ranking.kernel for ranking in explanation.rankings if ranking.picked] == [pick.kernel.name]
     measurement = Measurement(case.id, None, 0, (Contender(pick.variant, pick.source),))
     trial = parse_case(measurement.id, measurement.encoded())
-    for finding in (case.run(bench.with_context(Context(mode=Mode.PERF))), trial.run(bench)):
+    for finding in (case.run(harness.with_context(Context(mode=Mode.PERF))), trial.run(harness)):
         assert (finding.outcome, finding.message) == (Outcome.PASS, "")
         assert finding.timings[0].kernel.startswith(pick.kernel.name)
 

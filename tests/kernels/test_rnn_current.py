@@ -9,7 +9,7 @@ from kernels.errors import Invalid
 from suites.benchdnn.reader import read_file
 from suites.model.case import Outcome
 from suites.model.source import Reading
-from tests.support.bench import cases_of
+from tests.support.harness import cases_of
 
 LSTM = "--alg=VANILLA_LSTM"
 PROJECTED = f"{LSTM} --with-peephole=true --with-projection=true"
@@ -33,16 +33,16 @@ STRIDED = "--tag=ntc:ldgoi:cba --trivial-strides=false"
         f"--cfg=s8s8s8s8,f32u8f32u8 --skip-nonlinear=true {STRIDED}",
     ],
 )
-def test_every_cell_passes(bench, options, cells):
+def test_every_cell_passes(harness, options, cells):
     for case in cases_of(f"--rnn {options} {cells}"):
-        finding = case.run(bench)
+        finding = case.run(harness)
         assert (finding.outcome, finding.message) == (Outcome.PASS, ""), case.id
 
 
-def test_directions_that_cancel_in_one_draw_get_another(bench):
+def test_directions_that_cancel_in_one_draw_get_another(harness):
     options = "--alg=LBR_GRU --direction=sum --tag=abC8c:abCdE4c8e:Bac2b --flags=O"
     [case] = cases_of(f"--rnn --prop=BWD_DW --cfg=bf16 {options} mb1sic1")
-    assert case.run(bench).outcome is Outcome.PASS
+    assert case.run(harness).outcome is Outcome.PASS
 
 
 FAULTS = {
@@ -70,9 +70,9 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_planted_fault_fails(bench, fault):
+def test_a_planted_fault_fails(harness, fault):
     command, right, wrong, says = FAULTS[fault]
-    for finding in bench.run_with_fault(cases_of(f"--rnn {command}"), right, wrong):
+    for finding in harness.run_with_fault(cases_of(f"--rnn {command}"), right, wrong):
         assert finding.outcome is Outcome.FAIL
         assert says in finding.message
 
@@ -87,8 +87,8 @@ def is_valid(case):
 
 @pytest.mark.skipif("CLFARM_TEST_LONG" not in os.environ, reason="it takes a minute; set CLFARM_TEST_LONG")
 @pytest.mark.parametrize("family", ["rnn", "lstm", "gru", "augru"])
-def test_a_sample_of_each_ci_batch_passes(bench, corpus, family):
+def test_a_sample_of_each_ci_batch_passes(harness, corpus, family):
     batch = read_file(corpus / f"benchdnn/current/rnn/test_{family}_ci", Reading())
     cases = [entry.case for entry in batch if is_valid(entry.case)]
     sample = random.Random(0).sample(cases, min(500, len(cases)))
-    assert [case.id for case in sample if case.run(bench).outcome is not Outcome.PASS] == []
+    assert [case.id for case in sample if case.run(harness).outcome is not Outcome.PASS] == []

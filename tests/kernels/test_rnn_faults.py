@@ -3,7 +3,7 @@
 import pytest
 
 from suites.model.case import Outcome
-from tests.support.bench import cases_of
+from tests.support.harness import cases_of
 
 SIZES = "l1t1mb1sic1 l1t1mb2sic2 l2t2mb3sic2 l2t3mb5sic19"
 LSTM, GRU, RELU = "--alg=VANILLA_LSTM", "--alg=VANILLA_GRU", "--alg=VANILLA_RNN --activation=RELU"
@@ -40,27 +40,27 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_planted_fault_fails_every_case(bench, fault):
+def test_a_planted_fault_fails_every_case(harness, fault):
     options, right, wrong, says = FAULTS[fault]
-    for finding in bench.run_with_fault(cases_of(f"--rnn {options} {SIZES}", "legacy"), right, wrong):
+    for finding in harness.run_with_fault(cases_of(f"--rnn {options} {SIZES}", "legacy"), right, wrong):
         assert finding.outcome is Outcome.FAIL
         assert says in finding.message
 
 
 @pytest.mark.parametrize("prop", ["FWD_D", "BWD_DW"])
-def test_a_long_wide_network_passes_with_room_to_spare(bench, prop):
+def test_a_long_wide_network_passes_with_room_to_spare(harness, prop):
     [case] = cases_of(f"--rnn {LSTM} --prop={prop} l4t50mb8sic128", "legacy")
-    finding = case.run(bench)
+    finding = case.run(harness)
     assert finding.outcome is Outcome.PASS
     assert 0 < finding.bound_used < 1
 
 
-def test_one_term_dropped_in_the_last_step_of_a_long_wide_network_fails(bench):
+def test_one_term_dropped_in_the_last_step_of_a_long_wide_network_fails(harness):
     # The recurrent product (it accumulates) of layer 3 (b_at) at step 49 (c_at) loses one term of one row.
     last_step = "accumulate && b_at == 3 * 128 * 512 && c_at == 49 * 8 * 512"
     right = "sums[r] += (sum_type)"
     wrong = f"if (!({last_step} && k == 77 && row + r == 5)) {right}"
-    [finding] = bench.run_with_fault(cases_of(f"--rnn {LSTM} l4t50mb8sic128", "legacy"), right, wrong)
+    [finding] = harness.run_with_fault(cases_of(f"--rnn {LSTM} l4t50mb8sic128", "legacy"), right, wrong)
     assert finding.outcome is Outcome.FAIL
     assert "layer 3, direction 0, time 49, batch 5" in finding.message
     assert finding.bound_used > 10

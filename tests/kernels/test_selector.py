@@ -10,7 +10,7 @@ from kernels.selection.library import built_in
 from kernels.selection.selector import rank, select
 from suites.catalog import open_source, parse_case
 from suites.model.source import Reading
-from tests.support.bench import cases_of
+from tests.support.harness import cases_of
 from tests.support.packs import write_pack
 from tests.support.records import facts
 
@@ -92,7 +92,7 @@ def test_a_forced_kernel_is_never_replaced():
 def test_a_packs_kernel_leads_or_has_its_exact_reason(tmp_path, keys, command, reason):
     kernels = read_context([write_pack(tmp_path, **keys)], None).kernels()
     candidates = rank(cases_of(f"--matmul {command}")[0].operation(), PLAIN, kernels)
-    assert next(one.reason for one in candidates if one.kernel.name == "mine") == reason
+    assert next(each.reason for each in candidates if each.kernel.name == "mine") == reason
     assert (candidates[0].kernel.name == "mine") == (not reason)
 
 

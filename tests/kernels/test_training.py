@@ -18,21 +18,21 @@ def cases(suite):
     return [entry.case for source in BUILT_IN[suite]() for entry in source]
 
 
-def test_the_runtime_suite_passes(bench):
-    assert [case.id for case in cases("runtime") if case.run(bench).outcome is not Outcome.PASS] == []
+def test_the_runtime_suite_passes(harness):
+    assert [case.id for case in cases("runtime") if case.run(harness).outcome is not Outcome.PASS] == []
 
 
 def test_zeroing_is_tried_at_every_size_from_4096_to_4911():
     sizes = [case.sizes() for case in cases("runtime") if case.suite == "runtime/zero"]
-    assert {one["first"] + row for one in sizes for row in range(one["rows"])} >= set(range(4096, 4912))
+    assert {each["first"] + row for each in sizes for row in range(each["rows"])} >= set(range(4096, 4912))
 
 
 @pytest.mark.parametrize("case", cases("training"), ids=lambda case: case.id)
-def test_every_method_learns(bench, case):
+def test_every_method_learns(harness, case):
     is_quick = "forward" in case.id or "backprop/offline" in case.id
     if not (is_whole := is_quick or "CLFARM_TEST_LONG" in os.environ):
         case = case.resized(case.sizes() | {"epochs": 27})
-    finding = case.run(bench)
+    finding = case.run(harness)
     assert (finding.outcome, finding.message) == (Outcome.PASS, "")
     assert any("the limit is not checked" in note for note in finding.notes) != is_whole
     if "forward" not in case.id:
@@ -86,33 +86,35 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_planted_fault_fails_and_says_where(bench, fault):
+def test_a_planted_fault_fails_and_says_where(harness, fault):
     ids, right, wrong, places = FAULTS[fault]
-    for finding, place in zip(bench.run_with_fault(map(parse_case, ids), right, wrong), places, strict=True):
+    for finding, place in zip(
+        harness.run_with_fault(map(parse_case, ids), right, wrong), places, strict=True
+    ):
         assert finding.outcome is Outcome.FAIL
         assert place in finding.message
         assert not finding.curve or np.isfinite(finding.curve.got).all()
 
 
-def test_a_loss_that_stays_above_its_limit_fails(bench):
+def test_a_loss_that_stays_above_its_limit_fails(harness):
     with mock.patch.object(updates, "losses", lambda training, _: np.zeros(training.epochs)):
-        finding = parse_case("training/backprop/offline/h4e3").run(bench)
+        finding = parse_case("training/backprop/offline/h4e3").run(harness)
     assert finding.outcome is Outcome.FAIL
     assert "above the limit of 0.001" in finding.message
 
 
 @pytest.mark.parametrize("command", ["fill", "write"])
-def test_a_driver_that_drops_a_command_fails(bench, command):
+def test_a_driver_that_drops_a_command_fails(harness, command):
     with mock.patch.object(Buffers, command):
-        finding = parse_case("runtime/fill/n10").run(bench)
+        finding = parse_case("runtime/fill/n10").run(harness)
     assert finding.outcome is Outcome.FAIL
     assert finding.message.startswith(f"after the {command}: 10 of 10 elements wrong")
 
 
-def test_a_word_that_chooses_any_device_fails(bench):
+def test_a_word_that_chooses_any_device_fails(harness):
     with mock.patch.object(DeviceFacts, "answers_to", return_value=True):
         outcomes = [
-            parse_case(f"runtime/device/{word}").run(bench).outcome for word in ("cPu", "GPU", "name")
+            parse_case(f"runtime/device/{word}").run(harness).outcome for word in ("cPu", "GPU", "name")
         ]
     assert Outcome.FAIL in outcomes[:2]
     assert outcomes[2] is Outcome.FAIL
@@ -126,6 +128,6 @@ def test_an_id_parses_back_into_its_case(suite):
 
 
 @pytest.mark.parametrize("case_id", ["runtime/fill/n0", "runtime/zero/n0r1", "training/bptt/online/h8e0"])
-def test_a_size_of_zero_is_invalid(bench, case_id):
+def test_a_size_of_zero_is_invalid(harness, case_id):
     with pytest.raises(Invalid):
-        parse_case(case_id).run(bench)
+        parse_case(case_id).run(harness)

@@ -8,7 +8,7 @@ from kernels.errors import InputError
 from kernels.selection.selector import Candidate
 from kernels.selection.tunings import Tuning, problem_of
 from suites.catalog import parse_case
-from tests.support.bench import cases_of
+from tests.support.harness import cases_of
 from tests.support.packs import write_pack
 from tests.support.records import facts
 
@@ -18,7 +18,7 @@ BUILT_IN = read_context([], None)
 
 
 def tuning(kernel, time_us, context=BUILT_IN, driver="1.0", made=0.0, **tunables):
-    [declared] = (one for one in context.kernels() if one.name == kernel)
+    [declared] = (each for each in context.kernels() if each.name == kernel)
     source = Candidate(declared, SMALL, CARD, tunables).source
     place = {"problem": problem_of(SMALL), "model": CARD.model, "driver": driver, "source": source}
     return Tuning(**place, kernel=kernel, tunables=tunables, time_us=time_us, case="", made=made)
@@ -29,7 +29,7 @@ def ranking(*tunings, context=BUILT_IN, device=CARD, operation=SMALL):
 
 
 def names(*tunings, **more):
-    return [one.kernel.name for one in ranking(*tunings, **more)]
+    return [each.kernel.name for each in ranking(*tunings, **more)]
 
 
 def test_the_fastest_leads_with_its_tunables_on_its_own_model_and_problem():

@@ -96,10 +96,10 @@ def give_up(*_):
 
 def main(seconds, *folders):
     files = [
-        one
+        path
         for folder in folders
-        for one in sorted(Path(folder).rglob("*"))
-        if one.is_file() and one.stat().st_size < 20_000
+        for path in sorted(Path(folder).rglob("*"))
+        if path.is_file() and path.stat().st_size < 20_000
     ]
     folder, faults, draw = Path(tempfile.mkdtemp(prefix="fuzz-")), Counter(), random.Random(1)
     signal.signal(signal.SIGVTALRM, give_up)

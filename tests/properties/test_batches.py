@@ -12,7 +12,7 @@ from suites import catalog
 from suites.benchdnn.reader import read_file
 from suites.model.case import Sized
 from suites.model.source import Reading
-from tests.support.bench import cases_of
+from tests.support.harness import cases_of
 
 LISTS = {"dt": ("f32", "f16", "bf16"), "stag": ("any", "ab", "ba"), "wtag": ("any", "ab", "ba")}
 sizes = st.integers(1, 999)
@@ -113,7 +113,7 @@ def test_a_case_is_printed_and_parsed_into_itself(lines):
         assert not re.search(r"[,\s#]", case.id)
         parsed = catalog.parse_case(catalog.with_ordinal(case.id, 2))
         assert (parsed.id, parsed.text) == (case.id, case.text)
-        assert [one.id for one in cases_of(case.text, "current")] == [case.id]
+        assert [each.id for each in cases_of(case.text, "current")] == [case.id]
         assert catalog.parse_case(case.resized(case.sizes()).id).sizes() == case.sizes()
 
 

@@ -10,7 +10,7 @@ from suites.benchdnn.case import parse_id
 from suites.benchdnn.reader import read_file
 from suites.benchdnn.registry import DRIVERS
 from suites.model.source import Reading
-from tests.support.bench import cases_of
+from tests.support.harness import cases_of
 
 NAMES = sorted({name for name, _ in DRIVERS})
 LOGGED = ["rnn/test_lstm_ci", "rnn/test_gru_ci", *(f"{n}/test_{n}_smoke" for n in NAMES if n != "rnn")]

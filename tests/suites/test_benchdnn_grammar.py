@@ -5,7 +5,7 @@ import pytest
 from kernels.errors import InputError, Invalid, Unimplemented
 from suites.catalog import open_source, parse_case
 from suites.model.source import Reading
-from tests.support.bench import cases_of
+from tests.support.harness import cases_of
 
 CLEAN = "# Caf\u00e9 sizes\n--alg=VANILLA_LSTM --allow-unimpl=false\nl1t2mb3sic4 # one\nl1t1mb1sic2\n"
 

@@ -12,8 +12,8 @@ OWN = [entry.case for entry in open_source("operations", Reading())[0]]
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_every_case_passes(bench, form):
-    findings = {case.id: case.run(bench) for case in OWN if case.form == form}
+def test_every_case_passes(harness, form):
+    findings = {case.id: case.run(harness) for case in OWN if case.form == form}
     assert findings
     assert {name: one.message for name, one in findings.items() if one.outcome is not Outcome.PASS} == {}
 
@@ -32,19 +32,19 @@ def test_the_batches_and_the_tuned_cases_are_valid_and_have_ids_that_give_them_b
         assert parse_case(case.id).operations() == case.operations()
 
 
-def test_a_small_case_runs_on_the_tuned_kernel_that_it_names(bench):
+def test_a_small_case_runs_on_the_tuned_kernel_that_it_names(harness):
     finding = parse_case("operations/kernel=conv_tuned/benchdnn/current/conv/FWD_B/f32/ic3ih5oc4kh3").run(
-        bench
+        harness
     )
     assert (finding.outcome, finding.kernel) == (Outcome.PASS, "conv_tuned")
 
 
-def test_the_smallest_cases_never_fail(bench):
+def test_the_smallest_cases_never_fail(harness):
     """Shrinking leads to them."""
     passed = 0
-    for case in {(one.form, one.words[:1]): one for one in OWN}.values():
+    for case in {(each.form, each.words[:1]): each for each in OWN}.values():
         try:
-            finding = case.resized(dict.fromkeys(case.sizes(), 1)).run(bench)
+            finding = case.resized(dict.fromkeys(case.sizes(), 1)).run(harness)
         except (Invalid, CheckerError):
             continue
         assert (finding.outcome, finding.message) == (Outcome.PASS, ""), case.id
@@ -81,6 +81,6 @@ def test_a_bad_id_is_explained(tail, says):
         ("reduce/sum/s32/d/a3b5c2d7", "result += TERM(k)", "result += (float)TERM(k)"),
     ],
 )
-def test_a_slight_fault_fails(bench, tail, right, wrong):
-    [finding] = bench.run_with_fault([parse_case(f"operations/{tail}")], right, wrong)
+def test_a_slight_fault_fails(harness, tail, right, wrong):
+    [finding] = harness.run_with_fault([parse_case(f"operations/{tail}")], right, wrong)
     assert finding.outcome is Outcome.FAIL

@@ -15,7 +15,7 @@ from suites.checking.random_data import RandomStream
 from suites.checking.storage import codes_of, held_as
 from suites.execution.runner import Runner
 from suites.model.case import Outcome
-from tests.support.bench import cases_of
+from tests.support.harness import cases_of
 
 
 @pytest.fixture(autouse=True, params=[1, 3])
@@ -62,13 +62,13 @@ THIN = [
 
 
 @pytest.mark.parametrize("command", THIN)
-def test_a_thin_product_passes(bench, command):
-    assert {case.run(bench).outcome for case in cases_of(command)} == {Outcome.PASS}
+def test_a_thin_product_passes(harness, command):
+    assert {case.run(harness).outcome for case in cases_of(command)} == {Outcome.PASS}
 
 
-def test_a_thin_product_that_loses_its_last_term_fails(bench):
+def test_a_thin_product_that_loses_its_last_term_fails(harness):
     right, wrong = "k < min(first + BUNCH, depth)", "k < min(first + BUNCH, depth - 1)"
-    assert bench.run_with_fault(cases_of(THIN[2]), right, wrong)[0].outcome is Outcome.FAIL
+    assert harness.run_with_fault(cases_of(THIN[2]), right, wrong)[0].outcome is Outcome.FAIL
 
 
 POKE = """
@@ -90,30 +90,30 @@ class Poke(Operation, frozen=True):
         return operands_of(self.given)
 
 
-def poked(bench, size, place):
+def poked(harness, size, place):
     work = {"work": Tensor.of(Role.SCRATCH, DataType.F32, element=size)}
     plan = Plan((Launch.over(1, Program((), text=POKE), "poke", "work", "seen", size - 1, place),), work)
-    runner = Runner(bench, "poke", plan, Poke({"seen": Tensor.of(Role.OUTPUT, DataType.F32, end=2)}))
+    runner = Runner(harness, "poke", plan, Poke({"seen": Tensor.of(Role.OUTPUT, DataType.F32, end=2)}))
     return next(runner.run({})).outputs["seen"]
 
 
-def test_large_scratch_is_poisoned_and_fenced_like_small(bench):
-    assert poked(bench, PIECE, PIECE - 1).tobytes() == poked(bench, 9, 8).tobytes()
-    assert np.isnan(poked(bench, PIECE, 0)).all()
+def test_large_scratch_is_poisoned_and_fenced_like_small(harness):
+    assert poked(harness, PIECE, PIECE - 1).tobytes() == poked(harness, 9, 8).tobytes()
+    assert np.isnan(poked(harness, PIECE, 0)).all()
     for place, side in ((-3, "before the start"), (PIECE, "past the end")):
         with pytest.raises(StrayStore, match=f"1 elements .* {side}, the first at index {place} of {PIECE}"):
-            poked(bench, PIECE, place)
+            poked(harness, PIECE, place)
 
 
 @pytest.mark.parametrize("size", [5 * PIECE, 5 * PIECE + 1])
-def test_a_store_to_a_large_input_is_found_wherever_it_lands(bench, size):
+def test_a_store_to_a_large_input_is_found_wherever_it_lands(harness, size):
     def run(*places):
         tensors = {
             "work": Tensor.of(Role.INPUT, DataType.F32, element=size),
             "seen": Tensor.of(Role.OUTPUT, DataType.F32, end=2),
         }
         launch = Launch.over(1, Program((), text=POKE), "poke", "work", "seen", *places)
-        return next(Runner(bench, "poke", Plan((launch,)), Poke(tensors)).run({"work": np.arange(size)}))
+        return next(Runner(harness, "poke", Plan((launch,)), Poke(tensors)).run({"work": np.arange(size)}))
 
     assert list(run(size - 1, 0).outputs["seen"]) == [0, size - 1]  # It stores the 0 that is there.
     for place in (-1024, 1, 2 * PIECE - 1025, 2 * PIECE - 1024, size - 1, size + 1023):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kernels.descriptors.post_ops import BENCHDNN_FUNCTIONS
-from tests.support.bench import cases_of
+from tests.support.harness import cases_of
 from tests.support.references import inputs_of, outputs_of
 
 STEP = 1e-6

@@ -9,7 +9,7 @@ from kernels.errors import InputError, Invalid, Unimplemented
 from suites.benchdnn.case import parse_id
 from suites.builtin import primitives
 from suites.checking.memory import Memory
-from tests.support.bench import cases_of
+from tests.support.harness import cases_of
 from tests.support.references import inputs_of, outputs_of
 
 BUILT_IN = [entry.case for source in primitives.sources() for entry in source]

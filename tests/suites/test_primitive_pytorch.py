@@ -9,7 +9,7 @@ import pytest
 from kernels.errors import Invalid
 from suites.benchdnn.reader import read_file
 from suites.model.source import Reading
-from tests.support.bench import cases_of
+from tests.support.harness import cases_of
 from tests.support.references import inputs_of, outputs_of
 
 torch = pytest.importorskip("torch")
@@ -83,7 +83,9 @@ def flat(t, *names):
 
 
 def bnorm(text, t):
-    statistics = [one.detach() for one in flat(t, "mean", "variance")] if "G" in text.flags else [None, None]
+    statistics = (
+        [each.detach() for each in flat(t, "mean", "variance")] if "G" in text.flags else [None, None]
+    )
     eps = float(np.float32(text.keys.get("eps", 1 / 16)))
     y = F.batch_norm(
         t["src"], *statistics, *flat(t, "scale", "shift"), training="G" not in text.flags, eps=eps

@@ -44,10 +44,10 @@ def test_every_recorded_line_is_read_to_its_case_and_outcome(corpus):
         cases = cases_of(next((corpus / "benchdnn/current").glob(f"*/{log.stem}")))
         findings, transcript = findings_of(cases, text)
         said = [line.partition(":")[2] for line in text.splitlines() if "__REPRO" in line]
-        assert [one.outcome for one in findings.values()] == [
+        assert [each.outcome for each in findings.values()] == [
             meanings[re.sub(r" \(\d+ ms.*", "", line)] for line in said
         ]
-        counts = Counter(one.outcome for one in findings.values())
+        counts = Counter(each.outcome for each in findings.values())
         assert f"tests:{len(cases)} passed:{counts[Outcome.PASS]} " in text
         # What benchdnn printed, and what it would be sent, are both the same list of cases.
         driver, repros = (
@@ -168,7 +168,7 @@ def test_an_old_gtest_has_no_skips_and_no_times_and_reports_what_its_filter_left
     )
     cases = [gtest.GtestCase("p", name) for name in ("A.Good", "A.DISABLED_Bad", "A.Gone")]
     findings = gtest.GtestTranscript(cases, report).findings(0)
-    assert [one.outcome for one in findings.values()] == ["pass", "skipped", "unimplemented"]
+    assert [each.outcome for each in findings.values()] == ["pass", "skipped", "unimplemented"]
 
 
 def test_failures_of_one_cause_have_one_signature():

@@ -8,7 +8,7 @@ from suites.checking.checker import DryRun
 from suites.checking.random_data import RandomStream
 from suites.references import reference_of
 from suites.references.rnn.data import fill
-from tests.support.bench import cases_of
+from tests.support.harness import cases_of
 
 
 def operation(options):

@@ -24,4 +24,4 @@ def test_a_product_is_computed_once_unless_its_file_is_damaged(tmp_path):
 
 def test_factors_with_the_same_bytes_differ_by_their_shapes():
     a = np.arange(16.0)
-    assert len({digest(one) for one in (a.reshape(4, 4), a.reshape(4, 4).T, a.reshape(2, 8))}) == 3
+    assert len({digest(each) for each in (a.reshape(4, 4), a.reshape(4, 4).T, a.reshape(2, 8))}) == 3

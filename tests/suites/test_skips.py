@@ -57,4 +57,4 @@ def test_a_folder_gives_each_backend_one_list(tmp_path, platform, backends, suff
     for suffix in ("x86_64-linux", "armv7l-linux.neurun"):
         (tmp_path / f"runtime_run_android_nn_test.skip.{suffix}").touch()
     lists = lists_for(read_skips(tmp_path), platform, backends)
-    assert [one.path.partition(".skip.")[2] for one in lists] == suffixes
+    assert [each.path.partition(".skip.")[2] for each in lists] == suffixes

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from kernels.builtin.rnn import backward, forward
-from kernels.builtin.rnn.buffers import Buffers
 from kernels.builtin.rnn.gemm import Gemm, Step, Submatrix
+from kernels.builtin.rnn.workspace import Workspace
 from kernels.builtin.tuned.composite import TUNED_PRIORITY, ProductPlanner, cached_on_cpu
 from kernels.builtin.tuned.product import Matrix, Product, Term
 from kernels.descriptors.rnn import Cell, Rnn
@@ -18,19 +18,19 @@ from kernels.planning.plan import Launch, Plan
 _MAX_CELLS = 200_000
 
 
-def _steps(buffers: Buffers) -> Iterator[Step]:
-    rnn = buffers.rnn
+def _steps(workspace: Workspace) -> Iterator[Step]:
+    rnn = workspace.rnn
     if rnn.layers * rnn.directions * rnn.steps > _MAX_CELLS:
         raise Unimplemented(f"layers x directions x steps is above {_MAX_CELLS:,}")
-    yield from forward.steps(buffers)
+    yield from forward.steps(workspace)
     if rnn.backward:
-        yield from backward.steps(buffers)
+        yield from backward.steps(workspace)
 
 
 class _General(Kernel[Rnn]):
     def plan(self, operation: Rnn, device: DeviceFacts, tunables: Tunables) -> Plan:
-        buffers = Buffers(operation)
-        return buffers.plan(step.launch() if isinstance(step, Gemm) else step for step in _steps(buffers))
+        workspace = Workspace(operation)
+        return workspace.plan(step.launch() if isinstance(step, Gemm) else step for step in _steps(workspace))
 
 
 class _Int8(_General):
@@ -45,11 +45,11 @@ class _Tuned(Kernel[Rnn]):
     is_reserved = True
 
     def plan(self, operation: Rnn, device: DeviceFacts, tunables: Tunables) -> Plan:
-        buffers, products = Buffers(operation), ProductPlanner(device)
+        workspace, products = Workspace(operation), ProductPlanner(device)
         launches: list[Launch] = []
-        for step in _steps(buffers):
+        for step in _steps(workspace):
             launches += products.launches(_product(step)) if isinstance(step, Gemm) else (step,)
-        return products.completed(buffers.plan(launches))
+        return products.completed(workspace.plan(launches))
 
     def reason_to_wait(self, operation: Rnn, device: DeviceFacts) -> str | None:
         return cached_on_cpu(operation.state_width * operation.gates * operation.hidden, device, "a step")

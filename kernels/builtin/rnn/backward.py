@@ -2,37 +2,37 @@
 
 from collections.abc import Iterator
 
-from kernels.builtin.rnn.buffers import PROGRAM, Buffers
 from kernels.builtin.rnn.gemm import Gemm, Step, Submatrix
 from kernels.builtin.rnn.stack import Stack
+from kernels.builtin.rnn.workspace import PROGRAM, Workspace
 from kernels.descriptors.rnn import Cell, Direction
 from kernels.descriptors.tensor import DataType
 from kernels.planning.plan import Launch, number_of
 
 
-def steps(buffers: Buffers) -> Iterator[Step]:
-    rnn = buffers.rnn
+def steps(workspace: Workspace) -> Iterator[Step]:
+    rnn = workspace.rnn
     for direction in range(rnn.directions):
         for layer in reversed(range(rnn.layers)):
-            yield from _stack(Stack(buffers, layer, direction))
-    twin = buffers.matrix("diff_x", 0, 1) if rnn.directions == 2 else None
-    yield buffers.transfer(buffers.matrix("diff_x", 0, 0), buffers.matrix("diff_src_layer"), twin)
+            yield from _stack(Stack(workspace, layer, direction))
+    twin = workspace.matrix("diff_x", 0, 1) if rnn.directions == 2 else None
+    yield workspace.transfer(workspace.matrix("diff_x", 0, 0), workspace.matrix("diff_src_layer"), twin)
 
 
 def _stack(stack: Stack) -> Iterator[Step]:
-    buffers = stack.buffers
+    workspace = stack.workspace
     # gemm reads its second factor by rows.
     for name in ("weights_layer", "weights_iter", "weights_projection"):
-        if name in buffers.tensors:
+        if name in workspace.tensors:
             weights = stack.part(name).transposed()
-            buffers.add(f"{name}_t", DataType.F32, row=weights.rows, column=weights.columns)
-            yield buffers.transfer(weights, buffers.matrix(f"{name}_t"))
+            workspace.add(f"{name}_t", DataType.F32, row=weights.rows, column=weights.columns)
+            yield workspace.transfer(weights, workspace.matrix(f"{name}_t"))
     for t in reversed(stack.times):
         yield from _step(stack, t)
-    yield Gemm(stack.part("diff_gates"), buffers.matrix("weights_layer_t"), stack.part("diff_x"))
-    yield buffers.transfer(stack.part("diff_h", stack.times[0]), stack.part("diff_src_iter"))
+    yield Gemm(stack.part("diff_gates"), workspace.matrix("weights_layer_t"), stack.part("diff_x"))
+    yield workspace.transfer(stack.part("diff_h", stack.times[0]), stack.part("diff_src_iter"))
     if stack.rnn.cell is Cell.LSTM:
-        yield buffers.transfer(stack.part("diff_c", stack.times[0]), stack.part("diff_src_iter_c"))
+        yield workspace.transfer(stack.part("diff_c", stack.times[0]), stack.part("diff_src_iter_c"))
     yield from _parameters(stack)
     yield from _optional_parameters(stack)
 
@@ -40,9 +40,9 @@ def _stack(stack: Stack) -> Iterator[Step]:
 def _from_above(stack: Stack, t: int) -> Submatrix:
     rnn = stack.rnn
     if stack.layer < rnn.layers - 1:
-        return stack.buffers.matrix("diff_x", stack.layer + 1, stack.direction, t)
+        return stack.workspace.matrix("diff_x", stack.layer + 1, stack.direction, t)
     half = stack.direction if rnn.direction is Direction.CONCAT else 0
-    return stack.buffers.matrix("diff_dst_layer", t).take_columns(half * rnn.output_width, rnn.output_width)
+    return stack.workspace.matrix("diff_dst_layer", t).take_columns(half * rnn.output_width, rnn.output_width)
 
 
 def _from_after(stack: Stack, name: str, t: int) -> Submatrix:
@@ -54,7 +54,7 @@ def _from_after(stack: Stack, name: str, t: int) -> Submatrix:
 def _step(stack: Stack, t: int) -> Iterator[Step]:
     rnn = stack.rnn
     incoming = (_from_above(stack, t), _from_after(stack, "h", t))
-    weights = stack.buffers.matrix("weights_iter_t")
+    weights = stack.workspace.matrix("weights_iter_t")
     diff_gates, diff_h = stack.part("diff_gates", t), stack.part("diff_h", t)
 
     if rnn.cell is Cell.VANILLA:
@@ -84,7 +84,7 @@ def _lstm(stack: Stack, t: int, above: Submatrix, after: Submatrix) -> Iterator[
     if width := stack.rnn.projection:
         yield stack.cell("lstm_project_backward", t, above, after, "diff_projected", width=width)
         above = stack.part("diff_unprojected", t)
-        yield Gemm(stack.part("diff_projected", t), stack.buffers.matrix("weights_projection_t"), above)
+        yield Gemm(stack.part("diff_projected", t), stack.workspace.matrix("weights_projection_t"), above)
     incoming = (above, *((None, 0, 0) if width else (after,)), _from_after(stack, "c", t))
     cells = (*stack.typed(stack.state_before("c", t)), *stack.typed(stack.part("c", t)))
     outputs = ("diff_gates", "diff_c", "peephole_terms")
@@ -94,7 +94,11 @@ def _lstm(stack: Stack, t: int, above: Submatrix, after: Submatrix) -> Iterator[
 def _parameters(stack: Stack) -> Iterator[Step]:
     """The gradients of weights and bias, each summed over all steps at once."""
     rnn, gates, accumulate = stack.rnn, stack.gate_columns, stack.rnn.accumulate
-    diff_gates, diff_bias, product = stack.part("diff_gates"), stack.part("diff_bias"), stack.buffers.product
+    diff_gates, diff_bias, product = (
+        stack.part("diff_gates"),
+        stack.part("diff_bias"),
+        stack.workspace.product,
+    )
     yield from product(stack.inputs().transposed(), diff_gates, stack.part("diff_weights_layer"), accumulate)
     yield _sum_rows(diff_gates, diff_bias, accumulate)
 
@@ -116,14 +120,14 @@ def _parameters(stack: Stack) -> Iterator[Step]:
 
 
 def _optional_parameters(stack: Stack) -> Iterator[Step]:
-    rnn, buffers = stack.rnn, stack.buffers
+    rnn, workspace = stack.rnn, stack.workspace
     if rnn.peephole:
         yield _sum_rows(stack.part("peephole_terms"), stack.part("diff_weights_peephole"), rnn.accumulate)
     if rnn.projection:
         factors = stack.part("unprojected").transposed(), stack.part("diff_projected")
-        yield from buffers.product(*factors, stack.part("diff_weights_projection"), rnn.accumulate)
+        yield from workspace.product(*factors, stack.part("diff_weights_projection"), rnn.accumulate)
     if rnn.attention:
-        yield _sum_rows(stack.part("attention_terms").transposed(), buffers.matrix("diff_attention"), False)
+        yield _sum_rows(stack.part("attention_terms").transposed(), workspace.matrix("diff_attention"), False)
 
 
 def _sum_rows(terms: Submatrix, totals: Submatrix, accumulate: bool) -> Launch:

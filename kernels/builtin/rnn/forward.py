@@ -2,84 +2,84 @@
 
 from collections.abc import Iterator
 
-from kernels.builtin.rnn.buffers import Buffers
 from kernels.builtin.rnn.gemm import Step
 from kernels.builtin.rnn.stack import Stack
+from kernels.builtin.rnn.workspace import Workspace
 from kernels.descriptors.rnn import Cell, Direction
 from kernels.descriptors.tensor import DataType
 from kernels.planning.plan import Argument, number_of
 
 
-def steps(buffers: Buffers) -> Iterator[Step]:
-    rnn = buffers.rnn
+def steps(workspace: Workspace) -> Iterator[Step]:
+    rnn = workspace.rnn
     dtype, columns = DataType.S32 if rnn.quantization else DataType.F32, rnn.gates * rnn.hidden
-    buffers.add("sums", dtype, time=rnn.steps, batch=rnn.batch, column=columns)
+    workspace.add("sums", dtype, time=rnn.steps, batch=rnn.batch, column=columns)
     if rnn.cell is Cell.LBR_GRU:
-        buffers.add("iter_sums", dtype, batch=rnn.batch, column=columns)
+        workspace.add("iter_sums", dtype, batch=rnn.batch, column=columns)
     if rnn.projection:
-        buffers.add("projection_sums", dtype, batch=rnn.batch, column=rnn.projection)
+        workspace.add("projection_sums", dtype, batch=rnn.batch, column=rnn.projection)
 
     for given, entered in (("src_iter", "h0"), ("src_iter_c", "c0")):
-        if entered in buffers.tensors:
-            yield buffers.transfer(buffers.matrix(given), buffers.matrix(entered))
+        if entered in workspace.tensors:
+            yield workspace.transfer(workspace.matrix(given), workspace.matrix(entered))
     for direction in range(rnn.directions):
         for layer in range(rnn.layers):
-            yield from _stack(Stack(buffers, layer, direction))
+            yield from _stack(Stack(workspace, layer, direction))
 
-    tops = [buffers.matrix("h", rnn.layers - 1, direction) for direction in range(rnn.directions)]
-    dst_layer = buffers.matrix("dst_layer")
+    tops = [workspace.matrix("h", rnn.layers - 1, direction) for direction in range(rnn.directions)]
+    dst_layer = workspace.matrix("dst_layer")
     if rnn.direction is Direction.SUM:
-        yield buffers.transfer(tops[0], dst_layer, twin=tops[1])
+        yield workspace.transfer(tops[0], dst_layer, twin=tops[1])
     else:
         for direction, top in enumerate(tops):
-            yield buffers.transfer(top, dst_layer.take_columns(direction * top.columns, top.columns))
+            yield workspace.transfer(top, dst_layer.take_columns(direction * top.columns, top.columns))
 
 
 def _stack(stack: Stack) -> Iterator[Step]:
-    buffers = stack.buffers
+    workspace = stack.workspace
     # x W does not depend on the state, so one product serves all steps.
-    yield from buffers.product(stack.inputs(), stack.part("weights_layer"), buffers.matrix("sums"))
+    yield from workspace.product(stack.inputs(), stack.part("weights_layer"), workspace.matrix("sums"))
     for t in stack.times:
         yield from _step(stack, t)
-    yield buffers.transfer(stack.part("h", stack.times[-1]), stack.part("dst_iter"))
+    yield workspace.transfer(stack.part("h", stack.times[-1]), stack.part("dst_iter"))
     if stack.rnn.cell is Cell.LSTM:
-        yield buffers.transfer(stack.part("c", stack.times[-1]), stack.part("dst_iter_c"))
+        yield workspace.transfer(stack.part("c", stack.times[-1]), stack.part("dst_iter_c"))
 
 
-def _codec(buffers: Buffers, scales: str) -> tuple[Argument, ...]:
+def _codec(workspace: Workspace, scales: str) -> tuple[Argument, ...]:
     """The arguments of forward.cl's CODEC."""
-    per_channel = scales in buffers.tensors and buffers.tensors[scales].elements > 1
-    return buffers.type_of("h"), *buffers.codec, scales, int(per_channel)
+    per_channel = scales in workspace.tensors and workspace.tensors[scales].elements > 1
+    return workspace.type_of("h"), *workspace.codec, scales, int(per_channel)
 
 
 def _step(stack: Stack, t: int) -> Iterator[Step]:
-    rnn, buffers = stack.rnn, stack.buffers
-    h, weights, sums = stack.state_before("h", t), stack.part("weights_iter"), buffers.matrix("sums", t)
-    common = (*_codec(buffers, "weights_scales"), "sums", "bias")
+    rnn, workspace = stack.rnn, stack.workspace
+    h, weights, sums = stack.state_before("h", t), stack.part("weights_iter"), workspace.matrix("sums", t)
+    common = (*_codec(workspace, "weights_scales"), "sums", "bias")
     match rnn.cell:
         case Cell.VANILLA:
-            yield from buffers.product(h, weights, sums, accumulate=True)
+            yield from workspace.product(h, weights, sums, accumulate=True)
             yield stack.cell("vanilla_cell", t, *common, number_of(rnn.activation), rnn.relu_slope, "h")
         case Cell.LSTM:
-            yield from buffers.product(h, weights, sums, accumulate=True)
+            yield from workspace.product(h, weights, sums, accumulate=True)
             c, output = stack.typed(stack.state_before("c", t)), "unprojected" if rnn.projection else "h"
             yield stack.cell("lstm_cell", t, *common, *c, "weights_peephole", "gates", "c", output)
             if rnn.projection:
                 yield from _project(stack, t)
         case Cell.GRU:
             gates = stack.gate_columns
-            yield from buffers.product(h, gates(weights, 0, 2), gates(sums, 0, 2), accumulate=True)
+            yield from workspace.product(h, gates(weights, 0, 2), gates(sums, 0, 2), accumulate=True)
             yield stack.cell("gru_reset", t, *common, *stack.typed(h), "gates", "reset_h")
-            yield from buffers.product(stack.part("reset_h", t), gates(weights, 2), gates(sums, 2), True)
+            yield from workspace.product(stack.part("reset_h", t), gates(weights, 2), gates(sums, 2), True)
             yield stack.cell("gru_cell", t, *common, *stack.typed(h), "attention", "gates", "h")
         case Cell.LBR_GRU:
-            yield from buffers.product(h, weights, buffers.matrix("iter_sums"))
+            yield from workspace.product(h, weights, workspace.matrix("iter_sums"))
             inputs = (*common, *stack.typed(h), "attention", "iter_sums")
             yield stack.cell("lbr_gru_cell", t, *inputs, "gates", "recurrent", "h")
 
 
 def _project(stack: Stack, t: int) -> Iterator[Step]:
-    buffers, sums = stack.buffers, stack.buffers.matrix("projection_sums")
-    yield from buffers.product(stack.part("unprojected", t), stack.part("weights_projection"), sums)
-    codec = _codec(buffers, "projection_scales")
+    workspace, sums = stack.workspace, stack.workspace.matrix("projection_sums")
+    yield from workspace.product(stack.part("unprojected", t), stack.part("weights_projection"), sums)
+    codec = _codec(workspace, "projection_scales")
     yield stack.cell("lstm_project", t, *codec, "projection_sums", "h", width=sums.columns)

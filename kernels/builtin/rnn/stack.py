@@ -1,7 +1,7 @@
 """Where one layer of one direction finds its data, and how it launches a cell."""
 
-from kernels.builtin.rnn.buffers import PROGRAM, Buffers
 from kernels.builtin.rnn.gemm import Submatrix
+from kernels.builtin.rnn.workspace import PROGRAM, Workspace
 from kernels.descriptors.rnn import Direction
 from kernels.planning.plan import Argument, Launch
 
@@ -9,15 +9,15 @@ from kernels.planning.plan import Argument, Launch
 class Stack:
     """One layer in one direction."""
 
-    def __init__(self, buffers: Buffers, layer: int, direction: int) -> None:
-        self.buffers, self.rnn, self.layer, self.direction = buffers, buffers.rnn, layer, direction
+    def __init__(self, workspace: Workspace, layer: int, direction: int) -> None:
+        self.workspace, self.rnn, self.layer, self.direction = workspace, workspace.rnn, layer, direction
         self.reversed = direction == 1 or self.rnn.direction is Direction.RIGHT_TO_LEFT
         self.times = range(self.rnn.steps)[:: -1 if self.reversed else 1]
 
     def part(self, name: str, *index: int) -> Submatrix:
         """This stack's part of a tensor. The gates of a row lie side by side."""
-        column_axes = 2 if "gate" in self.buffers.tensors[name].axes else 1
-        return self.buffers.matrix(name, self.layer, self.direction, *index, column_axes=column_axes)
+        column_axes = 2 if "gate" in self.workspace.tensors[name].axes else 1
+        return self.workspace.matrix(name, self.layer, self.direction, *index, column_axes=column_axes)
 
     def at_time(self, sequence: Submatrix, t: int) -> Submatrix:
         return sequence.take_rows(t * self.rnn.batch, self.rnn.batch)
@@ -27,8 +27,8 @@ class Stack:
 
     def inputs(self) -> Submatrix:
         if self.layer == 0:
-            return self.buffers.matrix("src_layer")
-        return self.buffers.matrix("h", self.layer - 1, self.direction)
+            return self.workspace.matrix("src_layer")
+        return self.workspace.matrix("h", self.layer - 1, self.direction)
 
     def state_before(self, name: str, t: int) -> Submatrix:
         """The "h" or "c" that step t reads."""
@@ -40,7 +40,7 @@ class Stack:
 
     def typed(self, block: Submatrix) -> tuple[Submatrix, int]:
         """The arguments of a STATE."""
-        return block, self.buffers.type_of(block.tensor)
+        return block, self.workspace.type_of(block.tensor)
 
     def cell(self, entry: str, t: int, *arguments: Argument | Submatrix, width: int = 0) -> Launch:
         """A cell kernel: rnn.h's STEP comes first, and each block becomes a BLOCK."""
@@ -51,5 +51,5 @@ class Stack:
             if isinstance(item, Submatrix):
                 flat += (item.tensor, item.offset, item.pitch)
             else:
-                flat.append(self.buffers.buffer(item) if isinstance(item, str) else item)
+                flat.append(self.workspace.buffer(item) if isinstance(item, str) else item)
         return Launch.over(rnn.batch * width, PROGRAM, entry, *flat)

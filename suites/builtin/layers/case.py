@@ -9,7 +9,7 @@ from suites.builtin.layers.queries import QUERIES
 from suites.builtin.layers.vectors import TYPES, VECTORS
 from suites.graph.images import BATCH_NORM_PARAMETERS, batch_norm
 from suites.graph.tensors import F32, ImageType, TensorType
-from suites.model.case import Bench, Case, Entry, Finding, Outcome
+from suites.model.case import Case, Entry, Finding, Harness, Outcome
 from suites.model.source import Listed, Source
 
 _START = "layers/batch_norm/"
@@ -62,13 +62,13 @@ class DataCase:
             ImageType(codec, shape, self.layout), output, parameters, vector.eps if vector else 0.125
         )
 
-    def run(self, bench: Bench) -> Finding:
+    def run(self, harness: Harness) -> Finding:
         from suites.builtin.layers.checking import check_vector
         from suites.execution.problem import Problem
 
         if vector := VECTORS.get(f"{self.type}/{self.data}"):
-            return check_vector(vector, self._operation(), self.layout, bench)
-        return Problem(self._operation(), self.id).run(bench)
+            return check_vector(vector, self._operation(), self.layout, harness)
+        return Problem(self._operation(), self.id).run(harness)
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,9 +85,9 @@ class QueryCase:
     def suite(self) -> str:
         return f"layers/{self.name.partition('/')[0]}"
 
-    def run(self, bench: Bench) -> Finding:
+    def run(self, harness: Harness) -> Finding:
         layer, kind, words = QUERIES[self.name]
-        refusal = layer.refusal(bench.device.facts)
+        refusal = layer.refusal(harness.device.facts)
         if (type(refusal) if refusal else None) is kind and words in str(refusal):
             return Finding(Outcome.PASS)
         expected = f"{kind.__name__.lower()}, with '{words}'" if kind else "supported"

@@ -12,14 +12,14 @@ from suites.checking.golden import judged
 from suites.graph.backends import Backend, DeviceBackend, ReferenceBackend
 from suites.graph.images import BATCH_NORM_PARAMETERS
 from suites.graph.value import Value
-from suites.model.case import Bench, Finding
+from suites.model.case import Finding, Harness
 
 # The vectors' terms are below 8, and OpenCL allows 3 ulp for the root and 2.5 for the division.
 _F32_TOLERANCE = 8 * 8 * 2.0**-24
 
 
 @np.errstate(all="ignore")
-def check_vector(vector: Vector, operation: BatchNormalization, layout: str, bench: Bench) -> Finding:
+def check_vector(vector: Vector, operation: BatchNormalization, layout: str, harness: Harness) -> Finding:
     def image(channels: tuple[Row, ...]) -> Array:
         return np.reshape(np.array(channels, np.float64), (1, 2, 3, 2)).transpose(
             list(map("nchw".index, layout))
@@ -36,7 +36,7 @@ def check_vector(vector: Vector, operation: BatchNormalization, layout: str, ben
     tolerance = _F32_TOLERANCE if operation.result.dtype is DataType.F32 else 0.0
     if mismatch := judged(run_on(ReferenceBackend()), image(vector.dst), tolerance).mismatch:
         raise CheckerError(f"the reference misses the known answer: {mismatch}")
-    backend = DeviceBackend(bench, quanta=0)
+    backend = DeviceBackend(harness, quanta=0)
     try:
         got = run_on(backend)
     except StrayStore as fault:

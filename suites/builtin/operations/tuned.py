@@ -9,7 +9,7 @@ from suites.benchdnn.case import BenchdnnCase
 from suites.benchdnn.case import parse_id as parse_benchdnn
 from suites.benchdnn.reader import read_command
 from suites.builtin.selector.case import parse_id as parse_selector
-from suites.model.case import Bench, Case, Finding
+from suites.model.case import Case, Finding, Harness
 from suites.model.source import Reading
 
 START = "operations/kernel="
@@ -74,12 +74,12 @@ class ForcedCase:
     def resized(self, sizes: dict[str, int]) -> "ForcedCase":
         return replace(self, inner=self.inner.resized(sizes))
 
-    def run(self, bench: Bench) -> Finding:
+    def run(self, harness: Harness) -> Finding:
         from suites.execution.problem import Problem
 
-        if bench.context.kernel not in (None, self.kernel):
-            raise Unimplemented(f"the case is for {self.kernel}, not {bench.context.kernel}")
-        return Problem(self.inner.operation(), self.id, self.kernel).run(bench)
+        if harness.context.kernel not in (None, self.kernel):
+            raise Unimplemented(f"the case is for {self.kernel}, not {harness.context.kernel}")
+        return Problem(self.inner.operation(), self.id, self.kernel).run(harness)
 
 
 def parse_id(case_id: str) -> ForcedCase:

@@ -7,7 +7,7 @@ from kernels.descriptors.basics import MeanSquaredError, Zero
 from kernels.descriptors.operation import Operation
 from kernels.errors import Unimplemented
 from suites.builtin.runtime.speed import SMALL_PROBLEMS, Speed
-from suites.model.case import Bench, Case, Entry, Finding
+from suites.model.case import Case, Entry, Finding, Harness
 from suites.model.source import Listed, Source
 
 _NO_KERNEL = "it tests a command of the driver, and runs no kernel"
@@ -30,10 +30,10 @@ class DeviceCase:
     def id(self) -> str:
         return f"{self.suite}/{self.word}"
 
-    def run(self, bench: Bench) -> Finding:
+    def run(self, harness: Harness) -> Finding:
         from suites.builtin.runtime.choosing import check_kind, check_name
 
-        return check_name(bench.device.facts) if self.word == "name" else check_kind(self.word)
+        return check_name(harness.device.facts) if self.word == "name" else check_kind(self.word)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,13 +63,13 @@ class BufferCase:
         operation.validate()
         return [operation]
 
-    def run(self, bench: Bench) -> Finding:
+    def run(self, harness: Harness) -> Finding:
         from suites.builtin.runtime.transfers import check_fill
         from suites.execution.problem import Problem
 
         if self.kind == "fill":
-            return check_fill(bench, *self.numbers)
-        return Problem(self.operations()[0], self.id).run(bench)
+            return check_fill(harness, *self.numbers)
+        return Problem(self.operations()[0], self.id).run(harness)
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,10 +90,10 @@ class SpeedCase:
             raise Unimplemented(_NO_KERNEL)
         return [SMALL_PROBLEMS[self.speed]]
 
-    def run(self, bench: Bench) -> Finding:
+    def run(self, harness: Harness) -> Finding:
         from suites.builtin.runtime.peaks import run
 
-        return run(self.speed, self.id, bench)
+        return run(self.speed, self.id, harness)
 
 
 SPEEDS = {SpeedCase(speed).id: speed for speed in Speed}

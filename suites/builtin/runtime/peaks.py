@@ -14,7 +14,7 @@ from suites.builtin.runtime.transfers import NAME, GuardedArray
 from suites.checking.memory import Memory
 from suites.execution.problem import Problem
 from suites.execution.timing import measure, timed
-from suites.model.case import Bench, Finding, Outcome, Phase, Timing
+from suites.model.case import Finding, Harness, Outcome, Phase, Timing
 from suites.model.context import Mode
 from suites.model.host import host_memory
 
@@ -23,24 +23,24 @@ _ROW_BYTES = 4 * Copy.width
 _TRANSFER_BYTES = 64 * _MIB
 
 
-def run(speed: Speed, seed: str, bench: Bench) -> Finding:
-    facts, is_timed = bench.device.facts, bench.context.mode is Mode.PERF
+def run(speed: Speed, seed: str, harness: Harness) -> Finding:
+    facts, is_timed = harness.device.facts, harness.context.mode is Mode.PERF
     full = is_timed and facts.kind != "simulator"
     if speed is Speed.COPY:
         operation = Copy(stream_bytes(facts) // _ROW_BYTES) if full else SMALL_PROBLEMS[speed]
-        return Problem(operation, seed).run(bench)
+        return Problem(operation, seed).run(harness)
     if speed is Speed.ARITHMETIC:
         # Two rows are sixteen work groups of the widest kernel.
         operation = Arithmetic(2 * facts.compute_units, 2048) if full else SMALL_PROBLEMS[speed]
-        return Problem(operation, seed).run(bench)
+        return Problem(operation, seed).run(harness)
     if speed is Speed.LAUNCH:
-        return _launch(speed, seed, bench)
+        return _launch(speed, seed, harness)
 
-    array = GuardedArray(bench, (min(_TRANSFER_BYTES, stream_bytes(facts)) if full else _ROW_BYTES) // 4)
+    array = GuardedArray(harness, (min(_TRANSFER_BYTES, stream_bytes(facts)) if full else _ROW_BYTES) // 4)
     array.buffers.write(NAME, array.random)
     finding = array.failure("the write", array.random) or Finding(Outcome.PASS, bound_used=0.0)
     transfer = array.buffers.write if speed is Speed.UPLOAD else array.buffers.read
-    return _timed(speed, bench, finding, array.random.nbytes, partial(transfer, NAME, array.random))
+    return _timed(speed, harness, finding, array.random.nbytes, partial(transfer, NAME, array.random))
 
 
 def stream_bytes(facts: DeviceFacts) -> int:
@@ -49,20 +49,22 @@ def stream_bytes(facts: DeviceFacts) -> int:
     return max(_ROW_BYTES, min(wanted, facts.max_allocation // 2, facts.memory // 8, host_memory() // 32))
 
 
-def _launch(speed: Speed, seed: str, bench: Bench) -> Finding:
+def _launch(speed: Speed, seed: str, harness: Harness) -> Finding:
     """From the host's call until it knows that the smallest kernel has finished."""
-    problem, device, context = Problem(SMALL_PROBLEMS[speed], seed), bench.device, bench.context
-    finding = problem.run(bench)
+    problem, device, context = Problem(SMALL_PROBLEMS[speed], seed), harness.device, harness.context
+    finding = problem.run(harness)
     if finding.outcome is not Outcome.PASS or context.mode is not Mode.PERF:
         return finding
     plan = context.select(problem.operation, device.facts)[0].plan.with_options(context.build_options)
     memory = Memory(problem.operation.tensors, problem.data().random[0], device.facts.alignment)
-    return _timed(speed, bench, finding, 0, partial(device.execute, plan, device.upload(memory.images)))
+    return _timed(speed, harness, finding, 0, partial(device.execute, plan, device.upload(memory.images)))
 
 
-def _timed(speed: Speed, bench: Bench, finding: Finding, nbytes: int, work: Callable[[], object]) -> Finding:
+def _timed(
+    speed: Speed, harness: Harness, finding: Finding, nbytes: int, work: Callable[[], object]
+) -> Finding:
     """By the host's clock, since it is the host that waits."""
-    if finding.outcome is not Outcome.PASS or bench.context.mode is not Mode.PERF:
+    if finding.outcome is not Outcome.PASS or harness.context.mode is not Mode.PERF:
         return finding
 
     def run_once() -> RunTime:
@@ -71,7 +73,7 @@ def _timed(speed: Speed, bench: Bench, finding: Finding, nbytes: int, work: Call
         return RunTime((time.perf_counter_ns() - started) / 1000, host_clock=True)
 
     def measure_all() -> list[Timing]:
-        bench.enter(Phase.RUN, finding.kernel)
+        harness.enter(Phase.RUN, finding.kernel)
         return [measure(speed, nbytes, run_once)]
 
-    return timed(replace(finding, notes=()), bench, measure_all)
+    return timed(replace(finding, notes=()), harness, measure_all)

@@ -11,7 +11,7 @@ from suites.checking.failures import StrayStore
 from suites.checking.memory import Memory
 from suites.checking.random_data import RandomStream
 from suites.execution.runner import require_room
-from suites.model.case import Bench, Finding, Outcome, Phase
+from suites.model.case import Finding, Harness, Outcome, Phase
 
 NAME = "values"
 _FILLER = 1.1
@@ -20,18 +20,18 @@ _FILLER = 1.1
 class GuardedArray:
     """It starts as poison."""
 
-    def __init__(self, bench: Bench, elements: int) -> None:
+    def __init__(self, harness: Harness, elements: int) -> None:
         if elements < 1:
             raise Invalid("every size must be at least 1")
-        self._bench, self._tensors = bench, {NAME: Tensor.of(Role.OUTPUT, DataType.F32, element=elements)}
-        bench.enter(Phase.FILL)
-        require_room(self._tensors, bench.device.facts)
+        self._harness, self._tensors = harness, {NAME: Tensor.of(Role.OUTPUT, DataType.F32, element=elements)}
+        harness.enter(Phase.FILL)
+        require_room(self._tensors, harness.device.facts)
         self.random = RandomStream(NAME, elements).reals((elements,))
-        self.buffers = bench.device.upload(self._memory().images)
-        bench.enter(Phase.RUN, cold=True)
+        self.buffers = harness.device.upload(self._memory().images)
+        harness.enter(Phase.RUN, cold=True)
 
     def _memory(self) -> Memory:
-        return Memory(self._tensors, {}, self._bench.device.facts.alignment)
+        return Memory(self._tensors, {}, self._harness.device.facts.alignment)
 
     def failure(self, after: str, expected: NDArray[Any]) -> Finding | None:
         """It is read twice: by itself, and together with its bands."""
@@ -47,8 +47,8 @@ class GuardedArray:
         return None
 
 
-def check_fill(bench: Bench, elements: int) -> Finding:
-    array = GuardedArray(bench, elements)
+def check_fill(harness: Harness, elements: int) -> Finding:
+    array = GuardedArray(harness, elements)
     array.buffers.fill(NAME, _FILLER)
     if failure := array.failure("the fill", np.full(elements, _FILLER, np.float32)):
         return failure

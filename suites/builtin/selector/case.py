@@ -14,7 +14,7 @@ from kernels.selection.selector import rank
 from kernels.selection.tunings import Variant
 from suites.builtin.selector import expectations
 from suites.execution.case import ProblemCase
-from suites.model.case import Bench, Finding, Outcome
+from suites.model.case import Finding, Harness, Outcome
 
 
 def _storage_options(operation: type[LstmGemm | LstmElt]) -> dict[str, str]:
@@ -69,15 +69,15 @@ class SelectorCase(ProblemCase):
     def resized(self, sizes: dict[str, int]) -> "SelectorCase":
         return replace(self, extents={name.lower(): size for name, size in sizes.items()})
 
-    def run(self, bench: Bench) -> Finding:
+    def run(self, harness: Harness) -> Finding:
         from suites.execution.problem import Problem
 
-        operation, forced = self.operation(), bench.context.kernel
+        operation, forced = self.operation(), harness.context.kernel
         if self.kernel and forced not in (None, self._kernel_name):
             raise Unimplemented(f"the case is for {self._kernel_name}, not {forced}")
-        if surprise := next(self.surprises(bench.device.facts), None):
+        if surprise := next(self.surprises(harness.device.facts), None):
             return Finding(Outcome.FAIL, surprise)
-        return Problem(operation, self._seed, self.kernel).run(bench, every_kernel=True)
+        return Problem(operation, self._seed, self.kernel).run(harness, every_kernel=True)
 
     def surprises(self, device: DeviceFacts) -> Iterator[str]:
         """Where the ranking of the built-in kernels is not the expected one. A pack's are left out of it."""

@@ -8,7 +8,7 @@ import msgspec
 from kernels.descriptors.operation import Operation
 from kernels.descriptors.training import LearningMethod, Network, Training
 from suites.execution.case import ProblemCase
-from suites.model.case import Bench, Case, Entry, Finding
+from suites.model.case import Case, Entry, Finding, Harness
 from suites.model.source import Listed, Source
 
 _NUMBER = "([0-9]{1,9})"
@@ -87,10 +87,10 @@ class LearningCase:
         """Its first epoch, since all come down to the same launches."""
         return [msgspec.structs.replace(self.operation(), epochs=1)]
 
-    def run(self, bench: Bench) -> Finding:
+    def run(self, harness: Harness) -> Finding:
         from suites.builtin.training.learning import TrainingRun
 
-        return TrainingRun(self.operation(), self.limit, bench).run()
+        return TrainingRun(self.operation(), self.limit, harness).run()
 
 
 _CASES: tuple[Case, ...] = (

@@ -15,7 +15,7 @@ from suites.checking.quantized import Quantized
 from suites.checking.random_data import RandomStream
 from suites.execution.runner import Runner, require_room
 from suites.execution.timing import timed
-from suites.model.case import Bench, Curve, Finding, Outcome, Phase
+from suites.model.case import Curve, Finding, Harness, Outcome, Phase
 from suites.model.context import Mode
 from suites.references.training import data, updates
 
@@ -35,8 +35,8 @@ class _Tracker(DeviceChecker):
 
 
 class TrainingRun:
-    def __init__(self, training: Training, limit: float, bench: Bench) -> None:
-        self._training, self._limit, self._bench = training, limit, bench
+    def __init__(self, training: Training, limit: float, harness: Harness) -> None:
+        self._training, self._limit, self._harness = training, limit, harness
         self._runners: dict[int, Runner] = {}  # By their number of epochs.
         self._tally, self._losses, self._time_us = Tally(), list[float](), 0.0
         weights = training.network.weights * training.updates // training.epochs
@@ -44,7 +44,7 @@ class TrainingRun:
 
     @np.errstate(all="ignore")
     def run(self) -> Finding:
-        training, bench = self._training, self._bench
+        training, harness = self._training, self._harness
         runner = self._runner(replace(training, epochs=self._most))
         # Not from the case's id, so that the two recurrent methods start alike and their curves compare.
         given = data.fill(training, RandomStream(f"training {training.network.widths}", 0))
@@ -53,7 +53,7 @@ class TrainingRun:
         except StrayStore as fault:
             message = f"in the epochs from {len(self._losses) + 1}: {fault}"
             finding = replace(fault.finding(runner.kernel), message=message)
-        bench.enter(Phase.CHECK, runner.kernel, training.flops)
+        harness.enter(Phase.CHECK, runner.kernel, training.flops)
         expected = updates.losses(replace(training, epochs=max(1, len(self._losses))), given)
         finding = replace(finding, kernel=runner.kernel, source=runner.source, curve=self._curve(expected))
         if finding.outcome is not Outcome.PASS:
@@ -65,18 +65,18 @@ class TrainingRun:
             message = f"the loss ends at {self._losses[-1]:.2g}, above the limit of {self._limit:g}"
             return replace(finding, outcome=Outcome.FAIL, message=message)
         finding = replace(finding, time_us=self._time_us, flops=training.flops, notes=notes)
-        if bench.context.mode is not Mode.PERF:
+        if harness.context.mode is not Mode.PERF:
             return finding
         first_epochs = replace(training, epochs=self._most)  # They stand for all.
-        return timed(replace(finding, flops=first_epochs.flops), bench, lambda: [runner.measure(given)])
+        return timed(replace(finding, flops=first_epochs.flops), harness, lambda: [runner.measure(given)])
 
     def _runner(self, part: Training) -> Runner:
         if part.epochs not in self._runners:
-            context, facts = self._bench.context, self._bench.device.facts
+            context, facts = self._harness.context, self._harness.device.facts
             pick = context.select(part, facts, context.kernel)[0]
-            self._bench.enter(Phase.FILL, pick.kernel.name, part.flops)
+            self._harness.enter(Phase.FILL, pick.kernel.name, part.flops)
             require_room(part.tensors, facts)
-            self._runners[part.epochs] = Runner(self._bench, pick.kernel.name, pick.plan, part)
+            self._runners[part.epochs] = Runner(self._harness, pick.kernel.name, pick.plan, part)
         return self._runners[part.epochs]
 
     def _train(self, given: Arrays) -> Finding:

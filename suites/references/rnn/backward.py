@@ -10,7 +10,7 @@ from suites.checking.approx import Approx, Array
 from suites.checking.checker import Checker, Index
 from suites.checking.functions import tanh
 from suites.checking.sums import Factor, Sum
-from suites.references.rnn.layer import ALL, CELL_STATE, Layer
+from suites.references.rnn.layer import ALL, CELL_STATE, RnnLayer
 
 # Rows of a long sequence that are held in float64 at once.
 _CHUNK_ROWS = 4096
@@ -47,7 +47,7 @@ def _through(diffs: list[Array], transposed: list[Factor]) -> Sum:
     return total
 
 
-class _Backward(Layer):
+class _Backward(RnnLayer):
     def run(self) -> None:
         rnn, gates = self.rnn, range(self.rnn.gates)
         w = [Factor(self.read("weights_layer", ALL, gate).T) for gate in gates]

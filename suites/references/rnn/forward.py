@@ -9,7 +9,7 @@ from suites.checking.checker import Checker, DryRun
 from suites.checking.functions import logistic, rectified, tanh
 from suites.checking.quantized import Quantized
 from suites.checking.sums import Factor, Sum
-from suites.references.rnn.layer import ALL, CELL_STATE, Layer, real
+from suites.references.rnn.layer import ALL, CELL_STATE, RnnLayer, real
 
 _Product = tuple[Array, Factor]
 
@@ -57,7 +57,7 @@ def _quantized(checker: Checker, name: str, steps: Approx, q: Quantization) -> Q
     return result
 
 
-class _Forward(Layer):
+class _Forward(RnnLayer):
     def run(self) -> None:
         rnn, gates = self.rnn, range(self.rnn.gates)
         self.w = [Factor(self.read("weights_layer", ALL, gate)) for gate in gates]

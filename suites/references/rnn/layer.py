@@ -16,7 +16,7 @@ def real(rnn: Rnn, stored: Array) -> Approx:
     return Approx(stored - q.zero) / q.scale if q else Approx(stored)
 
 
-class Layer:
+class RnnLayer:
     def __init__(self, rnn: Rnn, checker: Checker, level: int, direction: int) -> None:
         self.rnn, self.checker, self.level, self.direction = rnn, checker, level, direction
         forwards = direction == 0 and rnn.direction is not Direction.RIGHT_TO_LEFT

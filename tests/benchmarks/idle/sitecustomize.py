@@ -20,7 +20,7 @@ class Idle:
     id: str
     suite = "idle"
 
-    def run(self, bench):
+    def run(self, harness):
         if seconds := FACTOR * float(self.id.rpartition("/")[2]):
             time.sleep(seconds)
             return Finding(Outcome.PASS, str(time.time()), time_us=seconds * 1e6)

@@ -11,7 +11,7 @@ from farm.tuning.rounds import TuningResult
 from farm.tuning.search import Search
 from kernels.selection.tunings import Tuning
 from suites.model.case import Finding, Outcome, Timing
-from tests.support.bench import cases_of
+from tests.support.harness import cases_of
 from tests.support.packs import write_pack
 from tests.support.records import facts, unit
 

@@ -4,8 +4,8 @@ from contextlib import ExitStack
 from workers.device.executor_pool import ExecutorPool
 
 
-def test_an_executor_is_started_only_for_a_batch_that_is_wide_enough(socket, tmp_path):
-    pool, given = ExecutorPool(3, socket, tmp_path), []
+def test_an_executor_is_started_only_for_a_batch_that_is_wide_enough(location, tmp_path):
+    pool, given = ExecutorPool(3, location, tmp_path), []
 
     def narrow():
         with pool.acquire(1) as slot:

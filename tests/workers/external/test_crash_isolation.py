@@ -18,14 +18,14 @@ from workers.protocol import Trial, TrialBatch
 
 
 @pytest.fixture
-def ask(socket, caches, tmp_path, monkeypatch):
+def ask(location, caches, tmp_path, monkeypatch):
     def reports(*names, is_late=False, command=None, build=(), program_name="p", **fields):
         words = command or (str(gtest_binary(caches)),)
         program = ExternalProgram(
             name="p", kind=ProgramKind.GTEST, command=words, folder=str(tmp_path), build=build
         )
         unit = replace(records.unit(), programs=(("p", ProgramKind.GTEST),))
-        own = program_runner.ProgramRunner([program], unit, socket, Progress())
+        own = program_runner.ProgramRunner([program], unit, location, Progress())
         trials = tuple(Trial(number, f"gtest/p/{name}") for number, name in enumerate(names))
         batch = TrialBatch(run="r", number=0, trials=trials, context="", **fields)
         seen, deadline = [], time.monotonic() + 600

@@ -8,33 +8,33 @@ from workers.progress import Progress
 from workers.protocol import WorkerSettings
 
 
-def test_a_broken_driver_hides_no_other(socket, tmp_path, monkeypatch):
+def test_a_broken_driver_hides_no_other(location, tmp_path, monkeypatch):
     (tmp_path / "broken.so").write_text("not a library")
     (tmp_path / "broken.icd").write_text(str(tmp_path / "broken.so"))
-    (tmp_path / "good.icd").write_text(socket.driver.library)
+    (tmp_path / "good.icd").write_text(location.driver.library)
     monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))
-    monkeypatch.setenv("OCL_ICD_FILENAMES", socket.driver.library)
+    monkeypatch.setenv("OCL_ICD_FILENAMES", location.driver.library)
     found = DeviceDiscovery([]).result()
-    assert [location.facts.model for location in found.locations].count(socket.facts.model) == 1
+    assert [each.facts.model for each in found.locations].count(location.facts.model) == 1
     assert [driver.library for driver in found.problems] == [str(tmp_path / "broken.so")]
 
 
-def test_identical_cards_are_two_units(socket):
-    units = name_units([socket, replace(socket, index=1)], WorkerSettings("w"), "0")
-    assert [unit.id for unit in units] == [f"w:{socket.facts.model}:0", f"w:{socket.facts.model}:1"]
+def test_identical_cards_are_two_units(location):
+    units = name_units([location, replace(location, index=1)], WorkerSettings("w"), "0")
+    assert [unit.id for unit in units] == [f"w:{location.facts.model}:0", f"w:{location.facts.model}:1"]
 
 
 @pytest.mark.parametrize(
     ("cores", "kinds", "counts"),
     [(64, "gpu cpu simulator", [16, 4, 1]), (6, "gpu gpu cpu", [3, 3, 4]), (1, "gpu gpu cpu", [1, 1, 1])],
 )
-def test_units_get_executors_by_the_hosts_cores(socket, monkeypatch, cores, kinds, counts):
+def test_units_get_executors_by_the_hosts_cores(location, monkeypatch, cores, kinds, counts):
     monkeypatch.setattr("workers.host.device_discovery.host_cores", lambda: cores)
-    locations = [replace(socket, facts=replace(socket.facts, kind=kind)) for kind in kinds.split()]
+    locations = [replace(location, facts=replace(location.facts, kind=kind)) for kind in kinds.split()]
     assert [unit.executors for unit in name_units(locations, WorkerSettings("w"), "0")] == counts
     assert {unit.executors for unit in name_units(locations, WorkerSettings("w", executors=2), "0")} == {2}
 
 
-def test_a_device_that_has_gone_fails_its_probe(socket, caches):
+def test_a_device_that_has_gone_fails_its_probe(location, caches):
     with pytest.raises(DriverError, match="no longer lists the device"):
-        Supervisor(replace(socket, index=99), caches, 1, Progress()).start()
+        Supervisor(replace(location, index=99), caches, 1, Progress()).start()

@@ -18,10 +18,10 @@ from workers.locks.files import LockError
 from workers.protocol import Trial
 
 
-def test_timing_waits_for_other_cases_and_keeps_new_ones_out(socket, tmp_path, monkeypatch):
+def test_timing_waits_for_other_cases_and_keeps_new_ones_out(location, tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     waiting, order = Waits(), []
-    timer, other = DeviceLock(socket, waiting), DeviceLock(socket, Waits())
+    timer, other = DeviceLock(location, waiting), DeviceLock(location, Waits())
 
     def time_alone():
         with timer.sharing(), timer.alone() as is_alone:
@@ -37,18 +37,18 @@ def test_timing_waits_for_other_cases_and_keeps_new_ones_out(socket, tmp_path, m
     assert order == ["first case", ("timing", True), "next case"]
 
 
-def test_a_holder_that_never_lets_go_costs_a_note_and_not_the_run(socket, tmp_path, monkeypatch):
+def test_a_holder_that_never_lets_go_costs_a_note_and_not_the_run(location, tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     monkeypatch.setattr(device_lock, "WAIT_SECONDS", 0.05)
-    with DeviceLock(socket, Waits()).sharing(), DeviceLock(socket, Waits()).alone() as is_alone:
+    with DeviceLock(location, Waits()).sharing(), DeviceLock(location, Waits()).alone() as is_alone:
         assert not is_alone
 
 
-def test_a_gpu_is_held_for_a_cases_launches_and_not_for_its_read_back(bench, socket, tmp_path, monkeypatch):
+def test_a_gpu_is_held_for_launches_and_not_for_the_read_back(harness, location, tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     monkeypatch.setattr("os.environ", dict(os.environ))
     monkeypatch.setattr("workers.executor.executor._report_faults", lambda _: None)
-    gpu, replies, is_free = replace(socket, facts=replace(socket.facts, kind="gpu")), [], {}
+    gpu, replies, is_free = replace(location, facts=replace(location.facts, kind="gpu")), [], {}
     monkeypatch.setattr("kernels.runtime.device.facts_of", lambda _: gpu.facts)
     executor = Executor(SimpleNamespace(send=replies.append))
     executor.handle(StartDevice(gpu, str(tmp_path / "caches"), backtrace_fd=2, threads=1))
@@ -71,18 +71,18 @@ def test_a_gpu_is_held_for_a_cases_launches_and_not_for_its_read_back(bench, soc
     assert is_free == {"execute": False, "read_back": True}
 
 
-def test_a_lock_file_that_cannot_be_opened_is_an_error_that_names_it(socket, tmp_path, monkeypatch):
+def test_a_lock_file_that_cannot_be_opened_is_an_error_that_names_it(location, tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     (tmp_path / "clfarm.cores.lock").symlink_to(tmp_path / "elsewhere")
     with pytest.raises(LockError, match=f"{tmp_path}/clfarm.cores.lock: .*symbolic links"):
-        DeviceLock(socket, Waits())
+        DeviceLock(location, Waits())
 
 
-def test_other_users_can_open_a_lock_file_whatever_the_umask(socket, tmp_path, monkeypatch):
+def test_other_users_can_open_a_lock_file_whatever_the_umask(location, tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     before = os.umask(0o077)
     try:
-        DeviceLock(socket, Waits())
+        DeviceLock(location, Waits())
     finally:
         os.umask(before)
     assert {path.stat().st_mode & 0o777 for path in tmp_path.iterdir()} == {0o644}

@@ -16,7 +16,7 @@ def cases_of(command, dialect=None):
     return [entry.case for entry in read_command(command, Reading(dialect=dialect))]
 
 
-class LocalBench:
+class LocalHarness:
     def __init__(self, cl_device, cache):
         from kernels.runtime.device import Device
 
@@ -24,13 +24,13 @@ class LocalBench:
         self.device, self.context = Device(cl_device, cache), Context()
 
     @classmethod
-    def on(cls, socket, folder):
+    def on(cls, location, folder):
         cache = CacheFolder(folder)
         os.environ.update(cache.driver_environment(), PYOPENCL_NO_CACHE="1")
 
         from kernels.runtime.platforms import list_devices
 
-        return cls(list_devices()[socket.index], cache)
+        return cls(list_devices()[location.index], cache)
 
     def enter(self, phase, kernel=None, flops=0, cold=False):
         pass
@@ -42,9 +42,9 @@ class LocalBench:
         return nullcontext(True)
 
     def with_context(self, context):
-        bench = copy.copy(self)
-        bench.context = context
-        return bench
+        harness = copy.copy(self)
+        harness.context = context
+        return harness
 
     def run_with_fault(self, cases, right, wrong):
         """The findings, when `wrong` stands in the kernels' sources wherever `right` did."""
@@ -54,8 +54,8 @@ class LocalBench:
             planted.append(right in original(program))
             return original(program).replace(right, wrong)
 
-        bench = LocalBench(self._cl_device, self._cache)
+        harness = LocalHarness(self._cl_device, self._cache)
         with mock.patch.object(Program, "source", source):
-            findings = [case.run(bench) for case in cases]
+            findings = [case.run(harness) for case in cases]
         assert any(planted), f"no kernel that ran holds: {right}"
         return findings

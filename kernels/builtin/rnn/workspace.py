@@ -16,7 +16,7 @@ PROGRAM = Program(("include/codec.h", *(f"builtin/rnn/{file}" for file in _FILES
 _OPERAND = "operand"
 
 
-class Buffers:
+class Workspace:
     def __init__(self, rnn: Rnn) -> None:
         self.rnn, self.tensors = rnn, dict(rnn.tensors)
         self._scratch: dict[str, Tensor] = {}
