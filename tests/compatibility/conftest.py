@@ -12,9 +12,9 @@ def inputs(clfarm):
 
 
 @pytest.fixture
-def cpu(clfarm):
-    """The device under test, as `clfarm devices --json` gives it."""
+def cpu(clfarm, harness):
+    """The device under test, as `clfarm devices --json` gives it, with the name that its driver gives it."""
     device = objects(clfarm("devices", "--json").stdout)[0]
     if device["kind"] != "cpu":
         pytest.skip("the release's files were recorded on a CPU")
-    return device
+    return device | {"name": harness.device.facts.name}

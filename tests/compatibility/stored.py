@@ -8,6 +8,7 @@ from pathlib import Path
 RELEASE = Path(__file__).parent / "76c07ad"
 RECORDING = json.loads((RELEASE / "recording.json").read_text())
 RUNS = RECORDING["runs"]
+DEVICE_NAME = "cpu-skylake-avx512-Intel(R) Xeon(R) Processor"  # A unit's id is derived from it.
 HISTORY = (RELEASE / "history.sql").read_text("utf-8")
 
 
@@ -40,8 +41,8 @@ def fields(value, path=""):
 
 def moved(text, folder, device):
     """As if it had been recorded in that folder and on that device."""
-    then = RECORDING["device"]
-    for name in ("model", "driver"):
+    then = RECORDING["device"] | {"name": DEVICE_NAME}
+    for name in ("name", "model", "driver"):
         text = text.replace(f'"{name}":"{then[name]}"', f'"{name}":"{device[name]}"')
     return text.replace(RECORDING["folder"], str(folder))
 

@@ -11,6 +11,7 @@ from kernels.errors import InputError
 from suites import catalog
 from suites.benchdnn.reader import read_file
 from suites.model.case import Sized
+from suites.model.ordinals import with_ordinal
 from suites.model.source import Reading
 from tests.support.harness import cases_of
 
@@ -111,7 +112,7 @@ def test_a_case_is_printed_and_parsed_into_itself(lines):
             cases += cases_of(line, "current")
     for case in cases:
         assert not re.search(r"[,\s#]", case.id)
-        parsed = catalog.parse_case(catalog.with_ordinal(case.id, 2))
+        parsed = catalog.parse_case(with_ordinal(case.id, 2))
         assert (parsed.id, parsed.text) == (case.id, case.text)
         assert [each.id for each in cases_of(case.text, "current")] == [case.id]
         assert catalog.parse_case(case.resized(case.sizes()).id).sizes() == case.sizes()
