@@ -1,5 +1,6 @@
 """The `clfarm` command."""
 
+import gc
 import io
 import os
 import re
@@ -95,6 +96,7 @@ def _hide_password() -> None:
 
 def main() -> None:
     _hide_password()
+    gc.set_threshold(100_000)  # Or the collector would walk modules and records again and again.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

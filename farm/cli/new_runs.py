@@ -90,14 +90,12 @@ def rerun(
 
 def _start(pending: "PendingRun", detach: bool) -> NoReturn:
     from farm.console.progress import display_for
-    from farm.history.totals import rare_collections
 
     atexit.register(gc.freeze)  # Or Python would walk all of Celery several times on its way out.
-    with rare_collections():
-        if detach:
-            print(run_id := pending.detach().id)
-            note(f"`clfarm watch {run_id}` follows it")
-            raise Exit
-        board = with_setup_offered(lambda: pending.execute(display_for))
+    if detach:
+        print(run_id := pending.detach().id)
+        note(f"`clfarm watch {run_id}` follows it")
+        raise Exit
+    board = with_setup_offered(lambda: pending.execute(display_for))
     summarize(pending.client, board, pending.files)
     raise Exit(board.status)

@@ -6,7 +6,8 @@ radix, and its stride.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from kernels.descriptors.tensor import Tensor
@@ -56,7 +57,8 @@ def strided(axes: Iterable[tuple[int, int]], start: int = 0) -> IndexMap:
     return _merged((_Axis(size, ((size, stride),)) for size, stride in axes), start)
 
 
-def map_of(tensor: Tensor, shape: Sequence[int]) -> IndexMap:
+@lru_cache(maxsize=1024)
+def map_of(tensor: Tensor, shape: tuple[int, ...]) -> IndexMap:
     """Over `shape`, for which the tensor's elements are repeated where it is smaller."""
     axes: list[_Axis] = []
     strides = tensor.strides

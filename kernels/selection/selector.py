@@ -91,9 +91,8 @@ def _misfits(kernel: Kernel[Any], operation: Operation) -> Iterator[str]:
 
 
 def _has_mixed_types(operation: Operation) -> bool:
-    usual = {name: spec.dtype for name, spec in operation.schema.flat.tensors.items()}
-    tensors = operation.tensors.items()
-    return len({tensor.dtype for name, tensor in tensors if tensor.dtype is not usual.get(name)}) > 1
+    specs, tensors = operation.schema.flat.tensors, operation.tensors.items()
+    return len({t.dtype for name, t in tensors if name not in specs or t.dtype is not specs[name].dtype}) > 1
 
 
 def takes(kernel: Kernel[Any], operation: Operation) -> bool:
