@@ -96,7 +96,7 @@ def _hide_password() -> None:
 
 def main() -> None:
     _hide_password()
-    gc.set_threshold(100_000)  # Or the collector would walk modules and records again and again.
+    gc.set_threshold(100_000)  # Records make no cycles, yet the collector would keep walking them all.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

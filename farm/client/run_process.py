@@ -4,6 +4,7 @@ A coordinator handles signals, sets the drivers' environment variables and must 
 none of that suits a user's process. The child writes `_Message`s, and stops when its standard input ends.
 """
 
+import gc
 import logging
 import os
 import signal
@@ -109,6 +110,7 @@ def _stop_with_parent() -> None:
 
 def main() -> None:
     url, options = msgspec.json.decode(sys.stdin.buffer.readline(), type=tuple[str | None, dict[str, Any]])
+    gc.set_threshold(100_000)  # As in the command, or the collector would keep walking every record.
     logging.basicConfig(handlers=[_Forwarder()])
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     threading.Thread(target=_stop_with_parent, daemon=True).start()

@@ -2,8 +2,8 @@
 
 import time
 from collections import defaultdict, deque
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -13,7 +13,8 @@ from farm.console.dashboard import LiveState, frame
 from farm.model.records import Result
 from farm.model.scoreboard import Scoreboard
 from farm.printable import counted
-from workers.protocol import Heartbeat, Unit
+from workers.protocol import Unit
+from workers.transport.roster import Member
 
 _FRAME_SECONDS, _LONGEST_FRAME_SECONDS = 0.25, 0.75
 _DRAWING_SHARE = 0.04  # Of the time. A large frame is drawn less often.
@@ -27,7 +28,7 @@ class RateMeter:
         self._board = board
         self._samples: deque[tuple[float, dict[Unit, int]]] = deque([(time.monotonic(), {})])
 
-    def live_state(self, members: Sequence[tuple[Unit, Heartbeat]], trouble: str) -> LiveState:
+    def live_state(self, members: Sequence[Member], trouble: str) -> LiveState:
         board, now = self._board, time.monotonic()
         done = {unit: score.done for unit, score in board.units.items()}
         while len(self._samples) > 1 and now - self._samples[1][0] >= _RATE_SECONDS:
@@ -52,20 +53,10 @@ class RateMeter:
 
 
 class LiveConsole:
-    def __init__(self, board: Scoreboard, console: Console) -> None:
-        self._board, self._rate_meter, self._due = board, RateMeter(board), 0.0
-        self._live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False)
+    def __init__(self, board: Scoreboard, live: Live) -> None:
+        self._board, self._live, self._rate_meter, self._due = board, live, RateMeter(board), 0.0
 
-    def __enter__(self) -> Self:
-        self._live.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._live.stop()
-
-    def show(
-        self, results: Sequence[Result], members: Sequence[tuple[Unit, Heartbeat]], trouble: str
-    ) -> None:
+    def show(self, results: Sequence[Result], members: Sequence[Member], trouble: str) -> None:
         if (now := time.monotonic()) >= self._due:
             width, height = self._live.console.size
             lines = frame(self._board, self._rate_meter.live_state(members, trouble), width, height - 1)
@@ -78,27 +69,18 @@ class PlainLines:
     def __init__(self, board: Scoreboard, console: Console) -> None:
         self._board, self._console, self._rate_meter = board, console, RateMeter(board)
         self._said, self._failures, self._trouble = time.monotonic(), 0, ""
-
-    def __enter__(self) -> Self:
-        run = self._board.run
-        cases = counted(sum(run.suites.values()), "case")
-        self._say(f"run {run.id}: {cases} on {', '.join(target.title for target in run.targets)}")
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        pass
+        cases, titles = sum(board.run.suites.values()), (target.title for target in board.run.targets)
+        self._say(f"run {board.run.id}: {counted(cases, 'case')} on {', '.join(titles)}")
 
     def _say(self, line: str) -> None:
         cells.print_lines([cells.text(line)], self._console)
 
-    def show(
-        self, results: Sequence[Result], members: Sequence[tuple[Unit, Heartbeat]], trouble: str
-    ) -> None:
+    def show(self, results: Sequence[Result], members: Sequence[Member], trouble: str) -> None:
         for result in results:
             if result.verdict.is_red and self._failures < _MOST_FAILURE_LINES:
                 self._failures += 1
                 reason = result.finding.message.partition("\n")[0]
-                self._say(f"{result.label} {result.case.id} on {result.unit.id}: {reason}")
+                self._say(f"{result.label} {result.case.id} on {result.unit.id}: {reason}".removesuffix(": "))
         if bool(trouble) != bool(self._trouble):
             self._say(trouble or "the run goes on")
         self._trouble = trouble
@@ -109,6 +91,10 @@ class PlainLines:
             self._say(f"{board.total.done:,}/{board.run.expected:,}{left}: {cells.outcome_counts(board)}")
 
 
-def display_for(board: Scoreboard) -> LiveConsole | PlainLines:
-    console = Console(stderr=True)
-    return (LiveConsole if console.is_interactive else PlainLines)(board, console)
+@contextmanager
+def display_for(board: Scoreboard) -> Iterator[LiveConsole | PlainLines]:
+    if (console := Console(stderr=True)).is_interactive:
+        with Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False) as live:
+            yield LiveConsole(board, live)
+    else:
+        yield PlainLines(board, console)

@@ -1,8 +1,6 @@
 """Keeps a large run's scoreboard, so that showing it need not read every result again."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import msgspec
 
@@ -14,18 +12,6 @@ from farm.model.scoreboard import TOTALS_FORMAT, Scoreboard, Totals
 _FEWEST = 10_000  # Results. Fewer are read in a blink.
 
 
-@contextmanager
-def rare_collections() -> Iterator[None]:
-    """Collect garbage rarely. Records make no cycles, yet the collector would keep walking them all."""
-    before = gc.get_threshold()
-    gc.set_threshold(100_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*before)
-
-
-@rare_collections()
 def board_of(run: Run, history: History) -> Scoreboard:
     """Build a run's scoreboard from its stored totals, if any, and the results that came after them."""
     query = "SELECT totals.record FROM totals JOIN runs ON run = key WHERE id = ? AND format = ?"

@@ -46,10 +46,8 @@ def commands(missing: list[Need]) -> list[list[str]]:
         return [[conda, verb, *options, "--prefix", str(prefix), *(name.conda for name in names)]]
     if shutil.which("apt-get") and (os.geteuid() == 0 or shutil.which("sudo")):
         apt = [*(["sudo"] if os.geteuid() else []), "apt-get", "--quiet"]
-        return [
-            [*apt, "update"],
-            [*apt, "install", "--yes", "--no-install-recommends", *(n.apt for n in names)],
-        ]
+        packages = [name.apt for name in names]
+        return [[*apt, "update"], [*apt, "install", "--yes", "--no-install-recommends", *packages]]
     raise InputError(
         f"this machine lacks {describe(missing)}, and has no micromamba, mamba, conda or apt "
         "that we can use. Install Valkey or Redis, and PoCL, with its package manager"

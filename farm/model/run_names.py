@@ -3,8 +3,8 @@
 import hashlib
 import re
 import secrets
+from collections.abc import Callable
 from datetime import datetime
-from typing import Protocol
 
 from farm.model.records import Run
 from kernels.errors import InputError
@@ -22,8 +22,7 @@ def run_id(when: datetime | None = None, seed: str = "") -> str:
     return f"{when or datetime.now():%y%m%d-%H%M}-{letters}"
 
 
-class RunLister(Protocol):
-    def __call__(self, limit: int, prefix: str, schedule: str | None, /) -> list[Run]: ...
+RunLister = Callable[[int, str, str | None], list[Run]]  # Takes a limit, the start of an id and a schedule.
 
 
 def find_run(name: str | None, runs: RunLister) -> Run:

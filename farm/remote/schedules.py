@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import takewhile
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msgspec import Struct
@@ -63,12 +64,7 @@ def slots(schedule: Schedule, after: float) -> Iterator[float]:
 
 def due(schedule: Schedule, fired: float, now: float) -> float | None:
     """Return the latest slot that has come since `fired`. Earlier missed slots are not made up for."""
-    latest = None
-    for slot in slots(schedule, fired):
-        if slot > now:
-            break
-        latest = slot
-    return latest
+    return max(takewhile(lambda slot: slot <= now, slots(schedule, fired)), default=None)
 
 
 def seconds_in(duration: str, option: str) -> float:

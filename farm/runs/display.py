@@ -1,6 +1,6 @@
 """What a run needs from whatever shows its progress."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
@@ -14,5 +14,4 @@ class Display(Protocol):
         """Called several times a second, once the scoreboard has the new results."""
 
 
-class DisplayFactory(Protocol):
-    def __call__(self, board: Scoreboard) -> AbstractContextManager[Display | None]: ...
+DisplayFactory = Callable[[Scoreboard], AbstractContextManager[Display | None]]

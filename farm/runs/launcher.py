@@ -132,7 +132,6 @@ class Launcher:
         try:
             with (
                 _caught(_STOP_SIGNALS if attended else ()) as signals,
-                totals.rare_collections(),
                 closing(Coordinator(run, self.server, self.history, not attended)) as coordinator,
                 display_for(board) if display_for else nullcontext() as display,
             ):

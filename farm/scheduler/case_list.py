@@ -69,9 +69,8 @@ class CaseList:
 
     def _open(self, name: str, reading: Reading) -> list[Source]:
         sources = catalog.open_source(name, reading)
-        if self._program and any(
-            source.count and not isinstance(source, ProgramExpansion) for source in sources
-        ):
+        others = (source for source in sources if not isinstance(source, ProgramExpansion))
+        if self._program and any(source.count for source in others):
             raise InputError(
                 f"{name}: --program takes only benchdnn batches, and a gtest program lists its own tests"
             )

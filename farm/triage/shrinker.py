@@ -1,7 +1,7 @@
 """Looks for the smallest case that fails in the same way, and for the nearest one that passes."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 from suites.model.case import Case, Finding, Outcome, Sized
 from suites.model.diagnosis import Pattern
@@ -26,12 +26,8 @@ def _symptom(finding: Finding) -> tuple[object, ...]:
     return finding.outcome, finding.kernel, pattern if pattern in _KINDS else None
 
 
-class CaseRunner(Protocol):
-    def __call__(self, cases: Sequence[Case], /) -> list[Finding]: ...
-
-
 class Shrinker:
-    def __init__(self, case: Sized, finding: Finding, run: CaseRunner) -> None:
+    def __init__(self, case: Sized, finding: Finding, run: Callable[[Sequence[Case]], list[Finding]]) -> None:
         self._case, self._symptom, self._run = case, _symptom(finding), run
         self._known: dict[str, Finding] = {}
         self.smallest = TriedCase(case.resized(case.sizes()), case.sizes(), finding)

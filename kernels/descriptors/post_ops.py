@@ -104,9 +104,7 @@ class SumPostOp(Struct, frozen=True):
     scale: float = 1.0
     zero: float = 0.0
 
-    @property
-    def kind(self) -> str:
-        return "sum"
+    kind = "sum"
 
 
 PostOp = Unary | BinaryPostOp | SumPostOp

@@ -1,7 +1,6 @@
 """A harness that stands between a case and its device, and sees each execution before it starts."""
 
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from kernels.descriptors.tensor import Tensor
@@ -28,15 +27,10 @@ class Observer:
     def __init__(self, harness: Harness) -> None:
         self._harness = harness
         self.device, self.context = harness.device, harness.context
+        self.reserve, self.alone = harness.reserve, harness.alone
 
     def enter(self, phase: Phase, kernel: str | None = None, flops: int = 0, cold: bool = False) -> None:
         self._harness.enter(phase, kernel, flops, cold)
-
-    def reserve(self, on_device: int, on_host: int) -> None:
-        self._harness.reserve(on_device, on_host)
-
-    def alone(self) -> AbstractContextManager[bool]:
-        return self._harness.alone()
 
     def adapted(self, plan: Plan) -> Plan:
         """What runs in the plan's place."""

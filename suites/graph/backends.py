@@ -101,11 +101,8 @@ class DeviceBackend:
         finding = Finding(
             Outcome.PASS, "", self.kernel, bound_used, time_us, self._flops, source=self.source, notes=notes
         )
-        return (
-            timed(finding, self._harness, self._timing)
-            if self._harness.context.mode is Mode.PERF
-            else finding
-        )
+        is_timed = self._harness.context.mode is Mode.PERF
+        return timed(finding, self._harness, self._timing) if is_timed else finding
 
     def _timing(self) -> list[Timing]:
         runs = [runner.loaded(inputs) for runner, inputs in self._done]

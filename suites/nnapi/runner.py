@@ -1,6 +1,7 @@
 """Runs a test's graphs on a backend, working out each shape from the values before it."""
 
 from collections.abc import Sequence
+from importlib import import_module
 
 import numpy as np
 
@@ -8,21 +9,12 @@ from kernels.descriptors.operation import require
 from kernels.errors import Invalid, Unimplemented
 from suites.graph.backends import Backend
 from suites.graph.value import Value
-from suites.nnapi.lowering import (
-    arithmetic,
-    control,
-    detection,
-    images,
-    movement,
-    products,
-    quantized_lstm,
-    recurrent,
-)
 from suites.nnapi.lowering.call import Call
 from suites.nnapi.model import GraphOperand, Lifetime, Numbers, Test
 
-_FAMILIES = (arithmetic, control, detection, images, movement, products, quantized_lstm, recurrent)
-LOWERINGS = {name: lower for family in _FAMILIES for name, lower in family.LOWERINGS.items()}
+_FAMILIES = "arithmetic control detection images movement products quantized_lstm recurrent"
+_MODULES = [import_module(f"suites.nnapi.lowering.{family}") for family in _FAMILIES.split()]
+LOWERINGS = {name: lower for module in _MODULES for name, lower in module.LOWERINGS.items()}
 
 _DEEPEST = 16
 

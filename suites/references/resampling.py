@@ -110,9 +110,8 @@ def _maxima(rows: Array, start: float, end: float, bins: int) -> Array:
     first, last = map(int, to_integers(np.array([start, end]), Rounding.NEAREST_AWAY))
     step = Fraction(max(last - first + 1, 1), bins)
     edges = [(first + math.floor(step * n), first + math.ceil(step * (n + 1))) for n in range(bins)]
-    return np.stack(
-        [rows[..., max(0, low) : max(0, high)].max(-1, initial=-np.inf) for low, high in edges], -1
-    )
+    maxima = [rows[..., max(0, low) : max(0, high)].max(-1, initial=-np.inf) for low, high in edges]
+    return np.stack(maxima, -1)
 
 
 REFERENCES = {Resize: ResizeReference, Regions: RegionsReference}

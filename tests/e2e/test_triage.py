@@ -1,6 +1,7 @@
 """Triage, shrinking and expectations, through the real command."""
 
 import json
+import re
 import shlex
 
 from tests.support.farm import await_workers
@@ -83,6 +84,7 @@ def test_a_baseline_excuses_what_it_lists_until_that_changes(clfarm):
 
     write_pack(clfarm.folder / "pack", ("k < K;", "k < K % 32;"))
     assert verdicts(clfarm.results(*run, status=1)) == ["ok", "fixed", "expected_failure"]
+    assert re.search(r"^fixed \S+ on \S+:0$", clfarm("run", *run, status=1).stderr, re.MULTILINE)
     assert "0 added, 1 removed" in clfarm("baseline", "--out", "known").stdout
     clfarm.write("known/all-skips.txt", "# slow\r\n5x16:\r\n")
     results = clfarm.results(*run)

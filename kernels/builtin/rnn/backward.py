@@ -94,11 +94,8 @@ def _lstm(stack: Stack, t: int, above: Submatrix, after: Submatrix) -> Iterator[
 def _parameters(stack: Stack) -> Iterator[Step]:
     """The gradients of weights and bias, each summed over all steps at once."""
     rnn, gates, accumulate = stack.rnn, stack.gate_columns, stack.rnn.accumulate
-    diff_gates, diff_bias, product = (
-        stack.part("diff_gates"),
-        stack.part("diff_bias"),
-        stack.workspace.product,
-    )
+    diff_gates, diff_bias = stack.part("diff_gates"), stack.part("diff_bias")
+    product = stack.workspace.product
     yield from product(stack.inputs().transposed(), diff_gates, stack.part("diff_weights_layer"), accumulate)
     yield _sum_rows(diff_gates, diff_bias, accumulate)
 

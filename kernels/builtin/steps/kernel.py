@@ -1,23 +1,17 @@
 """Kernels whose plans are built from steps."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any
 
 from kernels.builtin.steps.builder import PlanBuilder
-from kernels.descriptors.operation import Operation
 from kernels.descriptors.tensor import DataType
 from kernels.devices import DeviceFacts
 from kernels.planning.kernel import ANY_TENSOR, Kernel, Op, Tunables, every_feature
 from kernels.planning.plan import Plan
 
-_Op_contra = TypeVar("_Op_contra", bound=Operation, contravariant=True)
 ALL_BUT_F64 = frozenset(DataType) - {DataType.F64}
-
-
-class Build(Protocol[_Op_contra]):
-    def __call__(self, builder: PlanBuilder, op: _Op_contra, /) -> None:
-        """Adds the steps that compute the operation."""
+Build = Callable[[PlanBuilder, Op], None]  # It adds the steps that compute the operation.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 
 from kernels.descriptors.normalization import BatchNormalization
-from kernels.descriptors.operation import Operation
 from suites.builtin.layers.queries import QUERIES
 from suites.builtin.layers.vectors import TYPES, VECTORS
+from suites.execution.case import ProblemCase
 from suites.graph.images import BATCH_NORM_PARAMETERS, batch_norm
 from suites.graph.tensors import F32, ImageType, TensorType
 from suites.model.case import Case, Entry, Finding, Harness, Outcome
@@ -22,7 +22,7 @@ _RANDOM_SIZES = {
 
 
 @dataclass(frozen=True, slots=True)
-class DataCase:
+class DataCase(ProblemCase):
     type: str
     data: str
     layout: str
@@ -35,9 +35,6 @@ class DataCase:
     def suite(self) -> str:
         return f"layers/{self.type}"
 
-    def operations(self) -> list[Operation]:
-        return [self._operation()]
-
     def sizes(self) -> dict[str, int]:
         if found := _SIZES.fullmatch(self.data):
             return dict(zip("nchw", map(int, found.groups()), strict=True))
@@ -48,27 +45,21 @@ class DataCase:
         data = self.data if sizes == self.sizes() else "n{n}c{c}h{h}w{w}".format(**sizes)
         return DataCase(self.type, data, self.layout)
 
-    def _operation(self) -> BatchNormalization:
+    def lowered(self) -> BatchNormalization:
         vector, sizes = VECTORS.get(f"{self.type}/{self.data}"), self.sizes()
-        shape, codec = (
-            tuple(sizes[letter] for letter in self.layout),
-            vector.codec if vector else TYPES[self.type],
-        )
-        parameters = dict.fromkeys(
-            BATCH_NORM_PARAMETERS, TensorType((vector.parameters or codec) if vector else F32, (sizes["c"],))
-        )
-        output = TensorType((vector and vector.output) or codec, shape)
-        return batch_norm(
-            ImageType(codec, shape, self.layout), output, parameters, vector.eps if vector else 0.125
-        )
+        codec = vector.codec if vector else TYPES[self.type]
+        src = ImageType(codec, tuple(sizes[letter] for letter in self.layout), self.layout)
+        dst = TensorType((vector and vector.output) or codec, src.shape)
+        parameter = TensorType((vector.parameters or codec) if vector else F32, (sizes["c"],))
+        parameters = dict.fromkeys(BATCH_NORM_PARAMETERS, parameter)
+        return batch_norm(src, dst, parameters, vector.eps if vector else 0.125)
 
     def run(self, harness: Harness) -> Finding:
         from suites.builtin.layers.checking import check_vector
-        from suites.execution.problem import Problem
 
         if vector := VECTORS.get(f"{self.type}/{self.data}"):
-            return check_vector(vector, self._operation(), self.layout, harness)
-        return Problem(self._operation(), self.id).run(harness)
+            return check_vector(vector, self.lowered(), self.layout, harness)
+        return ProblemCase.run(self, harness)
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,10 +87,7 @@ class QueryCase:
 
 
 def _cases() -> dict[str, Case]:
-    data = [
-        *(name.split("/") for name in VECTORS),
-        *([kind, name] for kind in TYPES for name in _RANDOM_SIZES),
-    ]
+    data = [name.split("/") for name in VECTORS] + [[kind, name] for kind in TYPES for name in _RANDOM_SIZES]
     cases: list[Case] = [DataCase(kind, name, layout) for kind, name in sorted(data) for layout in _LAYOUTS]
     return {case.id: case for case in (*cases, *map(QueryCase, QUERIES))}
 

@@ -21,15 +21,12 @@ _F32_TOLERANCE = 8 * 8 * 2.0**-24
 @np.errstate(all="ignore")
 def check_vector(vector: Vector, operation: BatchNormalization, layout: str, harness: Harness) -> Finding:
     def image(channels: tuple[Row, ...]) -> Array:
-        return np.reshape(np.array(channels, np.float64), (1, 2, 3, 2)).transpose(
-            list(map("nchw".index, layout))
-        )
+        nchw = np.array(channels, np.float64).reshape(1, 2, 3, 2)
+        return nchw.transpose(list(map("nchw".index, layout)))
 
     def run_on(backend: Backend) -> Array:
-        parameters = (
-            Value.of(backend, getattr(vector, name), vector.parameters or vector.codec)
-            for name in BATCH_NORM_PARAMETERS
-        )
+        codec = vector.parameters or vector.codec
+        parameters = (Value.of(backend, getattr(vector, name), codec) for name in BATCH_NORM_PARAMETERS)
         src = Value.of(backend, image(vector.src), vector.codec)
         return src.run_on_image(operation, layout, *parameters).data.astype(np.float64)
 

@@ -143,9 +143,8 @@ def _join(dtype: str, along: str, **sizes: int) -> Concat:
 def _reduce(name: str, types: str, folded: str, **sizes: int) -> Reduction:
     (source, target), statistic = _pair(types), STATISTICS[name]
     axes = [axis for axis, letter in enumerate(sizes) if letter in folded]
-    return lowering.reduction(
-        statistic, TensorType(source, tuple(sizes.values())), axes, S32 if statistic.is_position else target
-    )
+    src = TensorType(source, tuple(sizes.values()))
+    return lowering.reduction(statistic, src, axes, S32 if statistic.is_position else target)
 
 
 def _normalize(norm: str, types: str, outer: int, length: int, inner: int, radius: int) -> Operation:
@@ -162,11 +161,8 @@ def _windows(kind: str, layout: str, sizes: dict[str, int], transposed: bool = F
         if axis in layout:
             size, spare = sizes[axis], (taps - 1) * dilation - 2 * pad
             require(size >= dilation, f"along {axis}, a window would step over the whole input")
-            ends = (
-                ((size - 1) * stride + spare + 1, size)
-                if transposed
-                else (size, (size - 1 - spare) // stride + 1)
-            )
+            larger, smaller = (size - 1) * stride + spare + 1, (size - 1 - spare) // stride + 1
+            ends = (larger, size) if transposed else (size, smaller)
             windows[axis] = Window(*ends, taps, stride, pad, dilation)
     return windows
 
@@ -201,10 +197,8 @@ def _boxes(like: Codec) -> Codec:
 def _regions(samples: str, types: str, layout: str, boxes: int, oh: int, ow: int, **sizes: int) -> Regions:
     """The ratios are powers of two, so that there is no doubt about the pixel in which a corner lies."""
     source, target = _pair(types)
-    corners = TensorType(_boxes(source), (boxes, 4))
-    return images.regions(
-        _image(source, layout, **sizes), corners, (oh, ow), target, (2.0, 0.5), SAMPLES[samples]
-    )
+    src, corners = _image(source, layout, **sizes), TensorType(_boxes(source), (boxes, 4))
+    return images.regions(src, corners, (oh, ow), target, (2.0, 0.5), SAMPLES[samples])
 
 
 def _suppress(decay: str, dtype: str, boxes: str, choice: str, rows: int, classes: int) -> Suppress:
@@ -226,14 +220,9 @@ def _suppress(decay: str, dtype: str, boxes: str, choice: str, rows: int, classe
 
 def _keypoints(peaks: str, types: str, layout: str, n: int, c: int, side: int) -> Keypoints:
     source, target = _pair(types)
-    maps, places = _image(source, layout, n=n, c=c, h=side, w=side), _TARGETS["u16"]
-    return images.keypoints(
-        maps,
-        TensorType(_boxes(source), (n, 4)),
-        target,
-        places if target.scale != 1 else target,
-        _FLATNESS[peaks],
-    )
+    maps, boxes = _image(source, layout, n=n, c=c, h=side, w=side), TensorType(_boxes(source), (n, 4))
+    places = _TARGETS["u16"] if target.scale != 1 else target
+    return images.keypoints(maps, boxes, target, places, _FLATNESS[peaks])
 
 
 class IdForm(NamedTuple):
@@ -262,9 +251,7 @@ FORMS = {
     "join": IdForm(_join, (SOURCES, tuple("abc")), "a b c"),
     "reduce": IdForm(_reduce, (STATISTICS, _PAIRS, FOLDED), "a b c d"),
     "top_k": IdForm(
-        lambda dtype, rows, width, k: TopK(_stored("src", dtype, rows, width), k),
-        (SOURCES,),
-        "rows width k",
+        lambda dtype, rows, width, k: TopK(_stored("src", dtype, rows, width), k), (SOURCES,), "rows width k"
     ),
     "normalize": IdForm(_normalize, (NORMS, _PAIRS), "outer length inner radius"),
     "convolution": IdForm(

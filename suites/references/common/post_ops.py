@@ -29,10 +29,6 @@ def _truth(x: Approx) -> Approx:
     return compared(np.not_equal, x, _ZERO)
 
 
-def _squared(x: Approx) -> Approx:
-    return x * x
-
-
 def _gelu_tanh(x: Approx) -> Approx:
     return tanh(x * _ROOT_OF_2_OVER_PI * (x * _CUBIC * x + 1.0))
 
@@ -158,6 +154,6 @@ OPERATORS: dict[Operator, Callable[[Approx, Approx], Approx]] = {
     Operator.PRELU: lambda x, slopes: rectified(x, x * slopes),
     Operator.AND: lambda a, b: extreme(np.fmin, _truth(a), _truth(b)),
     Operator.OR: lambda a, b: extreme(np.fmax, _truth(a), _truth(b)),
-    Operator.SQUARED_DIFFERENCE: lambda a, b: _squared(a - b),
+    Operator.SQUARED_DIFFERENCE: lambda a, b: applied(Unary(Function.SQUARE), a - b),
     Operator.POWER: power,
 }

@@ -12,16 +12,7 @@ from suites.checking.approx import Approx, strict
 from suites.checking.checker import Checker
 from suites.checking.functions import sqrt
 from suites.checking.sums import Sum, total
-from suites.references.common.blocks import (
-    Block,
-    all_of,
-    blocks,
-    decoded,
-    encode,
-    finish,
-    narrowed_to,
-    stored,
-)
+from suites.references.common.blocks import Block, all_of, blocks, decoded, encode, finish, narrowed_to
 from suites.references.common.filler import Filler
 from suites.references.common.reference import FusedReference
 from suites.references.common.sizing import UNIT, aim
@@ -163,7 +154,7 @@ def _backward(op: Standardization, diff_dst: Operand, checker: Checker) -> None:
         centred, inverse = _standardised(checker, op, block)
         diff = decoded(checker, diff_dst, block)
         if op.passed:
-            diff = strict(diff.value * stored(checker, op.passed, block))
+            diff = strict(diff.value * decoded(checker, op.passed, block).value)
         if op.diff_addend:
             encode(checker, op, op.diff_addend, block, diff)
         if beta:

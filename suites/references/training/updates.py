@@ -125,9 +125,8 @@ class _Updates:
             for layer in network.layers:
                 units, below = network.widths[layer], network.widths[layer - 1]
                 own = np.zeros((*self.samples.shape, units, network.weights))
-                own[:, :, np.arange(units)[:, None], self._columns(layer)] = self.sources[t, layer][
-                    :, :, None
-                ]
+                rows = np.arange(units)[:, None]
+                own[:, :, rows, self._columns(layer)] = self.sources[t, layer][:, :, None]
                 total, weights = Sum().add(own), self.weights[layer][:, None]
                 if layer > 1:
                     _product(total, weights[..., :below], derivatives[layer - 1])
