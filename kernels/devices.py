@@ -5,7 +5,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
-CAPABILITIES = ("fp16", "fp64", "subgroups", "intel-subgroups")
+CAPABILITIES = ("fp16", "fp64", "int64", "subgroups", "intel-subgroups")
 
 _PLATFORM_NAMES = {
     "portable computing language": "pocl",
@@ -35,6 +35,7 @@ class DeviceFacts(Struct, frozen=True, kw_only=True, dict=True):
     max_group_size: int = 256
     local_memory: int = 32768  # Bytes for a group.
     vector_width: int = 1  # Floats in one of its own vectors.
+    is_embedded: bool = False  # It has OpenCL's embedded profile, which promises less.
 
     @cached_property
     def stack(self) -> str:
@@ -64,6 +65,10 @@ class DeviceFacts(Struct, frozen=True, kw_only=True, dict=True):
         """The name to show. One CPU appears under several platforms, so it says which."""
         return self.hardware if slug(self.hardware) == self.model else f"{self.hardware} ({self.stack})"
 
+    def lacking(self, needs: frozenset[str]) -> frozenset[str]:
+        """Only an embedded device has to list int64."""
+        return needs - self.capabilities - (frozenset() if self.is_embedded else {"int64"})
+
     @property
     def is_wide(self) -> bool:
         """Whether it runs thousands of work items at once, rather than vectors on a few cores."""
@@ -83,7 +88,7 @@ class DeviceFacts(Struct, frozen=True, kw_only=True, dict=True):
         return any(word in name.casefold() for name in names)
 
 
-# For a plan that is asked for without a device. It has the least that OpenCL promises of local memory.
+# For a plan that is asked for without a device. It has the full profile's least local memory.
 MODEST_GPU = DeviceFacts(
     name="",
     vendor="",

@@ -1,7 +1,9 @@
 """Finds the OpenCL drivers of this machine, without loading any."""
 
+import hashlib
 import os
 import sys
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -26,13 +28,24 @@ class Driver(Struct, frozen=True):
     origin: str  # How we came to know of it.
 
     def environment(self, base: Mapping[str, str]) -> dict[str, str]:
-        """`base`, changed so that the ICD loader finds this driver alone."""
-        environment = {name: value for name, value in base.items() if name != "OCL_ICD_FILENAMES"}
-        environment["OCL_ICD_VENDORS"] = self.library
+        """`base`, changed so that the ICD loader finds this driver alone.
+
+        ocl-icd takes a library in the first variable, and Khronos's loader in the second. A loader that takes
+        both lists the driver's platform twice.
+        """
+        environment = {**base, "OCL_ICD_VENDORS": self.library, "OCL_ICD_FILENAMES": self.library}
         if Path(self.library).is_absolute() and (tools := Path(self.library).parents[1] / "bin").is_dir():
             # A PoCL in a prefix of its own runs helpers from there.
             environment["PATH"] = os.pathsep.join((environment.get("PATH", os.defpath), str(tools)))
         return environment
+
+    def vendors_folder(self, parent: Path) -> Path:
+        """Makes a folder with an ICD file for this driver alone, which every loader lists once."""
+        folder = parent / f"vendors-{hashlib.sha256(os.fsencode(self.library)).hexdigest()[:8]}"
+        folder.mkdir(parents=True, exist_ok=True)
+        (draft := folder / f"{os.getpid()}.{threading.get_ident()}").write_text(f"{self.library}\n", "utf-8")
+        draft.replace(folder / "driver.icd")  # A program of another unit may be reading it.
+        return folder
 
 
 def find_drivers(prefixes: Iterable[Path] = ()) -> list[Driver]:

@@ -30,6 +30,7 @@ class DeclaredKernel(Kernel[Operation]):
     defines: dict[str, Formula]
     global_size: tuple[Formula, ...]
     local_size: tuple[Formula, ...]  # Empty leaves it to the driver.
+    is_divisible: bool
     arguments: tuple[str | Formula, ...]  # A string names a buffer.
 
     @property
@@ -73,7 +74,7 @@ class DeclaredKernel(Kernel[Operation]):
                 raise formula.fault(values, f"{problem}; use round_up(), or leave such sizes out with `when`")
         defines = {**tunables, **{name: formula(values) for name, formula in self.defines.items()}}
         options = (*(f"-D{name}={_for_c(value)}" for name, value in defines.items()), *self.program.options)
-        program = Program((), options, self.program.text, self.program.can_warm_up)
+        program = Program((), options, self.program.text, self.program.is_built_in)
         arguments: list[Argument] = []
         tables: dict[str, Sequence[int]] = {}
         for argument in self.arguments:
@@ -86,8 +87,8 @@ class DeclaredKernel(Kernel[Operation]):
                 arguments.append(argument)
             else:
                 arguments.append(None)
-        launches = (Launch(program, self.entry, sizes, groups, tuple(arguments)),) if all(sizes) else ()
-        return Plan(launches, tables=tables)
+        launch = Launch(program, self.entry, sizes, groups, (*arguments,), self.is_divisible, operation.flops)
+        return Plan((launch,) if all(sizes) else (), tables=tables)
 
 
 def _for_c(value: Any) -> Any:

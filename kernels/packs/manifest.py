@@ -33,6 +33,7 @@ _KEYS: dict[str, Any] = {
     **dict.fromkeys(("priority", "when"), Annotated[_Number, Meta(description="a formula")]),
     "types": Annotated[_Types, Meta(description="a list of types, or a table of such lists by tensor")],
     "subgroup_size": Annotated[int, Meta(gt=0, description="a whole number above 0")],
+    "divisible": bool,
     "defines": Annotated[dict[str, _Number], Meta(description="a table of formulas")],
     "tune": Annotated[dict[str, list[_Number]], Meta(description="a table of lists of values")],
 }
@@ -151,6 +152,7 @@ class _Entry:
             "defines": {name: formula("defines", text) for name, text in defines.items()},
             "global_size": tuple(formula("global", text) for text in global_size),
             "local_size": tuple(formula("local", text) for text in local_size or ()),
+            "is_divisible": self._table.get("divisible", False),
             "arguments": tuple(text if text in buffers else formula("args", text) for text in arguments),
         }
 
@@ -165,7 +167,7 @@ class _Entry:
             if name.startswith(("../", "/")):
                 raise ValueError(f"{source} is outside the pack's folder, and only that travels to workers")
             _known("file", [name], [file for file, _ in self._pack.files if file != self._file])
-            return Program((), options, self._pack.source(name), can_warm_up=built_in)
+            return Program((), options, self._pack.source(name), is_built_in=built_in)
 
 
 def split_options(text: str) -> tuple[str, ...]:

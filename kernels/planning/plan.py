@@ -1,6 +1,7 @@
 """What a kernel asks the runtime to do, as plain data."""
 
 import hashlib
+import math
 import secrets
 from collections.abc import Iterable, Sequence
 from enum import Enum
@@ -15,7 +16,7 @@ from kernels.descriptors.tensor import Tensor
 # A buffer's name, a null pointer, an `int` or a `float`.
 Argument = str | None | int | float
 
-# One size for all general kernels, because PoCL compiles again for every new one.
+# One size for all general kernels, where it fits, because PoCL compiles again for every new one.
 GROUP_SIZE = 64
 
 
@@ -25,9 +26,9 @@ class Program(Struct, frozen=True):
     files: tuple[str, ...]
     options: tuple[str, ...] = ()
     text: str = ""
-    # Its kernels do nothing when all their numeric arguments are zero. The runtime launches each so once,
+    # A built-in kernel does nothing when all its numeric arguments are zero. The runtime launches it so once,
     # since some drivers finish compiling only then, and that time is no part of a case.
-    can_warm_up: bool = True
+    is_built_in: bool = True
 
     def source(self) -> str:
         # `#include` would hide the headers from the caches' keys, and breaks on paths with spaces.
@@ -42,12 +43,29 @@ class Launch(Struct, frozen=True):
     global_size: tuple[int, ...]
     local_size: tuple[int, ...] | None  # None leaves it to the driver.
     arguments: tuple[Argument, ...]
+    # It is right in smaller groups too, and, if it states its flops, in pieces with a global offset.
+    is_divisible: bool = False
+    flops: int = 0  # Of a launch that can take long.
 
     @classmethod
-    def over(cls, items: int, program: Program, entry: str, *arguments: Argument) -> "Launch":
-        """A one-dimensional launch of at least `items` work items."""
+    def over(cls, items: int, program: Program, entry: str, *arguments: Argument, flops: int = 0) -> "Launch":
+        """A one-dimensional, divisible launch of at least `items` work items."""
         groups = -(-items // GROUP_SIZE)
-        return cls(program, entry, (groups * GROUP_SIZE,), (GROUP_SIZE,), arguments)
+        return cls(program, entry, (groups * GROUP_SIZE,), (GROUP_SIZE,), arguments, True, flops)
+
+    @property
+    def group_size(self) -> int:
+        return math.prod(self.local_size or ())
+
+    def within(self, most_items: int) -> "Launch":
+        """The same in groups of no more work items, if it is divisible."""
+        if not (self.is_divisible and self.local_size and self.group_size > most_items):
+            return self
+        sizes: list[int] = []
+        for size in self.local_size:
+            room = min(size, most_items // math.prod(sizes))
+            sizes.append(max(n for n in range(1, room + 1) if size % n == 0))
+        return replace(self, local_size=tuple(sizes))
 
 
 class Plan(Struct, frozen=True):
@@ -61,6 +79,9 @@ class Plan(Struct, frozen=True):
         """It changes when a source does, or an option that the kernel itself brings."""
         programs = dict.fromkeys(launch.program for launch in self.launches)
         return combined(map(_fingerprint, programs))
+
+    def within(self, most_items: int) -> "Plan":
+        return replace(self, launches=tuple(launch.within(most_items) for launch in self.launches))
 
     def with_options(self, options: tuple[str, ...]) -> "Plan":
         if not options:

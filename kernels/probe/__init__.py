@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kernels.errors import DriverError
+from kernels.errors import DriverError, Unsupported
 from kernels.planning.plan import GROUP_SIZE, Launch, Plan, Program
 from kernels.runtime.buffers import Image
 from kernels.runtime.device import Device
@@ -16,13 +16,18 @@ def probe(device: Device) -> None:
 
     It also finds out whether a store past a tensor reaches the guard band.
     """
+    if lacks := device.arithmetic_lacks():
+        raise DriverError(f"its f32 arithmetic lacks {' and '.join(lacks)}, which clfarm's bounds assume")
     positions = np.arange(_COUNT, dtype=np.float32)
     values = positions * 7 % 101
-    expected = 3 * values.reshape(-1, GROUP_SIZE)[:, ::-1].ravel() + positions
+    expected = 3 * values + positions
     arrays = {"values": values, "answers": np.full(2 * _COUNT, np.nan, np.float32)}
-    device.prepare(_PLAN)
+    try:
+        plan = device.prepare(_PLAN)
+    except Unsupported as error:
+        raise DriverError(f"the known-answer probe cannot run, since {error}") from None
     images = {name: Image(array.view(np.uint8), 0, values.nbytes) for name, array in arrays.items()}
-    device.execute(_PLAN, buffers := device.upload(images))
+    device.execute(plan, buffers := device.upload(images))
     answers = buffers.read_back()["answers"].view(np.float32)
     if wrong := np.count_nonzero(answers[:_COUNT] != expected):
         raise DriverError(f"the known-answer probe got {wrong} of {_COUNT} numbers wrong")

@@ -11,6 +11,7 @@ from kernels.devices import DeviceFacts
 from kernels.errors import DriverError
 from kernels.planning.plan import Program, salt
 from kernels.runtime.cache import CacheFolder
+from kernels.runtime.signature import ARGUMENT_INFO
 
 _LONGEST_LOG = 6000
 
@@ -49,7 +50,10 @@ class Compiler:
     def _build(self, program: Program) -> cl.Program | str:
         facts, source, options = self._facts, program.source(), list(program.options)
         name = f"{self.cache_name(program)}.bin"
-        if facts.kind != "simulator" and (binary := self._cache.read(name)):
+        # A binary does not say what its parameters are, and a user's program needs them checked.
+        options += [] if program.is_built_in else [ARGUMENT_INFO]
+        keeps_binary = program.is_built_in and facts.kind != "simulator"
+        if keeps_binary and (binary := self._cache.read(name)):
             with suppress(cl.Error):
                 loaded: cl.Program = cl.Program(self._context, self._context.devices, [binary]).build(options)
                 return loaded
@@ -61,11 +65,11 @@ class Compiler:
             try:
                 built = cl.Program(self._context, cold).build(options)
             except cl.Error as error:
-                return located(_explained(error, options), source)
+                return located(_explained(error, list(program.options)), source)
         if facts.kind == "simulator" and not _is_simulable(built):
             built = cl.Program(self._context, source).build([*options, "-cl-opt-disable"])
         # PoCL caches by itself, and would compile every kernel once more to make a binary.
-        if facts.stack != "pocl" and facts.kind != "simulator":
+        if keeps_binary and facts.stack != "pocl":
             self._cache.write(name, built.binaries[0])
         return built
 

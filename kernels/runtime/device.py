@@ -6,14 +6,17 @@ from collections.abc import Callable, Iterable, Mapping
 import numpy as np
 import pyopencl as cl
 from msgspec import Struct
+from msgspec.structs import replace
 
-from kernels.errors import DriverError
+from kernels.errors import DriverError, Unsupported
 from kernels.planning.plan import Launch, Plan, Program
 from kernels.runtime.buffers import Buffers, Image
 from kernels.runtime.cache import CacheFolder
 from kernels.runtime.compiler import Compiler
+from kernels.runtime.limits import fitted, pieces
 from kernels.runtime.platforms import driver_errors, facts_of
 from kernels.runtime.rereading import Rereader
+from kernels.runtime.signature import check_arguments
 from kernels.runtime.simulator import BareBuffers, Log
 
 _SCALAR_TYPES: dict[type, type] = {int: np.int32, float: np.float32}
@@ -22,7 +25,7 @@ _SCALAR_TYPES: dict[type, type] = {int: np.int32, float: np.float32}
 _IMPLAUSIBLE_NS = 10
 _QUICKEST_COMPILE_NS = 10_000_000
 
-_KernelKey = tuple[Program, str, tuple[type | None, ...]]
+_KernelKey = tuple[Program, str, tuple[type | None, ...], tuple[int, ...] | None]
 
 
 class RunTime(Struct, frozen=True):
@@ -39,12 +42,13 @@ def run_time(device_ns: int, host_ns: int, launches: int) -> RunTime:
 
 
 def _key(launch: Launch) -> _KernelKey:
-    return launch.program, launch.entry, tuple(map(_SCALAR_TYPES.get, map(type, launch.arguments)))
+    types = tuple(map(_SCALAR_TYPES.get, map(type, launch.arguments)))
+    return launch.program, launch.entry, types, launch.local_size
 
 
 class Device:
     def __init__(self, device: cl.Device, cache: CacheFolder) -> None:
-        self.facts = facts_of(device)
+        self.facts, self._device = facts_of(device), device
         self.hides_stray_stores = False  # The probe finds out.
         self.after_launches: Callable[[], None] = lambda: None  # Called when a plan has run.
         self._cache = cache
@@ -57,40 +61,61 @@ class Device:
         self._rereader = Rereader(self._queue)
         self._kernels: dict[_KernelKey, cl.Kernel] = {}
 
+    def arithmetic_lacks(self) -> list[str]:
+        """What only the embedded profile makes optional."""
+        bits = cl.device_fp_config
+        parts = {"rounding to nearest": bits.ROUND_TO_NEAREST, "infinities and NaN": bits.INF_NAN}
+        return [name for name, bit in parts.items() if not self._device.single_fp_config & bit]
+
     def is_prepared(self, plan: Plan) -> bool:
+        """Whether it can run as it is."""
         return all(_key(launch) in self._kernels for launch in plan.launches)
 
-    def prepare(self, plan: Plan) -> None:
-        """Do all the compiling that can be done without running the plan."""
+    def prepare(self, plan: Plan) -> Plan:
+        """Do all the compiling that can be done without running the plan, and fit it to the built kernels.
+
+        Raises `Unsupported` if one of them needs more than the device has.
+        """
         new = self._cache_names(launch for launch in plan.launches if _key(launch) not in self._kernels)
         for name in new:
             self._cache.borrow(name)
         with driver_errors():
-            for launch in plan.launches:
-                if _key(launch) not in self._kernels:
-                    self._kernels[_key(launch)] = self._prepare(launch)
+            launches = tuple(map(self._prepare, plan.launches))
         self._cache.seal(new)
+        return replace(plan, launches=launches)
 
     def _cache_names(self, launches: Iterable[Launch]) -> set[str]:
         return {self.compiler.cache_name(launch.program) for launch in launches}
 
-    def _prepare(self, launch: Launch) -> cl.Kernel:
+    def _prepare(self, launch: Launch) -> Launch:
+        if _key(launch) in self._kernels:
+            return launch
         program = self.compiler.build(launch.program)
         if launch.entry not in (entries := program.kernel_names.split(";")):
             found = ", ".join(entries) or "none"
             raise DriverError(f"the source has no kernel {launch.entry}; it has {found}")
-        kernel = cl.Kernel(program, launch.entry)
-        if kernel.num_args != (given := len(launch.arguments)):
-            raise DriverError(f"{launch.entry} takes {kernel.num_args} arguments, and gets {given}")
+        try:
+            kernel = cl.Kernel(program, launch.entry)
+        except cl.Error:
+            if not self.simulation:
+                raise
+            raise Unsupported("it calls a function that Oclgrind does not implement") from None
+        check_arguments(kernel, launch)
+        launch = fitted(launch, kernel, self._device, self.facts)
+        if _key(launch) not in self._kernels:
+            self._try_out(kernel, launch)
+            self._kernels[_key(launch)] = kernel
+        return launch
+
+    def _try_out(self, kernel: cl.Kernel, launch: Launch) -> None:
         # Told the types, pyopencl sets arguments several times faster.
         types = _key(launch)[2]
         kernel.set_scalar_arg_dtypes(list(types))
         unused = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, 64)
         with driver_errors(f"the arguments of {launch.entry} do not fit its parameters: "):
             kernel.set_args(*(0 if scalar else unused for scalar in types))
-        if launch.program.can_warm_up and launch.local_size:
+        if launch.program.is_built_in and launch.local_size:
             cl.enqueue_nd_range_kernel(self._queue, kernel, launch.local_size, launch.local_size).wait()
-        return kernel
 
     def upload(self, images: Mapping[str, Image]) -> Buffers:
         with driver_errors():
@@ -102,7 +127,7 @@ class Device:
         """Run a prepared plan, and wait for it."""
         with driver_errors():
             started = time.perf_counter_ns()
-            events = [self._enqueue(launch, buffers.windows) for launch in plan.launches]
+            events = [event for launch in plan.launches for event in self.enqueue(launch, buffers.windows)]
             self._queue.finish()
             host_ns = time.perf_counter_ns() - started
             device_ns = sum(event.profile.end - event.profile.start for event in events)
@@ -112,7 +137,13 @@ class Device:
             self._cache.seal(self._cache_names(plan.launches))
         return run_time(device_ns, host_ns, len(events))
 
-    def _enqueue(self, launch: Launch, windows: Mapping[str, cl.Buffer]) -> cl.Event:
-        kernel = self._kernels[_key(launch)]
+    def enqueue(self, launch: Launch, windows: Mapping[str, cl.Buffer]) -> list[cl.Event]:
+        queue, kernel, local = self._queue, self._kernels[_key(launch)], launch.local_size
         kernel.set_args(*[windows[a] if isinstance(a, str) else a for a in launch.arguments])
-        return cl.enqueue_nd_range_kernel(self._queue, kernel, launch.global_size, launch.local_size)
+        if not (parts := pieces(launch, self.facts)):
+            return [cl.enqueue_nd_range_kernel(queue, kernel, launch.global_size, local)]
+        events = []
+        for offset, size in parts:
+            events.append(cl.enqueue_nd_range_kernel(queue, kernel, size, local, offset))
+            queue.flush()  # Or the driver would hand them to the GPU as one job.
+        return events

@@ -13,6 +13,7 @@ from kernels.errors import DriverError
 _CAPABILITIES = {
     "fp16": {"cl_khr_fp16"},
     "fp64": {"cl_khr_fp64"},
+    "int64": {"cles_khr_int64"},
     "subgroups": {"cl_khr_subgroups", "cl_intel_subgroups"},
     "intel-subgroups": {"cl_intel_subgroups"},
 }
@@ -63,6 +64,7 @@ def facts_of(device: cl.Device) -> DeviceFacts:
         max_group_size=device.max_work_group_size,
         local_memory=device.local_mem_size,
         vector_width=device.native_vector_width_float,
+        is_embedded=device.profile.strip() == "EMBEDDED_PROFILE",
     )
 
 

@@ -1,6 +1,7 @@
 """Makes Oclgrind look for bad accesses and races, and passes on what it finds."""
 
 import os
+import re
 import tempfile
 from collections.abc import Mapping
 
@@ -8,6 +9,7 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
+from kernels.errors import Unsupported
 from kernels.runtime.buffers import Buffers, Image
 from kernels.runtime.platforms import driver_errors
 
@@ -22,8 +24,13 @@ class Log:
         os.environ.update(OCLGRIND_LOG=f"/dev/fd/{self._file.fileno()}", OCLGRIND_DATA_RACES="1")
 
     def complaint(self) -> str:
-        """The first since the last call."""
-        lines = [" ".join(line.split()) for line in self._file.read().strip().split("\n")]
+        """The first since the last call. Raises `Unsupported` if Oclgrind met what it cannot simulate."""
+        text = self._file.read()
+        if gave_up := re.search(r"OCLGRIND FATAL ERROR.*\n(.*)", text):
+            raise Unsupported(f"it uses what Oclgrind does not implement ({gave_up[1].strip()})")
+        # Oclgrind quotes the line of that number in the whole source, which is not the one that it names.
+        text = re.sub(r"(At line \d+ .*):\n.*", r"\1", text)
+        lines = [" ".join(line.split()) for line in text.strip().split("\n")]
         later = (n for n, line in enumerate(lines) if n and line.startswith(lines[0][:12]))
         return "\n".join(filter(None, lines[: min(next(later, _KEPT_LINES), _KEPT_LINES)]))
 

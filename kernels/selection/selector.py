@@ -49,7 +49,7 @@ class Candidate:
 
     def _lack(self) -> str | None:
         if self.kernel.has_cheap_plan:
-            largest = max((math.prod(launch.local_size or ()) for launch in self.plan.launches), default=1)
+            largest = max((launch.group_size for launch in self.plan.launches), default=1)
             if largest > self._device.max_group_size:
                 return f"needs groups of {largest}, and the device's largest is {self._device.max_group_size}"
         return self.kernel.lack(self._operation, self._device, self.tunables)
@@ -69,7 +69,8 @@ class Candidate:
 
     @cached_property
     def plan(self) -> Plan:
-        return self.kernel.plan(self._operation, self._device, self.tunables)
+        plan = self.kernel.plan(self._operation, self._device, self.tunables)
+        return plan.within(self._device.max_group_size)
 
     @cached_property
     def source(self) -> str:
@@ -115,7 +116,7 @@ def held_back(kernel: Kernel[Any], operation: Operation, device: DeviceFacts) ->
 
 
 def _lacks(kernel: Kernel[Any], device: DeviceFacts) -> Iterator[str]:
-    if missing := sorted(kernel.needs - device.capabilities):
+    if missing := sorted(device.lacking(kernel.needs)):
         yield f"needs {' and '.join(missing)}, which the device lacks"
     elif kernel.subgroup_size and kernel.subgroup_size not in device.subgroup_sizes:
         offer = ", ".join(map(str, device.subgroup_sizes)) or "no choice of size"

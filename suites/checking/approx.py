@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from suites.checking.accuracy import required
+
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Bound = Array | float
@@ -18,9 +20,6 @@ Bound = Array | float
 U = 2.0**-24
 # OpenCL lets a device flush anything below this to zero.
 TINY = 2.0**-126
-# The accuracy that OpenCL C requires of a division, in ulp. A sum or a product needs half an ulp, but gets a
-# whole one, since `mad` may truncate and a compiler may regroup a formula.
-DIVIDE_ULP = 2.5
 _OVERFLOW = 2.0**128
 
 
@@ -85,7 +84,7 @@ class Approx:
             carried, least = _plus(np.abs(quotient) * other.error, carried), least - other.error
             pole = if_any((least <= 0) & (other.error > 0))
         carried = carried if is_zero(carried) else carried / least
-        return rounded(quotient, carried, self, other, ulp=DIVIDE_ULP, doubt=pole)
+        return rounded(quotient, carried, self, other, ulp=required().divide, doubt=pole)
 
     def __rtruediv__(self, other: "Number") -> "Approx":
         return _approx(other) / self
@@ -170,6 +169,9 @@ def rounded(
     doubt: Mask | None = None,
 ) -> Approx:
     """The result of one step of that accuracy. `carried` is the error that its operands pass on.
+
+    A sum or a product needs half an ulp, but gets a whole one, since `mad` may truncate and a compiler may
+    regroup a formula.
 
     A strict step is exact where f32 holds the value. For a library function, `exact` says where instead.
     """

@@ -17,6 +17,7 @@ from suites.checking.memory import Memory, has_numeric_poison
 from suites.checking.narrowed import Narrowed
 from suites.checking.patterns import Block, diagnose
 from suites.checking.quantized import Quantized
+from suites.checking.storage import flushable
 
 # Stands for the share of a bound of zero, or of a NaN, since JSON has no infinity.
 MOST = 1e9
@@ -87,7 +88,7 @@ class DeviceChecker(Checker):
             totals.doubtful += expected.doubtful
             totals.blank += got.size - int(np.count_nonzero(expected.is_informative))
         else:
-            share = self._share(name, index, expected, got)
+            share = self._share(name, index, flushable(expected, self.tensors[name].dtype), got)
         worst = float(share.max())
         if not worst <= 1:
             raise self._mismatch(name, index, expected, got, np.nan_to_num(share, nan=MOST, posinf=MOST))

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
 from suites.checking import approx
+from suites.checking.accuracy import required
 from suites.checking.approx import TINY, Approx, Array, Bound, derived, if_any, is_zero, near, rounded
 
-EXP_ULP = 3.0
 _POW_ULP = _ERF_ULP = 16.0
 
 
@@ -26,13 +25,32 @@ def _monotonic(function: Callable[[Array], Array], x: Approx, ulp: float, exact_
     return rounded(value, carried, x, ulp=ulp, exact=np.asarray(x.value == exact_at), doubt=edge)
 
 
-exp = partial(_monotonic, np.exp, ulp=EXP_ULP, exact_at=0)
-expm1 = partial(_monotonic, np.expm1, ulp=3, exact_at=0)
-log = partial(_monotonic, np.log, ulp=3, exact_at=1)
-log1p = partial(_monotonic, np.log1p, ulp=2, exact_at=0)
-sqrt = partial(_monotonic, np.sqrt, ulp=3, exact_at=0)
-rsqrt = partial(_monotonic, lambda x: 1 / np.sqrt(x), ulp=2, exact_at=0)
-tanh = partial(_monotonic, np.tanh, ulp=5, exact_at=0)
+def exp(x: Approx) -> Approx:
+    return _monotonic(np.exp, x, required().exp, exact_at=0)
+
+
+def expm1(x: Approx) -> Approx:
+    return _monotonic(np.expm1, x, required().exp, exact_at=0)
+
+
+def log(x: Approx) -> Approx:
+    return _monotonic(np.log, x, required().log, exact_at=1)
+
+
+def log1p(x: Approx) -> Approx:
+    return _monotonic(np.log1p, x, required().log1p, exact_at=0)
+
+
+def sqrt(x: Approx) -> Approx:
+    return _monotonic(np.sqrt, x, required().sqrt, exact_at=0)
+
+
+def rsqrt(x: Approx) -> Approx:
+    return _monotonic(lambda value: 1 / np.sqrt(value), x, required().rsqrt, exact_at=0)
+
+
+def tanh(x: Approx) -> Approx:
+    return _monotonic(np.tanh, x, ulp=5, exact_at=0)
 
 
 def sin(x: Approx) -> Approx:
@@ -74,7 +92,8 @@ def logistic(x: Approx) -> Approx:
     carried: Bound = 0.0
     if not is_zero(x.error):
         carried = np.fmin(value * (1 - value) * np.expm1(x.error), x.error / 4) + TINY * (x.error > 0)
-    result = rounded(value, carried, x, ulp=EXP_ULP * (1 - value) + 1 + approx.DIVIDE_ULP, exact=x.value == 0)
+    ulp = required().exp * (1 - value) + 1 + required().divide
+    result = rounded(value, carried, x, ulp=ulp, exact=x.value == 0)
     # Below -80 the divisor nears the end of f32's range, where a division may give 0.
     if (lost := if_any(x.value - x.error < -80)) is not None:
         result.error = result.error + lost * math.exp(-80)

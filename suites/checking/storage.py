@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernels.descriptors.tensor import FOREIGN_TYPES, DataType
+from suites.checking.accuracy import required
+from suites.checking.approx import Approx, derived
 from suites.checking.pieces import mapped
 
 
@@ -31,6 +33,16 @@ def spacing(magnitude: NDArray[Any], dtype: DataType) -> NDArray[Any]:
     bits = result.view(f"u{result.itemsize}")
     bits &= np.array(np.inf, result.dtype).view(bits.dtype)  # The exponent alone.
     result *= 2.0**-digits
+    return result
+
+
+def flushable(x: Approx, dtype: DataType) -> Approx:
+    """With room for a subnormal f16 to become 0, where the device's profile allows that."""
+    if dtype is not DataType.F16 or not (least := required().flushed_f16):
+        return x
+    size = np.abs(x.value)
+    result = derived(x.value, np.where(size - x.error < least, np.fmax(size, x.error), x.error), x)
+    result.term = x.term
     return result
 
 

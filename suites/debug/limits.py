@@ -10,6 +10,7 @@ from suites.checking.approx import Approx, Array
 from suites.checking.checker import Arrays, Checker, Index
 from suites.checking.narrowed import Narrowed
 from suites.checking.quantized import Quantized
+from suites.checking.storage import flushable
 from suites.execution.observer import Execution
 
 
@@ -33,6 +34,7 @@ class _Expectation(NamedTuple):
 def _limits(expected: Approx | Quantized, dtype: DataType) -> Ranges:
     if isinstance(expected, Quantized):
         return Ranges(expected.value, expected.low, expected.high)
+    expected = flushable(expected, dtype)
     ends = [np.asarray(expected.value - expected.error), np.asarray(expected.value + expected.error)]
     if not dtype.is_integer and dtype.size < 4:
         ends = [Narrowed(Approx(end), dtype).value for end in ends]

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from kernels.descriptors.operation import Operation
 from kernels.errors import CheckerError
+from suites.checking.accuracy import of_profile
 from suites.checking.checker import Arrays
 from suites.checking.random_data import RandomStream, telling_data
 from suites.references import reference_of
@@ -23,6 +24,7 @@ class DataSets(Struct, frozen=True):
     notes: tuple[str, ...]  # On what the sets cannot show.
 
 
+@of_profile(is_embedded=False)
 def data_sets(operation: Operation, seed: str, with_edge_cases: bool = False) -> DataSets:
     """The seed alone decides them."""
     reference, fillers = reference_of(operation), list[Filler]()

@@ -1,5 +1,7 @@
 """Runs an operation on a device and checks it: select, fill, build, run, compare, and perhaps time."""
 
+from functools import partial
+
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
@@ -8,7 +10,7 @@ from kernels.descriptors.operation import Operation
 from suites.checking.comparison import Tally
 from suites.checking.failures import WrongResult
 from suites.execution.data import DataSets, data_sets
-from suites.execution.runner import Runner, require_room
+from suites.execution.runner import Runner, fitting, require_room
 from suites.execution.timing import timed
 from suites.model.case import Finding, Harness, Outcome, Phase
 from suites.model.context import Mode
@@ -31,18 +33,20 @@ class Problem(Struct, frozen=True):
         """Runs the selector's pick, or every eligible kernel. The first that is wrong decides."""
         context, operation, is_timed = harness.context, self.operation, harness.context.mode is Mode.PERF
         candidates = context.select(operation, harness.device.facts, self.kernel or context.kernel)
-        candidates = candidates if every_kernel or is_timed else candidates[:1]
-        names = tuple(candidate.kernel.name for candidate in candidates)
-        harness.enter(Phase.FILL, names[0], operation.flops)
+        harness.enter(Phase.FILL, candidates[0].kernel.name, operation.flops)
         require_room(operation.tensors, harness.device.facts)
-        runners = [Runner(harness, pick.kernel.name, pick.plan, operation) for pick in candidates]
-        data, findings = self.data(), []
-        for runner in runners:
-            findings.append(self.check(runner, data))
-            if findings[-1].outcome is not Outcome.PASS:
-                return findings[-1]
+        data = self.data()
+        runners, findings = list[Runner](), list[Finding]()
+        for runner, finding in fitting(harness, operation, candidates, partial(self.check, data=data)):
+            if finding.outcome is not Outcome.PASS:
+                return finding
+            runners.append(runner)
+            findings.append(finding)
+            if not (every_kernel or is_timed):
+                break
         bound_used = max(finding.bound_used or 0.0 for finding in findings)
-        finding = replace(findings[0], bound_used=bound_used, also_passed=names[1:])
+        others = tuple(runner.kernel for runner in runners[1:])
+        finding = replace(findings[0], bound_used=bound_used, also_passed=others)
         if is_timed and finding.time_us:
             return timed(finding, harness, lambda: (runner.measure(data.random[0]) for runner in runners))
         return finding

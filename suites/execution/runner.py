@@ -1,7 +1,8 @@
 """Puts one kernel's plan on a device, with its tensors in guarded memory."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from kernels.errors import Unsupported
 from kernels.planning.plan import Plan
 from kernels.runtime.buffers import Buffers
 from kernels.runtime.device import RunTime
+from kernels.selection.selector import Candidate
 from suites.checking.checker import Arrays, Checker
 from suites.checking.comparison import DeviceChecker, Tally
 from suites.checking.failures import StrayStore
@@ -25,6 +27,7 @@ from suites.model.host import host_memory
 # The inputs, their images, a CPU device's buffers, the read-back, and the reference's float64 parts.
 _HOST_COPIES = 5
 _HOST_BYTES = host_memory()
+T = TypeVar("T")
 
 
 class Runner:
@@ -71,7 +74,7 @@ class Runner:
             self._observer.notice(execution)
         if not self._harness.device.is_prepared(self._plan):
             self._harness.enter(Phase.BUILD, self.kernel)
-            self._harness.device.prepare(self._plan)
+            execution.plan = self._plan = self._harness.device.prepare(self._plan)
             self._harness.enter(Phase.FILL, self.kernel, self._flops)
         for poison_set in (0, 1):
             memory, buffers = self._upload(inputs, poison_set)
@@ -116,9 +119,29 @@ class Runner:
         return memory, device.upload(memory.images)
 
     def _execute(self, buffers: Buffers) -> RunTime:
-        cold = not (self._times or all(launch.program.can_warm_up for launch in self._plan.launches))
+        cold = not (self._times or all(launch.program.is_built_in for launch in self._plan.launches))
         self._harness.enter(Phase.RUN, self.kernel, self._flops, cold)
         return self._harness.device.execute(self._plan, buffers)
+
+
+def fitting(
+    harness: Harness, operation: Operation, candidates: Iterable[Candidate], use: Callable[[Runner], T]
+) -> Iterator[tuple[Runner, T]]:
+    """Each candidate's runner, with what `use` gives for it. Raises `Unsupported` if none fits the device.
+
+    Some of a kernel's needs show only in its plan or once it is built, and it is then passed over.
+    """
+    lacks, has_fitted = [], False
+    for pick in candidates:
+        try:
+            result = use(runner := Runner(harness, pick.kernel.name, pick.plan, operation))
+        except Unsupported as error:
+            lacks.append(f"with {pick.kernel.name}, {error}")
+        else:
+            has_fitted = True
+            yield runner, result
+    if not has_fitted:
+        raise Unsupported(". ".join(lacks))
 
 
 def require_room(tensors: Mapping[str, Tensor], device: DeviceFacts) -> tuple[int, int]:

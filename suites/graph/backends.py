@@ -14,7 +14,7 @@ from suites.checking.approx import Approx
 from suites.checking.checker import Arrays, Checker, DryRun
 from suites.checking.failures import StrayStore
 from suites.checking.golden import LOOSE, STRICT
-from suites.execution.runner import Runner
+from suites.execution.runner import Runner, fitting
 from suites.execution.timing import measure, timed
 from suites.model.case import Finding, Harness, Outcome, Timing
 from suites.model.context import Mode
@@ -57,8 +57,22 @@ class DeviceBackend:
 
     def run(self, operation: Operation, inputs: Arrays) -> Arrays:
         """Raises `StrayStore` too, also for an element that was never written."""
-        if not (runner := self._runner(operation)):
-            return _empty_outputs(operation)
+        use = partial(self._outputs, operation=operation, inputs=inputs)
+        if runner := self._runners.get(operation):  # A recurrent operation repeats its steps.
+            outputs = use(runner)
+        else:
+            context = self._harness.context
+            forced = context.kernel if type(operation) in self._forced.values() else None
+            candidates = context.select(operation, self._harness.device.facts, forced)
+            if empty := _empty_outputs(operation):
+                return empty
+            runner, outputs = next(fitting(self._harness, operation, candidates, use))
+        self._done.append((runner, inputs))
+        self._flops += operation.flops
+        return outputs
+
+    def _outputs(self, runner: Runner, operation: Operation, inputs: Arrays) -> Arrays:
+        self._runners[operation] = runner
         unwritten: Arrays = {}
         for memory in runner.run(inputs, partial(_expect_reference, operation, inputs, self._quanta)):
             unwritten = {name: memory.is_poison(name) & unwritten.get(name, True) for name in memory.outputs}
@@ -67,19 +81,7 @@ class DeviceBackend:
                 what = f"{where.sum()} of {where.size} elements never written"
                 message = f"{name} of {runner.kernel}: {what}, the first at {np.argwhere(where)[0].tolist()}"
                 raise StrayStore(message, Pattern.NEVER_WRITTEN)
-        self._done.append((runner, inputs))
-        self._flops += operation.flops
         return memory.outputs
-
-    def _runner(self, operation: Operation) -> Runner | None:
-        if operation not in self._runners:  # A recurrent operation repeats its steps.
-            context = self._harness.context
-            forced = context.kernel if type(operation) in self._forced.values() else None
-            pick = context.select(operation, self._harness.device.facts, forced)[0]
-            if _empty_outputs(operation):
-                return None
-            self._runners[operation] = Runner(self._harness, pick.kernel.name, pick.plan, operation)
-        return self._runners[operation]
 
     @property
     def kernel(self) -> str | None:

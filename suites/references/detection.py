@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from kernels.descriptors.detection import Decay, Keypoints, Suppress
-from suites.checking.approx import DIVIDE_ULP, Approx, Array, within
+from suites.checking.accuracy import required
+from suites.checking.approx import Approx, Array, within
 from suites.checking.checker import Checker
-from suites.checking.functions import EXP_ULP
 from suites.checking.random_data import RandomStream
 from suites.references.common.blocks import all_of, decoded, encode, finish
 from suites.references.common.edge_cases import among, corners
@@ -15,8 +15,6 @@ from suites.references.common.filler import Filler
 from suites.references.common.reference import EdgeCase, FusedReference, Reference
 
 _FARTHEST_SHIFT = 1.5
-# Shared and own areas have three steps each, and the union is at least a third of the sizes of its terms.
-_OVERLAP_ULP = 3 + 3 * (3 + 2) + DIVIDE_ULP
 
 
 def _boxes(shape: tuple[int, ...], draw: RandomStream) -> Array:
@@ -62,8 +60,10 @@ class SuppressReference(Reference[Suppress]):
         """A score decays once for each box ahead of it."""
         if self.op.decay in (Decay.ZERO, Decay.DROP):
             return Approx(kept)
-        gaussian = (2 * _OVERLAP_ULP + 1 + DIVIDE_ULP) / self.op.sigma + EXP_ULP
-        each = 1 + (_OVERLAP_ULP + 1 if self.op.decay is Decay.LINEAR else gaussian)
+        # Shared and own areas have three steps each, and the union is at least a third of its terms' sizes.
+        overlap = 3 + 3 * (3 + 2) + required().divide
+        gaussian = (2 * overlap + 1 + required().divide) / self.op.sigma + required().exp
+        each = 1 + (overlap + 1 if self.op.decay is Decay.LINEAR else gaussian)
         return within(kept, each * np.arange(kept.size, dtype=np.float64), of=largest)
 
 
@@ -108,11 +108,11 @@ class KeypointsReference(FusedReference[Keypoints]):
         for n, c in np.ndindex(scores.shape):
             scores[n, c], peak = _refined_peak(heat[n, c], op.flatness)
             places[n, c] = boxes[n, :2] + (boxes[n, 2:] - boxes[n, :2]) * (peak + 0.5) / heat.shape[2]
-        shift_ulp = 2 * DIVIDE_ULP + 1
+        shift_ulp = 2 * required().divide + 1
         # With a shift of at most 1.5, the quadratic's terms come to at most 16 of the largest heat.
         bounded = within(scores, 2 * shift_ulp + 4, of=16 * np.abs(heat).max(initial=0.0))
         finish(checker, op, all_of(op.result), bounded)
-        bounded = within(places, shift_ulp + DIVIDE_ULP + 5, of=np.abs(boxes).max(initial=0.0))
+        bounded = within(places, shift_ulp + required().divide + 5, of=np.abs(boxes).max(initial=0.0))
         encode(checker, op, op.places, all_of(op.places), bounded)
 
 

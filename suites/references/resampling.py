@@ -9,7 +9,8 @@ import numpy as np
 
 from kernels.descriptors.resampling import Regions, Resize
 from kernels.descriptors.tensor import Rounding
-from suites.checking.approx import DIVIDE_ULP, Approx, Array, derived, within
+from suites.checking.accuracy import required
+from suites.checking.approx import Approx, Array, derived, within
 from suites.checking.checker import Checker
 from suites.checking.quantized import to_integers
 from suites.checking.random_data import RandomStream
@@ -18,8 +19,10 @@ from suites.references.common.edge_cases import among, corners
 from suites.references.common.filler import Filler
 from suites.references.common.reference import EdgeCase, FusedReference
 
-# Of the largest pixel. Along each of two axes, a quotient weighs two pixels, in three more steps.
-_BILINEAR_ULP = 2 * (2 * DIVIDE_ULP + 3)
+
+def _bilinear_ulp() -> float:
+    """Of the largest pixel. Along each of two axes, a quotient weighs two pixels, in three more steps."""
+    return 2 * (2 * required().divide + 3)
 
 
 class ResizeReference(FusedReference[Resize]):
@@ -36,7 +39,7 @@ class ResizeReference(FusedReference[Resize]):
             places = [(index + half) * scale for index in range(outputs)]
             sampled = [at - half if op.bilinear else math.floor(at + rounding) for at in places]
             y = y.swapaxes(2, 3) @ _blend(sampled, inputs).T  # The other spatial axis now comes first.
-        finish(checker, op, all_of(op.result), _sampled(y, x, _BILINEAR_ULP if op.bilinear else 0.0))
+        finish(checker, op, all_of(op.result), _sampled(y, x, _bilinear_ulp() if op.bilinear else 0.0))
 
 
 class RegionsReference(FusedReference[Regions]):
@@ -83,7 +86,8 @@ class RegionsReference(FusedReference[Regions]):
             return 0.0
         height, width = self.op.src.shape[2:]
         additions = (samples[0] or height + 1) * (samples[1] or width + 1)
-        return 2 * (height + width) * (DIVIDE_ULP + 2) + _BILINEAR_ULP + additions / 2 + DIVIDE_ULP
+        divide = required().divide
+        return 2 * (height + width) * (divide + 2) + _bilinear_ulp() + additions / 2 + divide
 
 
 def _sampled(y: Array, x: Approx, ulp: float) -> Approx:

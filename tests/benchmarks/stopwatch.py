@@ -68,12 +68,12 @@ class Stopwatch:
 
     def runner(self, plan, buffers):
         """A function that enqueues the plan."""
-        self.device.prepare(plan)
+        plan = self.device.prepare(plan)
         buffers = buffers | {
             name: self.upload(np.zeros(t.nbytes, np.uint8)) for name, t in plan.scratch.items()
         }
         buffers |= {name: self.upload(np.array(table, np.int32)) for name, table in plan.tables.items()}
-        return lambda: [self.device._enqueue(launch, buffers) for launch in plan.launches]
+        return lambda: [event for launch in plan.launches for event in self.device.enqueue(launch, buffers)]
 
     def microseconds(self, enqueue):
         """The median for one call, of rounds of calls that follow each other on the device."""

@@ -207,7 +207,8 @@ class UnitWorker:
         from workers.external.program_runner import ProgramRunner
 
         config = self._config
-        return ProgramRunner(config.worker.programs, config.unit, config.location, self._pool.all[0])
+        caches, progress = Path(config.caches), self._pool.all[0]
+        return ProgramRunner(config.worker.programs, config.unit, config.location, caches, progress)
 
     def _run_program(self, batch: TrialBatch, context: Context, slot: ExecutorSlot, lease: Lease) -> str:
         """Run a batch through a user's program. Return the reason if it cannot be started."""

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from kernels.errors import ClfarmError, DriverError, Invalid, Unimplemented, Unsupported
 from kernels.runtime.cache import CacheFolder
+from suites.checking.accuracy import of_profile
 from suites.model.case import Finding, Outcome, Phase
 from suites.model.context import Context
 from suites.model.host import host_memory
@@ -117,7 +118,7 @@ class Executor:
         if command.context is not None:
             self.context = command.context
         try:
-            with self._device_lock.sharing():
+            with self._device_lock.sharing(), of_profile(self.device.facts.is_embedded):
                 return parse_case(command.trial.case, command.trial.data).run(self)
         finally:
             self._release()

@@ -46,13 +46,14 @@ def files_of(program: ExternalProgram) -> list[Path]:
 
 
 class InstalledProgram:
-    def __init__(self, program: ExternalProgram, unit: Unit, location: DeviceLocation) -> None:
+    def __init__(self, program: ExternalProgram, unit: Unit, location: DeviceLocation, caches: Path) -> None:
         self.program = program = program.placed(location.index, unit.id)
-        inherited = {name: value for name, value in os.environ.items() if not gtest.steers(name)}
-        self._environment = location.driver.environment(processes.without_secrets(inherited)) | program.env
         # The program sees the unit's driver alone, or {index} would mean another device.
-        driver = {"OCL_ICD_VENDORS": location.driver.library} if location.driver.library else {}
-        self._settings = driver | program.env
+        self._settings = {"OCL_ICD_VENDORS": f"{location.driver.vendors_folder(caches)}/"} | program.env
+        inherited = {name: value for name, value in os.environ.items() if not gtest.steers(name)}
+        self._environment = location.driver.environment(processes.without_secrets(inherited))
+        del self._environment["OCL_ICD_FILENAMES"]
+        self._environment |= self._settings
         self._stamps: list[object] = []
         self._build = ""
 

@@ -1,6 +1,7 @@
 """Runs a batch with one of the programs that the unit's owner has configured."""
 
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 
 from suites.model.case import Finding, Outcome, Phase
 from suites.model.context import Context, Mode
@@ -17,9 +18,14 @@ _PAGE_CHARACTERS = 100_000  # JSON may need six bytes for each, and an event has
 
 class ProgramRunner:
     def __init__(
-        self, programs: Iterable[ExternalProgram], unit: Unit, location: DeviceLocation, progress: Progress
+        self,
+        programs: Iterable[ExternalProgram],
+        unit: Unit,
+        location: DeviceLocation,
+        caches: Path,
+        progress: Progress,
     ) -> None:
-        self._installed = {program.name: InstalledProgram(program, unit, location) for program in programs}
+        self._installed = {each.name: InstalledProgram(each, unit, location, caches) for each in programs}
         self._unit, self._progress, self._device_lock = unit, progress, DeviceLock(location, progress)
 
     def reports(

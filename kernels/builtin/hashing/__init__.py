@@ -1,7 +1,7 @@
 """Random numbers and fingerprints."""
 
 from kernels.builtin.steps.builder import PlanBuilder
-from kernels.builtin.steps.kernel import StepKernel
+from kernels.builtin.steps.kernel import NEEDS_LONG, StepKernel
 from kernels.descriptors.hashing import Fingerprint, Uniform
 from kernels.planning.kernel import Tunables
 
@@ -23,4 +23,4 @@ class _Fingerprint(StepKernel[Fingerprint]):
         return f"takes rows of at most {_LONGEST_ROW} bytes" if operation.row_bytes > _LONGEST_ROW else None
 
 
-KERNELS = (StepKernel.of(Uniform, _uniform), _Fingerprint.of(Fingerprint, _fingerprint))
+KERNELS = (StepKernel.of(Uniform, _uniform), _Fingerprint.of(Fingerprint, _fingerprint, needs=NEEDS_LONG))

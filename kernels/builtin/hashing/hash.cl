@@ -21,6 +21,7 @@ __kernel void uniform_numbers(const int count, __global const int *seeds, __glob
     dst[i] = as_float(0x3F800000u | (words[i % 4] & 0x7FFFFFu)) - 1.0f;
 }
 
+#ifdef HAS_LONG
 #define K1 0xB492B66FBE98F273ul
 #define K2 0x9AE16A3B2F90404Ful
 #define TURNED(word, bits) rotate(word, (ulong)(64 - (bits)))
@@ -64,3 +65,4 @@ __kernel void fingerprint(const int count, const int height, const int row_bytes
     }
     dst[i] = convert_float(as_long(hash));
 }
+#endif

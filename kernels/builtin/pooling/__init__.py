@@ -29,10 +29,11 @@ def _pool(builder: PlanBuilder, op: Pool) -> None:
         src = builder.apply(src, Unary(Function.SQUARE))
     lowest = max(op.result.dtype.limits[0], DataType.F32.limits[0])
     arrays = src.name, int(bool(op.src)), out.name, notes.name
-    builder.launch(POOL_FILE, "pool", out.elements, *how, lowest, *arrays)
+    builder.launch(POOL_FILE, "pool", out.elements, *how, lowest, *arrays, flops=op.flops)
     if op.diff_dst:
         diff, out = builder.read(op.diff_dst), builder.new(op.result.shape)
-        builder.launch(POOL_FILE, "unpool", out.elements, *how, diff.name, notes.name, out.name)
+        names = diff.name, notes.name, out.name
+        builder.launch(POOL_FILE, "unpool", out.elements, *how, *names, flops=op.flops)
     builder.finish(builder.apply(out, Unary(Function.SQRT)) if of_squares else out, op)
 
 

@@ -20,6 +20,7 @@ __kernel void find_extreme(SCAN, __global const real *src, __global real *dst)
     dst[place_of(maps + results, i)] = best;
 }
 
+#ifdef HAS_LONG
 // A sum or a product wraps around. A mean is that of the whole sum, and is rounded toward zero.
 __kernel void reduce_integers(SCAN, __global const int *src, __global int *dst)
 {
@@ -38,6 +39,7 @@ __kernel void reduce_integers(SCAN, __global const int *src, __global int *dst)
     }
     dst[place_of(maps + results, i)] = as_int((uint)result);
 }
+#endif
 
 // Keeps the order of the numbers, and gives every bit pattern a place, so that a NaN cannot leave a gap.
 int order_key(__global const uchar *src, const int src_type, const int index)

@@ -1,7 +1,7 @@
 """Resizing, and regions of interest."""
 
 from kernels.builtin.steps.builder import PlanBuilder
-from kernels.builtin.steps.kernel import StepKernel
+from kernels.builtin.steps.kernel import NEEDS_LONG, StepKernel
 from kernels.descriptors.resampling import Regions, Resize
 from kernels.planning.plan import Argument
 
@@ -22,4 +22,4 @@ def _regions(builder: PlanBuilder, op: Regions) -> None:
     _resample(builder, op, "regions", op.src.shape[1], *how, builder.read(op.boxes).name, op.images.name)
 
 
-KERNELS = (StepKernel.of(Resize, _resize), StepKernel.of(Regions, _regions))
+KERNELS = (StepKernel.of(Resize, _resize, needs=NEEDS_LONG), StepKernel.of(Regions, _regions))

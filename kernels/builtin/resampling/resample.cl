@@ -23,6 +23,7 @@ float bilinear(__global const float *image, const int2 in, int2 low, const float
     return top * (1.0f - fraction.x) + bottom * fraction.x;
 }
 
+#ifdef HAS_LONG
 // Places are fractions of whole numbers, so that none lands on the wrong side of a pixel's edge.
 __kernel void resize(PLANES, const int is_bilinear, const int align_corners, const int half_pixel)
 {
@@ -40,6 +41,7 @@ __kernel void resize(PLANES, const int is_bilinear, const int align_corners, con
         dst[i] = PIXEL(nearest.x, nearest.y);
     }
 }
+#endif
 
 float bin_maximum(__global const float *image, const int2 in, const float2 start, const float2 end,
                   const int2 bin, const int2 bins)

@@ -1,5 +1,7 @@
 """The strided matrix product of a recurrent network's steps."""
 
+import math
+
 from msgspec import Struct
 
 from kernels.planning.plan import Launch, Program
@@ -47,7 +49,8 @@ class Gemm(Struct, frozen=True):
         factors = (a.tensor, a.offset, a.pitch, a.column_stride, b.tensor, b.offset, b.pitch)
         result = (c.tensor, c.offset, c.pitch, self.a_zero or 0, int(self.accumulate))
         program = _F32 if self.a_zero is None else _INT8
-        return Launch.over(tiles, program, "gemm", c.rows, c.columns, a.columns, *factors, *result)
+        sizes = (c.rows, c.columns, a.columns)
+        return Launch.over(tiles, program, "gemm", *sizes, *factors, *result, flops=2 * math.prod(sizes))
 
 
 Step = Launch | Gemm  # Each kernel has its own way to launch a product.

@@ -63,15 +63,17 @@ class PlanBuilder:
     def plan(self) -> Plan:
         return Plan(tuple(self._launches), self._scratch, {TABLE: self._table} if self._table else {})
 
-    def launch(self, file: str, entry: str, count: int, *arguments: Argument) -> None:
+    def launch(self, file: str, entry: str, count: int, *arguments: Argument, flops: int = 0) -> None:
         """With a work item for each of `count` things, which is the kernel's first argument."""
-        self._launch(file, "", entry, count, count, *arguments)
+        self._launch(file, "", entry, count, count, *arguments, flops=flops)
 
-    def _launch(self, file: str, define: str, entry: str, items: int, *arguments: Argument) -> None:
+    def _launch(
+        self, file: str, define: str, entry: str, items: int, *arguments: Argument, flops: int = 0
+    ) -> None:
         if items:
             defines = ("DOUBLE" if self.real is DataType.F64 else "", define)
             options = tuple(f"-D{name}" for name in defines if name)
-            self._launches.append(Launch.over(items, _program(file, options), entry, *arguments))
+            self._launches.append(Launch.over(items, _program(file, options), entry, *arguments, flops=flops))
 
     def tabled(self, numbers: Sequence[int] | IndexMap) -> int:
         """Where they start in the table."""
@@ -161,6 +163,7 @@ class PlanBuilder:
             *(step.a.name, self.tabled(step.a_batches), self.tabled(step.a_rows), terms.name),
             *(step.b.name, self.tabled(step.b_batches)),
             *(c.name, self.tabled(step.c_batches), self.tabled(step.c_rows), step.c_column_stride),
+            flops=2 * tiles * TILE_ROWS * TILE_COLUMNS * terms.elements,
         )
         return c
 

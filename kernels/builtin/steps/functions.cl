@@ -35,7 +35,7 @@ real value_of(const int function, const real x, const real alpha, const real bet
     case POW: return alpha * power(x, beta);
     case ROUND: return rint(x);
     case SOFT_RELU: return quotient(softplus(alpha * x), alpha);
-    case SQRT: return sqrt(x);
+    case SQRT: return square_root(x);
     case SQUARE: return x * x;
     case SWISH: return x * logistic(alpha * x);
     case NEGATE: return -x;

@@ -5,6 +5,7 @@
 #define PLACE(name) place_of(maps + name##_map, i)
 #define LOAD(name) (name##_type == TYPE_S32 ? ((__global const int *)name)[PLACE(name)] : name[PLACE(name)] != 0)
 
+#ifdef HAS_LONG
 // In 64 bits, since a signed overflow is undefined. The caller keeps the lower 32.
 long applied(const int function, const long a)
 {
@@ -47,6 +48,7 @@ __kernel void map_integers(const int count, const int step, const int is_unary, 
     else
         dst[PLACE(dst)] = result != 0;
 }
+#endif
 
 __kernel void count_up(const int count, __global int *dst)
 {

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from kernels.builtin.steps.builder import SECOND, TABLE, PlanBuilder
-from kernels.builtin.steps.kernel import Build, StepKernel
+from kernels.builtin.steps.kernel import NEEDS_LONG, Build, StepKernel
 from kernels.descriptors.fused import FusedOperation
 from kernels.descriptors.operation import Operand
 from kernels.descriptors.post_ops import Function, Operator, Unary
@@ -26,6 +26,7 @@ def int32_kernel(
         build,
         name=f"{operation.name}_int32",
         former_names=(former_name,),
+        needs=NEEDS_LONG,
         types={ANY_TENSOR: frozenset({DataType.S32, DataType.BOOL} if with_bool else {DataType.S32})},
         features=frozenset({*features, "int32", "strides", "empty", DIFFERENT_TYPES}),
     )

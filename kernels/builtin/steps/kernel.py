@@ -11,6 +11,7 @@ from kernels.planning.kernel import ANY_TENSOR, Kernel, Op, Tunables, every_feat
 from kernels.planning.plan import Plan
 
 ALL_BUT_F64 = frozenset(DataType) - {DataType.F64}
+NEEDS_LONG = frozenset({"int64"})
 Build = Callable[[PlanBuilder, Op], None]  # It adds the steps that compute the operation.
 
 

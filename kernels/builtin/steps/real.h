@@ -10,6 +10,11 @@ typedef float real;
 #define REAL(literal) literal##f
 #endif
 
+// An embedded device may lack 64-bit integers, and must still build the other kernels of a file.
+#if !defined(__EMBEDDED_PROFILE__) || defined(cles_khr_int64)
+#define HAS_LONG
+#endif
+
 // Opens a kernel that has a work item for each of `count` things. Defines i.
 #define EACH_OF(count)              \
     const int i = get_global_id(0); \
@@ -20,6 +25,13 @@ typedef float real;
 real quotient(const real a, const real b)
 {
     const real rough = a / b, better = rough + fma(-rough, b, a) / b;
+    return isfinite(better) ? better : rough;
+}
+
+// Likewise for a square root, which may be off by 3 ulp.
+real square_root(const real x)
+{
+    const real rough = sqrt(x), better = rough + fma(-rough, rough, x) / (2 * rough);
     return isfinite(better) ? better : rough;
 }
 

@@ -26,16 +26,16 @@
 #define B_PITCH (TILE_COLUMNS / 4 + B_DEEP)
 
 // Where in its slice a work item's i-th quad starts, as (outer, k). Spare work items fetch another's again.
-inline int2 place_of(const int i, const int size, const bool deep)
+static inline int2 place_of(const int i, const int size, const bool deep)
 {
-    const uint quad = ((uint)get_local_id(0) + i * ITEMS) % (size * DEPTH / 4);
-    return deep ? (int2)(quad / (DEPTH / 4), quad % (DEPTH / 4) * 4) : (int2)(quad % (size / 4) * 4, quad / (size / 4));
+    const uint n = ((uint)get_local_id(0) + i * ITEMS) % (size * DEPTH / 4);
+    return deep ? (int2)(n / (DEPTH / 4), n % (DEPTH / 4) * 4) : (int2)(n % (size / 4) * 4, n / (size / 4));
 }
 
 // A quad's bits, which only `decoded` touches, so that nothing waits for them early.
 // Terms from `terms` on are zero. Past the matrix's `extent` its edge is repeated, for sums that nobody stores.
-inline uint4 fetch(OPERAND(x), const bool deep, const bool aligned, const int2 place, const int first,
-                   const int extent, const int terms)
+static inline uint4 fetch(OPERAND(x), const bool deep, const bool aligned, const int2 place, const int first,
+                          const int extent, const int terms)
 {
     const int outer = first + place.x, k = place.y;
     __global const uint *words = (__global const uint *)x + x_at;
@@ -47,38 +47,38 @@ inline uint4 fetch(OPERAND(x), const bool deep, const bool aligned, const int2 p
         return x_type == TYPE_F32 ? *(__global const uint4 *)(words + index)
                                   : (uint4)(*(__global const uint2 *)(halves + index), 0, 0);
     }
-    uint quad[4];
+    uint four[4];
     EACH(j, 4) {
         const int index = min(outer + j * !deep, extent - 1) * x_outer + (k + j * deep) * x_inner;
-        quad[j] = k + j * deep >= terms ? 0 : x_type == TYPE_F32 ? words[index] : halves[index];
+        four[j] = k + j * deep >= terms ? 0 : x_type == TYPE_F32 ? words[index] : halves[index];
     }
-    return (uint4)(quad[0], quad[1], quad[2], quad[3]);
+    return (uint4)(four[0], four[1], four[2], four[3]);
 }
 
-inline uint4 gather(__global const uchar *restrict b, const int b_at, LIST(b_terms), LIST(b_columns), const int2 place,
-                    const int first, const int extent, const int terms)
+static inline uint4 gather(__global const uchar *restrict b, const int b_at, LIST(b_terms), LIST(b_columns),
+                           const int2 place, const int first, const int extent, const int terms)
 {
-    uint quad[4];
+    uint four[4];
     EACH(j, 4) {
         const int column = max(0, min(first + place.x + j * !B_DEEP, extent - 1)), k = place.y + j * B_DEEP;
         const int start = b_at + b_columns[column];
-        quad[j] = k < terms ? ((__global const uint *)b)[start + b_terms[k]] : 0;
+        four[j] = k < terms ? ((__global const uint *)b)[start + b_terms[k]] : 0;
     }
-    return (uint4)(quad[0], quad[1], quad[2], quad[3]);
+    return (uint4)(four[0], four[1], four[2], four[3]);
 }
 
-inline float4 decoded(const uint4 bits, const int type, const bool aligned)
+static inline float4 decoded(const uint4 bits, const int type, const bool aligned)
 {
     return type == TYPE_F32 ? as_float4(bits) : widened(aligned ? as_ushort4(bits.lo) : convert_ushort4(bits), type);
 }
 
-inline void stage(__local float4 *slice, const int pitch, const bool deep, const int2 place, const float4 quad)
+static inline void stage(__local float4 *slice, const int pitch, const bool deep, const int2 place, const float4 four)
 {
     if (deep) {
         __local float *first = (__local float *)(slice + place.y * pitch) + place.x;
-        first[0] = quad.s0, first[4 * pitch] = quad.s1, first[8 * pitch] = quad.s2, first[12 * pitch] = quad.s3;
+        first[0] = four.s0, first[4 * pitch] = four.s1, first[8 * pitch] = four.s2, first[12 * pitch] = four.s3;
     } else {
-        slice[place.y * pitch + (uint)place.x / 4] = quad;
+        slice[place.y * pitch + (uint)place.x / 4] = four;
     }
 }
 
@@ -106,9 +106,9 @@ inline void stage(__local float4 *slice, const int pitch, const bool deep, const
     EACH(i, WORK_ROWS / 4) a_quads[(k) % 2][i] = a_slices[side][(k) * A_PITCH + y + i * ITEMS_DOWN];     \
     EACH(j, WORK_COLUMNS / 4) b_quads[(k) % 2][j] = b_slices[side][(k) * B_PITCH + x + j * ITEMS_ACROSS]
 
-inline float element(const float4 quad, const int i)
+static inline float element(const float4 four, const int i)
 {
-    return i == 0 ? quad.s0 : i == 1 ? quad.s1 : i == 2 ? quad.s2 : quad.s3;
+    return i == 0 ? four.s0 : i == 1 ? four.s1 : i == 2 ? four.s2 : four.s3;
 }
 
 #define ADD_TERM(k, r, j) \
@@ -164,21 +164,21 @@ __kernel void product_blocked(ARGUMENTS)
         const int row = first_row + 4 * (y + r / 4 * ITEMS_DOWN) + r % 4;
         const int column = first_column + 4 * (x + j * ITEMS_ACROSS);
         if (row < rows && column < columns) {
-            float quad[4];
+            float four[4];
             EACH(i, 4) {
-                quad[i] = sums[r][4 * j + i];
+                four[i] = sums[r][4 * j + i];
 #ifdef BIAS_TYPE
-                quad[i] += load_stored(bias, BIAS_TYPE, AT(bias, row, min(column + i, columns - 1)));
+                four[i] += load_stored(bias, BIAS_TYPE, AT(bias, row, min(column + i, columns - 1)));
 #endif
             }
-            const float4 whole = (float4)(quad[0], quad[1], quad[2], quad[3]);
+            const float4 whole = (float4)(four[0], four[1], four[2], four[3]);
             if (C_ALIGNED && C_TYPE == TYPE_F32)
                 *(__global float4 *)((__global float *)c + c_at + row * c_down + column) = whole;
             else if (C_ALIGNED && C_TYPE == TYPE_F16)
                 vstorea_half4_rte(whole, 0, (__global half *)c + c_at + row * c_down + column);
             else
                 EACH(i, 4) if (column + i < columns)
-                    store_stored(c, C_TYPE, C_AT(C_LISTED, row, column + i), quad[i]);
+                    store_stored(c, C_TYPE, C_AT(C_LISTED, row, column + i), four[i]);
         }
     }
 }

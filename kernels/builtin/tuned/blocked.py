@@ -31,6 +31,11 @@ _OTHERS = (
     *map(_Shape, ((128, 128, 16, 8, 16), (128, 128, 8, 8, 16))),
     *map(_Shape, ((64, 128, 8, 4, 16), (64, 64, 8, 4, 16), (64, 64, 4, 4, 16))),
 )
+# For a device with too little local memory or too small a group for those, from the largest down.
+_SMALL = (
+    *map(_Shape, ((64, 64, 4, 4, 8), (32, 64, 4, 4, 8), (32, 32, 4, 4, 8))),
+    *map(_Shape, ((16, 32, 4, 4, 8), (16, 32, 8, 4, 8), (16, 32, 16, 4, 8))),
+)
 _START_TERMS = 9  # What a group's start and end cost, in terms.
 _FINISH_NS, _FINISH_RATE = 6200, 575  # For the launch that adds partial sums, and sums a nanosecond.
 _LEAST_PART = 32
@@ -51,13 +56,15 @@ class Blocked(Method):
     def arranged(self, product: Product) -> Product:
         return product.stored_by_rows()
 
+    def _fits(self, device: DeviceFacts, setting: Setting) -> bool:
+        has_room = self.local_bytes(device, setting) < device.local_memory
+        return has_room and _group_size(setting) <= device.max_group_size
+
     def _ranked(self, product: Product, device: DeviceFacts, shapes: Sequence[_Shape]) -> list[Setting]:
         """From the most promising down. Those that are too large for the device come last."""
 
         def promise(shape: _Shape, setting: Setting) -> tuple[bool, float]:
-            has_room = self.local_bytes(device, setting) < device.local_memory
-            fits = has_room and _group_size(setting) <= device.max_group_size
-            return not fits, _nanoseconds(product, device, shape, setting)
+            return not self._fits(device, setting), _nanoseconds(product, device, shape, setting)
 
         pairs = (
             (shape, dict(zip(self.space, (*shape.sizes, shape.order, splits), strict=True)))
@@ -68,14 +75,18 @@ class Blocked(Method):
 
     def default(self, product: Product, device: DeviceFacts) -> Setting:
         shapes = (*_DEFAULTS, _HEAVY) if device.stack == "nvidia" else _DEFAULTS
-        return self._ranked(product, device, shapes)[0]
+        for choices in (shapes, *([shape] for shape in _SMALL)):
+            if self._fits(device, setting := self._ranked(product, device, choices)[0]):
+                break
+        return setting
 
     def settings(self, product: Product, device: DeviceFacts) -> Iterator[Setting]:
         if not device.is_wide:
             return
         for setting in self._ranked(product, device, (*_DEFAULTS, _HEAVY))[:3]:
             yield from ({**setting, "ORDER": order} for order in self.space["ORDER"])
-        for shape in (*_DEFAULTS, _HEAVY, *_OTHERS):
+        is_small = not self._fits(device, self._ranked(product, device, _DEFAULTS)[0])
+        for shape in _SMALL if is_small else (*_DEFAULTS, _HEAVY, *_OTHERS):
             yield from self._ranked(product, device, [shape])[:2]
 
     def misfit(self, product: Product, setting: Setting) -> str | None:

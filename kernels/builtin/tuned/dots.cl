@@ -10,7 +10,7 @@
 
 #define SUMS (WORK_ROWS * WORK_COLUMNS)
 
-inline float total(const wide vector)
+static inline float total(const wide vector)
 {
 #if WIDTH == 16
     const float8 eight = vector.lo + vector.hi;
@@ -27,8 +27,8 @@ inline float total(const wide vector)
 
 // Adds this lane's share of the terms from first_k up to end_k. Rows and columns past the end repeat the last one.
 // The last few terms are read singly, since what follows them may be NaN.
-inline void add_terms(float *sums, OPERAND(a), OPERAND(b), const int2 first, const int2 last, const int first_k,
-                      const int end_k)
+static inline void add_terms(float *sums, OPERAND(a), OPERAND(b), const int2 first, const int2 last,
+                             const int first_k, const int end_k)
 {
     int a_rows[WORK_ROWS], b_places[WORK_COLUMNS];
     EACH(r, WORK_ROWS) a_rows[r] = a_at + min(first.x + r, last.x) * a_outer;

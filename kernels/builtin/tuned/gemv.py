@@ -41,11 +41,12 @@ class Dots(_Gemv):
     def default(self, product: Product, device: DeviceFacts) -> Setting:
         width, depth = _width(product, device), product.terms[0].depth
         if device.is_wide:
-            # Each lane has at least four vectors to read.
-            most = min(depth // (4 * width), device.max_group_size)
-            lanes = max(n for n in (8, 16, 32, 64, 128) if n <= max(8, most))
             rows = _work_rows(product, 8)
-            shape = (lanes, max(1, min(128, device.max_group_size) // lanes), min(rows, 4), 2, rows)
+            items = min(128, device.max_group_size, device.local_memory // (8 * rows * min(rows, 4)))
+            # Each lane has at least four vectors to read.
+            lanes = max(n for n in (8, 16, 32, 64, 128) if n <= max(8, min(depth // (4 * width), items)))
+            teams = max(n for n in self.space["TEAMS"] if n * lanes <= max(lanes, items))
+            shape = (lanes, teams, min(rows, 4), 2, rows)
         else:
             rows = _work_rows(product, 4)
             shape = (1, 1, 4 if rows <= 2 or width == 16 else 2, 1, rows)

@@ -11,8 +11,8 @@
 #define PANEL (PANEL_VECTORS * WIDTH)
 
 // Copies `count` elements that lie `step` apart to places that lie `pitch` apart.
-inline void copy(__local float *to, const int pitch, __global const uchar *data, const int type, const int first,
-                 const int step, const int count)
+static inline void copy(__local float *to, const int pitch, __global const uchar *data, const int type,
+                        const int first, const int step, const int count)
 {
     int i = 0;
     for (; step == 1 && i + WIDTH <= count; i += WIDTH) {
@@ -25,7 +25,7 @@ inline void copy(__local float *to, const int pitch, __global const uchar *data,
 }
 
 // panels[p][k][j] = b[k, p * PANEL + j], with zeros past `width`. It reads along b's contiguous axis.
-inline void fill_panels(__local wide *panels, OPERAND(b), const int width, const int terms)
+static inline void fill_panels(__local wide *panels, OPERAND(b), const int width, const int terms)
 {
     const int whole = b_outer == 1 ? width / PANEL : 0;
     for (int k = 0; k < terms; k++)
@@ -43,8 +43,8 @@ inline void fill_panels(__local wide *panels, OPERAND(b), const int width, const
 }
 
 // The same for a listed b, which is f32. Where a vector's columns are adjacent, it is one load.
-inline void gather_panels(__local wide *panels, OPERAND(b), LIST(b_terms), LIST(b_columns), const int width,
-                          const int terms)
+static inline void gather_panels(__local wide *panels, OPERAND(b), LIST(b_terms), LIST(b_columns), const int width,
+                                 const int terms)
 {
     for (int v = 0; v < CEIL_DIV(width, PANEL) * PANEL_VECTORS; v++) {
         __local wide *to = panels + v / PANEL_VECTORS * DEPTH * PANEL_VECTORS + v % PANEL_VECTORS;
@@ -64,8 +64,8 @@ inline void gather_panels(__local wide *panels, OPERAND(b), LIST(b_terms), LIST(
     }
 }
 
-inline void multiply(__local wide *block, __local const float *strip, __local const wide *panel, const int terms,
-                     const bool is_first)
+static inline void multiply(__local wide *block, __local const float *strip, __local const wide *panel,
+                            const int terms, const bool is_first)
 {
     wide sums[STRIP_ROWS][PANEL_VECTORS];
     EACH(r, STRIP_ROWS) EACH(v, PANEL_VECTORS) sums[r][v] = is_first ? 0.0f : block[r * MOST_COLUMNS / WIDTH + v];

@@ -49,13 +49,13 @@
 typedef WIDE(float) wide;
 
 // From the bits of f16 or bf16.
-inline wide widened(const WIDE(ushort) bits, const int type)
+static inline wide widened(const WIDE(ushort) bits, const int type)
 {
     return type == TYPE_F16 ? WIDE(vload_half)(0, (const half *)&bits) : WIDE(as_float)(WIDE(convert_uint)(bits) << 16);
 }
 
 // Adjacent elements of f32, f16 or bf16. An `aligned` index is a multiple of WIDTH, which makes it one load on a GPU.
-inline wide load_wide(__global const uchar *data, const int type, const int index, const bool aligned)
+static inline wide load_wide(__global const uchar *data, const int type, const int index, const bool aligned)
 {
     if (type == TYPE_F32) {
         __global const float *first = (__global const float *)data + index;

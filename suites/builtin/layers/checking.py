@@ -3,9 +3,9 @@
 import numpy as np
 
 from kernels.descriptors.normalization import BatchNormalization
-from kernels.descriptors.tensor import DataType
-from kernels.errors import CheckerError
+from kernels.errors import CheckerError, Unsupported
 from suites.builtin.layers.vectors import Row, Vector
+from suites.checking.accuracy import required
 from suites.checking.approx import Array
 from suites.checking.failures import StrayStore
 from suites.checking.golden import judged
@@ -14,8 +14,8 @@ from suites.graph.images import BATCH_NORM_PARAMETERS
 from suites.graph.value import Value
 from suites.model.case import Finding, Harness
 
-# The vectors' terms are below 8, and OpenCL allows 3 ulp for the root and 2.5 for the division.
-_F32_TOLERANCE = 8 * 8 * 2.0**-24
+# The vectors' terms are below 8, and OpenCL allows at most 4 ulp for the root and 3 for the division.
+_TOLERANCE = 8 * 8 * 2.0**-24
 
 
 @np.errstate(all="ignore")
@@ -30,7 +30,10 @@ def check_vector(vector: Vector, operation: BatchNormalization, layout: str, har
         src = Value.of(backend, image(vector.src), vector.codec)
         return src.run_on_image(operation, layout, *parameters).data.astype(np.float64)
 
-    tolerance = _F32_TOLERANCE if operation.result.dtype is DataType.F32 else 0.0
+    size = min(1.0, float(np.abs(vector.src).max()))  # The vector of f16's ties has far smaller terms.
+    if size < required().flushed_f16:
+        raise Unsupported("it needs f16's subnormal numbers, which an embedded device may flush to zero")
+    tolerance = 0.0 if operation.result.dtype.is_integer else _TOLERANCE * size
     if mismatch := judged(run_on(ReferenceBackend()), image(vector.dst), tolerance).mismatch:
         raise CheckerError(f"the reference misses the known answer: {mismatch}")
     backend = DeviceBackend(harness, quanta=0)

@@ -68,13 +68,14 @@ def tuned(case: CaseWords, device: DeviceFacts) -> tuple[str, ...]:
     return tuple(f"{case.name}_{method}" for method in methods)
 
 
-def _in_groups_of_64(items: int, second: int, third: int = 1) -> list[tuple[_Size, _Size]]:
-    return [((64 * math.ceil(items / 64), second, third), (64, 1, 1))] if items * second * third else []
+def _general(device: DeviceFacts, items: int, second: int, third: int = 1) -> list[tuple[_Size, _Size]]:
+    group = max(size for size in (1, 2, 4, 8, 16, 32, 64) if size <= device.max_group_size)
+    return [((64 * math.ceil(items / 64), second, third), (group, 1, 1))] if items * second * third else []
 
 
 def _lstm_gemm(case: CaseWords, device: DeviceFacts) -> Ranking:
     batch, width, rows = case.extents["b"], case.extents["i"], 4 * case.extents["h"]
-    general = {"lstm_gemm_general": _in_groups_of_64(rows, batch)}
+    general = {"lstm_gemm_general": _general(device, rows, batch)}
     present = {"all", "input", "weights", "output", *case.options}
     present |= {"recurrent"} if "hidden" in case.options else set()
     reordered = any(case.options.get(layout) in present for layout in ("yxfb", "byxf", "fyxb"))
@@ -88,13 +89,13 @@ def _lstm_gemm(case: CaseWords, device: DeviceFacts) -> Ranking:
     return gemvs | general if is_one_long_row else general | gemvs
 
 
-def _lstm_elt(case: CaseWords, _: DeviceFacts) -> Ranking:
-    return {"lstm_elt": _in_groups_of_64(case.extents["h"], case.extents["b"])}
+def _lstm_elt(case: CaseWords, device: DeviceFacts) -> Ranking:
+    return {"lstm_elt": _general(device, case.extents["h"], case.extents["b"])}
 
 
-def _matmul(case: CaseWords, _: DeviceFacts) -> Ranking:
+def _matmul(case: CaseWords, device: DeviceFacts) -> Ranking:
     batch, rows, columns, depth = (case.extents[letter] for letter in "bmnk")
-    general = {"matmul_general": _in_groups_of_64(rows * columns, 1, batch)}
+    general = {"matmul_general": _general(device, rows * columns, 1, batch)}
     if 0 in (batch, rows, columns, depth):
         return general
     tiled: Ranking = {

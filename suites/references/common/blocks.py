@@ -13,7 +13,7 @@ from suites.checking.approx import Approx, Array, derived, if_any, strict, where
 from suites.checking.checker import Checker
 from suites.checking.functions import compared
 from suites.checking.quantized import Quantized
-from suites.checking.storage import codes_of, numbers_of
+from suites.checking.storage import codes_of, flushable, numbers_of
 from suites.references.common.post_ops import OPERATORS, applied
 
 Block = tuple[slice, ...]  # A slice for each axis.
@@ -70,7 +70,7 @@ def stored(checker: Checker, operand: Operand, block: Block, shape: Sequence[int
 def decoded(checker: Checker, operand: Operand, block: Block | None = None) -> Approx:
     """What the operand stands for, by default as a whole."""
     block = all_of(operand) if block is None else block
-    x, own = strict(stored(checker, operand, block)), narrowed_to(operand, block)
+    x, own = flushable(strict(stored(checker, operand, block)), operand.dtype), narrowed_to(operand, block)
     if operand.zero:
         x -= stored(checker, operand.zero, own, operand.shape)
     return x * stored(checker, operand.scale, own, operand.shape) if operand.scale else x

@@ -25,7 +25,7 @@ def ask(location, caches, tmp_path, monkeypatch):
             name="p", kind=ProgramKind.GTEST, command=words, folder=str(tmp_path), build=build
         )
         unit = replace(records.unit(), programs=(("p", ProgramKind.GTEST),))
-        own = program_runner.ProgramRunner([program], unit, location, Progress())
+        own = program_runner.ProgramRunner([program], unit, location, tmp_path, Progress())
         trials = tuple(Trial(number, f"gtest/p/{name}") for number, name in enumerate(names))
         batch = TrialBatch(run="r", number=0, trials=trials, context="", **fields)
         seen, deadline = [], time.monotonic() + 600

@@ -1,0 +1,37 @@
+"""The accuracy that OpenCL C requires of f32 functions, where it differs between the two profiles."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+
+class Accuracy(NamedTuple):
+    """All but the last are in ulp."""
+
+    divide: float
+    exp: float  # And expm1.
+    log: float
+    log1p: float
+    sqrt: float
+    rsqrt: float
+    flushed_f16: float  # A smaller f16 may become 0 as it is loaded or stored.
+
+
+FULL = Accuracy(divide=2.5, exp=3, log=3, log1p=2, sqrt=3, rsqrt=2, flushed_f16=0.0)
+EMBEDDED = Accuracy(divide=3, exp=4, log=4, log1p=4, sqrt=4, rsqrt=4, flushed_f16=2.0**-14)
+
+_profiles = [FULL]  # For the whole process, since it has one device, and a reference uses several threads.
+
+
+def required() -> Accuracy:
+    return _profiles[-1]
+
+
+@contextmanager
+def of_profile(is_embedded: bool) -> Iterator[None]:
+    """Bounds that are derived inside the block are those of that profile."""
+    _profiles.append(EMBEDDED if is_embedded else FULL)
+    try:
+        yield
+    finally:
+        _profiles.pop()
