@@ -52,7 +52,8 @@ def _special_numbers(
     if step is Operator.DIV and "int32" not in op.features:
         domains[1] = [x for x in HALVES if x]
     yield {source: among(source, draw, reals) for source, reals in zip(sources, domains, strict=True)}
-    types = [operand.dtype for operand in (*sources, op.result)]
+    converts = step is None and not op.result.zero  # In an integer type they then saturate, or give 0.
+    types = [operand.dtype for operand in (sources if converts else (*sources, op.result))]
     if step not in _PIECEWISE and all(dtype is DataType.BOOL or not dtype.is_integer for dtype in types):
         yield {source: among(source, draw, UNUSUAL) for source in sources}
 
@@ -186,6 +187,8 @@ def _plant_hard_numbers(filler: Filler, source: Operand, dtype: DataType, size: 
         hard = [1 + step / 2, -1 - 1.5 * step, tiny, 2.5 * tiny, dtype.limits[0], 2 * dtype.limits[1]]
     else:
         hard = [1 + 2.0**-8, -1 - 3 * 2.0**-8, 0.0, size * ROOMY]
+    if source.dtype in (DataType.F8_E5M2, DataType.F8_E4M3):  # Each has its own codes for it.
+        hard.append(np.nan)
     values = filler.inputs[source.name].astype(np.float64)
     filler.draw.plant(values, hard)
     filler.put(source, values)
