@@ -19,6 +19,10 @@ def tunings_file() -> Path:
     return history_file().with_name("tunings.jsonl")
 
 
+def units_file() -> Path:
+    return history_file().with_name("units.json")
+
+
 def reports() -> Path:
     """Return the folder in which each sweep leaves its report."""
     return history_file().with_name("reports")

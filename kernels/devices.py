@@ -36,6 +36,9 @@ class DeviceFacts(Struct, frozen=True, kw_only=True, dict=True):
     local_memory: int = 32768  # Bytes for a group.
     vector_width: int = 1  # Floats in one of its own vectors.
     is_embedded: bool = False  # It has OpenCL's embedded profile, which promises less.
+    board: str = ""  # The product's name, where the driver gives one beside a more general `name`.
+    shares_memory: bool = False  # With the host, whose memory `memory` then depends on.
+    suffix: str = ""  # Of its model, where unlike hardware has the plain one.
 
     @cached_property
     def stack(self) -> str:
@@ -55,15 +58,35 @@ class DeviceFacts(Struct, frozen=True, kw_only=True, dict=True):
         return " ".join(name.split())
 
     @cached_property
-    def model(self) -> str:
-        """Names the hardware under its platform, and stays the same when the driver is upgraded."""
+    def plain_model(self) -> str:
         hardware = slug(self.hardware)
         return hardware if hardware.startswith(self.stack) else f"{self.stack}-{hardware}"
 
     @cached_property
+    def model(self) -> str:
+        """Names the hardware under its platform, and stays the same when the driver is upgraded."""
+        return f"{self.plain_model}-{self.suffix}" if self.suffix else self.plain_model
+
+    @cached_property
     def title(self) -> str:
         """The name to show. One CPU appears under several platforms, so it says which."""
-        return self.hardware if slug(self.hardware) == self.model else f"{self.hardware} ({self.stack})"
+        name = f"{self.hardware} {self.suffix}".strip()
+        return name if slug(name) == self.model else f"{name} ({self.stack})"
+
+    @property
+    def hardware_label(self) -> str:
+        """Tells it from other hardware of its name."""
+        memory = "" if self.shares_memory else f"{round(self.memory / 2**30)}gb"
+        return slug(f"{self.board} {self.compute_units}cu {memory}")
+
+    def is_like(self, other: "DeviceFacts") -> bool:
+        """Of two of one name. A CPU's cores and memory are its machine's, and ECC takes part of a card's."""
+        if self.kind in ("cpu", "simulator"):
+            return True
+        low, high = sorted((self.memory, other.memory))
+        has_board = self.board == other.board or not (self.board and other.board)
+        has_memory = self.shares_memory or high < 1.2 * low
+        return has_board and has_memory and self.compute_units == other.compute_units
 
     def lacking(self, needs: frozenset[str]) -> frozenset[str]:
         """Only an embedded device has to list int64."""

@@ -44,6 +44,7 @@ class DeviceLocation(Struct, frozen=True):
     driver: Driver
     index: int  # Among that driver's devices.
     facts: DeviceFacts
+    address: str = ""  # A card's UUID or its place on the PCI bus, where the driver gives one.
 
 
 class WorkerSettings(Struct, frozen=True):
@@ -80,6 +81,11 @@ class Unit(Struct, frozen=True, kw_only=True, dict=True, cache_hash=True):
     @cached_property
     def id(self) -> str:
         return f"{self.worker}:{self.facts.model}:{self.ordinal}"
+
+    @property
+    def plain_id(self) -> str:
+        """What its id is without a suffix to its model."""
+        return f"{self.worker}:{self.facts.plain_model}:{self.ordinal}"
 
     @cached_property
     def twin_key(self) -> tuple[str, str]:

@@ -14,14 +14,16 @@ from workers.protocol import DeviceLocation, Unit, WorkerSettings
 from workers.transport.server import Server
 
 
-def host_of(found: DiscoveredDevices, worker: WorkerSettings, selectors: Sequence[str]) -> HostConfig:
+def host_of(
+    found: DiscoveredDevices, worker: WorkerSettings, selectors: Sequence[str], roster: Sequence[Unit] = ()
+) -> HostConfig:
     def selected(units: dict[Unit, DeviceLocation]) -> dict[Unit, DeviceLocation]:
         return {unit: units[unit] for unit in chosen(list(units), selectors)}
 
     def find_units() -> dict[Unit, DeviceLocation]:
-        return selected(all_units(discover().result(), worker))
+        return selected(all_units(discover().result(), worker, roster))
 
-    if everything := usable_units(found, worker):
+    if everything := usable_units(found, worker, roster):
         check_selectors(list(everything), selectors)
     if not (units := selected(everything)):
         raise NotSetUp("OpenCL device")

@@ -16,8 +16,10 @@ def matching(units: Sequence[Unit], selector: str) -> list[Unit]:
     if word.startswith("tag:"):
         return [unit for unit in units if word[4:] in map(str.casefold, unit.tags)]
     # An id means itself alone, though it may be a part of a longer one.
-    if exact := [unit for unit in units if word in (unit.id.casefold(), unit.facts.model)]:
+    if exact := [u for u in units if word in (u.id.casefold(), u.facts.model, u.facts.plain_model)]:
         return exact
+    if renamed := [unit for unit in units if word == unit.plain_id.casefold()]:
+        return renamed
     is_kind = word in ("cpu", "gpu")
     return [u for u in units if u.facts.answers_to(word) or (not is_kind and word in u.worker.casefold())]
 

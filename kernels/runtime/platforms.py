@@ -1,6 +1,7 @@
 """The driver that this process has loaded: its devices, and its errors."""
 
 import ctypes
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -17,7 +18,7 @@ _CAPABILITIES = {
     "subgroups": {"cl_khr_subgroups", "cl_intel_subgroups"},
     "intel-subgroups": {"cl_intel_subgroups"},
 }
-_SUB_GROUP_SIZES_INTEL = 0x4108
+_SUB_GROUP_SIZES_INTEL, _UUID, _PCI_BUS_INFO, _BOARD_NAME_AMD = 0x4108, 0x106A, 0x410F, 0x4038
 
 
 @contextmanager
@@ -65,7 +66,24 @@ def facts_of(device: cl.Device) -> DeviceFacts:
         local_memory=device.local_mem_size,
         vector_width=device.native_vector_width_float,
         is_embedded=device.profile.strip() == "EMBEDDED_PROFILE",
+        board=_board(device),
+        shares_memory=bool(device.host_unified_memory),
     )
+
+
+def address_of(device: cl.Device) -> str:
+    """What tells a card from its twins in whatever order the driver lists them, or else an empty string."""
+    extensions = device.extensions.split() if _kind(device) in ("gpu", "accelerator") else []
+    queries = {"cl_khr_device_uuid": _UUID, "cl_khr_pci_bus_info": _PCI_BUS_INFO}
+    answers = (_info(device, query) for extension, query in queries.items() if extension in extensions)
+    return next((answer.hex() for answer in answers if any(answer)), "")
+
+
+def _board(device: cl.Device) -> str:
+    """ROCm names a card by its architecture, and Qualcomm gives the generation only in the version."""
+    if "cl_amd_device_attribute_query" in device.extensions.split():
+        return _info(device, _BOARD_NAME_AMD).rstrip(b"\0").decode(errors="replace").strip()
+    return found[1] if (found := re.search(r"Adreno\(TM\) (\w+)", device.version)) else ""
 
 
 def _kind(device: cl.Device) -> str:
@@ -77,9 +95,14 @@ def _kind(device: cl.Device) -> str:
 
 
 def _subgroup_sizes(device: cl.Device) -> tuple[int, ...]:
-    """pyopencl lacks this query, so it goes to the ICD loader that pyopencl is linked with."""
-    sizes = (ctypes.c_size_t * 32)()
-    handle, room = ctypes.c_void_p(device.int_ptr), ctypes.c_size_t(ctypes.sizeof(sizes))
-    failed = ctypes.CDLL(cl._cl.__file__).clGetDeviceInfo(handle, _SUB_GROUP_SIZES_INTEL, room, sizes, None)
+    sizes = memoryview(_info(device, _SUB_GROUP_SIZES_INTEL)).cast("P")  # Of size_t.
     # PoCL has the extension without its query, and makes a sub-group of any size that divides the group's.
-    return (8, 16, 32, 64) if failed else tuple(sorted(filter(None, sizes)))
+    return tuple(sorted(filter(None, sizes))) or (8, 16, 32, 64)
+
+
+def _info(device: cl.Device, query: int) -> bytes:
+    """Empty if it fails. pyopencl lacks these queries, so they go straight to its ICD loader."""
+    answer, size = ctypes.create_string_buffer(256), ctypes.c_size_t()
+    handle, room = ctypes.c_void_p(device.int_ptr), ctypes.c_size_t(len(answer))
+    failed = ctypes.CDLL(cl._cl.__file__).clGetDeviceInfo(handle, query, room, answer, ctypes.byref(size))
+    return b"" if failed else answer.raw[: size.value]

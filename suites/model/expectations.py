@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from kernels.devices import DeviceFacts, slug
 from suites.model.ordinals import without_ordinal
@@ -34,7 +35,9 @@ class Expected:
 
     def __init__(self, everything: Iterable[Expectations], device: DeviceFacts) -> None:
         by_scope = {lists.scope: lists for lists in everything}
-        self._own = [by_scope[scope] for scope in scopes_of(device) if scope in by_scope]
+        # Lists that were written before its model got a suffix still hold.
+        scopes = dict.fromkeys((*scopes_of(replace(device, suffix="")), *scopes_of(device)))
+        self._own = [by_scope[scope] for scope in scopes if scope in by_scope]
         self._fails = {line.text: line for own in self._own for line in own.fails}
 
     def status(self, case_id: str) -> str | None:

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 from tests.support.farm import await_workers
+from tests.support.oclgrind import OCLGRIND, needs_oclgrind
 from tests.support.packs import SOURCE, STORE, races, write_pack
 
-OCLGRIND = "/usr/lib/oclgrind/liboclgrind-rt-icd.so"
 FAULTS = {
     "tail": (("k < K;", "k < K / 16 * 16;"), "dst: 120 of 120 elements wrong"),
     "stray": ((STORE, f"{STORE} dst[M * N] = 0;"), "the first at byte 480 of 480"),
@@ -104,7 +104,7 @@ def test_experiments_say_what_each_change_did(clfarm, location):
     assert found["general-kernel"]["kernel"] == "matmul_general"
 
 
-@pytest.mark.skipif(not Path(OCLGRIND).exists(), reason="Oclgrind is not installed")
+@needs_oclgrind
 def test_oclgrind_sees_loads_and_races_that_give_right_numbers(clfarm):
     clfarm.environment["OCL_ICD_VENDORS"] = OCLGRIND
     faults = {
@@ -120,4 +120,6 @@ def test_oclgrind_sees_loads_and_races_that_give_right_numbers(clfarm):
     cases = [word for rows in (5, 6, 7) for word in ("--case", case_of(rows))]
     load, race, sound = clfarm.results(*cases, *packs, "--device", "oclgrind", "--retries", "0", status=1)
     assert ("Invalid read" in load["message"], "data race" in race["message"]) == (True, True)
+    assert "At line 8 (column" in race["message"]
+    assert "sum +=" not in race["message"]  # That is line 7.
     assert sound["outcome"] == "pass"

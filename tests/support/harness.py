@@ -41,6 +41,10 @@ class LocalHarness:
     def alone(self):
         return nullcontext(True)
 
+    def fresh(self):
+        """On the same device, with nothing built."""
+        return LocalHarness(self._cl_device, self._cache)
+
     def with_context(self, context):
         harness = copy.copy(self)
         harness.context = context
@@ -54,7 +58,7 @@ class LocalHarness:
             planted.append(right in original(program))
             return original(program).replace(right, wrong)
 
-        harness = LocalHarness(self._cl_device, self._cache)
+        harness = self.fresh()
         with mock.patch.object(Program, "source", source):
             findings = [case.run(harness) for case in cases]
         assert any(planted), f"no kernel that ran holds: {right}"

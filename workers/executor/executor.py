@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
 from kernels.errors import ClfarmError, DriverError, Invalid, Unimplemented, Unsupported
@@ -81,7 +82,7 @@ class Executor:
         _report_faults(command.backtrace_fd)
 
         from kernels.runtime.device import Device
-        from kernels.runtime.platforms import list_devices
+        from kernels.runtime.platforms import address_of, list_devices
         from suites.checking.pieces import use_threads
 
         # The references' matrices are mostly small, and BLAS threads that spin starve a CPU device.
@@ -90,16 +91,17 @@ class Executor:
         devices, expected = list_devices(), command.location.facts
         if command.location.index >= len(devices):
             raise DriverError("the driver no longer lists the device")
-        self.device = Device(devices[command.location.index], cache)
-        if self.device.facts.model != expected.model:
-            raise DriverError(f"the driver now lists {self.device.facts.model} in the device's place")
+        self.device = Device(found := devices[command.location.index], cache)
+        if self.device.facts.model != expected.plain_model or address_of(found) != command.location.address:
+            raise DriverError(f"the driver now lists another device, {self.device.facts.model}, in its place")
+        self.device.facts = replace(self.device.facts, suffix=expected.suffix)
         self._driver = self.device.facts.driver
         self._device_lock = DeviceLock(command.location, self)
         self._budgets = [MemoryBudget("host", host_memory(), self)]
         # Reading a large case back takes far longer than its launches, and the next need not wait for that.
         self.device.after_launches = partial(self._device_lock.launching, False)
         if expected.kind != "cpu":
-            name = f"{expected.model}.{command.location.index}"
+            name = f"{expected.plain_model}.{command.location.index}"
             self._budgets.append(MemoryBudget(name, expected.memory, self))
         finding = self._probe()
         _report_faults(command.backtrace_fd)  # The driver's compiler has put in handlers of its own.

@@ -4,8 +4,7 @@ import os
 import socket
 import subprocess
 import time
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +22,7 @@ _LOADER_CACHE = "/etc/ld.so.cache"
 _MOST_FOR_A_GPU = 16  # Executors. Each holds a context, of up to half a gigabyte.
 _MOST_FOR_A_CPU = 4  # Each compiles for itself, and its large launches take all the cores.
 _TIMEOUT_SECONDS = 60.0  # Seconds. A large GPU host can take many to wake its driver.
+_Answer = list[tuple[DeviceFacts, str]] | str  # Each device with its address, or why there are none.
 
 
 class DiscoveredDevices(NamedTuple):
@@ -54,20 +54,20 @@ class DeviceDiscovery:
             if isinstance(answer, str) or not answer:
                 problems[driver] = answer if isinstance(answer, str) else "it loads, but has no device"
                 continue
-            for index, facts in enumerate(answer):
+            for index, (facts, address) in enumerate(answer):
                 # One driver under two paths gives the same keys. Two identical cards differ in their index.
                 key = (facts.platform_version, facts.driver, facts.name, index)
-                locations.setdefault(key, DeviceLocation(driver, index, facts))
+                locations.setdefault(key, DeviceLocation(driver, index, facts, address))
         return DiscoveredDevices(list(locations.values()), problems)
 
-    def _answer(self, query: subprocess.Popen[bytes]) -> list[DeviceFacts] | str:
+    def _answer(self, query: subprocess.Popen[bytes]) -> _Answer:
         try:
             output, errors = query.communicate(timeout=max(1.0, self._deadline - time.monotonic()))
         except subprocess.TimeoutExpired:
             processes.kill(query)
             return f"it did not list its devices within {_TIMEOUT_SECONDS:.0f} s"
         try:
-            answer: list[DeviceFacts] | str = msgspec.json.decode(output, type=list[DeviceFacts] | str)
+            answer: _Answer = msgspec.json.decode(output, type=_Answer)
         except msgspec.DecodeError:
             last_line = errors.decode(errors="replace").strip().rpartition("\n")[2]
             ending = processes.describe_exit(query.returncode)
@@ -93,16 +93,14 @@ def host_name() -> str:
 
 
 def name_units(
-    locations: Iterable[DeviceLocation], worker: WorkerSettings, release: str
+    locations: Sequence[tuple[DeviceLocation, int]], worker: WorkerSettings, release: str
 ) -> dict[Unit, DeviceLocation]:
-    """Pass every device of the machine, so that a unit's id does not depend on which others are in use."""
-    seen: Counter[str] = Counter()
-    units, locations = {}, list(locations)
-    for_a_gpu = host_cores() // max(1, sum(location.facts.kind == "gpu" for location in locations))
+    """Pass every device of the machine with its ordinal, since they share the host's cores."""
+    units = {}
+    for_a_gpu = host_cores() // max(1, sum(location.facts.kind == "gpu" for location, _ in locations))
     executors = {"gpu": min(for_a_gpu, _MOST_FOR_A_GPU), "cpu": min(host_cores(), _MOST_FOR_A_CPU)}
-    for location in locations:
-        ordinal, facts = seen[location.facts.model], location.facts
-        seen[facts.model] += 1
+    for location, ordinal in locations:
+        facts = location.facts
         unit = Unit(
             worker=worker.name,
             ordinal=ordinal,

@@ -1,5 +1,7 @@
 """A word that chooses devices must choose those that the driver lists for it."""
 
+from msgspec.structs import replace
+
 from kernels.devices import DeviceFacts
 from kernels.runtime.platforms import devices_of_type, facts_of, list_devices
 from suites.model.case import Finding, Outcome
@@ -20,6 +22,7 @@ def check_kind(word: str) -> Finding:
 
 
 def check_name(own: DeviceFacts) -> Finding:
+    own = replace(own, suffix="")
     devices = [facts_of(device) for device in list_devices()]
     part = own.name[len(own.name) // 4 :][: max(4, len(own.name) // 2)].swapcase()
     if own not in (chosen := [device for device in devices if device.answers_to(part)]):

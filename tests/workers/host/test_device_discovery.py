@@ -1,6 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
+from farm.local.identities import identified
 from kernels.errors import DriverError
 from workers.device.supervisor import Supervisor
 from workers.host.device_discovery import DeviceDiscovery, name_units
@@ -20,7 +21,7 @@ def test_a_broken_driver_hides_no_other(location, tmp_path, monkeypatch):
 
 
 def test_identical_cards_are_two_units(location):
-    units = name_units([location, replace(location, index=1)], WorkerSettings("w"), "0")
+    units = name_units(identified([location, replace(location, index=1)], "w"), WorkerSettings("w"), "0")
     assert [unit.id for unit in units] == [f"w:{location.facts.model}:0", f"w:{location.facts.model}:1"]
 
 
@@ -31,8 +32,13 @@ def test_identical_cards_are_two_units(location):
 def test_units_get_executors_by_the_hosts_cores(location, monkeypatch, cores, kinds, counts):
     monkeypatch.setattr("workers.host.device_discovery.host_cores", lambda: cores)
     locations = [replace(location, facts=replace(location.facts, kind=kind)) for kind in kinds.split()]
-    assert [unit.executors for unit in name_units(locations, WorkerSettings("w"), "0")] == counts
-    assert {unit.executors for unit in name_units(locations, WorkerSettings("w", executors=2), "0")} == {2}
+    assert [
+        unit.executors for unit in name_units(identified(locations, "w"), WorkerSettings("w"), "0")
+    ] == counts
+    assert {
+        unit.executors
+        for unit in name_units(identified(locations, "w"), WorkerSettings("w", executors=2), "0")
+    } == {2}
 
 
 def test_a_device_that_has_gone_fails_its_probe(location, caches):
