@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Container images often set it, and each of a test's many processes would then compile clfarm anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test coverage lint bench setup pytorch lock
+.PHONY: demo test coverage lint bench setup pytorch oclgrind lock
 
 demo: setup
 	$(BIN)/clfarm run smoke
@@ -61,6 +61,10 @@ setup: .venv/installed
 pytorch: .venv/installed
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements.lock torch==2.13.0
 	$(BIN)/python -c 'import torch'
+
+# It plays small devices in the tests, which are skipped without it. This needs root and apt.
+oclgrind:
+	-command -v oclgrind || (apt-get update --quiet && apt-get install --quiet --yes --no-install-recommends oclgrind)
 
 # Needs uv.
 lock:

@@ -53,7 +53,8 @@ def _reduction_int32(builder: PlanBuilder, op: Reduction) -> None:
 
 def _top_k(builder: PlanBuilder, op: TopK) -> None:
     sizes = op.src.shape[-1], op.k, op.src.dtype.size, number_of(op.src.dtype)
-    builder.launch(_FILE, "top_k", op.src.elements, *sizes, "src", "values", "indices")
+    comparisons = op.src.elements * op.src.shape[-1]
+    builder.launch(_FILE, "top_k", op.src.elements, *sizes, "src", "values", "indices", flops=comparisons)
 
 
 KERNELS = (
