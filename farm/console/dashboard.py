@@ -11,6 +11,7 @@ from farm.console.cells import BAD, DOUBTFUL, GOOD, HEADING, QUIET, Rows, clippe
 from farm.console.matrix import matrix
 from farm.model.scoreboard import Score, Scoreboard
 from farm.model.targets import unit_titles
+from farm.reports.descriptions import red_noun
 from workers.protocol import Heartbeat, Unit, UnitState
 
 _STATE_STYLES = {UnitState.BUSY: GOOD, UnitState.IDLE: QUIET, UnitState.STARTING: DOUBTFUL}
@@ -127,7 +128,7 @@ def _doing(heartbeat: Heartbeat, width: int) -> Text:
 
 
 def _failures(board: Scoreboard, width: int, height: int) -> list[Text]:
-    lines = [text(f"Newest failures ({board.total.red:,} in all)", HEADING)]
+    lines = [text(f"Newest {red_noun(board)} ({board.total.red:,} in all)", HEADING)]
     for result in list(board.newest_failures)[: height // 2]:
         where = clipped(board.run.targets[result.target].title, width // 4)
         start = Text.assemble(text(result.label, BAD), " ", where, " ")

@@ -1,6 +1,7 @@
 """The suite-by-device matrix."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import starmap
 
 from rich.text import Text
@@ -8,20 +9,18 @@ from rich.text import Text
 from farm.console.cells import BAD, DOUBTFUL, GOOD, QUIET, Rows, clipped, columns, text
 from farm.model.records import Target
 from farm.model.scoreboard import Score, Scoreboard
+from farm.model.verdicts import Status
+from farm.reports.matrix_cell import matrix_cell
 
 _LONGEST_SUITE = 28
 
 
-def count_cell(score: Score, total: int) -> Text:
-    if score.red:
-        return text(f"✗ {score.red:,} red", BAD)
+def count_cell(score: Score, total: int, brief: bool = False) -> Text:
     if not total:
         return Text()
-    if score.done < total:
-        return text(f"{score.done:,}/{total:,}", QUIET)
-    if score.passed == total:
-        return text(f"✓ {total:,}", GOOD)
-    return text(f"✓ {score.passed:,}/{total:,}", GOOD) if score.passed else text("none ran", DOUBTFUL)
+    cell = matrix_cell(score, total)
+    style = {Status.GREEN: GOOD, Status.RED: BAD}.get(cell.status, QUIET if score.done < total else DOUBTFUL)
+    return text(cell.brief if brief else cell.text, style)
 
 
 def _glyph(score: Score, total: int) -> Text:
@@ -31,7 +30,7 @@ def _glyph(score: Score, total: int) -> Text:
         return Text(" ")
     if score.done < total:
         return Text("·▁▂▃▄▅▆▇"[-(-7 * score.done // total)], QUIET)
-    return Text("✓", GOOD) if score.passed else Text("-", DOUBTFUL)
+    return Text("✓", GOOD) if score.passed or score.excused else Text("-", DOUBTFUL)
 
 
 def matrix(board: Scoreboard, width: int, height: int) -> list[Text]:
@@ -52,10 +51,13 @@ def matrix(board: Scoreboard, width: int, height: int) -> list[Text]:
     names = [clipped(suite, _LONGEST_SUITE) for suite in suites]
     room = width - max([len(heading), *(name.cell_len for name in names)])
     each = room // len(targets) - 2
-    if each >= 3 + 2 * len(f"{max(run.suites.values(), default=0):,}"):
+    most = max(run.suites.values(), default=0)
+    widest = matrix_cell(Score(done=most, excused=most), most)
+    if each >= len(widest.brief):
+        count = partial(count_cell, brief=each < len(widest.text))
         rows: Rows = [[heading, *(clipped(f"{t.number + 1} {t.title}", each) for t in targets)]]
         for suite, name in zip(suites, names, strict=True):
-            rows.append([name, *starmap(count_cell, scores_of(board, suite, targets))])
+            rows.append([name, *starmap(count, scores_of(board, suite, targets))])
         return columns(rows, "<" * (1 + len(targets)))
 
     shown, ruler = _fitting(board, targets, room - 2)

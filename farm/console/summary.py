@@ -18,7 +18,14 @@ from farm.history import History
 from farm.model.records import Result, Run
 from farm.model.scoreboard import Scoreboard, is_running
 from farm.model.verdicts import Status
-from farm.reports.descriptions import change_lines, details, rerun_command, shortfalls
+from farm.reports.descriptions import (
+    baseline_lines,
+    change_lines,
+    details,
+    red_noun,
+    rerun_command,
+    shortfalls,
+)
 
 _FAILURES_ON_A_TERMINAL = 10
 _DETAILS_ON_A_TERMINAL = 12
@@ -78,6 +85,7 @@ def _overview(board: Scoreboard, width: int, brief: bool) -> Iterator[Text]:
     if board.noted:
         yield text(f"Passes with a note, in --json, on what they do not prove: {board.noted:,}", QUIET)
     yield from map(text, change_lines(run))
+    yield from (text(line, DOUBTFUL) for line in baseline_lines(board))
     for reason in shortfalls(board):
         yield text(f"incomplete: {reason}", DOUBTFUL)
     seconds = (run.finished or time.time()) - run.started
@@ -91,12 +99,13 @@ def _failures(board: Scoreboard, failures: Iterable[Result], brief: bool) -> Ite
     if not board.total.red:
         return
     yield Text()
+    noun = red_noun(board)
     if brief and board.total.red > _FAILURES_ON_A_TERMINAL:
         failures = itertools.islice(failures, _FAILURES_ON_A_TERMINAL)
         rest = f"`clfarm show {board.run.id} | less` has all"
-        yield text(f"The first {_FAILURES_ON_A_TERMINAL} of {board.total.red:,} failures; {rest}", HEADING)
+        yield text(f"The first {_FAILURES_ON_A_TERMINAL} of {board.total.red:,} {noun}; {rest}", HEADING)
     else:
-        yield text("Failures, each with a command that reruns it", HEADING)
+        yield text(f"{noun.capitalize()}, each with a command that reruns it", HEADING)
     for result in failures:
         kernel = cells.with_kernel(result.finding.kernel)
         yield Text.assemble(text(result.label, BAD), text(f" {result.case.id}{kernel} on {result.unit.id}"))

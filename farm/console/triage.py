@@ -27,12 +27,16 @@ def group_lines(run: Run, groups: Sequence[Group]) -> Iterator[Text]:
         yield Text.assemble(f"{number}. ", text(group.pattern, BAD), text(f"{kernel}: {extent}"))
         if group.message:
             yield text(f"   message: {group.message}")
-        yield text(f"   blame: {group.blame.culprit}; {group.blame.reason}")
+        yield text(f"   blame: {group.blame.culprit.label}; {group.blame.reason}")
         if group.shared:
             yield text(f"   only where: {group.shared}")
         if group.is_intermittent:
             yield text("   intermittent: some of them passed when tried again")
-        if (origin := group.origin) and origin.last_good:
+        if (origin := group.origin) and group.is_fix:
+            yield text(f"   fixed since run {origin.first}")
+            if origin.changes:
+                yield text(f"   changed then: {'; '.join(origin.changes)}")
+        elif origin and origin.last_good:
             changes = "; ".join(origin.changes) or "nothing that clfarm records"
             yield text(f"   since run {origin.first}; it passed in {origin.last_good}")
             yield text(f"   changed then: {changes}")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from farm.model.records import Result, Run, Verdict
 from farm.model.scoreboard import Scoreboard, is_running
+from farm.printable import counted
 from suites.model.context import Mode
 from suites.model.ordinals import without_ordinal
 
@@ -16,9 +17,9 @@ def details(result: Result) -> Iterator[str]:
         yield f"the baseline does not expect `{result.finding.outcome}`; `clfarm baseline` updates it"
     if diagnosis := result.finding.diagnosis:
         yield f"pattern: {', '.join(filter(None, (diagnosis.pattern, diagnosis.detail)))}"
-    counted = [attempt for attempt in result.attempts if not attempt.void]
-    if len({(attempt.finding.outcome, attempt.unit) for attempt in counted}) > 1:
-        yield "attempts: " + ", ".join(f"{a.finding.outcome} on {a.unit.id}" for a in counted[:10])
+    valid = [attempt for attempt in result.attempts if not attempt.void]
+    if len({(attempt.finding.outcome, attempt.unit) for attempt in valid}) > 1:
+        yield "attempts: " + ", ".join(f"{a.finding.outcome} on {a.unit.id}" for a in valid[:10])
     yield from (f"voided: {a.finding.outcome} on {a.unit.id}, as {a.void}" for a in result.attempts if a.void)
     if evidence := result.attempt.evidence:
         if evidence.command:
@@ -61,6 +62,20 @@ def change_lines(run: Run) -> Iterator[str]:
         yield from (f"  {word}: {line}" for line in first)
         if number > len(first):
             yield f"  and {number - len(first):,} more {word}"
+
+
+def red_noun(board: Scoreboard) -> str:
+    """Name a run's red results. Those that pass against a baseline are no failures."""
+    return "red results" if board.verdicts[Verdict.FIXED] else "failures"
+
+
+def baseline_lines(board: Scoreboard) -> Iterator[str]:
+    """Yield a line that explains the red results that pass, if there are any."""
+    if fixed := board.verdicts[Verdict.FIXED]:
+        yield (
+            f"The baseline is out of date: it expects a failure for {counted(fixed, 'passing result')}; "
+            f"`clfarm baseline {board.run.id} --out DIR` updates it"
+        )
 
 
 def shortfalls(board: Scoreboard) -> list[str]:

@@ -39,7 +39,8 @@ def _test_case(run: Run, result: Result) -> str:
     finding, inside = result.finding, ""
     if kind := _kind(result):
         text = "" if kind == "skipped" else "\n".join((*details(result), rerun_command(run, result)))
-        inside = _element(kind, text, type=finding.outcome, message=finding.message)
+        message = finding.message or text.partition("\n")[0]  # A pass against the baseline has none.
+        inside = _element(kind, text, type=finding.outcome, message=message)
     seconds = sum(attempt.seconds for attempt in result.attempts)
     group = f"{run.targets[result.target].title}.{result.case.suite}"
     start = _open("testcase", classname=group, name=result.case.id, time=f"{seconds:.6f}")

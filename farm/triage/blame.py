@@ -12,12 +12,23 @@ class Culprit(StrEnum):
     DRIVER = "driver"
     VENDOR = "vendor"
     EVERYWHERE = "everywhere"  # The kernel or the reference is wrong.
+    BASELINE = "baseline"  # The cases pass, and it expects them to fail.
     UNKNOWN = "unknown"
+
+    @property
+    def label(self) -> str:
+        """Its name for people, who may read it beside the pattern `everywhere`. JSON has its value."""
+        return "every vendor" if self is Culprit.EVERYWHERE else self.value
 
 
 class Blame(NamedTuple):
     culprit: Culprit
     reason: str
+
+
+OUTDATED_BASELINE = Blame(
+    Culprit.BASELINE, "these cases pass, and the baseline is out of date; `clfarm baseline` updates it"
+)
 
 
 def _driver(unit: Unit) -> str:

@@ -11,6 +11,7 @@ from farm.model.records import Result, Run
 from farm.model.request import Request, Spread
 from farm.runs.launcher import Launcher
 from farm.runs.scratch import run_cases
+from farm.triage.stored_packs import folder_with
 from kernels.errors import ClfarmError, FarmError
 from kernels.selection.tunings import Variant
 from suites.catalog import needs_data, parse_case
@@ -93,7 +94,9 @@ def failing_case_in(
     part, (stored,) = run.part_of(case.number), history.cases(run, range(case.number, case.number + 1))
     units = () if devices else tuple(dict.fromkeys(failure.unit.id for failure in failures))
     request = replace(part.request, devices=tuple(devices) or part.request.devices, within=units)
-    failing = FailingCase(case_id, request, history.context_of(part), stored.data, seen)
+    context = history.context_of(part)
+    request = replace(request, kernels=tuple(folder_with(pack, run.id) for pack in context.packs))
+    failing = FailingCase(case_id, request, context, stored.data, seen)
     is_relative = without_ordinal(case.id) != case_id and _rank(failing.context, case_id, failures[0]) < 2
     return failing.like(failures[0]) if is_relative else failing
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from farm.history.columns import Columns
 from farm.model.records import Result, Verdict
-from farm.triage.blame import Blame, blame
+from farm.triage.blame import OUTDATED_BASELINE, Blame, blame
 from farm.triage.traits import separation, traits_of
 from suites.model.case import Outcome
 from suites.programs.messages import signature
@@ -20,8 +20,8 @@ _FEWEST_FOR_ALL = 3
 
 class Origin(NamedTuple):
     first: str  # The id of the first run that showed a group.
-    last_good: str | None  # None where history has no pass before that.
-    changes: tuple[str, ...]  # Between the two.
+    last_good: str | None  # None for a fix, and where history has no pass before that.
+    changes: tuple[str, ...]  # Between the two, or between a fix and the last failure.
 
 
 @dataclass(slots=True)
@@ -41,6 +41,11 @@ class Group:
     @property
     def units(self) -> list[Unit]:
         return sorted({result.unit for result in self.results}, key=lambda unit: unit.id)
+
+    @property
+    def is_fix(self) -> bool:
+        """Its cases pass, and are red only because a baseline lists them."""
+        return self.pattern == Verdict.FIXED
 
     @property
     def is_intermittent(self) -> bool:
@@ -83,6 +88,9 @@ def groups_of(red_results: Iterable[Result], columns: Columns) -> list[Group]:
 
 
 def _examine(group: Group, passed: dict[Unit, set[int]], columns: Columns) -> None:
+    if group.is_fix:
+        group.blame = OUTDATED_BASELINE
+        return
     cases, failing = {result.case.number for result in group.results}, group.units
     fine_there = set[int]().union(*(passed.get(unit, ()) for unit in failing))
     fine_there -= cases

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from farm.history import History
 from farm.history.columns import Columns
 from farm.model.records import Result, Run
+from farm.model.verdicts import baseline_status
 from farm.runs.lookup import RunLookup
 from farm.triage.groups import Group, Origin, groups_of, key_of
 from suites.model.case import Outcome
@@ -54,9 +55,9 @@ def trace(groups: Sequence[Group], run: Run, earlier: Iterable[Run], history: Hi
             alike = [result for result in on_models if without_ordinal(result.case.id) in samples[key]]
             if failed := [result for result in alike if _is_of(group, result)]:
                 first[key] = _Occurrence(before, failed)
-            elif pair := _nearest(first[key].results, alike):
+            elif pair := _nearest(first[key].results, _opposites(group, alike)):
                 changes = tuple(_changes(before, pair[1], first[key].run, pair[0]))
-                group.origin = Origin(first[key].run.id, before.id, changes)
+                group.origin = Origin(first[key].run.id, None if group.is_fix else before.id, changes)
                 del open_ones[key]
         if not open_ones:
             return
@@ -69,16 +70,20 @@ def _is_of(group: Group, result: Result) -> bool:
     return is_bad and key_of(result) == (group.kernel, group.pattern, group.message)
 
 
-def _nearest(failed: Sequence[Result], before: Sequence[Result]) -> tuple[Result, Result] | None:
-    """Pair a failure with an earlier pass of the same case, on the most similar unit."""
-    passes: dict[tuple[str, ...], Result] = {}
-    for result in before:
-        if result.finding.outcome is Outcome.PASS:
-            passes |= dict.fromkeys(_likenesses(result), result)
+def _opposites(group: Group, results: Sequence[Result]) -> list[Result]:
+    """Return the passes, or the failures if the group is a fix."""
+    if group.is_fix:
+        return [result for result in results if baseline_status(result.finding.outcome)]
+    return [result for result in results if result.finding.outcome is Outcome.PASS]
+
+
+def _nearest(later: Sequence[Result], before: Sequence[Result]) -> tuple[Result, Result] | None:
+    """Pair a result with an earlier one of the same case, on the most similar unit."""
+    earlier = {likeness: result for result in before for likeness in _likenesses(result)}
     for level in range(3):
-        for failure in failed:
-            if passed := passes.get(_likenesses(failure)[level]):
-                return failure, passed
+        for result in later:
+            if match := earlier.get(_likenesses(result)[level]):
+                return result, match
     return None
 
 

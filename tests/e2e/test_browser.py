@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from contextlib import suppress
 
 from farm.cli.browser import browser_of
@@ -36,7 +37,7 @@ def drive(history, steps):
 
 def test_keys_lead_from_the_matrix_to_a_mismatch_and_back(tmp_path, monkeypatch):
     async def steps(press):
-        assert "✗ 2 red" in await press()
+        assert re.search(r"✗ 2/\d+ red", await press())
         assert "Nothing is red here" in await press("right", "right", "down", "enter", "r")
         groups = await press("left", "enter")
         assert "gemm on Card" in groups and "axis_tail" in groups and "crash" not in groups

@@ -73,6 +73,17 @@ def test_a_dropped_tail_shrinks_to_one_element(clfarm):
     assert "no sizes" in clfarm("shrink", "nnapi/GeneratedTests.add", status=2).stderr
 
 
+def test_the_command_that_shrink_prints_fails_after_the_pack_was_mended(clfarm):
+    pack = write_pack(clfarm.folder / "pack", DROPS_TAIL)
+    [result] = clfarm.results(*shapes((1,), (3,)), "--kernels", pack, status=1)
+    write_pack(pack)
+    shrunk = clfarm("shrink", result["case"], "--run", result["run"])
+    assert f"{pack} does not hold the pack that run {result['run']} had" in shrunk.stderr
+    command = shlex.split(shrunk.stdout.splitlines()[-1])
+    assert "1 of 1 elements wrong" in clfarm(*command[1:], status=1).stdout
+    assert "does not hold" not in clfarm("repro", command[3], "--out", "bug").stderr
+
+
 def test_a_baseline_excuses_what_it_lists_until_that_changes(clfarm):
     run = (*shapes((5,), (16, 17, 35)), "--kernels", write_pack(clfarm.folder / "pack", DROPS_TAIL))
     first = clfarm.results(*run, status=1)

@@ -9,10 +9,11 @@ from farm.history import History
 from farm.model.records import Attempt, Part, PlannedCase, Run
 from farm.model.request import Request, Selection, Spread
 from farm.model.targets import targets_of
-from farm.model.verdicts import judge
+from farm.model.verdicts import as_expected, judge
 from suites.model.case import Finding, Outcome, Timing
 from suites.model.context import Context, Mode
 from suites.model.diagnosis import Diagnosis, Element, Pattern
+from suites.model.expectations import Expectations, Expected, Line
 
 PASS = Finding(Outcome.PASS, kernel="k", source="s")
 FAIL = Finding(Outcome.FAIL, "wrong", kernel="k", source="s")
@@ -29,8 +30,11 @@ def timed(source="s", **times):
     return Finding(Outcome.PASS, "", pick.kernel, 0.1, pick.median_us, 1000, timings=timings, source=source)
 
 
-def store(history, findings, spread=Spread.MODEL, **more):
-    """`findings` has, for each unit, a finding for each case: None if it is missing, a list for retries."""
+def store(history, findings, spread=Spread.MODEL, baseline=(), **more):
+    """`findings` has, for each unit, a finding for each case: None if it is missing, a list for retries.
+
+    `baseline` has the cases that are expected to fail.
+    """
     number, targets = len(history.runs()), targets_of(list(findings), spread)
     ids = list(dict.fromkeys(case for some in findings.values() for case in some))
     cases = {
@@ -47,6 +51,8 @@ def store(history, findings, spread=Spread.MODEL, **more):
         for case, found in some.items()
         if found
     ]
+    known = [Expectations("all", fails=tuple(Line(case, "all-fails.txt", "Fail") for case in baseline))]
+    results = [as_expected(r, Expected(known, r.unit.facts)) for r in results] if baseline else results
     mode = Mode.PERF if any(result.finding.timings for result in results) else Mode.CHECK
     request = Request(selection=Selection(sources=("made-up",)), mode=mode, spread=spread)
     started = 1.7e9 + 86400 * number

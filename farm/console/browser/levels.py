@@ -78,8 +78,8 @@ class Levels:
             for group, results in inside:
                 subject = cells.clipped(group.kernel or group.message or "", 40)
                 table.append([text(group.pattern, BAD), subject])
-                table[-1] += [cells.count(len(results)), text(group.blame.culprit), text(group.shared or "")]
-                table[-1].append(_summed(results, marks))
+                table[-1] += [cells.count(len(results)), text(group.blame.culprit.label)]
+                table[-1] += [text(group.shared or ""), _summed(results, marks)]
             return table
 
         def choice_at(row: int, _: int) -> Choice:
@@ -125,7 +125,8 @@ def _name(group: Group) -> str:
 
 
 def _tally(group: Group, results: Sequence[Result]) -> Text:
-    return Text.assemble((f"{len(results):>7,} ", BAD), text(f"{_name(group)}; blame: {group.blame.culprit}"))
+    summary = f"{_name(group)}; blame: {group.blame.culprit.label}"
+    return Text.assemble((f"{len(results):>7,} ", BAD), text(summary))
 
 
 def _summed(results: Sequence[Result], marks: Marks) -> Text:

@@ -13,7 +13,8 @@ from farm.history import History
 from farm.model.records import Run
 from farm.model.scoreboard import Scoreboard, is_running
 from farm.printable import printable
-from farm.reports.descriptions import change_lines, details, rerun_command, shortfalls
+from farm.reports.descriptions import baseline_lines, change_lines, details, rerun_command, shortfalls
+from farm.reports.matrix_cell import matrix_cell
 from farm.reports.page.table import Table
 from farm.triage.groups import Group
 
@@ -37,6 +38,8 @@ def page_lines(run: Run, history: History, groups: Sequence[Group]) -> Iterator[
         shortfalls=shortfalls(board),
         changes=list(change_lines(run)),
         speeds=sorted(board.speeds.items()),
+        baseline_lines=list(baseline_lines(board)),
+        matrix_cell=matrix_cell,
         details=details,
         rerun_command=rerun_command,
         data=Markup(table.as_json()),

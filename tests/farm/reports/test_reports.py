@@ -49,7 +49,7 @@ def test_the_page_leads_from_the_matrix_to_a_mismatch(history, page_of):
     page = page_of(
         store(history, {CARD: fine | {"gemm/n7": TAIL, "gemm/n9": TAIL}, CPU: fine | {"pool/a": None}})
     )
-    assert page.texts("#matrix button") == ["✗ 2 of 500", "✓ 500", "✓ 1", "1 missing"]
+    assert page.texts("#matrix button") == ["✗ 2/500 red", "✓ 500", "✓ 1", "0/1 done"]
     assert "axis_tail with k" in page.texts("#groups summary")[0]
     assert [len(page.texts(f"#groups .map {kind}")) for kind in ("i", ".wrong", ".partly")] == [32, 4, 4]
     assert "3.00x" in page.texts("#speeds")[0]
