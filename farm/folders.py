@@ -24,6 +24,11 @@ def reports() -> Path:
     return history_file().with_name("reports")
 
 
+def order_backups() -> Path:
+    """Return the folder in which `clfarm serve` keeps each farm's schedules and orders."""
+    return history_file().with_name("schedules")
+
+
 def caches() -> Path:
     return home / "cache" if (home := _home()) else platformdirs.user_cache_path("clfarm")
 

@@ -1,6 +1,7 @@
 """Tries this machine's server and devices for real, and says how to mend each fault."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from farm import folders
@@ -13,7 +14,7 @@ from workers.progress import Progress
 from workers.protocol import DeviceLocation, UnitState
 from workers.transport.address import Address
 from workers.transport.roster import Roster
-from workers.transport.server import Server
+from workers.transport.server import Server, ServerError
 
 _SETUP = "run `clfarm setup`"
 
@@ -74,6 +75,19 @@ def _check_history() -> Check:
         return Check("history", problem, remedy or "move it aside")
 
 
+def _check_persistence(server: Server) -> Check:
+    try:
+        if server.has_append_only_file():
+            return Check("server", "it keeps its data in an append-only file")
+    except ServerError:
+        return Check("server", "its persistence was not checked, since this user may not send INFO")
+    with suppress(ServerError):
+        if server.takes_snapshots():
+            return Check("server", "it keeps only snapshots, so a crash loses what changed since the last")
+    found = "it has no append-only file, so a restart can lose the roster, the tunings and the schedules"
+    return Check("server", found, "set `appendonly yes` in its configuration")
+
+
 def check_farm(address: Address) -> Iterator[Check]:
     server = Server(address)
     try:
@@ -82,6 +96,7 @@ def check_farm(address: Address) -> Iterator[Check]:
         yield Check("server", str(error), "check the URL, the password and that the server is running")
         return
     yield Check("server", f"{address}, Redis version {version}")
+    yield _check_persistence(server)
     for unit, heartbeat in members:
         if heartbeat.is_healthy:
             yield Check("device", f"{unit.id}, driver {unit.facts.driver}, is {heartbeat.state}")

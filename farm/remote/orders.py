@@ -13,9 +13,9 @@ from farm.remote.schedules import FORMAT, Schedule, seconds_in, zone_of
 from workers.protocol import MALFORMED
 from workers.transport.server import PREFIX, Server
 
-_SCHEDULES = f"{PREFIX}schedules"
-_FIRED = f"{PREFIX}fired"  # Each schedule's latest slot.
-_ORDERS = f"{PREFIX}orders"  # By schedule, so that each has one at most; else by run.
+SCHEDULES_KEY = f"{PREFIX}schedules"
+FIRED_KEY = f"{PREFIX}fired"  # Each schedule's latest slot.
+ORDERS_KEY = f"{PREFIX}orders"  # By schedule, so that each has one at most; else by run.
 _CANCEL_SECONDS = 86400
 # Of an order for a run with a program. A `serve` that knows of none would run the kernels in its place.
 _PROGRAM_FORMAT = 2
@@ -85,37 +85,38 @@ class Orders:
         return found
 
     def schedules(self) -> list[Schedule]:
-        return self._read(_SCHEDULES, Schedule)
+        return self._read(SCHEDULES_KEY, Schedule)
 
     def add_schedule(self, schedule: Schedule, now: float) -> bool:
         """Store a schedule, and return whether it replaced one. No slot before `now` will fire."""
         with self._server.client() as client:
-            pipeline = client.pipeline().hset(_SCHEDULES, schedule.name, msgspec.json.encode(schedule))
-            return not pipeline.hset(_FIRED, schedule.name, now).execute()[0]
+            pipeline = client.pipeline().hset(SCHEDULES_KEY, schedule.name, msgspec.json.encode(schedule))
+            return not pipeline.hset(FIRED_KEY, schedule.name, now).execute()[0]
 
     def remove_schedule(self, name: str) -> bool:
         with self._server.client() as client:
-            return bool(client.pipeline().hdel(_SCHEDULES, name).hdel(_FIRED, name).execute()[0])
+            return bool(client.pipeline().hdel(SCHEDULES_KEY, name).hdel(FIRED_KEY, name).execute()[0])
 
     def fired(self, schedule: Schedule) -> float:
         with self._server.client() as client:
-            return float(client.hget(_FIRED, schedule.name) or self._server.time())
+            return float(client.hget(FIRED_KEY, schedule.name) or self._server.time())
 
     def fire(self, order: Order, slot: float) -> bool:
         """Place a slot's order, unless the slot has fired or the schedule's last sweep is still running."""
         with self._server.client() as client:
-            return bool(client.eval(_FIRE, 2, _FIRED, _ORDERS, order.field, slot, msgspec.json.encode(order)))
+            record = msgspec.json.encode(order)
+            return bool(client.eval(_FIRE, 2, FIRED_KEY, ORDERS_KEY, order.field, slot, record))
 
     def place(self, order: Order) -> bool:
         with self._server.client() as client:
-            return bool(client.hsetnx(_ORDERS, order.field, msgspec.json.encode(order)))
+            return bool(client.hsetnx(ORDERS_KEY, order.field, msgspec.json.encode(order)))
 
     def all(self) -> list[Order]:
-        return self._read(_ORDERS, Order)
+        return self._read(ORDERS_KEY, Order)
 
     def close(self, order: Order) -> None:
         with self._server.client() as client:
-            client.eval(_CLOSE, 1, _ORDERS, order.field, order.run)
+            client.eval(_CLOSE, 1, ORDERS_KEY, order.field, order.run)
 
     def set_cancelled(self, run: str, cancelled: bool) -> None:
         with self._server.client() as client:

@@ -20,6 +20,7 @@ from farm.remote.query_server import serve_queries
 from farm.remote.schedules import due
 from farm.service import background_run
 from farm.service.notifications import Recipient
+from farm.service.order_backup import OrderBackup
 from kernels.errors import ClfarmError
 from workers import processes
 from workers.transport.roster import Roster
@@ -105,12 +106,19 @@ def _fire(server: Server, orders: Orders, faults: _FaultLog) -> None:
                 _log.info("fired %s as run %s", schedule.name, order.run)
 
 
+def _back_up(server: Server, backup: OrderBackup, faults: _FaultLog) -> None:
+    with faults.tolerating("back up the schedules"), suppress(ServerError):  # The main loop says that.
+        if backup.update():
+            Roster(server).declare_protocol(__version__)
+
+
 def serve(server: Server, recipients: list[Recipient]) -> NoReturn:
     """Serve until an exception, such as Ctrl-C. Unfinished runs go on when `serve` is started again."""
     server.version()
     with History() as history:
         history.runs(1)
     orders, background_runs, faults = Orders(server), _BackgroundRuns(server, recipients), _FaultLog()
+    _back_up(server, backup := OrderBackup(server), faults)
     with serve_queries(server, None, folders.history_file()) as peer:
         threading.Thread(target=_keep_copies, args=(server, peer.claim.peer), daemon=True).start()
         Roster(server).declare_protocol(__version__)
@@ -118,5 +126,6 @@ def serve(server: Server, recipients: list[Recipient]) -> NoReturn:
         while True:
             with faults.tolerating("serve"):
                 _fire(server, orders, faults)
+                _back_up(server, backup, faults)
                 background_runs.supervise(orders.all())
             time.sleep(_TICK_SECONDS)

@@ -161,6 +161,42 @@ def test_a_detached_run_outlives_serve_and_is_cancelled_and_resumed_from_anywher
     assert read_json(query_server.folder / "out.json") == results
 
 
+def test_a_sweep_and_its_schedule_outlive_serve_and_a_server_without_persistence(machine, hub):
+    def restart_server():
+        hub.kill()
+        hub.start("--appendonly", "no")
+
+    restart_server()
+    server, clfarm = hub.server(), machine("serving", **hub.login())
+    lab = machine("lab", **hub.login("worker"))
+    (temporary := lab.folder / "tmp").mkdir()
+    worker = lab.start("worker", "--name", "w", env=lab.environment | {"TMPDIR": str(temporary)})
+    serve = clfarm.start("serve")
+    await_serves(server, 1)
+    await_workers(server, "w")
+    batch, plan = clfarm.write("test_matmul", many_cases(500)), clfarm.folder / "plan.toml"
+    plan.write_text('sources = "test_matmul"')
+    clfarm("schedule", "add", "nightly", plan, "--cron", "* * * * * *")
+    wait_for(lambda: stored(clfarm), "the first results")
+    serve.kill()
+    restart_server()
+    first = stored(clfarm, lambda _, run: run)
+    assert not first.finished
+    assert Orders(server).schedules() == Orders(server).all() == []
+
+    plan.write_text('benchdnn = "--matmul 2x3:3x5"')
+    serve = clfarm.start("serve")
+    wait_for(lambda: stored(clfarm, lambda _, run: run.id) != first.id, "the next slot")
+    clfarm("show", first.id, "--json", "out.json")
+    results = [(result["case"], result["attempts"]) for result in read_json(clfarm.folder / "out.json")]
+    assert results == [(case, 1) for case in clfarm("list", batch).stdout.split()]
+    serve.terminate()
+    worker.terminate()
+    assert "the schedules (nightly) and the unfinished runs (nightly)" in clfarm.finish(serve).stderr
+    assert "EMERGENCY DUMP" not in worker.communicate()[1]
+    assert not list(temporary.glob("tmp*"))
+
+
 def present_unit(server):
     with server.client() as client:
         return client.hkeys("farm:units")[0]

@@ -44,8 +44,8 @@ class Hub:
     def __exit__(self, *_):
         self.kill()
 
-    def start(self):
-        place = ["--bind", self.host, "--tls-port", str(self.port)]
+    def start(self, *options):
+        place = ["--bind", self.host, "--tls-port", str(self.port), *options]
         with (self.folder / "log").open("w") as log:
             command = [*self._prefix, find_server(), DEPLOY / "valkey.conf", *place]
             self._process = subprocess.Popen(

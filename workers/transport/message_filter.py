@@ -47,6 +47,10 @@ def sanitize(message: object, queue: str) -> dict[str, Any]:
 
 
 class _FilteringChannel(redis.Channel):
+    # The batch tracker recovers lost batches. kombu would put them back as it closes the channel, and dump
+    # them into the temporary folder if the server has gone.
+    do_restore = False
+
     def _brpop_read(self, **options: Any) -> Any:
         try:
             return super()._brpop_read(**options)  # type: ignore[no-untyped-call]

@@ -62,6 +62,16 @@ class Server:
             seconds, microseconds = client.time()
         return float(seconds + microseconds / 1e6)
 
+    def has_append_only_file(self) -> bool:
+        """Raises `ServerError` if this user may not ask."""
+        with self.client() as client:
+            return bool(client.info("persistence").get("aof_enabled"))
+
+    def takes_snapshots(self) -> bool:
+        """Raises `ServerError` if this user may not ask."""
+        with self.client() as client:
+            return bool(client.config_get("save").get("save"))
+
     def version(self) -> str:
         """Raises `ServerError` unless the server answers and can run our scripts."""
         with self.client() as client:
