@@ -10,6 +10,7 @@ from farm.client.client import Client
 from farm.config.options import Options
 from farm.config.plans import plan_of
 from farm.history.replication import is_whole
+from farm.history.store import Superseded
 from farm.model.records import Run
 from farm.model.request import Request
 from farm.model.scoreboard import Scoreboard, is_running
@@ -60,9 +61,16 @@ class PendingRun(NamedTuple):
     def _store(self, launcher: Launcher) -> Run:
         if self.workloads:
             return launcher.begin(self.run, self.workloads)
-        if self.address:
-            Orders(launcher.server).set_cancelled(self.run.id, False)
-        return launcher.take_over(replace(launcher.history.get(self.run.id) or self.run, deadline=None))
+        run = self.run
+        if self.address:  # We hold the claim, so whoever had the run since we looked it up has gone.
+            Orders(launcher.server).set_cancelled(run.id, False)
+            run = launcher.history.get(run.id) or run
+        try:
+            return launcher.take_over(replace(run, deadline=None))
+        except Superseded:
+            raise InputError(
+                f"another command has just resumed run {run.id}; `clfarm watch {run.id}` follows it"
+            ) from None
 
 
 def prepare(client: Client, options: Options, detach: bool) -> PendingRun:

@@ -3,14 +3,14 @@
 import itertools
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
 import msgspec
 
 from farm import folders
-from farm.history import schema
+from farm.history.connection import connect
 from kernels.errors import FarmError
 
 _BUSY_SECONDS = 30
@@ -20,6 +20,7 @@ _ADVICE = {
     "SQLITE_BUSY": "another program holds its lock; close that and try again",
     "SQLITE_FULL": "free some space on its disk; what it holds is safe",
     "SQLITE_IOERR": "its disk is full, past a quota or failing; what it holds is safe",
+    "SQLITE_READONLY": "it can only be read here; CLFARM_HOME can name a folder that you may write",
     "SQLITE_CORRUPT": "move it aside to start a new one; `sqlite3 FILE .recover` may save its runs",
     "SQLITE_NOTADB": "move it aside to start a new one",
 }
@@ -40,16 +41,7 @@ class Database:
     def __init__(self, path: Path | None = None) -> None:
         self.path = path = path or folders.history_file()
         with self.guard():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self.db = sqlite3.connect(path, timeout=_BUSY_SECONDS)
-            schema.upgrade(self.db, path)
-            # So that readers never block a run. Where two switch at once, one is refused at no cost.
-            with suppress(sqlite3.OperationalError):
-                self.db.execute("PRAGMA journal_mode = WAL")
-            self.db.execute("PRAGMA synchronous = NORMAL")
-            # A step of a large run writes a few thousand pages, and the next writes many of them again.
-            self.db.execute("PRAGMA cache_size = -48000")
-            self.db.execute("PRAGMA wal_autocheckpoint = 10000")
+            self.db = connect(path, _BUSY_SECONDS)
 
     def __enter__(self) -> Self:
         return self

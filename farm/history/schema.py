@@ -81,17 +81,17 @@ VERSION = len(_STEPS)
 
 def upgrade(connection: sqlite3.Connection, path: Path) -> None:
     """Apply all missing steps or none, and only once if several processes start together."""
-    if _version(connection, path) == VERSION:
+    if version_of(connection, path) == VERSION:
         return
     with connection:
         connection.execute("BEGIN IMMEDIATE")
-        for step in _STEPS[_version(connection, path) :]:
+        for step in _STEPS[version_of(connection, path) :]:
             for statement in step.split(";"):
                 connection.execute(statement)
         connection.execute(f"PRAGMA user_version = {VERSION}")
 
 
-def _version(connection: sqlite3.Connection, path: Path) -> int:
+def version_of(connection: sqlite3.Connection, path: Path) -> int:
     version: int = connection.execute("PRAGMA user_version").fetchone()[0]
     if version > VERSION:
         raise FarmError(f"{path} has format {version}, and this clfarm reads up to {VERSION}; upgrade clfarm")

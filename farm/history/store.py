@@ -61,6 +61,13 @@ class History(Database):
             self.put_run(run)
         return run
 
+    def take_over(self, run: Run, from_epoch: int) -> Run:
+        """Store a run in its new epoch. Of several who take it over from one epoch, only the first does."""
+        with self.writing():
+            self._fence(replace(run, epoch=from_epoch))
+            self.put_run(run)
+        return run
+
     def add(self, run: Run, results: Sequence[Result], unfinished: Attempts | None = None) -> None:
         """`unfinished` holds attempts that have no result yet, so that a resumed run forgets no failure."""
         if results or unfinished:

@@ -119,8 +119,9 @@ class Launcher:
     def take_over(self, run: Run, insist: bool = False) -> Run:
         """Become the coordinator of a stored run that has none."""
         # The epoch comes from the clock, so that two who resume from different copies still differ.
-        run = replace(run, epoch=max(run.epoch + 1, int(time.time())), host=host_name(), pid=os.getpid())
-        return self.history.update(self.assign_targets(replace(run, finished=None, changes=None), insist).run)
+        ours = replace(run, epoch=max(run.epoch + 1, int(time.time())), host=host_name(), pid=os.getpid())
+        ours = self.assign_targets(replace(ours, finished=None, changes=None), insist).run
+        return self.history.take_over(ours, from_epoch=run.epoch)
 
     def coordinate(
         self, run: Run, display_for: DisplayFactory | None = None, attended: bool = True

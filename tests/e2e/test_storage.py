@@ -1,13 +1,15 @@
 """A full disk, a locked or damaged history, and a server that goes away. No stored result is lost."""
 
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
 
 import pytest
+from msgspec.structs import replace
 
-from farm.history import History, database
+from farm.history import History, connection, database
 from kernels.errors import FarmError
 from suites.model.case import Outcome
 from suites.model.context import Context
@@ -82,6 +84,56 @@ def test_a_locked_history_is_named_and_can_still_be_read(clfarm, filled, monkeyp
         history.update(history.find(None))
     assert "900 pass" in clfarm("show").stdout
     other.close()
+
+
+def make_read_only(clfarm):
+    if os.geteuid():
+        (clfarm.folder / "home").chmod(0o555)
+    elif can_mount():
+        script = 'mount --bind home home && mount -o remount,ro,bind home && exec "$@"'
+        clfarm.prefix = ["unshare", "-rm", "sh", "-c", script, "sh"]
+    else:
+        pytest.skip("root can write everywhere, and cannot mount here")
+
+
+@pytest.mark.parametrize("state", ["closed", "in use", "copied with its log", "of format 1"])
+def test_a_history_on_a_read_only_mount_is_read_whole(clfarm, filled, state):
+    with History(filled) as history:
+        history.update(replace(history.find(None), remarks=("the last write",)))
+        if state == "of format 1":
+            history.db.executescript("DROP TABLE totals; PRAGMA user_version = 1")
+        files = {path: path.read_bytes() for path in (filled, filled.with_name("history.sqlite-wal"))}
+        if state != "in use":
+            history.db.close()
+        for path, content in files.items() if state == "copied with its log" else ():
+            path.write_bytes(content)
+        make_read_only(clfarm)
+        assert "run-1" in clfarm("runs").stdout
+        assert re.search(r"the last write\n.* 900 pass", clfarm("show").stdout)
+        assert "can only be read here" in clfarm("prune", "--keep", "0", "--yes", status=3).stderr
+
+
+def test_a_history_on_a_network_file_system_leaves_wal_mode(filled, tmp_path, monkeypatch):
+    device = f"{os.major(filled.stat().st_dev)}:{os.minor(filled.stat().st_dev)}"
+    monkeypatch.setattr(connection, "_MOUNTS", mounts := tmp_path / "mountinfo")
+    for kind, journal in (("nfs4", "delete"), ("ext4", "wal"), ("cifs", "delete")):
+        mounts.write_text(
+            f"20 1 999:9 / /mnt rw - nfs lab:/other rw\n21 1 {device} / /home rw shared:1 - {kind} lab:/home rw\n"
+        )
+        with History(filled) as history:
+            assert (history.value("PRAGMA journal_mode"), history.done(history.find(None))) == (journal, 900)
+
+
+def test_of_two_resumes_at_once_one_is_told_of_the_other(clfarm):
+    run = clfarm.start("run", clfarm.write("test_matmul", many_cases(300)))
+    wait_for(lambda: stored(clfarm), "the first results")
+    run.terminate()
+    clfarm.finish(run, status=3)
+    resumes = [clfarm.start("resume") for _ in range(2)]
+    endings = sorted((process.wait(), process.stderr.read()) for process in resumes)
+    assert [status for status, _ in endings] == [0, 2]
+    assert re.fullmatch(r"error: .*; `clfarm watch \S+` follows it\n", endings[1][1])
+    assert "300 pass" in clfarm("show").stdout
 
 
 def test_a_damaged_history_is_named_and_left_as_it_is(clfarm, filled):

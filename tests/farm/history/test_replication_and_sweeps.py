@@ -70,6 +70,15 @@ def test_the_copy_of_the_later_coordinator_wins_and_fences_the_earlier_out(histo
         history.add(run, [records.result(Outcome.PASS, number=1)])
 
 
+@pytest.mark.parametrize("second_epoch", [4, 5, 6])
+def test_only_the_first_takes_a_run_over(history, second_epoch):
+    run = store(history, "pass -")
+    first = history.take_over(replace(run, epoch=5, pid=1), run.epoch)
+    with pytest.raises(Superseded):
+        history.take_over(replace(run, epoch=second_epoch, pid=2), run.epoch)
+    assert history.get(run.id) == first
+
+
 def test_a_resumed_run_has_only_what_is_left_and_remembers_a_first_failure(history):
     run, failure = store(history, "pass - pass -"), records.result(Outcome.FAIL).attempt
     history.add(run, [], {(3, 0): [failure]})
