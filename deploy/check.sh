@@ -4,5 +4,6 @@ set -eu
 cd "$(dirname "$0")"
 systemd-analyze verify systemd/*.service
 docker-compose --file compose.yaml config --quiet
+CLFARM_RENDER_GID=109 docker-compose --file compose.yaml --file compose.dri.yaml config --quiet
 actionlint github-actions.yml
 shellcheck ./*.sh

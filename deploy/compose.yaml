@@ -44,7 +44,7 @@ services:
     secrets: [ca, worker-password]
     volumes:
       - caches:/home/clfarm
-    # For AMD or Intel, add the driver to the image, and in place of `deploy` write devices: [/dev/dri, /dev/kfd]
+    # For AMD or Intel, compose.dri.yaml replaces this.
     deploy:
       resources:
         reservations:

@@ -8,6 +8,7 @@ from farm.cli import options
 from farm.cli.messages import log_with_times, note, warn
 from farm.cli.options import command
 from farm.config.options import Options
+from farm.printable import printable
 
 Selectors = Annotated[
     list[str], Argument(metavar="SEL", help="A unit's id, a worker's name, or anything that --device takes.")
@@ -49,7 +50,7 @@ def drain(
     roster, members = client.named_members(selectors, retired=False)
     for unit, _ in members:
         roster.drain(unit, reason)
-        print(f"drained {unit.id}")
+        print(printable(f"drained {unit.id}"))
 
 
 @command()
@@ -57,7 +58,8 @@ def restore(client: "options.Client", selectors: Selectors) -> None:
     """Take drained or retired units back into service."""
     roster, members = client.named_members(selectors, retired=True)
     for unit, heartbeat in members:
-        print(f"restored {unit.id}" if roster.restore(unit) else f"{unit.id} was neither drained nor retired")
+        name = printable(unit.id)
+        print(f"restored {name}" if roster.restore(unit) else f"{name} was neither drained nor retired")
         if not (heartbeat.is_healthy or heartbeat.state == "drained"):
             warn(f"{unit.id} cannot work yet: {heartbeat.why_unavailable}")
 
@@ -68,4 +70,4 @@ def retire(client: "options.Client", selectors: Selectors) -> None:
     roster, members = client.named_members(selectors, retired=True)
     for unit, _ in members:
         roster.retire(unit)
-        print(f"retired {unit.id}")
+        print(printable(f"retired {unit.id}"))

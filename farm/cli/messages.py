@@ -3,7 +3,7 @@
 import logging
 import sys
 
-from farm.printable import printable
+from farm.printable import TimedLogFormatter, printable
 
 
 def note(message: str) -> None:
@@ -40,4 +40,4 @@ def log_to_standard_error() -> None:
 
 def log_with_times() -> None:
     """For the commands that run until they are stopped."""
-    _handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    _handler.setFormatter(TimedLogFormatter())

@@ -1,5 +1,6 @@
 """When a sweep is due. The schedules themselves are kept with the farm's orders."""
 
+import logging
 import re
 from collections.abc import Iterator
 from datetime import datetime
@@ -15,7 +16,18 @@ from kernels.errors import InputError
 FORMAT = 1
 
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
-_NICKNAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
+_SIX_FIELDS = ("second", "minute", "hour", "day", "month", "weekday")
+_NICKNAMES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+
+_log = logging.getLogger(__name__)
 
 
 class Schedule(Struct, frozen=True, kw_only=True):
@@ -36,6 +48,9 @@ def check(schedule: Schedule, now: float) -> None:
         seconds_in(schedule.deadline, "--deadline")
     if next(slots(schedule, now), None) is None:
         raise InputError(f"--cron '{schedule.cron}' never comes round")
+    if len(fields := schedule.cron.split()) == len(_SIX_FIELDS):
+        reading = ", ".join(f"{name} {field}" for name, field in zip(_SIX_FIELDS, fields, strict=True))
+        _log.warning(f"--cron '{schedule.cron}' has six fields, so it is read as {reading}")
 
 
 def zone_of(schedule: Schedule) -> ZoneInfo:
@@ -57,7 +72,7 @@ def slots(schedule: Schedule, after: float) -> Iterator[float]:
     except CronSimError as error:
         raise InputError(
             f"--cron '{schedule.cron}': {str(error).lower()}; it reads MINUTE HOUR DAY MONTH WEEKDAY, "
-            "such as '30 2 * * *'"
+            f"such as '30 2 * * *', or is one of {', '.join(_NICKNAMES)}"
         ) from None
     return (slot for slot in map(datetime.timestamp, times) if slot > after)
 

@@ -24,6 +24,7 @@ from farm.model.records import Run
 from farm.model.request import Request, Selection
 from farm.model.scoreboard import Scoreboard
 from farm.model.verdicts import Status
+from farm.printable import TimedLogFormatter
 from farm.remote.farm_history import FarmHistory
 from farm.remote.orders import Order, Orders
 from farm.remote.query_server import AlreadyCoordinated, serve_queries
@@ -145,7 +146,9 @@ def execute_order(config: BackgroundRunConfig) -> None:
 def main() -> None:
     die_with_parent()
     config = msgspec.json.decode(sys.stdin.buffer.read(), type=BackgroundRunConfig)
-    logging.basicConfig(format="%(asctime)s %(message)s")
+    handler = logging.StreamHandler()
+    handler.setFormatter(TimedLogFormatter())
+    logging.basicConfig(handlers=[handler])
     _log.setLevel(logging.INFO)
     logging.getLogger("suites").setLevel(logging.INFO)
     try:

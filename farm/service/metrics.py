@@ -10,6 +10,7 @@ from prometheus_client.registry import Collector
 
 from farm.history import History
 from farm.model.scoreboard import Score, status_of
+from farm.printable import printable
 from farm.remote.orders import Orders
 from farm.remote.presence import list_peers
 from kernels.errors import ClfarmError, InputError
@@ -41,7 +42,7 @@ class _FarmCollector(Collector):
         is_up = False
         with suppress(ClfarmError):
             for name, labels, value in self._samples():
-                gauges[name].add_metric(labels, value)
+                gauges[name].add_metric(list(map(printable, labels)), value)
             is_up = True
         gauges["up"].add_metric([], is_up)
         yield from gauges.values()

@@ -65,6 +65,9 @@ def _service(recipient: Recipient) -> Any:
             f"{recipient.origin}: apprise cannot use this URL; a webhook reads jsons://HOST/PATH, "
             "and mail mailtos://USER:PASSWORD@HOST?to=ADDRESS"
         )
+    if not re.search(r"[?&;]overflow=", recipient.url, re.IGNORECASE):
+        for plugin in service:  # By default apprise sends a long message whole, and the service refuses it.
+            plugin.overflow_mode = apprise.OverflowMode.SPLIT
     return service
 
 

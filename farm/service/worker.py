@@ -35,6 +35,9 @@ def run_worker(options: Options) -> NoReturn:
     config.export()
     if not re.fullmatch(r"[^\s:]*", name := config.name):
         raise InputError(f"--name '{name}' must be one word without a colon, since it starts each unit's id")
+    for option, word in (("--name", name), *(("--tag", tag) for tag in config.tag)):
+        if not word.isprintable():
+            raise InputError(f"{option} {word!a} holds a character that cannot be printed")
     server = Server(address)
     server.version()
     if refusal := Roster(server).refusal(__version__):

@@ -10,10 +10,12 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from farm.remote.orders import Orders
 from farm.remote.presence import list_peers
+from tests.support import records
 from tests.support.command import read_json, wait_for
 from tests.support.farm import Webhook, await_workers, many_cases, states, stored
 from tests.support.packs import write_pack
-from workers.protocol import UnitState
+from workers.protocol import Heartbeat, UnitState
+from workers.transport.roster import Roster
 
 NEVER = ("--cron", "0 0 29 2 *")
 
@@ -195,6 +197,25 @@ def test_a_sweep_and_its_schedule_outlive_serve_and_a_server_without_persistence
     assert "the schedules (nightly) and the unfinished runs (nightly)" in clfarm.finish(serve).stderr
     assert "EMERGENCY DUMP" not in worker.communicate()[1]
     assert not list(temporary.glob("tmp*"))
+
+
+def test_control_characters_in_a_workers_name_reach_neither_the_log_nor_the_metrics(machine, server):
+    clfarm, name = machine("hub", CLFARM_URL=str(server.address)), "lab\x1b[2J\x07"
+    for option in ("--name", "--tag"):
+        assert "'lab\\x1b[2J\\x07' holds a character" in clfarm("worker", option, name, status=2).stderr
+    # As a worker of an earlier release would.
+    Roster(server).send_heartbeat(records.unit(name), Heartbeat(UnitState.QUARANTINED), seconds=60)
+    serve = clfarm.start("serve", "--metrics", "0")
+    url = re.search(r"http\S+", serve.stderr.readline())[0]
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as page:
+        metrics = page.read().decode()
+    await_serves(server, 1)
+    clfarm("schedule", "add", "nightly", clfarm.write("p.toml", 'benchdnn = "--matmul 2x3:3x5"'), *NEVER)
+    clfarm("schedule", "run", "nightly")
+    serve.terminate()
+    for said in (metrics, clfarm.finish(serve).stderr, clfarm("retire", "gpu").stdout):
+        assert "x1b[2J" in said
+        assert "\x1b" not in said
 
 
 def present_unit(server):

@@ -80,6 +80,25 @@ def test_mistakes_are_named(wrong, words):
         check(schedule(**wrong), 0)
 
 
+@pytest.mark.parametrize(
+    ("cron", "first", "warning"),
+    [
+        ("@midnight", "2026-03-06T00:00:00", ""),
+        ("@yearly", "2027-01-01T00:00:00", ""),
+        ("@Annually", "2027-01-01T00:00:00", ""),
+        (
+            "30 2 * * * *",
+            "2026-03-05T12:02:30",
+            "read as second 30, minute 2, hour *, day *, month *, weekday *",
+        ),
+    ],
+)
+def test_other_spellings_of_cron(cron, first, warning, caplog):
+    check(schedule(cron), now := at("2026-03-05T12:00+01:00"))
+    assert next(slots(schedule(cron), now)) == at(f"{first}+01:00")
+    assert [message.endswith(warning) for message in caplog.messages] == [True] * bool(warning)
+
+
 def test_lengths_of_time():
     assert [seconds_in(text, "") for text in ("90m", "1h30m", "1.5 H", "2d")] == [5400, 5400, 5400, 172800]
 
