@@ -21,7 +21,7 @@ from farm.runs.display import DisplayFactory
 from farm.runs.launcher import Launcher, connect, new_run
 from farm.runs.scratch import scratch_farm
 from farm.scheduler.case_list import CaseList, DigestCounter
-from farm.scheduler.workload import Workload, case_list, failures_of, require_cases, workloads_of
+from farm.scheduler.workload import Workload, case_lists, failures_of, require_cases, workloads_of
 from kernels.errors import FarmError, InputError
 from suites.model.context import Context
 from workers.transport.address import Address
@@ -110,7 +110,7 @@ def dry_run(client: Client, request: Request, workloads: Sequence[Workload]) -> 
 
 def list_cases(client: Client, options: Options) -> list[tuple[Request, CaseList]]:
     """Return the cases of each part. Only a gtest program's tests need a device and a server."""
-    parts = [(request, case_list(request)) for request in plan_of(options).parts]
+    parts = list(case_lists(plan_of(options).parts))
     if waiting := [Workload(request, Context(), cases) for request, cases in parts if cases.awaits_tests]:
         for gap in dry_run(client, client.plan(options).whole, waiting).gaps:
             _log.warning(gap)

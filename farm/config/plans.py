@@ -1,13 +1,15 @@
 """Turns the options of `run`, from the command line or from plan files, into requests."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
 from msgspec import Meta
 
+from farm.config import limits
 from farm.config.options import FLAGS, PATHS, TYPES, Options
 from farm.config.worker_config import platform_of
 from farm.model.request import Request
@@ -59,18 +61,20 @@ def plan_of(given: Options) -> RunPlan:
         **given,
         "require": [*required, *given.get("require", ())],
         "label": [*labels, *given.get("label", ())],
-        "device": list(dict.fromkeys(sum(devices, ()))) if all(devices) else (),
+        "device": list(dict.fromkeys(chain(*devices))) if all(devices) else (),
     }
     return RunPlan(_request(whole), requests, whole)
 
 
 def read_plan(path: Path) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """Return the options at the top of a plan file, and the options of each of its [[run]] tables."""
+    limits.check_size(path, limits.PLAN_BYTES, "a plan")
     document = read_toml(path)
     tables = document.pop("run", [])
     tables = tables if isinstance(tables, list) else [tables]
     if not all(isinstance(table, dict) for table in tables):
         raise InputError(f"{path}: run: each is a table that starts with [[run]]")
+    _check_extent(path, document, tables or [{}])
     top, parts = _read_table(path, document, str(path)), []
     for number, table in enumerate(tables, 1):
         where = f"{path}: [[run]] {number}"
@@ -82,6 +86,23 @@ def read_plan(path: Path) -> tuple[dict[str, Any], list[dict[str, Any]]]:
             where = f"[[run]] {number}" if parts else "it"
             raise InputError(f'{path}: {where} names no cases; add a line such as sources = ["smoke"]')
     return top, parts or [{}]
+
+
+def _check_extent(path: Path, top: Options, tables: Sequence[Options]) -> None:
+    """Each part opens its own sources and lists, so one at the top counts for every part that takes it."""
+    if len(tables) > limits.PLAN_PARTS:
+        raise InputError(
+            f"{path}: it has {len(tables):,} [[run]] tables, past the limit of {limits.PLAN_PARTS:,}; "
+            "one table can name many sources"
+        )
+    for key in _TYPES:
+        values = (table.get(key, top.get(key)) for table in tables)
+        entries = sum(len(value) for value in values if isinstance(value, list | dict))
+        most = limits.PLAN_CASES if key in ("case", "benchdnn") else limits.PLAN_ENTRIES
+        if entries > most:
+            raise InputError(
+                f"{path}: {key} has {entries:,} entries in all parts, past the limit of {most:,}"
+            )
 
 
 def checked_options(table: Options, where: str) -> dict[str, Any]:

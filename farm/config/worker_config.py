@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
+from farm.config import limits
 from farm.model.request import Request
 from kernels.errors import InputError
 from kernels.packs.manifest import split_options
@@ -98,6 +99,7 @@ def read_config(name: str | Path | None) -> WorkerConfig:
     if not name:
         return WorkerConfig()
     path, keys = Path(name), {**WorkerConfig.__annotations__, "programs": _ProgramTables}
+    limits.check_size(path, limits.WORKER_CONFIG_BYTES, "a worker's configuration")
     values = checked(read_toml(path), keys, str(path))
     values["icd"] = [_located(path, library) for library in values.get("icd", ())]
     for library in values["icd"]:

@@ -22,7 +22,7 @@ def connect(path: Path, busy_seconds: float) -> sqlite3.Connection:
     path.parent.mkdir(parents=True, exist_ok=True)
     db = sqlite3.connect(path, timeout=busy_seconds)
     schema.upgrade(db, path)
-    # With WAL, readers never block a run, and a power cut does no damage even if few writes wait for the disk.
+    # With WAL, readers never block a run, and a power cut does no damage although few writes are synced.
     journal, synchronous = ("DELETE", "FULL") if _is_on_network(path) else ("WAL", "NORMAL")
     with suppress(sqlite3.OperationalError):  # Where two switch at once, one is refused at no cost.
         db.execute(f"PRAGMA journal_mode = {journal}")

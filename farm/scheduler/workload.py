@@ -16,6 +16,7 @@ from farm.model.request import Request
 from farm.scheduler.case_list import CaseList
 from kernels.errors import FarmError, InputError
 from suites.model.context import Context, Mode
+from suites.model.source import MOST_CASES
 from suites.programs.program import ProgramKind
 
 _log = logging.getLogger(__name__)
@@ -37,13 +38,23 @@ class Workload(NamedTuple):
 
 def workloads_of(requests: Iterable[Request], keep_empty: bool = False) -> list[Workload]:
     """Read all sources, packs and lists, so that every mistake is found before anything runs."""
-    read = [(request, context_of(request), case_list(request)) for request in requests]
+    read = [(request, context_of(request), cases) for request, cases in case_lists(requests)]
     require_cases([(request, cases) for request, _, cases in read])
     return [
         Workload(request, context, cases)
         for request, context, cases in read
         if keep_empty or not cases.is_empty()
     ]
+
+
+def case_lists(requests: Iterable[Request]) -> Iterator[tuple[Request, CaseList]]:
+    """Read the sources of each part. The limit on cases holds for all parts together."""
+    total = 0
+    for request in requests:
+        cases = case_list(request)
+        if (total := total + cases.unfiltered) > MOST_CASES:
+            raise InputError(f"the sources of all parts have more cases than the limit of {MOST_CASES:,}")
+        yield request, cases
 
 
 def case_list(request: Request) -> CaseList:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -42,9 +43,18 @@ class Expected:
         line = self._fails.get(case_id) or self._fails.get(without_ordinal(case_id))
         return line.status if line and line.status != "Pass" else None
 
+    @cached_property
+    def _flakes(self) -> list[re.Pattern[str]]:
+        return [re.compile(line.text) for own in self._own for line in own.flakes]
+
+    @cached_property
+    def _skips(self) -> list[tuple[re.Pattern[str], str]]:
+        return [(re.compile(line.text), line.place) for own in self._own for line in own.skips]
+
     def is_flaky(self, case_id: str) -> bool:
-        return any(re.search(line.text, without_ordinal(case_id)) for own in self._own for line in own.flakes)
+        bare = without_ordinal(case_id)
+        return any(pattern.search(bare) for pattern in self._flakes)
 
     def skipped_at(self, case_id: str) -> str | None:
-        lines = (line for own in self._own for line in own.skips)
-        return next((line.place for line in lines if re.search(line.text, without_ordinal(case_id))), None)
+        bare = without_ordinal(case_id)
+        return next((place for pattern, place in self._skips if pattern.search(bare)), None)

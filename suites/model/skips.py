@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -14,6 +14,8 @@ from kernels.errors import InputError
 from kernels.textfile import read_text
 from suites.model.ordinals import without_ordinal
 
+_MOST_BYTES = 4 << 20
+_MOST_PATTERNS = 100_000
 _NO_ARCH = "noarch"
 _OUR_OWN = ("benchdnn/", "gtest/", "*")
 # nnapi_gtest.skip.armv7l-linux.acl_cl, and the older runtime_run_android_nn_test.skip.armv7l-linux
@@ -39,12 +41,17 @@ def read_skips(path: Path) -> list[SkipList]:
 
 
 def _entries(path: Path) -> tuple[tuple[str, int], ...]:
-    """As upstream, this drops a line with # anywhere in it, and also splits at a colon."""
+    """A # starts a comment. As in gtest's filter, a colon also parts patterns."""
+    if path.is_file() and path.stat().st_size > _MOST_BYTES:
+        raise InputError(f"{path}: it is larger than {_MOST_BYTES >> 20} MB, the limit for a skip list")
     text = read_text(path)
     if "\0" in text:
         raise InputError(f"{path}: this is a binary file, not a skip list")
-    lines = ((line.strip(), number) for number, line in enumerate(text.split("\n"), 1) if "#" not in line)
-    return tuple((pattern, number) for line, number in lines for pattern in _patterns(line) if pattern)
+    lines = ((line.partition("#")[0].strip(), number) for number, line in enumerate(text.split("\n"), 1))
+    found = ((pattern, number) for line, number in lines if line for pattern in _patterns(line) if pattern)
+    if len(entries := tuple(islice(found, _MOST_PATTERNS + 1))) > _MOST_PATTERNS:
+        raise InputError(f"{path}: it has more than {_MOST_PATTERNS:,} patterns, the limit for a skip list")
+    return entries
 
 
 def _patterns(line: str) -> list[str]:

@@ -117,9 +117,8 @@ def test_a_history_on_a_network_file_system_leaves_wal_mode(filled, tmp_path, mo
     device = f"{os.major(filled.stat().st_dev)}:{os.minor(filled.stat().st_dev)}"
     monkeypatch.setattr(connection, "_MOUNTS", mounts := tmp_path / "mountinfo")
     for kind, journal in (("nfs4", "delete"), ("ext4", "wal"), ("cifs", "delete")):
-        mounts.write_text(
-            f"20 1 999:9 / /mnt rw - nfs lab:/other rw\n21 1 {device} / /home rw shared:1 - {kind} lab:/home rw\n"
-        )
+        other = "20 1 999:9 / /mnt rw - nfs lab:/other rw"
+        mounts.write_text(f"{other}\n21 1 {device} / /home rw shared:1 - {kind} lab:/home rw\n")
         with History(filled) as history:
             assert (history.value("PRAGMA journal_mode"), history.done(history.find(None))) == (journal, 900)
 

@@ -70,6 +70,25 @@ def test_files_as_people_save_them(tmp_path, encoding, end):
 
 
 @pytest.mark.parametrize(
+    "line",
+    ['"a#2","Crash"', '"a#2" , "crash" ,"0.1"', "'a#2','Crash'", "a#2,CRASH", "a#2,Crash  # bug 7, again"],
+)
+def test_baselines_as_people_write_them_are_read_and_updated(tmp_path, line):
+    assert expected_of(tmp_path, all_fails=line).status("a#2") == "Crash"
+    (tmp_path / "all-fails.txt").unlink()
+    (path := tmp_path / f"{MODEL}-fails.txt").write_text(line.replace("#2", ""))
+    assert not write_baselines([result(CRASH, case="a")], tmp_path, False)[0]
+    write_baselines([result(PASS, case="a")], tmp_path, False)
+    assert path.read_text() == ""
+
+
+def test_a_pattern_may_have_a_reason(tmp_path):
+    (tmp_path / "more.txt").write_text("^b$\t# racy")
+    expected = expected_of(tmp_path, all_skips="^a$  # slow (why?", all_flakes="more.txt # shared")
+    assert (expected.skipped_at("a"), expected.is_flaky("b")) == (f"{tmp_path}/all-skips.txt:1", True)
+
+
+@pytest.mark.parametrize(
     ("files", "message"),
     [
         ({"all_fails": "a"}, "all-fails.txt:1: a line reads CASE,STATUS"),

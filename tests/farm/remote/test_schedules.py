@@ -89,7 +89,7 @@ def test_mistakes_are_named(wrong, words):
         (
             "30 2 * * * *",
             "2026-03-05T12:02:30",
-            "read as second 30, minute 2, hour *, day *, month *, weekday *",
+            "second 30, minute 2, hour *, day *, month *, weekday *",
         ),
     ],
 )
