@@ -37,7 +37,9 @@ def command(*names: str, **own_help: str) -> Callable[[Command], Command]:
             from farm.client import Client
 
             flags = {name: values.pop(name) for name in names}
-            given = {name: value for name, value in flags.items() if _was_typed(context, name)}
+            # Some releases of click count a list of arguments that was left out as typed.
+            typed = (name for name in names if flags[name] is not None and _was_typed(context, name))
+            given = {name: flags[name] for name in typed}
             with Client(farm) as client:
                 function(client, *([given] if names else []), **values)
 

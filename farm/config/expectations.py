@@ -58,9 +58,8 @@ def read_expectations(folder: Path) -> tuple[Expectations, ...]:
     }
     found: dict[str, dict[str, tuple[Line, ...]]] = {}
     for (scope, kind), lines in files.items():
-        found.setdefault(scope, {})[kind] = tuple(
-            _baseline(lines) if kind == "fails" else map(_pattern, lines)
-        )
+        parsed = _baseline(lines) if kind == "fails" else map(_pattern, lines)
+        found.setdefault(scope, {})[kind] = tuple(parsed)
     return tuple(Expectations(scope, **kinds) for scope, kinds in found.items())
 
 
@@ -73,10 +72,9 @@ def baseline_fields(line: str) -> tuple[str, str]:
 
     deqp-runner ignores a third field.
     """
-    try:
-        fields = next(csv.reader([_without_comment(line)], skipinitialspace=True))
-    except csv.Error:
+    if len(line) > csv.field_size_limit():
         return "", ""
+    fields = next(csv.reader([_without_comment(line)], skipinitialspace=True))
     name, status, *_ = (*(field.strip().strip("'") for field in fields), "", "")
     return name, _STATUSES.get(status.lower(), "")
 

@@ -5,7 +5,7 @@ import csv
 import pytest
 from msgspec.structs import replace
 
-from farm.config.expectations import read_baseline
+from farm.config.expectations import read_expectations
 from farm.model.records import Verdict
 from farm.reports.deqp import status
 from kernels.errors import InputError
@@ -94,7 +94,8 @@ def test_the_csv_has_each_name_once_and_can_serve_as_a_baseline(history, tmp_pat
     assert (tmp_path / "results.csv").read_text().split() == [
         *("a,Pass,0.500000", "b,Flake,1.000000", "c,Fail,0.500000", "d,Missing,0.000000", "e,Skip,0.500000")
     ]
-    assert len(list(read_baseline(tmp_path / "results.csv"))) == 5
+    (tmp_path / "results.csv").rename(tmp_path / "all-fails.txt")
+    assert len(read_expectations(tmp_path)[0].fails) == 5
     names = [line.split(",")[0] for line in clfarm("report", "--csv", "-")[1].split()]
     assert (len(set(names)), names[0]) == (10, "a@vendor-cl-card-1-0")
 
