@@ -15,9 +15,14 @@ _NETWORK_FILE_SYSTEMS = frozenset(
 )
 
 
+def is_read_only(path: Path) -> bool:
+    """SQLite also writes files beside the history."""
+    return path.exists() and not (os.access(path, os.W_OK) and os.access(path.resolve().parent, os.W_OK))
+
+
 def connect(path: Path, busy_seconds: float) -> sqlite3.Connection:
     """Return a connection to a history of today's format, which is made if there is none."""
-    if path.exists() and not (os.access(path, os.W_OK) and os.access(path.resolve().parent, os.W_OK)):
+    if is_read_only(path):
         return _upgraded_in_private(_read_only(path.resolve(), busy_seconds), path)
     path.parent.mkdir(parents=True, exist_ok=True)
     db = sqlite3.connect(path, timeout=busy_seconds)

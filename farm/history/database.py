@@ -10,7 +10,7 @@ from typing import Any, Self
 import msgspec
 
 from farm import folders
-from farm.history.connection import connect
+from farm.history.connection import connect, is_read_only
 from kernels.errors import FarmError
 
 _BUSY_SECONDS = 30
@@ -20,7 +20,7 @@ _ADVICE = {
     "SQLITE_BUSY": "another program holds its lock; close that and try again",
     "SQLITE_FULL": "free some space on its disk; what it holds is safe",
     "SQLITE_IOERR": "its disk is full, past a quota or failing; what it holds is safe",
-    "SQLITE_READONLY": "it can only be read here; CLFARM_HOME can name a folder that you may write",
+    "SQLITE_READONLY": "set CLFARM_HOME to a folder that you may write",
     "SQLITE_CORRUPT": "move it aside to start a new one; `sqlite3 FILE .recover` may save its runs",
     "SQLITE_NOTADB": "move it aside to start a new one",
 }
@@ -48,6 +48,11 @@ class Database:
 
     def __exit__(self, *_: object) -> None:
         self.db.close()
+
+    def check_writable(self) -> None:
+        """For those who will write, so that they fail before they have begun."""
+        if is_read_only(self.path):
+            raise HistoryError(f"the history {self.path} is read-only; {_ADVICE['SQLITE_READONLY']}")
 
     @contextmanager
     def guard(self) -> Iterator[None]:

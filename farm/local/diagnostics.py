@@ -68,6 +68,7 @@ def _check_server() -> Check:
 def _check_history() -> Check:
     try:
         with History() as history:
+            history.check_writable()
             history.runs(1)
             return Check("history", str(history.path))
     except ClfarmError as error:

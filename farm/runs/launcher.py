@@ -175,6 +175,7 @@ class Launcher:
 @contextmanager
 def connect(run: Run, address: Address | None, history: History) -> Iterator[Launcher]:
     """Claim the run on a shared farm, or start a private farm for it on this machine."""
+    history.check_writable()
     if address:
         server = Server(address)
         with serve_queries(server, run.id, history.path, CLAIM_SECONDS + 1) as query_server:

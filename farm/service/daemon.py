@@ -116,6 +116,7 @@ def serve(server: Server, recipients: list[Recipient]) -> NoReturn:
     """Serve until an exception, such as Ctrl-C. Unfinished runs go on when `serve` is started again."""
     server.version()
     with History() as history:
+        history.check_writable()
         history.runs(1)
     orders, background_runs, faults = Orders(server), _BackgroundRuns(server, recipients), _FaultLog()
     _back_up(server, backup := OrderBackup(server), faults)

@@ -110,7 +110,8 @@ def test_a_history_on_a_read_only_mount_is_read_whole(clfarm, filled, state):
         make_read_only(clfarm)
         assert "run-1" in clfarm("runs").stdout
         assert re.search(r"the last write\n.* 900 pass", clfarm("show").stdout)
-        assert "can only be read here" in clfarm("prune", "--keep", "0", "--yes", status=3).stderr
+        for writer in (("prune", "--keep", "0", "--yes"), ("run", "--benchdnn", "--matmul 2x3:3x5")):
+            assert "set CLFARM_HOME to a folder that you may write" in clfarm(*writer, status=3).stderr
 
 
 def test_a_history_on_a_network_file_system_leaves_wal_mode(filled, tmp_path, monkeypatch):
