@@ -10,6 +10,7 @@ from farm.client.client import Client
 from farm.config.options import Options
 from farm.config.plans import plan_of
 from farm.history.replication import is_whole
+from farm.history.store import Superseded
 from farm.model.records import Run
 from farm.model.request import Request
 from farm.model.scoreboard import Scoreboard, is_running
@@ -20,7 +21,7 @@ from farm.runs.display import DisplayFactory
 from farm.runs.launcher import Launcher, connect, new_run
 from farm.runs.scratch import scratch_farm
 from farm.scheduler.case_list import CaseList, DigestCounter
-from farm.scheduler.workload import Workload, case_list, failures_of, require_cases, workloads_of
+from farm.scheduler.workload import Workload, case_lists, failures_of, require_cases, workloads_of
 from kernels.errors import FarmError, InputError
 from suites.model.context import Context
 from workers.transport.address import Address
@@ -60,9 +61,16 @@ class PendingRun(NamedTuple):
     def _store(self, launcher: Launcher) -> Run:
         if self.workloads:
             return launcher.begin(self.run, self.workloads)
-        if self.address:
-            Orders(launcher.server).set_cancelled(self.run.id, False)
-        return launcher.take_over(replace(launcher.history.get(self.run.id) or self.run, deadline=None))
+        run = self.run
+        if self.address:  # We hold the claim, so whoever had the run since we looked it up has gone.
+            Orders(launcher.server).set_cancelled(run.id, False)
+            run = launcher.history.get(run.id) or run
+        try:
+            return launcher.take_over(replace(run, deadline=None))
+        except Superseded:
+            raise InputError(
+                f"another command has just resumed run {run.id}; `clfarm watch {run.id}` follows it"
+            ) from None
 
 
 def prepare(client: Client, options: Options, detach: bool) -> PendingRun:
@@ -102,7 +110,7 @@ def dry_run(client: Client, request: Request, workloads: Sequence[Workload]) -> 
 
 def list_cases(client: Client, options: Options) -> list[tuple[Request, CaseList]]:
     """Return the cases of each part. Only a gtest program's tests need a device and a server."""
-    parts = [(request, case_list(request)) for request in plan_of(options).parts]
+    parts = list(case_lists(plan_of(options).parts))
     if waiting := [Workload(request, Context(), cases) for request, cases in parts if cases.awaits_tests]:
         for gap in dry_run(client, client.plan(options).whole, waiting).gaps:
             _log.warning(gap)
