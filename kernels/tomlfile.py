@@ -14,6 +14,8 @@ from kernels.textfile import read_text
 
 FORMAT = 1
 _WORDS = {str: "a string", bool: "true or false", float: "a number of seconds"}
+# tomllib's time and memory grow with the square of the parts of a dotted key.
+_LONG_KEY = re.compile(r"""(?<![\w-])(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){100}""")
 _LISTS = (list[str], tuple[str, ...])
 
 
@@ -22,6 +24,8 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def parse_toml(text: str, where: str) -> dict[str, Any]:
+    if _LONG_KEY.search(text):
+        raise InputError(f"{where}: a dotted key is past the limit of 100 parts")
     try:
         return tomllib.loads(text.replace("\u00a0", " "))
     except (tomllib.TOMLDecodeError, RecursionError) as error:

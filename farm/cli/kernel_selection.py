@@ -10,6 +10,7 @@ from farm.cli.machines import with_setup_offered
 from farm.cli.messages import note
 from farm.cli.options import command
 from farm.config.options import CaseOptions, Options
+from farm.printable import counted
 from kernels.errors import InputError
 
 _TUNE_OPTIONS = [name for name in CaseOptions.__annotations__ if name != "program"]
@@ -94,4 +95,4 @@ def tunings(
         cells.print_lines(tuning.tuning_lines(found))
     if found and forget:
         store.change(remove=found)
-        note(f"forgot these {len(found):,}")
+        note(f"forgot {counted(len(found), 'tuning')}")

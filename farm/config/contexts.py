@@ -35,7 +35,8 @@ def read_context(
     try:
         variant = Variant.parse(kernel)
         if variant.kernel not in kernels:
-            raise ValueError(unknown("kernel", variant.kernel, kernels))
+            hint = "" if context.packs else " (a pack's kernel needs --kernels DIR too)"
+            raise ValueError(unknown("kernel", variant.kernel, kernels) + hint)
         variant = replace(variant, tunables=variant.among(kernels[variant.kernel]))
     except ValueError as error:
         raise InputError(f"--kernel: {error}") from None

@@ -118,7 +118,8 @@ def timeline_lines(case_id: str, timelines: Iterable[Timeline]) -> Iterator[Text
     for title, points in timelines:
         times = _times(points)
         known = [time for time in times if time]
-        about = f"  {cells.device_time(min(known))} to {cells.device_time(max(known))}" if known else ""
+        ends = dict.fromkeys(map(cells.device_time, (min(known), max(known)) if known else ()))
+        about = f"  {' to '.join(ends)}".rstrip()
         yield text(title, HEADING)
         yield Text.assemble("  ", sparkline(points, times), text(about, QUIET))
         yield from (Text("  ") + event for event in _events(points))

@@ -61,8 +61,9 @@ def _overview(board: Scoreboard, width: int, brief: bool) -> Iterator[Text]:
         score = board.targets[target.number]
         rows.append([text(str(target.number + 1), QUIET), cells.clipped(target.title, max(20, width - 58))])
         rows[-1] += [count(score.passed, GOOD), count(score.red, BAD), count(score.other, DOUBTFUL)]
-        rows[-1] += [cells.device_time(score.time_us), cells.gflops(score.flops, score.time_us)]
-        rows[-1].append(f"{score.bound_used:.0%}")
+        used = f"{score.bound_used:.0%}"
+        measured = [cells.device_time(score.time_us), cells.gflops(score.flops, score.time_us), used]
+        rows[-1] += measured if score.time_us else ["-"] * len(measured)
     sections = [cells.columns(rows, "><>>>>>>"), matrix(board, width, _UNBOUNDED)] if run.targets else []
     for section in sections + ([slowest_cases(board, 3, width)] if board.slowest else []):
         yield from (*section, Text())

@@ -3,8 +3,8 @@
 Its `problem` left out attributes, such as the order of post-ops, so that is worked out again from the
 tuning's case. Its `source` covered the places and the comments of clfarm's own kernel files.
 tuning_sources.json lists that digest for each set of programs that a plan could use in the last release of
-format 1, with format 2's digest of the same programs. Any other source is a pack's, whose digest has not
-changed, or had changed before that release.
+format 1, with today's digest of the same kernel, which has changed only in ways that keep its speed. Any
+other source has the same digest today, or had changed before that release.
 """
 
 import json

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from farm import folders
+from farm import folders, output_files
 from farm.history import History
 from farm.local.machine import all_units, discover
 from farm.local.private_server import find_server, private_server
-from kernels.errors import ClfarmError, DriverError
+from kernels.errors import ClfarmError, DriverError, InputError
 from workers.device.supervisor import DriverChanged, Supervisor
 from workers.progress import Progress
 from workers.protocol import DeviceLocation, UnitState
@@ -41,6 +41,11 @@ def check_machine() -> Iterator[Check]:
     yield _check_server()
     yield _check_history()
     found = discovery.result()
+    try:
+        output_files.check_writable(folders.caches() / "probe")
+    except InputError:
+        yield Check("cache", f"{folders.caches()} cannot be written", "set CLFARM_HOME to a folder of yours")
+        return
     for driver, problem in found.problems.items():
         remedy = f"reinstall or remove it; it is known from {driver.origin}"
         yield Check("driver", f"{driver.library}: {problem}", remedy)

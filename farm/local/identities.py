@@ -3,7 +3,7 @@
 import itertools
 import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Literal
 
 import msgspec
@@ -51,6 +51,21 @@ def identified(
     if any(identity.suffix or identity.ordinal for identity in own.values()) and stored | own != stored:
         _write(stored | own)
     return [found[location] for location in locations]
+
+
+def renamed(known: Sequence[Unit], units: Collection[Unit]) -> Iterator[tuple[Unit, Unit]]:
+    """Pair each of this worker's former units whose model has gained or lost a suffix with today's."""
+    ids, former_ids = {unit.id for unit in units}, {unit.id for unit in known}
+    new = [unit for unit in units if unit.id not in former_ids]
+    for former in (unit for unit in known if unit.id not in ids):
+        if unit := next((unit for unit in new if _is_same_card(former, unit)), None):
+            new.remove(unit)
+            yield former, unit
+
+
+def _is_same_card(former: Unit, unit: Unit) -> bool:
+    has_name = (former.worker, former.facts.plain_model) == (unit.worker, unit.facts.plain_model)
+    return has_name and former.facts.suffix != unit.facts.suffix and unit.facts.is_like(former.facts)
 
 
 def _key(location: DeviceLocation) -> str:

@@ -13,6 +13,7 @@ from farm import __version__
 from farm.config.farm_url import address_of
 from farm.config.options import Options
 from farm.config.worker_config import read_config
+from farm.local.identities import renamed
 from farm.local.machine import discover
 from farm.local.private_farm import host_of
 from kernels.errors import InputError
@@ -44,7 +45,11 @@ def run_worker(options: Options) -> NoReturn:
         raise InputError(f"this worker is refused: {refusal}")
     found = discover().result()
     worker = replace(config.worker(), name=_take_name(Roster(server), name))
-    host = host_of(found, worker, config.device)
+    known = [member.unit for member in Roster(server).members(retired=True)]
+    host = host_of(found, worker, config.device, known)
+    for former, unit in renamed(known, host.units):
+        _log.warning(f"{former.id} is now {unit.id}, to tell it from other hardware of the same name")
+        Roster(server).rename(former, unit)
     with Agent(server, host) as agent:
         for unit in host.units:
             _log.info("offering %s to %s", unit.id, address)

@@ -143,3 +143,11 @@ def test_a_damaged_history_is_named_and_left_as_it_is(clfarm, filled):
     before = filled.read_bytes()
     assert "malformed; move it aside" in clfarm("show", status=3).stderr
     assert filled.read_bytes() == before
+
+
+def test_a_cache_that_cannot_be_written_is_named_and_no_driver_is_blamed(clfarm):
+    (clfarm.folder / "home/cache").unlink()
+    clfarm.write("home/cache", "")
+    assert "cannot be written" in clfarm("run", "layers", status=3).stderr
+    advice = clfarm("doctor", status=1).stdout
+    assert ("FAULT cache" in advice, "upgrade" in advice) == (True, False)

@@ -1,6 +1,6 @@
 import pytest
 
-from kernels.drivers import find_drivers
+from kernels.drivers import Driver, find_drivers
 from tests.support.records import facts
 
 POCL = "Portable Computing Language"
@@ -34,6 +34,15 @@ def test_a_driver_that_is_registered_twice_is_found_once(tmp_path, monkeypatch):
     monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))
     monkeypatch.delenv("OCL_ICD_FILENAMES", raising=False)
     assert [driver.library for driver in find_drivers()] == [f"{tmp_path}/lib.so"]
+
+
+def test_a_drivers_own_folder_registers_it_alone(tmp_path, monkeypatch):
+    """Khronos's loader takes only a folder in this variable."""
+    folders = [Driver(library, "").vendors_folder(tmp_path) for library in ("/a/lib.so", "libother.so.1")]
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(folders[0]))
+    monkeypatch.delenv("OCL_ICD_FILENAMES", raising=False)
+    assert [driver.library for driver in find_drivers()] == ["/a/lib.so"]
+    assert [file.name for file in folders[1].iterdir()] == ["driver.icd"]
 
 
 def test_drivers_without_a_usable_icd_file_are_found(tmp_path, monkeypatch):

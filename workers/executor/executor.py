@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
-from kernels.errors import ClfarmError, DriverError, Invalid, Unimplemented, Unsupported
+from kernels.errors import ClfarmError, DriverError, InputError, Invalid, Unimplemented, Unsupported
 from kernels.runtime.cache import CacheFolder
 from suites.checking.accuracy import of_profile
 from suites.model.case import Finding, Outcome, Phase
@@ -77,7 +77,11 @@ class Executor:
         self._channel.send(CommandFinished(self._finding(command), self._driver))
 
     def _start(self, command: channel.StartDevice) -> Finding:
-        cache = CacheFolder(Path(command.cache))
+        try:
+            cache = CacheFolder(Path(command.cache))
+        except OSError as error:
+            problem = f"the cache {command.cache} cannot be written: {error.strerror}"
+            raise InputError(f"{problem}; CLFARM_HOME moves it") from None
         os.environ.update(cache.driver_environment(), PYOPENCL_NO_CACHE="1")
         _report_faults(command.backtrace_fd)
 

@@ -73,6 +73,15 @@ class Roster:
             else:
                 pipeline.hdel(_UNITS, unit.id).srem(_RETIRED, unit.id).execute()
 
+    def rename(self, former: Unit, unit: Unit) -> None:
+        """Forget a unit's former id, so that no sweep lacks it. It stays drained or retired."""
+        with self._server.client() as client:
+            if (reason := client.hget(_DRAINED, former.id)) is not None:
+                client.hset(_DRAINED, unit.id, reason)
+            if client.srem(_RETIRED, former.id):
+                client.sadd(_RETIRED, unit.id)
+            client.pipeline().hdel(_DRAINED, former.id).hdel(_UNITS, former.id).execute()
+
     def reserve(self, units: Iterable[Unit]) -> None:
         """Keep sweeps off these units for a moment."""
         with self._server.client() as client:

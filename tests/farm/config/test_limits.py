@@ -34,6 +34,7 @@ def read_folder(path):
             "sources has 11,000 entries",
         ),
         (read_plan, "p.toml", f"case = {['c'] * 101}\n", "[[run]]\n", 1000, "past the limit of 100,000"),
+        (read_plan, "p.toml", "", "a.", 900_000, "a dotted key is past the limit of 100 parts"),
         (read_config, "w.toml", "", "# a comment\n", 100_000, "1 MB, the limit for a worker's configuration"),
         (read_folder, "all-fails.txt", "", "x" * 1024, 33 * 1024, "baselines are past the limit of 32 MB"),
         (read_folder, "all-fails.txt", "", "a,Fail\n", 300_001, "past the limit of 300,000 lines"),

@@ -3,13 +3,15 @@
 import pytest
 
 from farm import folders
+from farm.local.identities import renamed
 from farm.local.machine import all_units
 from farm.model.targets import matching
 from kernels.drivers import Driver
 from suites.model.expectations import Expectations, Expected, Line
 from tests.support.records import facts
 from workers.host.device_discovery import DiscoveredDevices
-from workers.protocol import DeviceLocation, WorkerSettings
+from workers.protocol import DeviceLocation, Heartbeat, UnitState, WorkerSettings
+from workers.transport.roster import Roster
 
 SMALL = {"name": "gfx1030", "platform": "AMD APP", "compute_units": 30, "board": "Radeon 68"}
 LARGE = SMALL | {"compute_units": 40, "board": "Radeon 69"}
@@ -78,6 +80,22 @@ def test_stored_selectors_and_baselines_still_reach_a_unit_with_a_suffix():
     assert matching(both, "b:amd-gfx1030:0") == matching(both, both[1].facts.model) == both[1:]
     baseline = Expectations("amd-gfx1030", fails=(Line("case", "", "Fail"),))
     assert Expected([baseline], both[1].facts).status("case") == "Fail"
+
+
+def test_a_unit_that_gains_a_suffix_leaves_no_absent_unit_behind(server):
+    roster, cards = Roster(server), {"a": SMALL, "b": LARGE}
+    for worker, card in cards.items():  # As a release without suffixes left them.
+        roster.send_heartbeat(units(("", card), worker=worker)[0], Heartbeat(UnitState.IDLE))
+    known = [member.unit for member in roster.members()]
+    roster.drain(known[1], "new fan")
+    assert list(renamed(known, units(("", SMALL), worker="a", roster=known))) == []
+    [(former, unit)] = renamed(known, units(("", LARGE), worker="b", roster=known))
+    roster.rename(former, unit)
+    roster.send_heartbeat(unit, Heartbeat(UnitState.IDLE))
+    assert [(member.unit.id, member.heartbeat.state) for member in roster.members()] == [
+        ("a:amd-gfx1030:0", "idle"),
+        ("b:amd-gfx1030-radeon-69-40cu-4gb:0", "drained"),
+    ]
 
 
 def test_a_damaged_file_is_named_and_the_units_still_work(caplog):
