@@ -28,7 +28,9 @@ class CaseOptions(TypedDict, total=False):
     benchdnn: Annotated[Texts, Flag("ARGS", "A benchdnn command line, such as a __REPRO line.")]
     case: Annotated[Texts, Flag("ID", "A case id, as `clfarm list` prints it.")]
     driver: Annotated[str, Flag("NAME", "A batch's benchdnn driver, where it does not tell.")]
-    dialect: Annotated[Literal["legacy", "current"], Flag(None, "A batch's dialect, where it does not tell.")]
+    dialect: Annotated[
+        Literal["legacy", "intermediate", "current"], Flag(None, "A batch's dialect, where it does not tell.")
+    ]
     generation: Annotated[Literal["q", "r"], Flag(None, "A spec's generator, where it does not tell.")]
     match: Annotated[str, Flag("REGEX", "Keep the cases whose ids it is found in.")]
     fraction: Annotated[int, Flag("N", "Keep one case in N, by a hash of its id.", default=1, least=1)]

@@ -10,6 +10,8 @@ from kernels.descriptors.tensor import nearest_f32
 from suites.benchdnn.layouts import spelled_tag
 from suites.benchdnn.values import data_type, real
 
+OUTPUT_SCALE = "oscale"  # The post-op into which an older output scale is translated. No batch may name it.
+
 _SINGLE = ("common", "host_scalar", "0")
 _POLICY = re.compile(r"common|host_scalar|per_(oc|ocic|tensor|dim_([0-3]|01))|mx|dynamic_fp|[0-9]{1,9}")
 _ARGUMENT = re.compile(r"src[0-2]?|wei|dst|msrc[0-9]+|attr_post_op_dw_(wei|dst)")
@@ -45,6 +47,11 @@ class BinaryEntry(NamedTuple):
     condition: Side | None = None
 
 
+class ScaleEntry(NamedTuple):
+    policy: str
+    value: float
+
+
 class DepthwiseEntry(NamedTuple):
     taps: int
     stride: int
@@ -52,7 +59,7 @@ class DepthwiseEntry(NamedTuple):
     dtype: str
 
 
-PostOpEntry = Unary | SumEntry | BinaryEntry | DepthwiseEntry
+PostOpEntry = Unary | SumEntry | BinaryEntry | ScaleEntry | DepthwiseEntry
 
 
 def in_f32(text: str) -> float:
@@ -80,6 +87,10 @@ def quantities(text: str, usual_type: str) -> dict[str, Quantity]:
         policy, value = _policy(parts.pop(0)), None
         if policy in _SINGLE:
             value = in_f32(parts.pop(0)) if parts else float(usual_type == "f32")
+        elif parts and re.match(r"[-.0-9]", parts[0]):
+            # Scales are drawn around it. Zero points that were all alike would hide a wrong index.
+            around = in_f32(parts.pop(0))
+            value = around if usual_type == "f32" else None
         dtype = data_type(parts.pop(0)) if parts else usual_type
         if parts and not re.fullmatch(r"[1-9][0-9]{0,17}x[1-9][0-9]{0,17}", ":".join(parts)):
             raise ValueError(f"in '{entry}', the groups must read like 32x1")
@@ -107,6 +118,8 @@ def _post_op(entry: str) -> PostOpEntry:
     if name == "sum" and len(parts) <= 3:
         scale, zero, dtype = (*parts, *("1", "0", "")[len(parts) :])
         return SumEntry(in_f32(scale), in_f32(zero), dtype and data_type(dtype))
+    if name == OUTPUT_SCALE and len(parts) == 2 and parts[0] not in ("mx", "dynamic_fp"):
+        return ScaleEntry(_policy(parts[0]), in_f32(parts[1]))
     if name == "prelu" and len(parts) <= 1:
         return BinaryEntry(Operator.PRELU, Side("f32", _policy(parts[0]) if parts else "common", "axb"))
     if name == "select" and 1 <= len(parts) <= 2:

@@ -2,7 +2,7 @@
 
 import difflib
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +21,20 @@ _log = logging.getLogger(__name__)
 class Batch:
     items: tuple["Token | Batch", ...]
     length: int  # In tokens, with every include pasted in.
+
+    @classmethod
+    def of(cls, items: Sequence["Token | Batch"]) -> "Batch":
+        return cls(tuple(items), sum(1 + item.length if isinstance(item, Batch) else 1 for item in items))
+
+    def distinct(self, seen: set[int] | None = None) -> Iterator[Token]:
+        """All tokens in order, but those of a file only once."""
+        seen = set() if seen is None else seen
+        for item in self.items:
+            if isinstance(item, Token):
+                yield item
+            elif id(item) not in seen:
+                seen.add(id(item))
+                yield from item.distinct(seen)
 
     def pasted(self) -> Iterator[Token]:
         """All tokens in order. An include has no scope."""

@@ -59,7 +59,7 @@ class BenchdnnCase:
             if (value := settings.get(option.name, option.default)) != option.default:
                 settings["attr"] = f"{option.name}={value};{settings['attr']}".removesuffix(";")
         values = ((option, settings.get(option.name, option.default)) for option in self.driver.options)
-        options = (f"--{option.name}={value}" for option, value in values if value != option.default)
+        options = (f"--{option.spellings[0]}={value}" for option, value in values if value != option.default)
         name = f'_n"{self.name}"' if self.name else ""
         return [f"--{self.driver.name}", *options, self.descriptor + name]
 
@@ -96,7 +96,9 @@ def parse_id(case_id: str) -> BenchdnnCase:
     parts = case_id.split("/")
     name = unquote(parts.pop().removeprefix("name=")) if parts[-1].startswith("name=") else ""
     if len(parts) < 4 or parts[1] not in tuple(Dialect):
-        raise ValueError("it must read benchdnn/legacy/DRIVER/.../SIZES, or the same with current")
+        raise ValueError(
+            "it must read benchdnn/legacy/DRIVER/.../SIZES, or the same with current or intermediate"
+        )
     driver = find_driver(parts[2], Dialect(parts[1]))
     settings = dict(_settings_in(driver, tuple(parts[3:-1])))
     try:

@@ -12,10 +12,17 @@ from kernels.descriptors.operation import Operation
 Settings = Mapping[str, str]
 State = dict[str, tuple[str, ...]]  # Each option's list of values.
 
+# All its drivers, so that a batch for another gets a plain answer and not a complaint about its options.
+KNOWN_NAMES = frozenset(
+    "binary bnorm brgemm concat conv deconv eltwise gnorm graph ip lnorm lrn matmul pool prelu reduction "
+    "reorder resampling rnn shuffle softmax sum zeropad".split()
+)
+
 
 class Dialect(StrEnum):
     LEGACY = "legacy"  # MKL-DNN of early 2019.
-    CURRENT = "current"  # oneDNN 3.
+    INTERMEDIATE = "intermediate"  # oneDNN 1.0 to 3.1.
+    CURRENT = "current"  # oneDNN 3.2 and later.
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +32,11 @@ class Option:
     parse: Callable[[str], str] = str  # Gives the one spelling that ids use, or raises ValueError.
     bare: bool = False  # Ids always show it, and by its value alone.
     after_reset: str | None = None  # Where `--reset` does not restore the default.
+    flags: tuple[str, ...] = ()  # Its names on a command line, if it has several. We write the first.
+
+    @property
+    def spellings(self) -> tuple[str, ...]:
+        return self.flags or (self.name,)
 
 
 class Descriptors(Protocol):

@@ -6,14 +6,13 @@ import logging
 import math
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 
 from suites.benchdnn.batch import Batch
 from suites.benchdnn.case import BenchdnnCase
-from suites.benchdnn.driver import Dialect, Driver, Option, Settings, State
+from suites.benchdnn.driver import KNOWN_NAMES, Dialect, Driver, Option, Settings, State
 from suites.benchdnn.options import basic_regex, switch
-from suites.benchdnn.registry import KNOWN_NAMES
-from suites.benchdnn.tokens import Token
+from suites.benchdnn.tokens import NEW_COMMAND, Token
 from suites.model.case import Entry
 from suites.model.source import MOST_CASES
 
@@ -21,14 +20,16 @@ from suites.model.source import MOST_CASES
 _INERT = {
     Dialect.LEGACY: "mode verbose perf-template max-ms-per-prb fix-times-per-prb skip-impl",
     Dialect.CURRENT: (
-        "allow-enum-tags-only attr-same-pd-check canonical check-ref-impl cold-cache cpu-isa-hints engine "
-        "execution-mode fast-ref fix-times-per-prb global-impl global-skip-impl impl max-ms-per-prb "
-        "mem-check memory-kind mode mode-modifier num-streams perf-template repeats-per-prb skip-impl start "
-        "stream-kind summary verbose"
+        "allow-enum-tags-only attr-same-pd-check buffer-prefix canonical check-ref-impl cold-cache "
+        "cpu-isa-hints engine execution-mode fast-ref fix-times-per-prb global-impl global-skip-impl impl "
+        "max-ms-per-prb mem-check memory-kind mode mode-modifier num-streams perf-template repeats-per-prb "
+        "skip-impl start stream-kind summary verbose"
     ),
 }
+_INERT[Dialect.INTERMEDIATE] = f"{_INERT[Dialect.CURRENT]} fast-ref-gpu scratchpad"
 # Someone who wrote these would expect an effect.
 _MISSED = {
+    "buffer-prefix": "every case makes its own data",
     "engine": "choose devices with --device",
     "mode": "every case is checked and timed",
     "start": "narrow the cases with --match",
@@ -43,6 +44,40 @@ _MOST_REMEMBERED = 10_000  # Cases of a batch whose options are walked only once
 _Choice = tuple[Settings, bool, str]
 
 _log = logging.getLogger(__name__)
+
+
+@cache
+def _inert(driver: Driver) -> frozenset[str]:
+    return driver.inert.union(_INERT[driver.dialect].split())
+
+
+@cache
+def _options(driver: Driver) -> dict[str, Option]:
+    """By each of their spellings."""
+    matches = driver.has_match if driver.dialect is Dialect.LEGACY else _MATCH.name not in driver.inert
+    general = ((_ALLOW_UNIMPL, driver.dialect is not Dialect.CURRENT), (_MATCH, matches))
+    options = (*(option for option, applies in general if applies), *driver.options)
+    return {spelling: option for option in options for spelling in option.spellings}
+
+
+def _items(driver: Driver, option: Option, value: str) -> list[str]:
+    return [value] if driver.dialect is Dialect.LEGACY or option is _MATCH else value.split(",")
+
+
+@lru_cache(maxsize=4096)
+def takes(driver: Driver, text: str) -> bool:
+    """Whether the driver reads that option with its values, or that descriptor."""
+    name, _, value = text.removeprefix("--").partition("=")
+    try:
+        if not text.startswith("-"):
+            driver.descriptors.parse(text)
+        elif option := _options(driver).get(name):
+            list(map(option.parse, filter(None, _items(driver, option, value))))
+        else:
+            return name in _inert(driver)
+    except ValueError:
+        return False
+    return True
 
 
 class _Product:
@@ -72,13 +107,10 @@ class Expansion:
 
     def __init__(self, batch: Batch, driver: Driver) -> None:
         self._batch, self._driver = batch, driver
-        legacy = driver.dialect is Dialect.LEGACY
-        self._inert = driver.inert.union(_INERT[driver.dialect].split())
-        matches = driver.has_match if legacy else _MATCH.name not in self._inert
-        general = [option for option, applies in ((_ALLOW_UNIMPL, legacy), (_MATCH, matches)) if applies]
-        self._options = {option.name: option for option in (*general, *driver.options)}
+        self._inert, self._options = _inert(driver), _options(driver)
+        self._warned: set[str] = set()  # A log names its engine in every line.
         self._settings: dict[str, tuple[str, tuple[str, ...]]] = {}  # By an option's text.
-        self._read_option = cache(self._parse_option)  # By token, so that each place warns once.
+        self._read_option = cache(self._parse_option)
         self._read_descriptor = cache(driver.descriptors.parse)
         self._applied: dict[Token, bool] = {}  # Whether any descriptor came under each option.
         self._steps: list[tuple[Token, _Product]] = []  # All of them, or none.
@@ -122,13 +154,13 @@ class Expansion:
             yield Entry(case, allowed)
 
     def _descriptors(self) -> Iterator[tuple[Token, _Product]]:
-        defaults: State = {name: (option.default,) for name, option in self._options.items()}
-        reset: State = {name: (o.after_reset or o.default,) for name, o in self._options.items()}
+        defaults: State = {option.name: (option.default,) for option in self._options.values()}
+        reset: State = {o.name: (o.after_reset or o.default,) for o in self._options.values()}
         state, waiting = dict(defaults), dict[str, Token]()
         product = None
         for token in self._batch.pasted():
-            if token.text == "--reset":
-                state, waiting, product = dict(reset), {}, None
+            if token.text in ("--reset", NEW_COMMAND):
+                state, waiting, product = dict(reset if token.text == "--reset" else defaults), {}, None
             elif not token.text.startswith("-"):
                 if product is None or waiting:
                     self._applied.update(dict.fromkeys(waiting.values(), True))
@@ -150,15 +182,16 @@ class Expansion:
         if not equals:
             raise token.error(f"{flag} needs a value, as in {flag}=VALUE with no spaces")
         if name in self._inert:
-            if name in _MISSED and (name, value.lower()) != ("mode", "c"):
+            if name in _MISSED and (name, value.lower()) != ("mode", "c") and token.text not in self._warned:
+                self._warned.add(token.text)
                 _log.warning(f"{token.where}: {token.text} has no effect here; {_MISSED[name]}")
             return None
-        return self._settings.setdefault(token.text, (name, self._values(token, self._options[name], value)))
+        option = self._options[name]
+        return self._settings.setdefault(token.text, (option.name, self._values(token, option, value)))
 
     def _values(self, token: Token, option: Option, text: str) -> tuple[str, ...]:
-        lists = self._driver.dialect is Dialect.CURRENT and option is not _MATCH
         values = []
-        for item in text.split(",") if lists else [text]:
+        for item in _items(self._driver, option, text):
             try:
                 values.append(option.parse(item) if item else option.default)
             except ValueError as error:

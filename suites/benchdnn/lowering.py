@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from kernels.descriptors.fused import FusedOperation
 from kernels.descriptors.operation import Operand
-from kernels.descriptors.post_ops import BinaryPostOp, PostOp, SumPostOp, Unary
+from kernels.descriptors.post_ops import BinaryPostOp, Operator, PostOp, SumPostOp, Unary
 from kernels.descriptors.tensor import DataType, Role, Tensor, overlaps
 from kernels.errors import Invalid, Unimplemented
 from suites.benchdnn import attributes, layouts
-from suites.benchdnn.attributes import BinaryEntry, DepthwiseEntry, PostOpEntry, Side, SumEntry
+from suites.benchdnn.attributes import BinaryEntry, DepthwiseEntry, PostOpEntry, ScaleEntry, Side, SumEntry
 from suites.benchdnn.driver import Settings
 
 P = TypeVar("P", bound=FusedOperation)
@@ -20,7 +20,8 @@ P = TypeVar("P", bound=FusedOperation)
 _FOUR_BITS = r"\b([su]4|f4_e\dm\d)\b"
 # What no kernel covers, as a pattern in each option's value.
 _EXEMPT = {
-    **dict.fromkeys(("encoding", "grouped", "attr-dropout"), "[^:]"),
+    **dict.fromkeys(("encoding", "grouped"), "[^:]"),
+    "attr-dropout": r"^[+0.]*[1-9]",  # A probability of 0 drops nothing.
     **dict.fromkeys(("dt", "sdt", "ddt", "bia-dt", "ss_dt", "attr-zero-points", "attr-post-ops"), _FOUR_BITS),
     "attr-scales": rf"{_FOUR_BITS}|:(mx|dynamic_fp)\b",
     "attr-rounding-mode": "stochastic",
@@ -152,6 +153,9 @@ class Lowering:
                 raise Invalid("only a convolution can have a dw post-op, and only one")
             if isinstance(entry, Unary):
                 steps.append(entry)
+            elif isinstance(entry, ScaleEntry):
+                scales = masked(f"post_op{number}", "f32", result, self._mask("dst", entry.policy))
+                steps.append(BinaryPostOp(Operator.MUL, replace(scales, value=entry.value)))
             elif isinstance(entry, BinaryEntry):
                 name = f"post_op{number}"
                 condition = entry.condition and self._side(f"{name}_condition", entry.condition, result)

@@ -1,4 +1,4 @@
-"""The matmul driver, which only the current dialect has."""
+"""The matmul driver, which the legacy dialect lacks."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,6 @@ from kernels.errors import Invalid
 from suites.benchdnn import dims, layouts, options
 from suites.benchdnn.driver import Driver, Option, Settings, State, split_name
 from suites.benchdnn.lowering import Lowering, masked, operand
-from suites.benchdnn.values import TYPES
 
 _TENSORS = ("src", "wei", "dst")
 
@@ -20,7 +19,7 @@ def _masks(text: str) -> str:
     return "{}:{}".format(*masks) if any(masks) else ""
 
 
-class _Products:
+class Products:
     def parse(self, text: str) -> tuple[str, str]:
         sizes, name = split_name(text)
         if not re.fullmatch(r"\d{1,18}(x\d{1,18})+(:\d{1,18}(x\d{1,18})+){1,2}", sizes, re.ASCII):
@@ -81,7 +80,11 @@ def _check_runtime_sizes(masks: str, rank: int, tags: list[str], strides: list[s
     if not masks:
         return
     src, wei = map(int, masks.split(":"))
-    dst = (src | wei) & (2 ** (rank - 2) - 1) | src & 2 ** (rank - 2) | wei & 2 ** (rank - 1)
+    if src >> rank - 1 & 1 != wei >> rank - 2 & 1:
+        raise Invalid("K must be known only at run time in both src and wei, or in neither")
+    if (src ^ wei) & 2 ** (rank - 2) - 1:
+        raise Invalid("a batch size must be known only at run time in both src and wei, or in neither")
+    dst = src & (2 ** (rank - 1) - 1) | wei & 2 ** (rank - 1)
     for name, mask, tag, given in zip(_TENSORS, (src, wei, dst), tags, strides, strict=True):
         if mask and tag == "any" and not given:
             raise Invalid(f"{name} has sizes that are known only at run time, so it needs a tag or strides")
@@ -95,7 +98,7 @@ _OPTIONS = (
     options.strides("SRC", "WEI", "DST"),
     Option("runtime_dims_masks", "", _masks),
     *options.ATTRIBUTES,
-    options.choice("bia-dt", "undef", *TYPES),
+    options.BIAS_TYPE,
     options.whole_number("bia_mask", 2),
 )
-CURRENT = Driver("matmul", _OPTIONS, _Products(), _lower, split=_split)
+CURRENT = Driver("matmul", _OPTIONS, Products(), _lower, split=_split)

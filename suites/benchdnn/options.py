@@ -3,11 +3,12 @@
 import re
 import warnings
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 
 from suites.benchdnn import attributes
 from suites.benchdnn.driver import Option
 from suites.benchdnn.layouts import spelled_tag
-from suites.benchdnn.values import data_type, spelled_real
+from suites.benchdnn.values import TYPES, data_type, real, spelled_real
 
 _DIRECTIONS = ("FWD_B", "FWD_D", "FWD_I", "BWD_D", "BWD_W", "BWD_WB", "BWD_DW")
 
@@ -132,7 +133,32 @@ def _by_argument(text: str) -> str:
 
 
 def _post_ops(text: str) -> str:
-    attributes.post_ops(text)
+    if any(isinstance(entry, attributes.ScaleEntry) for entry in attributes.post_ops(text)):
+        raise ValueError("an output scale is no post-op; give it with --attr-oscale")
+    return text
+
+
+def _matching(pattern: str, advice: str, spelled: Callable[[str], str] = str.lower) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if not re.fullmatch(pattern, text.lower()):
+            raise ValueError(f"it takes {advice}")
+        return spelled(text)
+
+    return parse
+
+
+_math_mode = _matching(
+    r"(strict|bf16|f16|tf32|any)(:(true|false|1|0))?", "strict, bf16, f16, tf32 or any, perhaps with :true"
+)
+_ROUNDING = r"\w+:(environment|stochastic(:\d+)?)"
+_rounding = _matching(
+    rf"{_ROUNDING}(\+{_ROUNDING})*", "entries such as dst:stochastic or dst:environment", str
+)
+
+
+def _dropout(text: str) -> str:
+    if not 0 <= real(text.partition(":")[0]) <= 1:
+        raise ValueError("it starts with a probability from 0 to 1")
     return text
 
 
@@ -143,13 +169,14 @@ ATTRIBUTES = (
     Option("attr-precomputed-reductions", "", _by_argument),
     Option("attr-post-ops", "", _post_ops),
     choice("attr-scratchpad", "library", "user"),
-    Option("attr-fpmath", "strict", str.lower),
-    Option("attr-acc-mode", "strict", str.lower),
+    Option("attr-fpmath", "strict", _math_mode),
+    choice("attr-acc-mode", "strict", "relaxed", "any", "f32", "s32", "f16"),
     switch("attr-deterministic", False),
-    Option("attr-dropout", ""),
-    Option("attr-rounding-mode", ""),
+    Option("attr-dropout", "", _dropout),
+    Option("attr-rounding-mode", "", _rounding),
     Option("ctx-init", ""),
     Option("ctx-exe", ""),
 )
+BIAS_TYPE = replace(choice("bia-dt", "undef", *TYPES), flags=("bia-dt", "bia_dt"))
 INPLACE = switch("inplace", False)
 MINIBATCH = whole_number("mb")

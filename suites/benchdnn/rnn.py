@@ -8,6 +8,7 @@ from kernels.errors import Invalid, Unimplemented
 from suites.benchdnn import layouts, options
 from suites.benchdnn.driver import Dialect, Driver, Option, Settings, split_keyed
 from suites.benchdnn.legacy import written_parts
+from suites.benchdnn.lowering import exemptions
 
 _CELLS = dict(zip(("VANILLA_RNN", "VANILLA_LSTM", "VANILLA_GRU", "LBR_GRU"), Cell, strict=True))
 _ACTIVATIONS = ("RELU", "TANH", "LOGISTIC")
@@ -16,11 +17,11 @@ _FLOAT_CONFIGURATIONS = ("f32", "bf16", "f16", "bf16f32", "f16f32")
 _U8_CONFIGURATIONS = ("u8u8u8u8", "u8u8u8f32", "f32u8f32u8", "f32u8f32f32")
 _S8_CONFIGURATIONS = tuple(name.replace("u8", "s8") for name in _U8_CONFIGURATIONS)
 _DIRECTION = options.choice("direction", *Direction, bare=True)
-# The others permit less precision and do not demand it, or say who owns scratch memory.
-_FOREIGN_ATTRIBUTES = [o.name for o in options.ATTRIBUTES if o.name.startswith("attr") and not o.default]
+# The others permit less precision and do not demand it, say who owns scratch memory, or are exempt.
+_FOREIGN_ATTRIBUTES = ("attr-scales", "attr-zero-points", "attr-precomputed-reductions", "attr-post-ops")
 
 
-class _Widths:
+class Widths:
     """The descriptors. Each key comes with its default, or with the key whose value is its default."""
 
     def __init__(self, **last_keys: str) -> None:
@@ -61,7 +62,7 @@ class _Widths:
         return kept, descriptor
 
 
-class _LegacyWidths(_Widths):
+class _LegacyWidths(Widths):
     def normalize(self, settings: Settings, descriptor: str) -> tuple[Settings, str]:
         if settings["cfg"] != "f32" and settings["alg"] != "VANILLA_LSTM":
             raise ValueError(f"--cfg={settings['cfg']} needs --alg=VANILLA_LSTM")
@@ -74,7 +75,7 @@ class _LegacyWidths(_Widths):
         return super().normalize({**settings, "attr": others, "irmode": irmode}, descriptor)
 
 
-_CURRENT, _LEGACY = _Widths(dhc="sic", dic="dhc"), _LegacyWidths(dic="sic", dlc="sic")
+_CURRENT, _LEGACY = Widths(dhc="sic", dic="dhc"), _LegacyWidths(dic="sic", dlc="sic")
 
 
 def _row(settings: Settings) -> str:
@@ -204,7 +205,8 @@ def _lower_current(settings: Settings, descriptor: str) -> Rnn:
         storage=_layouts(settings),
         **_types(settings),
     )
-    if given := [f"--{name}={settings[name]}" for name in _FOREIGN_ATTRIBUTES if settings[name]]:
+    given = [f"--{name}={settings[name]}" for name in _FOREIGN_ATTRIBUTES if settings[name]]
+    if given := given or exemptions(settings):
         raise Unimplemented(f"{' '.join(given)}: a recurrent network takes no such attribute")
     if rnn.quantization and rnn.backward:
         raise Unimplemented(f"--cfg={settings['cfg']} with --prop=BWD_DW: int8 has no backward pass")

@@ -1,15 +1,20 @@
 """From a batch file's bytes, or a pasted command line, to tokens that know where they came from."""
 
 import re
-import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from kernels.errors import InputError
 from kernels.textfile import read_text
+from suites.benchdnn import commands
 
 COMMAND_LINE = "--benchdnn"
+NEW_COMMAND = "-- new command"  # As after it, all is as when benchdnn starts. No word of a batch has a space.
+
+# The largest batch of oneDNN has 3 MB, and its longest descriptor 2,000 characters.
+_MOST_BYTES = 32 << 20
+_LONGEST_WORD = 100_000
 
 # Zero-width characters from web pages, a byte-order mark left by `cat`, and DOS's end of file.
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200c\u200d\u2060\ufeff\x1a"))
@@ -30,11 +35,17 @@ class Token(NamedTuple):
 
 
 def read_tokens(path: Path) -> list[Token]:
-    return list(_split(read_text(path), str(path)))
+    """In a log or a list of commands, each command's tokens follow a `NEW_COMMAND`."""
+    lines = read_text(path, _MOST_BYTES).translate(_INVISIBLE).split("\n")
+    for number, line in enumerate(lines, 1):
+        if len(line) > _LONGEST_WORD and max(map(len, line.split()), default=0) > _LONGEST_WORD:
+            problem = f"an option or a descriptor is longer than the limit of {_LONGEST_WORD:,} characters"
+            raise Token("", str(path), number).error(problem)
+    return list((_commands if commands.holds_commands(lines) else _batch)(lines, str(path)))
 
 
-def _split(text: str, file: str) -> Iterator[Token]:
-    for number, line in enumerate(text.translate(_INVISIBLE).split("\n"), 1):
+def _batch(lines: Iterable[str], file: str) -> Iterator[Token]:
+    for number, line in enumerate(lines, 1):
         if control := _CONTROL.search(line):
             problem = f"this is a binary file, not a batch: it holds the byte {ord(control[0]):#04x}"
             raise Token("", file, number).error(problem)
@@ -45,16 +56,16 @@ def _split(text: str, file: str) -> Iterator[Token]:
             yield Token(word, file, number)
 
 
+def _commands(lines: Sequence[str], file: str) -> Iterator[Token]:
+    for number, line, is_first in commands.command_lines(lines):
+        if is_first:
+            yield Token(NEW_COMMAND, file, number)
+        yield from (Token(word, file, number) for word in commands.arguments(line))
+
+
 def command_tokens(command: str) -> list[Token]:
-    """What a shell would hand to benchdnn. A whole line of its log will do, up to `__REPRO:`."""
-    command = command.rpartition("__REPRO:")[2].translate(_INVISIBLE).replace("\\\n", " ")
-    command = re.sub(r"\s", " ", command)
-    try:
-        words = shlex.split(command)
-    except ValueError:  # A lone quote, in a name.
-        words = command.split()
-    if words and Path(words[0]).stem == "benchdnn":
-        del words[0]
+    """What a shell would hand to benchdnn. A whole line of a terminal or of benchdnn's log will do."""
+    words = commands.arguments(command.translate(_INVISIBLE).replace("\\\n", " "))
     return [Token(word, COMMAND_LINE, 0) for word in words]
 
 

@@ -9,12 +9,11 @@ from kernels.descriptors.tensor import Rounding, image_axes
 from suites.benchdnn import legacy, options
 from suites.benchdnn.driver import Settings
 from suites.benchdnn.lowering import Lowering, is_backward, masked, operand, output, renamed
-from suites.benchdnn.values import TYPES
 
 OPTIONS = (
     options.direction("FWD_B"),
     options.types("dt", 3, bare=True),
-    options.choice("bia-dt", "undef", *TYPES),
+    options.BIAS_TYPE,
     *(options.tag(name, "any") for name in ("stag", "wtag", "dtag")),
 )
 

@@ -14,7 +14,7 @@ from suites.benchdnn.case import BenchdnnCase
 from suites.benchdnn.driver import Dialect, Driver
 from suites.benchdnn.expansion import Expansion
 from suites.benchdnn.registry import DRIVERS
-from suites.benchdnn.tokens import Token
+from suites.benchdnn.tokens import NEW_COMMAND, Token
 from suites.model.case import Entry, Finding, Harness
 from suites.programs.plain_drivers import driver_for
 
@@ -23,7 +23,7 @@ _DRIVER_OPTIONS = ("impl", "skip-impl", "check-alg", "debug-check-ws")
 _RUN_OPTIONS = frozenset(
     "allow-enum-tags-only attr-same-pd-check check-ref-impl cold-cache cpu-isa-hints execution-mode fast-ref "
     "fix-times-per-prb global-impl global-skip-impl max-ms-per-prb mem-check memory-kind num-streams "
-    "stream-kind".split()
+    "stream-kind fast-ref-gpu scratchpad".split()
 ).union(_DRIVER_OPTIONS)
 # Spelt out, as benchdnn does in its log, since their defaults differ between its versions.
 _ALWAYS_GIVEN = {"eltwise": ("alg", "alpha", "beta"), "reorder": ("sdt", "ddt", "stag", "dtag")}
@@ -65,7 +65,8 @@ class ProgramCase:
         _, *options, descriptor = self.case.arguments
         given, always = {word.partition("=")[0] for word in options}, _ALWAYS_GIVEN.get(self.driver.name, ())
         defaults = [(o.name, o.default) for o in self.driver.options if o.after_reset or o.name in always]
-        if self.driver is DRIVERS["rnn", Dialect.CURRENT] and "activation" not in self.case.settings:
+        is_rnn = self.driver.name == "rnn" and self.driver.dialect is not Dialect.LEGACY
+        if is_rnn and "activation" not in self.case.settings:
             defaults.append(("activation", "UNDEF"))  # Its default would change the data of any cell.
         unset = [(name, value) for name, value in (*self.run_options, *defaults) if f"--{name}" not in given]
         words = [*(f"--{name}={value}" for name, value in unset), *options, descriptor]
@@ -112,6 +113,8 @@ def _run_options(batch: Batch) -> Iterator[RunOptions]:
         name, _, value = token.text.removeprefix("--").partition("=")
         if not token.text.startswith("-"):
             yield tuple(sorted(pair for pair in values.items() if pair[1]))
+        elif token.text == NEW_COMMAND:
+            values.clear()
         elif name == "reset":
             values |= dict.fromkeys(_DRIVER_OPTIONS, "")
         elif name in _RUN_OPTIONS:

@@ -6,15 +6,21 @@ from functools import cache
 
 from kernels.descriptors.operation import Operation
 from kernels.errors import Unimplemented
-from suites.benchdnn.driver import Dialect, Driver, Option, Settings, split_name
+from suites.benchdnn.driver import KNOWN_NAMES, Dialect, Driver, Option, Settings, split_name
+from suites.benchdnn.intermediate import attributes as intermediate
 from suites.benchdnn.options import ATTRIBUTES
-from suites.benchdnn.registry import DRIVERS, KNOWN_NAMES
+from suites.benchdnn.registry import DRIVERS
 
 # Of all these drivers, in the order in which their lists nest. None of them names a file.
 _OPTIONS = (
     "dir prop cfg dt sdt idt odt ddt bia-dt bia_dt fmt ifmt ofmt tag stag wtag dtag strides ld bs alg "
-    "group axis flags alpha beta batch-kind brgemm-attr def-scales both-dir-dt both-dir-fmt merge attr"
+    "group axis flags alpha beta batch-kind brgemm-attr def-scales both-dir-dt both-dir-fmt merge"
 ).split()
+_ATTRIBUTES = {
+    Dialect.LEGACY: (Option("attr", ""),),
+    Dialect.INTERMEDIATE: intermediate.OPTIONS,
+    Dialect.CURRENT: (Option("attr", ""), *ATTRIBUTES),
+}
 _INNERMOST = ("mb", "inplace")
 _KEYED = re.compile(r"(?:[a-z]++-?[0-9][0-9.]*+(?:e-?[0-9]++)?+_?)++")
 _DIMS = re.compile(r"[0-9]{1,18}(?:[x:][0-9]{1,18})*_?")
@@ -37,7 +43,7 @@ def _plain(name: str, dialect: Dialect) -> Driver:
     def lower(settings: Settings, descriptor: str) -> Operation:
         raise Unimplemented(f"clfarm has no kernels for the {name} driver; it runs only with --program")
 
-    shared = ATTRIBUTES if dialect is Dialect.CURRENT else ()
+    shared = _ATTRIBUTES[dialect]
     outer, inner = ([Option(option, "") for option in names] for names in (_OPTIONS, _INNERMOST))
     return Driver(name, (*outer, *shared, *inner), _AnyDescriptors(), lower, dialect, row=lambda _: "")
 

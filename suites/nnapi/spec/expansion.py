@@ -43,9 +43,7 @@ def _id_part(text: str) -> str:
 
 def read_spec(path: Path, generation: str | None = None) -> list[Test]:
     """Raises `InputError` with the file and the line."""
-    if path.is_file() and path.stat().st_size > MOST_BYTES:
-        raise InputError(f"{path}:1: the spec is larger than {MOST_BYTES >> 20} MB")
-    text = read_text(path).replace("\u00a0", " ")
+    text = read_text(path, MOST_BYTES).replace("\u00a0", " ")
     if "\0" in text:
         raise InputError(f"{path}:1: this is a binary file, not a spec")
     is_r = "V1_3" in path.absolute().parts or _R_WORDS.search(_COMMENT.sub("", text))

@@ -84,9 +84,10 @@ class ProductReference(FusedReference[_Op]):
             if operand.zero:
                 filler.put(operand.zero, np.full(operand.zero.shape, not operand.dtype.limits[0], int))
         scales = [operand.scale for operand in (op.first, op.second) if operand.scale]
-        size *= math.prod(filler.scales(scale) for scale in scales if scale.value is not None)
-        for scale in (scale for scale in scales if scale.value is None):
-            power = 2.0 ** min(max(round(math.log2(aim(op, size) / size)), -6), 6)
+        given = [scale for scale in scales if scale.value is not None and scale.elements == 1]
+        size *= math.prod(map(filler.scales, given))
+        for scale in (scale for scale in scales if scale not in given):
+            power = 2.0 ** min(max(round(math.log2(abs(scale.value or aim(op, size) / size))), -6), 6)
             filler.put(scale, np.full(scale.shape, power))
             size *= power
         self.fill_rest(filler, size)
