@@ -30,6 +30,8 @@ def data_sets(operation: Operation, seed: str, with_edge_cases: bool = False) ->
     def fill(draw: RandomStream, wide: bool = False) -> Arrays:
         fillers.append(Filler(draw, wide))
         reference.fill(fillers[-1])
+        if not wide:
+            reference.avoid_ties(fillers[-1])
         return fillers[-1].inputs
 
     if reference.may_degenerate:

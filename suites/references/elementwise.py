@@ -24,6 +24,7 @@ from suites.references.common.reference import EdgeCase, FusedReference, Referen
 from suites.references.common.sizing import ROOMY, aim, ceiling, natural_size
 
 _PIECEWISE_LINEAR = (Function.RELU, Function.ABS, Function.LINEAR)
+_SCALING = (Operator.MUL, Operator.DIV)
 _OF_POSITIVES = (Function.LOG, Function.SQRT, Function.RSQRT)
 # Their equivalent formulas differ at infinity.
 _PIECEWISE = (Operator.PRELU, Function.ELU, Function.HARDSWISH)
@@ -58,6 +59,14 @@ def _special_numbers(
 
 
 class EltwiseReference(FusedReference[Eltwise]):
+    @property
+    def terms(self) -> Sequence[Operand]:
+        return [self.op.diff_dst or self.op.data]
+
+    @property
+    def own_factors(self) -> Sequence[float]:
+        return self.op.step.alpha, self.op.step.beta
+
     def fill(self, filler: Filler) -> None:
         """Numbers of several sizes, and those at which the function has a corner."""
         op = self.op
@@ -97,6 +106,10 @@ class EltwiseReference(FusedReference[Eltwise]):
 
 
 class BinaryReference(FusedReference[Binary]):
+    @property
+    def terms(self) -> Sequence[Operand]:
+        return [self.op.first, *([] if self.op.operator in _SCALING else [self.op.second])]
+
     def fill(self, filler: Filler) -> None:
         op = self.op
         first, second, draw = op.first, op.second, filler.draw
@@ -108,7 +121,7 @@ class BinaryReference(FusedReference[Binary]):
         elif op.operator is Operator.POWER:
             filler.reals(first, np.abs(draw.reals(first.shape, 2.0)))
             size = filler.operand(second, 1.0)
-        elif op.operator in (Operator.MUL, Operator.DIV):
+        elif op.operator in _SCALING:
             # The second's typical effect, which the first makes up for.
             effect = filler.scales(second.scale) * (3.0 if second.dtype.is_integer else 1.0)
             filler.factors(second)
@@ -145,6 +158,10 @@ class BinaryReference(FusedReference[Binary]):
 
 
 class ReorderReference(FusedReference[Reorder]):
+    @property
+    def terms(self) -> Sequence[Operand]:
+        return [self.op.src]
+
     def fill(self, filler: Filler) -> None:
         op = self.op
         if op.int32:
@@ -192,6 +209,14 @@ def _plant_hard_numbers(filler: Filler, source: Operand, dtype: DataType, size: 
 
 
 class WeightedSumReference(FusedReference[WeightedSum]):
+    @property
+    def terms(self) -> Sequence[Operand]:
+        return self.op.sources
+
+    @property
+    def own_factors(self) -> Sequence[float]:
+        return self.op.weights
+
     def fill(self, filler: Filler) -> None:
         op = self.op
         pairs = list(zip(op.sources, op.weights, strict=True))

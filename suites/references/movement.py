@@ -1,5 +1,7 @@
 """The references of the operations that put elements in other places."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from kernels.descriptors.movement import Concat, Gather, Move
@@ -40,6 +42,10 @@ class GatherReference(Reference[Gather]):
 
 
 class ConcatReference(FusedReference[Concat]):
+    @property
+    def terms(self) -> Sequence[Operand]:
+        return self.op.sources
+
     def fill(self, filler: Filler) -> None:
         op = self.op
         if op.int32:

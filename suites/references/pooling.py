@@ -1,6 +1,7 @@
 """The reference and the data for pooling."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -18,6 +19,10 @@ from suites.references.common.windows import Places, taps_of_windows, with_outsi
 
 
 class PoolReference(FusedReference[Pool]):
+    @property
+    def terms(self) -> Sequence[Operand]:
+        return [self.op.src] if self.op.src and not self.op.diff_dst else []
+
     def fill(self, filler: Filler) -> None:
         op, size = self.op, 1.0
         if op.diff_dst:

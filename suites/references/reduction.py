@@ -1,7 +1,7 @@
 """The references for reductions and top-k."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,10 @@ from suites.references.common.sizing import UNIT, ceiling
 
 
 class ReductionReference(FusedReference[Reduction]):
+    @property
+    def terms(self) -> Sequence[Operand]:
+        return [] if self.op.statistic is Statistic.MUL else [self.op.src]
+
     def fill(self, filler: Filler) -> None:
         op = self.op
         src, count, draw = op.src, max(1, op.length), filler.draw

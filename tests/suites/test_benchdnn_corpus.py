@@ -59,10 +59,11 @@ def is_invalid(case):
 
 @pytest.mark.parametrize("batch", LOGGED)
 def test_each_case_is_the_one_in_benchdnns_log(corpus, batch):
-    log = (corpus / "benchdnn/output" / f"{batch.partition('/')[2]}.log").read_text()
-    lines = re.findall(r"^\d+:.*__REPRO.*", log, re.MULTILINE)
+    path = corpus / "benchdnn/output" / f"{batch.partition('/')[2]}.log"
+    lines = re.findall(r"^\d+:.*__REPRO.*", path.read_text(), re.MULTILINE)
     ours = [entry.case for entry in read_file(corpus / "benchdnn/current" / batch, Reading())]
     assert [case.id for case in ours] == [cases_of(line)[0].id for line in lines]
+    assert [entry.case.id for entry in read_file(path, Reading())] == [case.id for case in ours]
     assert all(parse_id(case.id).id == case.id for case in ours)
     assert all(case.resized(case.sizes()).descriptor == case.descriptor for case in ours)
     assert [is_invalid(case) for case in ours] == ["Invalid case" in line for line in lines]

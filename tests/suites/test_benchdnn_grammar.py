@@ -1,8 +1,10 @@
 import re
+from pathlib import Path
 
 import pytest
 
 from kernels.errors import InputError, Invalid, Unimplemented
+from kernels.textfile import read_text
 from suites.catalog import open_source, parse_case
 from suites.model.source import Reading
 from tests.support.harness import cases_of
@@ -145,3 +147,22 @@ def test_the_real_small_batch_has_166_cases(corpus):
     found = ids(corpus / "benchdnn/legacy/rnn/test_rnn_small")
     assert len(set(found)) == len(found) == 166
     assert all(parse_case(case_id).id == case_id for case_id in found)
+
+
+@pytest.mark.parametrize("name", ["batch", "big.mod.py"])
+def test_a_huge_file_is_refused(tmp_path, name):
+    with (path := tmp_path / name).open("wb") as file:
+        file.truncate(200 << 20)
+    with pytest.raises(InputError, match=f"{name}: it is larger than the limit of 32 MB"):
+        ids(path)
+
+
+def test_any_text_file_has_a_limit_even_if_it_has_no_size():
+    with pytest.raises(InputError, match="larger than the limit of 128 MB"):
+        read_text(Path("/dev/zero"))
+
+
+def test_a_line_may_be_long_but_not_a_word(tmp_path):
+    assert len(ids(write(tmp_path, top="--mb=3 " * 20_000 + "sic1"))) == 1
+    with pytest.raises(InputError, match=r"top:2: .* longer than the limit of 100,000 characters"):
+        ids(write(tmp_path, top="sic1\n" + "1x" * 60_000))

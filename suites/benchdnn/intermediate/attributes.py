@@ -38,7 +38,8 @@ def function(name: str, alpha: str, beta: str) -> tuple[str, str, str]:
 
 def _plain(text: str) -> str:
     """Without quotes, without the stars of run-time values, and with masks for policies that are gone."""
-    text = re.sub(r"(?<=[0-9.f])\*(?=$|[:;+_])", "", text.strip("'").lower())
+    text = re.sub(r"(?<=[0-9.f])\*(?=$|[:;+_])", "", text.strip("';").lower())
+    text = text.replace("per_mb_spatial", "per_dim_023").replace("per_spatial", "per_dim_23")
     return re.sub(r"per_dim_(\d{2,})", lambda axes: str(sum(1 << int(axis) for axis in set(axes[1]))), text)
 
 

@@ -210,6 +210,17 @@ _REORDER_OPTIONS = (
 )
 
 _WIDTHS = rnn.Widths(dhc="sic", dic="dhc", dlc="sic")
+_LONG_CONFIGURATION = "bf16f32bf16bf16bf16f32"  # What bf16f32 was called at first.
+
+
+def _rnn_configuration(text: str) -> str:
+    return text.lower() if text.lower() == _LONG_CONFIGURATION else _own(rnn.CURRENT, "cfg").parse(text)
+
+
+_RNN_OPTIONS = (
+    Option("cfg", "f32", _rnn_configuration, bare=True),
+    options.choice("scaling", "", "none", "common", "per_oc"),
+)
 
 
 def _rnn(settings: dict[str, str], descriptor: str) -> str:
@@ -222,6 +233,7 @@ def _rnn(settings: dict[str, str], descriptor: str) -> str:
         require(
             output == hidden, f"the output is the hidden state, so dlc ({output}) must equal dic ({hidden})"
         )
+    settings["cfg"] = settings["cfg"].replace(_LONG_CONFIGURATION, "bf16f32")
     if settings.get("scaling") == "none":
         settings["scaling"] = "common"
     if settings["trivial-strides"] == "false" and settings["tag"] == "any:any:any":  # They had no --tag.
@@ -243,12 +255,7 @@ DRIVERS = (
     older(pool.CURRENT, _TWO_TYPES, translate=_configured, overruled=_OVERRULES_TYPES),
     older(reduction.CURRENT),
     older(reorder.CURRENT, *_REORDER_OPTIONS, translate=_reorder, split=_each_usual_scale),
-    older(
-        rnn.CURRENT,
-        options.choice("scaling", "", "none", "common", "per_oc"),
-        translate=_rnn,
-        descriptors=_WIDTHS,
-    ),
+    older(rnn.CURRENT, *_RNN_OPTIONS, translate=_rnn, descriptors=_WIDTHS),
     older(
         softmax.CURRENT,
         without_default(options.types("dt")),

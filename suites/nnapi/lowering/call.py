@@ -42,6 +42,10 @@ class Call:
         value = self.inputs[index] if index < len(self) else None
         return value if value and value.data.size else None
 
+    def unless_empty(self, index: int) -> Value | None:
+        """An input that may have no elements, but may not be omitted."""
+        return self[index] if self[index].data.size else None
+
     def integers(self, index: int) -> list[int]:
         require(self[index].codec.dtype.is_integer, f"input {index} must be whole numbers")
         return [int(number) for number in self[index].data.flat]
@@ -61,13 +65,17 @@ class Call:
         return int(number)
 
     def flag(self, index: int) -> bool:
+        """Older forms of an operation end ahead of some flags, which are then false."""
+        return index < len(self) and bool(self.real(index))
+
+    def optional_flag(self, index: int) -> bool:
         return bool(self.real(index, 0))
 
     def is_flag(self, index: int) -> bool:
         return index < len(self) and self[index].codec.dtype is DataType.BOOL
 
     def layout(self, index: int) -> str:
-        return "nchw" if self.flag(index) else "nhwc"
+        return "nchw" if self.optional_flag(index) else "nhwc"
 
     def limits(self, index: int) -> Limits:
         require(0 <= (code := self.integer(index)) < len(LIMITS), f"there is no fused activation {code}")

@@ -102,7 +102,7 @@ def _convolution(name: str, call: Call) -> Value:
     taps = {letter: kernel.size(letter) for letter in "hw"}
     windows = _windows(src, padding, taps, _pair(call, at), _pair(call, activation + 2, 1))
     options = {"spatial": windows, "to": call.out(), "limits": call.limits(activation), "groups": groups}
-    return _convolve(call[0], call[1], call.optional(2), layouts[0], layouts[1], **options)
+    return _convolve(call[0], call[1], call.unless_empty(2), layouts[0], layouts[1], **options)
 
 
 def _transpose_conv(call: Call) -> Value:
@@ -113,7 +113,7 @@ def _transpose_conv(call: Call) -> Value:
     padding = [call.integer(index) for index in range(first, at)]
     windows = _transposed_windows(call[0].image(layout), call[1], padding, _pair(call, at), shape)
     options = {"spatial": windows, "to": call.out(), "limits": call.limits(at + 2), "transposed": True}
-    return _convolve(call[0], call[1], call.optional(2), layout, "ohwi", **options)
+    return _convolve(call[0], call[1], call.unless_empty(2), layout, "ohwi", **options)
 
 
 def _transpose_conv_ex(call: Call) -> Value:
@@ -142,7 +142,9 @@ def _resize(bilinear: bool, call: Call) -> Value:
     products = np.array([call.real(2) * src.size("h"), call.real(1) * src.size("w")], np.float32)
     require(np.isfinite(products).all(), "a factor is not finite")
     height, width = map(math.floor, products) if by_factors else (call.integer(2), call.integer(1))
-    operation = images.resize(src, height, width, call.out(), bilinear, call.flag(4), call.flag(5))
+    operation = images.resize(
+        src, height, width, call.out(), bilinear, call.optional_flag(4), call.optional_flag(5)
+    )
     return call[0].run_on_image(operation, src.letters)
 
 

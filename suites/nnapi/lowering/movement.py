@@ -48,7 +48,7 @@ def _slice(call: Call) -> Value:
 
 
 def _strided_slice(call: Call) -> Value:
-    x, masks = call[0], [call.integer(index, 0) for index in (4, 5, 6)]
+    x, masks = call[0], [call.integer(index) if index < len(call) else 0 for index in (4, 5, 6)]
     ranges = zip(*(_per_axis(call, index) for index in (1, 2, 3)), strict=True)
     maps, origin = [], []
     for axis, (begin, end, stride) in enumerate(ranges):
@@ -160,7 +160,7 @@ def _move_blocks(before: dict[str, str], after: dict[str, str], call: Call) -> V
 
 def _space_to_batch(call: Call) -> Value:
     """x, the block's sizes, paddings, nchw."""
-    x, is_nchw, pads = call[0], call.flag(3), call.integers(2)
+    x, is_nchw, pads = call[0], call.optional_flag(3), call.integers(2)
     require(len(pads) == 4 and min(pads) >= 0, "it needs two paddings each for the height and the width")
     x.sizes(4, "the input")
     padded = _padded(x, [0, 0, 0, 0, *pads] if is_nchw else [0, 0, *pads, 0, 0], _zero_of(x))

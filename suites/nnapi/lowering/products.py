@@ -27,7 +27,7 @@ def _fully_connected(call: Call) -> Value:
         largest = x.map(Function.ABS).reduce(Statistic.MAX, 1)
         step = largest.map(Operator.DIV, _HYBRID_STEPS, limits=(1e-30, math.inf))
         x = (x / step).map(Function.ROUND_AWAY) * step
-    bias = scaled_bias(x, weights, call[2].reshape(-1) if call.optional(2) else None)
+    bias = scaled_bias(x, weights, call[2].reshape(-1) if call.unless_empty(2) else None)
     return x.dense(weights, bias).clip(call.limits(3), call.out())
 
 

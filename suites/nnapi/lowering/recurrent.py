@@ -66,7 +66,9 @@ def _rnn(call: Call, x: Value, first: int, activation: int, aux: _Aux = (None, 0
     def cell(sums: list[Value], states: list[Value]) -> list[Value]:
         return [_activated(states[0].dense(call[first + 1], sums[0]), activation)]
 
-    return _Direction([_input_sums(call, x, first, call.optional(first + 2), aux)], [call[first + 3]], cell)
+    return _Direction(
+        [_input_sums(call, x, first, call.unless_empty(first + 2), aux)], [call[first + 3]], cell
+    )
 
 
 def _lstm(
@@ -99,7 +101,7 @@ def _lstm(
             h = h.dense(projection, call.optional(first + 16)).clip(symmetric(call.real(options + 2)))
         return [h, c]
 
-    biases = [None if is_normed else call.optional(first + 11 + number) for number in range(4)]
+    biases = {number: None if is_normed else call.unless_empty(first + 11 + number) for number in gates}
     input_sums = [_input_sums(call, x, first, biases[number], aux, number) for number in gates]
     return _Direction(input_sums, [call[states], call[states + 1]], cell)
 

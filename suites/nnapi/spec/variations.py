@@ -12,7 +12,7 @@ from kernels.descriptors.tensor import dense_strides
 from suites.nnapi.model import Lifetime, Numbers
 from suites.nnapi.python.library import Exposed
 from suites.nnapi.spec.operands import OperandType, SpecOperand, require_operands
-from suites.nnapi.spec.variant import SpecNode, Variant
+from suites.nnapi.spec.variant import SpecGraph, SpecNode, Variant
 
 # Each fused activation's code and bounds.
 ACTIVATIONS = {
@@ -125,18 +125,34 @@ class DataTypeConverter(Variation):
 
     @property
     def default_label(self) -> str:  # type: ignore[override]
-        types = {detail[0] for detail in self.targets.values() if detail}
+        types = {
+            detail[0] for detail in self.targets.values() if detail and not isinstance(detail, Variation)
+        }
         labels = (label for name, label in _TYPE_LABELS.items() if name in types)
         return self._keyword or next(labels, "float32")
 
     def apply(self, variant: Variant) -> None:
+        pending: list[tuple[DataTypeConverter, SpecGraph]] = [(self, variant.main)]
+        for converter, graph in pending:  # The list grows as sub-models are found.
+            targets = converter._targets_in(variant, graph)
+            variant.budget.step(len(targets) + len(pending))
+            for operand, detail in targets.items():
+                if operand.graph and isinstance(detail, DataTypeConverter):
+                    pending += [] if (detail, operand.graph) in pending else [(detail, operand.graph)]
+                elif operand.graph or isinstance(detail, Variation):
+                    raise ValueError(
+                        f"{operand.name}: a sub-model, and nothing else, takes a DataTypeConverter"
+                    )
+                else:
+                    converter._convert(variant, operand, variant.states[operand].type)
+
+    def _targets_in(self, variant: Variant, graph: SpecGraph) -> dict[SpecOperand, Any]:
+        """Without `Identify`, they are the model's floats, and its sub-models with this same converter."""
         if self.targets or not self._keyword:
-            super().apply(variant)
-            return
+            return {operand: detail for operand, detail in self.targets.items() if operand in variant.states}
         converted = ("TENSOR_FLOAT32",) if "quant" in self._keyword else ("TENSOR_FLOAT32", "FLOAT32")
-        for operand, state in variant.states.items():
-            if state.type.name in converted:
-                self._convert(variant, operand, state.type)
+        chosen = (x for x in graph.operands() if x.graph or variant.states[x].type.name in converted)
+        return {operand: self if operand.graph else None for operand in chosen}
 
     def _convert(self, variant: Variant, operand: SpecOperand, old: OperandType) -> None:
         prefix = "" if old.is_scalar else "TENSOR_"

@@ -32,7 +32,7 @@ class Filler:
     def __init__(self, draw: RandomStream, wide: bool = False) -> None:
         self.draw, self._wide = draw, wide
         self.inputs: dict[str, NDArray[Any]] = {}
-        self.narrowed = False  # Whether `wide` would have made a difference to a main operand.
+        self.narrowed = False  # Whether a main operand lacks bits that a `wide` set would have.
 
     def put(self, operand: Operand, values: NDArray[Any]) -> None:
         """As nearly as the type allows."""

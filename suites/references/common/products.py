@@ -18,6 +18,7 @@ from suites.references.common.blocks import Block, blocks, decoded, finish, narr
 from suites.references.common.filler import Filler
 from suites.references.common.reference import FusedReference
 from suites.references.common.sizing import aim, natural_size
+from suites.references.common.ties import avoid_ties, may_have_ties
 
 _Op = TypeVar("_Op", bound=SumOfProducts)
 
@@ -37,6 +38,10 @@ class ProductReference(FusedReference[_Op]):
     @property
     def takes_whole_range(self) -> bool:
         return self.op.depth < _OVERFLOWING
+
+    @property
+    def terms(self) -> Sequence[Operand]:
+        return [self.op.second, *([self.op.bias] if self.op.bias and self.op.bias.dtype.is_integer else [])]
 
     def fill(self, filler: Filler, given: float = 0.0) -> None:
         """To reach the aim, drawn scales give way first, then floats, and the integers' range last.
@@ -93,6 +98,9 @@ class ProductReference(FusedReference[_Op]):
         self.fill_rest(filler, size)
         if op.bias and not scales:  # A kernel may start its sums from it.
             filler.put(op.bias, filler.draw.signs(op.bias.shape))
+        if may_have_ties(op):
+            terms = [op.second, *([op.bias] if op.bias and (op.bias.dtype.is_integer or not scales) else [])]
+            avoid_ties(op, terms, filler, self.run, exact=True)
         return True
 
 

@@ -1,7 +1,7 @@
 """The base class of every reference."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from kernels.descriptors.operation import Operand, Operation
 from suites.checking.checker import Checker
 from suites.checking.random_data import RandomStream
 from suites.references.common.filler import Filler
+from suites.references.common.ties import avoid_ties, may_have_ties
 
 Op = TypeVar("Op", bound=Operation)
 FusedOp = TypeVar("FusedOp", bound=FusedOperation)
@@ -37,6 +38,9 @@ class Reference(ABC, Generic[Op]):
         for operand in filter(None, self.op.operands()):
             if operand.is_read:
                 filler.operand(operand)
+
+    def avoid_ties(self, filler: Filler) -> None:
+        """Changes what `fill` gave, if too many results would lie within their bounds of a tie."""
 
     def fill_exactly(self, filler: Filler) -> bool:
         """Where one term of a sum would hide in the bound: inputs whose sums are exact.
@@ -67,6 +71,21 @@ class FusedReference(Reference[FusedOp]):
         checker.want("a result", True)  # One that is rightly zero in every draw is still to be checked.
         checker.follows_overflow = True
         self.compute(checker)
+
+    @property
+    def terms(self) -> Sequence[Operand]:
+        """If these hold multiples of a number, so does what the operation computes, but for its scales."""
+        return ()
+
+    @property
+    def own_factors(self) -> Sequence[float]:
+        """The numbers by which it multiplies, other than scales and post-ops."""
+        return ()
+
+    def avoid_ties(self, filler: Filler) -> None:
+        if may_have_ties(self.op, *self.own_factors):
+            integers = [operand for operand in self.terms if operand.dtype.is_integer]
+            avoid_ties(self.op, integers, filler, self.run, exact=False)
 
     @property
     def may_degenerate(self) -> bool:

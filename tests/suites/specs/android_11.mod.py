@@ -86,3 +86,32 @@ integer_lstm()
 factorial("while", 1.0)
 factorial("endless", 0.0).ExpectFailure()
 single("misfit", "ADD", [2], [1, 2], [1.0, 2.0, 3.0], 0, y=([2], [0, 0])).ExpectFailure()
+
+
+def converted_branch(operation, scale):
+    """Each branch keeps its constant at its own scale."""
+    a, b, k = Input("a", tensor([2])), Output("b", tensor([2])), Parameter("k", tensor([1]), [scale * 3])
+    types = {a: QUANT8, b: QUANT8, k: ("TENSOR_QUANT8_ASYMM", scale, 0)}
+    return SubgraphReference("branch", Model().Operation(operation, a, k, 0).To(b)), DataTypeConverter().Identify(types)
+
+
+QUANT8 = ("TENSOR_QUANT8_ASYMM", 0.5, 10)
+for condition, golden in ((True, [7, 8]), (False, [-0.5, 0.5])):
+    which, x, y = Input("which", tensor([1], "BOOL8")), Input("x", tensor([2])), Output("y", tensor([2]))
+    (then, then_quant8), (otherwise, otherwise_quant8) = converted_branch("ADD", 2.0), converted_branch("SUB", 0.5)
+    Model("converted").Operation("IF", which, then, otherwise, x).To(y)
+    quant8 = DataTypeConverter().Identify({x: QUANT8, y: QUANT8, then: then_quant8, otherwise: otherwise_quant8})
+    Example({which: [condition], x: [1, 2], y: golden}).AddVariations(quant8)
+
+
+def omitted(shape, kind="FLOAT32"):
+    return Parameter("omitted", tensor(shape, kind), value=None)
+
+
+x, y, then, otherwise = Input("x", tensor([2])), Output("y", tensor([2])), branch("MUL"), branch("DIV")
+Model("no_condition").Operation("IF", omitted([1], "BOOL8"), then, otherwise, x).To(y)
+Example({x: [1, 2], y: [0, 0]}).ExpectFailure()
+one = Parameter("w", tensor([1, 1]), [1])
+single("no_bias", "FULLY_CONNECTED", [1, 1], [1], one, omitted([1]), 0, y=([1, 1], [1])).ExpectFailure()
+no_flag = Parameter("keep", "BOOL", value=None)
+single("no_flag", "REDUCE_SUM", [2], [1, 2], [0], no_flag, y=([1], [3])).ExpectFailure()
