@@ -1,8 +1,10 @@
 """benchdnn's command lines as people paste them: from a terminal, a script or its log."""
 
+import itertools
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from suites.benchdnn.driver import KNOWN_NAMES
 
@@ -18,23 +20,20 @@ _COMMENT = re.compile(r"(?:^|\s)#.*")
 
 def _lead_in(words: Sequence[str]) -> int:
     """How many words stand ahead of benchdnn's arguments."""
-    programs = (
-        n for n, word in enumerate(words, 1) if _PROGRAM.search(word) and not re.match(r'-|.*n"', word)
-    )
+    ahead = itertools.takewhile(lambda word: word not in DRIVER_FLAGS and 'n"' not in word[:-2], words)
+    programs = (n for n, word in enumerate(ahead, 1) if _PROGRAM.search(word) and not word.startswith("-"))
     others = (n for n, word in enumerate(words) if word.startswith("-") or not _LEAD_IN.fullmatch(word))
-    return max(programs, default=0) or next(others, len(words))
+    return max(programs, default=0) or next(others, 0)
 
 
 def arguments(command: str) -> list[str]:
     """What a shell would hand to benchdnn."""
     words = command.rpartition(_REPRO)[2].split()
     words = words[_lead_in(words) :]
-    end = next((n for n, word in enumerate(words) if _REDIRECTION.match(word)), len(words))
-    line = " ".join(words[:end])
-    try:
-        return shlex.split(line) if re.search(r"""["'\\]""", line) else words[:end]
-    except ValueError:  # A lone quote, in a name.
-        return words[:end]
+    if re.search(r"""["'\\]""", line := " ".join(words)):
+        with suppress(ValueError):  # A lone quote, in a name.
+            words = shlex.split(line)
+    return list(itertools.takewhile(lambda word: not _REDIRECTION.match(word), words))
 
 
 def _is_command(line: str) -> bool:

@@ -50,7 +50,7 @@ def read_file(path: Path, reading: Reading) -> Source:
 
 def read_command(command: str, reading: Reading) -> Source:
     tokens, loader = command_tokens(command), Loader()
-    source = _read_commands(COMMAND_LINE, [loader.batch(tokens).items], loader, reading)
+    source = _read_commands(COMMAND_LINE, _commands(loader.batch(tokens)), loader, reading)
     texts = " ".join(token.text for token in tokens)
     if "u8" in texts and "irmode" not in texts and "/legacy/rnn/" in next((e.case.id for e in source), ""):
         _log.warning(
@@ -84,7 +84,7 @@ def _starts_command(item: Token | Batch) -> bool:
 
 
 def _commands(batch: Batch) -> Iterator[Sequence[Token | Batch]]:
-    starts = [number for number, item in enumerate(batch.items) if _starts_command(item)]
+    starts = [number for number, item in enumerate(batch.items) if _starts_command(item)] or [0]
     return (batch.items[start:end] for start, end in itertools.pairwise((*starts, len(batch.items))))
 
 

@@ -64,9 +64,14 @@ def _commands(lines: Sequence[str], file: str) -> Iterator[Token]:
 
 
 def command_tokens(command: str) -> list[Token]:
-    """What a shell would hand to benchdnn. A whole line of a terminal or of benchdnn's log will do."""
-    words = commands.arguments(command.translate(_INVISIBLE).replace("\\\n", " "))
-    return [Token(word, COMMAND_LINE, 0) for word in words]
+    """What a shell would hand to benchdnn. A whole line of a terminal or of benchdnn's log will do.
+
+    Several such lines are read as a file of them is.
+    """
+    lines = command.translate(_INVISIBLE).replace("\\\n", " ").split("\n")
+    if commands.holds_commands(lines) and sum(starts for *_, starts in commands.command_lines(lines)) > 1:
+        return list(_commands(lines, COMMAND_LINE))
+    return [Token(word, COMMAND_LINE, 0) for word in commands.arguments(" ".join(lines))]
 
 
 def join_continued(tokens: Iterable[Token]) -> list[Token]:

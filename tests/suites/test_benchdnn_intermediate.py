@@ -226,7 +226,7 @@ def test_bia_dt_and_buffer_prefix_are_read(caplog):
     ],
 )
 def test_what_surrounds_the_arguments_is_dropped(tmp_path, line):
-    bare = f'--ip --dt=f16 {IP}n"benchdnn"'
+    bare = f'--ip --dt=f16 {IP}n"old > benchdnn"'
     (file := tmp_path / "pasted").write_text(line.format(bare))
     assert cases_of(line.format(bare)) == [entry.case for entry in read_file(file, Reading())] == [one(bare)]
 
@@ -248,6 +248,7 @@ LINES = [f"--ip --dt=f16 {IP}", f"--ip {IP}", OLD[1], f"--conv --cfg=f32 {CONV}"
 def test_each_command_in_a_file_stands_alone(tmp_path, text):
     (file := tmp_path / "report").write_text(text)
     source = read_file(file, Reading())
+    assert [entry.case for entry in source] == cases_of(text)
     assert [entry.case for entry in source] == [case.case for case in programs.cases_of(file)]
     assert ([entry.case for entry in source], source.count) == (list(map(one, LINES)), len(LINES))
 

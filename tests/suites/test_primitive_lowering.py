@@ -98,7 +98,7 @@ def test_legacy_bnorm_has_another_direction_after_a_reset():
         ("--conv ic3oc4", "such as ih5kh3"),
         ("--conv ic3ih2oc4kh5", "does not fit along h"),
         ("--conv --attr-post-ops=rellu ic3ih5oc4kh3", "'rellu' is no post-op"),
-        ("--conv --attr=post_ops='gelu' ic3ih5oc4kh3", "'gelu' is no post-op"),
+        ("--conv --attr=post_ops='rleu' ic3ih5oc4kh3", "'rleu' is no post-op"),
         ("--matmul --attr-scales=wei:per_col 2x3:3x4", "'per_col' is neither a mask nor a policy"),
         ("--matmul --attr-scales=wei:common:x 2x3:3x4", "'x' is not a number"),
         ("--reorder --stag=nchz 2x3", "a tag such as abx"),

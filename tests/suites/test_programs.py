@@ -5,7 +5,6 @@ from collections import Counter
 
 import pytest
 
-from kernels.errors import InputError
 from suites.benchdnn.reader import read_command
 from suites.model.case import Outcome
 from suites.model.source import Reading
@@ -144,8 +143,8 @@ def test_a_case_cannot_name_a_file(tail):
 
 
 def test_a_batch_cannot_name_a_file_either():
-    with pytest.raises(InputError, match="unknown option --buffer-prefix"):
-        cases_in("--deconv --buffer-prefix=dump ic1ih1oc1kh1")
+    [case] = cases_in("--deconv --buffer-prefix=dump ic1ih1oc1kh1")
+    assert case.words == ["ic1ih1oc1kh1"]
 
 
 def test_a_list_of_tests_is_read_past_the_programs_own_talk():
