@@ -64,8 +64,7 @@ def devices(client: "options.Client", given: Options, as_json: options.JsonLines
 
     if not (units := client.units(given.get("device", ()))):
         no_device = "this machine has no OpenCL device; `clfarm setup` installs one"
-        no_worker = "the farm has no workers, or only retired ones, which `clfarm restore` brings back"
-        note(no_worker if client.url else no_device)
+        note("the farm has no workers" if client.url else no_device)
     elif as_json:
         sys.stdout.writelines(device_line(unit, heartbeat) for unit, heartbeat in units.items())
     else:

@@ -85,6 +85,8 @@ class Client:
         """Return the units that the selectors mean, or else all. Only those of a farm have heartbeats."""
         if self.server:
             units: dict[Unit, Heartbeat | None] = dict(Roster(self.server).members())
+            if not units and (retired := Roster(self.server).units()):
+                _log.warning("%s is retired; `clfarm restore` brings it back", retired[0].id)
         else:
             units = dict.fromkeys(usable_units(discover().result()))
         check_selectors(list(units), selectors)

@@ -45,11 +45,11 @@ def run_worker(options: Options) -> NoReturn:
         raise InputError(f"this worker is refused: {refusal}")
     found = discover().result()
     worker = replace(config.worker(), name=_take_name(Roster(server), name))
-    known = [member.unit for member in Roster(server).members(retired=True)]
+    known = Roster(server).units()
     host = host_of(found, worker, config.device, known)
     for former, unit in renamed(known, host.units):
         _log.warning(f"{former.id} is now {unit.id}, to tell it from other hardware of the same name")
-        Roster(server).rename(former, unit)
+        Roster(server).forget(former)  # Or every sweep would lack it.
     with Agent(server, host) as agent:
         for unit in host.units:
             _log.info("offering %s to %s", unit.id, address)

@@ -88,7 +88,7 @@ def test_build_options_reach_the_compiler(harness, tmp_path):
         ((STORE, "dst[m * N + n] = summ;"), {}, r"(?s)the build failed.*mine\.cl:8:.*summ"),
         (("", ""), {"entry": '"other"'}, "the source has no kernel other; it has mine"),
         (("", ""), {"args": '["src", "wei", "dst", "M"]'}, "mine takes 6 arguments, and gets 4"),
-        (("", ""), {"args": '["M", "N", "K", "src", "wei", "dst"]'}, "the arguments of mine do not fit"),
+        (("", ""), {"args": '["M", "N", "K", "src", "wei", "dst"]'}, "parameter 1 of mine is"),
     ],
 )
 def test_a_kernel_that_cannot_start_says_why(harness, tmp_path, change, keys, message):

@@ -44,6 +44,11 @@ class Roster:
             for unit, heartbeat in zip(units, heartbeats, strict=True)
         ]
 
+    def units(self) -> list[Unit]:
+        """Return every unit, in the order of their ids. Unlike `members`, a worker's login allows this."""
+        with self._server.client() as client:
+            return sorted(filter(None, map(self._unit, client.hvals(_UNITS))), key=lambda unit: unit.id)
+
     def _unit(self, record: bytes) -> Unit | None:
         if record not in self._known:
             self._known[record] = decode_or_warn(record, Unit, "entry of the roster")
@@ -73,14 +78,9 @@ class Roster:
             else:
                 pipeline.hdel(_UNITS, unit.id).srem(_RETIRED, unit.id).execute()
 
-    def rename(self, former: Unit, unit: Unit) -> None:
-        """Forget a unit's former id, so that no sweep lacks it. It stays drained or retired."""
+    def forget(self, unit: Unit) -> None:
         with self._server.client() as client:
-            if (reason := client.hget(_DRAINED, former.id)) is not None:
-                client.hset(_DRAINED, unit.id, reason)
-            if client.srem(_RETIRED, former.id):
-                client.sadd(_RETIRED, unit.id)
-            client.pipeline().hdel(_DRAINED, former.id).hdel(_UNITS, former.id).execute()
+            client.hdel(_UNITS, unit.id)
 
     def reserve(self, units: Iterable[Unit]) -> None:
         """Keep sweeps off these units for a moment."""

@@ -86,15 +86,14 @@ def test_a_unit_that_gains_a_suffix_leaves_no_absent_unit_behind(server):
     roster, cards = Roster(server), {"a": SMALL, "b": LARGE}
     for worker, card in cards.items():  # As a release without suffixes left them.
         roster.send_heartbeat(units(("", card), worker=worker)[0], Heartbeat(UnitState.IDLE))
-    known = [member.unit for member in roster.members()]
-    roster.drain(known[1], "new fan")
+    known = roster.units()
     assert list(renamed(known, units(("", SMALL), worker="a", roster=known))) == []
     [(former, unit)] = renamed(known, units(("", LARGE), worker="b", roster=known))
-    roster.rename(former, unit)
+    roster.forget(former)
     roster.send_heartbeat(unit, Heartbeat(UnitState.IDLE))
     assert [(member.unit.id, member.heartbeat.state) for member in roster.members()] == [
         ("a:amd-gfx1030:0", "idle"),
-        ("b:amd-gfx1030-radeon-69-40cu-4gb:0", "drained"),
+        ("b:amd-gfx1030-radeon-69-40cu-4gb:0", "idle"),
     ]
 
 

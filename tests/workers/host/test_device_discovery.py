@@ -31,7 +31,10 @@ def test_identical_cards_are_two_units(location):
 )
 def test_units_get_executors_by_the_hosts_cores(location, monkeypatch, cores, kinds, counts):
     monkeypatch.setattr("workers.host.device_discovery.host_cores", lambda: cores)
-    locations = [replace(location, facts=replace(location.facts, kind=kind)) for kind in kinds.split()]
+    locations = [
+        replace(location, index=n, facts=replace(location.facts, kind=kind))
+        for n, kind in enumerate(kinds.split())
+    ]
     assert [
         unit.executors for unit in name_units(identified(locations, "w"), WorkerSettings("w"), "0")
     ] == counts
