@@ -4,7 +4,7 @@ from pathlib import Path
 
 from kernels.errors import InputError
 
-MOST_BYTES = 128 << 20  # A baseline of a million cases fits.
+MOST_BYTES = 128 << 20  # Most kinds of file have a lower limit of their own.
 
 _LATIN_1 = "iso-8859-1"
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", _LATIN_1]
