@@ -18,6 +18,9 @@ Sizes = tuple[int, ...]
 
 def fitted(launch: Launch, kernel: cl.Kernel, device: cl.Device, facts: DeviceFacts) -> Launch:
     """The launch in groups that the built kernel allows. Raises `Unsupported` if there are none."""
+    options, is_pocl_7 = " ".join(launch.program.options), (facts.stack, facts.driver[:2]) == ("pocl", "7.")
+    if is_pocl_7 and "-DSUBGROUP_SIZE=" in options and "-cl-opt-disable" in options:
+        raise Unsupported("it needs sub-group functions, which PoCL 7 cannot link under -cl-opt-disable")
     info, most = cl.kernel_work_group_info, facts.max_group_size
     if facts.stack != "nvidia":  # NVIDIA answers 256 for every kernel, and runs larger groups.
         most = kernel.get_work_group_info(info.WORK_GROUP_SIZE, device)

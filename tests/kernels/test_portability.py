@@ -95,12 +95,12 @@ def test_only_an_embedded_device_may_flush_a_subnormal_f16(is_embedded, bounds):
     assert np.broadcast_to(x.error, 2).tolist() == bounds
 
 
-def test_the_tuned_kernels_build_without_the_optimiser(harness):
+def test_the_tuned_kernels_and_the_gemvs_run_without_the_optimiser(harness):
     by_kernel = {}
-    for case in built_in(["operations"], "/kernel=matmul_.*SPLITS=1"):
+    for case in built_in(["operations", "selector"], "/kernel=(matmul_.*SPLITS=1|lstm_gemv_local)|b1i63h3$"):
         by_kernel.setdefault(case.suite, case)
     unoptimised = harness.with_context(read_context([], None, "-cl-opt-disable"))
-    assert list(outcomes(by_kernel.values(), unoptimised).values()) == ["pass"] * 4
+    assert list(outcomes(by_kernel.values(), unoptimised).values()) == ["pass"] * 6
 
 
 def test_no_kernel_uses_a_reserved_word():

@@ -27,10 +27,10 @@ typedef float stored;
 #define ROW(name, index) (name + name##_at + (index) * name##_pitch)
 
 // This lane's share of a dot product. The last one to three elements are read singly: what follows a row may be NaN.
-float lane_share(__global const stored *a, __global const stored *b, const int length)
+float lane_share(__global const stored *a, __global const stored *b, const int length, const int lane)
 {
     float4 sums = 0.0f;
-    int x = 4 * get_local_id(0);
+    int x = 4 * lane;
     for (; x + 4 <= length; x += 4 * LANES)
         sums += load4(a, x) * load4(b, x);
     for (; x < length; x++)
@@ -48,9 +48,9 @@ __kernel void lstm_gemv(const int H, const int I, const int has_hidden, const in
                         __global stored *output, const int output_at, const int output_pitch)
 {
     const int lane = get_local_id(0), row = get_global_id(1), b = get_global_id(2);
-    float sum = lane_share(ROW(weights, row), ROW(input, b), I);
+    float sum = lane_share(ROW(weights, row), ROW(input, b), I, lane);
     if (has_hidden)
-        sum += lane_share(ROW(recurrent, row), ROW(hidden, b), H);
+        sum += lane_share(ROW(recurrent, row), ROW(hidden, b), H, lane);
 
 #ifdef SUBGROUP_SIZE
     sum = sub_group_reduce_add(sum);
