@@ -5,7 +5,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
-CAPABILITIES = ("fp16", "fp64", "int64", "subgroups", "intel-subgroups")
+CAPABILITIES = ("fp16", "fp64", "int64", "subgroups", "intel-subgroups", "images")
 
 _PLATFORM_NAMES = {
     "portable computing language": "pocl",

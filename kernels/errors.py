@@ -42,6 +42,20 @@ class ManifestError(InputError):
     """A formula of a pack's manifest fails for one problem's sizes."""
 
 
+class TestError(ClfarmError):
+    """A Python test has a mistake."""
+
+    __test__ = False  # Or pytest would take it for one of its own.
+
+
+def at_place(place: str, message: str) -> str:
+    """A message about a place, which is FILE:LINE and then that line's text, or else is empty."""
+    if not place:
+        return message
+    (where, _, text), (first, *rest) = place.partition("\n"), message.split("\n")
+    return "\n".join((f"{where}: {first}", *([f"    {text}"] if text else []), *rest))
+
+
 def unknown(kind: str, name: str, known: Collection[str]) -> str:
     """The message for a name that is not among those known."""
     by_case = [other for other in known if other.casefold() == name.casefold()]

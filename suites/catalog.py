@@ -15,6 +15,9 @@ from suites.builtin.selector import case as selector_case
 from suites.builtin.selector import generation as selector_suite
 from suites.builtin.training import case as training
 from suites.debug import case as debug
+from suites.kernel_tests import case as kernel_test
+from suites.kernel_tests import files as test_files
+from suites.kernel_tests.building import BuildCase
 from suites.model.case import Case
 from suites.model.source import Reading, Source
 from suites.nnapi import case as nnapi
@@ -39,18 +42,24 @@ _ID_PARSERS: dict[str, Callable[[str, bytes | None], Case]] = {
     "runtime": lambda case_id, _: runtime.parse_id(case_id),
     "training": lambda case_id, _: training.parse_id(case_id),
     "nnapi": nnapi.parse_id,
+    "python": lambda case_id, _: kernel_test.parse_id(case_id),
+    "build": lambda case_id, _: BuildCase(case_id.partition("/")[2]),
     "tuning": lambda _, data: tuning.parse(data, parse_case),
 }
 
 
 def open_source(name: str, reading: Reading) -> list[Source]:
-    """A built-in suite, a batch, a spec, or a folder of them. Write `./smoke` for a file of that name."""
+    """A built-in suite, a batch, a spec, a Python test, or a folder of them. `./smoke` is a file."""
     if name in BUILT_IN:
         return BUILT_IN[name]()
     path = Path(name)
     try:
         if path.is_dir():
             return _open_folder(path, reading)
+        if test_files.is_python(path) and path.exists():
+            return [test_files.read_file(path)]
+        if path.suffix.lower() == ".cl" and path.exists():
+            raise InputError(f"{name}: a kernel needs a test; `clfarm init {name}` starts one")
         if path.exists():
             return [(nnapi if nnapi.is_spec(path) else benchdnn).read_file(path, reading)]
         siblings = list(map(str, path.parent.iterdir())) if path.parent.is_dir() else []
@@ -66,8 +75,8 @@ def open_source(name: str, reading: Reading) -> list[Source]:
 
 
 def _open_folder(folder: Path, reading: Reading) -> list[Source]:
-    specs = nnapi.read_folder(folder, reading)
-    return [specs, *(benchdnn.read_file(batch, reading) for batch in benchdnn.top_batches(folder))]
+    specs, tests = nnapi.read_folder(folder, reading), test_files.read_folder(folder)
+    return [specs, tests, *(benchdnn.read_file(batch, reading) for batch in benchdnn.top_batches(folder))]
 
 
 def needs_data(case_id: str) -> bool:

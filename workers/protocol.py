@@ -26,7 +26,6 @@ MALFORMED = (ValueError, RecursionError)
 FAILURES = frozenset({Outcome.FAIL, Outcome.CRASH, Outcome.TIMEOUT, Outcome.ERROR})
 
 _Record = TypeVar("_Record")
-REFUSES_KERNELS = "its worker takes kernel packs and build options only when started with --accept-kernels"
 
 
 def decode_or_warn(record: bytes | str, kind: type[_Record], what: str) -> _Record | None:
@@ -53,6 +52,7 @@ class WorkerSettings(Struct, frozen=True):
     name: str
     tags: tuple[str, ...] = ()
     accepts_kernels: bool = False
+    accepts_tests: bool = False
     platform: str = ""  # ARCH-OS, for skip lists. By default this machine's.
     backends: tuple[str, ...] = ()  # For skip lists. By default it is the unit's kind.
     build_options: tuple[str, ...] = ()  # For every build.
@@ -70,6 +70,7 @@ class Unit(Struct, frozen=True, kw_only=True, dict=True, cache_hash=True):
     host: str
     tags: tuple[str, ...] = ()
     accepts_kernels: bool = False  # Its owner lets runs bring packs and build options.
+    accepts_tests: bool = False  # And Python tests.
     platform: str = ""
     backends: tuple[str, ...] = ()
     build_options: tuple[str, ...] = ()  # The options that its owner adds to every build.
@@ -86,6 +87,14 @@ class Unit(Struct, frozen=True, kw_only=True, dict=True, cache_hash=True):
     def plain_id(self) -> str:
         """What its id is without a suffix to its model."""
         return f"{self.worker}:{self.facts.plain_model}:{self.ordinal}"
+
+    def refusal(self, brings_code: bool, brings_tests: bool) -> str:
+        """Why its owner does not let it take such a run, or else an empty string."""
+        if brings_tests and not self.accepts_tests:
+            return "its worker runs Python tests only when started with --accept-tests"
+        if brings_code and not self.accepts_kernels:
+            return "its worker takes kernel packs and build options only when started with --accept-kernels"
+        return ""
 
     @cached_property
     def twin_key(self) -> tuple[str, str]:

@@ -18,6 +18,12 @@ FromRun = Annotated[
     str | None,
     Option("--run", metavar="RUN", help="Take this run's options and unit. By default the latest."),
 ]
+TestFile = Annotated[
+    str | None,
+    Argument(
+        metavar="FILE.py", help="For a Python test: take this file as it is now, and not the run's copy."
+    ),
+]
 _OPTIONS = ("device", "kernels", "kernel", "build_options", "program", "config", "timeout")
 
 
@@ -26,6 +32,7 @@ def shrink(
     client: "options.Client",
     given: Options,
     case: CaseId,
+    file: TestFile = None,
     run: FromRun = None,
     as_json: options.JsonLines = False,
 ) -> None:
@@ -36,7 +43,7 @@ def shrink(
     from farm.triage.minimal_case import sized_case
 
     sized_case(case)
-    minimal = with_setup_offered(Investigation(client, case, run, given).shrink)
+    minimal = with_setup_offered(Investigation(client, case, run, given, file).shrink)
     if as_json:
         sys.stdout.write(minimal_case_line(minimal))
     else:
@@ -48,6 +55,7 @@ def experiment(
     client: "options.Client",
     given: Options,
     case: CaseId,
+    file: TestFile = None,
     run: FromRun = None,
     as_json: options.JsonLines = False,
 ) -> None:
@@ -66,7 +74,7 @@ def experiment(
             else:
                 cells.print_lines(triage.experiment_lines(finished))
 
-    investigation = Investigation(client, case, run, given)
+    investigation = Investigation(client, case, run, given, file)
     with_setup_offered(print_experiments)
 
 
@@ -76,6 +84,7 @@ def repro(
     given: Options,
     case: CaseId,
     out: Annotated[Path, Option(metavar="DIR", help="A new or empty folder.")],
+    file: TestFile = None,
     run: FromRun = None,
 ) -> None:
     """Write a reproducer for a bug report.
@@ -86,7 +95,7 @@ def repro(
     from farm.triage.reproducer import check_folder
 
     check_folder(out)
-    investigation = Investigation(client, case, run, given)
+    investigation = Investigation(client, case, run, given, file)
     attempt = with_setup_offered(lambda: investigation.reproduce(out))
     if investigation.failing.context.program:
         print(printable((out / "repro.sh").read_text("utf-8").partition("\n")[2]), end="")

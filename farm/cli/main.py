@@ -12,7 +12,17 @@ from urllib.parse import unquote
 from typer import Exit, Option, Typer
 
 from farm import __version__
-from farm.cli import comparison, investigation, machines, membership, new_runs, past_runs, sweeps, triage
+from farm.cli import (
+    comparison,
+    investigation,
+    kernel_files,
+    machines,
+    membership,
+    new_runs,
+    past_runs,
+    sweeps,
+    triage,
+)
 from farm.cli.kernel_selection import explain, tune, tunings
 from farm.cli.messages import log_to_standard_error, note
 from farm.cli.operations import ops
@@ -33,6 +43,8 @@ app = Typer(
 app.command()(new_runs.run)
 app.command("list")(new_runs.list_cases)
 for command in (
+    kernel_files.init,
+    kernel_files.build,
     past_runs.runs,
     past_runs.show,
     past_runs.watch,

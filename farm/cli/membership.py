@@ -29,13 +29,18 @@ def worker(
         bool,
         Option("--accept-kernels", help="Run the packs and build options of anyone who can reach the farm."),
     ] = False,
+    accept_tests: Annotated[
+        bool,
+        Option("--accept-tests", help="Run their Python tests too, which can do all that this user can."),
+    ] = False,
 ) -> None:
     """Offer this machine's devices to a farm, until stopped."""
     from farm.service.worker import run_worker
 
     log_with_times()
     try:
-        run_worker({**given, "farm": client.url, "name": name, "tag": tag, "accept_kernels": accept_kernels})
+        accepted = {"accept_kernels": accept_kernels, "accept_tests": accept_tests}
+        run_worker({**given, "farm": client.url, "name": name, "tag": tag, **accepted})
     except KeyboardInterrupt:
         note("stopped")
 

@@ -22,7 +22,7 @@ RunName = Annotated[
 ]
 JsonLines = Annotated[bool, Option("--json", help="One object a line.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
-_SOURCES = "A benchdnn batch, a *.mod.py spec, a folder, a plan, or a built-in suite such as smoke."
+_SOURCES = "A Python test, a benchdnn batch, a *.mod.py spec, a folder, a plan, or a suite such as smoke."
 
 
 def command(*names: str, **own_help: str) -> Callable[[Command], Command]:

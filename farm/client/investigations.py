@@ -16,12 +16,13 @@ from farm.history.tuning_store import store_of
 from farm.local.machine import all_units, discover
 from farm.model.records import Attempt
 from farm.runs.scratch import scratch_farm
-from farm.scheduler.workload import case_list
+from farm.scheduler.workload import case_lists
 from farm.triage import reproducer
 from farm.triage.experiments import Experiment, experiments
 from farm.triage.failing_case import FailingCase, failing_case_in
 from farm.triage.minimal_case import MinimalCase, minimize
 from kernels.errors import InputError
+from suites.kernel_tests.case import is_test
 from suites.model.ordinals import without_ordinal
 from workers.transport.roster import Roster
 from workers.transport.server import Server
@@ -32,10 +33,15 @@ _log = logging.getLogger(__name__)
 class Investigation:
     """Uses the kernels or the program that `options` name, or else those of the run that failed."""
 
-    def __init__(self, client: Client, case_id: str, run_name: str | None, options: Options) -> None:
+    def __init__(
+        self, client: Client, case_id: str, run_name: str | None, options: Options, file: str | None = None
+    ) -> None:
         case_id, self._address = without_ordinal(case_id.strip()), client.address
+        if file and not is_test(case_id):
+            raise InputError(f"{file}: only the case of a Python test takes a file")
+        options = {**options, "sources": [file]} if file else options
         request, failing = plan_of({**options, "case": [case_id]}).whole, None
-        is_own = bool(options.keys() & {"kernels", "kernel", "build_options", "config", "program"})
+        is_own = bool(options.keys() & {"sources", "kernels", "kernel", "build_options", "config", "program"})
         if run_name and is_own:
             raise InputError("--run brings its own kernels and options; give it or them")
         if run_name or (not is_own and client.history.runs(1)):
@@ -48,7 +54,7 @@ class Investigation:
             elif run_name:
                 raise InputError(f"{case_id} did not fail in run {run.id}")
         if not failing:
-            (planned,) = case_list(request)
+            ((request, (planned,)),) = case_lists([request])
             failing = FailingCase(planned.id, request, context_of(request), planned.data)
         if self._address:
             failing.request.check_fits_shared_farm()

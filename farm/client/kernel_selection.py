@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from farm.analysis import explanation
 from farm.client.client import Client
-from farm.config.contexts import read_context
+from farm.config.contexts import context_of
 from farm.config.options import Options
 from farm.config.plans import plan_of
 from farm.history.tuning_store import tunings_of
@@ -27,7 +27,9 @@ _log = logging.getLogger(__name__)
 def explain(client: Client, options: Options) -> Iterator[tuple[str, list[explanation.Explanation]]]:
     """Yield a case's id and an explanation for each device, for each operation of each case."""
     request = plan_of(options).whole
-    cases, context = CaseList(request.selection), read_context(options.get("kernels", ()), request.kernel)
+    cases, context = CaseList(request.selection), context_of(request)
+    if cases.tests:
+        raise InputError("a Python test names its own kernels, so there is no choice to explain")
     if not (units := chosen(list(client.units(request.devices)), request.devices)):
         raise FarmError("there is no device to explain it for; `clfarm doctor` says why")
     context = replace(context, tunings=tunings_of(units, client.server))

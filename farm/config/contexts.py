@@ -1,6 +1,7 @@
-"""Reads what a run's options bring along: packs, a forced kernel, build options, skip lists, expectations."""
+"""Reads what a run's options bring along: packs, tests, build options, skip lists and expectations."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -11,52 +12,53 @@ from kernels.errors import InputError, unknown
 from kernels.packs.folder import read_pack
 from kernels.packs.manifest import split_options
 from kernels.selection.tunings import Variant
-from suites.model.context import Context, Mode
+from suites.kernel_tests.files import read_folders, tests_in
+from suites.model.context import Context
 from suites.model.skips import SkipList, Skipper, lists_for, read_skips
 from workers.protocol import Unit
 
 
-def read_context(
-    folders: Iterable[str], kernel: str | None, build_options: str = "", mode: Mode = Mode.CHECK
-) -> Context:
-    """Read the packs and check the options. Any mistake raises `InputError` before anything runs."""
-    try:
-        options = split_options(build_options)
-    except ValueError as error:
-        raise InputError(f"--build-options '{build_options}': {error}") from None
-    unique = {Path(folder).resolve(): Path(folder) for folder in folders}
-    context = Context(packs=tuple(map(read_pack, unique.values())), build_options=options, mode=mode)
-    if not context.packs and kernel is None:
-        return context
-    kernels = {name: known for known in context.kernels() for name in known.former_names}
-    kernels |= {known.name: known for known in context.kernels()}
-    if kernel is None:
-        return context
-    try:
-        variant = Variant.parse(kernel)
-        if variant.kernel not in kernels:
-            hint = "" if context.packs else " (a pack's kernel needs --kernels DIR too)"
-            raise ValueError(unknown("kernel", variant.kernel, kernels) + hint)
-        variant = replace(variant, tunables=variant.among(kernels[variant.kernel]))
-    except ValueError as error:
-        raise InputError(f"--kernel: {error}") from None
-    return replace(context, kernel=variant.kernel, variant=variant if variant.tunables else None)
-
-
 def context_of(request: Request) -> Context:
+    """Read the packs, tests and lists, and check the options. Any mistake raises `InputError`."""
     if request.check_skips and not (request.skip or request.expect):
         raise InputError("--check-skips needs a list to check: give --skip or --expect")
-    context = read_context(request.kernels, request.kernel, request.build_options, request.mode)
-    skips = tuple(skip_list for path in request.skip for skip_list in read_skips(Path(path)))
-    expectations = read_expectations(Path(request.expect)) if request.expect else ()
-    return replace(
-        context,
-        skips=skips,
+    try:
+        options = split_options(request.build_options)
+    except ValueError as error:
+        raise InputError(f"--build-options '{request.build_options}': {error}") from None
+    folders = {Path(folder).resolve(): Path(folder) for folder in request.kernels}
+    context = Context(
+        packs=tuple(map(read_pack, folders.values())),
+        tests=read_folders(request.tests),
+        build_options=options,
+        mode=request.mode,
+        skips=tuple(skip_list for path in request.skip for skip_list in read_skips(Path(path))),
         check_skips=request.check_skips,
-        expectations=expectations,
+        expectations=read_expectations(Path(request.expect)) if request.expect else (),
         program=request.program,
         tunings=() if request.untuned else None,
     )
+    if context.packs:
+        context.kernels()  # It reads their manifests.
+    return context if request.kernel is None else _forcing(context, request)
+
+
+def _forcing(context: Context, request: Request) -> Context:
+    """`--kernel` names a kernel or a Python test, and perhaps values of its tunables."""
+    spaces = {name: known.space for known in context.kernels() for name in known.former_names}
+    spaces |= {known.name: known.space for known in context.kernels()}
+    for path in request.tests.values():
+        with suppress(InputError):  # A file that cannot be read has a case that says so.
+            spaces |= {test.name: test.space for test in tests_in(Path(path)).values()}
+    try:
+        variant = Variant.parse(request.kernel or "")
+        if variant.kernel not in spaces:
+            hint = "" if context.packs or context.tests else " (a pack's kernel needs --kernels DIR too)"
+            raise ValueError(unknown("kernel", variant.kernel, spaces) + hint)
+        variant = replace(variant, tunables=variant.among(spaces[variant.kernel]))
+    except ValueError as error:
+        raise InputError(f"--kernel: {error}") from None
+    return replace(context, kernel=variant.kernel, variant=variant if variant.tunables else None)
 
 
 def remarks_on_skips(context: Context, units: Iterable[Unit], case_ids: Iterable[str]) -> Iterator[str]:

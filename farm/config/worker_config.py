@@ -42,6 +42,7 @@ class WorkerConfig(Struct, frozen=True, kw_only=True):
     device: tuple[str, ...] = ()
     tag: tuple[str, ...] = ()
     accept_kernels: bool = False
+    accept_tests: bool = False
     platform: str = ""
     backend: tuple[str, ...] = ()
     icd: tuple[str, ...] = ()
@@ -53,14 +54,15 @@ class WorkerConfig(Struct, frozen=True, kw_only=True):
 
     def worker(self) -> WorkerSettings:
         """Fields of the same name are copied, and the others are derived."""
-        fields = asdict(self) | {"tags": self.tag, "accepts_kernels": self.accept_kernels}
+        fields = asdict(self) | {"tags": self.tag}
+        fields["accepts_kernels"], fields["accepts_tests"] = self.accept_kernels, self.accept_tests
         fields["platform"], fields["backends"] = platform_of(self.platform, self.backend)
         fields["build_options"] = split_options(self.build_options)
         return msgspec.convert(fields, WorkerSettings)
 
     def local_worker(self, request: Request) -> WorkerSettings:
-        """The worker of a local run accepts kernels, since they are its own user's."""
-        own = replace(self.worker(), name=self.name or host_name(), accepts_kernels=True)
+        """The worker of a local run accepts kernels and tests, since they are its own user's."""
+        own = replace(self.worker(), name=self.name or host_name(), accepts_kernels=True, accepts_tests=True)
         platform, backends = request.platform or own.platform, request.backends or own.backends
         return replace(own, platform=platform, backends=backends)
 

@@ -38,6 +38,7 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     require: dict[str, int] = {}
     spread: Spread = Spread.MODEL
     kernels: tuple[str, ...] = ()  # The packs' folders.
+    tests: dict[str, str] = {}  # The paths of its Python tests, by their names in ids, once they are found.
     kernel: str | None = None
     untuned: bool = False  # It ignores what `clfarm tune` has stored.
     build_options: str = ""

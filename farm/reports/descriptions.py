@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from farm.model.records import Result, Run, Verdict
 from farm.model.scoreboard import Scoreboard, is_running
 from farm.printable import counted
+from suites.kernel_tests.case import file_in
 from suites.model.context import Mode
 from suites.model.ordinals import without_ordinal
 
@@ -32,7 +33,16 @@ def details(result: Result) -> Iterator[str]:
 
 def rerun_command(run: Run, result: Result) -> str:
     request = run.part_of(result.case.number).request
-    words = ["clfarm", "run", "--case", without_ordinal(result.case.id), "--device", result.unit.id]
+    file = request.tests.get(file_in(result.case.id) or "")
+    words = [
+        "clfarm",
+        "run",
+        *([file] if file else []),
+        "--case",
+        without_ordinal(result.case.id),
+        "--device",
+        result.unit.id,
+    ]
     words += [word for folder in request.kernels for word in ("--kernels", folder)]
     values = {
         "--program": request.program,

@@ -119,6 +119,14 @@ def minimal_case_line(minimal: "MinimalCase") -> str:
     )
 
 
+def build_line(file: str, result: Result) -> str:
+    finding = result.finding
+    built = {"kernels": (finding.kernel or "").split(), "warnings": finding.notes}
+    return line(
+        file=file, **unit_fields(result.unit), outcome=finding.outcome, message=finding.message, **built
+    )
+
+
 def experiment_line(case_id: str, experiment: "Experiment") -> str:
     result, (failed, tries) = experiment.result, experiment.tries
     return line(

@@ -10,7 +10,7 @@ from farm.model.records import Run
 from farm.model.request import Request, Spread
 from farm.model.targets import asked_for, check_selectors, matching, merge_targets, targets_of
 from kernels.errors import FarmError
-from workers.protocol import REFUSES_KERNELS, Heartbeat, Unit, UnitState, program_refusal
+from workers.protocol import Heartbeat, Unit, UnitState, program_refusal
 from workers.transport.roster import Member, Roster
 from workers.transport.server import Server
 
@@ -45,7 +45,7 @@ def members_for(request: Request, members: Sequence[Member]) -> list[Member]:
 def _refusal(unit: Unit, request: Request) -> str:
     if request.program is not None:
         return program_refusal(unit.programs, request.program, request.program_kind)
-    return REFUSES_KERNELS if request.brings_code and not unit.accepts_kernels else ""
+    return unit.refusal(request.brings_code, bool(request.tests))
 
 
 def wait_for_units(farm: FarmAccess, run: Run, insist: bool) -> Availability:

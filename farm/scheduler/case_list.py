@@ -4,9 +4,11 @@ import difflib
 import hashlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import groupby, islice
+from pathlib import Path
+from urllib.parse import unquote
 
 from farm.history import History
 from farm.model.records import PlannedCase
@@ -14,6 +16,8 @@ from farm.model.request import Selection
 from kernels.errors import InputError
 from suites import catalog
 from suites.benchdnn.reader import read_command
+from suites.kernel_tests.case import KernelTestCase, is_test
+from suites.kernel_tests.files import ListedTests, absolute, tests_in
 from suites.model.case import Case, Entry
 from suites.model.ordinals import with_ordinal, without_ordinal
 from suites.model.source import MOST_CASES, Listed, Reading, Source
@@ -21,6 +25,7 @@ from suites.programs import batches, gtest
 from suites.programs.batches import ProgramExpansion
 
 _BUCKETS = 1 << 17
+_RUNS_SEARCHED = 200
 
 
 class DigestCounter(Counter[bytes]):
@@ -62,6 +67,7 @@ class CaseList:
         ]
         self._add_named(selection.cases)
         listed = [source for source in self._sources if isinstance(source, Listed)]
+        self.tests = _test_files(self._sources)
         self.unreadable = [error for source in listed for error in source.unreadable]
         self.unfiltered = sum(source.count for source in self._sources)
         if self.unfiltered > MOST_CASES:
@@ -91,7 +97,15 @@ class CaseList:
             specs = [source for source in self._sources if any(entry.data for entry in islice(source, 1))]
             known = {entry.case.id: entry for source in reversed(specs) for entry in source}
             self._sources = [source for source in self._sources if source not in specs]
-        self._sources.append(Listed([_named(case_id, known) for case_id in case_ids]))
+        brought = _test_files(self._sources)
+        if any(map(is_test, case_ids)):
+            self._sources = [source for source in self._sources if not isinstance(source, ListedTests)]
+        for are_tests, group in groupby(case_ids, is_test):
+            some = list(group)
+            named = (
+                _named_tests(some, brought) if are_tests else Listed([_named(each, known) for each in some])
+            )
+            self._sources.append(named)
 
     def ids(self) -> Iterator[str]:
         """Yield the ids of all cases in the sources, ignoring `--match` and `--fraction`."""
@@ -146,6 +160,38 @@ def _of_program(case_id: str, program: str) -> Entry:
     except ValueError as error:
         raise InputError(f"bad case id '{case_id}': {error}") from None
     return Entry(test)
+
+
+def _test_files(sources: Iterable[Source]) -> dict[str, str]:
+    files: dict[str, str] = {}
+    for name, path in (item for s in sources if isinstance(s, ListedTests) for item in s.files.items()):
+        if files.setdefault(name, path) != path:
+            raise InputError(
+                f"{files[name]} and {path} would give the same ids; rename one, or name a folder above both"
+            )
+    return files
+
+
+def _named_tests(case_ids: Iterable[str], brought: Mapping[str, str]) -> ListedTests:
+    entries, files = [], dict(brought)
+    needed: dict[str, str] = {}
+    for case_id in case_ids:
+        case = catalog.parse_case(case_id)
+        assert isinstance(case, KernelTestCase)
+        needed[case.file] = files[case.file] = files.get(case.file) or _find_test_file(case.file)
+        case.among(tests_in(Path(files[case.file])))
+        entries.append(Entry(case))
+    return ListedTests(entries, files=needed)
+
+
+def _find_test_file(name: str) -> str:
+    """Look in the working folder, and then where the latest run that had the file found it."""
+    with History() as history:
+        earlier = (part.request.tests.get(name) for run in history.runs(_RUNS_SEARCHED) for part in run.parts)
+        for path in (unquote(name), *filter(None, earlier)):
+            if Path(path).is_file():
+                return str(absolute(Path(path)))
+    raise InputError(f"{name} is neither here nor where a run found it; name the file as a source too")
 
 
 def _named(case_id: str, known: Mapping[str, Entry]) -> Entry:

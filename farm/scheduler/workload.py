@@ -51,13 +51,13 @@ def case_lists(requests: Iterable[Request]) -> Iterator[tuple[Request, CaseList]
     """Read the sources of each part. The limit on cases holds for all parts together."""
     total = 0
     for request in requests:
-        cases = case_list(request)
+        cases = _case_list(request)
         if (total := total + cases.unfiltered) > MOST_CASES:
             raise InputError(f"the sources of all parts have more cases than the limit of {MOST_CASES:,}")
-        yield request, cases
+        yield replace(request, tests=cases.tests), cases
 
 
-def case_list(request: Request) -> CaseList:
+def _case_list(request: Request) -> CaseList:
     if request.program is not None:
         _check_program(request)
     return CaseList(request.selection, request.program)
@@ -115,12 +115,10 @@ def failures_of(run: Run, history: History) -> list[Workload]:
         if not groups:
             continue
         request = part.request
-        # A rerun is mostly to try a fix, so packs and skip lists are read afresh where they are at hand.
-        paths = (*request.kernels, *request.skip, request.expect)
+        # A rerun is mostly to try a fix, so its files are read afresh where they are at hand.
+        paths = (*request.kernels, *request.tests.values(), *request.skip, request.expect)
         if missing := [path for path in paths if path and not Path(path).exists()]:
-            _log.warning(
-                f"{missing[0]} is not on this machine, so packs and skip lists are as they were in {run.id}"
-            )
+            _log.warning(f"{missing[0]} is not on this machine, so all files are as they were in {run.id}")
             context = history.context_of(part)
         else:
             context = context_of(request)

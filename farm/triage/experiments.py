@@ -1,5 +1,6 @@
 """Runs a failing case again with one thing changed, and says what that did to the failure."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from enum import StrEnum
@@ -12,6 +13,7 @@ from farm.triage.failing_case import FailingCase
 from kernels.errors import ClfarmError
 from suites.catalog import parse_case
 from suites.debug.case import DebugMode, debug_id
+from suites.kernel_tests.case import KernelTestCase
 from suites.model.case import Lowered, Outcome
 from workers.protocol import FAILURES, Unit
 from workers.transport.address import Address
@@ -81,7 +83,11 @@ def experiments(failing: FailingCase, units: Sequence[Unit], address: Address | 
         if not failing.context.program:
             yield from _on_the_unit(failing, original, launcher)
 
-    willing = [other for other in units if other.accepts_kernels or not failing.context.brings_code]
+    willing = [
+        other
+        for other in units
+        if not other.refusal(failing.context.brings_code, bool(failing.context.tests))
+    ]
     twins = [other for other in willing if other.twin_key == unit.twin_key and other.id != unit.id]
     simulators = [] if failing.context.program else [u for u in willing if u.facts.kind == "simulator"]
     for name, others, tried in (("twin", twins, failing), ("oclgrind", simulators, failing.repeated(1))):
@@ -120,4 +126,6 @@ def _general_kernel(failing: FailingCase, unit: Unit) -> str | None:
 
 def _flops(failing: FailingCase) -> int:
     case = parse_case(failing.case_id, failing.data)
+    if isinstance(case, KernelTestCase):  # Only its worker knows its work.
+        return math.prod(case.sizes().values())
     return sum(operation.flops for operation in case.operations()) if isinstance(case, Lowered) else 0

@@ -11,10 +11,11 @@ from farm.model.records import Result, Run
 from farm.model.request import Request, Spread
 from farm.runs.launcher import Launcher
 from farm.runs.scratch import run_cases
-from farm.triage.stored_packs import folder_with
+from farm.triage.stored_packs import files_with, folder_with
 from kernels.errors import ClfarmError, FarmError
 from kernels.selection.tunings import Variant
 from suites.catalog import needs_data, parse_case
+from suites.kernel_tests.case import KernelTestCase, file_in, is_test
 from suites.model.case import Lowered, Sized
 from suites.model.context import Context, Mode
 from suites.model.ordinals import without_ordinal
@@ -41,7 +42,10 @@ class FailingCase(NamedTuple):
 
     def forcing(self, kernel: str | None, variant: Variant | None = None) -> "FailingCase":
         """Force a kernel. The finding of a whole network names several, and then none is forced."""
-        name = next((known.name for known in self.context.kernels() if known.name == kernel), None)
+        if is_test(self.case_id):  # It names its own kernels, and has only its tunables to force.
+            name = variant.kernel if variant else self.context.kernel
+        else:
+            name = next((known.name for known in self.context.kernels() if known.name == kernel), None)
         context = replace(self.context, kernel=name, variant=variant or self.context.variant, mode=Mode.CHECK)
         forced = context.forced(name)
         request = replace(self.request, kernel=str(forced) if forced else None, mode=Mode.CHECK)
@@ -68,9 +72,13 @@ class FailingCase(NamedTuple):
 
 
 def _tuned(context: Context, failure: Result, data: bytes | None) -> Variant | None:
-    if not (context.kernel and context.tunings):
+    if not context.tunings:
         return None
     case = parse_case(without_ordinal(failure.case.id), data)
+    if isinstance(case, KernelTestCase):
+        return tuning.variant if (tuning := case.tuning(context, failure.unit.facts)) else None
+    if not context.kernel:
+        return None
     with suppress(ClfarmError):
         for operation in case.operations() if isinstance(case, Lowered) else ():
             pick = context.select(operation, failure.unit.facts, context.kernel)[0]
@@ -95,7 +103,9 @@ def failing_case_in(
     units = () if devices else tuple(dict.fromkeys(failure.unit.id for failure in failures))
     request = replace(part.request, devices=tuple(devices) or part.request.devices, within=units)
     context = history.context_of(part)
-    request = replace(request, kernels=tuple(folder_with(pack, run.id) for pack in context.packs))
+    tests = context.folder_of_test(file_in(case_id))
+    packs = tuple(folder_with(pack, run.id) for pack in context.packs)
+    request = replace(request, kernels=packs, tests=files_with(tests, run.id) if tests else request.tests)
     failing = FailingCase(case_id, request, context, stored.data, seen)
     is_relative = without_ordinal(case.id) != case_id and _rank(failing.context, case_id, failures[0]) < 2
     return failing.like(failures[0]) if is_relative else failing
@@ -131,6 +141,8 @@ def _resized(case_id: str, sizes: dict[str, int]) -> str | None:
 def _rank(context: Context, case_id: str, failure: Result) -> int:
     """Return 0 if the failed kernel is the pick for this case, 1 if it can be forced, and else 2."""
     case, kernel = parse_case(case_id), failure.finding.kernel
+    if isinstance(case, KernelTestCase):
+        return 0
     for rank, forced in enumerate((None, kernel)):
         with suppress(ClfarmError):
             for operation in case.operations() if isinstance(case, Lowered) else ():

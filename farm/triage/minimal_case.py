@@ -9,6 +9,7 @@ from farm.triage.failing_case import FailingCase
 from farm.triage.shrinker import Shrinker, TriedCase
 from kernels.errors import InputError
 from suites.catalog import needs_data, parse_case
+from suites.kernel_tests.case import KernelTestCase
 from suites.model.case import Case, Finding, Sized
 
 
@@ -42,7 +43,8 @@ def minimize(failing: FailingCase, launcher: Launcher) -> MinimalCase:
         known.update({result.case.id: (run, result) for result in results if result.case.id not in known})
         return [result.finding for result in results]
 
-    shrinker = Shrinker(case, failure.finding, findings)
+    domains = case.domains(failing.context) if isinstance(case, KernelTestCase) else None
+    shrinker = Shrinker(case, failure.finding, findings, domains)
     shrinker.shrink()
     neighbour = shrinker.passing_neighbour()
     return MinimalCase(shrinker.smallest, neighbour, shrinker.tried, *known[shrinker.smallest.case.id])

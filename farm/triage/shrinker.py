@@ -1,10 +1,11 @@
 """Looks for the smallest case that fails in the same way, and for the nearest one that passes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from suites.model.case import Case, Finding, Outcome, Sized
 from suites.model.diagnosis import Pattern
+from suites.model.domains import Size
 from suites.programs.messages import signature
 
 # Where the wrong numbers lie changes as a case shrinks, but these stay what they are.
@@ -27,7 +28,15 @@ def _symptom(finding: Finding) -> tuple[object, ...]:
 
 
 class Shrinker:
-    def __init__(self, case: Sized, finding: Finding, run: Callable[[Sequence[Case]], list[Finding]]) -> None:
+    def __init__(
+        self,
+        case: Sized,
+        finding: Finding,
+        run: Callable[[Sequence[Case]], list[Finding]],
+        domains: Mapping[str, Size] | None = None,
+    ) -> None:
+        """Without `domains`, each size may be any from 1 up."""
+        self._domains = domains or dict.fromkeys(case.sizes(), Size())
         self._case, self._symptom, self._run = case, _symptom(finding), run
         self._known: dict[str, Finding] = {}
         self.smallest = TriedCase(case.resized(case.sizes()), case.sizes(), finding)
@@ -51,29 +60,38 @@ class Shrinker:
 
     def shrink(self) -> None:
         """Lower the sizes until no single one can be lowered to any value that `_lower` tries."""
-        if self._take_first_failure([{name: min(size, 1) for name, size in self.smallest.sizes.items()}]):
+        least = {name: min([size, *self._smaller(name)]) for name, size in self.smallest.sizes.items()}
+        if self._take_first_failure([least]):
             return
         while any([self._lower(name) for name in self.smallest.sizes]):  # noqa: C419  Each size gets its turn.
             pass
 
     def _lower(self, name: str) -> bool:
-        """Lower one size. Faults are common at the edges of tiles, so try values around powers of two."""
-        sizes = self.smallest.sizes
-        size, powers = sizes[name], [2**bit for bit in range(sizes[name].bit_length())]
-        values = {
-            value for power in powers for value in (power - 1, power, power + 1, size % power, size - power)
-        }
-        smaller = [sizes | {name: value} for value in sorted(values) if 0 < value < size]
-        return self._take_first_failure(smaller)
+        return self._take_first_failure([self.smallest.sizes | {name: size} for size in self._smaller(name)])
+
+    def _smaller(self, name: str) -> list[int]:
+        """Faults are common at the edges of tiles, so these lie around powers of two, in the size's steps."""
+        size, domain = self.smallest.sizes[name], self._domains[name]
+        count = -(-size // domain.step)
+        powers = [2**bit for bit in range(count.bit_length())]
+        counts = {n for power in powers for n in (power - 1, power, power + 1, count % power, count - power)}
+        values = {domain.first, *domain.also, *(n * domain.step for n in counts)}
+        return sorted(value for value in values if value < size and value in domain)
 
     def passing_neighbour(self) -> TriedCase | None:
         """Find the nearest passing case that differs from the smallest failure in one size."""
         sizes = self.smallest.sizes
         steps = (sign * distance for distance in range(1, _FARTHEST_NEIGHBOUR + 1) for sign in (-1, 1))
-        moves = [(name, size + step) for step in steps for name, size in sizes.items() if size + step > 0]
+        moves = [
+            (name, size // self._domains[name].step, step) for step in steps for name, size in sizes.items()
+        ]
         # Beyond the nearest few, only a round size is worth a try.
-        worthwhile = [(name, size) for name, size in moves if abs(size - sizes[name]) <= 2 or size % 4 == 0]
-        candidates = [sizes | {name: size} for name, size in worthwhile]
+        worthwhile = [
+            (name, count + step) for name, count, step in moves if abs(step) <= 2 or (count + step) % 4 == 0
+        ]
+        others = [(name, count * self._domains[name].step) for name, count in worthwhile]
+        others += [(name, size) for name in sizes for size in self._domains[name].also]
+        candidates = [sizes | {name: size} for name, size in others if size in self._domains[name]]
         kernel = self.smallest.finding.kernel
         passes = (tried for tried in self._findings(candidates) if tried.finding.outcome is Outcome.PASS)
         if self.smallest.finding.build:

@@ -1,4 +1,4 @@
-"""Puts a run's packs on disk again, so that a printed command runs the kernels that failed."""
+"""Puts a run's packs and tests on disk again, so that a printed command runs the kernels that failed."""
 
 import logging
 from contextlib import suppress
@@ -9,7 +9,8 @@ import msgspec
 from farm import folders, output_files
 from kernels.errors import FarmError, InputError
 from kernels.packs.folder import Pack, read_pack
-from suites.model.context import digest
+from suites.kernel_tests.files import read_folders
+from suites.model.context import TestFolder, digest
 
 _log = logging.getLogger(__name__)
 
@@ -19,6 +20,20 @@ def folder_with(pack: Pack, run_id: str) -> str:
     with suppress(InputError):
         if read_pack(Path(pack.folder)).files == pack.files:
             return pack.folder
+    return str(_copy(pack, run_id, "pack", "give --kernels in place of --run to try a folder as it is now"))
+
+
+def files_with(tests: TestFolder, run_id: str) -> dict[str, str]:
+    """The same for Python tests: return each one's path, by its name in ids."""
+    own = {name: str(Path(tests.pack.folder, path)) for name, path in tests.tests.items()}
+    with suppress(InputError):
+        if read_folders(own) == (tests,):
+            return own
+    copy = _copy(tests.pack, run_id, "tests and kernels", "name the test's file too, to try it as it is now")
+    return {name: str(copy / path) for name, path in tests.tests.items()}
+
+
+def _copy(pack: Pack, run_id: str, what: str, advice: str) -> Path:
     copy = folders.caches() / "packs" / digest(msgspec.json.encode(pack.files))[:16]
     for name, text in pack.files:
         if Path(name).is_absolute() or ".." in Path(name).parts:  # The run may come from another machine.
@@ -26,7 +41,7 @@ def folder_with(pack: Pack, run_id: str) -> str:
         output_files.check_writable(copy / name)
         output_files.write(copy / name, [text])
     _log.warning(
-        f"{pack.folder} does not hold the pack that run {run_id} had, so the run's copy is used, in {copy}; "
-        "give --kernels in place of --run to try a folder as it is now"
+        f"{pack.folder} does not hold the {what} that run {run_id} had, so the run's copy is used, "
+        f"in {copy}; {advice}"
     )
-    return str(copy)
+    return copy

@@ -19,10 +19,13 @@ from farm.runs.launcher import Launcher, new_run
 from farm.scheduler.workload import FixedCases, Workload
 from farm.tuning.search import Search, TuningCandidate
 from kernels.descriptors.operation import Operation
+from kernels.devices import DeviceFacts
 from kernels.errors import FarmError, Invalid, Unimplemented
 from kernels.selection.tunings import problem_of
 from suites.catalog import parse_case
+from suites.kernel_tests.case import KernelTestCase
 from suites.model.case import Lowered
+from suites.model.context import Context
 from suites.model.ordinals import with_ordinal, without_ordinal
 from suites.tuning.request import Measurement
 from workers.protocol import Unit
@@ -55,7 +58,20 @@ class TuningResult(NamedTuple):
 class _TunedOperation(NamedTuple):
     case: PlannedCase
     number: int  # The index of the operation in its case.
-    operation: Operation
+    operation: Operation | KernelTestCase
+
+    @property
+    def problem(self) -> str:
+        return (
+            self.operation.problem
+            if isinstance(self.operation, KernelTestCase)
+            else problem_of(self.operation)
+        )
+
+    def search(self, device: DeviceFacts, context: Context, most: int) -> Search:
+        if isinstance(self.operation, KernelTestCase):
+            return Search.of_test(self.operation, device, context, most)
+        return Search.of_operation(self.operation, device, context, most)
 
 
 class _TargetSearch(NamedTuple):
@@ -83,8 +99,8 @@ class TuningRounds:
             searches = []
             tunable = [choice for choice in choices if isinstance(choice, _TunedOperation)]
             for tuned, (target, units) in itertools.product(tunable, self._units_of.items()):
-                if (key := (problem_of(tuned.operation), target)) not in self._searches:
-                    self._searches[key] = Search(tuned.operation, units[0].facts, self._context, most)
+                if (key := (tuned.problem, target)) not in self._searches:
+                    self._searches[key] = tuned.search(units[0].facts, self._context, most)
                     searches.append(_TargetSearch(tuned, target, self._searches[key]))
             while self._round(searches):
                 searches = [entry for entry in searches if entry.target in self._units_of]
@@ -97,21 +113,26 @@ class TuningRounds:
     def _operation_of(self, case: PlannedCase) -> _TunedOperation | str:
         """Return the case's largest operation that has tunables, or else the reason why there is none."""
         lowered = parse_case(case.id, case.data)
+        if isinstance(lowered, KernelTestCase):
+            if not (lowered.test and lowered.declared(self._context).space):
+                return "its test has no Tunable"
+            is_allowed = self._context.kernel in (None, lowered.test)
+            return _TunedOperation(case, 0, lowered) if is_allowed else "--kernel names another test"
         try:
             operations = lowered.operations() if isinstance(lowered, Lowered) else []
         except (Invalid, Unimplemented) as error:
             return f"it is {type(error).__name__.lower()}: {error}"
         tunable = {k.operation for k in self._context.kernels() if k.space or k.is_reserved}
-        choices = [_TunedOperation(case, *pair) for pair in enumerate(operations)]
-        if not choices:
+        if not operations:
             return "it gives the selector no operation"
-        return max(choices, key=lambda tuned: (type(tuned.operation) in tunable, tuned.operation.flops))
+        largest = max(enumerate(operations), key=lambda pair: (type(pair[1]) in tunable, pair[1].flops))
+        return _TunedOperation(case, *largest)
 
     def _result_of(self, case: PlannedCase, tuned: _TunedOperation | str, target: Target) -> TuningResult:
         unit = self._units_of[target][0]
         if isinstance(tuned, str):
             return TuningResult(case.id, unit, None, tuned)
-        search = self._searches[problem_of(tuned.operation), target]
+        search = self._searches[tuned.problem, target]
         return TuningResult(case.id, unit, search if search.candidates else None, search.refusal)
 
     def _round(self, searches: Sequence[_TargetSearch]) -> bool:

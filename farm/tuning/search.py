@@ -2,7 +2,7 @@
 
 import itertools
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -14,12 +14,14 @@ from kernels.planning.kernel import Kernel
 from kernels.selection.library import built_in
 from kernels.selection.selector import Candidate, held_back, rank, refusal, takes
 from kernels.selection.tunings import Tuning, Variant, problem_of
+from suites.kernel_tests.case import KernelTestCase
 from suites.model.case import Finding, Outcome
 from suites.model.context import Context
 from suites.tuning.request import Contender
 from workers.protocol import FAILURES
 
 _FINALISTS = 3
+_MOST_SETTINGS = 20_000  # Of a test, to draw its candidates from.
 _HOPELESS = 8  # Times the baseline's time. No setting of a built-in kernel makes up for that.
 _SHORT_US = 20_000  # Runs that are quicker cost nothing to repeat.
 _HUNG_FACTOR, _LEAST_SECONDS = 30, 5.0  # A run counts as hung after so many of the baseline's, or seconds.
@@ -40,20 +42,36 @@ class TuningCandidate:
 
 
 class Search:
-    """The untuned built-in pick is measured first. Its time is the baseline for the others' deadlines."""
+    """A baseline, such as the untuned built-in pick, is measured first. It sets the others' deadlines."""
 
-    def __init__(self, operation: Operation, device: DeviceFacts, context: Context, most: int) -> None:
-        self.problem, self.device = problem_of(operation), device
-        self.candidates: list[TuningCandidate] = []
+    def __init__(self, problem: str, device: DeviceFacts, candidates: Iterable[TuningCandidate]) -> None:
+        self.problem, self.device, self.candidates = problem, device, list(candidates)
         self.notes: dict[str, None] = {}
-        forced = context.forced(context.kernel)
-        for kernel in context.kernels():
-            if context.allows(kernel):
-                self.candidates += itertools.islice(_candidates_of(kernel, operation, device, forced), most)
-        self.refusal = "" if self.candidates else str(refusal(operation, device, context.kernels(), forced))
+        self.refusal = ""  # Why there are no candidates.
+        self.untuned = self._baseline = next(iter(self.candidates), None)
+
+    @classmethod
+    def of_operation(cls, operation: Operation, device: DeviceFacts, context: Context, most: int) -> "Search":
+        forced, kernels = context.forced(context.kernel), context.kernels()
+        settings = (
+            _candidates_of(kernel, operation, device, forced) for kernel in filter(context.allows, kernels)
+        )
+        search = cls(
+            problem_of(operation), device, (c for own in settings for c in itertools.islice(own, most))
+        )
+        search.refusal = "" if search.candidates else str(refusal(operation, device, kernels, forced))
         own = [kernel for kernel in built_in() if context.kernel and kernel.answers_to(context.kernel)]
-        self.untuned = self._untuned_pick(operation, context.kernels(), forced)
-        self._baseline = self._untuned_pick(operation, own or built_in(), forced if own else None)
+        search.untuned = search._untuned_pick(operation, kernels, forced)
+        search._baseline = search._untuned_pick(operation, own or built_in(), forced if own else None)
+        return search
+
+    @classmethod
+    def of_test(cls, case: KernelTestCase, device: DeviceFacts, context: Context, most: int) -> "Search":
+        """The default setting is the baseline."""
+        default, *others = itertools.islice(case.settings(context), _MOST_SETTINGS)
+        random.Random(0).shuffle(others)
+        contenders = (Contender(variant, case.source(context)) for variant in [default, *others][:most])
+        return cls(case.problem, device, (TuningCandidate(contender, False) for contender in contenders))
 
     def _untuned_pick(
         self, operation: Operation, kernels: Sequence[Kernel[Any]], forced: Variant | None

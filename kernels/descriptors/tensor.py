@@ -27,6 +27,9 @@ class DataType(StrEnum):
     F8_E5M2 = "f8_e5m2"
     F8_E4M3 = "f8_e4m3"  # It has no infinity: what overflows is NaN.
     E8M0 = "e8m0"  # A power of two, for scales.
+    U32 = "u32"
+    S64 = "s64"
+    U64 = "u64"
 
     @cached_property
     def size(self) -> int:
@@ -60,6 +63,8 @@ class DataType(StrEnum):
         return "uint8" if self is DataType.BOOL else kinds[self[0]] + str(8 * self.size)
 
 
+# Those that codec.h knows, and that operations take. The others are for the tensors of Python tests.
+CODEC_TYPES = tuple(dtype for dtype in DataType if dtype not in (DataType.U32, DataType.S64, DataType.U64))
 _HIGHEST = {
     DataType.F64: sys.float_info.max,
     DataType.F32: (2 - 2**-23) * 2.0**127,

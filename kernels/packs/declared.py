@@ -13,8 +13,9 @@ from kernels.descriptors.tensor import DataType
 from kernels.devices import DeviceFacts
 from kernels.packs.formula import Formula
 from kernels.packs.names import Values
+from kernels.planning.arguments import Argument
 from kernels.planning.kernel import Kernel, Tunables, TunableValue
-from kernels.planning.plan import Argument, Launch, Plan, Program, number_of
+from kernels.planning.plan import Launch, Plan, Program, number_of
 
 _MOST_SETTINGS = 20_000
 

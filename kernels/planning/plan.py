@@ -12,9 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from kernels.descriptors.tensor import Tensor
-
-# A buffer's name, a null pointer, an `int` or a `float`.
-Argument = str | None | int | float
+from kernels.planning.arguments import Argument
 
 # One size for all general kernels, where it fits, because PoCL compiles again for every new one.
 GROUP_SIZE = 64
@@ -46,6 +44,7 @@ class Launch(Struct, frozen=True):
     # It is right in smaller groups too, and, if it states its flops, in pieces with a global offset.
     is_divisible: bool = False
     flops: int = 0  # Of a launch that can take long.
+    place: str = ""  # The line of a Python test that asks for it.
 
     @classmethod
     def over(cls, items: int, program: Program, entry: str, *arguments: Argument, flops: int = 0) -> "Launch":

@@ -42,6 +42,12 @@ class CacheFolder:
         names = ("POCL_CACHE_DIR", "CUDA_CACHE_PATH", "NEO_CACHE_DIR", "MESA_SHADER_CACHE_DIR")
         return dict.fromkeys(names, str(self.path))
 
+    def new_scratch(self) -> Path:
+        """An empty folder for this process alone. The next holder's call removes what it leaves there."""
+        shutil.rmtree(scratch := self.path.with_suffix(".scratch"), ignore_errors=True)
+        scratch.mkdir()
+        return scratch
+
     def read(self, name: str) -> bytes | None:
         try:
             return (self.path / name).read_bytes()

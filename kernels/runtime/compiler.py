@@ -4,6 +4,7 @@ import hashlib
 import re
 import warnings
 from contextlib import suppress
+from typing import Any
 
 import pyopencl as cl
 
@@ -30,6 +31,16 @@ class Compiler:
             raise DriverError(built)
         return built
 
+    def report(self, program: Program) -> tuple[list[str], str]:
+        """The names of its kernels, and the compiler's warnings."""
+        built = self.build(program)
+        log = located(self._log_of(built), program.source()).splitlines()
+        entries = list(filter(None, built.kernel_names.split(";")))
+        return entries, "\n".join(line for line in log if "warning:" in line)[:_LONGEST_LOG]
+
+    def _log_of(self, built: Any) -> str:
+        return str(built.get_build_info(self._context.devices[0], cl.program_build_info.LOG))
+
     def inspect(self, program: Program) -> tuple[str, bytes | None]:
         """The log and the binary of a build from source."""
         source, options = program.source(), list(program.options)
@@ -38,7 +49,7 @@ class Compiler:
                 built = cl.Program(self._context, source).build(options)
         except cl.Error as error:
             return located(_explained(error, options), source), None
-        return built.get_build_info(self._context.devices[0], cl.program_build_info.LOG), built.binaries[0]
+        return self._log_of(built), built.binaries[0]
 
     def cache_name(self, program: Program) -> str:
         if program not in self._names:

@@ -1,23 +1,30 @@
 """Runs plans on one device."""
 
+import functools
 import time
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import Any
 
+import msgspec
 import numpy as np
 import pyopencl as cl
 from msgspec import Struct
 from msgspec.structs import replace
 
 from kernels.errors import DriverError, Unsupported
+from kernels.planning.arguments import Argument, ImageOf, Local
 from kernels.planning.plan import Launch, Plan, Program
 from kernels.runtime.buffers import Buffers, Image
 from kernels.runtime.cache import CacheFolder
 from kernels.runtime.compiler import Compiler
-from kernels.runtime.limits import fitted, pieces
+from kernels.runtime.limits import fitted, pieces, require_image
 from kernels.runtime.platforms import driver_errors, facts_of
+from kernels.runtime.replay import opencl_arguments
 from kernels.runtime.rereading import Rereader
-from kernels.runtime.signature import check_arguments
+from kernels.runtime.signature import Parameter, bound, parameters_of
 from kernels.runtime.simulator import BareBuffers, Log
+from kernels.runtime.typedefs import underlying_type
 
 _SCALAR_TYPES: dict[type, type] = {int: np.int32, float: np.float32}
 
@@ -25,7 +32,7 @@ _SCALAR_TYPES: dict[type, type] = {int: np.int32, float: np.float32}
 _IMPLAUSIBLE_NS = 10
 _QUICKEST_COMPILE_NS = 10_000_000
 
-_KernelKey = tuple[Program, str, tuple[type | None, ...], tuple[int, ...] | None]
+_KernelKey = tuple[Program, str, tuple[object, ...], tuple[int, ...] | None]
 
 
 class RunTime(Struct, frozen=True):
@@ -42,8 +49,18 @@ def run_time(device_ns: int, host_ns: int, launches: int) -> RunTime:
 
 
 def _key(launch: Launch) -> _KernelKey:
-    types = tuple(map(_SCALAR_TYPES.get, map(type, launch.arguments)))
-    return launch.program, launch.entry, types, launch.local_size
+    """Launches with one key need the same checks, and share a kernel object."""
+    return launch.program, launch.entry, tuple(map(_form, launch.arguments)), launch.local_size
+
+
+def _form(argument: Argument) -> object:
+    return argument if isinstance(argument, Local) else _SCALAR_TYPES.get(type(argument))
+
+
+def _is_plain(launch: Launch) -> bool:
+    return launch.program.is_built_in or not any(
+        isinstance(argument, Struct) for argument in launch.arguments
+    )
 
 
 class Device:
@@ -51,7 +68,7 @@ class Device:
         self.facts, self._device = facts_of(device), device
         self.hides_stray_stores = False  # The probe finds out.
         self.after_launches: Callable[[], None] = lambda: None  # Called when a plan has run.
-        self._cache = cache
+        self.cache, self.extensions = cache, frozenset(device.extensions.split())
         self.simulation = Log() if self.facts.kind == "simulator" else None
         with driver_errors():
             self._context = cl.Context([device])
@@ -60,6 +77,8 @@ class Device:
         self.compiler = Compiler(self._context, self.facts, cache)
         self._rereader = Rereader(self._queue)
         self._kernels: dict[_KernelKey, cl.Kernel] = {}
+        self._parameters: dict[tuple[Program, str], list[Parameter] | None] = {}
+        self._underlying_type = functools.cache(partial(underlying_type, self.compiler, self._queue))
 
     def arithmetic_lacks(self) -> list[str]:
         """What only the embedded profile makes optional."""
@@ -69,7 +88,7 @@ class Device:
 
     def is_prepared(self, plan: Plan) -> bool:
         """Whether it can run as it is."""
-        return all(_key(launch) in self._kernels for launch in plan.launches)
+        return all(launch.program.is_built_in and _key(launch) in self._kernels for launch in plan.launches)
 
     def prepare(self, plan: Plan) -> Plan:
         """Do all the compiling that can be done without running the plan, and fit it to the built kernels.
@@ -78,39 +97,58 @@ class Device:
         """
         new = self._cache_names(launch for launch in plan.launches if _key(launch) not in self._kernels)
         for name in new:
-            self._cache.borrow(name)
-        with driver_errors():
-            launches = tuple(map(self._prepare, plan.launches))
-        self._cache.seal(new)
+            self.cache.borrow(name)
+        launches = tuple(map(self._prepare, plan.launches))
+        if new:
+            self.cache.seal(new)
         return replace(plan, launches=launches)
 
     def _cache_names(self, launches: Iterable[Launch]) -> set[str]:
         return {self.compiler.cache_name(launch.program) for launch in launches}
 
+    def parameters(self, launch: Launch) -> list[Parameter] | None:
+        """Those of its kernel, which this builds. None for a built-in one, whose launches need no check."""
+        if (name := (launch.program, launch.entry)) not in self._parameters:
+            self._parameters[name] = None if launch.program.is_built_in else parameters_of(self._new(launch))
+        return self._parameters[name]
+
     def _prepare(self, launch: Launch) -> Launch:
-        if _key(launch) in self._kernels:
+        with driver_errors(place=launch.place):
+            launch = self._bound(launch)
+            if _key(launch) in self._kernels:
+                return launch
+            launch = fitted(launch, kernel := self._new(launch), self._device, self.facts)
+            if _key(launch) not in self._kernels:
+                self._try_out(kernel, launch)
+                self._kernels[_key(launch)] = kernel
             return launch
+
+    def _bound(self, launch: Launch) -> Launch:
+        if (parameters := self.parameters(launch)) is None:
+            return launch
+        launch = bound(launch, parameters, partial(self._underlying_type, launch.program))
+        for image in (argument for argument in launch.arguments if isinstance(argument, ImageOf)):
+            require_image(image, self._context)
+        return launch
+
+    def _new(self, launch: Launch) -> cl.Kernel:
         program = self.compiler.build(launch.program)
         if launch.entry not in (entries := program.kernel_names.split(";")):
             found = ", ".join(entries) or "none"
             raise DriverError(f"the source has no kernel {launch.entry}; it has {found}")
         try:
-            kernel = cl.Kernel(program, launch.entry)
+            return cl.Kernel(program, launch.entry)
         except cl.Error:
             if not self.simulation:
                 raise
             raise Unsupported("it calls a function that Oclgrind does not implement") from None
-        check_arguments(kernel, launch)
-        launch = fitted(launch, kernel, self._device, self.facts)
-        if _key(launch) not in self._kernels:
-            self._try_out(kernel, launch)
-            self._kernels[_key(launch)] = kernel
-        return launch
 
     def _try_out(self, kernel: cl.Kernel, launch: Launch) -> None:
+        if not _is_plain(launch):
+            return
         # Told the types, pyopencl sets arguments several times faster.
-        types = _key(launch)[2]
-        kernel.set_scalar_arg_dtypes(list(types))
+        types = [_SCALAR_TYPES.get(type(argument)) for argument in launch.arguments]
+        kernel.set_scalar_arg_dtypes(types)
         unused = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, 64)
         with driver_errors(f"the arguments of {launch.entry} do not fit its parameters: "):
             kernel.set_args(*(0 if scalar else unused for scalar in types))
@@ -134,12 +172,18 @@ class Device:
         self.after_launches()
         # PoCL compiles another version of a kernel for a large grid.
         if host_ns - device_ns > _QUICKEST_COMPILE_NS:
-            self._cache.seal(self._cache_names(plan.launches))
+            self.cache.seal(self._cache_names(plan.launches))
         return run_time(device_ns, host_ns, len(events))
 
     def enqueue(self, launch: Launch, windows: Mapping[str, cl.Buffer]) -> list[cl.Event]:
         queue, kernel, local = self._queue, self._kernels[_key(launch)], launch.local_size
-        kernel.set_args(*[windows[a] if isinstance(a, str) else a for a in launch.arguments])
+        if not _is_plain(launch):
+            given = msgspec.to_builtins(launch.arguments)
+            with driver_errors(place=launch.place), opencl_arguments(queue, given, windows) as arguments:
+                kernel.set_args(*arguments)
+                return [cl.enqueue_nd_range_kernel(queue, kernel, launch.global_size, local)]
+        plain: list[Any] = [windows[a] if isinstance(a, str) else a for a in launch.arguments]
+        kernel.set_args(*plain)
         if not (parts := pieces(launch, self.facts)):
             return [cl.enqueue_nd_range_kernel(queue, kernel, launch.global_size, local)]
         events = []

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 import pyopencl as cl
 
 from kernels.devices import DeviceFacts
-from kernels.errors import DriverError
+from kernels.errors import DriverError, at_place
 
 # Each capability, and the extensions of which any gives it.
 _CAPABILITIES = {
@@ -22,11 +22,14 @@ _SUB_GROUP_SIZES_INTEL, _UUID, _PCI_BUS_INFO, _BOARD_NAME_AMD = 0x4108, 0x106A, 
 
 
 @contextmanager
-def driver_errors(subject: str = "") -> Iterator[None]:
+def driver_errors(subject: str = "", place: str = "") -> Iterator[None]:
+    """Turns pyopencl's errors into ours. `place` is the line of a Python test that they are about."""
     try:
         yield
     except cl.Error as error:
-        raise DriverError(f"{subject}{error}") from None
+        raise DriverError(at_place(place, f"{subject}{error}")) from None
+    except DriverError as error:
+        raise DriverError(at_place(place, str(error))) from None
 
 
 def list_devices() -> list[cl.Device]:
@@ -49,6 +52,7 @@ def devices_of_type(kind: str) -> list[cl.Device]:
 
 def facts_of(device: cl.Device) -> DeviceFacts:
     extensions = set(device.extensions.split())
+    capabilities = {name for name, giving in _CAPABILITIES.items() if giving & extensions}
     return DeviceFacts(
         name=device.name.strip(),
         kind=_kind(device),
@@ -60,7 +64,7 @@ def facts_of(device: cl.Device) -> DeviceFacts:
         memory=device.global_mem_size,
         max_allocation=device.max_mem_alloc_size,
         alignment=device.mem_base_addr_align // 8,
-        capabilities=frozenset(name for name, giving in _CAPABILITIES.items() if giving & extensions),
+        capabilities=frozenset(capabilities | ({"images"} if device.image_support else set())),
         subgroup_sizes=_subgroup_sizes(device) if "cl_intel_required_subgroup_size" in extensions else (),
         max_group_size=device.max_work_group_size,
         local_memory=device.local_mem_size,

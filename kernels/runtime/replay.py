@@ -4,6 +4,7 @@ Exits 1 while the fault is there, 0 when it has gone, and 2 when it cannot tell.
 """
 
 import argparse
+import base64
 import faulthandler
 import json
 import os
@@ -11,21 +12,83 @@ import subprocess
 import sys
 import time
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-FORMAT = 1
 HERE = Path(__file__).resolve().parent
 # How the child process ends. 1 is the watchdog's.
 SOUND, HUNG, CANNOT_TELL, FAULTY, NO_DEVICE = 0, 1, 2, 3, 4
-WIDE_TYPES = {"f32": "f4", "f64": "f8", "s32": "i4"}
+WIDE_TYPES = {"f32": "f4", "f64": "f8", "s32": "i4", "u32": "u4", "s64": "i8", "u64": "u8"}
+CHANNEL_TYPES = {"f32": "FLOAT", "f16": "HALF_FLOAT"} | {
+    f"{letter}{bits}": f"{sign}_INT{bits}"
+    for letter, sign in (("s", "SIGNED"), ("u", "UNSIGNED"))
+    for bits in (8, 16, 32)
+}
 
 
 def driver_settings(environment: Mapping[str, str]) -> dict[str, str]:
     """The variables that steer a driver, but for the places of its caches."""
     drivers = ("POCL_", "CUDA_", "NEO", "IGC_", "CL_CONFIG_", "RUSTICL_", "LP_", "AMD_OCL_", "OCLGRIND_")
     return {key: environment[key] for key in environment if key.startswith(drivers) and "CACHE" not in key}
+
+
+def image_format(image: Mapping[str, Any]) -> tuple[Any, Any]:
+    """Its format, and its type of memory object."""
+    import pyopencl as cl
+
+    order = getattr(cl.channel_order, image["order"].upper())
+    channels = cl.ImageFormat(order, getattr(cl.channel_type, CHANNEL_TYPES[image["dtype"]]))
+    return channels, getattr(cl.mem_object_type, image["type_name"].removesuffix("_t").upper())
+
+
+def filled_image(queue: Any, image: Mapping[str, Any], window: Any) -> tuple[Any, Callable[[], object]]:
+    """An image with a buffer's content, and a function that copies it back."""
+    import pyopencl as cl
+
+    (channels, kind), size, flags = image_format(image), tuple(image["size"]), cl.mem_flags.READ_WRITE
+    if kind == cl.mem_object_type.IMAGE1D_BUFFER:
+        pixels = cl.Buffer(queue.context, flags, window.size)  # Not all drivers take a sub-buffer for that.
+        cl.enqueue_copy(queue, pixels, window)
+        made = cl.create_image(queue.context, flags, channels, size, buffer=pixels)
+        return made, lambda: cl.enqueue_copy(queue, window, pixels)
+    made = cl.create_image(queue.context, flags, channels, size, is_array="array" in image["type_name"])
+    whole: dict[str, Any] = {"offset": 0, "origin": (0,) * len(size), "region": size}
+    cl.enqueue_copy(queue, made, window, **whole)
+    return made, lambda: cl.enqueue_copy(queue, window, made, **whole)
+
+
+@contextmanager
+def opencl_arguments(queue: Any, given: Sequence[Any], windows: Mapping[str, Any]) -> Iterator[list[Any]]:
+    """Arguments as launches.json describes them, for a launch that is enqueued inside the block."""
+    import numpy as np
+    import pyopencl as cl
+
+    copies_back = []
+
+    def made(argument: Any) -> Any:
+        match argument:
+            case int() | float():
+                return np.int32(argument) if isinstance(argument, int) else np.float32(argument)
+            case {"kind": "bytes", "data": data}:
+                return base64.b64decode(data)
+            case {"kind": "local", "size": size}:
+                return cl.LocalMemory(size)
+            case {"kind": "sampler", "is_normalized": is_normalized}:
+                addressing = getattr(cl.addressing_mode, argument["addressing"].upper())
+                filtering = getattr(cl.filter_mode, argument["filter"].upper())
+                return cl.Sampler(queue.context, is_normalized, addressing, filtering)
+            case {"kind": "image", "buffer": name}:
+                image, copy_back = filled_image(queue, argument, windows[name])
+                copies_back.extend([copy_back] if argument["is_written"] else [])
+                return image
+        return windows.get(argument)
+
+    arguments = [made(argument) for argument in given]
+    yield arguments
+    for copy_back in copies_back:
+        copy_back()
 
 
 def fault_in(name: str, buffer: dict[str, Any], data: Mapping[str, Any], after: Any) -> str | None:
@@ -82,7 +145,6 @@ def replay(record: dict[str, Any], options: argparse.Namespace) -> int:
     block, after = cl.Buffer(context, cl.mem_flags.READ_WRITE, before.size), np.empty_like(before)
     cl.enqueue_copy(queue, block, before)
     windows = {n: block.get_sub_region(offsets[n] + b["start"], b["size"] or 1) for n, b in buffers.items()}
-    types = {int: np.int32, float: np.float32}
 
     try:
         faulthandler.dump_traceback_later(max(120.0, options.timeout), exit=True)
@@ -98,9 +160,10 @@ def replay(record: dict[str, Any], options: argparse.Namespace) -> int:
             faulthandler.dump_traceback_later(options.timeout + compiling, exit=True)
             cl.enqueue_copy(queue, block, before)
             for launch in record["launches"]:
-                kernel, given = kernels[launch["program"], launch["entry"]], launch["arguments"]
-                kernel.set_args(*(types[type(a)](a) if type(a) in types else windows.get(a) for a in given))
-                cl.enqueue_nd_range_kernel(queue, kernel, launch["global"], launch["local"])
+                kernel = kernels[launch["program"], launch["entry"]]
+                with opencl_arguments(queue, launch["arguments"], windows) as arguments:
+                    kernel.set_args(*arguments)
+                    cl.enqueue_nd_range_kernel(queue, kernel, launch["global"], launch["local"])
             cl.enqueue_copy(queue, after, block)
             faulthandler.cancel_dump_traceback_later()
             for name, buffer in buffers.items():

@@ -11,7 +11,7 @@ from kernels.devices import DeviceFacts
 from kernels.errors import ClfarmError, Invalid, ManifestError, Unimplemented, Unsupported
 from kernels.planning.kernel import ANY_TENSOR, DIFFERENT_TYPES, Kernel, Tunables
 from kernels.planning.plan import Plan
-from kernels.selection.tunings import Tuning, Variant, source_of, tunings_for
+from kernels.selection.tunings import Tuning, Variant, problem_of, source_of, tunings_for
 
 # Below both, a general kernel takes a small part of the time that a tuned one's build does.
 _LEAST_FLOPS, _LEAST_ELEMENTS = 1 << 26, 1 << 20
@@ -41,7 +41,7 @@ class Candidate:
         if wanted is None and (reason := held_back(kernel, operation, self._device)):
             return reason
         try:
-            given = Variant(kernel.name, {**(wanted or {})}).among(kernel)
+            given = Variant(kernel.name, {**(wanted or {})}).among(kernel.space)
         except ValueError as error:
             return str(error)
         self.tunables = {**kernel.default_tunables(operation, self._device), **given}
@@ -101,6 +101,10 @@ def takes(kernel: Kernel[Any], operation: Operation) -> bool:
     return kernel.operation is type(operation) and not any(_misfits(kernel, operation))
 
 
+def _tunings_of(tunings: Sequence[Tuning], operation: Operation, device: DeviceFacts) -> list[Tuning]:
+    return tunings_for(tunings, problem_of(operation), device) if tunings else []
+
+
 def _is_small(operation: Operation) -> bool:
     inputs = (tensor for tensor in operation.tensors.values() if tensor.role is Role.INPUT)
     return operation.flops < _LEAST_FLOPS and all(tensor.elements < _LEAST_ELEMENTS for tensor in inputs)
@@ -154,7 +158,7 @@ def rank(
 
     The tuned ones share out their places by their times. One that has not been measured keeps its own.
     """
-    found = tunings_for(tunings, operation, device)
+    found = _tunings_of(tunings, operation, device)
     own = (kernel for kernel in kernels if kernel.operation is type(operation))
     candidates = [_candidate(kernel, operation, device, forced, found) for kernel in own]
 
@@ -183,7 +187,7 @@ def select(
     operation.validate()
     only = Variant.parse(forced) if isinstance(forced, str) else forced
     kernels = [kernel for kernel in kernels if not only or kernel.answers_to(only.kernel)]
-    if not only and _is_small(operation) and not tunings_for(tunings, operation, device):
+    if not only and _is_small(operation) and not _tunings_of(tunings, operation, device):
         kernels = [kernel for kernel in kernels if not kernel.is_reserved]  # It saves a third of the time.
     candidates = rank(operation, device, kernels, only, tunings)
     if eligible := [candidate for candidate in candidates if candidate.is_eligible]:

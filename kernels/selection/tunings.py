@@ -3,7 +3,7 @@
 import hashlib
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from operator import attrgetter
 from typing import Any
@@ -32,12 +32,12 @@ class Variant(Struct, frozen=True):
     def __str__(self) -> str:
         return ":".join((self.kernel, *(f"{name}={_spelt(value)}" for name, value in self.tunables.items())))
 
-    def among(self, kernel: Kernel[Any]) -> dict[str, TunableValue]:
-        """The tunables, as the kernel lists them. Raises ValueError for any other, so none can carry code."""
-        space, found = kernel.space, {}
+    def among(self, space: Mapping[str, Sequence[TunableValue]]) -> dict[str, TunableValue]:
+        """The tunables, as the space lists them. Raises ValueError for any other, so none can carry code."""
+        found = {}
         for name, value in self.tunables.items():
             if name not in space:
-                reason = unknown("tunable", name, space) if space else f"{kernel.name} has no tunables"
+                reason = unknown("tunable", name, space) if space else f"{self.kernel} has no tunables"
                 raise ValueError(reason)
             listed = {_spelt(choice): choice for choice in space[name]}
             if _spelt(value) not in listed:
@@ -104,11 +104,9 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def tunings_for(tunings: Sequence[Tuning], operation: Operation, device: DeviceFacts) -> list[Tuning]:
+def tunings_for(tunings: Sequence[Tuning], problem: str, device: DeviceFacts) -> list[Tuning]:
     """The device's own driver's first, and then the latest. `tunings` are in the order of their problems."""
-    if not tunings:
-        return []
-    problem, key = problem_of(operation), attrgetter("problem")
+    key = attrgetter("problem")
     first, last = bisect_left(tunings, problem, key=key), bisect_right(tunings, problem, key=key)
     own = (tuning for tuning in tunings[first:last] if tuning.model == device.model)
     return sorted(own, key=lambda tuning: (tuning.driver != device.driver, -tuning.made))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kernels.errors import InputError
+from kernels.packs.folder import KERNEL_SUFFIXES
 from suites.benchdnn.batch import Batch, Loader
 from suites.benchdnn.commands import DRIVER_FLAGS
 from suites.benchdnn.driver import Dialect
@@ -18,7 +19,12 @@ from suites.benchdnn.tokens import COMMAND_LINE, NEW_COMMAND, Token, command_tok
 from suites.model.case import Entry
 from suites.model.source import Listed, Reading, Source
 
-_NOT_BATCHES = tuple(".md .rst .log .json .jsonl .xml .csv .tsv .toml .py .sh .cl .pyc ~".split())
+_NOT_BATCHES = (
+    *KERNEL_SUFFIXES,
+    *".md .rst .log .json .jsonl .xml .html .csv .tsv .toml .npy .npz .bin .png ~".split(),
+    *".py .pyc .sh .c .cc .cpp .hpp".split(),
+)
+_NOT_BATCH_NAMES = ("README", "LICENSE", "MAKEFILE", "CMAKELISTS", "REQUIREMENTS")
 _log = logging.getLogger(__name__)
 
 
@@ -67,7 +73,7 @@ def top_batches(folder: Path) -> list[Path]:
         for path in sorted(folder.rglob("*"))
         if path.is_file()
         and not path.name.lower().endswith(_NOT_BATCHES)
-        and not path.name.upper().startswith(("README", "LICENSE"))
+        and not path.name.upper().startswith(_NOT_BATCH_NAMES)
         and ".skip." not in path.name
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     ]

@@ -1,12 +1,12 @@
 """The accuracy that OpenCL C requires of f32 functions, where it differs between the two profiles."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
 
 class Accuracy(NamedTuple):
-    """All but the last are in ulp."""
+    """All but the last two are in ulp."""
 
     divide: float
     exp: float  # And expm1.
@@ -15,6 +15,7 @@ class Accuracy(NamedTuple):
     sqrt: float
     rsqrt: float
     flushed_f16: float  # A smaller f16 may become 0 as it is loaded or stored.
+    unit: float = 2.0**-24  # The relative error of one rounding.
 
 
 FULL = Accuracy(divide=2.5, exp=3, log=3, log1p=2, sqrt=3, rsqrt=2, flushed_f16=0.0)
@@ -28,10 +29,21 @@ def required() -> Accuracy:
 
 
 @contextmanager
-def of_profile(is_embedded: bool) -> Iterator[None]:
-    """Bounds that are derived inside the block are those of that profile."""
-    _profiles.append(EMBEDDED if is_embedded else FULL)
+def _requiring(accuracy: Accuracy) -> Iterator[None]:
+    _profiles.append(accuracy)
     try:
         yield
     finally:
         _profiles.pop()
+
+
+@contextmanager
+def of_profile(is_embedded: bool) -> Iterator[None]:
+    """Bounds that are derived inside the block are those of that profile."""
+    with _requiring(EMBEDDED if is_embedded else FULL):
+        yield
+
+
+def in_precision(unit: float) -> AbstractContextManager[None]:
+    """The same, for a kernel that computes in another type than f32."""
+    return _requiring(required()._replace(unit=unit))

@@ -188,7 +188,7 @@ def rounded(
     if not is_zero(carried):
         error += carried
     is_ordinary = np.maximum.reduce(error, None, initial=0.0) < _OVERFLOW / 2
-    error *= 2 * U * ulp
+    error *= 2 * required().unit * ulp
     error += TINY
     if exact is not None:
         error *= ~exact

@@ -48,6 +48,12 @@ class Tally:
         self.bound_used = 0.0
         self.totals: defaultdict[str, _Totals] = defaultdict(_Totals)
 
+    @property
+    def hides_terms(self) -> bool:
+        """Whether a sum could lose a term unseen, or has a bound that is large beside its value."""
+        sums = (totals for totals in self.totals.values() if totals.term)
+        return any(t.bound + t.grain > t.term or t.bound > _LOOSEST * max(t.value, t.term) for t in sums)
+
     def conclude(self) -> list[str]:
         """Raise `CheckerError` if a pass would mean nothing; else return what it does not prove."""
         for name, totals in self.totals.items():

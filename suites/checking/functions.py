@@ -12,7 +12,7 @@ from suites.checking.approx import TINY, Approx, Array, Bound, derived, if_any, 
 _POW_ULP = _ERF_ULP = 16.0
 
 
-def _monotonic(function: Callable[[Array], Array], x: Approx, ulp: float, exact_at: float) -> Approx:
+def monotonic(function: Callable[[Array], Array], x: Approx, ulp: float, exact_at: float) -> Approx:
     """Near the end of the function's domain, x may give a number or none."""
     value, edge = function(x.value), None
     carried: Bound = 0.0
@@ -26,31 +26,31 @@ def _monotonic(function: Callable[[Array], Array], x: Approx, ulp: float, exact_
 
 
 def exp(x: Approx) -> Approx:
-    return _monotonic(np.exp, x, required().exp, exact_at=0)
+    return monotonic(np.exp, x, required().exp, exact_at=0)
 
 
 def expm1(x: Approx) -> Approx:
-    return _monotonic(np.expm1, x, required().exp, exact_at=0)
+    return monotonic(np.expm1, x, required().exp, exact_at=0)
 
 
 def log(x: Approx) -> Approx:
-    return _monotonic(np.log, x, required().log, exact_at=1)
+    return monotonic(np.log, x, required().log, exact_at=1)
 
 
 def log1p(x: Approx) -> Approx:
-    return _monotonic(np.log1p, x, required().log1p, exact_at=0)
+    return monotonic(np.log1p, x, required().log1p, exact_at=0)
 
 
 def sqrt(x: Approx) -> Approx:
-    return _monotonic(np.sqrt, x, required().sqrt, exact_at=0)
+    return monotonic(np.sqrt, x, required().sqrt, exact_at=0)
 
 
 def rsqrt(x: Approx) -> Approx:
-    return _monotonic(lambda value: 1 / np.sqrt(value), x, required().rsqrt, exact_at=0)
+    return monotonic(lambda value: 1 / np.sqrt(value), x, required().rsqrt, exact_at=0)
 
 
 def tanh(x: Approx) -> Approx:
-    return _monotonic(np.tanh, x, ulp=5, exact_at=0)
+    return monotonic(np.tanh, x, ulp=5, exact_at=0)
 
 
 def sin(x: Approx) -> Approx:

@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from suites.checking.approx import TINY, Approx, Array, Bound, Number, U, is_zero
+from suites.checking.accuracy import required
+from suites.checking.approx import TINY, Approx, Array, Bound, Number, is_zero
 from suites.checking.pieces import multiplied
 from suites.checking.product_cache import Pair, digest, shared
 
@@ -69,8 +70,9 @@ class Sum:
         result.term = magnitude / max(1, self._terms)
         if self._terms and not exact:
             # No partial sum exceeds the larger of the positive terms' and the negative terms' totals.
-            per_peak = U * roundings(self._terms) / 2
-            error = per_peak * np.abs(self._value) + (per_peak + U) * magnitude
+            unit = required().unit
+            per_peak = unit * roundings(self._terms) / 2
+            error = per_peak * np.abs(self._value) + (per_peak + unit) * magnitude
             result.error = error + (self._carried + self._terms * TINY)
         return result
 

@@ -14,7 +14,8 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from kernels.descriptors.tensor import DataType, Tensor
-from kernels.errors import Unsupported
+from kernels.errors import DriverError, Unsupported
+from kernels.planning.arguments import Argument, Number
 from kernels.runtime import replay
 from kernels.runtime.device import Device
 from suites.checking.memory import Memory
@@ -26,7 +27,11 @@ _MOST_BYTES = 96 << 20  # They pass through the server's memory.
 
 def files_of(execution: Execution, device: Device, builds: bool) -> dict[str, bytes]:
     _require_small(sum(tensor.nbytes for tensor in execution.tensors.values()))
-    programs = list(dict.fromkeys(launch.program for launch in execution.plan.launches))
+    plan = execution.plan
+    if builds:  # It may not have run, and its arguments get their types only now.
+        with suppress(DriverError):
+            plan = device.prepare(plan)
+    programs = list(dict.fromkeys(launch.program for launch in plan.launches))
     files = {f"kernel{n}.cl": program.source().encode() for n, program in enumerate(programs)}
     for n, program in enumerate(programs if builds else ()):
         log, binary = device.compiler.inspect(program)
@@ -40,7 +45,9 @@ def files_of(execution: Execution, device: Device, builds: bool) -> dict[str, by
     _require_small(arrays.tell())
 
     description = {
-        "format": replay.FORMAT,
+        "format": 2
+        if any(launch.place for launch in plan.launches)
+        else 1,  # A test's arguments are objects.
         "device": msgspec.to_builtins(device.facts),
         "system": _system(),
         "library": os.environ.get("OCL_ICD_VENDORS", ""),
@@ -53,14 +60,19 @@ def files_of(execution: Execution, device: Device, builds: bool) -> dict[str, by
                 "entry": launch.entry,
                 "global": launch.global_size,
                 "local": launch.local_size,
-                "arguments": launch.arguments,
+                "arguments": [_described(argument) for argument in launch.arguments],
             }
-            for launch in execution.plan.launches
+            for launch in plan.launches
         ],
     }
     files["launches.json"] = json.dumps(description, indent=1).encode()
     files["data.npz"] = arrays.getvalue()
     return files
+
+
+def _described(argument: Argument) -> object:
+    """Where the program does not build, a number has no type yet, and is taken as an `int` or a `float`."""
+    return argument.value if isinstance(argument, Number) else msgspec.to_builtins(argument)
 
 
 def _require_small(size: int) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -30,11 +30,18 @@ _HOST_BYTES = host_memory()
 T = TypeVar("T")
 
 
+class Work(NamedTuple):
+    """What a runner needs to know of launches that are no operation's."""
+
+    tensors: Mapping[str, Tensor]
+    flops: int
+
+
 class Runner:
     """Runs, checks and times one plan. Every suite's kernels go through it."""
 
-    def __init__(self, harness: Harness, kernel: str, plan: Plan, operation: Operation) -> None:
-        self.kernel, self._harness, self._flops, tensors = kernel, harness, operation.flops, operation.tensors
+    def __init__(self, harness: Harness, kernel: str, plan: Plan, work: Operation | Work) -> None:
+        self.kernel, self._harness, self._flops, tensors = kernel, harness, work.flops, work.tensors
         self._observer = harness if isinstance(harness, Observer) else None
         self.source = plan.fingerprint()
         self._plan = plan.with_options(harness.context.build_options)

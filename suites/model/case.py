@@ -31,6 +31,7 @@ class Outcome(StrEnum):
 class Phase(StrEnum):
     START = "start"  # Loading the driver.
     WAIT = "wait"  # For another executor of the host, which is timing a kernel or in the way of that.
+    TEST = "test"  # The code of a Python test.
     FILL = "fill"
     BUILD = "build"
     RUN = "run"

@@ -25,6 +25,13 @@ class Mode(StrEnum):
     PERF = "perf"  # Check every eligible kernel, and then time it.
 
 
+class TestFolder(Struct, frozen=True):
+    """Python tests, with the files that they need."""
+
+    pack: Pack
+    tests: dict[str, str]  # Each test file's path in the pack, by its name in ids.
+
+
 class Context(Struct, frozen=True, kw_only=True, omit_defaults=True):
     packs: tuple[Pack, ...] = ()
     kernel: str | None = None  # The only one that may run.
@@ -36,11 +43,16 @@ class Context(Struct, frozen=True, kw_only=True, omit_defaults=True):
     check_skips: bool = False
     expectations: tuple[Expectations, ...] = ()
     program: str | None = None  # The name of a worker's own, which runs in place of the kernels.
+    tests: tuple[TestFolder, ...] = ()
+    sources: dict[str, str] = {}  # What `clfarm build` compiles, by the files' names in ids.
 
     @property
     def brings_code(self) -> bool:
         """On a CPU device a kernel is native code, and a compiler option can load any."""
-        return bool(self.packs or self.build_options)
+        return bool(self.packs or self.build_options or self.sources)
+
+    def folder_of_test(self, file: str | None) -> TestFolder | None:
+        return next((folder for folder in self.tests if file in folder.tests), None)
 
     def kernels(self) -> tuple[Kernel[Any], ...]:
         from kernels.selection.library import with_packs

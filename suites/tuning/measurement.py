@@ -17,6 +17,8 @@ from suites.execution.data import DataSets
 from suites.execution.problem import Problem
 from suites.execution.runner import Runner, require_room
 from suites.execution.timing import measure, timed
+from suites.kernel_tests.case import KernelTestCase
+from suites.kernel_tests.execution import PreparedTest
 from suites.model.case import Finding, Harness, Outcome, Phase, Timing
 from suites.tuning.request import Contender, Measurement
 
@@ -79,7 +81,20 @@ def check_and_time(measurement: Measurement, operation: Operation, harness: Harn
         for runner in runners:
             if (finding := runner.passes(shared)).outcome is not Outcome.PASS:
                 return finding
-    return timed(finding, harness, lambda: _timings(runners, shared.data.random[0], measurement.hopeless_us))
+    loads = [(runner, shared.data.random[0]) for runner in runners]
+    return timed(finding, harness, lambda: _timings(loads, measurement.hopeless_us))
+
+
+def check_and_time_test(measurement: Measurement, case: KernelTestCase, harness: Harness) -> Finding:
+    loads = []
+    for contender in measurement.contenders:
+        test = PreparedTest(case, harness, contender.variant.tunables, str(contender.variant))
+        if (finding := test.check()).outcome is not Outcome.PASS:
+            return finding
+        if not finding.time_us:
+            raise Unimplemented("its result is empty, so there is nothing to time")
+        loads.append((test.runner, test.inputs(0)))
+    return timed(finding, harness, lambda: _timings(loads, measurement.hopeless_us))
 
 
 def _runner(contender: Contender, operation: Operation, harness: Harness) -> _TrialRunner:
@@ -89,8 +104,8 @@ def _runner(contender: Contender, operation: Operation, harness: Harness) -> _Tr
     return _TrialRunner(harness, str(contender.variant), candidate.plan, operation)
 
 
-def _timings(runners: Sequence[Runner], inputs: Arrays, hopeless_us: float | None) -> tuple[Timing, ...]:
-    runs = [runner.loaded(inputs) for runner in runners]
+def _timings(loads: Sequence[tuple[Runner, Arrays]], hopeless_us: float | None) -> tuple[Timing, ...]:
+    runners, runs = [runner for runner, _ in loads], [runner.loaded(inputs) for runner, inputs in loads]
     if len(runners) == 1 and hopeless_us and (runners[0].time_us or 0) > hopeless_us:
         once = runs[0]()
         if once.time_us > hopeless_us:

@@ -161,7 +161,9 @@ def test_warnings_go_to_logging(home, caplog):
 
 
 def test_importing_it_loads_nothing_heavy(clfarm):
-    loaded = python(clfarm, "import clfarm, sys\nprint(*sys.modules)").stdout.split()
+    # Coverage, where it is on, has loaded sqlite3 already.
+    script = "import sys\nbefore = set(sys.modules)\nimport clfarm\nprint(*sys.modules.keys() - before)"
+    loaded = python(clfarm, script).stdout.split()
     assert "clfarm" in loaded
     assert not {"celery", "msgspec", "numpy", "pyopencl", "redis", "rich", "sqlite3", "typer"} & set(loaded)
 

@@ -1,11 +1,10 @@
 import pytest
 
-from farm.config.contexts import read_context
 from kernels.errors import InputError, ManifestError
 from kernels.packs.folder import read_pack
 from kernels.packs.formula import Formula
 from tests.support.harness import cases_of
-from tests.support.packs import write_pack
+from tests.support.packs import read_context, write_pack
 from tests.support.records import facts
 
 

@@ -2,12 +2,11 @@
 
 import pytest
 
-from farm.config.contexts import read_context
 from kernels.errors import DriverError
 from suites.catalog import parse_case
 from suites.model.case import Outcome
 from tests.support.harness import cases_of
-from tests.support.packs import write_pack
+from tests.support.packs import read_context, write_pack
 
 LOOP, TERM, STORE = (
     "for (int k = 0; k < K; k++)",

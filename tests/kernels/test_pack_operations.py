@@ -5,11 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from farm.config.contexts import read_context
 from kernels.selection.selector import rank
 from suites.model.case import Outcome
 from tests.support.harness import cases_of
-from tests.support.packs import write_pack
+from tests.support.packs import read_context, write_pack
 from tests.support.records import facts
 
 PACK = Path(__file__).parents[2] / "docs/examples/layers"

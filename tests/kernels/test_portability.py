@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from farm.config.contexts import read_context
 from kernels.descriptors.tensor import DataType
 from kernels.errors import DriverError, Unsupported
 from kernels.planning.plan import Launch, Program
@@ -20,7 +19,7 @@ from suites.checking.accuracy import of_profile
 from suites.checking.approx import Approx
 from suites.checking.storage import flushable
 from tests.support.harness import cases_of
-from tests.support.packs import write_pack
+from tests.support.packs import read_context, write_pack
 from tests.support.records import facts
 
 # No 64-bit integers, and functions that are 3 ulp worse than the device's own.

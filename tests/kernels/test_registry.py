@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from farm.analysis.explanation import explain
 from farm.analysis.operations import describe
-from farm.config.contexts import read_context
 from kernels.descriptors.registry import FAMILIES, operations
 from kernels.descriptors.tensor import Role
 from kernels.errors import Unimplemented
@@ -26,6 +25,7 @@ from suites.model.source import Reading
 from suites.references import references
 from suites.tuning.request import Contender, Measurement
 from tests.support.harness import cases_of
+from tests.support.packs import read_context
 from tests.support.records import facts, unit
 
 DEVICE = facts(capabilities=frozenset({"fp64"}))

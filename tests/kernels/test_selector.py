@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import pytest
 
-from farm.config.contexts import read_context
 from kernels.errors import Unimplemented, Unsupported
 from kernels.packs.formula import Formula
 from kernels.runtime.device import run_time
@@ -11,7 +10,7 @@ from kernels.selection.selector import rank, select
 from suites.catalog import open_source, parse_case
 from suites.model.source import Reading
 from tests.support.harness import cases_of
-from tests.support.packs import write_pack
+from tests.support.packs import read_context, write_pack
 from tests.support.records import facts
 
 PLAIN = facts()

@@ -3,13 +3,12 @@
 import pytest
 from msgspec.structs import replace
 
-from farm.config.contexts import read_context
 from kernels.errors import InputError
 from kernels.selection.selector import Candidate
 from kernels.selection.tunings import Tuning, problem_of
 from suites.catalog import parse_case
 from tests.support.harness import cases_of
-from tests.support.packs import write_pack
+from tests.support.packs import read_context, write_pack
 from tests.support.records import facts
 
 CARD = facts(driver="1.0")

@@ -1,5 +1,8 @@
 """Small kernel packs for matmul, right and wrong."""
 
+from farm.config.contexts import context_of
+from farm.model.request import Request, Selection
+
 SOURCE = """\
 __kernel void mine(__global const float *src, __global const float *wei, __global float *dst,
                    int M, int N, int K)
@@ -39,3 +42,10 @@ def races(once_in):
     """A change by which one element is wrong in one launch of so many. Only for a CPU."""
     tick = "(uint)((ulong)__builtin_readcyclecounter() * 2654435761ul >> 20)"
     return STORE, f"if (m == 1 && n == 5 && {tick} % {once_in} == 0) sum += 1000; {STORE}"
+
+
+def read_context(folders, kernel, build_options=""):
+    folders = tuple(map(str, folders))
+    return context_of(
+        Request(selection=Selection(), kernels=folders, kernel=kernel, build_options=build_options)
+    )

@@ -11,10 +11,12 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from kernels.errors import ClfarmError, DriverError
+from suites.kernel_tests.case import file_in
 from suites.model.case import Finding, Outcome, Phase
-from suites.model.context import Context
+from suites.model.context import Context, TestFolder
 from workers import executor, processes
 from workers.executor import channel
 from workers.executor.channel import Channel, Command, CommandFinished, PhaseEntered, Reply
@@ -37,6 +39,7 @@ EXECUTOR_DEFAULTS = {
 _DOING = {
     Phase.START: "while loading and probing the driver",
     Phase.WAIT: "while waiting for its turn",
+    Phase.TEST: "while running the test's Python code",
     Phase.FILL: "while making the inputs",
     Phase.BUILD: "while building",
     Phase.RUN: "while running",
@@ -49,10 +52,12 @@ class DriverChanged(ClfarmError):
 
 
 def time_limit(step: PhaseEntered, timeout: float | None) -> float:
-    """Return a phase's time limit. The user's timeout is for the device, so compiling does not use it up."""
+    """Return a phase's time limit. Compiling and checking do not use up the user's timeout."""
     for_the_work = step.flops / _SLOWEST_FLOPS
     if step.phase is Phase.RUN:
         return (timeout or _RUN_SECONDS + for_the_work) + (_COLD_SECONDS if step.cold else 0)
+    if step.phase is Phase.TEST:
+        return (timeout or _RUN_SECONDS) + _COLD_SECONDS  # Its first case imports it.
     least = _DRIVER_SECONDS if step.phase in (Phase.START, Phase.BUILD) else _HOST_SECONDS
     return max(timeout or 0.0, least + for_the_work)
 
@@ -79,6 +84,7 @@ class _ExecutorProcess:
         self.channel = Channel(ours, Reply)
         self.output = b""
         self.context: Context | None = None  # The one that it has.
+        self.tests: TestFolder | None = None  # The only ones that it may import.
         self.driver: str | None = None
         self._watched = [ours.fileno(), self._pipe.fileno()]
 
@@ -158,11 +164,17 @@ class Supervisor:
         return sound
 
     def run(self, trial: Trial, context: Context, timeout: float | None) -> Report:
+        tests = context.folder_of_test(file_in(trial.case)) if context.tests else None
+        if self._process and self._process.context and self._process.tests != tests:
+            self.stop()  # A test can change anything in its process, so that serves no other kind of case.
         self.start()
         started = time.monotonic()
         assert self._process
-        command = channel.RunTrial(trial, None if context is self._process.context else context)
-        self._process.context = context
+        is_known = context is self._process.context
+        command = channel.RunTrial(
+            trial, None if is_known else replace(context, tests=(tests,) if tests else ())
+        )
+        self._process.context, self._process.tests = context, tests
         finding, evidence = self._exchange(command, Phase.FILL, timeout)
         if finding.memory_fault:
             self.stop()

@@ -176,15 +176,15 @@ class UnitWorker:
     def _work(self, batch: TrialBatch, context: Context, slot: ExecutorSlot, lease: Lease) -> bool:
         """Run the batch's trials. Return whether all of them were run."""
         started, skips = time.monotonic(), UnitSkips(self._unit, context)
-        refused = context.brings_code and not self._unit.accepts_kernels
+        refusal = self._unit.refusal(context.brings_code, bool(context.tests))
         if own := self._unit.build_options:
             context = replace(context, build_options=(*own, *context.build_options))
 
         for trial in batch.trials:
             if time.monotonic() - started > _LONGEST_BATCH_SECONDS or self._is_quarantined:
                 return False
-            if refused:
-                report = Report(trial.number, Finding(Outcome.ERROR, protocol.REFUSES_KERNELS), 0.0)
+            if refusal:
+                report = Report(trial.number, Finding(Outcome.ERROR, refusal), 0.0)
             else:
                 slot.announce(trial.case)
                 place = skips.place_of(trial.case)

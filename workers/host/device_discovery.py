@@ -107,7 +107,8 @@ def name_units(
             facts=facts,
             host=host_name(),
             tags=worker.tags,
-            accepts_kernels=worker.accepts_kernels,
+            accepts_kernels=worker.accepts_kernels or worker.accepts_tests,  # A test can run any kernel.
+            accepts_tests=worker.accepts_tests,
             platform=worker.platform or f"{os.uname().machine}-{os.uname().sysname.lower()}",
             backends=worker.backends or (facts.kind,),
             build_options=worker.build_options,

@@ -3,7 +3,7 @@
 from kernels.builtin.steps.builder import PlanBuilder
 from kernels.builtin.steps.kernel import NEEDS_LONG, StepKernel
 from kernels.descriptors.resampling import Regions, Resize
-from kernels.planning.plan import Argument
+from kernels.planning.arguments import Argument
 
 
 def _resample(builder: PlanBuilder, op: Resize | Regions, entry: str, *own: Argument) -> None:

@@ -7,7 +7,8 @@ from kernels.builtin.rnn.stack import Stack
 from kernels.builtin.rnn.workspace import Workspace
 from kernels.descriptors.rnn import Cell, Direction
 from kernels.descriptors.tensor import DataType
-from kernels.planning.plan import Argument, number_of
+from kernels.planning.arguments import Argument
+from kernels.planning.plan import number_of
 
 
 def steps(workspace: Workspace) -> Iterator[Step]:

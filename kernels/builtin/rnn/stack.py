@@ -3,7 +3,8 @@
 from kernels.builtin.rnn.gemm import Submatrix
 from kernels.builtin.rnn.workspace import PROGRAM, Workspace
 from kernels.descriptors.rnn import Direction
-from kernels.planning.plan import Argument, Launch
+from kernels.planning.arguments import Argument
+from kernels.planning.plan import Launch
 
 
 class Stack:

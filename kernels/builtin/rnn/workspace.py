@@ -8,7 +8,8 @@ from kernels.builtin.steps.builder import PlanBuilder
 from kernels.descriptors.operation import Operand
 from kernels.descriptors.rnn import Rnn
 from kernels.descriptors.tensor import DataType, Role, Tensor
-from kernels.planning.plan import Argument, Launch, Plan, Program, number_of
+from kernels.planning.arguments import Argument
+from kernels.planning.plan import Launch, Plan, Program, number_of
 
 _FILES = ("rnn.h", "forward.cl", "backward.cl", "transfer.cl")
 PROGRAM = Program(("include/codec.h", *(f"builtin/rnn/{file}" for file in _FILES)))

@@ -10,8 +10,9 @@ from kernels.descriptors.fused import FusedOperation
 from kernels.descriptors.operation import Operand, Operation
 from kernels.descriptors.post_ops import BinaryPostOp, Function, Operator, Unary
 from kernels.descriptors.tensor import DataType, Role, Rounding, Tensor
+from kernels.planning.arguments import Argument
 from kernels.planning.index_map import IndexMap, map_of
-from kernels.planning.plan import Argument, Launch, Plan, Program, number_of
+from kernels.planning.plan import Launch, Plan, Program, number_of
 
 TABLE = "index_maps"  # The buffer that holds all of a plan's tables.
 SECOND = len(Operator)  # As in operators.h.

@@ -8,9 +8,10 @@ from kernels.descriptors.fused import FusedOperation
 from kernels.descriptors.operation import Operand
 from kernels.descriptors.post_ops import Function, Operator, Unary
 from kernels.descriptors.tensor import DataType
+from kernels.planning.arguments import Argument
 from kernels.planning.index_map import IndexMap, map_of
 from kernels.planning.kernel import ANY_TENSOR, DIFFERENT_TYPES, Op, Tunables
-from kernels.planning.plan import Argument, number_of
+from kernels.planning.plan import number_of
 
 
 class _Int32Kernel(StepKernel[Op]):

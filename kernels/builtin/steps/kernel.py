@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from kernels.builtin.steps.builder import PlanBuilder
-from kernels.descriptors.tensor import DataType
+from kernels.descriptors.tensor import CODEC_TYPES, DataType
 from kernels.devices import DeviceFacts
 from kernels.planning.kernel import ANY_TENSOR, Kernel, Op, Tunables, every_feature
 from kernels.planning.plan import Plan
 
-ALL_BUT_F64 = frozenset(DataType) - {DataType.F64}
+ALL_BUT_F64 = frozenset(CODEC_TYPES) - {DataType.F64}
 NEEDS_LONG = frozenset({"int64"})
 Build = Callable[[PlanBuilder, Op], None]  # It adds the steps that compute the operation.
 
@@ -40,7 +40,7 @@ class _DoubleKernel(StepKernel[Op]):
 
 
 def double_kernel(operation: type[Op], build: Build[Op], name: str) -> StepKernel[Op]:
-    types = {ANY_TENSOR: frozenset(DataType)}
+    types = {ANY_TENSOR: frozenset(CODEC_TYPES)}
     return _DoubleKernel.of(operation, build, name=name, types=types, needs=frozenset({"fp64"}))
 
 

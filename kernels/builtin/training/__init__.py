@@ -7,8 +7,9 @@ from kernels.builtin.basics import mean_squared_error
 from kernels.descriptors.tensor import DataType, Role, Tensor
 from kernels.descriptors.training import LearningMethod, Training
 from kernels.devices import DeviceFacts
+from kernels.planning.arguments import Argument
 from kernels.planning.kernel import ANY_TENSOR, Kernel, Tunables, every_feature
-from kernels.planning.plan import Argument, Launch, Plan, Program
+from kernels.planning.plan import Launch, Plan, Program
 
 _PROGRAM = Program(("builtin/training/training.cl",))
 

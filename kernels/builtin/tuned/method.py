@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from kernels.builtin.tuned.product import Matrix, Product, Term, ceil_div
 from kernels.descriptors.tensor import DataType, Role, Tensor
 from kernels.devices import DeviceFacts
-from kernels.planning.plan import Argument, Launch, Plan, Program, number_of
+from kernels.planning.arguments import Argument
+from kernels.planning.plan import Launch, Plan, Program, number_of
 
 Setting = Mapping[str, int]  # A value for each tunable.
 

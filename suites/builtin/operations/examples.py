@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from kernels.descriptors.operation import Operation
 from kernels.descriptors.registry import operations
-from kernels.descriptors.tensor import DataType
+from kernels.descriptors.tensor import CODEC_TYPES, DataType
 from kernels.errors import Invalid, Unimplemented, unknown
 from suites.builtin.operations.forms import FORMS
 from suites.execution.case import ProblemCase
@@ -89,7 +89,7 @@ def parse(name: str, words: list[str]) -> ExampleCase:
     """Raises ValueError with the reason."""
     if name not in operations():
         raise ValueError(unknown("operation", name, {*FORMS, *operations()}))
-    if len(words) != 2 or words[0] not in list(DataType) or _SIZE.sub("", words[1]):
+    if len(words) != 2 or words[0] not in CODEC_TYPES or _SIZE.sub("", words[1]):
         raise ValueError(f"it must read operations/{name}/TYPE/SIZES, as in operations/{name}/f32/rows3")
     numbers = {key: int(size) for key, size in _SIZE.findall(words[1])}
     case = ExampleCase(operations()[name], DataType(words[0]), numbers)

@@ -5,14 +5,13 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from farm.config.contexts import read_context
 from farm.history.tuning_store import FileStore, ServerStore
 from farm.tuning.rounds import TuningResult
 from farm.tuning.search import Search
 from kernels.selection.tunings import Tuning
 from suites.model.case import Finding, Outcome, Timing
 from tests.support.harness import cases_of
-from tests.support.packs import write_pack
+from tests.support.packs import read_context, write_pack
 from tests.support.records import facts, unit
 
 [MATMUL] = (case.operation() for case in cases_of("--matmul 64x64:64x64"))

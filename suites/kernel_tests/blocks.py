@@ -1,0 +1,96 @@
+"""Block formats: numbers that share a scale, and are packed into a struct."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernels.descriptors.tensor import DataType
+from kernels.errors import TestError
+from suites.checking.accuracy import required
+from suites.checking.approx import Approx, Array
+from suites.checking.random_data import RandomStream
+from suites.checking.storage import codes_of, numbers_of
+from suites.kernel_tests.data import drawn, storage_type
+
+Bytes = NDArray[np.uint8]
+_DECODING_ULP = 2  # Of a block's largest number, for a product and a sum that may cancel.
+_LARGEST = 8.0  # Scales are drawn for numbers up to about this, and are then normal in f16.
+
+
+@dataclass(frozen=True, eq=False)
+class BlockFormat:
+    """Make one with `block`."""
+
+    name: str
+    count: int  # Of the numbers in a block.
+    fields: dict[str, tuple[DataType, int]]  # Each one's type and length.
+    decode: Callable[..., Any]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @cached_property
+    def layout(self) -> np.dtype[np.void]:
+        """That of a struct in C."""
+        codes = [(name, f"u{dtype.size}", (length,)) for name, (dtype, length) in self.fields.items()]
+        return np.dtype(codes, align=True)
+
+    def decoded(self, stored: Bytes) -> Array:
+        """The numbers of whole blocks, which lie along the last axis."""
+        blocks = np.ascontiguousarray(stored).reshape(-1).view(self.layout)
+        fields = {
+            name: numbers_of(blocks[name], dtype).astype(np.int64 if dtype.is_integer else np.float64)
+            for name, (dtype, _) in self.fields.items()
+        }
+        numbers = np.asarray(self.decode(**fields), np.float64)
+        if numbers.shape != (len(blocks), self.count):
+            shapes = ", ".join(f"{name} {array.shape}" for name, array in fields.items())
+            wanted = (len(blocks), self.count)
+            raise TestError(f"{self} gets {shapes}, and must return {wanted}; it returns {numbers.shape}")
+        return numbers.reshape(*stored.shape[:-1], stored.shape[-1] // self.layout.itemsize * self.count)
+
+    def content(self, stored: Bytes) -> Approx:
+        numbers = self.decoded(stored)
+        largest = np.abs(numbers).reshape(-1, self.count).max(1, initial=0.0)
+        error = np.repeat(2 * required().unit * _DECODING_ULP * largest, self.count)
+        return Approx(numbers, error.reshape(numbers.shape))
+
+    def random(self, stream: RandomStream, count: int) -> Bytes:
+        """So many blocks, with every bit of their integers drawn."""
+        return self._encoded(stream, count, self._scale)
+
+    @cached_property
+    def _scale(self) -> float:
+        """Trying a few blocks first also shows a wrong decoder before it can exhaust the memory."""
+        largest = np.abs(self.decoded(self._encoded(RandomStream(self.name, 0), 5, 1.0))).max()
+        return min(1.0, float(2 ** np.round(np.log2(_LARGEST / largest)))) if 0 < largest < np.inf else 1.0
+
+    def _encoded(self, stream: RandomStream, count: int, scale: float) -> Bytes:
+        blocks = np.zeros(count, self.layout)
+        for name, (dtype, length) in self.fields.items():
+            within = dtype.limits if dtype.is_integer and dtype.size <= 4 else None
+            blocks[name] = codes_of(drawn(stream, (count, length), dtype, within, scale), dtype)
+        return blocks.view(np.uint8)
+
+
+def block(count: int, /, **fields: str) -> Callable[[Callable[..., Any]], BlockFormat]:
+    """Declare a format of `count` numbers by its fields, such as d="f16" and qs="u8[16]".
+
+    The function below it gets each field as an array with a row for each block, of int64 or float64. It
+    returns the blocks' numbers, a row for each.
+    """
+    if not (isinstance(count, int) and count > 0 and fields):
+        raise TestError(
+            'a block takes its count of numbers and then its fields, as in block(32, d="f16", ...)'
+        )
+    layout = {}
+    for name, text in fields.items():
+        if not (found := re.fullmatch(r"(\w+) *(?:\[([1-9][0-9]*)\])?", str(text))):
+            raise TestError(f'the field {name} must read like "f16" or "u8[16]", not {text!r}')
+        layout[name] = storage_type(found[1]), int(found[2] or 1)
+    return lambda decode: BlockFormat(decode.__name__, count, layout, decode)

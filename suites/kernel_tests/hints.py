@@ -1,0 +1,63 @@
+"""Lines for a failure's message, where the test may be what is wrong."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+from kernels.descriptors.tensor import DataType
+from kernels.errors import at_place
+from kernels.runtime.device import Device
+from suites.kernel_tests.expectations import Expectation
+from suites.kernel_tests.launches import Call
+from suites.kernel_tests.tensors import TestTensor
+
+# Each declaration, what a kernel that needs it has in its source or options, and what it says of the kernel.
+_FAST = r"\b(native|half)_\w+ *\(|-cl-fast-relaxed-math|-cl-unsafe-math"
+_DECLARATIONS = (
+    ({"math": "native"}, [_FAST], "uses native_ functions"),
+    ({"sums": "f16"}, ["half"], "adds up in half precision"),
+    ({"math": "f16"}, ["half"], "computes in half precision"),
+    ({"sums": "f16", "math": "f16"}, ["half"], "computes and adds up in half precision"),
+    (
+        {"sums": "f16", "math": "native"},
+        ["half", _FAST],
+        "adds up in half precision and uses native_ functions",
+    ),
+    ({"sums": "f32", "math": "f32"}, ["double"], "computes in single precision"),
+)
+_POINTED_TO = {
+    "float": {DataType.F32},
+    "half": {DataType.F16},
+    "double": {DataType.F64},
+    "int": {DataType.S32, DataType.U32},
+    "long": {DataType.S64, DataType.U64},
+}
+
+
+def on_mismatch(
+    expectation: Expectation, calls: Sequence[Call], passes: Callable[..., bool]
+) -> Iterator[str]:
+    """`passes` says whether the device's numbers are right under other assumptions."""
+    statements = expectation.statements
+    yield from (at_place(statement.line, "expected here") for statement in statements[:3])
+    if expectation.is_by_hand:
+        return
+    code = " ".join(word for call in calls for word in (call.program.text, *call.program.options))
+    for changed, signs, meaning in _DECLARATIONS:
+        if all(re.search(sign, code) for sign in signs) and passes(**changed):
+            keywords = ", ".join(f'{keyword}="{value}"' for keyword, value in changed.items())
+            yield f"these numbers are within the bound of {keywords}"
+            yield f"if the kernel {meaning}, give that to t.expect"
+            return
+    if any(statement.expression.has_table for statement in statements):
+        yield "a bare array of floats gets 16 ulp; if the kernel computes it, trace that from t.constant"
+
+
+def on_types(calls: Sequence[Call], device: Device) -> Iterator[str]:
+    """A kernel may cast its pointers, so a tensor of another type is no error by itself."""
+    for call in calls:
+        for argument, parameter in zip(call.arguments, device.parameters(call.launch()) or (), strict=False):
+            found = re.fullmatch(rf"({'|'.join(_POINTED_TO)})[0-9]*\*", parameter.type_name)
+            if not (found and isinstance(argument, TestTensor)):
+                continue
+            if argument.stored.dtype not in {DataType.U8, *_POINTED_TO[found[1]]}:
+                yield f"{call.entry} takes `{parameter}`, and {argument.name} is {argument.stored.dtype}"

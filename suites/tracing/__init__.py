@@ -1,0 +1,1 @@
+"""Carries bounds through the numpy expression of a Python test."""

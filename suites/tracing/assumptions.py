@@ -1,0 +1,35 @@
+"""What a test declares about its kernel's arithmetic. Bounds are derived under it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from suites.checking.accuracy import in_precision
+
+SUMS = ("f32", "f16")
+MATH = ("f32", "native", "f16")
+# The relative error of one rounding. Half of f64's allows for the reference's own.
+UNITS = {"f64": 2.0**-52, "f32": 2.0**-24, "native": 2.0**-24, "f16": 2.0**-11}
+HALF_TINY = 2.0**-24  # The spacing of the smallest f16 numbers.
+
+
+class Assumptions(NamedTuple):
+    sums: str = "f32"  # The type of the accumulators.
+    math: str = "f32"  # That of every other step. "native" is f32 with the `native_` functions.
+
+
+_stack = [Assumptions()]
+
+
+def assumed() -> Assumptions:
+    return _stack[-1]
+
+
+@contextmanager
+def assuming(assumptions: Assumptions) -> Iterator[None]:
+    _stack.append(assumptions)
+    try:
+        with in_precision(UNITS[assumptions.math]):
+            yield
+    finally:
+        _stack.pop()
