@@ -19,8 +19,8 @@ from suites.checking.failures import Mismatch, WrongResult
 from suites.execution.runner import Runner, Work
 from suites.execution.timing import timed
 from suites.kernel_tests import hints
-from suites.kernel_tests.case import KernelTestCase
 from suites.kernel_tests.expectations import Expectation
+from suites.kernel_tests.instance import Instance
 from suites.kernel_tests.loading import Unpacked
 from suites.kernel_tests.tensors import EXACT_SET, NamedSize, TestTensor
 from suites.kernel_tests.tester import Recording, Tester
@@ -33,7 +33,7 @@ _FEW_ELEMENTS, _SETS_FOR_FEW = 32, 4
 _NEGLIGIBLE = 2.0**-8  # A bound around a result that is zero for all data, beside inputs of about 1.
 
 
-def run_case(case: KernelTestCase, harness: Harness) -> Finding:
+def run_case(case: Instance, harness: Harness) -> Finding:
     context, facts = harness.context, harness.device.facts
     if context.kernel not in (None, case.test):
         raise Unimplemented(f"the run forces {context.kernel}, and this is a case of {case.test}")
@@ -57,7 +57,7 @@ def _named(name: str, value: Any) -> Any:
 
 
 @np.errstate(all="ignore")  # Poison is NaN, and an exact result has a bound of zero.
-def _record(case: KernelTestCase, harness: Harness, tunables: Tunables) -> Recording:
+def _record(case: Instance, harness: Harness, tunables: Tunables) -> Recording:
     """Calls the test."""
     declared, folder = case.declared(harness.context), case.folder(harness.context)
     files, path = Unpacked.of(folder, harness.device.cache), folder.tests[case.file]
@@ -105,7 +105,7 @@ def _check_complete(recording: Recording, definition: str, test: str) -> None:
 class PreparedTest:
     """A test that has been called, with a runner for its launches."""
 
-    def __init__(self, case: KernelTestCase, harness: Harness, tunables: Tunables, name: str = "") -> None:
+    def __init__(self, case: Instance, harness: Harness, tunables: Tunables, name: str = "") -> None:
         """Its results go by `name`, or else by its kernels' entries."""
         self._recording = recording = _record(case, harness, tunables)
         self._device, self._hints, self._zeros = harness.device, list[str](), dict[str, bool]()

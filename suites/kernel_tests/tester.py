@@ -168,6 +168,7 @@ class Tester:
         advice = "write it with functions that can be traced, or give rtol or atol"
         is_bare = not isinstance(expression, Traced)
         traced: Traced = self.constant(expression) if is_bare else expression
+        _ = traced.current  # An output has none until it is covered.
         if traced.step.untraced and not tolerance:
             raise TestError(f"clfarm cannot trace a bound through {traced.step.untraced}; {advice}")
         if is_bare and traced.step.has_table and not tolerance:

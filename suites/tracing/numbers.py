@@ -43,10 +43,18 @@ def number(operand: Any) -> Approx:
     if values.dtype.kind in "cOSU":
         raise Untraceable(f"of {type(operand).__name__ if values.dtype.kind == 'O' else values.dtype.name}")
     values = values.astype(np.float64)
-    if holds(values) and (values.size == 1 or is_short(values) or (values == np.rint(values)).all()):
+    if holds(values) and not is_table(values):
         return Approx(values)
-    ulp = _SCALAR_ULP if values.size == 1 else _ARRAY_ULP
+    ulp = _ARRAY_ULP if is_table(values) else _SCALAR_ULP
     return Approx(values, 2 * required().unit * ulp * np.abs(np.nan_to_num(values, posinf=0, neginf=0)))
+
+
+def is_table(values: NDArray[Any]) -> bool:
+    """Whether they are several floats that look like the results of a calculation, with all their digits."""
+    if values.dtype.kind != "f" or not values.size:
+        return False
+    fractions = values[np.isfinite(values) & (values != np.rint(values))]
+    return bool((values != values.flat[0]).any()) and not is_short(fractions)
 
 
 def holds(values: Array) -> bool:

@@ -60,7 +60,10 @@ def _half_rounding(value: Array, magnitude: Array, spread: Array, terms: int) ->
     """
     partial_sum = np.minimum((magnitude + np.abs(value)) / 2, 0.6 * np.abs(value) + spread)
     of_terms = np.minimum(3 * magnitude, 5 * spread)  # Two operands and their product are rounded too.
-    return np.asarray(UNITS["f16"] * (roundings(terms) * partial_sum + of_terms) + terms * HALF_TINY)
+    # Terms that are small beside the spacing of the sum are rounded the same way each time, or are lost.
+    is_biased = magnitude < 4 * UNITS["f16"] * partial_sum * terms
+    count = np.where(is_biased, terms - 1, roundings(terms))
+    return np.asarray(UNITS["f16"] * (count * partial_sum + of_terms) + terms * HALF_TINY)
 
 
 def _carried(function: Multilinear, xs: list[Approx]) -> Bound:

@@ -14,7 +14,7 @@ from kernels.errors import TestError
 from suites.checking.approx import Approx
 from suites.tracing import movement
 from suites.tracing.graph import Step, Trace
-from suites.tracing.numbers import Untraceable, is_real, is_short, reinterpreted, unsure
+from suites.tracing.numbers import Untraceable, is_real, is_table, reinterpreted, unsure
 from suites.tracing.numpy_functions import FUNCTIONS, REARRANGING, Counterpart, of_ufunc
 
 # Methods of an array that are numpy's function of that name.
@@ -218,7 +218,7 @@ def recorded(trace: Trace, function: Counterpart, *given: Any, **named: Any) -> 
 
     steps = tuple(operand.step for operand in operands)
     untraced = next((s.untraced for s in steps if s.untraced), trace.untraced if constants else "")
-    has_table = any(step.has_table for step in steps) or any(map(_is_table, constants))
+    has_table = any(step.has_table for step in steps) or any(is_table(np.asarray(c)) for c in constants)
 
     def traced(step_function: Callable[..., Approx], value: Approx) -> Traced:
         return Traced(trace, Step(step_function, steps, untraced, has_table), value)
@@ -233,10 +233,6 @@ _OPERAND = object()
 
 def _part(compute: Callable[..., list[Approx]], index: int, *values: Approx) -> Approx:
     return compute(*values)[index]
-
-
-def _is_table(constant: Any) -> bool:
-    return np.size(constant) > 1 and constant.dtype.kind == "f" and not is_short(constant)
 
 
 def _check_call(counterpart: Counterpart, given: Sequence[Any], named: Mapping[str, Any]) -> None:
