@@ -22,13 +22,14 @@ from suites.kernel_tests.files import absolute, source_of
 from suites.kernel_tests.starter import starter
 
 
-def new_tests(kernels: Path, tests: Path) -> str:
+def new_tests(kernels: Path, prefixes: Sequence[Path], tests: Path) -> str:
     """Return the text of a file of tests to fill in, which is to be saved as `tests`."""
-    return starter(source_of(kernels), os.path.relpath(absolute(kernels), absolute(tests).parent))
+    file, *before = (os.path.relpath(absolute(path), absolute(tests).parent) for path in (kernels, *prefixes))
+    return starter(source_of(kernels), file, before)
 
 
 def build(
-    client: Client, files: Sequence[str], options: Options
+    client: Client, files: Sequence[str], prefixes: Sequence[Path], options: Options
 ) -> tuple[list[tuple[str, Result]], list[str]]:
     """Return each file with its result on each model, and the reasons why some models are missing."""
     request, files = plan_of(options).whole, list(dict.fromkeys(files))
@@ -38,7 +39,8 @@ def build(
         kept, includes = split_includes(split_options(request.build_options))
     except ValueError as error:
         raise InputError(f"--build-options '{request.build_options}': {error}") from None
-    sources = {str(number): source_of(Path(file), includes) for number, file in enumerate(files)}
+    prefix = "".join(source_of(path, includes) for path in prefixes)
+    sources = {str(number): prefix + source_of(Path(file), includes) for number, file in enumerate(files)}
     context = replace(context_of(request), sources=sources, build_options=kept, tunings=())
     request = replace(request, kernels=tuple(files), retries=0)
     cases = [PlannedCase(int(number), BuildCase(number).id, SUITE) for number in sources]

@@ -26,6 +26,7 @@ from farm.reports.descriptions import (
     rerun_command,
     shortfalls,
 )
+from suites.model.case import Outcome
 
 _FAILURES_ON_A_TERMINAL = 10
 _DETAILS_ON_A_TERMINAL = 12
@@ -107,10 +108,14 @@ def _failures(board: Scoreboard, failures: Iterable[Result], brief: bool) -> Ite
         yield text(f"The first {_FAILURES_ON_A_TERMINAL} of {board.total.red:,} {noun}; {rest}", HEADING)
     else:
         yield text(f"{noun.capitalize()}, each with a command that reruns it", HEADING)
+    errors: set[str] = set()
     for result in failures:
         kernel = cells.with_kernel(result.finding.kernel)
         yield Text.assemble(text(result.label, BAD), text(f" {result.case.id}{kernel} on {result.unit.id}"))
         lines = list(details(result))
+        if result.finding.outcome is Outcome.ERROR:  # One mistake or one build log may serve many cases.
+            lines = [f"{lines[0]} (as above)"] if "\n".join(lines) in errors and lines[1:] else lines
+            errors.add("\n".join(lines))
         shown = lines[:_DETAILS_ON_A_TERMINAL] if brief else lines
         yield from (text(f"  {line}") for line in shown)
         if len(shown) < len(lines):

@@ -9,6 +9,7 @@ from farm.history.columns import Columns
 from farm.model.records import Result, Verdict
 from farm.triage.blame import OUTDATED_BASELINE, Blame, blame
 from farm.triage.traits import separation, traits_of
+from suites.kernel_tests.case import is_test
 from suites.model.case import Outcome
 from suites.programs.messages import signature
 from workers.protocol import Unit
@@ -28,7 +29,7 @@ class Origin(NamedTuple):
 class Group:
     kernel: str | None
     pattern: str  # That of its mismatch, or else its outcome or verdict.
-    message: str | None = None  # What a program's failures have in common.
+    message: str | None = None  # What a program's failures have in common, or a test's errors.
     results: list[Result] = field(default_factory=list)
     blame: Blame = field(init=False)
     shared: str | None = None
@@ -65,6 +66,9 @@ def key_of(result: Result) -> tuple[str | None, str, str | None]:
     finding = result.finding
     if finding.build:
         return None, pattern_of(result), signature(finding.message)
+    if finding.outcome is Outcome.ERROR and is_test(result.case.id):  # Each mistake names its line first.
+        place, _, words = finding.message.partition("\n")[0].partition(": ")
+        return finding.kernel, pattern_of(result), f"{place}: {signature(words)}"
     return finding.kernel, pattern_of(result), None
 
 

@@ -45,6 +45,8 @@ class Launch(Struct, frozen=True):
     is_divisible: bool = False
     flops: int = 0  # Of a launch that can take long.
     place: str = ""  # The line of a Python test that asks for it.
+    subgroup_size: int | None = None  # The only one in which it is right.
+    is_timed: bool = True  # Not where it only serves the check.
 
     @classmethod
     def over(cls, items: int, program: Program, entry: str, *arguments: Argument, flops: int = 0) -> "Launch":

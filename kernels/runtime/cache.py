@@ -17,6 +17,8 @@ from pathlib import Path
 
 import msgspec
 
+SCRATCH_SUFFIX = ".scratch"
+
 
 class CacheFolder:
     def __init__(self, parent: Path) -> None:
@@ -44,7 +46,7 @@ class CacheFolder:
 
     def new_scratch(self) -> Path:
         """An empty folder for this process alone. The next holder's call removes what it leaves there."""
-        shutil.rmtree(scratch := self.path.with_suffix(".scratch"), ignore_errors=True)
+        shutil.rmtree(scratch := self.path.with_suffix(SCRATCH_SUFFIX), ignore_errors=True)
         scratch.mkdir()
         return scratch
 

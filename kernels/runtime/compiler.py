@@ -15,6 +15,10 @@ from kernels.runtime.cache import CacheFolder
 from kernels.runtime.signature import ARGUMENT_INFO
 
 _LONGEST_LOG = 6000
+# What Intel's compiler says of its progress and its optimisations would bury the error.
+_CHATTER = re.compile(
+    r"^(?:.*\bremark: .*|(?:Compilation|Linking|Device build) (?:started|done))\n", re.MULTILINE
+)
 
 
 class Compiler:
@@ -98,7 +102,8 @@ def _is_simulable(program: cl.Program) -> bool:
 def _explained(error: cl.Error, options: list[str]) -> str:
     """The build log, without what pyopencl puts around it."""
     status = re.search(r"failed: (\w+)", str(error))
-    log = re.sub(r"(?s)^.*?Build on <[^\n]*>:|\n\(options: .*$", "", str(error)).strip()[:_LONGEST_LOG]
+    log = re.sub(r"(?s)^.*?Build on <[^\n]*>:|\n\(options: .*$", "", str(error))
+    log = _CHATTER.sub("", log).strip()[:_LONGEST_LOG]
     given = f", with options {' '.join(options)}" if options else ""
     return f"the build failed ({status[1] if status else error.code}{given}):\n{log}"
 

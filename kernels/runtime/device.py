@@ -3,8 +3,9 @@
 import functools
 import time
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import numpy as np
@@ -86,6 +87,23 @@ class Device:
         parts = {"rounding to nearest": bits.ROUND_TO_NEAREST, "infinities and NaN": bits.INF_NAN}
         return [name for name, bit in parts.items() if not self._device.single_fp_config & bit]
 
+    @property
+    def has_non_uniform_groups(self) -> bool:
+        """OpenCL 2 requires them, and OpenCL 3 says."""
+        with suppress(cl.Error, AttributeError):
+            return bool(self._device.non_uniform_work_group_support)
+        return self._device.version.startswith("OpenCL 2.")
+
+    def subgroup_size(self, launch: Launch) -> int | None:
+        """That in which its kernel runs, if the driver says."""
+        # PoCL answers with the group's size, though it obeys the attribute.
+        is_misreported = self.facts.stack == "pocl" and "reqd_sub_group_size" in launch.program.text
+        query = cl.kernel_sub_group_info.MAX_SUB_GROUP_SIZE_FOR_NDRANGE
+        with suppress(cl.Error):
+            if launch.local_size and "subgroups" in self.facts.capabilities and not is_misreported:
+                return cast(int, self._new(launch).get_sub_group_info(self._device, query, launch.local_size))
+        return None
+
     def is_prepared(self, plan: Plan) -> bool:
         """Whether it can run as it is."""
         return all(launch.program.is_built_in and _key(launch) in self._kernels for launch in plan.launches)
@@ -129,6 +147,13 @@ class Device:
         launch = bound(launch, parameters, partial(self._underlying_type, launch.program))
         for image in (argument for argument in launch.arguments if isinstance(argument, ImageOf)):
             require_image(image, self._context)
+        wanted = launch.subgroup_size
+        if wanted and (size := self.subgroup_size(launch)) not in (
+            None,
+            wanted,
+            min(wanted, launch.group_size),
+        ):
+            raise Unsupported(f"it needs sub-groups of {wanted}, and the device runs it in ones of {size}")
         return launch
 
     def _new(self, launch: Launch) -> cl.Kernel:
@@ -165,9 +190,10 @@ class Device:
         """Run a prepared plan, and wait for it."""
         with driver_errors():
             started = time.perf_counter_ns()
-            events = [event for launch in plan.launches for event in self.enqueue(launch, buffers.windows)]
+            enqueued = [(launch, self.enqueue(launch, buffers.windows)) for launch in plan.launches]
             self._queue.finish()
             host_ns = time.perf_counter_ns() - started
+            events = [event for launch, own in enqueued if launch.is_timed for event in own]
             device_ns = sum(event.profile.end - event.profile.start for event in events)
         self.after_launches()
         # PoCL compiles another version of a kernel for a large grid.

@@ -14,6 +14,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -54,9 +55,12 @@ def filled_image(queue: Any, image: Mapping[str, Any], window: Any) -> tuple[Any
         made = cl.create_image(queue.context, flags, channels, size, buffer=pixels)
         return made, lambda: cl.enqueue_copy(queue, window, pixels)
     made = cl.create_image(queue.context, flags, channels, size, is_array="array" in image["type_name"])
-    whole: dict[str, Any] = {"offset": 0, "origin": (0,) * len(size), "region": size}
-    cl.enqueue_copy(queue, made, window, **whole)
-    return made, lambda: cl.enqueue_copy(queue, window, made, **whole)
+    # The pixels pass through the host, since PoCL 5 crashes on a copy from a buffer to an image.
+    on_host, whole = bytearray(window.size), {"origin": (0,) * len(size), "region": size}
+    copy: Any = partial(cl.enqueue_copy, queue)
+    copy(on_host, window)
+    copy(made, on_host, **whole)
+    return made, lambda: (copy(on_host, made, **whole), copy(window, on_host))
 
 
 @contextmanager

@@ -40,17 +40,20 @@ class BlockFormat:
         codes = [(name, f"u{dtype.size}", (length,)) for name, (dtype, length) in self.fields.items()]
         return np.dtype(codes, align=True)
 
-    def decoded(self, stored: Bytes) -> Array:
-        """The numbers of whole blocks, which lie along the last axis."""
+    def fields_of(self, stored: Bytes) -> dict[str, NDArray[Any]]:
+        """Each with a row for each block."""
         blocks = np.ascontiguousarray(stored).reshape(-1).view(self.layout)
-        fields = {
+        return {
             name: numbers_of(blocks[name], dtype).astype(np.int64 if dtype.is_integer else np.float64)
             for name, (dtype, _) in self.fields.items()
         }
+
+    def decoded(self, stored: Bytes) -> Array:
+        """The numbers of whole blocks, which lie along the last axis."""
+        fields, wanted = self.fields_of(stored), (stored.size // self.layout.itemsize, self.count)
         numbers = np.asarray(self.decode(**fields), np.float64)
-        if numbers.shape != (len(blocks), self.count):
+        if numbers.shape != wanted:
             shapes = ", ".join(f"{name} {array.shape}" for name, array in fields.items())
-            wanted = (len(blocks), self.count)
             raise TestError(f"{self} gets {shapes}, and must return {wanted}; it returns {numbers.shape}")
         return numbers.reshape(*stored.shape[:-1], stored.shape[-1] // self.layout.itemsize * self.count)
 

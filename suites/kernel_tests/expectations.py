@@ -1,7 +1,7 @@
 """What a test expects of one tensor: expressions for its parts, put together for the checker."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,7 +69,16 @@ class Expectation:
     def is_by_hand(self) -> bool:
         return any(statement.tolerance for statement in self.statements)
 
-    def expected(self, content: Callable[[Step], Approx], got: Array | None = None, **changed: str) -> Approx:
+    def notes(self) -> Iterator[str]:
+        if self.is_by_hand:
+            yield f"the bound of {self.tensor.name} was given by hand"
+        for statement in self.statements:
+            for keyword, value in statement.assumptions._asdict().items():
+                if value not in ("f32", "f64", ()):
+                    text = " ".join(value) if keyword == "native" else value
+                    yield f'the bound of {self.tensor.name} assumes {keyword}="{text}"'
+
+    def expected(self, content: Callable[[Step], Approx], got: Array | None = None, **changed: Any) -> Approx:
         """In the tensor's stored shape. `got` settles ties, and `changed` replaces assumptions."""
         size = self.tensor.size
         value, error, term, doubt = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size, bool)

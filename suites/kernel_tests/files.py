@@ -113,15 +113,16 @@ def _with_named_files(paths: set[Path]) -> Pack:
 
 
 def _named_in(path: Path, text: str) -> Iterator[Path]:
-    """A test may compute the last part of a name, so it brings all the kernels of a folder that it names."""
-    names = _PATH_UPWARDS.findall(text) if is_python(path) else _INCLUDED.findall(text)
-    for name in names:
-        named = Path(os.path.normpath(path.parent / name))
-        if not is_python(path):
-            yield from [named] if named.is_file() else []
-            continue
-        first_word = Path(os.path.normpath(path.parent / name.split(" ")[0]))
-        for folder in (place if place.is_dir() else place.parent for place in (named, first_word)):
-            yield from (
-                file for file in folder.glob("*") if file.suffix.lower() in KERNEL_SUFFIXES and file.is_file()
-            )
+    """A test may compute the end of a name, so it brings all the kernels of a folder that it names."""
+    if not is_python(path):
+        headers = (absolute(path.parent / name) for name in _INCLUDED.findall(text))
+        yield from (header for header in headers if header.suffix != ".py" and header.is_file())
+        return
+    found = _PATH_UPWARDS.findall(text)
+    for name in {*found, *(words.split(" ")[0] for words in found)}:  # Further options may follow `-I`.
+        named = absolute(path.parent / name)
+        if named.is_dir() and named not in path.parents:
+            yield from files_under(named, KERNEL_SUFFIXES)
+        else:
+            beside = (named if named.is_dir() else named.parent).glob("*")
+            yield from (file for file in beside if file.suffix.lower() in KERNEL_SUFFIXES and file.is_file())

@@ -13,7 +13,7 @@ from suites.kernel_tests.tensors import TestTensor
 # Each declaration, what a kernel that needs it has in its source or options, and what it says of the kernel.
 _FAST = r"\b(native|half)_\w+ *\(|-cl-fast-relaxed-math|-cl-unsafe-math"
 _DECLARATIONS = (
-    ({"math": "native"}, [_FAST], "uses native_ functions"),
+    ({"math": "native"}, [_FAST], "uses native_ functions or fast math"),
     ({"sums": "f16"}, ["half"], "adds up in half precision"),
     ({"math": "f16"}, ["half"], "computes in half precision"),
     ({"sums": "f16", "math": "f16"}, ["half"], "computes and adds up in half precision"),
@@ -34,16 +34,16 @@ _POINTED_TO = {
 
 
 def on_mismatch(
-    expectation: Expectation, calls: Sequence[Call], passes: Callable[..., bool]
+    expectation: Expectation, calls: Sequence[Call], explains: Callable[..., bool]
 ) -> Iterator[str]:
-    """`passes` says whether the device's numbers are right under other assumptions."""
+    """`explains` says whether other assumptions make the device's numbers right."""
     statements = expectation.statements
-    yield from (at_place(statement.line, "expected here") for statement in statements[:3])
+    yield from (at_place(line, "expected here") for line in dict.fromkeys(each.line for each in statements))
     if expectation.is_by_hand:
         return
     code = " ".join(word for call in calls for word in (call.program.text, *call.program.options))
     for changed, signs, meaning in _DECLARATIONS:
-        if all(re.search(sign, code) for sign in signs) and passes(**changed):
+        if all(re.search(sign, code) for sign in signs) and explains(**changed):
             keywords = ", ".join(f'{keyword}="{value}"' for keyword, value in changed.items())
             yield f"these numbers are within the bound of {keywords}"
             yield f"if the kernel {meaning}, give that to t.expect"
@@ -52,9 +52,11 @@ def on_mismatch(
         yield "a bare array of floats gets 16 ulp; if the kernel computes it, trace that from t.constant"
 
 
-def on_types(calls: Sequence[Call], device: Device) -> Iterator[str]:
+def on_launches(calls: Sequence[Call], device: Device) -> Iterator[str]:
     """A kernel may cast its pointers, so a tensor of another type is no error by itself."""
     for call in calls:
+        if "sub_group" in call.program.text and (size := device.subgroup_size(call.launch())):
+            yield f"{call.entry} ran in sub-groups of {size}"
         for argument, parameter in zip(call.arguments, device.parameters(call.launch()) or (), strict=False):
             found = re.fullmatch(rf"({'|'.join(_POINTED_TO)})[0-9]*\*", parameter.type_name)
             if not (found and isinstance(argument, TestTensor)):

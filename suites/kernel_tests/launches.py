@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from kernels.devices import CAPABILITIES
 from kernels.errors import TestError, Unsupported, unknown
@@ -18,6 +19,9 @@ from suites.kernel_tests.tensors import TestTensor, whole_number
 from suites.tracing.traced import Traced
 
 UNFINISHED = "the test is not finished: it still has a ... to fill in"
+_WHAT_TRAVELS = (
+    "a kernel's path is relative to the test; one outside its folder must start with a literal ../"
+)
 
 
 class Scratch(TestTensor):
@@ -37,12 +41,12 @@ class Call(NamedTuple):
     local_size: tuple[int, ...] | None
     arguments: tuple[Argument | TestTensor, ...]
     place: str
+    subgroup_size: int | None
 
     def launch(self) -> Launch:
         arguments = tuple(a.argument() if isinstance(a, TestTensor) else a for a in self.arguments)
-        return Launch(
-            self.program, self.entry, self.global_size, self.local_size, arguments, place=self.place
-        )
+        launch = Launch(self.program, self.entry, self.global_size, self.local_size, arguments)
+        return replace(launch, place=self.place, subgroup_size=self.subgroup_size)
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,8 @@ class TestKernel:
 
     _program: Program
     _entry: str
+    _subgroup_size: int | None
+    _device: Device
     _place: Callable[[], str]
     _record: Callable[[Call], None]
 
@@ -60,19 +66,18 @@ class TestKernel:
         groups = None if local_size is None else _sizes(local_size, "the local size")
         if groups and (len(groups) != len(sizes) or not all(groups)):
             raise TestError(f"the local size {groups} does not fit the global size {sizes}")
-        may_be_ragged = any(
-            option.startswith(("-cl-std=CL2", "-cl-std=CL3")) for option in self._program.options
-        )
-        if (
-            groups
-            and not may_be_ragged
-            and any(size % group for size, group in zip(sizes, groups, strict=True))
-        ):
-            raise TestError(f"the global size {sizes} is no multiple of the local size {groups}")
+        if groups and any(size % group for size, group in zip(sizes, groups, strict=True)):
+            problem = f"the global size {sizes} is no multiple of the local size {groups}"
+            if not any(option.startswith(("-cl-std=CL2", "-cl-std=CL3")) for option in self._program.options):
+                raise TestError(problem)
+            if not self._device.has_non_uniform_groups:
+                raise Unsupported(f"{problem}, and the device has no non-uniform work-groups")
         given = tuple(
             _argument(argument, number, self._entry) for number, argument in enumerate(arguments, 1)
         )
-        self._record(Call(self._program, self._entry, sizes, groups, given, self._place()))
+        self._record(
+            Call(self._program, self._entry, sizes, groups, given, self._place(), self._subgroup_size)
+        )
 
 
 def _sizes(given: Any, what: str) -> tuple[int, ...]:
@@ -122,19 +127,22 @@ def program_of(pack: Pack, folder: str, files: Sequence[str], options: str | Seq
         if inside(name) not in known:
             others = [posixpath.relpath(f"/{other}", f"/{folder}") for other in known]
             problem = unknown("file", name, others) if others else f"there is no file {name}"
-            raise TestError(f"{problem} (a kernel's path is relative to the test)")
+            raise TestError(f"{problem}\n{_WHAT_TRAVELS}")
     text = "".join(pack.source(inside(name), list(map(inside, includes))) for name in files)
     return Program((), kept, text, is_built_in=False)
 
 
+def words_of(given: str | Collection[str]) -> list[str]:
+    return given.replace(",", " ").split() if isinstance(given, str) else list(given)
+
+
 def require(device: Device, needs: str | Collection[str], subgroup_size: int | None = None) -> None:
     """Raises `Unsupported` if the device lacks a capability or an extension."""
-    names = needs.replace(",", " ").split() if isinstance(needs, str) else list(needs)
+    names = words_of(needs) + ["subgroups"] * bool(subgroup_size)
     extensions = {name for name in names if name.startswith(("cl_", "cles_"))}
     if stray := sorted({*names} - extensions - {*CAPABILITIES}):
         raise TestError(f"needs: {unknown('capability', stray[0], CAPABILITIES)}, or an extension's name")
     if lacking := device.facts.lacking(frozenset(names) - extensions) | (extensions - device.extensions):
         raise Unsupported(f"it needs {', '.join(sorted(lacking))}, which the device lacks")
-    if subgroup_size and subgroup_size not in device.facts.subgroup_sizes:
-        offer = ", ".join(map(str, device.facts.subgroup_sizes)) or "no choice of size"
+    if subgroup_size and (offer := device.facts.subgroup_sizes) and subgroup_size not in offer:
         raise Unsupported(f"it needs sub-groups of {subgroup_size}, and the device offers {offer}")

@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import linecache
+import os
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator
@@ -63,6 +64,13 @@ class Unpacked:
         return (
             Path(path).relative_to(self._root).as_posix() if Path(path).is_relative_to(self._root) else None
         )
+
+    def relative(self, path: str | os.PathLike[str], folder: str) -> str:
+        """From a folder of the pack. An absolute path may lead here, or to where the author has the files."""
+        for root in (self._root, self.folder.pack.folder):
+            if Path(path).is_relative_to(root):
+                return os.path.relpath(path, Path(root, folder))
+        return os.fspath(path)
 
     def _places(self, frames: Iterable[tuple[FrameType, int]]) -> Iterator[str]:
         for frame, line in frames:

@@ -3,7 +3,7 @@
 import json
 import keyword
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kernels.errors import InputError
@@ -27,6 +27,7 @@ _LONGEST_LINE = 100
 _HEAD = '''"""Tests of {file}. Replace each ... and run them with `clfarm run`.
 
 A test makes its tensors, launches the kernel, and says in numpy what each output must hold.
+Which tensors are outputs is a guess. One that a kernel both reads and writes is a t.inout.
 """
 
 import numpy as np
@@ -70,7 +71,8 @@ class _Parameter(NamedTuple):
     def is_written(self) -> bool:
         if self.image_axes:
             return bool(self.words & {"write_only", "read_write"})
-        return self.is_tensor and not self.words & {"const", "constant"}
+        is_named_as_input = re.match(r"src|in(put)?(?![a-z])|mask|weight|bias", self.name, re.IGNORECASE)
+        return self.is_tensor and not (self.words & {"const", "constant"} or is_named_as_input)
 
     @property
     def is_size(self) -> bool:
@@ -86,12 +88,13 @@ class _Parameter(NamedTuple):
 
     def declaration(self) -> str:
         shape = f'{", ".join(["..."] * self.image_axes)}, 4, image="rgba"' if self.image_axes else "..."
-        dtype = f', dtype="{self.dtype}"' if self.dtype not in (None, "f32") else ""
+        # A `char *` is as often the bytes of any other type.
+        dtype = {None: "", "f32": "", "i8": ", dtype=..."}.get(self.dtype, f', dtype="{self.dtype}"')
         return f"{self.name} = t.{'output' if self.is_written else 'input'}({shape}{dtype})"
 
 
-def starter(source: str, file: str) -> str:
-    """`file` is the source's path, from the folder of the tests."""
+def starter(source: str, file: str, prefixes: Sequence[str] = ()) -> str:
+    """`file` is the source's path, from the folder of the tests. `prefixes` are compiled ahead of it."""
     code = _DIRECTIVE.sub("", _COMMENT.sub(" ", source))
     plain = _ATTRIBUTE.sub(lambda found: " " * len(found[0]), code)
     tests = {}
@@ -99,7 +102,8 @@ def starter(source: str, file: str) -> str:
         listed = (text for text in found[2].split(",") if re.search(r"\w", text) and text.strip() != "void")
         group = _GROUP.search(code, plain.rfind("}", 0, found.start()) + 1, found.end())
         local = f"({', '.join(group.groups())})" if group else "None"
-        tests[found[1]] = "\n".join(_test(found[1], list(map(_Parameter.parse, listed)), file, local))
+        name = [*prefixes, f"{file}:{found[1]}"] if prefixes else f"{file}:{found[1]}"
+        tests[found[1]] = "\n".join(_test(found[1], list(map(_Parameter.parse, listed)), name, local))
     if not tests:
         raise InputError(
             f"{file}: it has no `__kernel void NAME(...)`; a kernel that a macro defines is not found"
@@ -109,11 +113,11 @@ def starter(source: str, file: str) -> str:
     )
 
 
-def _test(entry: str, parameters: list[_Parameter], file: str, local: str) -> Iterator[str]:
+def _test(entry: str, parameters: list[_Parameter], name: str | list[str], local: str) -> Iterator[str]:
     sizes = [f"{parameter.name}=Size()" for parameter in parameters if parameter.is_size] or ["size=Size()"]
     yield f"def test_{entry}({', '.join(('t', *sizes))}):"
     yield from (f"    {parameter.declaration()}" for parameter in parameters if parameter.is_tensor)
-    yield f"    kernel = t.kernel({json.dumps(f'{file}:{entry}', ensure_ascii=False)})"
+    yield f"    kernel = t.kernel({json.dumps(name, ensure_ascii=False)})"
     global_size = "(...,)" if local == "None" else "(..., ..., ...)"
     given = [
         (global_size, "the global size"),
@@ -125,6 +129,6 @@ def _test(entry: str, parameters: list[_Parameter], file: str, local: str) -> It
         yield line
     else:
         yield "    kernel("
-        yield from (f"        {text}," + ("" if text == name else f"  # {name}") for text, name in given)
+        yield from (f"        {text}," + ("" if text == what else f"  # {what}") for text, what in given)
         yield "    )"
     yield from (f"    t.expect({parameter.name}, ...)" for parameter in parameters if parameter.is_written)

@@ -3,9 +3,8 @@
 import hashlib
 import posixpath
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, Literal, NoReturn, TypeVar
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 
@@ -14,45 +13,29 @@ from kernels.devices import DeviceFacts
 from kernels.errors import TestError, Unsupported, unknown
 from kernels.planning.arguments import Local, Sampler
 from kernels.runtime.device import Device
-from suites.checking.approx import Approx
 from suites.execution.runner import require_room
 from suites.kernel_tests.blocks import BlockFormat
-from suites.kernel_tests.expectations import Expectation, Statement, Tolerance
+from suites.kernel_tests.expectations import Statement, Tolerance
 from suites.kernel_tests.formats import FORMATS
-from suites.kernel_tests.launches import UNFINISHED, Call, Scratch, TestKernel, program_of, require
+from suites.kernel_tests.launches import UNFINISHED, Call, TestKernel, program_of, require, words_of
 from suites.kernel_tests.loading import Unpacked
+from suites.kernel_tests.recording import Recording
 from suites.kernel_tests.tensors import Part, Storage, TestTensor, Written, whole_number
-from suites.tracing.assumptions import MATH, SUMS, Assumptions
-from suites.tracing.graph import Step, Trace
+from suites.kernel_tests.written_blocks import WrittenBlocks
+from suites.tracing.assumptions import MATH, NATIVE, SUMS, Assumptions
 from suites.tracing.numbers import number
 from suites.tracing.traced import Traced, recorded
 
-_T = TypeVar("_T", bound=TestTensor)
 _ADDRESSING, _FILTERS = ("none", "clamp", "clamp_to_edge", "repeat", "mirrored_repeat"), ("nearest", "linear")
 # numpy's default types say nothing of what a kernel takes.
 _TYPE_OF_DATA = {"float64": "f32", "int64": "i32"}
 
 
-@dataclass
-class Recording:
-    """All that one run of a test has asked for."""
-
-    trace: Trace
-    tensors: dict[Step, TestTensor] = field(default_factory=dict)
-    calls: list[Call] = field(default_factory=list)
-    expectations: dict[Step, Expectation] = field(default_factory=dict)
-    used_outputs: list[Step] = field(
-        default_factory=list
-    )  # By expressions. Each comes after those that it uses.
-    flops: int = 0
-    traffic: int | None = None
-
-
 class Tester:
     """Each test takes one as its first argument. See docs/reference/kernel-tests.md."""
 
-    def __init__(self, recording: Recording, seed: str, device: Device, files: Unpacked, path: str) -> None:
-        self._recording, self._seed, self._device, self._files = recording, seed, device, files
+    def __init__(self, recording: Recording, device: Device, files: Unpacked, path: str) -> None:
+        self._recording, self._device, self._files = recording, device, files
         self._folder = posixpath.dirname(path)
 
     @property
@@ -62,7 +45,7 @@ class Tester:
     @cached_property
     def rng(self) -> np.random.Generator:
         """Random numbers that depend only on the case, for data that the test makes itself."""
-        return np.random.default_rng(int.from_bytes(hashlib.sha256(self._seed.encode()).digest()))
+        return np.random.default_rng(int.from_bytes(hashlib.sha256(self._recording.seed.encode()).digest()))
 
     def skip(self, reason: str) -> NoReturn:
         """End the case as `unsupported`."""
@@ -78,11 +61,11 @@ class Tester:
         data: Any = None,
     ) -> TestTensor:
         """A tensor that kernels only read. Its type is f32, unless `dtype` or `data` has another."""
-        return self._new(TestTensor, Role.INPUT, shape, dtype, view, image, within, data)
+        return self._new(Role.INPUT, shape, dtype, view, image, within, data)
 
     def output(self, *shape: Any, dtype: Any = "f32", view: int = 0, image: str | None = None) -> TestTensor:
         """A tensor of which the kernels must write every element."""
-        return self._new(Written, Role.OUTPUT, shape, dtype, view, image)
+        return self._new(Role.OUTPUT, shape, dtype, view, image)
 
     def inout(
         self,
@@ -94,15 +77,17 @@ class Tester:
         data: Any = None,
     ) -> TestTensor:
         """A tensor that kernels change. In an expression it stands for its values before the launches."""
-        return self._new(Written, Role.ACCUMULATOR, shape, dtype, view, image, within, data)
+        return self._new(Role.ACCUMULATOR, shape, dtype, view, image, within, data)
 
     def scratch(self, size: int, /) -> TestTensor:
         """So many bytes of global memory, whose content is not checked."""
-        return self._new(Scratch, Role.SCRATCH, (whole_number(size, "a size in bytes"),), "u8", 0, None)
+        return self._new(Role.SCRATCH, (whole_number(size, "a size in bytes"),), "u8", 0, None)
 
     def local(self, size: int, /) -> Local:
         """So many bytes of `__local` memory."""
-        return Local(max(1, whole_number(size, "a size in bytes")))
+        if not (count := whole_number(size, "a size in bytes")):
+            raise TestError("OpenCL takes no local memory of 0 bytes")
+        return Local(count)
 
     def sampler(
         self, normalized: bool = False, addressing: str = "clamp", filter: str = "nearest"
@@ -132,9 +117,14 @@ class Tester:
         file, _, entry = str(last).rpartition(":")
         if not (file and entry.isidentifier()):
             raise TestError(f'a kernel is named "FILE:ENTRY", such as "norm.cl:rms_norm", and not {last!r}')
-        program = program_of(self._files.folder.pack, self._folder, [*before, file], options)
+        program = program_of(
+            self._files.folder.pack,
+            self._folder,
+            [self._files.relative(each, self._folder) for each in (*before, file)],
+            options,
+        )
         require(self._device, needs, subgroup_size)
-        return TestKernel(program, entry, self._files.place, self._launch)
+        return TestKernel(program, entry, subgroup_size, self._device, self._files.place, self._launch)
 
     def expect(
         self,
@@ -143,10 +133,13 @@ class Tester:
         *,
         sums: Literal["f32", "f16"] | None = None,
         math: Literal["f32", "native", "f16"] | None = None,
+        native: str | Collection[str] = (),
         rtol: float | None = None,
         atol: float | None = None,
     ) -> None:
         """State what a tensor, or a part of it, holds after the last launch."""
+        if isinstance(tensor, WrittenBlocks):
+            raise tensor.needs_fields()
         if not isinstance(part := tensor.whole if isinstance(tensor, Written) else tensor, Part):
             raise TestError(
                 "t.expect takes an output or an inout first, or a part of one, and then its expression"
@@ -154,13 +147,14 @@ class Tester:
         own = "f64" if part.tensor.stored.dtype is DataType.F64 else "f32"
         _check_choice("sums", sums or own, (*SUMS, own))
         _check_choice("math", math or own, (*MATH, own))
+        for function in (functions := tuple(words_of(native))):
+            _check_choice("native", function, NATIVE)
+        assumptions = Assumptions(sums or own, math or own, functions)
         tolerance = Tolerance.of(rtol, atol)
         fitted = _in_shape(self._traced(expression, tolerance), part.shape)
-        statement = Statement(
-            part.places, fitted.step, Assumptions(sums or own, math or own), tolerance, self._files.place()
-        )
+        statement = Statement(part.places, fitted.step, assumptions, tolerance, self._files.place())
         self._recording.expectations[part.tensor.step].add(statement)
-        self._name_tensors()
+        self._recording.name_after(self._files.variables())
 
     def _traced(self, expression: Any, tolerance: Tolerance | None) -> Traced:
         if expression is ...:
@@ -179,7 +173,6 @@ class Tester:
 
     def _new(
         self,
-        kind: type[_T],
         role: Role,
         shape: Sequence[Any],
         dtype: Any,
@@ -187,7 +180,7 @@ class Tester:
         image: str | None,
         within: Any = None,
         data: Any = None,
-    ) -> _T:
+    ) -> TestTensor:
         shape = shape[0] if len(shape) == 1 and isinstance(shape[0], tuple | list) else shape
         if any(size is ... for size in shape) or dtype is ...:
             raise TestError(UNFINISHED)
@@ -195,37 +188,14 @@ class Tester:
             data = np.asarray(data)
             dtype = _TYPE_OF_DATA.get(data.dtype.name, data.dtype) if dtype is None else dtype
             shape = shape or _shape_of(data, dtype)
-        seed = f"{self._seed} {len(self._recording.tensors)}"
-        storage = Storage(shape, "f32" if dtype is None else dtype, view, image, seed)
-        if storage.format and kind is Written:
-            raise TestError(
-                f"{storage.format} serves only for inputs; declare an output by its bytes or its fields"
-            )
+        storage = Storage(shape, "f32" if dtype is None else dtype, view, image, self._recording.next_seed)
         require(self._device, ["images"] * bool(image) + ["fp64"] * (storage.dtype is DataType.F64))
         require_room({"a tensor": storage.tensor(role)}, self.device)
-        tensor = kind(self._recording.trace, role, storage, seed, within, data)
-        self._recording.tensors[tensor.step] = tensor
-        if isinstance(tensor, Written):
-            self._recording.expectations[tensor.step] = Expectation(tensor)
-            tensor.after_expect = partial(self._after_expect, tensor)
-        return tensor
-
-    def _after_expect(self, tensor: Written) -> Approx:
-        """Until the kernels have run, an output stands for what is expected of it."""
-        expectations, tensors = self._recording.expectations, self._recording.tensors
-        if (expectation := expectations[tensor.step]).gap:
-            raise TestError("an expression can use an output only after t.expect has covered all of it")
-        self._recording.used_outputs.append(tensor.step)
-        return tensor.content(expectation.expected(lambda step: tensors[step].current).value)
+        return self._recording.add(role, storage, within, data)
 
     def _launch(self, call: Call) -> None:
         self._recording.calls.append(call)
-        self._name_tensors()
-
-    def _name_tensors(self) -> None:
-        for name, value in self._files.variables().items():
-            if isinstance(value, TestTensor) and not value.name:
-                value.name = name
+        self._recording.name_after(self._files.variables())
 
 
 def _check_choice(keyword: str, given: Any, choices: Collection[str]) -> None:

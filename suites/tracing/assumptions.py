@@ -8,6 +8,7 @@ from suites.checking.accuracy import in_precision
 
 SUMS = ("f32", "f16")
 MATH = ("f32", "native", "f16")
+NATIVE = tuple("divide reciprocal sqrt power exp exp2 expit tanh log log2 log10 sin cos tan".split())
 # The relative error of one rounding. Half of f64's allows for the reference's own.
 UNITS = {"f64": 2.0**-52, "f32": 2.0**-24, "native": 2.0**-24, "f16": 2.0**-11}
 HALF_TINY = 2.0**-24  # The spacing of the smallest f16 numbers.
@@ -16,6 +17,10 @@ HALF_TINY = 2.0**-24  # The spacing of the smallest f16 numbers.
 class Assumptions(NamedTuple):
     sums: str = "f32"  # The type of the accumulators.
     math: str = "f32"  # That of every other step. "native" is f32 with the `native_` functions.
+    native: tuple[str, ...] = ()  # Single ones of NATIVE, where `math` does not say that all are.
+
+    def is_native(self, function: str) -> bool:
+        return function in (NATIVE if self.math == "native" else self.native)
 
 
 _stack = [Assumptions()]

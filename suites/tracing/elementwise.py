@@ -20,7 +20,6 @@ Function = Callable[..., Approx]
 # ones, and near their zeros what it requires under -cl-fast-relaxed-math.
 _NATIVE_RELATIVE, _NATIVE_ABSOLUTE = 2.0**-10, 2.0**-11
 _NATIVE_WITH_ZEROS = "sin cos tan log log2 log10".split()
-_NATIVE = [*_NATIVE_WITH_ZEROS, *"exp exp2 sqrt divide reciprocal power tanh expit".split()]
 
 _erfc = np.vectorize(math.erfc, otypes=[np.float64])
 # The accuracies that OpenCL C requires, in ulp, of the functions that no built-in reference needs.
@@ -173,7 +172,7 @@ def applied(name: str, *operands: Any) -> Approx:
     result = _OF_REALS[name](*map(real, numbers))
     if assumed().math == "f16" and is_real(result) and not is_zero(result.error):
         return _widened(result, HALF_TINY)
-    if assumed().math == "native" and name in _NATIVE:
+    if assumed().is_native(name):
         absolute = _NATIVE_ABSOLUTE if name in _NATIVE_WITH_ZEROS else 0.0
         return _widened(result, _NATIVE_RELATIVE * np.abs(result.value) + absolute)
     return result

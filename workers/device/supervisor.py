@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import select
 import socket
 import subprocess
@@ -14,6 +15,7 @@ import msgspec
 from msgspec.structs import replace
 
 from kernels.errors import ClfarmError, DriverError
+from kernels.runtime.cache import SCRATCH_SUFFIX
 from suites.kernel_tests.case import file_in
 from suites.model.case import Finding, Outcome, Phase
 from suites.model.context import Context, TestFolder
@@ -29,6 +31,7 @@ _DRIVER_SECONDS = 120.0  # For starting and for building.
 _HOST_SECONDS = 600.0  # For filling, checking and waiting.
 _COLD_SECONDS = 3.0  # For what a driver compiles at a kernel's first launch.
 _KEPT_BYTES = 8192
+_TESTS_FRAME = re.compile(rf'File ".*{re.escape(SCRATCH_SUFFIX)}/(.*)')  # One in the author's own files.
 
 EXECUTOR_DEFAULTS = {
     # Or glibc gives each large temporary array back, and every page of the next one faults.
@@ -110,6 +113,8 @@ class _ExecutorProcess:
         self._drain()
         backtrace = os.pread(self.backtrace.fileno(), _KEPT_BYTES, 0).decode(errors="replace")
         backtrace = backtrace.partition("\nExtension modules:")[0].strip()
+        if phase is Phase.TEST:
+            backtrace = "\n".join(f'File "{frame}' for frame in _TESTS_FRAME.findall(backtrace)) or backtrace
         stderr = self.output.decode(errors="replace")
         evidence = Evidence(phase, processes.signal_name(status), backtrace, stderr)
         return processes.describe_exit(status), evidence

@@ -196,3 +196,38 @@ def test_a_kernel_may_store_where_an_input_says(run):
             t.expect(y[at], x)
     """
     assert run(source, test).outcome is Outcome.PASS
+
+
+def test_single_functions_can_be_declared_native(run):
+    assert mapped(run, "exp(v) * 1.0001f", "np.exp(x), native='exp'").outcome is Outcome.PASS
+    assert mapped(run, "exp(v) * 1.0001f", "np.exp(x), native=['log', 'sin']").outcome is Outcome.FAIL
+
+
+def test_a_long_half_sum_may_be_scaled(run):
+    test = """
+        def test_k(t):
+            a, b, y = t.input(3, 2048), t.input(2048), t.output(3)
+            t.kernel("k.cl:k", "-DFIRST={}")((3,), None, a, b, y, 2048)
+            t.expect(y, 0.7 * (a @ b), sums="f16")
+    """
+    scaled = HALF_DOT.replace("] = sum;", "] = 0.7f * sum;")
+    assert run(scaled, test.format(0)).outcome is Outcome.PASS
+    assert run(scaled, test.format(1)).outcome in (Outcome.FAIL, Outcome.ERROR)
+
+
+def test_a_kernel_runs_only_in_the_sub_groups_that_it_asks_for(run, harness):
+    if 16 not in harness.device.facts.subgroup_sizes:
+        pytest.skip("the device has no choice of sub-groups")
+    source = "__kernel void k(__global int *y) { y[get_global_id(0)] = get_sub_group_local_id(); }"
+    test = """
+        def test_k(t):
+            y = t.output(128, dtype="i32")
+            t.kernel("k.cl:k", subgroup_size={0})((128,), (128,), y)
+            t.expect(y, np.arange(128) % ({0} or 64))
+    """
+    assert (
+        run(f"__attribute__((intel_reqd_sub_group_size(16))) {source}", test.format(16)).outcome
+        is Outcome.PASS
+    )
+    assert "the device runs it in ones of" in run(source, test.format(64)).message
+    assert "k ran in sub-groups of" in run(source, test.format(None)).message

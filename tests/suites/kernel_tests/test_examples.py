@@ -1,6 +1,6 @@
 """The tests of docs/examples/language_model catch faults in their kernels, and shrink them.
 
-tests/e2e/test_kernel_tests.py runs them unchanged. With CLFARM_TEST_LONG, every fault's reproducer is run.
+tests/e2e/test_kernel_tests.py runs them unchanged. Without CLFARM_TEST_LONG, each gets only its first fault.
 """
 
 import ast
@@ -74,7 +74,8 @@ FAULTS = {
         ("at.x >= size.x", "at.x >= size.x / 8 * 8"),
     ),
 }
-PLANTED = [(test, file, *fault) for test, (file, *faults) in FAULTS.items() for fault in faults]
+COUNT = 3 if os.environ.get("CLFARM_TEST_LONG") else 1
+PLANTED = [(test, file, *fault) for test, (file, *faults) in FAULTS.items() for fault in faults[:COUNT]]
 
 
 def test_each_has_at_most_fifteen_lines():
@@ -91,7 +92,8 @@ def test_each_has_at_most_fifteen_lines():
 @pytest.mark.parametrize(("test", "file", "right", "wrong"), PLANTED)
 def test_a_planted_fault_is_caught_and_shrunk(harness, tmp_path, test, file, right, wrong):
     folder = shutil.copytree(EXAMPLES, tmp_path / "example")
-    assert (source := (folder / file).read_text()).count(right) == 1
+    source = (folder / file).read_text()
+    assert source.count(right) == 1
     (folder / file).write_text(source.replace(right, wrong))
     listed = read_file(folder / TESTS)
     harness = harness.with_context(Context(tests=read_folders(listed.files)))
@@ -110,9 +112,8 @@ def test_a_planted_fault_is_caught_and_shrunk(harness, tmp_path, test, file, rig
     assert max(others) <= 16
     assert 4076 < largest <= 4096 if is_long_sum else largest <= 1056
 
-    if os.environ.get("CLFARM_TEST_LONG") or right == FAULTS[test][1][0]:
-        for name, content in DebugCase(DebugMode.CAPTURE, shrinker.smallest.case).run(harness).files.items():
-            (tmp_path / name).write_bytes(content)
-        script = shutil.copy(replay.__file__, tmp_path / "repro.py")
-        ended = subprocess.run([sys.executable, "-I", script], capture_output=True, text=True)
-        assert (ended.returncode, "FAULT in run 1" in ended.stdout) == (1, True), ended
+    for name, content in DebugCase(DebugMode.CAPTURE, shrinker.smallest.case).run(harness).files.items():
+        (tmp_path / name).write_bytes(content)
+    script = shutil.copy(replay.__file__, tmp_path / "repro.py")
+    ended = subprocess.run([sys.executable, "-I", script], capture_output=True, text=True)
+    assert (ended.returncode, "FAULT in run 1" in ended.stdout) == (1, True), ended

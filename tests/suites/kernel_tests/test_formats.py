@@ -47,3 +47,48 @@ def test_a_decoder_of_the_wrong_shape_is_told_the_right_one(run):
     assert (
         "signs8 gets signs (5, 1), scale (5, 1), and must return (5, 8); it returns (5, 1)" in finding.message
     )
+
+
+QUANTISE = """
+    typedef struct { ushort d; char qs[32]; } q8_0;
+    __kernel void k(__global const float *x, __global char *y, ulong offset, ulong stride)
+    {
+        __global q8_0 *block = (__global q8_0 *)(y + offset + get_global_id(1) * stride) + get_global_id(0);
+        x += (get_global_id(1) * get_global_size(0) + get_global_id(0)) * 32;
+        float largest = 0;
+        for (int i = 0; i < 32; i++)
+            largest = fmax(largest, fabs(x[i]));
+        vstore_half(largest / 127, 0, (__global half *)&block->d);
+        for (int i = 0; i < 32; i++)
+            block->qs[i] = rint(x[i] * (127 / largest));
+    }
+"""
+QUANTISED = """
+    def test_k(t):
+        x, y = t.input(3, 2, 32), t.{}(3, 64, dtype="q8_0", view=2)
+        t.kernel("k.cl:k")((2, {}), None, x, y, y.offset, y.strides[0])
+        largest = np.abs(x).max(-1, keepdims=True)
+        t.expect(y.d[:{}], largest[:{}] / 127)
+        t.expect(y.qs[:{}], (x * (127 / largest))[:{}])
+"""
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "words"),
+    [
+        ("rint(", "(", "y.qs: "),
+        ("largest / 127", "largest / 128", "y.d: 6 of 6 elements wrong"),
+        ("vstore_half(", "(", "y.d: 6 of 6 elements never written"),
+        ("float largest = 0;", "float largest = 0; y[0] = 1;", "y: the padding was written"),
+    ],
+)
+def test_blocks_that_a_kernel_writes_are_checked_by_their_fields(run, right, wrong, words):
+    test = QUANTISED.format("output", *[3] * 5)
+    assert run(QUANTISE, test).outcome is Outcome.PASS
+    message = run(QUANTISE.replace(right, wrong), test).message
+    assert words in message
+
+
+def test_the_other_blocks_of_an_inout_must_stay(run):
+    assert run(QUANTISE, QUANTISED.format("inout", *[2] * 5)).outcome is Outcome.PASS
+    assert run(QUANTISE, QUANTISED.format("inout", 3, *[2] * 4)).outcome is Outcome.FAIL
