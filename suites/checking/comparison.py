@@ -50,9 +50,12 @@ class Tally:
 
     @property
     def hides_terms(self) -> bool:
-        """Whether a sum could lose a term unseen, or has a bound that is large beside its value."""
-        sums = (totals for totals in self.totals.values() if totals.term)
-        return any(t.bound + t.grain > t.term or t.bound > _LOOSEST * max(t.value, t.term) for t in sums)
+        """Whether a sum could lose a term unseen."""
+        return any(totals.bound + totals.grain > totals.term > 0 for totals in self.totals.values())
+
+    @property
+    def is_loose(self) -> bool:
+        return any(t.bound > _LOOSEST * max(t.value, t.term) for t in self.totals.values())
 
     def conclude(self) -> list[str]:
         """Raise `CheckerError` if a pass would mean nothing; else return what it does not prove."""

@@ -105,11 +105,8 @@ class PreparedTest:
             notes = (*self._notes(tally), *runner.notes)
         except WrongResult as wrong:
             finding = wrong.finding(runner.kernel, runner.source)
-            lines = (
-                finding.message,
-                *self._references[-1].hints,
-                *hints.on_launches(recording.calls, self._device),
-            )
+            of_launches = hints.on_launches(recording.calls, self._device)
+            lines = (finding.message, *self._references[-1].hints, *hints.on_pattern(finding), *of_launches)
             return replace(finding, message="\n".join(dict.fromkeys(lines)), flops=recording.flops)
         passed = Finding(Outcome.PASS, "", runner.kernel, tally.bound_used, runner.time_us, recording.flops)
         return replace(passed, notes=tuple(dict.fromkeys(notes)), source=runner.source)
@@ -127,7 +124,8 @@ class PreparedTest:
         for blocks in self._recording.written_blocks:
             del tally.totals[blocks.name]
         try:
-            exact_tally = self._with_exact_sums() if tally.hides_terms else None
+            has_half_sums = any(s.assumptions.sums == "f16" for e in expectations for s in e.statements)
+            exact_tally = self._with_exact_sums() if tally.hides_terms or has_half_sums else None
             yield from (exact_tally or tally).conclude()
         except CheckerError as error:
             raise CheckerError(at_place(expectations[0].statements[0].line, str(error))) from None
@@ -148,4 +146,4 @@ class PreparedTest:
             if is_exact:
                 raise
             return None  # A right kernel may scale each term, where the expression scales their sum.
-        return None if tally.hides_terms else tally
+        return None if tally.hides_terms or tally.is_loose else tally

@@ -9,6 +9,8 @@ from kernels.runtime.device import Device
 from suites.kernel_tests.expectations import Expectation
 from suites.kernel_tests.launches import Call
 from suites.kernel_tests.tensors import TestTensor
+from suites.model.case import Finding
+from suites.model.diagnosis import Pattern
 
 # Each declaration, what a kernel that needs it has in its source or options, and what it says of the kernel.
 _FAST = r"\b(native|half)_\w+ *\(|-cl-fast-relaxed-math|-cl-unsafe-math"
@@ -50,6 +52,11 @@ def on_mismatch(
             return
     if any(statement.expression.has_table for statement in statements):
         yield "a bare array of floats gets 16 ulp; if the kernel computes it, trace that from t.constant"
+
+
+def on_pattern(finding: Finding) -> Iterator[str]:
+    if finding.diagnosis and finding.diagnosis.pattern is Pattern.JUST_OVER_BOUND:
+        yield "the bound follows the expression's own steps; if the kernel has another formula, write that one"
 
 
 def on_launches(calls: Sequence[Call], device: Device) -> Iterator[str]:

@@ -159,7 +159,9 @@ class Tester:
     def _traced(self, expression: Any, tolerance: Tolerance | None) -> Traced:
         if expression is ...:
             raise TestError(UNFINISHED)
-        advice = "write it with functions that can be traced, or give rtol or atol"
+        advice = (
+            "use functions that can be traced, fill np.zeros_like(x) and not np.zeros, or give rtol or atol"
+        )
         is_bare = not isinstance(expression, Traced)
         traced: Traced = self.constant(expression) if is_bare else expression
         _ = traced.current  # An output has none until it is covered.

@@ -71,6 +71,13 @@ def _power(x: Approx, exponent: Approx) -> Approx:
     return _multiply(x, x) if exponent.value == 2 else functions.power(x, float(exponent.value))
 
 
+def _root(x: Approx) -> Approx:
+    """A sum of squares that is 0 has a bound that reaches below 0, but no kernel makes it negative."""
+    result = functions.sqrt(x)
+    edge = None if result.doubt is None else approx.if_any(result.doubt & (x.value < 0))
+    return derived(result.value, result.error, x, doubt=edge)
+
+
 def _of_two(function: Callable[[Array, Array], Array], ulp: float, a: Approx, b: Approx) -> Approx:
     value, signs = function(a.value, b.value), itertools.product((-1, 1), repeat=2)
     corners = [function(a.value + s * a.error, b.value + t * b.error) for s, t in signs]
@@ -129,6 +136,7 @@ _OF_REALS: dict[str, Function] = {
     "divide": _divide,
     "reciprocal": lambda x: 1.0 / x,
     "square": lambda x: _multiply(x, x),
+    "sqrt": _root,
     "power": _power,
     "float_power": _power,
     "negative": operator.neg,
@@ -141,10 +149,11 @@ _OF_REALS: dict[str, Function] = {
     "fmod": partial(_remainder, np.fmod, np.trunc),
     "hypot": partial(_of_two, np.hypot, 4),
     "arctan2": partial(_of_two, np.arctan2, 6),
+    "heaviside": lambda x, at_zero: where(applied("equal", x, 0), at_zero, real(applied("greater", x, 0))),
     "logaddexp": _log_of_sum,
     "expit": functions.logistic,
     "erfc": partial(functions.monotonic, _erfc, ulp=16, exact_at=0),
-    **{name: getattr(functions, name) for name in "exp expm1 log log1p sqrt tanh sin cos erf".split()},
+    **{name: getattr(functions, name) for name in "exp expm1 log log1p tanh sin cos erf".split()},
     **{f.__name__: partial(functions.monotonic, f, ulp=ulp, exact_at=math.nan) for f, ulp in _ULP.items()},
     **{f.__name__: partial(extreme, f) for f in _EXTREMES},
     **{f.__name__: partial(functions.stepped, f) for f in _ROUNDINGS},

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import DTypeLike
 
+from kernels.descriptors.tensor import DataType
 from suites.checking.approx import Approx
 from suites.tracing import elementwise, movement, ordering, reductions
 from suites.tracing.elementwise import applied
@@ -15,6 +16,8 @@ from suites.tracing.numbers import Untraceable, converted, number, truth
 
 # It takes numpy's arguments, with an `Approx` for each traced one, and gives one or a list of them.
 Counterpart = Callable[..., Any]
+
+_HIGHEST = DataType.F32.limits[1]
 
 # These only copy elements of their first argument.
 REARRANGING: frozenset[Callable[..., Any]] = frozenset(
@@ -43,10 +46,6 @@ def _split(function: Callable[..., Any], a: Approx, *more: Any, **named: Any) ->
     return [movement.rearranged(partial(part, index), a) for index in range(count)]
 
 
-def _like(function: Callable[..., Any], a: Any, *more: Any, **named: Any) -> Approx:
-    return number(function(number(a).value, *more, **named))
-
-
 def _product_of_two(function: Callable[..., Any], a: Any, b: Any, *more: Any, **named: Any) -> Approx:
     return reductions.summed(lambda x, y: function(x, y, *more, **named), a, b)
 
@@ -67,6 +66,24 @@ def _round(a: Any, decimals: int = 0) -> Approx:
     if decimals:
         raise Untraceable("to decimals")
     return applied("rint", a)
+
+
+def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Approx:
+    for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
+        default = elementwise.where(condition, choice, default)
+    return number(default)
+
+
+def _without_nan(x: Any, *, nan: float = 0.0, posinf: float = _HIGHEST, neginf: float = -_HIGHEST) -> Approx:
+    tests = applied("isnan", x), applied("equal", x, np.inf), applied("equal", x, -np.inf)
+    return _select(tests, (nan, posinf, neginf), x)
+
+
+def _polynomial(p: Any, x: Any) -> Approx:
+    result = number(0)
+    for index in range(len(number(p).value)):
+        result = applied("add", applied("multiply", result, x), number(p)[index])
+    return result
 
 
 def _difference(a: Any, *, axis: int = -1) -> Approx:
@@ -114,8 +131,9 @@ FUNCTIONS: dict[Callable[..., Any], Counterpart] = {
     np.sort: _sort,
     np.argsort: ordering.sorting_order,
     np.astype: _astype,
-    np.empty_like: partial(_like, np.zeros_like),
-    **{f: partial(_like, f) for f in (np.zeros_like, np.ones_like, np.full_like)},
+    np.select: _select,
+    np.nan_to_num: _without_nan,
+    np.polyval: _polynomial,
     **{f: partial(ordering.index_of, f) for f in (np.argmax, np.argmin)},
     **{f: partial(reductions.extreme, f) for f in (np.max, np.min, np.amax, np.amin)},
     **{f: partial(reductions.product, f) for f in (np.prod, np.cumprod)},
@@ -123,7 +141,10 @@ FUNCTIONS: dict[Callable[..., Any], Counterpart] = {
     **{f: partial(_with_first, movement.moved, f) for f in (np.tril, np.triu, np.diag)},
     **{f: partial(_with_first, movement.rearranged, f) for f in REARRANGING},
     sliding_window_view: partial(_with_first, movement.rearranged, sliding_window_view),
-    **{f: partial(_joined, f) for f in (np.concatenate, np.stack, np.hstack, np.vstack, np.dstack)},
+    **{
+        f: partial(_joined, f)
+        for f in (np.concatenate, np.stack, np.hstack, np.vstack, np.dstack, np.column_stack)
+    },
     **{f: partial(_split, f) for f in (np.split, np.array_split, np.hsplit, np.vsplit)},
     **{
         f: partial(_product_of_two, f)

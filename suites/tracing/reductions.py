@@ -14,7 +14,7 @@ from suites.checking.approx import Approx, Array, Bound, derived, if_any, is_zer
 from suites.checking.sums import Sum, are_multiples, roundings
 from suites.tracing.assumptions import HALF_TINY, UNITS, assumed
 from suites.tracing.elementwise import applied
-from suites.tracing.numbers import converted, is_real, number, promoted, real, truth, whole
+from suites.tracing.numbers import Untraceable, converted, is_real, number, promoted, real, truth, whole
 
 Axes = int | tuple[int, ...] | None
 # Linear in each of its arrays, and with no coefficient but 1: a sum along axes, or a matrix product.
@@ -123,9 +123,12 @@ def deviation(a: Any, axis: Axes = None, *, ddof: int = 0, keepdims: bool = Fals
     return applied("sqrt", variance(a, axis, ddof=ddof, keepdims=keepdims))
 
 
-def norm(x: Any, ord: float | None = None, axis: Axes = None, keepdims: bool = False) -> Approx:
+def norm(x: Any, ord: Any = None, axis: Axes = None, keepdims: bool = False) -> Approx:
     """Of vectors, and with no `ord` also the Frobenius norm."""
-    if ord is None or ord == 2:
+    is_of_matrices = (number(x).value.ndim if axis is None else np.size(axis)) > 1
+    if ord == 0 or ord == -math.inf or (is_of_matrices and ord not in (None, "fro")):
+        raise Untraceable(f"with ord={ord!r}{' of a matrix' if is_of_matrices else ''}")
+    if ord in (None, 2, "fro"):
         return applied("sqrt", total(applied("square", real(x)), axis, keepdims=keepdims))
     if ord == math.inf:
         return extreme(np.max, applied("absolute", x), axis, keepdims=keepdims)

@@ -14,13 +14,16 @@ from kernels.errors import TestError
 from suites.checking.approx import Approx
 from suites.tracing import movement
 from suites.tracing.graph import Step, Trace
-from suites.tracing.numbers import Untraceable, is_real, is_table, reinterpreted, unsure
+from suites.tracing.numbers import Untraceable, is_real, is_table, number, reinterpreted, unsure
 from suites.tracing.numpy_functions import FUNCTIONS, REARRANGING, Counterpart, of_ufunc
 
 # Methods of an array that are numpy's function of that name.
 _METHODS = """all any argmax argmin argsort clip cumprod cumsum diagonal dot max mean min prod ravel repeat
 round squeeze std sum swapaxes take trace var""".split()
 _OF_SHAPE = (np.shape, np.ndim, np.size)
+_ALIKE: dict[Any, Any] = {f: f for f in (np.zeros_like, np.ones_like, np.full_like)} | {
+    np.empty_like: np.zeros_like
+}
 
 
 class Traced(NDArrayOperatorsMixin):
@@ -128,9 +131,13 @@ class Traced(NDArrayOperatorsMixin):
         self.trace.depends_on_data = True
         return self.current.value.copy()
 
+    @property
+    def _has_bound(self) -> bool:
+        """Exact integers have none to lose."""
+        return is_real(self.current) or unsure(self.current) is not None
+
     def _escaped(self, name: str) -> NDArray[Any]:
-        """Exact integers have no bound to lose."""
-        if is_real(self.current) or unsure(self.current) is not None:
+        if self._has_bound:
             self.trace.note_untraced(name)
         return self.numpy()
 
@@ -160,6 +167,10 @@ class Traced(NDArrayOperatorsMixin):
     def __array_function__(self, function: Any, types: Any, given: Sequence[Any], named: Any) -> Any:
         if function in _OF_SHAPE:
             return function(np.broadcast_to(0, self.shape), *given[1:], **named)
+        if function in _ALIKE and given and given[0] is self:
+            dtype = self.dtype if self.dtype.kind in "iub" else np.float64
+            bare = _ALIKE[function](np.empty(self.shape, dtype), *given[1:], **named)
+            return recorded(self.trace, number, bare)
         if function in REARRANGING and given and given[0] is self and not _traced_in((given[1:], named)):
             result = self.rearranged(lambda array: function(array, *given[1:], **named))
             return result.copy() if function is np.copy else result
@@ -192,7 +203,8 @@ class Traced(NDArrayOperatorsMixin):
             name = f"{name} {error}"
         if bare is None:
             raise TestError(f"clfarm cannot trace {name}")
-        self.trace.note_untraced(name)
+        if any(operand._has_bound for operand in _traced_in((given, named))):
+            self.trace.note_untraced(name)
         given, named = _mapped(
             lambda item: item.numpy() if isinstance(item, Traced) else item, (given, named)
         )

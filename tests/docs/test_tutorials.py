@@ -167,3 +167,12 @@ def test_only_what_varies_may_differ_from_the_page():
     assert first_missing(shown, printed.replace("K % 4", "K % 8")) == "only where: K % 4 != 0"
     assert first_missing(shown, printed.replace("3 fail", "2 fail")).startswith("Run")
     assert first_missing(shown, "\n".join(reversed(printed.splitlines()))).startswith("Run")
+
+
+def test_the_readme_opens_with_the_first_tutorials_example():
+    readme, tutorial = (
+        (ROOT / page).read_text("utf-8") for page in ("README.md", "docs/tutorials/first-test.md")
+    )
+    (_, _, code), (_, _, commands), *_ = BLOCK.findall(readme)
+    assert code in tutorial
+    assert first_missing(commands, tutorial) is None

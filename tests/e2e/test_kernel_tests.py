@@ -66,7 +66,10 @@ def test_a_failure_is_triaged_shrunk_reproduced_accepted_and_mended(clfarm):
     red = stored(clfarm, lambda _, run: run.id)
     clfarm("baseline", "--out", "expected")
     assert f"{len(failed)} pass" in clfarm("rerun").stdout
-    assert f"{len(failed)} fixed" in clfarm("compare", red, stored(clfarm, lambda _, run: run.id), status=3).stdout
+    assert (
+        f"{len(failed)} fixed"
+        in clfarm("compare", red, stored(clfarm, lambda _, run: run.id), status=3).stdout
+    )
     [named] = clfarm.results("--case", failed[0], "--expect", "expected", "--mode", "perf", status=1)
     assert (named["verdict"], named["timings"][0]["gflops"] > 0 < named["timings"][0]["gbps"]) == (
         "fixed",

@@ -231,3 +231,8 @@ def test_a_kernel_runs_only_in_the_sub_groups_that_it_asks_for(run, harness):
     )
     assert "the device runs it in ones of" in run(source, test.format(64)).message
     assert "k ran in sub-groups of" in run(source, test.format(None)).message
+
+
+def test_the_root_of_a_variance_of_zero_must_be_a_number(run):
+    assert mapped(run, "sqrt(v - v)", "np.std(x[:, None], axis=1)").outcome is Outcome.PASS
+    assert mapped(run, "sqrt(-v * v)", "np.std(x[:, None], axis=1)").outcome is Outcome.FAIL

@@ -66,6 +66,8 @@ EXPRESSIONS = """
     (x / 3)[y > 0]
     (x / 3).astype(np.float16).astype(np.float32) * y + (x * 50).astype(np.int32)
     ((q & 15).astype(np.int32) - 8) * x + (q >> 4) * 0.1 + q.sum(0) / 7
+    np.select([x > 0.5, x > 0], [x * y, y / 3], 2) + np.polyval([0.3, -2, 1], x) + np.heaviside(x, 0.5)
+    np.nan_to_num(np.where(x > 0, np.nan, y / 3), nan=2) + np.full_like(x, 3) * np.bincount(q[0] % 3)[1]
     built(x, y)
     recurrence(x, y)
 """.strip().splitlines()  # noqa: E501
@@ -107,6 +109,7 @@ def test_erf_takes_traced_and_bare_arrays():
         ("x * math.sqrt(abs(x[0, 0]))", "float()"),
         ("x + np.sum(x, where=X > 0)", "np.sum with where="),
         ("x + np.nextafter(x, 1)", "np.nextafter"),
+        ("x + np.linalg.norm(x, 2)", "np.linalg.norm with ord=2 of a matrix"),
         ("x * 1j", "of complex128"),
         ("x + np.pad(x, 0, mode='mean')", "mode='mean'"),
         ("x + np.vectorize(math.erf)(x)", "bare array"),
