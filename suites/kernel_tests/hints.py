@@ -56,7 +56,7 @@ def on_mismatch(
 
 def on_pattern(finding: Finding) -> Iterator[str]:
     if finding.diagnosis and finding.diagnosis.pattern is Pattern.JUST_OVER_BOUND:
-        yield "the bound follows the expression's own steps; if the kernel has another formula, write that one"
+        yield "the bound follows the expression's steps; if the kernel has another formula, write that one"
 
 
 def on_launches(calls: Sequence[Call], device: Device) -> Iterator[str]:
