@@ -35,7 +35,11 @@ class DriverError(ClfarmError):
 
 
 class CheckerError(ClfarmError):
-    """The check would prove nothing, so the case must not pass."""
+    """The check itself is at fault, so the case must not pass."""
+
+
+class Inconclusive(CheckerError):
+    """The case's data and bounds cannot tell a right kernel from a wrong one."""
 
 
 class ManifestError(InputError):

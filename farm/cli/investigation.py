@@ -24,7 +24,7 @@ TestFile = Annotated[
         metavar="FILE.py", help="For a Python test: take this file as it is now, and not the run's copy."
     ),
 ]
-_OPTIONS = ("device", "kernels", "kernel", "build_options", "program", "config", "timeout")
+_OPTIONS = ("device", "kernels", "kernel", "build_options", "program", "config", "timeout", "data")
 
 
 @command(*_OPTIONS, "repeat")

@@ -45,6 +45,7 @@ app.command("list")(new_runs.list_cases)
 for command in (
     kernel_files.init,
     kernel_files.build,
+    new_runs.fuzz,
     past_runs.runs,
     past_runs.show,
     past_runs.watch,

@@ -1,8 +1,9 @@
-"""`clfarm list`, `run`, `resume` and `rerun`."""
+"""`clfarm list`, `run`, `fuzz`, `resume` and `rerun`."""
 
 import atexit
 import gc
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 from typer import Exit, Option
@@ -58,10 +59,28 @@ def run(
     for part, workload in zip(planned.parts, workloads, strict=True):
         which = f" of {part.request.subject}" if len(workloads) > 1 else ""
         cases = counted(workload.cases.count(), "case") + which
+        cases = f"{part.request.fuzz} of fuzzing from {cases}" if part.request.fuzz else cases
         for target in part.targets:
             print(printable(f"{cases} on {planned.targets[target].title}"))
     if planned.gaps:
         raise FarmError(f"the run would be incomplete: {'; '.join(planned.gaps)}")
+
+
+@command("sources", *(name for name in FLAGS if name not in ("fuzz", "program")))
+def fuzz(
+    client: "options.Client",
+    given: Options,
+    duration: Annotated[
+        str, Option("--for", metavar="DURATION", help="How long to look, such as 90s or 1h.")
+    ],
+    out: Annotated[
+        Path | None, Option(metavar="FILE.toml", help="The plan of what it finds. By default fuzz-RUN.toml.")
+    ] = None,
+) -> None:
+    """Look for failing cases, and shrink each. It varies the sources' cases, or those of all operations."""
+    from farm.client import new_runs
+
+    _start(new_runs.prepare_fuzzing(client, {**given, "fuzz": duration}, out), detach=False)
 
 
 @command("json", "junit")

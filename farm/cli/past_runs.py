@@ -70,7 +70,7 @@ def prune(
     yes: options.Yes = False,
 ) -> None:
     """Remove old runs from history. That is this machine's, or the farm's."""
-    from farm.remote.schedules import seconds_in
+    from farm.config.durations import seconds_in
 
     if older_than is None and keep is None:
         raise InputError("say which runs to remove, with --older-than TIME, --keep N or both")

@@ -48,8 +48,9 @@ class Investigation:
             run = client.lookup.find(run_name)
             if failing := failing_case_in(run, case_id, client.history, request.devices):
                 _log.info("with the options of run %s", run.id)
-                overrides = {name: options[name] for name in options.keys() & {"timeout", "repeat"}}
-                failing = failing._replace(request=replace(failing.request, **overrides))
+                overrides = {name: options[name] for name in options.keys() & {"timeout", "repeat", "data"}}
+                context = replace(failing.context, data=options.get("data", failing.context.data))
+                failing = failing._replace(request=replace(failing.request, **overrides), context=context)
                 self._address = self._address or address_of(run.farm)
             elif run_name:
                 raise InputError(f"{case_id} did not fail in run {run.id}")

@@ -2,13 +2,15 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from farm import added_cases
 from farm.client.client import Client
 from farm.config.options import Options
-from farm.config.plans import plan_of
+from farm.config.plans import is_plan, plan_of
 from farm.history.replication import is_whole
 from farm.history.store import Superseded
 from farm.model.records import Run
@@ -37,6 +39,7 @@ class PendingRun(NamedTuple):
     address: Address | None
     files: ResultFiles
     workloads: Sequence[Workload] = ()  # A run that is resumed has none, since its cases are stored.
+    fuzz_file: Path | None = None
 
     def execute(self, display_for: DisplayFactory) -> Scoreboard:
         """Coordinate the run to its end. Call this from the main thread, since signals stop the run."""
@@ -47,6 +50,8 @@ class PendingRun(NamedTuple):
         """Hand the run to `clfarm serve`."""
         if not self.address:
             raise InputError("--detach hands the run to `clfarm serve`, so it needs --farm URL or CLFARM_URL")
+        if any(workload.request.fuzz for workload in self.workloads):
+            raise InputError("fuzzing cannot be detached; `clfarm schedule add` takes a plan that fuzzes")
         if any(self.files):
             raise InputError("a detached run writes no files here; give --json or --junit to `clfarm watch`")
         with connect(self.run, self.address, self.client.history) as launcher:
@@ -60,7 +65,8 @@ class PendingRun(NamedTuple):
 
     def _store(self, launcher: Launcher) -> Run:
         if self.workloads:
-            return launcher.begin(self.run, self.workloads)
+            fuzz_file = self.fuzz_file or Path(f"fuzz-{self.run.id}.toml")
+            return added_cases.begin(launcher, self.run, self.workloads, fuzz_file)
         run = self.run
         if self.address:  # We hold the claim, so whoever had the run since we looked it up has gone.
             Orders(launcher.server).set_cancelled(run.id, False)
@@ -80,6 +86,14 @@ def prepare(client: Client, options: Options, detach: bool) -> PendingRun:
     files = ResultFiles.checked(options if detach else plan.options, sources)
     run = new_run(plan.whole, client.address, workloads)
     return PendingRun(client, run, client.address, files, workloads)
+
+
+def prepare_fuzzing(client: Client, options: Options, file: Path | None) -> PendingRun:
+    if file and not is_plan(file.name):
+        raise InputError(f"--out {file}: what fuzzing finds is a plan, so its name must end in .toml")
+    if file and file.exists():
+        raise InputError(f"--out {file}: it exists, and may hold earlier finds; name a new file")
+    return prepare(client, options, detach=False)._replace(fuzz_file=file)
 
 
 def prepare_resume(client: Client, run: Run, files: ResultFiles) -> PendingRun:

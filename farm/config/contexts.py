@@ -32,6 +32,7 @@ def context_of(request: Request) -> Context:
         tests=read_folders(request.tests),
         build_options=options,
         mode=request.mode,
+        data=request.data,
         skips=tuple(skip_list for path in request.skip for skip_list in read_skips(Path(path))),
         check_skips=request.check_skips,
         expectations=read_expectations(Path(request.expect)) if request.expect else (),

@@ -11,6 +11,10 @@ PathName = str | os.PathLike[str]
 Texts = str | Sequence[str]  # A repeatable option takes a list, or one value.
 Paths = PathName | Sequence[PathName]
 Labels = Texts | Mapping[str, str | int]
+DataChoice = Literal[
+    "usual", "hard", "every", "large", "tiny", "offset", "negative", "constant",
+    "zeros", "subnormal", "masked", "nan", "infinite", "ends"
+]  # fmt: skip
 Options = Mapping[str, Any]  # Values by the options' names, which are spelt with `_`.
 
 
@@ -69,6 +73,18 @@ class RunOptions(CaseOptions, total=False):
     mode: Annotated[
         Literal["check", "perf"], Flag(None, "perf checks every eligible kernel, and then times it.", "check")
     ]
+    data: Annotated[
+        DataChoice,
+        Flag(
+            "SETS",
+            "hard: all sets for your kernels, and a share for ours. Or usual, every, or one set's name.",
+            "hard",
+        ),
+    ]
+    sanitize: Annotated[bool, Flag(None, "Also run each kernel's small cases under Oclgrind, for races.")]
+    fuzz: Annotated[str, Flag("DURATION", "Vary the cases for so long, and run the failures that it finds.")]
+    op: Annotated[Texts, Flag("NAME", "Fuzz only this operation or Python test. Repeatable.")]
+    seed: Annotated[int, Flag("N", "Draw the same cases as an earlier fuzzing did.", least=0)]
     allow_unimplemented: Annotated[bool, Flag(None, "A case that no kernel covers does not fail the run.")]
     timeout: Annotated[float, Flag("SECONDS", "For a case on the device. By default 60, and 1 a GFLOP.")]
     patience: Annotated[float, Flag("SECONDS", "How long to wait for a model's last unit or the server.", 30)]

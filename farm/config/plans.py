@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Meta
 
 from farm.config import limits
+from farm.config.durations import seconds_in
 from farm.config.options import FLAGS, PATHS, TYPES, Options
 from farm.config.worker_config import platform_of
 from farm.model.request import Request
@@ -27,6 +28,7 @@ _TYPES |= {
 }
 _GLOBAL = {name for name, flag in FLAGS.items() if flag.is_global}
 _NAMING = ("sources", "benchdnn", "case")
+_FUZZED_BY_DEFAULT = ("operations", "primitives", "selector")
 _NOT_IN_A_PLAN = ("farm", "detach", "dry-run", "dry_run")
 
 
@@ -82,7 +84,7 @@ def read_plan(path: Path) -> tuple[dict[str, Any], list[dict[str, Any]]]:
             raise InputError(f"{where}: {key} holds for the whole plan; put it above the first [[run]]")
         parts.append(_read_table(path, table, where))
     for number, part in enumerate(parts or [top], 1):
-        if not any((top | part).get(name) for name in (*_NAMING, "program")):
+        if not any((top | part).get(name) for name in (*_NAMING, "program", "fuzz")):
             where = f"[[run]] {number}" if parts else "it"
             raise InputError(f'{path}: {where} names no cases; add a line such as sources = ["smoke"]')
     return top, parts or [{}]
@@ -147,6 +149,10 @@ def _request(options: Options) -> Request:
     given = {name: value for name, value in options.items() if value or name not in PATHS}
     fields = _with_paths(given, lambda name: str(Path(name).absolute()))
     fields["cases"], fields["devices"] = options.get("case", ()), options.get("device", ())
+    if "fuzz" in options:
+        seconds_in(options["fuzz"], "the time to fuzz")
+        if not any(map(options.get, _NAMING)):
+            fields["sources"] = _FUZZED_BY_DEFAULT
     platform, backends = platform_of(options.get("platform", ""), options.get("backend", ()))
     fields |= {"platform": platform, "backends": backends}
     # Of two requirements for one selector, the greater counts.

@@ -29,4 +29,4 @@ def build_lines(results: Sequence[tuple[str, Result]]) -> Iterator[Text]:
             if len(log) > _MOST_LINES:
                 yield text(f"    and {counted(len(log) - _MOST_LINES, 'more line')}, which --json has", QUIET)
     refused = sum(result.has_failed for _, result in results)
-    yield text(f"{refused:,} of {counted(len(results), 'build')} failed", BAD if refused else GOOD)
+    yield text(f"{counted(len(results), 'build')}: {refused or 'none'} refused", BAD if refused else GOOD)

@@ -22,6 +22,7 @@ from farm.reports.descriptions import (
     baseline_lines,
     change_lines,
     details,
+    race_lines,
     red_noun,
     rerun_command,
     shortfalls,
@@ -80,8 +81,9 @@ def _overview(board: Scoreboard, width: int, brief: bool) -> Iterator[Text]:
         yield from (text(remark, DOUBTFUL) for remark in shown)
         if len(shown) < len(remarks):
             yield text(f"and {len(remarks) - len(shown):,} more in `clfarm show {run.id} | less`", QUIET)
-    for kernel in sorted(set(run.brought) - board.kernels):
+    for kernel in () if run.request.kernel else sorted(set(run.brought) - board.kernels):
         yield text(f"{kernel} ran on no case; `clfarm explain` says why, and --kernel forces it", DOUBTFUL)
+    yield from (text(line, DOUBTFUL) for line in race_lines(board))
     for unit, reason in run.absent.items():
         yield text(f"{unit} was absent: {reason}", DOUBTFUL)
     if board.noted:

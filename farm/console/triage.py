@@ -13,6 +13,7 @@ from farm.triage.experiments import Experiment
 from farm.triage.groups import Group
 from farm.triage.minimal_case import MinimalCase
 from farm.triage.shrinker import TriedCase
+from suites.model.data_sets import described
 
 _DETAILS = 8
 
@@ -28,6 +29,8 @@ def group_lines(run: Run, groups: Sequence[Group]) -> Iterator[Text]:
         if group.message:
             yield text(f"   message: {group.message}")
         yield text(f"   blame: {group.blame.culprit.label}; {group.blame.reason}")
+        if group.failed_on:
+            yield text(f"   only on {described(group.failed_on)}")
         if group.shared:
             yield text(f"   only where: {group.shared}")
         if group.is_intermittent:
@@ -50,7 +53,8 @@ def group_lines(run: Run, groups: Sequence[Group]) -> Iterator[Text]:
 
 def minimal_case_lines(minimal: MinimalCase) -> Iterator[Text]:
     def sized(found: TriedCase) -> str:
-        return f"{found.case.id} ({', '.join(f'{name} = {size}' for name, size in found.sizes.items())})"
+        sizes = ", ".join(f"{name} = {size}" for name, size in found.sizes.items())
+        return f"{found.case.id} ({sizes})" if sizes else found.case.id
 
     result = minimal.result
     yield text(f"Tried {counted(minimal.tried, 'case')} on {result.unit.id}", QUIET)

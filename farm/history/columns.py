@@ -35,6 +35,7 @@ class AttemptSummary(msgspec.Struct, frozen=True, gc=False):
     kernel: str | None = None
     also_passed: tuple[str, ...] = ()
     build: str | None = None
+    hard_sets: tuple[str, ...] = ()
 
 
 _decode_executions = msgspec.json.Decoder(list[AttemptSummary]).decode

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from farm import folders
 from farm.local.machine import NotSetUp, all_units, discover, usable_units
 from farm.local.private_server import find_server, private_server
+from farm.model.request import SIMULATOR
 from farm.model.targets import check_selectors, chosen
 from workers.host.agent import Agent, HostConfig
 from workers.host.device_discovery import DiscoveredDevices
@@ -15,10 +16,15 @@ from workers.transport.server import Server
 
 
 def host_of(
-    found: DiscoveredDevices, worker: WorkerSettings, selectors: Sequence[str], roster: Sequence[Unit] = ()
+    found: DiscoveredDevices,
+    worker: WorkerSettings,
+    selectors: Sequence[str],
+    roster: Sequence[Unit] = (),
+    with_simulator: bool = False,
 ) -> HostConfig:
     def selected(units: dict[Unit, DeviceLocation]) -> dict[Unit, DeviceLocation]:
-        return {unit: units[unit] for unit in chosen(list(units), selectors)}
+        simulators = chosen(list(units), [SIMULATOR]) if with_simulator else []
+        return {unit: units[unit] for unit in chosen(list(units), selectors) + simulators}
 
     def find_units() -> dict[Unit, DeviceLocation]:
         return selected(all_units(discover().result(), worker, roster))
@@ -31,14 +37,16 @@ def host_of(
 
 
 @contextmanager
-def private_farm(worker: WorkerSettings, selectors: Sequence[str]) -> Iterator[Agent]:
+def private_farm(
+    worker: WorkerSettings, selectors: Sequence[str], with_simulator: bool = False
+) -> Iterator[Agent]:
     """Call the agent's `supervise` often while the farm is in use."""
     if not (program := find_server()):
         raise NotSetUp("Redis or Valkey server")
     discovery = discover()
     with ExitStack() as stack:
         server = Server(stack.enter_context(private_server(program)))  # redis-py loads while the drivers do.
-        host = host_of(discovery.result(), worker, selectors)
+        host = host_of(discovery.result(), worker, selectors, with_simulator=with_simulator)
         # The unit workers' own words would break up the live console. The agent passes on a dead one's last.
         log = stack.enter_context(tempfile.TemporaryFile())
         yield stack.enter_context(Agent(server, host, log))

@@ -3,10 +3,14 @@
 from enum import StrEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from kernels.errors import InputError
 from suites.model.context import Mode
+from suites.model.data_sets import HARD, USUAL
 from suites.programs.program import ProgramKind
+
+SIMULATOR = "oclgrind"  # As `--device` takes it.
 
 
 class Spread(StrEnum):
@@ -44,6 +48,11 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     build_options: str = ""
     program: str | None = None
     mode: Mode = Mode.CHECK
+    data: str = HARD
+    sanitize: bool = False
+    fuzz: str | None = None  # For how long. This field and the next two are gone from a stored run's parts.
+    op: tuple[str, ...] = ()
+    seed: int | None = None
     skip: tuple[str, ...] = ()  # Lists, or folders of them.
     check_skips: bool = False
     expect: str | None = None  # A folder.
@@ -60,6 +69,11 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def check_fits_shared_farm(self) -> None:
         if self.config or self.platform or self.backends:
             raise InputError("on a farm, each worker states its own --config, --platform and --backend")
+
+    def on_simulator(self) -> "Request":
+        """Return the request for the cases that `--sanitize` adds."""
+        request = replace(self, devices=(SIMULATOR,), within=(), require={}, spread=Spread.MODEL)
+        return replace(request, sanitize=False, mode=Mode.CHECK, data=USUAL, repeat=1)
 
     @property
     def program_kind(self) -> ProgramKind:

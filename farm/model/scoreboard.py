@@ -18,7 +18,7 @@ from workers.host.device_discovery import host_name
 from workers.processes import is_alive
 from workers.protocol import Unit
 
-TOTALS_FORMAT = 1  # Rises when `Totals` or its meaning changes. Those of another format are worked out again.
+TOTALS_FORMAT = 2  # Rises when `Totals` or its meaning changes. Those of another format are worked out again.
 
 _PLAIN_PASS = (Outcome.PASS, Verdict.OK)
 _KEPT = 50
@@ -102,6 +102,7 @@ class Totals(Struct, frozen=True, kw_only=True):
     outcomes: dict[Outcome, int]
     verdicts: dict[Verdict, int]
     kernels: set[str | None]
+    simulated: set[str | None]
     speeds: dict[tuple[int, str], KernelSpeed] = field(name="races")
     picks: dict[int, KernelSpeed]
     excuses: dict[tuple[int, Outcome, str], int]
@@ -113,7 +114,7 @@ class Totals(Struct, frozen=True, kw_only=True):
     slowest: list[tuple[float, int, Result]]
 
 
-_TALLIES = "units targets cells outcomes verdicts kernels speeds picks excuses builds".split()
+_TALLIES = "units targets cells outcomes verdicts kernels simulated speeds picks excuses builds".split()
 _RESULT_LISTS = ("needless_skips", "curves", "newest_failures")
 
 
@@ -127,6 +128,7 @@ class Scoreboard:
         self.outcomes: Counter[Outcome] = Counter()
         self.verdicts: Counter[Verdict] = Counter()
         self.kernels: set[str | None] = set()  # Those that were tried.
+        self.simulated: set[str | None] = set()  # The kernels and the suites that Oclgrind has judged.
         self.speeds = defaultdict[tuple[int, str], KernelSpeed](KernelSpeed)  # By target and kernel.
         self.picks = defaultdict[int, KernelSpeed](KernelSpeed)  # The selector's picks, by target.
         self.excuses: Counter[tuple[int, Outcome, str]] = Counter()  # Why green cases did not run, by target.
@@ -177,6 +179,8 @@ class Scoreboard:
         self.kernels.add(finding.kernel)
         if finding.also_passed:
             self.kernels.update(finding.also_passed)
+        if result.unit.facts.kind == "simulator" and finding.outcome in (Outcome.PASS, Outcome.FAIL):
+            self.simulated.update((finding.kernel, *finding.also_passed, result.case.suite))
         if finding.notes:
             self.noted += 1
         for attempt in result.attempts:
@@ -217,6 +221,13 @@ class Scoreboard:
                 who = "twins ran" if are_twins else "one unit ran"
                 remarks.append(f"{who} different builds of {program}: {'; '.join(places)}")
         return remarks
+
+    @property
+    def unchecked_for_races(self) -> list[str]:
+        """The user's kernels and Python tests that ran, and not under Oclgrind."""
+        passed = {suite for (suite, _), score in self.cells.items() if score.passed}
+        brought = (self.kernels & set(self.run.brought)) | {s for s in passed if s.startswith("python/")}
+        return sorted(name.removeprefix("python/") for name in brought - self.simulated if name)
 
     @property
     def slowest(self) -> list[Result]:

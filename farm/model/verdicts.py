@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from farm.model.records import Attempt, PlannedCase, Result, Verdict
 from suites.model.case import Outcome
+from suites.model.diagnosis import Pattern
 from suites.model.expectations import Expected
 from workers.protocol import FAILURES
 
@@ -76,7 +77,11 @@ def as_expected(result: Result, expected: Expected) -> Result:
     listed, verdict = expected.status(result.case.id), result.verdict
     if Outcome.SKIPPED in outcomes or verdict is Verdict.LOST_SUPPORT:
         return result
-    if listed and set(map(baseline_status, outcomes)) == {listed}:
+    # Without protected pages, an access far outside a buffer is a crash. A baseline may have it as one.
+    is_stray = (
+        outcomes == {Outcome.FAIL} and (d := result.finding.diagnosis) and d.pattern is Pattern.OUTSIDE_BUFFER
+    )
+    if listed and (set(map(baseline_status, outcomes)) == {listed} or (listed == "Crash" and is_stray)):
         verdict = Verdict.EXPECTED_FAILURE
     elif expected.is_flaky(result.case.id) and (outcomes & FAILURES or (listed and Outcome.PASS in outcomes)):
         verdict = Verdict.KNOWN_FLAKE

@@ -7,9 +7,10 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
+from farm.config.durations import seconds_in
 from farm.model.records import Run
 from farm.model.run_names import run_id
-from farm.remote.schedules import FORMAT, Schedule, seconds_in, zone_of
+from farm.remote.schedules import FORMAT, Schedule, zone_of
 from workers.protocol import MALFORMED
 from workers.transport.server import PREFIX, Server
 

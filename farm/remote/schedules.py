@@ -9,13 +9,13 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msgspec import Struct
 
+from farm.config.durations import seconds_in
 from farm.config.plans import RunPlan, is_plan, plan_of
 from farm.model.run_names import SCHEDULE_NAME
 from kernels.errors import InputError
 
 FORMAT = 1
 
-_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _SIX_FIELDS = ("second", "minute", "hour", "day", "month", "weekday")
 _NICKNAMES = {
     "@hourly": "0 * * * *",
@@ -80,13 +80,6 @@ def slots(schedule: Schedule, after: float) -> Iterator[float]:
 def due(schedule: Schedule, fired: float, now: float) -> float | None:
     """Return the latest slot that has come since `fired`. Earlier missed slots are not made up for."""
     return max(takewhile(lambda slot: slot <= now, slots(schedule, fired)), default=None)
-
-
-def seconds_in(duration: str, option: str) -> float:
-    amount = r"([0-9]{1,6}(?:\.[0-9]+)?) ?([dhms]) ?"
-    if re.fullmatch(f"(?:{amount})+", text := duration.strip().lower()):
-        return sum(float(number) * _UNITS[unit] for number, unit in re.findall(amount, text))
-    raise InputError(f"{option} '{duration}' must be a length of time with its unit, such as 90m, 6h or 30d")
 
 
 def plan_to_sweep(path: str) -> RunPlan:

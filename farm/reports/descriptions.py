@@ -8,6 +8,7 @@ from farm.model.scoreboard import Scoreboard, is_running
 from farm.printable import counted
 from suites.kernel_tests.case import file_in
 from suites.model.context import Mode
+from suites.model.data_sets import HARD
 from suites.model.ordinals import without_ordinal
 
 
@@ -48,6 +49,7 @@ def rerun_command(run: Run, result: Result) -> str:
         "--program": request.program,
         "--kernel": request.kernel,
         "--mode": request.mode if request.mode is not Mode.CHECK else None,
+        "--data": request.data if request.data != HARD else None,
         "--timeout": f"{request.timeout:g}" if request.timeout else None,
         "--repeat": str(request.repeat) if request.repeat > 1 else None,
         "--expect": request.expect,
@@ -100,3 +102,11 @@ def shortfalls(board: Scoreboard) -> list[str]:
     elif not (board.total.passed or board.total.red or board.total.excused):
         reasons.append("no case ran on a device")
     return reasons
+
+
+def race_lines(board: Scoreboard) -> Iterator[str]:
+    if names := board.unchecked_for_races:
+        which = ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")
+        was_asked = any(part.request.sanitize for part in board.run.parts)
+        why = "no case of theirs ran under Oclgrind" if was_asked else "--sanitize checks them under Oclgrind"
+        yield f"Races went unchecked in {which}; {why}"

@@ -20,7 +20,7 @@ from farm.history.tuning_store import tunings_of
 from farm.local.private_farm import private_farm
 from farm.model import run_names
 from farm.model.records import Part, Run
-from farm.model.request import Request
+from farm.model.request import SIMULATOR, Request
 from farm.model.scoreboard import Scoreboard
 from farm.remote.farm_history import FarmHistory
 from farm.remote.orders import Orders
@@ -106,7 +106,7 @@ class Launcher:
         if any(context.tunings is None for context in contexts):  # A stored context keeps its own.
             tunings = tunings_of(units, self.server if run.farm else None)
             contexts = [context.with_tunings(tunings) for context in contexts]
-        brought = [k.name for c in contexts if c.packs and not c.kernel for k in c.kernels() if k.origin]
+        brought = [k.name for c in contexts if c.packs for k in c.kernels() if k.origin and c.allows(k)]
         remarks: list[str] = []
         for skips, context in {context.skips: context for context in contexts}.items():
             lists = [workload.cases for workload in workloads if workload.context.skips == skips]
@@ -145,7 +145,7 @@ class Launcher:
                     if signals:
                         stop = f"it was stopped by {signals[0].name}"
                     elif time.monotonic() - asked >= _CANCEL_POLL_SECONDS:
-                        stop, asked = self._reason_to_stop(run), time.monotonic()
+                        stop, asked = self.reason_to_stop(run), time.monotonic()
                 run = coordinator.outcome("" if coordinator.is_done else stop)
                 remarks = tuple(dict.fromkeys((*run.remarks, *board.build_remarks())))
                 board.run = self.history.update(replace(run, finished=time.time(), remarks=remarks))
@@ -160,7 +160,7 @@ class Launcher:
             self.query_server.wait_for_readers()
         return board
 
-    def _reason_to_stop(self, run: Run) -> str:
+    def reason_to_stop(self, run: Run) -> str:
         cancelled = self.history.is_cancelled(run)
         if self.query_server:
             if self.query_server.claim.is_lost:
@@ -182,11 +182,14 @@ def connect(run: Run, address: Address | None, history: History) -> Iterator[Lau
             yield Launcher(server, history, query_server=query_server)
         return
     config = read_config(run.request.config)
-    for request in [part.request for part in run.parts] or [run.request]:
+    requests = [part.request for part in run.parts] or [run.request]
+    for request in requests:
         if request.program:
             config.check_program(request.program, request.program_kind)
     config.export()
-    with private_farm(config.local_worker(run.request), run.request.devices or config.device) as agent:
+    devices = run.request.devices or config.device
+    with_simulator = any(request.sanitize or SIMULATOR in request.devices for request in requests)
+    with private_farm(config.local_worker(run.request), devices, with_simulator) as agent:
         yield Launcher(agent.server, history, agent)
 
 

@@ -17,6 +17,7 @@ from workers.transport.server import Server
 # A worker that was started just before the run may still be looking for its devices.
 _GRACE_SECONDS = 5.0
 _PROBE_SECONDS = 130.0
+_NO_SIMULATOR = "--sanitize found no Oclgrind; install it, and on a farm give a worker --device oclgrind"
 
 
 class FarmAccess(Protocol):
@@ -88,6 +89,10 @@ def availability_of(members: Sequence[Member], run: Run) -> Availability:
         gaps += _left_out(own, request)
         gaps += _shortages("--device", dict.fromkeys((*request.devices, *request.within), 1), everyone, units)
         gaps += _shortages("--require", request.require, everyone, units)
+        if request.sanitize:
+            simulators = members_for(request.on_simulator(), members)
+            absent |= {unit.id: beat.why_unavailable for unit, beat in simulators if not beat.is_healthy}
+            gaps += [] if any(beat.is_healthy for _, beat in simulators) else [_NO_SIMULATOR]
         if not parts[-1].targets:
             gaps.append(f"no device could run {request.subject}")
     gaps += _shortages("--require", run.request.require, everyone, list(healthy))

@@ -48,10 +48,12 @@ class DigestCounter(Counter[bytes]):
 class CaseList:
     """Creating a list reads every source, so all mistakes are found before anything runs."""
 
-    def __init__(self, selection: Selection, program: str | None = None) -> None:
+    def __init__(
+        self, selection: Selection, program: str | None = None, entries: Sequence[Entry] = ()
+    ) -> None:
         self._program = program
         # A gtest program lists its own, and only a worker can ask it.
-        self.awaits_tests = not (selection.sources or selection.benchdnn or selection.cases)
+        self.awaits_tests = not (selection.sources or selection.benchdnn or selection.cases or entries)
         if self.awaits_tests and not program:
             raise InputError(
                 "name a batch file, a folder or a suite such as smoke, or use --benchdnn or --case"
@@ -64,6 +66,7 @@ class CaseList:
         self._sources: list[Source] = [
             *(source for name in selection.sources for source in self._open(name, reading)),
             *(read_command(command, reading) for command in selection.benchdnn),
+            Listed(entries),
         ]
         self._add_named(selection.cases)
         listed = [source for source in self._sources if isinstance(source, Listed)]
@@ -117,8 +120,11 @@ class CaseList:
     def is_empty(self) -> bool:
         return not self.awaits_tests and next(self._kept(), None) is None
 
+    def entries(self) -> Iterator[Entry]:
+        return (entry for entry, _, _ in self._kept())
+
     def cases(self) -> Iterator[Case]:
-        return (entry.case for entry, _, _ in self._kept())
+        return (entry.case for entry in self.entries())
 
     def __iter__(self) -> Iterator[PlannedCase]:
         return self.numbered(DigestCounter())

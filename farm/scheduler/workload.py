@@ -58,6 +58,8 @@ def case_lists(requests: Iterable[Request]) -> Iterator[tuple[Request, CaseList]
 
 
 def _case_list(request: Request) -> CaseList:
+    if not request.fuzz and (request.op or request.seed is not None):
+        raise InputError("--op and --seed are for fuzzing; give `clfarm fuzz`, or the key fuzz in a plan")
     if request.program is not None:
         _check_program(request)
     return CaseList(request.selection, request.program)
@@ -70,6 +72,8 @@ def _check_program(request: Request) -> None:
         raise InputError(
             "--program runs in place of the kernels, so it takes no packs, kernel or build options"
         )
+    if request.fuzz or request.sanitize:
+        raise InputError("--program runs in place of the kernels, and only those can be fuzzed or sanitized")
     is_gtest = request.program_kind is ProgramKind.GTEST
     if is_gtest and request.mode is Mode.PERF:
         raise InputError("--mode perf needs a benchdnn program, since gtest gives no device times")
@@ -123,7 +127,7 @@ def failures_of(run: Run, history: History) -> list[Workload]:
         else:
             context = context_of(request)
         workloads += [
-            Workload(replace(request, within=at, require={}), context, FixedCases(some))
+            Workload(replace(request, within=at, require={}, sanitize=False), context, FixedCases(some))
             for at, some in groups.items()
         ]
     return workloads

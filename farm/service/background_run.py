@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from farm import folders, output_files
+from farm import added_cases, folders, output_files
 from farm.console.summary import summary_lines
 from farm.history import History
 from farm.history.database import HistoryError
@@ -73,7 +73,8 @@ class BackgroundRun:
                 workloads = workloads_of(plan.parts, keep_empty=True)
             except ClfarmError as error:
                 return self._end(None, f"its plan cannot be used: {error}")
-            run = self._launcher.begin(self._new(plan.whole, workloads), workloads)
+            fuzz_file = folders.reports() / order.run / "fuzz.toml"
+            run = added_cases.begin(self._launcher, self._new(plan.whole, workloads), workloads, fuzz_file)
         else:
             raise FarmError(f"no history on the farm has all the cases of run {order.run}")
         _log.info("run %s has %s results to give", run.id, f"{run.expected - history.done(run):,}")

@@ -52,9 +52,12 @@ class FailingCase(NamedTuple):
         return self._replace(request=request, context=context)
 
     def like(self, failure: Result) -> "FailingCase":
-        """Force the kernel that failed and its stored tuning, which a case of other sizes would lack."""
-        kernel = failure.finding.kernel
-        return self.forcing(kernel, _tuned(self.forcing(kernel).context, failure, self.data))
+        """Force the failure's kernel, tuning and hard set, which a case of other sizes would lack."""
+        kernel, data = failure.finding.kernel, failure.finding.failed_on or self.context.data
+        forced = self.forcing(kernel, _tuned(self.forcing(kernel).context, failure, self.data))
+        return forced._replace(
+            request=replace(forced.request, data=data), context=replace(forced.context, data=data)
+        )
 
     def tried(self, launcher: Launcher, case_ids: Sequence[str] = ()) -> tuple[Run, list[Result]]:
         """Run the given cases with these options. The default is the failing case itself."""

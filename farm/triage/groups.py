@@ -1,5 +1,6 @@
 """Sorts a run's failures into groups that are likely to have one cause each."""
 
+import itertools
 import random
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -7,7 +8,7 @@ from typing import NamedTuple
 
 from farm.history.columns import Columns
 from farm.model.records import Result, Verdict
-from farm.triage.blame import OUTDATED_BASELINE, Blame, blame
+from farm.triage.blame import OUTDATED_BASELINE, Blame, Culprit, blame
 from farm.triage.traits import separation, traits_of
 from suites.kernel_tests.case import is_test
 from suites.model.case import Outcome
@@ -29,7 +30,8 @@ class Origin(NamedTuple):
 class Group:
     kernel: str | None
     pattern: str  # That of its mismatch, or else its outcome or verdict.
-    message: str | None = None  # What a program's failures have in common, or a test's errors.
+    message: str | None = None  # What a program's failures have in common, or the line of a test's errors.
+    failed_on: str | None = None  # The hard set, if its cases pass on the usual data.
     results: list[Result] = field(default_factory=list)
     blame: Blame = field(init=False)
     shared: str | None = None
@@ -61,39 +63,53 @@ def pattern_of(result: Result) -> str:
     return result.verdict if is_about_baseline else finding.outcome
 
 
-def key_of(result: Result) -> tuple[str | None, str, str | None]:
-    """Return what the results of one group have in common."""
+class GroupKey(NamedTuple):
+    """What the results of one group have in common."""
+
+    kernel: str | None
+    pattern: str
+    message: str | None = None
+    failed_on: str | None = None
+
+
+def key_of(result: Result) -> GroupKey:
     finding = result.finding
     if finding.build:
-        return None, pattern_of(result), signature(finding.message)
+        return GroupKey(None, pattern_of(result), signature(finding.message))
     if finding.outcome is Outcome.ERROR and is_test(result.case.id):  # Each mistake names its line first.
-        place, _, words = finding.message.partition("\n")[0].partition(": ")
-        return finding.kernel, pattern_of(result), f"{place}: {signature(words)}"
-    return finding.kernel, pattern_of(result), None
+        return GroupKey(
+            finding.kernel, pattern_of(result), finding.message.partition(": ")[0], finding.failed_on
+        )
+    return GroupKey(finding.kernel, pattern_of(result), None, finding.failed_on)
 
 
 def groups_of(red_results: Iterable[Result], columns: Columns) -> list[Group]:
     """Return the groups of a run's red results, the largest first."""
-    groups: dict[tuple[str | None, str, str | None], Group] = {}
+    groups: dict[GroupKey, Group] = {}
     for result in red_results:
         key = key_of(result)
         groups.setdefault(key, Group(*key)).results.append(result)
     if not groups:
         return []
 
-    passed: dict[str | None, dict[Unit, set[int]]] = {group.kernel: {} for group in groups.values()}
+    # By kernel and hard set. A case that did not get a set says nothing about a failure on it.
+    passed = {(group.kernel, group.failed_on): dict[Unit, set[int]]() for group in groups.values()}
     for unit, ran, numbers in columns.executions():
         if ran.outcome is Outcome.PASS:
-            for kernel in passed.keys() & ({None} if ran.build else {ran.kernel, *ran.also_passed}):
-                passed[kernel].setdefault(unit, set()).update(numbers)
+            kernels = (None,) if ran.build else (ran.kernel, *ran.also_passed)
+            for tried in passed.keys() & itertools.product(kernels, (None, *ran.hard_sets)):
+                passed[tried].setdefault(unit, set()).update(numbers)
     for group in groups.values():
-        _examine(group, passed[group.kernel], columns)
+        _examine(group, passed[group.kernel, group.failed_on], columns)
     return sorted(groups.values(), key=lambda group: -len(group.results))
 
 
 def _examine(group: Group, passed: dict[Unit, set[int]], columns: Columns) -> None:
     if group.is_fix:
         group.blame = OUTDATED_BASELINE
+        return
+    if group.kernel is None and group.pattern == Outcome.ERROR and is_test(group.results[0].case.id):
+        group.blame = Blame(Culprit.UNKNOWN, "the test ends in an error before any kernel runs")
         return
     cases, failing = {result.case.number for result in group.results}, group.units
     fine_there = set[int]().union(*(passed.get(unit, ()) for unit in failing))

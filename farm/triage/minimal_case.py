@@ -32,7 +32,7 @@ def sized_case(case_id: str) -> Sized:
     return case
 
 
-def minimize(failing: FailingCase, launcher: Launcher) -> MinimalCase:
+def minimize(failing: FailingCase, launcher: Launcher, with_neighbour: bool = True) -> MinimalCase:
     case, failing = sized_case(failing.case_id), failing.plain()
     run, failure = failing.failure(launcher)
     failing = failing.on(failure.unit.id).like(failure)
@@ -46,5 +46,5 @@ def minimize(failing: FailingCase, launcher: Launcher) -> MinimalCase:
     domains = case.domains(failing.context) if isinstance(case, KernelTestCase) else None
     shrinker = Shrinker(case, failure.finding, findings, domains)
     shrinker.shrink()
-    neighbour = shrinker.passing_neighbour()
+    neighbour = shrinker.passing_neighbour() if with_neighbour else None
     return MinimalCase(shrinker.smallest, neighbour, shrinker.tried, *known[shrinker.smallest.case.id])

@@ -67,7 +67,7 @@ def trace(groups: Sequence[Group], run: Run, earlier: Iterable[Run], history: Hi
 
 def _is_of(group: Group, result: Result) -> bool:
     is_bad = result.verdict.is_red or result.verdict.is_excused
-    return is_bad and key_of(result) == (group.kernel, group.pattern, group.message)
+    return is_bad and key_of(result) == (group.kernel, group.pattern, group.message, group.failed_on)
 
 
 def _opposites(group: Group, results: Sequence[Result]) -> list[Result]:
@@ -102,6 +102,7 @@ def _circumstances(run: Run, result: Result) -> dict[str, str | None]:
         "kernel source": finding.source,
         "program": finding.build and finding.build[:12],
         "build options": options,
+        "data": run.part_of(result.case.number).request.data,
         "clfarm": unit.release,
         **{f"label {key}": value for key, value in run.request.labels.items() if key != "rerun-of"},
     }

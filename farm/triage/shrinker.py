@@ -20,7 +20,7 @@ class TriedCase(NamedTuple):
     finding: Finding
 
 
-def _symptom(finding: Finding) -> tuple[object, ...]:
+def symptom(finding: Finding) -> tuple[object, ...]:
     if finding.build:
         return finding.outcome, signature(finding.message)
     pattern = finding.diagnosis.pattern if finding.diagnosis else None
@@ -37,7 +37,7 @@ class Shrinker:
     ) -> None:
         """Without `domains`, each size may be any from 1 up."""
         self._domains = domains or dict.fromkeys(case.sizes(), Size())
-        self._case, self._symptom, self._run = case, _symptom(finding), run
+        self._case, self._symptom, self._run = case, symptom(finding), run
         self._known: dict[str, Finding] = {}
         self.smallest = TriedCase(case.resized(case.sizes()), case.sizes(), finding)
 
@@ -53,7 +53,7 @@ class Shrinker:
             yield from (TriedCase(case, sizes, self._known[case.id]) for case, sizes in some)
 
     def _take_first_failure(self, candidates: Sequence[dict[str, int]]) -> bool:
-        alike = (tried for tried in self._findings(candidates) if _symptom(tried.finding) == self._symptom)
+        alike = (tried for tried in self._findings(candidates) if symptom(tried.finding) == self._symptom)
         found = next(alike, None)
         self.smallest = found or self.smallest
         return found is not None

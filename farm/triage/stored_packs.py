@@ -27,7 +27,7 @@ def files_with(tests: TestFolder, run_id: str) -> dict[str, str]:
     """The same for Python tests: return each one's path, by its name in ids."""
     own = {name: str(Path(tests.pack.folder, path)) for name, path in tests.tests.items()}
     with suppress(InputError):
-        if read_folders(own) == (tests,):
+        if set(tests.pack.files) <= set(read_folders(own)[0].pack.files):
             return own
     copy = _copy(tests.pack, run_id, "tests and kernels", "name the test's file too, to try it as it is now")
     return {name: str(copy / path) for name, path in tests.tests.items()}

@@ -26,6 +26,7 @@ from suites.catalog import parse_case
 from suites.kernel_tests.case import KernelTestCase
 from suites.model.case import Lowered
 from suites.model.context import Context
+from suites.model.data_sets import USUAL
 from suites.model.ordinals import with_ordinal, without_ordinal
 from suites.tuning.request import Measurement
 from workers.protocol import Unit
@@ -83,7 +84,7 @@ class _TargetSearch(NamedTuple):
 class TuningRounds:
     def __init__(self, workload: Workload, launcher: Launcher, display_for: DisplayFactory | None) -> None:
         self._request = replace(workload.request, spread=Spread.MODEL, retries=0, require={})
-        self._context = replace(workload.context, tunings=())
+        self._context = replace(workload.context, tunings=(), data=USUAL)
         self._launcher, self._display_for = launcher, display_for
         self._store = store_of(launcher.server if launcher.address else None)
         run, units = launcher.assign_targets(new_run(workload.request, launcher.address, [workload]))
@@ -93,7 +94,7 @@ class TuningRounds:
 
     def results(self, cases: Iterable[PlannedCase], most: int) -> Iterator[TuningResult]:
         """Try at most `most` settings of each kernel. Cases with the same problem share one search."""
-        remaining = iter(cases)
+        remaining = filter(self._has_tunables, cases)
         while some := list(itertools.islice(remaining, _CASES_AT_A_TIME)):
             choices = [self._operation_of(case) for case in some]
             searches = []
@@ -110,14 +111,19 @@ class TuningRounds:
             for case, choice in zip(some, choices, strict=True):
                 yield from (self._result_of(case, choice, target) for target in self._units_of)
 
+    def _has_tunables(self, case: PlannedCase) -> bool:
+        """A folder of Python tests may have many without any. Those are passed over."""
+        if not isinstance(test := parse_case(case.id, case.data), KernelTestCase):
+            return True
+        return bool(
+            test.test and self._context.kernel in (None, test.test) and test.declared(self._context).space
+        )
+
     def _operation_of(self, case: PlannedCase) -> _TunedOperation | str:
         """Return the case's largest operation that has tunables, or else the reason why there is none."""
         lowered = parse_case(case.id, case.data)
         if isinstance(lowered, KernelTestCase):
-            if not (lowered.test and lowered.declared(self._context).space):
-                return "its test has no Tunable"
-            is_allowed = self._context.kernel in (None, lowered.test)
-            return _TunedOperation(case, 0, lowered) if is_allowed else "--kernel names another test"
+            return _TunedOperation(case, 0, lowered)
         try:
             operations = lowered.operations() if isinstance(lowered, Lowered) else []
         except (Invalid, Unimplemented) as error:

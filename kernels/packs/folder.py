@@ -74,11 +74,11 @@ def read_pack(folder: Path) -> Pack:
 
 
 def files_under(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
-    """Hidden files do not count, nor does a Python environment."""
+    """Hidden files do not count, nor do the subfolders of a Python environment or a reproducer."""
     for parent, folders, names in os.walk(folder):
-        is_environment = "pyvenv.cfg" in names and Path(parent) != folder
-        folders[:] = [] if is_environment else [name for name in folders if not name.startswith(".")]
-        paths = () if is_environment else (Path(parent, name) for name in names if not name.startswith("."))
+        is_foreign = Path(parent) != folder and not {"pyvenv.cfg", "launches.json"}.isdisjoint(names)
+        folders[:] = [] if is_foreign else [name for name in folders if not name.startswith(".")]
+        paths = () if is_foreign else (Path(parent, name) for name in names if not name.startswith("."))
         yield from (path for path in paths if path.suffix.lower() in suffixes and path.is_file())
 
 

@@ -34,6 +34,9 @@ _KEYS: dict[str, Any] = {
     "types": Annotated[_Types, Meta(description="a list of types, or a table of such lists by tensor")],
     "subgroup_size": Annotated[int, Meta(gt=0, description="a whole number above 0")],
     "divisible": bool,
+    "within": Annotated[
+        dict[str, tuple[float, float]], Meta(description="a table such as { src = [-10, 10] }")
+    ],
     "defines": Annotated[dict[str, _Number], Meta(description="a table of formulas")],
     "tune": Annotated[dict[str, list[_Number]], Meta(description="a table of lists of values")],
 }
@@ -103,6 +106,10 @@ class _Entry:
             layouts = _known("layout", listed, (*schema.layouts, "any"))
         with self._key("needs", []) as listed:
             needs = _known("capability", (need.replace("_", "-") for need in listed), CAPABILITIES)
+        with self._key("within", {}) as within:
+            _known("tensor", within, schema.tensors)
+            if empty := [tensor for tensor, (low, high) in within.items() if not low < high]:
+                raise ValueError(f"{empty[0]} takes its lowest number and then a higher one")
         subgroup_size = self._table.get("subgroup_size")
         return DeclaredKernel(
             name=name,
@@ -111,6 +118,7 @@ class _Entry:
             types=types,
             features=features,
             layouts=frozenset(schema.layouts) if "any" in layouts else layouts,
+            within=within,
             needs=needs | ({"subgroups"} if subgroup_size else set()),
             subgroup_size=subgroup_size,
             definition=repr(sorted((key.replace("_", "-"), self._table[key]) for key in self._table)),

@@ -18,6 +18,7 @@ DIFFERENT_TYPES = "different-types"
 Op = TypeVar("Op", bound=Operation)
 TunableValue = int | float | bool | str
 Tunables = Mapping[str, TunableValue]
+Domains = Mapping[str, tuple[float, float]]  # The lowest and the highest number of some inputs.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -39,6 +40,7 @@ class Kernel(ABC, Generic[Op]):
     types: Mapping[str, frozenset[DataType]]  # By tensor. ANY_TENSOR stands for those that are not named.
     features: frozenset[str]
     layouts: frozenset[str] = frozenset()
+    within: Domains = field(default_factory=dict)  # It gets no other data.
 
     # What the device must have.
     needs: frozenset[str] = frozenset()

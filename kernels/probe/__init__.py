@@ -33,3 +33,8 @@ def probe(device: Device) -> None:
         raise DriverError(f"the known-answer probe got {wrong} of {_COUNT} numbers wrong")
     is_seen = device.simulation.complaint() if device.simulation else answers[_COUNT] == 1
     device.hides_stray_stores = not is_seen
+    if device.facts.kind == "cpu":  # A driver that works on a copy leaves the host's answers as they were.
+        device.execute(plan, buffers := device.upload(images, protected="start"))
+        device.can_protect = np.array_equal(
+            buffers.read_back()["answers"].view(np.float32)[:_COUNT], expected
+        )

@@ -1,6 +1,7 @@
 """Images of tensors, on their way to a device and back."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +41,9 @@ class _Block(NamedTuple):
 
 
 class Buffers:
+    # For each that a kernel is known to have touched outside its window: the offset of such a byte.
+    strays: dict[str, int] = {}  # noqa: RUF012  A subclass that finds any has its own.
+
     def __init__(
         self, queue: cl.CommandQueue, images: Mapping[str, Image], alignment: int, rereader: Rereader
     ) -> None:
@@ -56,6 +60,8 @@ class Buffers:
         places, end = {}, 0
         for name, image in images.items():
             first = -(-end // alignment) * alignment
+            # A window is no better aligned than a kernel may assume.
+            first += 0 if (first + image.start) // alignment % 2 else alignment
             places[name] = slice(first, end := first + image.data.size)
         content = np.zeros(end, np.uint8)
         for name, place in places.items():
@@ -86,6 +92,10 @@ class Buffers:
             # OpenCL has no empty buffer. An empty tensor's window is the first byte of its guard band.
             start = block.places[name].start + image.start
             self.windows[name] = block.buffer.get_sub_region(start, image.size or 1)
+
+    def watched(self) -> AbstractContextManager[None]:
+        """Kernels run inside the block."""
+        return nullcontext()
 
     def fill(self, name: str, value: float) -> None:
         """Every f32 of a window, by the driver's own means."""

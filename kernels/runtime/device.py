@@ -21,6 +21,7 @@ from kernels.runtime.cache import CacheFolder
 from kernels.runtime.compiler import Compiler
 from kernels.runtime.limits import fitted, pieces, require_image
 from kernels.runtime.platforms import driver_errors, facts_of
+from kernels.runtime.protection import ProtectedBuffers, Side
 from kernels.runtime.replay import opencl_arguments
 from kernels.runtime.rereading import Rereader
 from kernels.runtime.signature import Parameter, bound, parameters_of
@@ -67,7 +68,9 @@ def _is_plain(launch: Launch) -> bool:
 class Device:
     def __init__(self, device: cl.Device, cache: CacheFolder) -> None:
         self.facts, self._device = facts_of(device), device
-        self.hides_stray_stores = False  # The probe finds out.
+        # The probe finds out these two.
+        self.hides_stray_stores = False
+        self.can_protect = False  # It works in the host's memory, so protected pages show its stray loads.
         self.after_launches: Callable[[], None] = lambda: None  # Called when a plan has run.
         self.cache, self.extensions = cache, frozenset(device.extensions.split())
         self.simulation = Log() if self.facts.kind == "simulator" else None
@@ -180,15 +183,18 @@ class Device:
         if launch.program.is_built_in and launch.local_size:
             cl.enqueue_nd_range_kernel(self._queue, kernel, launch.local_size, launch.local_size).wait()
 
-    def upload(self, images: Mapping[str, Image]) -> Buffers:
+    def upload(self, images: Mapping[str, Image], protected: Side | None = None) -> Buffers:
+        """`protected` is the side at which each tensor is to lie against a protected page."""
         with driver_errors():
+            if protected:
+                return ProtectedBuffers(self._queue, images, self.facts.alignment, protected)
             if self.simulation:
                 return BareBuffers(self._queue, images)
             return Buffers(self._queue, images, self.facts.alignment, self._rereader)
 
     def execute(self, plan: Plan, buffers: Buffers) -> RunTime:
         """Run a prepared plan, and wait for it."""
-        with driver_errors():
+        with driver_errors(), buffers.watched():
             started = time.perf_counter_ns()
             enqueued = [(launch, self.enqueue(launch, buffers.windows)) for launch in plan.launches]
             self._queue.finish()

@@ -5,8 +5,10 @@ Exits 1 while the fault is there, 0 when it has gone, and 2 when it cannot tell.
 
 import argparse
 import base64
+import ctypes
 import faulthandler
 import json
+import mmap
 import os
 import subprocess
 import sys
@@ -131,6 +133,20 @@ def find_device(cl: Any, recorded: dict[str, Any], wanted: str | None) -> Any:
     return alike[0] if alike else None
 
 
+def protected_buffer(context: Any, content: Any, side: str, alignment: int) -> Any:
+    """A buffer whose start or end lies against a protected page. On a CPU, an access there crashes."""
+    import numpy as np
+    import pyopencl as cl
+
+    far, size = 1 << 24, -(-content.size // mmap.PAGESIZE) * mmap.PAGESIZE
+    memory = np.frombuffer(mmap.mmap(-1, size + 2 * far), np.uint8)
+    first = far if side == "start" else far + size + -content.size // alignment * alignment
+    (window := memory[first : first + content.size])[:] = content
+    for start in (0, far + size):
+        ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + start), ctypes.c_size_t(far), 0)
+    return cl.Buffer(context, cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR, hostbuf=window)
+
+
 def replay(record: dict[str, Any], options: argparse.Namespace) -> int:
     import numpy as np
     import pyopencl as cl
@@ -158,16 +174,20 @@ def replay(record: dict[str, Any], options: argparse.Namespace) -> int:
             programs.append(cl.Program(context, source).build([*program["options"], *options.extra]))
         entries = {(launch["program"], launch["entry"]) for launch in record["launches"]}
         kernels = {(number, entry): cl.Kernel(programs[number], entry) for number, entry in entries}
+
+        def launch_all(on: Mapping[str, Any]) -> None:
+            for launch in record["launches"]:
+                kernel = kernels[launch["program"], launch["entry"]]
+                with opencl_arguments(queue, launch["arguments"], on) as arguments:
+                    kernel.set_args(*arguments)
+                    cl.enqueue_nd_range_kernel(queue, kernel, launch["global"], launch["local"])
+
         deadline = time.monotonic() + options.seconds
         for run in range(1, options.runs + 1):
             compiling = 3 if run == 1 else 0  # Seconds, since a driver may finish that at the first launch.
             faulthandler.dump_traceback_later(options.timeout + compiling, exit=True)
             cl.enqueue_copy(queue, block, before)
-            for launch in record["launches"]:
-                kernel = kernels[launch["program"], launch["entry"]]
-                with opencl_arguments(queue, launch["arguments"], windows) as arguments:
-                    kernel.set_args(*arguments)
-                    cl.enqueue_nd_range_kernel(queue, kernel, launch["global"], launch["local"])
+            launch_all(windows)
             cl.enqueue_copy(queue, after, block)
             faulthandler.cancel_dump_traceback_later()
             for name, buffer in buffers.items():
@@ -175,6 +195,15 @@ def replay(record: dict[str, Any], options: argparse.Namespace) -> int:
                 if fault := fault_in(name, buffer, data, image):
                     print(f"FAULT in run {run}: {fault}")
                     return FAULTY
+            if run == 1 and (side := record.get("protected")):
+                print("once more between protected pages, where a load outside a buffer crashes", flush=True)
+                contents = {n: data[f"{n}.image"][b["start"] :][: b["size"] or 1] for n, b in buffers.items()}
+                alignment = device.mem_base_addr_align // 8
+                launch_all(
+                    on := {n: protected_buffer(context, c, side, alignment) for n, c in contents.items()}
+                )
+                queue.finish()
+                del on
             if time.monotonic() > deadline:
                 break
     except cl.Error as error:

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
+from suites.model.data_sets import HardSet
+
 
 class Accuracy(NamedTuple):
-    """All but the last two are in ulp."""
+    """Those of functions are in ulp."""
 
     divide: float
     exp: float  # And expm1.
@@ -16,6 +18,7 @@ class Accuracy(NamedTuple):
     rsqrt: float
     flushed_f16: float  # A smaller f16 may become 0 as it is loaded or stored.
     unit: float = 2.0**-24  # The relative error of one rounding.
+    hard_set: HardSet | None = None  # On such data, bounds allow for every sound method.
 
 
 FULL = Accuracy(divide=2.5, exp=3, log=3, log1p=2, sqrt=3, rsqrt=2, flushed_f16=0.0)
@@ -47,3 +50,7 @@ def of_profile(is_embedded: bool) -> Iterator[None]:
 def in_precision(unit: float) -> AbstractContextManager[None]:
     """The same, for a kernel that computes in another type than f32."""
     return _requiring(required()._replace(unit=unit))
+
+
+def on_hard_set(hard_set: HardSet) -> AbstractContextManager[None]:
+    return _requiring(required()._replace(hard_set=hard_set))

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suites.checking.accuracy import required
+from suites.model.data_sets import HardSet
 
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -26,7 +27,7 @@ _OVERFLOW = 2.0**128
 class Approx:
     """Values with their bounds. `error` and `doubt` broadcast to the shape of `value`."""
 
-    __slots__ = ("doubt", "error", "is_strict", "term", "value")
+    __slots__ = ("doubt", "error", "is_strict", "term", "terms", "value")
     __array_ufunc__ = None  # So that `array * approx` comes here.
 
     def __init__(
@@ -36,6 +37,7 @@ class Approx:
         self.doubt = doubt  # Where a kernel may give a number or none, so that anything is right.
         self.is_strict = is_strict  # See `strict`.
         self.term: Array | None = None  # For a sum: the size of its mean term.
+        self.terms = 0  # For a sum: how many it has.
 
     def __getitem__(self, index: Any) -> "Approx":
         def part(array: Any) -> Any:
@@ -177,7 +179,8 @@ def rounded(
     """
     result = derived(np.asarray(value), 0.0, *operands, doubt=doubt)
     value = result.value
-    if result.is_strict and (is_zero(carried) or not np.minimum.reduce(carried, None, initial=1.0) > 0):
+    is_strict = result.is_strict and not required().hard_set
+    if is_strict and (is_zero(carried) or not np.minimum.reduce(carried, None, initial=1.0) > 0):
         exact = value.astype(np.float32) == value if exact is None else exact
         exact = exact if is_zero(carried) else exact & (carried == 0)
         if exact.all():
@@ -203,7 +206,20 @@ def _with_overflow(x: Approx) -> Approx:
     size = np.abs(x.value)
     edge = if_any(np.isfinite(x.value) & (np.abs(size - _OVERFLOW) <= x.error))
     value = np.where(size >= _OVERFLOW, np.copysign(np.inf, x.value), x.value)
-    return derived(value, np.where(np.isfinite(value) & np.isfinite(x.error), x.error, 0.0), x, doubt=edge)
+    result = derived(value, np.where(np.isfinite(value) & np.isfinite(x.error), x.error, 0.0), x, doubt=edge)
+    return derived(value, result.error, result, doubt=undefined(value, x.error))
+
+
+def undefined(value: Array, error: Bound) -> Mask | None:
+    """Where a hard data set leaves f32's range, so that sound methods may differ.
+
+    A set that holds NaN or infinities on purpose defines those.
+    """
+    if not (hard_set := required().hard_set):
+        return None
+    mask = np.isfinite(value) & ~np.isfinite(error)
+    mask = mask if hard_set is HardSet.NAN else mask | np.isnan(value)
+    return if_any(mask if hard_set in (HardSet.MASKED, HardSet.INFINITE) else mask | np.isinf(value))
 
 
 def where(condition: Mask, first: Number, second: Number, unsure: Mask | None = None) -> Approx:

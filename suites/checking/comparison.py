@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from kernels.descriptors.tensor import Tensor
-from kernels.errors import CheckerError
+from kernels.errors import CheckerError, Inconclusive
 from suites.checking.approx import Approx, Array
 from suites.checking.checker import Arrays, Checker, Index
 from suites.checking.failures import Mismatch
@@ -17,7 +17,7 @@ from suites.checking.memory import Memory, has_numeric_poison
 from suites.checking.narrowed import Narrowed
 from suites.checking.patterns import Block, diagnose
 from suites.checking.quantized import Quantized
-from suites.checking.storage import flushable
+from suites.checking.storage import as_stored
 
 # Stands for the share of a bound of zero, or of a NaN, since JSON has no infinity.
 MOST = 1e9
@@ -58,15 +58,15 @@ class Tally:
         return any(t.bound > _LOOSEST * max(t.value, t.term) for t in self.totals.values())
 
     def conclude(self) -> list[str]:
-        """Raise `CheckerError` if a pass would mean nothing; else return what it does not prove."""
+        """Raise `Inconclusive` if a pass would mean nothing; else return what it does not prove."""
         for name, totals in self.totals.items():
             is_loose = totals.bound > _LOOSEST * max(totals.value, totals.term) + _FLUSHED * totals.elements
             # Next to a pole, one element's bound can outweigh those of all the others.
             if is_loose and totals.loose > _MOST_DOUBTFUL * totals.elements:
-                raise CheckerError(f"the bound of {name} is too large beside its values to prove anything")
+                raise Inconclusive(f"the bound of {name} is too large beside its values to prove anything")
             if totals.doubtful > 2 + _MOST_DOUBTFUL * totals.elements:
                 share = f"{totals.doubtful} of {totals.elements} elements"
-                raise CheckerError(f"{share} of {name} may round either way")
+                raise Inconclusive(f"{share} of {name} may round either way")
         notes = []
         for name, totals in self.totals.items():
             if totals.bound + totals.grain > totals.term > 0:
@@ -97,7 +97,7 @@ class DeviceChecker(Checker):
             totals.doubtful += expected.doubtful
             totals.blank += got.size - int(np.count_nonzero(expected.is_informative))
         else:
-            share = self._share(name, index, flushable(expected, self.tensors[name].dtype), got)
+            share = self._share(name, index, as_stored(expected, self.tensors[name].dtype), got)
         worst = float(share.max())
         if not worst <= 1:
             raise self._mismatch(name, index, expected, got, np.nan_to_num(share, nan=MOST, posinf=MOST))

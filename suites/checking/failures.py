@@ -23,6 +23,13 @@ class Mismatch(WrongResult):
         super().__init__(message, diagnosis=diagnosis, bound_used=bound_used)
 
 
+class StrayLoad(WrongResult):
+    """A kernel read outside a tensor."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, diagnosis=Diagnosis(Pattern.OUTSIDE_BUFFER))
+
+
 class StrayStore(WrongResult):
     """A kernel wrote where it must not, or did not where it must."""
 

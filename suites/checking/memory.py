@@ -19,9 +19,12 @@ _SHORT = 1 << 15  # Up to so many bytes, copies compare faster than arrays.
 
 
 def band_size(tensor: Tensor, alignment: int) -> int:
-    """Bytes of guard on each side: enough for one step too many along any axis."""
+    """Bytes of guard on each side: enough for one step too many along any axis.
+
+    It is an odd multiple of the alignment, so that the tensor is no better aligned than a kernel may assume.
+    """
     size = min(max(_SMALLEST_BAND, max(tensor.strides, default=0) * tensor.dtype.size), _LARGEST_BAND)
-    return -(-size // alignment) * alignment
+    return (-(-size // alignment) | 1) * alignment
 
 
 def stays_on_device(tensor: Tensor) -> bool:
@@ -155,3 +158,12 @@ def _stray_stores(name: str, tensor: Tensor, count: int, first: int) -> str:
     padding = "the blocks' padding is not zero" if tensor.blocks else "the padding was written"
     what = "the input was changed" if tensor.role is Role.INPUT else padding
     return f"{name}: {what}, in {count} elements, the first at index {first}"
+
+
+def stray_access(name: str, tensor: Tensor, offset: int, alignment: int) -> str:
+    """For a protected page that was touched, where no store was found. The offset counts bytes."""
+    size, index = tensor.nbytes // tensor.dtype.size, offset // tensor.dtype.size
+    band = band_size(tensor, alignment)
+    what = "read" if -band <= offset < tensor.nbytes + band else "read or written far"
+    side = "before the start" if index < 0 else "past the end"
+    return f"{name}: {what} outside the buffer, {side}, at index {index} of {size}"

@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 
 from kernels.descriptors.tensor import FOREIGN_TYPES, DataType
 from suites.checking.accuracy import required
-from suites.checking.approx import Approx, derived
+from suites.checking.approx import TINY, Approx, derived, if_any, undefined
 from suites.checking.pieces import mapped
+
+_INPUT_ULP = 2
 
 
 class Format(NamedTuple):
@@ -36,14 +38,45 @@ def spacing(magnitude: NDArray[Any], dtype: DataType) -> NDArray[Any]:
     return result
 
 
-def flushable(x: Approx, dtype: DataType) -> Approx:
-    """With room for a subnormal f16 to become 0, where the device's profile allows that."""
-    if dtype is not DataType.F16 or not (least := required().flushed_f16):
+def smallest_normal(dtype: DataType) -> float:
+    return FORMATS[dtype].smallest_normal if dtype in FORMATS else TINY
+
+
+def _flushable(x: Approx, dtype: DataType) -> Approx:
+    """With room for a subnormal number to become 0, where a device may do that."""
+    least = required().flushed_f16 if dtype is DataType.F16 else 0.0
+    if required().hard_set and not dtype.is_integer:  # No other data has subnormals of f32.
+        least = max(least, TINY)
+    if not least:
         return x
     size = np.abs(x.value)
     result = derived(x.value, np.where(size - x.error < least, np.fmax(size, x.error), x.error), x)
     result.term = x.term
     return result
+
+
+def as_loaded(x: Approx, dtype: DataType) -> Approx:
+    """An input, with the bound that it has before a kernel's first step.
+
+    A sound method gives the exact result for inputs that are off by an ulp or two. Hard data allows for that,
+    since it is where equivalent formulas differ most.
+    """
+    if required().hard_set and (not dtype.is_integer or dtype.size > 2):
+        size = np.abs(x.value)
+        is_rounded = np.isfinite(size) & (size > (2**24 if dtype.is_integer else 0))
+        x = derived(x.value, x.error + np.where(is_rounded, 2 * required().unit * _INPUT_ULP * size, 0.0), x)
+    return _flushable(x, dtype)
+
+
+def as_stored(x: Approx, dtype: DataType) -> Approx:
+    """A result, with what its store may do. On hard data, one that overflows its type may be anything."""
+    x = _flushable(x, dtype)
+    if not required().hard_set:
+        return x
+    overflows = np.isfinite(x.value) & (np.abs(x.value) + x.error > dtype.limits[1])
+    overflows |= np.isinf(x.value) & (dtype is DataType.F8_E4M3)
+    result = derived(x.value, x.error, x, doubt=undefined(x.value, x.error))
+    return derived(x.value, x.error, result, doubt=None if dtype.is_integer else if_any(overflows))
 
 
 def held_as(values: NDArray[Any], dtype: DataType) -> NDArray[Any]:
@@ -56,7 +89,7 @@ def held_as(values: NDArray[Any], dtype: DataType) -> NDArray[Any]:
 def _rounded(dtype: DataType, values: NDArray[Any]) -> NDArray[Any]:
     values = np.asarray(values, np.float32)
     step = spacing(np.abs(values), dtype)
-    return np.asarray(np.rint(values / step) * step)
+    return np.where(np.isfinite(values), np.rint(values / step) * step, values)
 
 
 @cache

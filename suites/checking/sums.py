@@ -79,7 +79,17 @@ class Sum:
 
 def roundings(terms: int) -> float:
     """How many of the worst roundings to allow for in combining so many terms."""
+    if required().hard_set:  # Its terms may be alike, and then so are their roundings.
+        return terms - 1
     return min(terms - 1, _SPREAD * math.sqrt(terms))
+
+
+def started_from(terms: int, start: Approx, unit: float) -> Array:
+    """What a sum loses if its accumulator starts at that number, as at a bias: a rounding for each term.
+
+    It matters where the terms are small beside that number, as on hard data.
+    """
+    return np.asarray(terms * unit * (np.abs(start.value) + start.error))
 
 
 def total(x: Approx, axes: tuple[int, ...]) -> Approx:
@@ -93,9 +103,11 @@ def total(x: Approx, axes: tuple[int, ...]) -> Approx:
         carried = np.broadcast_to(x.error, x.value.shape).sum(axes, keepdims=True)
         bounded = Sum(value, magnitude, count, carried).total()
     error = bounded.error
-    if not is_zero(error):
+    if not (is_zero(error) or required().hard_set):
         error = np.where(magnitude + error > TINY * count, error, 0.0)
     result = Approx(value, error, None, x.is_strict)
+    if required().hard_set and x.doubt is not None:
+        result.doubt = np.asarray(np.broadcast_to(x.doubt, x.value.shape).any(axes, keepdims=True))
     result.term = bounded.term
     return result
 

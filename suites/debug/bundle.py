@@ -52,6 +52,7 @@ def files_of(execution: Execution, device: Device, builds: bool) -> dict[str, by
         "system": _system(),
         "library": os.environ.get("OCL_ICD_VENDORS", ""),
         "environment": replay.driver_settings(os.environ),
+        "protected": execution.protected if execution.strayed else None,
         "programs": [{"source": f"kernel{n}.cl", "options": p.options} for n, p in enumerate(programs)],
         "buffers": {name: _buffer(tensor, images[name].start) for name, tensor in execution.tensors.items()},
         "launches": [

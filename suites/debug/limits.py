@@ -10,7 +10,7 @@ from suites.checking.approx import Approx, Array
 from suites.checking.checker import Arrays, Checker, Index
 from suites.checking.narrowed import Narrowed
 from suites.checking.quantized import Quantized
-from suites.checking.storage import flushable
+from suites.checking.storage import as_stored
 from suites.execution.observer import Execution
 
 
@@ -34,7 +34,7 @@ class _Expectation(NamedTuple):
 def _limits(expected: Approx | Quantized, dtype: DataType) -> Ranges:
     if isinstance(expected, Quantized):
         return Ranges(expected.value, expected.low, expected.high)
-    expected = flushable(expected, dtype)
+    expected = as_stored(expected, dtype)
     ends = [np.asarray(expected.value - expected.error), np.asarray(expected.value + expected.error)]
     if not dtype.is_integer and dtype.size < 4:
         ends = [Narrowed(Approx(end), dtype).value for end in ends]

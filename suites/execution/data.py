@@ -1,12 +1,18 @@
 """The sets of inputs on which one problem is checked."""
 
+from collections.abc import Collection, Iterator, Mapping
+
 from msgspec import Struct
 
 from kernels.descriptors.operation import Operation
-from kernels.errors import CheckerError
+from kernels.descriptors.tensor import Tensor
+from kernels.errors import Inconclusive
+from kernels.planning.kernel import Domains
 from suites.checking.accuracy import of_profile
 from suites.checking.checker import Arrays
+from suites.checking.hard_data import confined, hardened, sets_of_type
 from suites.checking.random_data import RandomStream, telling_data
+from suites.model.data_sets import HardSet
 from suites.references import reference_of
 from suites.references.common.edge_cases import encoded
 from suites.references.common.filler import Filler
@@ -22,6 +28,44 @@ class DataSets(Struct, frozen=True):
     # can fail a case but prove no pass.
     extreme: list[Arrays]
     notes: tuple[str, ...]  # On what the sets cannot show.
+
+    def within(self, domains: Domains, tensors: Mapping[str, Tensor]) -> "DataSets":
+        """For a kernel that has declared domains. Data that they change have no exact sums."""
+        if not domains:
+            return self
+        random, extreme = (
+            [in_domains(each, domains, tensors) for each in sets] for sets in (self.random, self.extreme)
+        )
+        exact = self.exact and in_domains(self.exact, domains, tensors)
+        is_kept = exact and self.exact and all(exact[name] is self.exact[name] for name in exact)
+        return DataSets(random, self.exact if is_kept else None, extreme, self.notes)
+
+
+def in_domains(inputs: Arrays, domains: Domains, tensors: Mapping[str, Tensor]) -> Arrays:
+    inside = {
+        name: confined(inputs[name], tensors[name].dtype, domains[name]) for name in domains.keys() & inputs
+    }
+    return {**inputs, **inside}
+
+
+def applicable_sets(operation: Operation) -> set[HardSet]:
+    """Those that the operation defines, and for which it has inputs."""
+    reference = reference_of(operation)
+    held = (sets_of_type(operand.dtype) for operand in reference.hard_inputs if operand.elements)
+    return set(reference.hard_sets) & set().union(*held)
+
+
+def hard_sets(
+    operation: Operation, seed: str, usual: Arrays, wanted: Collection[HardSet]
+) -> Iterator[tuple[HardSet, Arrays]]:
+    reference = reference_of(operation)
+    for hard_set in filter(applicable_sets(operation).__contains__, wanted) if wanted else ():
+        draw, inputs = RandomStream(f"{seed} {hard_set}", 0), dict(usual)
+        for operand in reference.hard_inputs:
+            values, axes = usual[operand.name], reference.row_axes(operand)
+            hard = hardened(hard_set, values.reshape(operand.shape), operand.dtype, axes, draw)
+            inputs[operand.name] = hard.reshape(values.shape)
+        yield hard_set, inputs
 
 
 @of_profile(is_embedded=False)
@@ -41,7 +85,7 @@ def data_sets(operation: Operation, seed: str, with_edge_cases: bool = False) ->
     else:
         random, notes = [fill(RandomStream(seed, 0))], []
     if not random:
-        raise CheckerError("every draw of data overflows f32 or shows nothing")
+        raise Inconclusive("every draw of data overflows f32 or shows nothing")
     extreme = []
     if fillers[0].narrowed and reference.takes_whole_range:
         extreme.append(fill(RandomStream(seed, _WIDE), wide=True))

@@ -21,13 +21,14 @@ class Execution:
     exact: bool  # As a checker's.
     outputs: Arrays | None = None  # Once it has run.
     strayed: bool = False
+    protected: str | None = None  # The side at which each tensor lay against a protected page.
 
 
 class Observer:
     def __init__(self, harness: Harness) -> None:
         self._harness = harness
         self.device, self.context = harness.device, harness.context
-        self.reserve, self.alone = harness.reserve, harness.alone
+        self.reserve, self.alone, self.use_data = harness.reserve, harness.alone, harness.use_data
 
     def enter(self, phase: Phase, kernel: str | None = None, flops: int = 0, cold: bool = False) -> None:
         self._harness.enter(phase, kernel, flops, cold)

@@ -1,19 +1,20 @@
 """Runs an operation on a device and checks it: select, fill, build, run, compare, and perhaps time."""
 
-from functools import partial
-
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
 from kernels.descriptors.operation import Operation
+from kernels.planning.kernel import Domains
 from suites.checking.comparison import Tally
 from suites.checking.failures import WrongResult
-from suites.execution.data import DataSets, data_sets
+from suites.execution.data import DataSets, data_sets, hard_sets, in_domains
+from suites.execution.hard_sets import domain_notes, with_hard_sets
 from suites.execution.runner import Runner, fitting, require_room
 from suites.execution.timing import timed
 from suites.model.case import Finding, Harness, Outcome, Phase
 from suites.model.context import Mode
+from suites.model.data_sets import chosen
 from suites.references import reference_of
 
 
@@ -37,7 +38,12 @@ class Problem(Struct, frozen=True):
         require_room(operation.tensors, harness.device.facts)
         data = self.data()
         runners, findings = list[Runner](), list[Finding]()
-        for runner, finding in fitting(harness, operation, candidates, partial(self.check, data=data)):
+        domains = {candidate.kernel.name: candidate.kernel.within for candidate in candidates}
+
+        def check(runner: Runner) -> Finding:
+            return self._check_all(runner, harness, data, domains[runner.kernel])
+
+        for runner, finding in fitting(harness, operation, candidates, check):
             if finding.outcome is not Outcome.PASS:
                 return finding
             runners.append(runner)
@@ -50,6 +56,24 @@ class Problem(Struct, frozen=True):
         if is_timed and finding.time_us:
             return timed(finding, harness, lambda: (runner.measure(data.random[0]) for runner in runners))
         return finding
+
+    def _check_all(self, runner: Runner, harness: Harness, data: DataSets, within: Domains) -> Finding:
+        """On the usual data, and then on the hard sets that the case gets with that kernel."""
+        operation, wanted = self.operation, chosen(harness.context.data, self.seed, runner.is_users)
+        # A manifest calls a source by its own name, also where it shares the result's buffer.
+        names = {
+            operand.alias or operand.name: operand.name for operand in operation.buffers if operand.is_read
+        }
+        domains = {names[name]: ends for name, ends in within.items() if name in names}
+        runner.watches_starts |= bool(wanted)
+        finding = self.check(runner, data.within(domains, operation.tensors))
+        if finding.outcome is not Outcome.PASS:
+            return finding
+        reference, hard = reference_of(operation).run, hard_sets(operation, self.seed, data.random[0], wanted)
+        sets = ((name, in_domains(inputs, domains, operation.tensors), reference) for name, inputs in hard)
+        return with_hard_sets(
+            replace(finding, notes=(*finding.notes, *domain_notes(domains))), runner, harness, sets
+        )
 
     def check(self, runner: Runner, data: DataSets) -> Finding:
         reference, flops = reference_of(self.operation).run, self.operation.flops

@@ -13,11 +13,12 @@ from kernels.errors import Unsupported
 from kernels.planning.plan import Plan
 from kernels.runtime.buffers import Buffers
 from kernels.runtime.device import RunTime
+from kernels.runtime.protection import Side
 from kernels.selection.selector import Candidate
 from suites.checking.checker import Arrays, Checker
 from suites.checking.comparison import DeviceChecker, Tally
-from suites.checking.failures import StrayStore
-from suites.checking.memory import Memory, band_size, stays_on_device
+from suites.checking.failures import StrayLoad, StrayStore
+from suites.checking.memory import Memory, band_size, stays_on_device, stray_access
 from suites.execution.observer import Execution, Observer
 from suites.execution.timing import measure
 from suites.model.case import Harness, Phase, Timing
@@ -52,6 +53,9 @@ class Runner:
         tables = {name: Tensor.of(Role.INPUT, DataType.S32, entry=t.size) for name, t in self._tables.items()}
         self.tensors = {**tensors, **plan.scratch, **tables}
         self._times: list[RunTime] = []
+        self.is_users = not all(launch.program.is_built_in for launch in plan.launches)
+        # Whether its next data also run with each tensor's start, and not its end, against a protected page.
+        self.watches_starts = self.is_users
         harness.reserve(*require_room(self.tensors, harness.device.facts))
 
     @property
@@ -83,22 +87,31 @@ class Runner:
             self._harness.enter(Phase.BUILD, self.kernel)
             execution.plan = self._plan = self._harness.device.prepare(self._plan)
             self._harness.enter(Phase.FILL, self.kernel, self._flops)
-        for poison_set in (0, 1):
-            memory, buffers = self._upload(inputs, poison_set)
+        device = self._harness.device
+        watches_starts, self.watches_starts = self.watches_starts and device.can_protect, False
+        sides: list[Side] = (
+            ["end", "start", "neither"] if watches_starts and self.is_users else ["end", "start"]
+        )
+        for number, side in enumerate(sides):
+            execution.protected = side if device.can_protect else None
+            memory, buffers = self._upload(inputs, number % 2, execution.protected)
             self._times.append(self._execute(buffers))
-            after = buffers.read_back()
+            after, strays = buffers.read_back(), buffers.strays
             del buffers
             self._harness.enter(Phase.CHECK, self.kernel, self._flops)
-            if (simulation := self._harness.device.simulation) and (complaint := simulation.complaint()):
+            if (simulation := device.simulation) and (complaint := simulation.complaint()):
                 execution.strayed = True
                 pattern = Pattern.OUTSIDE_BUFFER if complaint.startswith("Invalid") else Pattern.SCATTERED
                 raise StrayStore(f"Oclgrind: {complaint}", pattern)
             if fault := memory.take_back(after):
                 execution.strayed = True
                 raise StrayStore(fault)
+            for name in filter(strays.__contains__, self.tensors):
+                execution.strayed = True
+                raise StrayLoad(stray_access(name, self.tensors[name], strays[name], device.facts.alignment))
             execution.outputs = memory.outputs
             yield memory
-            if not memory.may_hide_unwritten():
+            if not (watches_starts or memory.may_hide_unwritten()):
                 break
 
     def check(
@@ -120,13 +133,15 @@ class Runner:
         self._harness.enter(Phase.FILL, self.kernel, self._flops)
         return partial(self._execute, self._upload(inputs, 0)[1])
 
-    def _upload(self, inputs: Arrays, poison_set: int) -> tuple[Memory, Buffers]:
+    def _upload(
+        self, inputs: Arrays, poison_set: int, protected: Side | None = None
+    ) -> tuple[Memory, Buffers]:
         device = self._harness.device
         memory = Memory(self.tensors, {**inputs, **self._tables}, device.facts.alignment, poison_set)
-        return memory, device.upload(memory.images)
+        return memory, device.upload(memory.images, protected)
 
     def _execute(self, buffers: Buffers) -> RunTime:
-        cold = not (self._times or all(launch.program.is_built_in for launch in self._plan.launches))
+        cold = self.is_users and not self._times
         self._harness.enter(Phase.RUN, self.kernel, self._flops, cold)
         return self._harness.device.execute(self._plan, buffers)
 

@@ -32,7 +32,8 @@ def result_fields(
 ) -> dict[str, Any]:
     """The fields of a fused operation that say how its result is clipped, rounded and stored."""
     clips = () if limits == UNLIMITED else (Unary(Function.CLIP, *map(nearest_f32, limits)),)
-    arithmetic = {"int32": True} if int32 else {"rounding": Rounding.NEAREST_AWAY}
+    are_whole = all(math.isinf(limit) or limit % 1 == 0 for limit in limits)
+    arithmetic = {"int32": True} if int32 and are_whole else {"rounding": Rounding.NEAREST_AWAY}
     return {"result": dst.operand(name, Role.OUTPUT), "post_ops": clips, **arithmetic}
 
 

@@ -1,5 +1,6 @@
 """Block formats: numbers that share a scale, and are packed into a struct."""
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,12 +14,15 @@ from kernels.descriptors.tensor import DataType
 from kernels.errors import TestError
 from suites.checking.accuracy import required
 from suites.checking.approx import Approx, Array
+from suites.checking.hard_data import hardened
 from suites.checking.random_data import RandomStream
-from suites.checking.storage import codes_of, numbers_of
+from suites.checking.storage import codes_of, held_as, numbers_of, smallest_normal
 from suites.kernel_tests.data import drawn, storage_type
+from suites.model.data_sets import HardSet
 
 Bytes = NDArray[np.uint8]
 _DECODING_ULP = 2  # Of a block's largest number, for a product and a sum that may cancel.
+_FLUSHED = 2.0**-110
 _LARGEST = 8.0  # Scales are drawn for numbers up to about this, and are then normal in f16.
 
 
@@ -60,12 +64,27 @@ class BlockFormat:
     def content(self, stored: Bytes) -> Approx:
         numbers = self.decoded(stored)
         largest = np.abs(numbers).reshape(-1, self.count).max(1, initial=0.0)
-        error = np.repeat(2 * required().unit * _DECODING_ULP * largest, self.count)
+        # A device may flush a subnormal scale, and with it numbers that would be normal.
+        error = np.where(largest < _FLUSHED, largest, 2 * required().unit * _DECODING_ULP * largest)
+        error = np.repeat(error, self.count)
         return Approx(numbers, error.reshape(numbers.shape))
 
     def random(self, stream: RandomStream, count: int) -> Bytes:
         """So many blocks, with every bit of their integers drawn."""
         return self._encoded(stream, count, self._scale)
+
+    def at_ends(self, stream: RandomStream, shape: tuple[int, ...]) -> Bytes:
+        """Blocks whose integers are at the ends of their range. So are the scales, by turns of rows."""
+        rows, per_row = math.prod(shape[:-1]), shape[-1] // self.count
+        blocks = np.zeros(rows * per_row, self.layout)
+        for name, (dtype, length) in self.fields.items():
+            if dtype.is_integer:
+                values = hardened(HardSet.ENDS, np.zeros((len(blocks), length)), dtype, [1], stream)
+            else:
+                ends = np.resize(_ends_of_scale(dtype), rows).repeat(per_row * length).reshape(-1, length)
+                values = held_as(ends * (stream.signs(ends.shape) if dtype.limits[0] < 0 else 1), dtype)
+            blocks[name] = codes_of(values, dtype)
+        return blocks.view(np.uint8)
 
     @cached_property
     def _scale(self) -> float:
@@ -79,6 +98,12 @@ class BlockFormat:
             within = dtype.limits if dtype.is_integer and dtype.size <= 4 else None
             blocks[name] = codes_of(drawn(stream, (count, length), dtype, within, scale), dtype)
         return blocks.view(np.uint8)
+
+
+def _ends_of_scale(dtype: DataType) -> list[float]:
+    """The largest leaves room in f32 for a long sum of the numbers that it scales."""
+    highest, least = min(dtype.limits[1], 2.0**90), smallest_normal(dtype)
+    return [highest, least, 2 * least] if dtype is DataType.E8M0 else [highest, least / 8, least, 0.0]
 
 
 def block(count: int, /, **fields: str) -> Callable[[Callable[..., Any]], BlockFormat]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from kernels.descriptors.tensor import FOREIGN_TYPES, DataType
 from kernels.errors import TestError, unknown
 from suites.checking.approx import Array
+from suites.checking.hard_data import numbers_inside
 from suites.checking.random_data import RandomStream
 from suites.checking.storage import held_as
 
@@ -52,15 +53,9 @@ def checked_domain(within: Any, dtype: DataType) -> Domain:
             (max(low, 0.0) + 1 if high == math.inf else high),
         )
         low, high = max(low, dtype.limits[0]), min(high, dtype.limits[1])
-    if not low <= high or not (dtype.is_integer or _held_inside(dtype, (low, high)).size):
+    if not low <= high or not (dtype.is_integer or numbers_inside(dtype, (low, high)).size):
         raise TestError(f"within={within!r} holds no number of the type {dtype}")
     return low, high
-
-
-def _held_inside(dtype: DataType, within: Domain) -> NDArray[Any]:
-    """Some numbers of the type in the domain. The first and the last are its ends, if the type holds them."""
-    numbers = held_as(np.linspace(*within, 65), dtype).astype(np.float64)
-    return numbers[(within[0] <= numbers) & (numbers <= within[1])]
 
 
 def _fractions(stream: RandomStream, shape: tuple[int, ...]) -> Array:
@@ -84,7 +79,7 @@ def drawn(
         return np.asarray(numbers.astype(dtype.numpy_name))
     if within:
         numbers = held_as(within[0] + _fractions(stream, shape) * (within[1] - within[0]), dtype)
-        inside, exact = _held_inside(dtype, within), numbers.astype(np.float64)
+        inside, exact = numbers_inside(dtype, within), numbers.astype(np.float64)
         numbers[exact < within[0]], numbers[exact > within[1]] = inside[0], inside[-1]
         stream.plant(numbers, [end for end in within if end in inside])
         return numbers

@@ -103,6 +103,8 @@ def _default(name: str, node: ast.expr, imported: dict[str, str]) -> Any:
             return declare(*(_literal(name, argument) for argument in node.args), **named)
         except (TypeError, ValueError) as error:
             raise _Mistake(node, f"{name}: {str(error).replace('.__init__', '')}") from None
+    if ast.unparse(node) in _DECLARING:
+        raise _Mistake(node, f"{name}: write {ast.unparse(node)}(), with parentheses")
     value = _literal(name, node)
     if isinstance(value, list) and (not value or len(set(map(spelt, value))) < len(value)):
         raise _Mistake(node, f"{name}: a choice needs one or more values that read differently")

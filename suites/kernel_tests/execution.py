@@ -7,15 +7,17 @@ import numpy as np
 from msgspec.structs import replace
 
 from kernels.descriptors.tensor import Role
-from kernels.errors import CheckerError, Unimplemented, at_place
+from kernels.errors import Inconclusive, Unimplemented, at_place
 from kernels.planning.kernel import Tunables
 from kernels.selection.tunings import Variant
 from suites.checking.checker import Arrays, DryRun
 from suites.checking.comparison import Tally
 from suites.checking.failures import Mismatch, WrongResult
+from suites.execution.hard_sets import domain_notes, with_hard_sets
 from suites.execution.runner import Runner, Work
 from suites.execution.timing import timed
 from suites.kernel_tests import hints
+from suites.kernel_tests.hard_sets import hard_sets
 from suites.kernel_tests.instance import Instance
 from suites.kernel_tests.launches import Scratch
 from suites.kernel_tests.loading import Unpacked
@@ -26,6 +28,7 @@ from suites.kernel_tests.tester import Tester
 from suites.kernel_tests.written_blocks import WrittenBlocks
 from suites.model.case import Finding, Harness, Outcome, Phase
 from suites.model.context import Mode
+from suites.model.data_sets import HardSet, chosen
 from suites.tracing.graph import Trace
 
 # A few elements may be right by chance, or hide a fault, so such a case runs on several sets of data.
@@ -36,13 +39,9 @@ def run_case(case: Instance, harness: Harness) -> Finding:
     context, facts = harness.context, harness.device.facts
     if context.kernel not in (None, case.test):
         raise Unimplemented(f"the run forces {context.kernel}, and this is a case of {case.test}")
-    test = PreparedTest(case, harness, tunables := case.tunables(context, facts))
-    finding = test.check()
-    setting = str(Variant(case.test, dict(tunables)))
-    if finding.outcome is not Outcome.PASS:
-        return replace(finding, message=f"{finding.message}\nit ran as {setting}") if tunables else finding
-    if case.tuning(context, facts):
-        finding = replace(finding, notes=(*finding.notes, f"it ran as tuned, {setting}"))
+    test = PreparedTest(case, harness, case.tunables(context, facts))
+    if (finding := test.check()).outcome is not Outcome.PASS:
+        return finding
     if context.mode is Mode.PERF and finding.time_us:
         return timed(finding, harness, lambda: [test.runner.measure(test.inputs(0))])
     return finding
@@ -78,11 +77,11 @@ def _record(case: Instance, harness: Harness, tunables: Tunables) -> Recording:
 class PreparedTest:
     """A test that has been called, with a runner for its launches."""
 
-    def __init__(self, case: Instance, harness: Harness, tunables: Tunables, name: str = "") -> None:
-        """Its results go by `name`, or else by its kernels' entries."""
+    def __init__(self, case: Instance, harness: Harness, tunables: Tunables) -> None:
         self._recording = recording = _record(case, harness, tunables)
-        self._device, self._references = harness.device, list[TracedReference]()
-        name = name or "+".join(dict.fromkeys(call.entry for call in recording.calls))
+        self._harness, self._references = harness, list[TracedReference]()
+        entries = "+".join(dict.fromkeys(call.entry for call in recording.calls))
+        name = str(Variant(case.test, dict(tunables))) if tunables else entries  # As `--kernel` takes it.
         tensors = {tensor.name: tensor.stored for tensor in recording.tensors.values()}
         self.runner = Runner(harness, name, recording.plan(), Work(tensors, recording.flops))
         counted = (t for t in recording.tensors.values() if not isinstance(t, Scratch | WrittenBlocks))
@@ -105,18 +104,30 @@ class PreparedTest:
             notes = (*self._notes(tally), *runner.notes)
         except WrongResult as wrong:
             finding = wrong.finding(runner.kernel, runner.source)
-            of_launches = hints.on_launches(recording.calls, self._device)
+            of_launches = hints.on_launches(recording.calls, self._harness.device, finding)
             lines = (finding.message, *self._references[-1].hints, *hints.on_pattern(finding), *of_launches)
             return replace(finding, message="\n".join(dict.fromkeys(lines)), flops=recording.flops)
         passed = Finding(Outcome.PASS, "", runner.kernel, tally.bound_used, runner.time_us, recording.flops)
-        return replace(passed, notes=tuple(dict.fromkeys(notes)), source=runner.source)
+        passed = replace(passed, notes=tuple(dict.fromkeys(notes)), source=runner.source)
+        finding = with_hard_sets(passed, runner, self._harness, self._hard_sets())
+        if finding.failed_on:
+            lines = (finding.message, *self._references[-1].hints, hints.ON_HARD_DATA)
+            return replace(finding, message="\n".join(lines))
+        return finding
+
+    def _hard_sets(self) -> Iterator[tuple[HardSet, Arrays, TracedReference]]:
+        recording = self._recording
+        wanted = chosen(self._harness.context.data, recording.seed, is_users=True)
+        for hard_set, inputs in hard_sets(recording, self._references[0].inputs, wanted):
+            self._references.append(reference := TracedReference(recording, inputs))
+            yield hard_set, inputs, reference
 
     def _check_with(self, reference: TracedReference, tally: Tally, exact: bool = False) -> None:
         self._references.append(reference)
         self.runner.check(reference.inputs, reference, tally, exact)
 
     def _notes(self, tally: Tally) -> Iterator[str]:
-        """On what the pass does not prove. Raises `CheckerError` if it would prove nothing."""
+        """On what the pass does not prove. Raises `Inconclusive` if it would prove nothing."""
         expectations = list(self._recording.expectations.values())
         for name in sorted(set.intersection(*(reference.zeros for reference in self._references))):
             del tally.totals[name]
@@ -127,10 +138,12 @@ class PreparedTest:
             has_half_sums = any(s.assumptions.sums == "f16" for e in expectations for s in e.statements)
             exact_tally = self._with_exact_sums() if tally.hides_terms or has_half_sums else None
             yield from (exact_tally or tally).conclude()
-        except CheckerError as error:
-            raise CheckerError(at_place(expectations[0].statements[0].line, str(error))) from None
+        except Inconclusive as error:
+            raise Inconclusive(at_place(expectations[0].statements[0].line, str(error))) from None
         for expectation in expectations:
             yield from expectation.notes()
+        floats = (t for t in self._recording.tensors.values() if not t.stored.dtype.is_integer)
+        yield from domain_notes({tensor.name: tensor.domain for tensor in floats if tensor.domain})
 
     def _with_exact_sums(self) -> Tally | None:
         """Checks data of 1 and -1, whose sums are exact. Gives the tally if no term can hide there."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from kernels.descriptors.tensor import DataType, Role, Rounding
 from kernels.errors import TestError
-from suites.checking.approx import Approx, Array, derived, if_any
+from suites.checking.approx import Approx, Array, derived, if_any, undefined
 from suites.checking.quantized import Quantized
 from suites.kernel_tests.tensors import Places, Written
 from suites.tracing.assumptions import Assumptions, assuming
@@ -39,6 +39,7 @@ class Statement(NamedTuple):
     assumptions: Assumptions
     tolerance: Tolerance | None
     line: str
+    defines_nan: bool  # NaN and infinities must come out as they do of numpy.
 
 
 class Expectation:
@@ -84,12 +85,13 @@ class Expectation:
         value, error, term, doubt = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size, bool)
         if self.tensor.role is not Role.OUTPUT:
             value[:] = content(self.tensor.step).value.reshape(-1)
-        for places, expression, assumptions, tolerance, _ in self.statements:
+        for places, expression, assumptions, tolerance, *_ in self.statements:
             with assuming(assumptions._replace(**changed)):
                 x = evaluate(expression, content)
                 if isinstance(x, Ranked):
                     x = x.as_chosen(np.asarray(x.value if got is None else got.reshape(-1)[places]))
                 x = self._in_type(x)
+            x = derived(x.value, x.error, x, doubt=undefined(x.value, x.error))
             value[places], error[places] = x.value, x.error
             term[places], doubt[places] = 0.0 if x.term is None else x.term, x.doubt is not None and x.doubt
             if tolerance:

@@ -1,16 +1,25 @@
 """Lines for a failure's message, where the test may be what is wrong."""
 
+import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 
+import numpy as np
+
 from kernels.descriptors.tensor import DataType
 from kernels.errors import at_place
+from kernels.planning.arguments import Number
 from kernels.runtime.device import Device
+from kernels.runtime.signature import Parameter
 from suites.kernel_tests.expectations import Expectation
 from suites.kernel_tests.launches import Call
 from suites.kernel_tests.tensors import TestTensor
 from suites.model.case import Finding
 from suites.model.diagnosis import Pattern
+
+ON_HARD_DATA = (
+    "the usual data pass; if the kernel is not meant for these, give its input `within=(low, high)`"
+)
 
 # Each declaration, what a kernel that needs it has in its source or options, and what it says of the kernel.
 _FAST = r"\b(native|half)_\w+ *\(|-cl-fast-relaxed-math|-cl-unsafe-math"
@@ -59,14 +68,28 @@ def on_pattern(finding: Finding) -> Iterator[str]:
         yield "the bound follows the expression's steps; if the kernel has another formula, write that one"
 
 
-def on_launches(calls: Sequence[Call], device: Device) -> Iterator[str]:
-    """A kernel may cast its pointers, so a tensor of another type is no error by itself."""
+def on_launches(calls: Sequence[Call], device: Device, finding: Finding) -> Iterator[str]:
+    if "the input was changed" in finding.message:
+        yield "if the arguments are in the right order and the kernel is meant to write it, make it a t.inout"
     for call in calls:
         if "sub_group" in call.program.text and (size := device.subgroup_size(call.launch())):
             yield f"{call.entry} ran in sub-groups of {size}"
-        for argument, parameter in zip(call.arguments, device.parameters(call.launch()) or (), strict=False):
-            found = re.fullmatch(rf"({'|'.join(_POINTED_TO)})[0-9]*\*", parameter.type_name)
-            if not (found and isinstance(argument, TestTensor)):
-                continue
-            if argument.stored.dtype not in {DataType.U8, *_POINTED_TO[found[1]]}:
-                yield f"{call.entry} takes `{parameter}`, and {argument.name} is {argument.stored.dtype}"
+        if "never written" in finding.message and re.search(r"\batom(ic)?_", call.program.text):
+            yield "an output does not start as zeros; for sums by atomics, use t.inout(data=np.zeros(...))"
+        yield from _on_tensors(call, device.parameters(call.launch()) or ())
+
+
+def _on_tensors(call: Call, parameters: Sequence[Parameter]) -> Iterator[str]:
+    """A kernel may cast its pointers, so a tensor of another type is no error by itself."""
+    numbers = [
+        np.ravel(argument.value).tolist() for argument in call.arguments if isinstance(argument, Number)
+    ]
+    for tensor, parameter in zip(call.arguments, parameters, strict=False):
+        if not isinstance(tensor, TestTensor):
+            continue
+        found = re.fullmatch(rf"({'|'.join(_POINTED_TO)})[0-9]*\*", parameter.type_name)
+        if found and tensor.stored.dtype not in {DataType.U8, *_POINTED_TO[found[1]]}:
+            yield f"{call.entry} takes `{parameter}`, and {tensor.name} is {tensor.stored.dtype}"
+        offsets = {tensor.offset, tensor.offset // tensor.itemsize}
+        if tensor.offset and offsets.isdisjoint(itertools.chain(*numbers)):
+            yield f"{tensor.name} is a view, and no argument of {call.entry} is its offset"

@@ -5,11 +5,11 @@ import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 from typing import Any, Self
 
 from kernels.devices import DeviceFacts
 from kernels.errors import InputError, TestError, unknown
-from kernels.packs.folder import KERNEL_SUFFIXES
 from kernels.planning.kernel import Tunables
 from kernels.selection.tunings import Tuning, Variant, tunings_for
 from suites.kernel_tests.declarations import DeclaredTest, declared_tests, spelt
@@ -93,10 +93,13 @@ class Instance:
         return hashlib.sha256(self.id.encode()).hexdigest()[:16]
 
     def source(self, context: Context) -> str:
-        """It changes with the test's file, and with any kernel that travels with it."""
+        """It changes with the test's file, with each file that it names, and with those that they name."""
         folder = self.folder(context)
-        own = folder.tests[self.file]
-        texts = (text for name, text in folder.pack.files if name == own or name.endswith(KERNEL_SUFFIXES))
+        others = dict(folder.pack.files)
+        texts = [others.pop(folder.tests[self.file])]
+        for text in texts:
+            named = [name for name in others if re.search(rf"\b{re.escape(PurePath(name).stem)}\b", text)]
+            texts += map(others.pop, named)
         return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:16]
 
     def settings(self, context: Context) -> Iterator[Variant]:

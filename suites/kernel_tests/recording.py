@@ -60,7 +60,10 @@ class Recording:
     def _after_expect(self, tensor: Written) -> Approx:
         """Until the kernels have run, an output stands for what is expected of it."""
         if (expectation := self.expectations[tensor.step]).gap:
-            raise TestError("an expression can use an output only after t.expect has covered all of it")
+            raise TestError(
+                "an output has no values until t.expect has covered all of it, since the kernels run only "
+                "when the test has returned"
+            )
         self.used_outputs.append(tensor.step)
         return tensor.content(expectation.expected(lambda step: self.tensors[step].current).value)
 

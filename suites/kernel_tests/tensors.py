@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from functools import cached_property, partial
 from typing import Any
 
@@ -14,10 +14,13 @@ from kernels.errors import TestError, unknown
 from kernels.planning.arguments import ImageOf
 from kernels.runtime.replay import CHANNEL_TYPES
 from suites.checking.approx import Approx
+from suites.checking.hard_data import confined, hardened, sets_of_type
 from suites.checking.random_data import RandomStream
+from suites.checking.storage import as_loaded
 from suites.kernel_tests import data
 from suites.kernel_tests.blocks import BlockFormat
 from suites.kernel_tests.formats import FORMATS
+from suites.model.data_sets import HardSet
 from suites.tracing import movement
 from suites.tracing.graph import Step, Trace
 from suites.tracing.numbers import exactly
@@ -40,7 +43,7 @@ class Storage:
     def __init__(self, shape: Sequence[Any], dtype: Any, view: int, image: str | None, seed: str) -> None:
         self.shape = tuple(whole_number(size, "each size of a shape") for size in shape)
         names = [getattr(size, "name", None) for size in shape]
-        self._axes = tuple(n if n and names.count(n) == 1 else f"axis {i}" for i, n in enumerate(names))
+        self._axes = tuple(n if n and names.count(n) == 1 else f"D{i}" for i, n in enumerate(names))
         self.format = dtype if isinstance(dtype, BlockFormat) else FORMATS.get(str(dtype))
         self.dtype = DataType.U8 if self.format else data.storage_type(dtype, FORMATS)
         self.stored_shape, self.itemsize = self.shape or (1,), self.dtype.size
@@ -62,7 +65,9 @@ class Storage:
             math.lcm(view, self.format.layout.alignment if self.format else self.dtype.size)
             // self.dtype.size
         )
-        offset, padding = stream.integers((2,), 1, 7).tolist()
+        offset, padding = (
+            stream.integers((2,), 1, 7) | (1, 0)
+        ).tolist()  # No better aligned than it must be.
         *outer, row = self.stored_shape
         padded = (*outer, (-(-row // unit) + padding) * unit if outer else row)
         return Placement(offset * unit, dense_strides(padded), offset * unit + math.prod(padded))
@@ -133,6 +138,7 @@ class TestTensor(Traced):
         if within is not None and (storage.format or given is not None):
             raise TestError("within goes neither with data nor with a block format")
         self._within = None if within is None else data.checked_domain(within, storage.dtype)
+        self.domain = None if within is None else (float(within[0]), float(within[1]))
         self._given = (
             None if given is None else data.given(given, storage.dtype).reshape(storage.stored_shape)
         )
@@ -180,14 +186,28 @@ class TestTensor(Traced):
         exact = data.ones(*arguments) if data_set == EXACT_SET else None
         return data.drawn(*arguments) if exact is None else exact
 
+    @property
+    def hard_sets(self) -> Set[HardSet]:
+        """Those that can change it."""
+        if self._given is not None or not self.size:
+            return set()
+        return {HardSet.ENDS} if self.storage.format else sets_of_type(self.storage.dtype)
+
+    def hard_values(self, hard_set: HardSet, has_rows: bool) -> NDArray[Any]:
+        usual, storage, stream = self.values(0), self.storage, RandomStream(f"{self._seed} {hard_set}", 0)
+        if storage.format:
+            return storage.format.at_ends(stream, self.shape).reshape(usual.shape)
+        values = hardened(hard_set, usual, storage.dtype, [usual.ndim - 1] if has_rows else [], stream)
+        return confined(values, storage.dtype, self.domain) if self.domain else values
+
     def content(self, values: NDArray[Any], is_strict: bool = False) -> Approx:
         """The numbers that a buffer's values stand for."""
         if self.storage.format:
-            return self.storage.format.content(values)
-        dtype = self.storage.dtype
-        if dtype.is_integer:
-            values = values.astype(bool if dtype is DataType.BOOL else dtype.numpy_name)
-        return exactly(values.reshape(self.shape), is_strict)
+            return as_loaded(self.storage.format.content(values), DataType.F32)
+        if (dtype := self.storage.dtype).is_integer:
+            integers = values.astype(bool if dtype is DataType.BOOL else dtype.numpy_name)
+            return exactly(integers.reshape(self.shape), is_strict)
+        return as_loaded(exactly(values.reshape(self.shape), is_strict), dtype)
 
     def argument(self) -> str | ImageOf:
         if not self.storage.image:

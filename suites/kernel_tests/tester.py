@@ -134,6 +134,7 @@ class Tester:
         sums: Literal["f32", "f16"] | None = None,
         math: Literal["f32", "native", "f16"] | None = None,
         native: str | Collection[str] = (),
+        nan: bool = False,
         rtol: float | None = None,
         atol: float | None = None,
     ) -> None:
@@ -152,16 +153,16 @@ class Tester:
         assumptions = Assumptions(sums or own, math or own, functions)
         tolerance = Tolerance.of(rtol, atol)
         fitted = _in_shape(self._traced(expression, tolerance), part.shape)
-        statement = Statement(part.places, fitted.step, assumptions, tolerance, self._files.place())
+        statement = Statement(
+            part.places, fitted.step, assumptions, tolerance, self._files.place(), bool(nan)
+        )
         self._recording.expectations[part.tensor.step].add(statement)
         self._recording.name_after(self._files.variables())
 
     def _traced(self, expression: Any, tolerance: Tolerance | None) -> Traced:
         if expression is ...:
             raise TestError(UNFINISHED)
-        advice = (
-            "use functions that can be traced, fill np.zeros_like(x) and not np.zeros, or give rtol or atol"
-        )
+        advice = "use functions that can be traced, or give rtol or atol"
         is_bare = not isinstance(expression, Traced)
         traced: Traced = self.constant(expression) if is_bare else expression
         _ = traced.current  # An output has none until it is covered.

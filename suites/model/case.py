@@ -73,6 +73,9 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     build: str | None = None  # The SHA-256 of the program that ran the case, where it was a user's.
     curve: Curve | None = None
     files: dict[str, bytes] = {}  # Of a capture, for a reproducer.
+    hard_sets: tuple[str, ...] = ()  # Those that it passed, beside the usual data.
+    failed_on: str | None = None  # The hard set on which it failed, if the usual data passed.
+    is_inconclusive: bool = False  # An `error` that says nothing against the kernel.
     listed_at: str | None = None  # The file and line of a skip list that names the case.
     memory_fault: bool = False  # The process that ran the case can no longer be trusted.
 
@@ -97,6 +100,9 @@ class Harness(Protocol):
 
         A launch is `cold` where the driver may still have compiling to do.
         """
+
+    def use_data(self, hard_set: str | None) -> None:
+        """Say which hard set the next phases have, so that a crash or a hang can name it."""
 
     def reserve(self, on_device: int, on_host: int) -> None:
         """Wait until the case may use so many bytes in all."""

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from kernels.packs.folder import Pack
 from kernels.planning.kernel import Kernel
 from kernels.selection.tunings import Tuning, Variant
+from suites.model.data_sets import USUAL
 from suites.model.expectations import Expectations
 from suites.model.skips import SkipList
 
@@ -43,6 +44,7 @@ class Context(Struct, frozen=True, kw_only=True, omit_defaults=True):
     check_skips: bool = False
     expectations: tuple[Expectations, ...] = ()
     program: str | None = None  # The name of a worker's own, which runs in place of the kernels.
+    data: str = USUAL  # As `--data` says.
     tests: tuple[TestFolder, ...] = ()
     sources: dict[str, str] = {}  # What `clfarm build` compiles, by the files' names in ids.
 

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from kernels.descriptors.operation import Operation
 from kernels.errors import Invalid
-from suites.checking.failures import StrayStore
+from suites.checking.failures import WrongResult
 from suites.checking.golden import Deviation
 from suites.graph.backends import Backend, DeviceBackend, ReferenceBackend
 from suites.model.case import Finding, Harness, Outcome, Phase
@@ -49,7 +49,7 @@ def _check(test: Test, harness: Harness, backend: DeviceBackend) -> Finding:
         reference, refusal = Deviation(0.0), error
     try:
         device = _run_and_compare(test, backend)
-    except StrayStore as fault:
+    except WrongResult as fault:
         return fault.finding(backend.kernel)
     except Invalid as error:
         if refusal:

@@ -1,17 +1,25 @@
 """The references for zeroing, the mean squared error, a copy, and bare arithmetic."""
 
+from collections.abc import Sequence, Set
+
 import numpy as np
 
 from kernels.descriptors.basics import Arithmetic, Copy, MeanSquaredError, Zero
+from kernels.descriptors.operation import Operand
 from suites.checking.approx import Approx, Array
 from suites.checking.checker import Checker
 from suites.checking.sums import Factor, Sum
+from suites.model.data_sets import HardSet
 from suites.references.common.filler import Filler
 from suites.references.common.reference import Reference
 
 
 class ZeroReference(Reference[Zero]):
     """Random numbers are never zero, so a missing zero shows, and so does a stray one."""
+
+    @property
+    def hard_sets(self) -> Set[HardSet]:
+        return set()
 
     def compute(self, checker: Checker) -> None:
         for row in range(self.op.rows):
@@ -29,6 +37,10 @@ def mean_squared_errors(desired: Array, actual: Array) -> Approx:
 
 
 class MeanSquaredErrorReference(Reference[MeanSquaredError]):
+    @property
+    def hard_inputs(self) -> Sequence[Operand]:
+        return [Operand("actual", self.op.tensors["actual"])]
+
     def compute(self, checker: Checker) -> None:
         op = self.op
         for others in (slice(0, op.slot), slice(op.slot + 1, None)):
@@ -45,6 +57,11 @@ class CopyReference(Reference[Copy]):
 
 
 class ArithmeticReference(Reference[Arithmetic]):
+    @property
+    def hard_sets(self) -> Set[HardSet]:
+        """It is exact only for its own data."""
+        return set()
+
     def fill(self, filler: Filler) -> None:
         filler.inputs["src"] = filler.draw.integers_as(np.float32, self.op.tensors["src"].shape, 1, 1 << 20)
 

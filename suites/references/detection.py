@@ -1,6 +1,6 @@
 """The references for non-maximum suppression and for keypoints. Their bounds are derived by hand."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from suites.checking.accuracy import required
 from suites.checking.approx import Approx, Array, within
 from suites.checking.checker import Checker
 from suites.checking.random_data import RandomStream
+from suites.model.data_sets import HardSet
 from suites.references.common.blocks import all_of, decoded, encode, finish
 from suites.references.common.edge_cases import among, corners
 from suites.references.common.filler import Filler
@@ -22,6 +23,11 @@ def _boxes(shape: tuple[int, ...], draw: RandomStream) -> Array:
 
 
 class SuppressReference(Reference[Suppress]):
+    @property
+    def hard_sets(self) -> Set[HardSet]:
+        """A choice between boxes has no bound."""
+        return set()
+
     def fill(self, filler: Filler) -> None:
         op, draw = self.op, filler.draw
         if op.overlap != 0.5:
@@ -89,6 +95,10 @@ def _chosen(op: Suppress, scores: Array, boxes: Array) -> Iterator[tuple[float, 
 
 class KeypointsReference(FusedReference[Keypoints]):
     """The heat must have few digits, so that the quadratic's coefficients and determinant are exact."""
+
+    @property
+    def hard_sets(self) -> Set[HardSet]:
+        return set()
 
     def fill(self, filler: Filler) -> None:
         op = self.op

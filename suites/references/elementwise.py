@@ -1,6 +1,6 @@
 """The references of the operations that work element by element."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -12,15 +12,17 @@ from kernels.descriptors.post_ops import Function, Operator
 from kernels.descriptors.tensor import DataType
 from suites.checking.approx import Approx, strict
 from suites.checking.checker import Checker
+from suites.checking.hard_data import FINITE, OF_ROWS
 from suites.checking.quantized import integers_of, wrapped
 from suites.checking.random_data import RandomStream
 from suites.checking.storage import FORMATS, spacing
 from suites.checking.sums import total
+from suites.model.data_sets import HardSet
 from suites.references.common.blocks import blocks, combined, decoded, encode, finish, narrowed_to
 from suites.references.common.edge_cases import HALVES, SMALL_INTEGERS, UNUSUAL, among
 from suites.references.common.filler import Filler
 from suites.references.common.post_ops import applied, slope
-from suites.references.common.reference import EdgeCase, FusedReference, Reference
+from suites.references.common.reference import EdgeCase, ElementwiseReference, Reference
 from suites.references.common.sizing import ROOMY, aim, ceiling, natural_size
 
 _PIECEWISE_LINEAR = (Function.RELU, Function.ABS, Function.LINEAR)
@@ -59,7 +61,19 @@ def _special_numbers(
         yield {source: among(source, draw, UNUSUAL) for source in sources}
 
 
-class EltwiseReference(FusedReference[Eltwise]):
+class EltwiseReference(ElementwiseReference[Eltwise]):
+    @property
+    def hard_inputs(self) -> Sequence[Operand]:
+        op = self.op
+        return [op.diff_dst if op.diff_dst and op.from_dst else op.data]
+
+    @property
+    def hard_sets(self) -> Set[HardSet]:
+        """A slope jumps at 0, so it would depend on whether the device flushes a subnormal."""
+        if self.op.diff_dst:
+            return FINITE - OF_ROWS - {HardSet.SUBNORMAL}
+        return (FINITE - OF_ROWS) | self.non_finite(self.op.step.function)
+
     @property
     def terms(self) -> Sequence[Operand]:
         return [self.op.diff_dst or self.op.data]
@@ -106,7 +120,15 @@ class EltwiseReference(FusedReference[Eltwise]):
             finish(checker, op, block, wrapped(integers_of(y)) if op.int32 else y)
 
 
-class BinaryReference(FusedReference[Binary]):
+class BinaryReference(ElementwiseReference[Binary]):
+    @property
+    def hard_inputs(self) -> Sequence[Operand]:
+        return self.op.first, self.op.second
+
+    @property
+    def hard_sets(self) -> Set[HardSet]:
+        return (FINITE - OF_ROWS) | self.non_finite(self.op.operator)
+
     @property
     def terms(self) -> Sequence[Operand]:
         return [self.op.first, *([] if self.op.operator in _SCALING else [self.op.second])]
@@ -158,7 +180,7 @@ class BinaryReference(FusedReference[Binary]):
             finish(checker, op, block, y)
 
 
-class ReorderReference(FusedReference[Reorder]):
+class ReorderReference(ElementwiseReference[Reorder]):
     @property
     def terms(self) -> Sequence[Operand]:
         return [self.op.src]
@@ -211,7 +233,7 @@ def _plant_hard_numbers(filler: Filler, source: Operand, dtype: DataType, size: 
     filler.put(source, values)
 
 
-class WeightedSumReference(FusedReference[WeightedSum]):
+class WeightedSumReference(ElementwiseReference[WeightedSum]):
     @property
     def terms(self) -> Sequence[Operand]:
         return self.op.sources

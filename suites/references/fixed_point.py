@@ -1,6 +1,7 @@
 """The fixed-point curves. Each constant is rounded here from its real value."""
 
 import math
+from collections.abc import Set
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from kernels.descriptors.tensor import Rounding
 from suites.checking.approx import Approx, Array
 from suites.checking.checker import Checker
 from suites.checking.quantized import to_integers
+from suites.model.data_sets import HardSet
 from suites.references.common.filler import Filler
 from suites.references.common.reference import Reference
 
@@ -47,6 +49,11 @@ def _squashed(op: Squash, src: Array) -> Array:
 
 
 class SquashReference(Reference[Squash]):
+    @property
+    def hard_sets(self) -> Set[HardSet]:
+        """Its usual data has every input."""
+        return set()
+
     def fill(self, filler: Filler) -> None:
         """With 65,536 elements, every input."""
         src = self.op.src

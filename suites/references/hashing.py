@@ -1,6 +1,6 @@
 """Philox and FarmHash, in Python's own integers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from suites.checking.approx import Approx
 from suites.checking.checker import Checker
 from suites.checking.random_data import RandomStream
 from suites.checking.storage import codes_of
+from suites.model.data_sets import HardSet
 from suites.references.common.filler import Filler
 from suites.references.common.reference import EdgeCase, Reference
 
@@ -53,6 +54,10 @@ def fingerprint64(key: bytes) -> int:
 
 
 class UniformReference(Reference[Uniform]):
+    @property
+    def hard_sets(self) -> Set[HardSet]:
+        return {HardSet.ENDS}
+
     def fill(self, filler: Filler) -> None:
         filler.put(_SEEDS, filler.draw.integers((2,), 2**30, 2**31 - 1) * (1, -1))
 

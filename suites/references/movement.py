@@ -1,6 +1,6 @@
 """The references of the operations that put elements in other places."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 import numpy as np
 
@@ -9,13 +9,21 @@ from kernels.descriptors.operation import Operand
 from kernels.descriptors.tensor import DataType
 from suites.checking.approx import Approx
 from suites.checking.checker import Checker
+from suites.checking.hard_data import OF_ROWS
+from suites.model.data_sets import HardSet
 from suites.references.common.blocks import blocks, decoded, finish
 from suites.references.common.edge_cases import among
 from suites.references.common.filler import Filler
-from suites.references.common.reference import FusedReference, Reference
+from suites.references.common.reference import ElementwiseReference, Reference
+
+_ANY_NUMBERS = frozenset(HardSet) - OF_ROWS - {HardSet.MASKED}
 
 
 class MoveReference(Reference[Move]):
+    @property
+    def hard_sets(self) -> Set[HardSet]:
+        return _ANY_NUMBERS
+
     def compute(self, checker: Checker) -> None:
         op, src, shape = self.op, checker.read("src"), self.op.tensors["dst"].shape
         places = [np.full(shape, index) for index in op.origin]
@@ -28,6 +36,10 @@ class MoveReference(Reference[Move]):
 
 
 class GatherReference(Reference[Gather]):
+    @property
+    def hard_sets(self) -> Set[HardSet]:
+        return _ANY_NUMBERS
+
     def fill(self, filler: Filler) -> None:
         """The indices reach just past both ends."""
         op, indices = self.op, Operand.input("indices", DataType.S32, *self.op.indices)
@@ -41,7 +53,7 @@ class GatherReference(Reference[Gather]):
         checker.expect("dst", (), Approx(np.asarray(np.insert(src, length, 0, axis).take(picks, axis))))
 
 
-class ConcatReference(FusedReference[Concat]):
+class ConcatReference(ElementwiseReference[Concat]):
     @property
     def terms(self) -> Sequence[Operand]:
         return self.op.sources

@@ -1,7 +1,7 @@
 """The reference and the data for pooling."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 import numpy as np
 
@@ -11,7 +11,9 @@ from kernels.descriptors.tensor import DataType
 from suites.checking.approx import Approx, Array, derived, is_zero, strict
 from suites.checking.checker import Checker
 from suites.checking.functions import sqrt
+from suites.checking.hard_data import FINITE
 from suites.checking.sums import Sum, total
+from suites.model.data_sets import HardSet
 from suites.references.common.blocks import CACHED, Block, blocks, decoded, finish
 from suites.references.common.filler import Filler
 from suites.references.common.reference import FusedReference
@@ -19,6 +21,17 @@ from suites.references.common.windows import Places, taps_of_windows, with_outsi
 
 
 class PoolReference(FusedReference[Pool]):
+    @property
+    def hard_inputs(self) -> Sequence[Operand]:
+        return list(filter(None, [self.op.diff_dst or self.op.src]))
+
+    def row_axes(self, operand: Operand) -> Sequence[int]:
+        return range(2, len(operand.shape))
+
+    @property
+    def hard_sets(self) -> Set[HardSet]:
+        return FINITE - {HardSet.SUBNORMAL} if self.op.diff_dst else FINITE
+
     @property
     def terms(self) -> Sequence[Operand]:
         return [self.op.src] if self.op.src and not self.op.diff_dst else []

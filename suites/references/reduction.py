@@ -1,7 +1,7 @@
 """The references for reductions and top-k."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,11 @@ from kernels.descriptors.tensor import DataType
 from suites.checking.approx import Approx, Bound, U, derived, extreme, is_zero, rounded, strict
 from suites.checking.checker import Checker
 from suites.checking.functions import power
+from suites.checking.hard_data import FINITE
 from suites.checking.quantized import integers_of, wrapped
 from suites.checking.random_data import RandomStream
 from suites.checking.sums import are_multiples, roundings, total
+from suites.model.data_sets import HardSet
 from suites.references.common.blocks import blocks, decoded, finish
 from suites.references.common.edge_cases import among
 from suites.references.common.filler import Filler
@@ -25,6 +27,19 @@ from suites.references.common.sizing import UNIT, ceiling
 
 
 class ReductionReference(FusedReference[Reduction]):
+    def row_axes(self, operand: Operand) -> Sequence[int]:
+        return self.op.axes
+
+    @property
+    def hard_sets(self) -> Set[HardSet]:
+        statistic = self.op.statistic
+        if statistic is Statistic.MUL:  # Some order of its factors would overflow.
+            return set()
+        if statistic.is_position:  # Flushed numbers would tie.
+            return FINITE - {HardSet.SUBNORMAL}
+        is_extreme = statistic in (Statistic.MAX, Statistic.MIN)
+        return FINITE | (self.non_finite() & (set() if is_extreme or statistic.is_norm else {HardSet.NAN}))
+
     @property
     def terms(self) -> Sequence[Operand]:
         return [] if self.op.statistic is Statistic.MUL else [self.op.src]

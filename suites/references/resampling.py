@@ -1,12 +1,13 @@
 """The references for resizing and for regions of interest. Bilinear sampling is a matrix along each axis."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
+from kernels.descriptors.operation import Operand
 from kernels.descriptors.resampling import Regions, Resize
 from kernels.descriptors.tensor import Rounding
 from suites.checking.accuracy import required
@@ -44,6 +45,10 @@ class ResizeReference(FusedReference[Resize]):
 
 class RegionsReference(FusedReference[Regions]):
     """The corners are taken to be exact."""
+
+    @property
+    def hard_inputs(self) -> Sequence[Operand]:
+        return [self.op.src]
 
     def fill(self, filler: Filler) -> None:
         """Boxes reach past the far edges."""

@@ -1,22 +1,40 @@
 """The reference for softmax and its gradient."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence, Set
 
 import numpy as np
 
+from kernels.descriptors.operation import Operand
 from kernels.descriptors.softmax import Softmax
 from suites.checking.approx import derived
 from suites.checking.checker import Checker
 from suites.checking.functions import exp, log
+from suites.checking.hard_data import FINITE
 from suites.checking.random_data import RandomStream
 from suites.checking.sums import total
+from suites.model.data_sets import HardSet
 from suites.references.common.blocks import blocks, decoded, finish
 from suites.references.common.filler import Filler
 from suites.references.common.reference import EdgeCase, FusedReference
 
 
 class SoftmaxReference(FusedReference[Softmax]):
+    @property
+    def hard_inputs(self) -> Sequence[Operand]:
+        return [self.op.diff_dst or self.op.data]
+
+    def row_axes(self, operand: Operand) -> Sequence[int]:
+        return [self.op.axis]
+
+    @property
+    def hard_sets(self) -> Set[HardSet]:
+        if self.op.diff_dst:
+            return FINITE
+        return (
+            FINITE | (self.non_finite() & {HardSet.NAN}) | ({HardSet.MASKED} if self.op.beta > 0 else set())
+        )
+
     def fill(self, filler: Filler) -> None:
         """Half of the rows have a peak, so that even an integer result is not all 0."""
         op = self.op

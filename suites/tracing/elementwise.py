@@ -10,9 +10,22 @@ from typing import Any
 import numpy as np
 
 from suites.checking import approx, functions
+from suites.checking.accuracy import required
 from suites.checking.approx import Approx, Array, derived, extreme, is_zero, rounded
-from suites.tracing.assumptions import HALF_TINY, assumed
-from suites.tracing.numbers import holds, is_real, is_short, number, promoted, real, truth, unsure, whole
+from suites.checking.sums import started_from
+from suites.tracing.assumptions import HALF_TINY, UNITS, assumed
+from suites.tracing.numbers import (
+    holds,
+    is_real,
+    is_short,
+    number,
+    overflowing,
+    promoted,
+    real,
+    truth,
+    unsure,
+    whole,
+)
 
 Function = Callable[..., Approx]
 
@@ -49,6 +62,10 @@ def _arithmetic(operation: Callable[[Any, Any], Any], a: Approx, b: Approx) -> A
         result.term = a.term * np.abs(b.value) if a.term is not None else np.abs(a.value) * b.term
     elif operation is not operator.mul:
         result.term = a.term if a.term is not None else b.term
+    result.terms = max(a.terms, b.terms)
+    if required().hard_set and result.terms and operation is not operator.mul:
+        unit = UNITS[assumed().sums]
+        return _widened(result, started_from(a.terms, b, unit) + started_from(b.terms, a, unit))
     return result
 
 
@@ -162,6 +179,7 @@ _OF_REALS: dict[str, Function] = {
 }
 _LOGICAL = "logical_and logical_or logical_xor logical_not".split()
 _BITWISE = "bitwise_and bitwise_or bitwise_xor invert left_shift right_shift bitwise_count".split()
+_GROWING = "add subtract multiply square power negative absolute floor_divide".split()
 _OF_INTEGERS = {
     *"add subtract multiply square power negative positive absolute sign floor_divide remainder fmod".split(),
     *(function.__name__ for function in (*_EXTREMES, *_COMPARISONS)),
@@ -189,7 +207,7 @@ def applied(name: str, *operands: Any) -> Approx:
 
 def _widened(x: Approx, more: Array | float) -> Approx:
     result = derived(x.value, np.where(np.isfinite(x.value), x.error + more, 0.0), x)
-    result.term = x.term
+    result.term, result.terms = x.term, x.terms
     return result
 
 
@@ -197,6 +215,9 @@ def _of_integers(ufunc: np.ufunc, *operands: Approx | int) -> Approx:
     """Exact, unless an operand is not. One that may be off by 1 is tried either way."""
     traced = [x for x in operands if isinstance(x, Approx)]
     value = np.asarray(ufunc(*(promoted(x.value) if isinstance(x, Approx) else x for x in operands)))
+    if required().hard_set and value.dtype.kind == "i" and ufunc.__name__ in _GROWING:
+        exact = ufunc(*(x.value.astype(np.float64) if isinstance(x, Approx) else x for x in operands))
+        traced.append(Approx(value, 0.0, overflowing(exact, value.dtype)))
     if all(is_zero(x.error) for x in traced):
         return derived(value, 0.0, *traced)
     error, doubt = np.zeros(value.shape), np.zeros(value.shape, bool)

@@ -19,6 +19,7 @@ class Step:
     # Where the test computed outside the trace, if this step or an earlier one may have taken that in.
     untraced: str = ""
     has_table: bool = False  # It or an earlier one took in a bare array of floats.
+    calls: frozenset[str] = frozenset()  # The names of the functions that led up to it.
     serial: int = field(default_factory=_serials.__next__)
 
 

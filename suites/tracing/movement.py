@@ -30,7 +30,7 @@ def moved(function: Callable[..., Any], *operands: Any) -> Approx:
     value = np.asarray(function(*(x.value for x in xs)))
     error, doubt = of([x.error for x in xs], 0.0), of([x.doubt for x in xs], False)
     result = Approx(value, error, doubt, all(x.is_strict for x in xs))
-    result.term = of([x.term for x in xs], 0.0)
+    result.term, result.terms = of([x.term for x in xs], 0.0), max(x.terms for x in xs)
     return result
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from suites.checking.accuracy import required
-from suites.checking.approx import Approx, Array, Mask, derived, is_zero, rounded
+from suites.checking.approx import Approx, Array, Mask, derived, if_any, is_zero, rounded, undefined
 from suites.checking.functions import compared, stepped
 from suites.tracing.assumptions import assumed
 
@@ -95,6 +95,12 @@ def whole(x: Approx, dtype: DTypeLike) -> Approx:
     return derived(values.astype(dtype), x.error, x)
 
 
+def overflowing(exact: Array, dtype: DTypeLike) -> Mask | None:
+    """Where hard data takes a number beyond an integer type. C defines that only for unsigned sums."""
+    limits = np.iinfo(np.dtype(dtype).name)
+    return if_any(~((limits.min <= exact) & (exact <= limits.max))) if required().hard_set else None
+
+
 def unsure(x: Approx) -> Mask | None:
     """Where a kernel may have another integer or bool."""
     mask = np.broadcast_to((np.asarray(x.error) > 0) | (x.doubt is not None and x.doubt), x.value.shape)
@@ -106,14 +112,18 @@ def converted(x: Approx, dtype: DTypeLike) -> Approx:
     if (target := np.dtype(dtype)).kind == "b":
         return truth(x)
     if target.kind in "iu":
-        return whole(stepped(np.trunc, x) if is_real(x) else x, target)
+        if is_real(x):
+            x = stepped(np.trunc, x)
+            x = derived(x.value, x.error, x, doubt=overflowing(x.value, target))
+        return whole(x, target)
     if target.kind in "cOSU":
         raise Untraceable(f"to {target.name}")
     if target.itemsize >= 8:
         return x if is_real(x) else derived(x.value.astype(np.float64), x.error, x)
     if target.itemsize == 4 and assumed().math != "f64":
         return x if is_real(x) and (not is_zero(x.error) or holds(x.value)) else real(x).as_f32()
-    return stepped(lambda values: np.asarray(values).astype(target).astype(np.float64), real(x))
+    x = stepped(lambda values: np.asarray(values).astype(target).astype(np.float64), real(x))
+    return derived(x.value, x.error, x, doubt=undefined(x.value, x.error))
 
 
 def reinterpreted(x: Approx, own: DTypeLike, dtype: DTypeLike) -> Approx:

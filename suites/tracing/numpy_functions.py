@@ -119,6 +119,7 @@ FUNCTIONS: dict[Callable[..., Any], Counterpart] = {
     np.any: partial(reductions.logical, np.max),
     np.all: partial(reductions.logical, np.min),
     np.count_nonzero: _count,
+    np.bincount: reductions.counted,
     np.einsum: _einsum,
     np.where: elementwise.where,
     np.clip: _clip,

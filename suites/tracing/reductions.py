@@ -9,12 +9,27 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike, NDArray
 
+from kernels.descriptors.tensor import DataType
 from suites.checking.accuracy import in_precision, required
 from suites.checking.approx import Approx, Array, Bound, derived, if_any, is_zero, rounded
 from suites.checking.sums import Sum, are_multiples, roundings
+from suites.model.data_sets import HardSet
 from suites.tracing.assumptions import HALF_TINY, UNITS, assumed
 from suites.tracing.elementwise import applied
-from suites.tracing.numbers import Untraceable, converted, is_real, number, promoted, real, truth, whole
+from suites.tracing.numbers import (
+    Untraceable,
+    converted,
+    is_real,
+    number,
+    overflowing,
+    promoted,
+    real,
+    truth,
+    unsure,
+    whole,
+)
+
+_HIGHEST = DataType.F32.limits[1]
 
 Axes = int | tuple[int, ...] | None
 # Linear in each of its arrays, and with no coefficient but 1: a sum along axes, or a matrix product.
@@ -26,7 +41,11 @@ def summed(function: Multilinear, *operands: Any, terms: int | None = None) -> A
     xs = list(map(number, operands))
     if not any(map(is_real, xs)):
         value = np.asarray(function(*(promoted(x.value) for x in xs)))
-        return Approx(value, _carried(function, xs), _doubt(function, xs))
+        result = Approx(value, _carried(function, xs), _doubt(function, xs))
+        if required().hard_set:
+            sizes = function(*(np.abs(x.value.astype(np.float64)) for x in xs))
+            result = derived(value, result.error, result, doubt=overflowing(sizes, np.int32))
+        return result
     xs = list(map(real, xs))
     value, magnitude = (np.asarray(function(*(part(x.value) for x in xs))) for part in (np.asarray, np.abs))
     if terms is None:
@@ -48,7 +67,9 @@ def summed(function: Multilinear, *operands: Any, terms: int | None = None) -> A
     elif not np.isfinite(value).all():
         error = np.where(np.isfinite(value), error, 0.0)
     result = Approx(value, error, _doubt(function, xs), is_exact)
-    result.term = magnitude / max(1, terms)
+    if required().hard_set not in (None, HardSet.NAN):  # A method may skip a term of zero times infinity.
+        result = derived(value, error, result, doubt=if_any(~(magnitude < _HIGHEST)))
+    result.term, result.terms = magnitude / max(1, terms), terms
     return result
 
 
@@ -108,6 +129,26 @@ def total(a: Any, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims
 def running_total(a: Any, axis: int | None = None, dtype: DTypeLike | None = None) -> Approx:
     x = _in_type(a, dtype)
     return summed(partial(np.cumsum, axis=axis), x, terms=_count(x, axis))
+
+
+def scattered(shape: tuple[int, ...], index: Any, terms: Any) -> Approx:
+    """What `np.add.at` adds to an array of that shape."""
+    parts = [number(part) for part in index] if isinstance(index, tuple) else [number(index)]
+    if any(unsure(part) is not None for part in parts):
+        raise Untraceable("at an index that may go either way")
+
+    def add_up(values: NDArray[Any]) -> NDArray[Any]:
+        places: Any = tuple(part.value for part in parts)
+        np.add.at(sums := np.zeros(shape, values.dtype), places, values)
+        return sums
+
+    return summed(add_up, terms)
+
+
+def counted(x: Any, weights: Any = None, minlength: int = 0) -> Approx:
+    """As `np.bincount`."""
+    length = max(minlength, int(number(x).value.max(initial=-1)) + 1)
+    return scattered((length,), x, np.ones(number(x).value.shape, np.int64) if weights is None else weights)
 
 
 def mean(a: Any, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False) -> Approx:

@@ -3,6 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,6 +17,7 @@ from suites.tracing import movement
 from suites.tracing.graph import Step, Trace
 from suites.tracing.numbers import Untraceable, is_real, is_table, number, reinterpreted, unsure
 from suites.tracing.numpy_functions import FUNCTIONS, REARRANGING, Counterpart, of_ufunc
+from suites.tracing.reductions import scattered
 
 # Methods of an array that are numpy's function of that name.
 _METHODS = """all any argmax argmin argsort clip cumprod cumsum diagonal dot max mean min prod ravel repeat
@@ -142,7 +144,12 @@ class Traced(NDArrayOperatorsMixin):
         return self.numpy()
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.asarray(self._escaped("a conversion to a bare array, as by np.asarray"), dtype)
+        return np.asarray(
+            self._escaped(
+                "a conversion to a bare array, as by np.asarray, or by filling np.zeros (use np.zeros_like)"
+            ),
+            dtype,
+        )
 
     def __bool__(self) -> bool:
         return bool(self._escaped("a condition of Python's own"))
@@ -182,8 +189,13 @@ class Traced(NDArrayOperatorsMixin):
         name = f"np.{name}" if hasattr(np, ufunc.__name__) else name
         if named.get("out", (None,))[0] is given[0] is self:  # `x += y` gives the name x to a new array.
             del named["out"]
+        if name == "np.add.at" and given[0] is self:
+            self[...] = self + self._call(name, scattered, None, (self.shape, *given[1:]), {})
+            return None
         if "out" in named or method == "at":
-            raise TestError(f"{name} cannot be traced as it writes into an array; write `a = a + b`")
+            raise TestError(
+                f"{name} cannot write into a bare array; start from np.zeros_like(x), not np.zeros"
+            )
         return self._call(name, of_ufunc(ufunc, method), getattr(ufunc, method), given, named)
 
     def _call(
@@ -198,7 +210,10 @@ class Traced(NDArrayOperatorsMixin):
         try:
             if counterpart:
                 _check_call(counterpart, given, named)
-                return recorded(self.trace, counterpart, *given, **named)
+                result = recorded(self.trace, counterpart, *given, **named)
+                if isinstance(result, Traced):
+                    result.step = replace(result.step, calls=result.step.calls | {name})
+                return result
         except Untraceable as error:
             name = f"{name} {error}"
         if bare is None:
@@ -231,9 +246,10 @@ def recorded(trace: Trace, function: Counterpart, *given: Any, **named: Any) -> 
     steps = tuple(operand.step for operand in operands)
     untraced = next((s.untraced for s in steps if s.untraced), trace.untraced if constants else "")
     has_table = any(step.has_table for step in steps) or any(is_table(np.asarray(c)) for c in constants)
+    calls = frozenset[str]().union(*(step.calls for step in steps))
 
     def traced(step_function: Callable[..., Approx], value: Approx) -> Traced:
-        return Traced(trace, Step(step_function, steps, untraced, has_table), value)
+        return Traced(trace, Step(step_function, steps, untraced, has_table, calls), value)
 
     if not isinstance(result := compute(*(operand.current for operand in operands)), list):
         return traced(compute, result)

@@ -88,7 +88,7 @@ def check_and_time(measurement: Measurement, operation: Operation, harness: Harn
 def check_and_time_test(measurement: Measurement, case: KernelTestCase, harness: Harness) -> Finding:
     loads = []
     for contender in measurement.contenders:
-        test = PreparedTest(case, harness, contender.variant.tunables, str(contender.variant))
+        test = PreparedTest(case, harness, contender.variant.tunables)
         if (finding := test.check()).outcome is not Outcome.PASS:
             return finding
         if not finding.time_us:

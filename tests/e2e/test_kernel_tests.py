@@ -136,11 +136,11 @@ def test_tune_finds_a_correct_setting_that_later_runs_use_until_the_kernel_chang
     assert outcomes == {20_000: "pass", 0: "fail", 1: "pass", 7: "unsupported", -1: "pass"}
     assert tuned["time_us"] == min(each["time_us"] for each in tuned["candidates"] if each["time_us"])
     [result] = clfarm.results(file)
-    assert result["notes"] == [f"it ran as tuned, test_k:steps={tuned['tunables']['steps']}"]
+    assert result["kernel"] == f"test_k:steps={tuned['tunables']['steps']}"
     [forced] = clfarm.results(file, "--kernel", "test_k:steps=0", "--retries", "0", status=1)
-    assert forced["message"].endswith("it ran as test_k:steps=0")
+    assert forced["kernel"] == "test_k:steps=0"
     (file.parent / "k.cl").write_text(TUNED + "// Changed.")
-    assert clfarm.results(file)[0]["notes"] == []
+    assert clfarm.results(file)[0]["kernel"] == "test_k:steps=20000"
 
 
 def test_a_started_test_is_red_until_it_is_filled_in(clfarm):
@@ -171,7 +171,7 @@ def test_build_says_which_file_is_refused_and_why(clfarm):
     )
     assert (good["file"], good["outcome"], good["kernels"]) == ("good.cl", "pass", ["total"])
     assert (bad["outcome"], "bad.cl:5:" in bad["message"], "LIMIT" in bad["message"]) == ("error", True, True)
-    assert "0 of 1 build failed" in clfarm("build", "bad.cl", "--prefix", "include/limit.h").stdout
+    assert "1 build: none refused" in clfarm("build", "bad.cl", "--prefix", "include/limit.h").stdout
     assert "no such file" in clfarm("build", "absent.cl", status=2).stderr
 
 

@@ -62,7 +62,8 @@ def test_a_planted_fault_is_caught(harness, tmp_path, kernel, right, wrong, blam
     failures = [
         finding for finding in findings_of(harness, source.parent, kernel) if finding.outcome is Outcome.FAIL
     ]
-    assert {(finding.kernel, finding.message.partition(":")[0]) for finding in failures} == {(kernel, blamed)}
+    tensors = {finding.message.split(": ")[bool(finding.failed_on)] for finding in failures}
+    assert {finding.kernel for finding in failures} == {kernel} and tensors == {blamed}
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from kernels.runtime import limits
 from suites import catalog
 from suites.checking.accuracy import of_profile
 from suites.checking.approx import Approx
-from suites.checking.storage import flushable
+from suites.checking.storage import as_loaded
 from tests.support.harness import cases_of
 from tests.support.packs import read_context, write_pack
 from tests.support.records import facts
@@ -90,7 +90,7 @@ def test_the_full_profile_does_not_allow_those_errors(embedded):
 @pytest.mark.parametrize(("is_embedded", "bounds"), [(False, [0, 0]), (True, [2.0**-15, 0])])
 def test_only_an_embedded_device_may_flush_a_subnormal_f16(is_embedded, bounds):
     with of_profile(is_embedded):
-        x = flushable(Approx(np.array([2.0**-15, 2.0**-14])), DataType.F16)
+        x = as_loaded(Approx(np.array([2.0**-15, 2.0**-14])), DataType.F16)
     assert np.broadcast_to(x.error, 2).tolist() == bounds
 
 

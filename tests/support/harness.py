@@ -28,11 +28,17 @@ class LocalHarness:
         cache = CacheFolder(folder)
         os.environ.update(cache.driver_environment(), PYOPENCL_NO_CACHE="1")
 
+        from kernels.probe import probe
         from kernels.runtime.platforms import list_devices
 
-        return cls(list_devices()[location.index], cache)
+        harness = cls(list_devices()[location.index], cache)
+        probe(harness.device)
+        return harness
 
     def enter(self, phase, kernel=None, flops=0, cold=False):
+        pass
+
+    def use_data(self, hard_set):
         pass
 
     def reserve(self, on_device, on_host):
@@ -43,7 +49,9 @@ class LocalHarness:
 
     def fresh(self):
         """On the same device, with nothing built."""
-        return LocalHarness(self._cl_device, self._cache)
+        harness = LocalHarness(self._cl_device, self._cache)
+        harness.device.can_protect = self.device.can_protect
+        return harness
 
     def with_context(self, context):
         harness = copy.copy(self)

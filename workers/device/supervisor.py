@@ -19,6 +19,7 @@ from kernels.runtime.cache import SCRATCH_SUFFIX
 from suites.kernel_tests.case import file_in
 from suites.model.case import Finding, Outcome, Phase
 from suites.model.context import Context, TestFolder
+from suites.model.data_sets import described
 from workers import executor, processes
 from workers.executor import channel
 from workers.executor.channel import Channel, Command, CommandFinished, PhaseEntered, Reply
@@ -211,10 +212,13 @@ class Supervisor:
         doing = _DOING[step.phase]
         if step.kernel and step.phase in (Phase.BUILD, Phase.RUN):
             doing += f" {step.kernel}"
+        doing += f", on {described(step.hard_set)}" if step.hard_set else ""
         if hung:
             message = f"no answer for {time_limit(step, timeout):.3g} s {doing}"
-            return Finding(Outcome.TIMEOUT, message, step.kernel), evidence
-        return Finding(Outcome.CRASH, f"the executor {ending} {doing}", step.kernel), evidence
+            return Finding(Outcome.TIMEOUT, message, step.kernel, failed_on=step.hard_set), evidence
+        return Finding(
+            Outcome.CRASH, f"the executor {ending} {doing}", step.kernel, failed_on=step.hard_set
+        ), evidence
 
     def _await(self, process: _ExecutorProcess, command: Command, timeout: float | None) -> Finding | None:
         """Send a command and return its finding, or None if a time limit passes."""

@@ -36,6 +36,7 @@ class PhaseEntered(Struct, frozen=True, tag="Entered"):
     kernel: str | None
     flops: int
     cold: bool = False
+    hard_set: str | None = None
 
 
 class CommandFinished(Struct, frozen=True, tag="Finished"):

@@ -11,7 +11,15 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
-from kernels.errors import ClfarmError, DriverError, InputError, Invalid, Unimplemented, Unsupported
+from kernels.errors import (
+    ClfarmError,
+    DriverError,
+    Inconclusive,
+    InputError,
+    Invalid,
+    Unimplemented,
+    Unsupported,
+)
 from kernels.runtime.cache import CacheFolder
 from suites.checking.accuracy import of_profile
 from suites.model.case import Finding, Outcome, Phase
@@ -41,6 +49,7 @@ class Executor:
         self._phase = Phase.START
         self._kernel: str | None = None
         self._flops = 0
+        self._hard_set: str | None = None
         self._driver: str | None = None
         self._budgets: list[MemoryBudget] = []
 
@@ -48,7 +57,10 @@ class Executor:
         if phase is not Phase.WAIT:
             self._device_lock.launching(phase is Phase.RUN)
         self._phase, self._kernel, self._flops = phase, kernel, flops
-        self._channel.send(PhaseEntered(phase, kernel, flops, cold))
+        self._channel.send(PhaseEntered(phase, kernel, flops, cold, self._hard_set))
+
+    def use_data(self, hard_set: str | None) -> None:
+        self._hard_set = hard_set
 
     def on_wait(self, is_new: bool) -> None:
         if is_new:
@@ -73,7 +85,7 @@ class Executor:
             budget.release()
 
     def handle(self, command: Command) -> None:
-        self._kernel = None
+        self._kernel = self._hard_set = None
         self._channel.send(CommandFinished(self._finding(command), self._driver))
 
     def _start(self, command: channel.StartDevice) -> Finding:
@@ -138,7 +150,14 @@ class Executor:
             # After a failed launch a context may refuse all further work, as NVIDIA's does.
             context_is_broken = isinstance(error, DriverError) and self._phase is not Phase.BUILD
             outcome = _OUTCOMES.get(type(error), Outcome.ERROR)
-            return Finding(outcome, str(error), self._kernel, memory_fault=context_is_broken)
+            return Finding(
+                outcome,
+                str(error),
+                self._kernel,
+                failed_on=self._hard_set,
+                is_inconclusive=isinstance(error, Inconclusive),
+                memory_fault=context_is_broken,
+            )
         except MemoryError:
             return Finding(Outcome.ERROR, "the host ran out of memory", self._kernel, memory_fault=True)
         except Exception:

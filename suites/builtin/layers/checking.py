@@ -7,7 +7,7 @@ from kernels.errors import CheckerError, Unsupported
 from suites.builtin.layers.vectors import Row, Vector
 from suites.checking.accuracy import required
 from suites.checking.approx import Array
-from suites.checking.failures import StrayStore
+from suites.checking.failures import WrongResult
 from suites.checking.golden import judged
 from suites.graph.backends import Backend, DeviceBackend, ReferenceBackend
 from suites.graph.images import BATCH_NORM_PARAMETERS
@@ -39,7 +39,7 @@ def check_vector(vector: Vector, operation: BatchNormalization, layout: str, har
     backend = DeviceBackend(harness, quanta=0)
     try:
         got = run_on(backend)
-    except StrayStore as fault:
+    except WrongResult as fault:
         return fault.finding(backend.kernel)
     found = judged(got, image(vector.dst), tolerance)
     return found.within("dst").failure(backend.kernel) if found.mismatch else backend.passed(found.bound_used)

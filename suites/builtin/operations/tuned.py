@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from kernels.descriptors.operation import Operation
 from kernels.errors import Unimplemented
+from kernels.selection.tunings import Variant
 from suites.benchdnn.case import BenchdnnCase
 from suites.benchdnn.case import parse_id as parse_benchdnn
 from suites.benchdnn.reader import read_command
@@ -54,7 +55,7 @@ _PRODUCTS = (
 class ForcedCase:
     """A case of benchdnn's, on one kernel."""
 
-    kernel: str
+    kernel: str  # Perhaps with tunables.
     inner: BenchdnnCase
 
     @property
@@ -77,7 +78,7 @@ class ForcedCase:
     def run(self, harness: Harness) -> Finding:
         from suites.execution.problem import Problem
 
-        if harness.context.kernel not in (None, self.kernel):
+        if harness.context.kernel not in (None, Variant.parse(self.kernel).kernel):
             raise Unimplemented(f"the case is for {self.kernel}, not {harness.context.kernel}")
         return Problem(self.inner.operation(), self.id, self.kernel).run(harness)
 

@@ -9,7 +9,7 @@ from kernels.descriptors.training import Training
 from suites.checking.approx import Approx, Array
 from suites.checking.checker import Arrays, Index
 from suites.checking.comparison import DeviceChecker, Tally
-from suites.checking.failures import Mismatch, StrayStore
+from suites.checking.failures import Mismatch, WrongResult
 from suites.checking.memory import Memory
 from suites.checking.quantized import Quantized
 from suites.checking.random_data import RandomStream
@@ -50,7 +50,7 @@ class TrainingRun:
         given = data.fill(training, RandomStream(f"training {training.network.widths}", 0))
         try:
             finding = self._train(given)
-        except StrayStore as fault:
+        except WrongResult as fault:
             message = f"in the epochs from {len(self._losses) + 1}: {fault}"
             finding = replace(fault.finding(runner.kernel), message=message)
         harness.enter(Phase.CHECK, runner.kernel, training.flops)

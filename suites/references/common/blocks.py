@@ -9,11 +9,13 @@ from kernels.descriptors.fused import FusedOperation
 from kernels.descriptors.operation import Operand
 from kernels.descriptors.post_ops import Function, Operator, SumPostOp, Unary
 from kernels.descriptors.tensor import DataType, Rounding
-from suites.checking.approx import Approx, Array, derived, if_any, strict, where
+from suites.checking.accuracy import required
+from suites.checking.approx import Approx, Array, derived, if_any, strict, undefined, where
 from suites.checking.checker import Checker
 from suites.checking.functions import compared
 from suites.checking.quantized import Quantized
-from suites.checking.storage import codes_of, flushable, numbers_of
+from suites.checking.storage import as_loaded, codes_of, numbers_of
+from suites.checking.sums import started_from
 from suites.references.common.post_ops import OPERATORS, applied
 
 Block = tuple[slice, ...]  # A slice for each axis.
@@ -70,7 +72,7 @@ def stored(checker: Checker, operand: Operand, block: Block, shape: Sequence[int
 def decoded(checker: Checker, operand: Operand, block: Block | None = None) -> Approx:
     """What the operand stands for, by default as a whole."""
     block = all_of(operand) if block is None else block
-    x, own = flushable(strict(stored(checker, operand, block)), operand.dtype), narrowed_to(operand, block)
+    x, own = as_loaded(strict(stored(checker, operand, block)), operand.dtype), narrowed_to(operand, block)
     if operand.zero:
         x -= stored(checker, operand.zero, own, operand.shape)
     return x * stored(checker, operand.scale, own, operand.shape) if operand.scale else x
@@ -91,6 +93,14 @@ def _before(checker: Checker, result: Operand, step: SumPostOp, block: Block) ->
     return (strict(before) - float(step.zero)) * float(step.scale)
 
 
+def _added(x: Approx, addend: Approx) -> Approx:
+    y = x + addend
+    if required().hard_set and x.terms:
+        y = derived(y.value, y.error + started_from(x.terms, addend, required().unit), y)
+        y.terms = x.terms
+    return y
+
+
 def _mean_size(numbers: Array) -> float:
     return float(np.abs(numbers).mean()) if numbers.size else 0.0
 
@@ -100,13 +110,18 @@ def finish(checker: Checker, op: FusedOperation, block: Block, x: Approx, term: 
     result = op.result
     for step in op.post_ops:
         if isinstance(step, SumPostOp):
-            x += _before(checker, result, step, block)
+            x = _added(x, _before(checker, result, step, block))
         elif isinstance(step, Unary):
             x = applied(step, x)
             term *= abs(step.alpha) if step.function is Function.LINEAR else step.function is Function.RELU
         else:
             operand = decoded(checker, step.operand, block)
-            x = combined(checker, step.operator, x, operand, step.condition, block)
+            is_added = step.operator is Operator.ADD
+            x = (
+                _added(x, operand)
+                if is_added
+                else combined(checker, step.operator, x, operand, step.condition, block)
+            )
             shifts = step.operator in (Operator.ADD, Operator.SUB)
             term *= _mean_size(operand.value) if term and step.operator is Operator.MUL else shifts
     return encode(checker, op, result, block, x, term)
@@ -131,6 +146,7 @@ def encode(
     shape = shape_of(block, output)
     x = derived(x.value if x.value.shape == shape else np.broadcast_to(x.value, shape), x.error, x)
     if output.dtype.is_rounded:
+        x = derived(x.value, x.error, x, doubt=undefined(x.value, x.error))
         return checker.expect(output.name, block, Quantized(x, op.rounding, output.dtype, zero))
     x.term = np.asarray(term) if term else None
     return checker.expect(output.name, block, x)

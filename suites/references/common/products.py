@@ -1,7 +1,7 @@
 """What the references of matrix products and convolutions share. They go through BLAS, a block at a time."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import TypeVar
 
 import numpy as np
@@ -14,6 +14,7 @@ from suites.checking.approx import Array, Bound, U, strict
 from suites.checking.checker import Checker
 from suites.checking.pieces import multiplied
 from suites.checking.sums import Factor, Sum
+from suites.model.data_sets import HardSet
 from suites.references.common.blocks import Block, blocks, decoded, finish, narrowed_to, stored
 from suites.references.common.filler import Filler
 from suites.references.common.reference import FusedReference
@@ -35,6 +36,21 @@ def is_deep(op: FusedOperation, depth: int) -> bool:
 
 
 class ProductReference(FusedReference[_Op]):
+    @property
+    def hard_inputs(self) -> Sequence[Operand]:
+        op = self.op
+        return [op.first, *([op.second] if op.second.dtype.is_integer else [])]
+
+    @property
+    def hard_sets(self) -> Set[HardSet]:
+        """The instructions for products flush subnormals of any type on some devices."""
+        op = self.op
+        are_bytes = all(factor.dtype.size == 1 for factor in (op.first, op.second) if factor.dtype.is_integer)
+        ends = {HardSet.ENDS} if are_bytes and self.takes_whole_range else set()
+        if op.first.dtype.is_integer:
+            return ends
+        return {HardSet.LARGE, HardSet.TINY, HardSet.CONSTANT, HardSet.ZEROS, *ends}
+
     @property
     def takes_whole_range(self) -> bool:
         return self.op.depth < _OVERFLOWING
@@ -153,4 +169,6 @@ class ProductSums:
         for operand in self._scales:
             y *= (scale := stored(checker, operand, block, op.result.shape))
             term *= float(scale.mean()) if scale.size else 0.0
-        finish(checker, op, block, y + bias if bias else y, term)
+        y = y + bias if bias else y
+        y.terms = 0 if magnitude is None else op.depth
+        finish(checker, op, block, y, term)

@@ -1,10 +1,11 @@
 """The reference for the L2 and the local response normalisation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from kernels.descriptors.normalization import Norm, Normalize
+from kernels.descriptors.operation import Operand
 from suites.checking.approx import Approx, derived, extreme
 from suites.checking.checker import Checker
 from suites.checking.functions import power, sqrt
@@ -16,6 +17,9 @@ from suites.references.common.reference import EdgeCase, FusedReference
 
 
 class NormalizeReference(FusedReference[Normalize]):
+    def row_axes(self, operand: Operand) -> Sequence[int]:
+        return [self.op.axis]
+
     def fill(self, filler: Filler) -> None:
         filler.operand(self.op.src, 2.0)
         filler.attributes(self.op, 1.0)

@@ -1,6 +1,7 @@
 """The reference and the data for batch and layer normalisation."""
 
 import math
+from collections.abc import Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,9 @@ from kernels.descriptors.operation import Operand
 from suites.checking.approx import Approx, strict
 from suites.checking.checker import Checker
 from suites.checking.functions import sqrt
+from suites.checking.hard_data import FINITE
 from suites.checking.sums import Sum, total
+from suites.model.data_sets import HardSet
 from suites.references.common.blocks import Block, all_of, blocks, decoded, encode, finish, narrowed_to
 from suites.references.common.filler import Filler
 from suites.references.common.reference import FusedReference
@@ -21,6 +24,17 @@ _LONG = 8192  # Beyond so many terms, one nears the bound of their sum.
 
 
 class StandardizationReference(FusedReference[Standardization]):
+    @property
+    def hard_inputs(self) -> Sequence[Operand]:
+        return [self.op.diff_dst or self.op.src]
+
+    def row_axes(self, operand: Operand) -> Sequence[int]:
+        return _shared_along(self.op.variance)
+
+    @property
+    def hard_sets(self) -> Set[HardSet]:
+        return FINITE - {HardSet.SUBNORMAL} if self.op.diff_dst else FINITE
+
     def fill(self, filler: Filler) -> None:
         """Each row has a mean and a variance of its own.
 

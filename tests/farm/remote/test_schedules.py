@@ -3,8 +3,9 @@ from datetime import datetime
 
 import pytest
 
+from farm.config.durations import seconds_in
 from farm.remote.orders import Orders, sweep_order
-from farm.remote.schedules import Schedule, check, due, seconds_in, slots, zone_of
+from farm.remote.schedules import Schedule, check, due, slots, zone_of
 from farm.service.notifications import read_recipients
 from kernels.errors import InputError
 

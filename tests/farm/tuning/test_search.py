@@ -30,7 +30,7 @@ ONE = Tuning(
 
 def finished(context, judge, most=200):
     """`judge` is given a variant's text and whether this is a final. It gives a time, or an outcome."""
-    search = Search(MATMUL, facts(kind="cpu"), context, most)
+    search = Search.of_operation(MATMUL, facts(kind="cpu"), context, most)
     while measurements := search.next_measurements():
         for measurement in measurements:
             answers = {

@@ -17,6 +17,7 @@ KERNELS = {
     "relu": ("eltwise", "relu", "relu", "src dst", "dst_elements"),
     "matmul_gelu": ("matmul", "matmul_gelu", "post-op:gelu_tanh", "src wei dst N K", "dst_elements"),
     "matmul_bias": ("matmul", "matmul_bias", "bias", "src wei bias dst N K", "dst_elements"),
+    "matmul_sum": ("matmul", "matmul_sum", "post-op:sum", "src wei dst N K", "dst_elements"),
     "variance": ("lnorm", "lnorm", "", "src mean variance dst C eps", "rows"),
     "softmax": ("softmax", "softmax", "beta", "src dst length inner beta", "outer * inner"),
 }

@@ -65,6 +65,13 @@ def test_a_sum_may_end_or_start_with_its_bias(harness, run_pack, method):
         assert "tiny" in finding.hard_sets
 
 
+@pytest.mark.parametrize("method", [0, 1])
+def test_a_sum_may_end_or_start_with_what_its_destination_held(run_pack, method):
+    finding = run_pack("matmul_sum", method, "--matmul --attr-post-ops=sum 16x36:36x8", "hard")
+    assert finding.outcome is Outcome.PASS, finding.message
+    assert "tiny" in finding.hard_sets
+
+
 def assert_only_that_set_fails(on_usual, on_hard, hard_set):
     assert (on_usual.outcome, on_usual.hard_sets) == (Outcome.PASS, ()), on_usual.message
     assert (on_hard.outcome, on_hard.failed_on) == (Outcome.FAIL, hard_set), on_hard.message

@@ -79,9 +79,8 @@ def test_a_load_before_the_start_fails(harness, tmp_path):
     assert "x: read outside the buffer, before the start, at index -1 of 100" in faulty.message
 
 
-@pytest.mark.parametrize("units", [1, 3, 33])
+@pytest.mark.parametrize("units", [1, 2, 3, 32])
 def test_a_pointer_has_only_the_alignment_that_it_may_assume(harness, tmp_path, units):
-    """A tensor of an even number of units cannot both touch a page and be so little aligned."""
     unit = harness.device.facts.alignment
     test = f"""
         def test_k(t, alignment=[{unit}, {2 * unit}]):

@@ -29,7 +29,7 @@ def mapped(run, formula, expectation, inputs="", out=("float", "f32")):
         ("t.expect(y, x + np.ones(3))", "test_k.py:6: ValueError: operands could not be broadcast"),
         ("t.expect(y, x[:4])", "the tensor has the shape (8,), and the expression (4,)"),
         ("t.expect(x, y)", "t.expect takes an output or an inout first"),
-        ("t.expect(y, y)", "can use an output only after t.expect has covered all of it"),
+        ("t.expect(y, y)", "an output has no values until t.expect has covered all of it"),
         ("t.expect(y, x); t.expect(y[0], 1)", "this expects an element for the second time"),
         ("pass", "test_k.py:4: y: no t.expect covers it"),
         ("t.expect(y[:5], x[:5])", "y: no t.expect covers 3 of its elements, from [5] on"),

@@ -29,6 +29,12 @@ def built(x, y):
     return out
 
 
+def added_at(x, places):
+    sums = np.zeros_like(x[0])
+    np.add.at(sums, places, x / 3)
+    return sums + 1
+
+
 def recurrence(x, y):
     state = x[:, 0] * 0.5
     for column in y.T:
@@ -68,6 +74,7 @@ EXPRESSIONS = """
     ((q & 15).astype(np.int32) - 8) * x + (q >> 4) * 0.1 + q.sum(0) / 7
     np.select([x > 0.5, x > 0], [x * y, y / 3], 2) + np.polyval([0.3, -2, 1], x) + np.heaviside(x, 0.5)
     np.nan_to_num(np.where(x > 0, np.nan, y / 3), nan=2) + np.full_like(x, 3) * np.bincount(q[0] % 3)[1]
+    added_at(x, q % 5) + np.bincount(q[0] % 5, y[0], minlength=40)
     built(x, y)
     recurrence(x, y)
 """.strip().splitlines()  # noqa: E501

@@ -50,6 +50,16 @@ __kernel void matmul_bias(__global const float *src, __global const float *wei, 
     dst[m * N + n] = method == 0 ? sum + bias[n] : sum;
 }
 
+__kernel void matmul_sum(__global const float *src, __global const float *wei, __global float *dst, const int N,
+                         const int K, const int method)
+{
+    const int m = get_global_id(0) / N, n = get_global_id(0) % N;
+    float sum = method == 0 ? 0 : dst[m * N + n];
+    for (int k = 0; k < K; k++)
+        sum += src[m * K + k] * wei[k * N + n];
+    dst[m * N + n] = method == 0 ? sum + dst[m * N + n] : sum;
+}
+
 // The mean and the variance: in two passes, by Welford's method, shifted by the first number, and unshifted.
 float2 moments_by(const int method, __global const float *x, const int n)
 {
