@@ -70,6 +70,12 @@ class Suppress(Operation, frozen=True, kw_only=True):
         kept, total = Operand.output("kept", DataType.F32, room), Operand.output("total", s32, 1)
         return self.scores, self.boxes, kept, *lists, total
 
+    @property
+    def flops(self) -> int:
+        """Each choice looks at every score."""
+        count = self.scores.elements
+        return count * (count if self.most < 0 else max(min(count, self.most), self.scores.shape[0]))
+
     def validate(self) -> None:
         require(len(self.scores.shape) == 2, "the scores must have the shape [boxes, classes]")
         rows, classes = self.scores.shape

@@ -28,7 +28,9 @@ class SumOfProducts(FusedOperation, frozen=True, kw_only=True):
 
     @property
     def sums_integers(self) -> bool:
-        return all(factor.dtype.is_integer and not factor.scale for factor in self.factored()[:2])
+        """Quantised factors that are wider than a byte use their whole range, and would overflow s32."""
+        is_wide = any(factor.scale and factor.dtype.size > 1 for factor in (self.first, self.second))
+        return not is_wide and all(each.dtype.is_integer and not each.scale for each in self.factored()[:2])
 
     @property
     def flops(self) -> int:

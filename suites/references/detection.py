@@ -1,12 +1,15 @@
 """The references for non-maximum suppression and for keypoints. Their bounds are derived by hand."""
 
 from collections.abc import Iterator, Set
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from kernels.descriptors.detection import Decay, Keypoints, Suppress
+from kernels.errors import Inconclusive
 from suites.checking.accuracy import required
-from suites.checking.approx import Approx, Array, within
+from suites.checking.approx import Approx, Array, Bound, U, within
 from suites.checking.checker import Checker
 from suites.checking.random_data import RandomStream
 from suites.model.data_sets import HardSet
@@ -16,6 +19,7 @@ from suites.references.common.filler import Filler
 from suites.references.common.reference import EdgeCase, FusedReference, Reference
 
 _FARTHEST_SHIFT = 1.5
+_TYING_OVERLAP = 0.5  # A problem with this limit gets data on which scores and overlaps tie exactly.
 
 
 def _boxes(shape: tuple[int, ...], draw: RandomStream) -> Array:
@@ -30,7 +34,7 @@ class SuppressReference(Reference[Suppress]):
 
     def fill(self, filler: Filler) -> None:
         op, draw = self.op, filler.draw
-        if op.overlap != 0.5:
+        if op.overlap != _TYING_OVERLAP:
             filler.reals(op.boxes, _boxes(op.boxes.shape, draw))
             filler.reals(op.scores, draw.reals(op.scores.shape))
             return
@@ -41,23 +45,27 @@ class SuppressReference(Reference[Suppress]):
         filler.reals(op.scores, among(op.scores, draw, (0.25, 0.375, 0.75, 0.75)))
 
     def edge_cases(self, draw: RandomStream) -> Iterator[EdgeCase]:
-        if self.op.overlap != 0.5:  # A choice depends on those before it, so a second draw takes other paths.
+        if (
+            self.op.overlap != _TYING_OVERLAP
+        ):  # A choice depends on those before it, so a second draw takes other paths.
             yield {self.op.boxes: _boxes(self.op.boxes.shape, draw)}
 
     def compute(self, checker: Checker) -> None:
         op, boxes = self.op, decoded(checker, self.op.boxes).value
         scores = decoded(checker, op.scores).value.astype(np.float32).astype(float)  # As a kernel has them.
         chosen = [
-            (score, row, column)
+            choice
             for column in range(op.first_class, scores.shape[1])
-            for score, row in _chosen(op, scores[:, column].copy(), boxes[:, column % boxes.shape[1]])
+            for choice in _chosen(op, column, scores[:, column].copy(), boxes[:, column % boxes.shape[1]])
         ]
-        chosen.sort(key=lambda entry: (-entry[0], *entry[1:]))
+        chosen.sort(key=lambda choice: (-choice.score, choice.row, choice.column))
+        for ahead, behind in pairwise(chosen[: None if op.most < 0 else op.most + 1]):
+            _require_apart(op, ahead.score, behind.score, ahead.bound + behind.bound)
         chosen = chosen[: None if op.most < 0 else op.most]
         if op.by_class:
-            chosen.sort(key=lambda entry: entry[2])
+            chosen.sort(key=lambda choice: choice.column)
         kept, rows, classes = table = np.zeros((3, scores.size))
-        table[:, : len(chosen)] = np.reshape(chosen, (-1, 3)).T
+        table[:, : len(chosen)] = np.reshape(chosen, (-1, 4)).T[:3]
         checker.expect("kept", (), self._decayed(kept, np.abs(scores).max(initial=0.0)))
         for name, value in (("rows", rows), ("classes", classes), ("total", np.array([float(len(chosen))]))):
             checker.expect(name, (), Approx(value))
@@ -66,31 +74,59 @@ class SuppressReference(Reference[Suppress]):
         """A score decays once for each box ahead of it."""
         if self.op.decay in (Decay.ZERO, Decay.DROP):
             return Approx(kept)
-        # Shared and own areas have three steps each, and the union is at least a third of its terms' sizes.
-        overlap = 3 + 3 * (3 + 2) + required().divide
-        gaussian = (2 * overlap + 1 + required().divide) / self.op.sigma + required().exp
-        each = 1 + (overlap + 1 if self.op.decay is Decay.LINEAR else gaussian)
-        return within(kept, each * np.arange(kept.size, dtype=np.float64), of=largest)
+        return within(kept, _ulp_of_decay(self.op) * np.arange(kept.size, dtype=np.float64), of=largest)
 
 
-def _chosen(op: Suppress, scores: Array, boxes: Array) -> Iterator[tuple[float, int]]:
-    alive = scores > float(np.float32(op.least_score))
-    areas = np.prod(boxes[:, 2:] - boxes[:, :2], axis=1)
+class _Choice(NamedTuple):
+    score: float
+    row: int
+    column: int
+    bound: float
+
+
+def _ulp_of_overlap() -> float:
+    """Shared and own areas have three steps each, and the union is at least a third of its terms' sizes."""
+    return 3 + 3 * (3 + 2) + required().divide
+
+
+def _ulp_of_decay(op: Suppress) -> float:
+    gaussian = (2 * _ulp_of_overlap() + 1 + required().divide) / op.sigma + required().exp
+    return 1 + (_ulp_of_overlap() + 1 if op.decay is Decay.LINEAR else gaussian)
+
+
+def _require_apart(op: Suppress, first: Bound, second: Bound, bound: Bound) -> None:
+    """A choice that rounding could turn changes all those after it. The data for ties has no rounding."""
+    if op.overlap != _TYING_OVERLAP and np.any(np.abs(first - second) < bound):
+        raise Inconclusive("the choice between two boxes may go either way")
+
+
+def _chosen(op: Suppress, column: int, scores: Array, boxes: Array) -> Iterator[_Choice]:
+    alive, bounds = scores > float(np.float32(op.least_score)), np.zeros(scores.shape)
+    areas, least = np.prod(boxes[:, 2:] - boxes[:, :2], axis=1), float(np.float32(op.least_decayed))
     for _ in range(len(scores) if op.most_in_class < 0 else op.most_in_class):
         if not alive.any():
             return
         best = int(np.argmax(np.where(alive, scores, -np.inf)))
-        yield scores[best], best
+        alive[best] = False
+        _require_apart(op, scores[best], scores[alive], bounds[best] + bounds[alive])
+        yield _Choice(scores[best], best, column, bounds[best])
         sides = np.minimum(boxes[:, 2:], boxes[best, 2:]) - np.maximum(boxes[:, :2], boxes[best, :2])
         shared = np.prod(np.maximum(sides, 0), axis=1)
         iou = shared / (areas + areas[best] - shared)
-        overlaps, alive[best] = iou >= op.overlap, False
+        overlaps = iou >= op.overlap
+        if op.decay is not Decay.GAUSSIAN:
+            _require_apart(op, iou[alive], op.overlap, 2 * U * _ulp_of_overlap() * op.overlap)
         if op.decay is Decay.DROP:
             alive &= ~overlaps
             continue
         factors = {Decay.ZERO: ~overlaps, Decay.LINEAR: np.where(overlaps, 1 - iou, 1)}
-        scores *= factors.get(op.decay, np.exp(-iou * iou / op.sigma))
-        alive &= scores >= float(np.float32(op.least_decayed))
+        factor = factors.get(op.decay, np.exp(-iou * iou / op.sigma))
+        is_rounded = (factor != 1) & (op.decay is not Decay.ZERO)
+        bounds = bounds * factor + is_rounded * 2 * U * _ulp_of_decay(op) * np.abs(scores)
+        scores *= factor
+        if least:  # A decay keeps a score's sign.
+            _require_apart(op, scores[alive], least, bounds[alive])
+        alive &= scores >= least
 
 
 class KeypointsReference(FusedReference[Keypoints]):
