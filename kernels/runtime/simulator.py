@@ -21,7 +21,9 @@ class Log:
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
-        os.environ.update(OCLGRIND_LOG=f"/dev/fd/{self._file.fileno()}", OCLGRIND_DATA_RACES="1")
+        os.environ.update(
+            OCLGRIND_LOG=f"/dev/fd/{self._file.fileno()}", OCLGRIND_DATA_RACES="1", OCLGRIND_UNINITIALIZED="1"
+        )
 
     def complaint(self) -> str:
         """The first since the last call. Raises `Unsupported` if Oclgrind met what it cannot simulate."""
