@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from farm.triage.traits import traits_of
 from kernels.descriptors.operation import Operation
 from kernels.errors import ClfarmError
+from suites.builtin.training.case import LearningCase
 from suites.kernel_tests.case import KernelTestCase
 from suites.model.case import Case, Lowered, Sized
 from suites.model.context import Context
@@ -43,8 +44,10 @@ def work_of(case: Case, context: Context) -> int:
     if isinstance(case, KernelTestCase):
         sizes = [case.sizes()[name] or 1 for name in _domains(case, context)]
         return _FLOPS_FOR_A_POINT * math.prod(sizes)
-    operations = operations_of(case)
-    return sum(max(op.flops, *(tensor.elements for tensor in op.tensors.values())) for op in operations)
+    works = (
+        max(op.flops, *(tensor.elements for tensor in op.tensors.values())) for op in operations_of(case)
+    )
+    return sum(works) * (case.epochs if isinstance(case, LearningCase) else 1)
 
 
 def _domains(case: Case, context: Context) -> dict[str, Size]:

@@ -66,14 +66,14 @@ def _is_plain(launch: Launch) -> bool:
 
 
 class Device:
-    def __init__(self, device: cl.Device, cache: CacheFolder) -> None:
+    def __init__(self, device: cl.Device, cache: CacheFolder, follows_values: bool = False) -> None:
         self.facts, self._device = facts_of(device), device
         # The probe finds out these two.
         self.hides_stray_stores = False
         self.can_protect = False  # It works in the host's memory, so protected pages show its stray loads.
         self.after_launches: Callable[[], None] = lambda: None  # Called when a plan has run.
         self.cache, self.extensions = cache, frozenset(device.extensions.split())
-        self.simulation = Log() if self.facts.kind == "simulator" else None
+        self.simulation = Log(follows_values) if self.facts.kind == "simulator" else None
         with driver_errors():
             self._context = cl.Context([device])
             profiling = cl.command_queue_properties.PROFILING_ENABLE
@@ -206,6 +206,21 @@ class Device:
         if host_ns - device_ns > _QUICKEST_COMPILE_NS:
             self.cache.seal(self._cache_names(plan.launches))
         return run_time(device_ns, host_ns, len(events))
+
+    @functools.cached_property
+    def _follower(self) -> "Device":
+        return Device(self._device, self.cache, follows_values=True)
+
+    def uninitialised_use(self, plan: Plan, images: Mapping[str, Image]) -> str:
+        """A simulator's first complaint of one, in a run of its own. Raises `Unsupported` if it cannot tell.
+
+        Oclgrind crashes when it follows values through optimised code, and takes pixels for uninitialised.
+        """
+        if any(isinstance(argument, ImageOf) for launch in plan.launches for argument in launch.arguments):
+            raise Unsupported("it takes images")
+        follower = self._follower
+        follower.execute(follower.prepare(plan.with_options(("-cl-opt-disable",))), follower.upload(images))
+        return follower.simulation.complaint() if follower.simulation else ""
 
     def enqueue(self, launch: Launch, windows: Mapping[str, cl.Buffer]) -> list[cl.Event]:
         queue, kernel, local = self._queue, self._kernels[_key(launch)], launch.local_size

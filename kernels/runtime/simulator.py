@@ -1,4 +1,4 @@
-"""Makes Oclgrind look for bad accesses and races, and passes on what it finds."""
+"""Makes Oclgrind look for bad accesses, races and uninitialised values, and passes on what it finds."""
 
 import os
 import re
@@ -19,10 +19,12 @@ _KEPT_LINES = 12
 class Log:
     """Make it ahead of the context, which reads the environment once."""
 
-    def __init__(self) -> None:
+    def __init__(self, follows_values: bool) -> None:
         self._file = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
         os.environ.update(
-            OCLGRIND_LOG=f"/dev/fd/{self._file.fileno()}", OCLGRIND_DATA_RACES="1", OCLGRIND_UNINITIALIZED="1"
+            OCLGRIND_LOG=f"/dev/fd/{self._file.fileno()}",
+            OCLGRIND_DATA_RACES=str(int(not follows_values)),
+            OCLGRIND_UNINITIALIZED=str(int(follows_values)),
         )
 
     def complaint(self) -> str:

@@ -53,6 +53,7 @@ class Runner:
         tables = {name: Tensor.of(Role.INPUT, DataType.S32, entry=t.size) for name, t in self._tables.items()}
         self.tensors = {**tensors, **plan.scratch, **tables}
         self._times: list[RunTime] = []
+        self._unchecked: list[str] = []
         self.is_users = not all(launch.program.is_built_in for launch in plan.launches)
         # Whether its next data also run with each tensor's start, and not its end, against a protected page.
         self.watches_starts = self.is_users
@@ -70,7 +71,7 @@ class Runner:
             "timed by the host's clock, since the device's event times are impossible": by_host,
             "this driver hides stores outside a buffer": self._harness.device.hides_stray_stores,
         }
-        return [note for note, applies in notes.items() if applies]
+        return [note for note, applies in notes.items() if applies] + self._unchecked
 
     def run(
         self, inputs: Arrays, reference: Callable[[Checker], None] | None = None, exact: bool = False
@@ -99,7 +100,7 @@ class Runner:
             after, strays = buffers.read_back(), buffers.strays
             del buffers
             self._harness.enter(Phase.CHECK, self.kernel, self._flops)
-            if (simulation := device.simulation) and (complaint := simulation.complaint()):
+            if complaint := self._simulators_complaint(memory):
                 execution.strayed = True
                 pattern = Pattern.OUTSIDE_BUFFER if complaint.startswith("Invalid") else Pattern.SCATTERED
                 raise StrayStore(f"Oclgrind: {complaint}", pattern)
@@ -113,6 +114,20 @@ class Runner:
             yield memory
             if not (watches_starts or memory.may_hide_unwritten()):
                 break
+
+    def _simulators_complaint(self, memory: Memory) -> str:
+        device = self._harness.device
+        if not device.simulation:
+            return ""
+        if (complaint := device.simulation.complaint()) or self._times[1:]:
+            return complaint
+        self._harness.enter(Phase.RUN, self.kernel, self._flops, cold=True)
+        try:
+            complaint = device.uninitialised_use(self._plan, memory.images)
+        except Unsupported as reason:
+            self._unchecked = [f"uninitialised values went unchecked, since {reason}"]
+        self._harness.enter(Phase.CHECK, self.kernel, self._flops)
+        return complaint
 
     def check(
         self, inputs: Arrays, reference: Callable[[Checker], None], tally: Tally, exact: bool = False

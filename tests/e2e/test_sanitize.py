@@ -101,7 +101,7 @@ def test_each_kind_of_finding_names_its_line(with_oclgrind):
     results = on_oclgrind(with_oclgrind.results(test, "--sanitize", "--retries", "0", status=1))
     sound, *faulty = sorted(results, key=lambda result: result["case"])
     assert sound["outcome"] == "pass"
-    expected = [("divergence", 8), ("Uninitialized", 15), ("Invalid read", 17)]
+    expected = [("divergence", 8), ("uninitialized", 15), ("Invalid read", 17)]
     for result, (words, line) in zip(faulty, expected, strict=True):
         assert (result["outcome"], result["kernel"]) == ("fail", "reverse")
         assert words in result["message"] and f"At line {line} " in result["message"], result["message"]
