@@ -74,12 +74,15 @@ class Farm:
         with _client(self._url) as client:
             return [Device(**json.loads(device_line(*member))) for member in client.units().items()]
 
-    def compare(self, before: "str | Run", after: "str | Run") -> Comparison:
-        """Say what changed between two runs. A name may read RUN@SEL, to compare devices or drivers."""
+    def compare(self, before: "str | Run", after: "str | Run", bits: bool = False) -> Comparison:
+        """Say what changed between two runs. A name may read RUN@SEL, to compare devices or drivers.
+
+        With `bits`, the changes include the cases that pass on both sides with different bits.
+        """
         from farm.client.comparisons import compare
         from farm.reports.comparisons import comparison_lines
 
-        with _client(self._url) as client, compare(client, str(before), str(after)) as comparison:
+        with _client(self._url) as client, compare(client, str(before), str(after), bits) as comparison:
             *lines, summary = map(json.loads, comparison_lines(comparison))
             changes = [SimpleNamespace(**fields) for fields in lines]
             return Comparison(**summary, changes=changes, exit_status=int(comparison.status))

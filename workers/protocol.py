@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from functools import cached_property
 from typing import TypeVar
 
@@ -115,6 +115,14 @@ def program_refusal(programs: Iterable[tuple[str, ProgramKind]], name: str, kind
     return f"its program {name} is a gtest, which lists its own tests; name no source, and use --match"
 
 
+class Priority(IntEnum):
+    """A coordinator leaves a unit alone while one of a higher priority uses it."""
+
+    SOAK = 0
+    SWEEP = 1
+    RUN = 2
+
+
 class UnitState(StrEnum):
     STARTING = "starting"  # Not probed yet.
     IDLE = "idle"
@@ -154,6 +162,7 @@ class Trial(Struct, frozen=True, omit_defaults=True, gc=False):
     case: str
     data: bytes | None = None  # What defines the case, where its id does not.
     alone: bool = False  # It is to share no process of a program with other cases.
+    verified: tuple[bytes, ...] = ()  # The case's entries in the store of digests.
 
 
 class TrialBatch(Struct, frozen=True, kw_only=True):
@@ -188,6 +197,7 @@ class Report(Struct, frozen=True, omit_defaults=True, gc=False, tag="report"):
     void: str = ""  # Why the finding says nothing of the case.
     startup: float = 0.0  # Seconds that a program took before its first case.
     tests: tuple[str, ...] = ()  # A page of a listing. An empty one ends it.
+    verified: tuple[bytes, ...] = ()  # New entries for the store of digests.
 
 
 class BatchClosed(Struct, frozen=True, tag="closed"):

@@ -12,11 +12,11 @@ from workers.protocol import Report, Trial, Unit
 class UnitSkips:
     def __init__(self, unit: Unit, context: Context) -> None:
         self._skipper = Skipper(lists_for(context.skips, unit.platform, unit.backends))
-        self._expected = Expected(context.expectations, unit.facts)
+        self.expected = Expected(context.expectations, unit.facts)
 
     def place_of(self, case_id: str) -> str | None:
         """Return the file and line that skip the case, if any do."""
-        return self._skipper.place_of(case_id) or self._expected.skipped_at(case_id)
+        return self._skipper.place_of(case_id) or self.expected.skipped_at(case_id)
 
 
 def skipped(trial: Trial, place: str) -> Report:

@@ -18,6 +18,7 @@ class ChangeKind(StrEnum):
     CHANGED_FAILURE = "changed_failure"
     KNOWN_FLAKE = "known_flake"
     SKIPPED = "skipped"
+    CHANGED_BITS = "changed_bits"  # Of a case that passes on both sides.
     FIXED = "fixed"
     GAINED_SUPPORT = "gained_support"
     FASTER = "faster"

@@ -53,8 +53,10 @@ class TargetPair:
 
 
 class RunComparison:
-    def __init__(self, before: ComparedRun, after: ComparedRun, noises: Mapping[str, Noise]) -> None:
-        """`noises` gives the measured noise of each device model."""
+    def __init__(
+        self, before: ComparedRun, after: ComparedRun, noises: Mapping[str, Noise], bits: bool = False
+    ) -> None:
+        """`noises` gives the measured noise of each device model. With `bits`, digests are compared too."""
         self.before, self.after = before, after = apart(before, after)
         self.gaps: list[str] = []  # Why it is incomplete.
         self.remarks: list[str] = []
@@ -67,6 +69,8 @@ class RunComparison:
         self._check_places()
         for pair in self.pairs:
             self._compare(pair)
+            if bits:
+                self._compare_bits(pair)
         judge([pair.speeds for pair in self.pairs], noises)
         if self.pairs and not any(pair.ran for pair in self.pairs):
             self.gaps.append("no case ran on a device on both sides")
@@ -147,6 +151,27 @@ class RunComparison:
         if timed[0] != timed[1] and pair is self.pairs[0]:
             notes = self.gaps if timed[0] else self.remarks
             notes.append("only one of the runs had --mode perf, so speeds are not compared")
+
+    def _compare_bits(self, pair: TargetPair) -> None:
+        earlier, later = self._earlier[pair.before.target.number], self._later[pair.after.target.number]
+
+        def passes(state: ResultState | None) -> bool:
+            return bool(state and state.outcome is Outcome.PASS)
+
+        links = [(old, new) for new, old in enumerate(self._numbers) if old >= 0]
+        links = [(old, new) for old, new in links if passes(earlier[old]) and passes(later[new])]
+        unlike = 0
+        for link, ((*_, old), (*_, new)) in zip(links, self._findings(pair, links), strict=True):
+            if not (old.digest and new.digest and old.data_version == new.data_version):
+                unlike += bool(old.digest or new.digest or new.kernel)
+            elif old.digest != new.digest:
+                pair.changed[ChangeKind.CHANGED_BITS].append(link)
+        if unlike:
+            notes = self.remarks if unlike < len(links) else self.gaps
+            why = "a side has no digest, or had another version of the data"
+            notes.append(
+                f"the bits of {unlike:,} of {len(links):,} passes on {pair.title} were not compared: {why}"
+            )
 
     def _findings(self, pair: TargetPair, links: Sequence[Link]) -> Iterator[tuple[FindingRow, ...]]:
         earlier = self.before.columns.findings(pair.before.target.number, [link[0] for link in links])

@@ -18,6 +18,7 @@ def compare(
     client: "options.Client",
     before: Annotated[str, Argument(metavar="RUN[@SEL]", help=f"Before. {_SIDE}")],
     after: Annotated[str, Argument(metavar="RUN[@SEL]", help="After.")],
+    bits: Annotated[bool, Option("--bits", help="Also list the passes whose bits changed.")] = False,
     as_json: options.JsonLines = False,
 ) -> None:
     """Say what changed between two runs, devices or drivers. Exits 1 if anything got worse."""
@@ -26,7 +27,7 @@ def compare(
     from farm.reports.comparisons import comparison_lines
 
     gc.set_threshold(1_000_000)  # Or the collector would walk millions of records again and again.
-    with comparisons.compare(client, before, after) as comparison:
+    with comparisons.compare(client, before, after, bits) as comparison:
         if as_json:
             sys.stdout.writelines(comparison_lines(comparison))
         else:

@@ -26,6 +26,7 @@ from farm.cli import (
 from farm.cli.kernel_selection import explain, tune, tunings
 from farm.cli.messages import log_to_standard_error, note
 from farm.cli.operations import ops
+from farm.cli.soak import soak
 from kernels.errors import ClfarmError, InputError
 
 _URL = re.compile(
@@ -46,6 +47,7 @@ for command in (
     kernel_files.init,
     kernel_files.build,
     new_runs.fuzz,
+    soak,
     past_runs.runs,
     past_runs.show,
     past_runs.watch,

@@ -14,7 +14,7 @@ from kernels.errors import InputError
 
 
 @contextmanager
-def compare(client: Client, before: str, after: str) -> Iterator[RunComparison]:
+def compare(client: Client, before: str, after: str, bits: bool = False) -> Iterator[RunComparison]:
     """Each side reads RUN or RUN@SEL. The comparison reads from history, so use it inside the block."""
     (old_name, old_selector), (new_name, new_selector) = sides.split(before), sides.split(after)
     history, lookup = client.history, client.lookup
@@ -25,7 +25,7 @@ def compare(client: Client, before: str, after: str) -> Iterator[RunComparison]:
     with history.snapshot():
         old_side = sides.side_of(Columns(history, old), old_selector)
         new_side = sides.side_of(Columns(history, new), new_selector)
-        yield RunComparison(old_side, new_side, noise.measure(history, calibration))
+        yield RunComparison(old_side, new_side, noise.measure(history, calibration), bits)
 
 
 def case_history(client: Client, case_id: str, selectors: Sequence[str], limit: int) -> list[Timeline]:

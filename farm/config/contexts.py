@@ -33,6 +33,7 @@ def context_of(request: Request) -> Context:
         build_options=options,
         mode=request.mode,
         data=request.data,
+        recheck=request.recheck,
         skips=tuple(skip_list for path in request.skip for skip_list in read_skips(Path(path))),
         check_skips=request.check_skips,
         expectations=read_expectations(Path(request.expect)) if request.expect else (),

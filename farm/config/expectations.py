@@ -9,6 +9,7 @@ from pathlib import Path
 from farm.config import limits
 from kernels.errors import InputError
 from kernels.textfile import read_text
+from suites.model.data_sets import DATA_VERSION
 from suites.model.expectations import Expectations, Line
 
 _FAILING = ("Fail", "Crash", "Timeout", "Missing")
@@ -16,6 +17,7 @@ _HARMLESS = ("Pass", "Skip", "Warn", "Flake", "KnownFlake", "ExpectedFail")
 _STATUSES = {status.lower(): status for status in (*_FAILING, *_HARMLESS)}
 _FILE_NAME = re.compile(r"(.+)-(fails|flakes|skips)\.txt")
 _COMMENT = re.compile(r"(?:^|\s)#.*")  # An id may end in an ordinal such as #2, but holds no space.
+_DATA_FIELD = re.compile(r""",\s*["']?data\s*=\s*([0-9]{1,9})["']?[\s,]*$""", re.IGNORECASE)
 _DEEPEST = 20
 
 
@@ -90,7 +92,11 @@ def _baseline(lines: Iterable[Line]) -> Iterator[Line]:
         if name in seen:
             raise InputError(f"{line.place}: {name} is listed twice")
         seen.add(name)
-        yield Line(name, line.place, status if status in _FAILING else "Pass")
+        version = int(found[1]) if (found := _DATA_FIELD.search(line.text)) else 1
+        if not 1 <= version <= DATA_VERSION:
+            known = f"this clfarm has data 1 to {DATA_VERSION}"
+            raise InputError(f"{line.place}: it was written for data {version}, and {known}")
+        yield Line(name, line.place, status if status in _FAILING else "Pass", version)
 
 
 def _with_includes(path: Path, reader: _LimitedReader, depth: int = 0) -> Iterator[Line]:

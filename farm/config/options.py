@@ -81,6 +81,7 @@ class RunOptions(CaseOptions, total=False):
             "hard",
         ),
     ]
+    recheck: Annotated[bool, Flag(None, "Check every element against the reference, whatever is known.")]
     sanitize: Annotated[bool, Flag(None, "Also run each kernel's small cases under Oclgrind, for races.")]
     fuzz: Annotated[str, Flag("DURATION", "Vary the cases for so long, and run the failures that it finds.")]
     op: Annotated[Texts, Flag("NAME", "Fuzz only this operation or Python test. Repeatable.")]

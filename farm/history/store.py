@@ -239,6 +239,10 @@ class History(Database):
         query = "SELECT coalesce(max(number) + 1, 0) FROM cases WHERE run = ?"
         return int(self.value(query, self.key(run.id)))
 
+    def has_digests(self, run: Run) -> bool:
+        query = """SELECT 1 FROM attempts WHERE run = ? AND instr(finding, '"digest":') LIMIT 1"""
+        return bool(self.value(query, self.key(run.id)))
+
     def done_on(self, run: Run, numbers: range) -> Counter[int]:
         """Count the results of these cases for each target."""
         query = "SELECT target, count(*) FROM results WHERE run = ? AND number >= ? AND number < ? GROUP BY 1"

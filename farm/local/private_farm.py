@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from farm import folders
 from farm.local.machine import NotSetUp, all_units, discover, usable_units
 from farm.local.private_server import find_server, private_server
+from farm.local.recent_devices import recent_or_discovered
 from farm.model.request import SIMULATOR
 from farm.model.targets import check_selectors, chosen
 from workers.host.agent import Agent, HostConfig
@@ -43,10 +44,10 @@ def private_farm(
     """Call the agent's `supervise` often while the farm is in use."""
     if not (program := find_server()):
         raise NotSetUp("Redis or Valkey server")
-    discovery = discover()
+    devices = recent_or_discovered()
     with ExitStack() as stack:
         server = Server(stack.enter_context(private_server(program)))  # redis-py loads while the drivers do.
-        host = host_of(discovery.result(), worker, selectors, with_simulator=with_simulator)
+        host = host_of(devices(), worker, selectors, with_simulator=with_simulator)
         # The unit workers' own words would break up the live console. The agent passes on a dead one's last.
         log = stack.enter_context(tempfile.TemporaryFile())
         yield stack.enter_context(Agent(server, host, log))

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from farm.model.request import Request
 from suites.model.case import Finding, Outcome
-from workers.protocol import FAILURES, Evidence, Unit
+from workers.protocol import FAILURES, Evidence, Priority, Unit
 
 
 class Verdict(StrEnum):
@@ -86,12 +86,17 @@ class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
     targets: tuple[Target, ...] = ()
     parts: tuple[Part, ...] = ()
     brought: tuple[str, ...] = ()  # The kernels of its packs that may run.
-    remarks: tuple[str, ...] = ()  # On its skip lists, and on the builds of its programs.
+    remarks: tuple[str, ...] = ()  # On its skip lists, the builds of its programs, and bits that differ.
     absent: dict[str, str] = {}  # Units that were asked for and could not work, and why.
     gaps: tuple[str, ...] = ()  # Why the run is incomplete.
-    schedule: str | None = None  # Only a sweep has this field and the next two.
-    deadline: float | None = None
+    schedule: str | None = None  # Only a sweep has this field and the next.
     changes: SweepChanges | None = None
+    deadline: float | None = None
+    is_soak: bool = False
+
+    @property
+    def priority(self) -> Priority:
+        return Priority.SOAK if self.is_soak else Priority.SWEEP if self.schedule else Priority.RUN
 
     @property
     def suites(self) -> dict[str, int]:

@@ -49,6 +49,7 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     program: str | None = None
     mode: Mode = Mode.CHECK
     data: str = HARD
+    recheck: bool = False
     sanitize: bool = False
     fuzz: str | None = None  # For how long. This field and the next two are gone from a stored run's parts.
     op: tuple[str, ...] = ()

@@ -102,7 +102,7 @@ class Totals(Struct, frozen=True, kw_only=True):
     outcomes: dict[Outcome, int]
     verdicts: dict[Verdict, int]
     kernels: set[str | None]
-    simulated: set[str | None]
+    simulated: set[str | None] = set()
     speeds: dict[tuple[int, str], KernelSpeed] = field(name="races")
     picks: dict[int, KernelSpeed]
     excuses: dict[tuple[int, Outcome, str], int]

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from farm.triage.experiments import Experiment
     from farm.triage.groups import Group
     from farm.triage.minimal_case import MinimalCase
+    from farm.triage.soak import Soak
 
 
 def line(**fields: object) -> str:
@@ -63,6 +64,9 @@ def result_lines(run: Run, results: Iterable[Result]) -> Iterator[str]:
             notes=finding.notes,
             hard_sets=finding.hard_sets,
             failed_on=finding.failed_on,
+            checked=finding.checked,
+            digest=finding.digest,
+            data_version=finding.data_version,
             diagnosis=finding.diagnosis and msgspec.structs.asdict(finding.diagnosis),
             evidence=result.attempt.evidence,
             program=next((name for numbers, name in programs if result.case.number in numbers), None),
@@ -144,3 +148,9 @@ def experiment_line(case_id: str, experiment: "Experiment") -> str:
         outcome=result and result.finding.outcome,
         message=result and result.finding.message,
     )
+
+
+def soak_lines(soak: "Soak") -> Iterator[str]:
+    for each in soak.units:
+        counts = {"results": each.results, "mismatches": each.mismatches, "failures": each.failures}
+        yield line(**unit_fields(each.unit), **counts, rate=each.rate)

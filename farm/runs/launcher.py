@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from farm import __version__
+from farm.analysis.steadiness import remarks_on_bits
 from farm.config.contexts import remarks_on_skips
 from farm.config.worker_config import read_config
 from farm.history import History, totals
@@ -36,6 +37,7 @@ from workers.host.device_discovery import host_name
 from workers.transport.address import Address
 from workers.transport.server import Server
 
+DEADLINE_REACHED = "it reached its deadline"
 _CANCEL_POLL_SECONDS = 0.5
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _log = logging.getLogger(__name__)
@@ -147,7 +149,8 @@ class Launcher:
                     elif time.monotonic() - asked >= _CANCEL_POLL_SECONDS:
                         stop, asked = self.reason_to_stop(run), time.monotonic()
                 run = coordinator.outcome("" if coordinator.is_done else stop)
-                remarks = tuple(dict.fromkeys((*run.remarks, *board.build_remarks())))
+                on_bits = [] if run.is_soak else remarks_on_bits(run, self.history)
+                remarks = tuple(dict.fromkeys((*run.remarks, *board.build_remarks(), *on_bits)))
                 board.run = self.history.update(replace(run, finished=time.time(), remarks=remarks))
         except HistoryError as error:
             raise HistoryError(
@@ -168,7 +171,7 @@ class Launcher:
             with suppress(FarmError):
                 cancelled = cancelled or Orders(self.server).is_cancelled(run.id)
         if run.deadline and time.time() > run.deadline:
-            return "it reached its deadline"
+            return DEADLINE_REACHED
         return "it was cancelled" if cancelled else ""
 
 

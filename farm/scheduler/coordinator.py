@@ -11,15 +11,17 @@ from functools import cache, partial
 from msgspec.structs import replace
 
 from farm.history import History
+from farm.history.digest_store import store_of
 from farm.history.previous_sweeps import PreviousSweeps
 from farm.model.records import Attempt, Result, Run
 from farm.model.verdicts import as_expected, judge, wants_another
 from farm.scheduler.availability import with_final_absences
 from farm.scheduler.backlog import Job, Pace, Throughput
+from farm.scheduler.digest_exchange import DigestExchange
 from farm.scheduler.work_queue import Responsiveness, WorkQueue, assign_units, queues_of
 from suites.model.case import Finding, Outcome
 from workers import protocol
-from workers.protocol import FAILURES, BatchClosed, Report, Trial, TrialBatch, Unit, UnitState
+from workers.protocol import FAILURES, BatchClosed, Priority, Report, Trial, TrialBatch, Unit, UnitState
 from workers.transport.batch_tracker import LEASE_SECONDS, BatchState, BatchTracker
 from workers.transport.roster import Member, Roster
 from workers.transport.server import Server, ServerError
@@ -53,6 +55,7 @@ class Coordinator:
         self._contexts = {part.context: history.context(part.context) for part in run.parts}
         self._queues = [queue for queue in queues_of(run, history) if queue.backlog.unfinished]
         self._previous = PreviousSweeps(history, run)
+        self._digests = DigestExchange(store_of(server if run.farm else None), history.key(run.id))
         self._sent: dict[int, _SentBatch] = {}
         self._retired: list[int] = []  # Finished batches that the batch tracker still has.
         self._batch_of: dict[int, int] = {}  # By trial.
@@ -60,7 +63,7 @@ class Coordinator:
         self._paces: defaultdict[tuple[str, int], Pace] = defaultdict(Pace)  # By unit and part.
         self._responsiveness = Responsiveness()
         self._used: set[Unit] = set()  # Units that got a batch since the last refresh.
-        self._reserved: set[str] = set()  # The units that a sweep leaves to other runs.
+        self._reserved: set[str] = set()  # The units that it leaves to runs of a higher priority.
         self._unfinished: dict[tuple[int, int], list[Attempt]] = {}  # Attempts that are not stored yet.
         self._server_patience = math.inf if outlasts_server else run.request.patience
         now = time.monotonic()
@@ -92,6 +95,7 @@ class Coordinator:
                 results.append(result)
         self._history.add(self._run, results, self._unfinished)
         self._unfinished = {}
+        self._digests.flush()
         return results
 
     def outcome(self, stop: str) -> Run:
@@ -103,6 +107,7 @@ class Coordinator:
 
     def close(self) -> None:
         """Remove the run's batches from the server. Workers drop them within a second."""
+        self._digests.close()
         self._tracker.close([*self._retired, *self._sent])
         self._sender.close()
 
@@ -127,10 +132,11 @@ class Coordinator:
             self.trouble = f"{title} has no healthy unit{queue.problem}; waiting up to {patience:g} s"
             if now - queue.last_served > patience:
                 self._abandon(queue)
-        if self._run.schedule:
-            self._reserved = self._roster.reserved([unit for unit, _ in self.members])
-        elif self._run.farm:
-            self._roster.reserve(self._used | {batch.unit for batch in self._sent.values()})
+        if self._run.farm:
+            priority = self._run.priority
+            self._reserved = self._roster.reserved([unit for unit, _ in self.members], priority)
+            if priority is not Priority.SOAK:
+                self._roster.reserve(self._used | {batch.unit for batch in self._sent.values()}, priority)
         self._used = set()
         if now - self._inspected >= _INSPECT_SECONDS:
             self._inspect(now)
@@ -204,9 +210,10 @@ class Coordinator:
         self._sent[number] = _SentBatch(unit, queue, by_trial, time.monotonic(), pace)
         self._batch_of |= dict.fromkeys(by_trial, number)
         request = queue.part.request
+        known = self._digests.known([job.case.id for job in jobs], request)
         trials = [
-            Trial(trial, job.case.id, job.case.data, bool(request.program) and job.has_failed)
-            for trial, job in by_trial.items()
+            Trial(trial, job.case.id, job.case.data, bool(request.program) and job.has_failed, verified)
+            for (trial, job), verified in zip(by_trial.items(), known, strict=True)
         ]
         return TrialBatch(
             run=self._name,
@@ -239,6 +246,7 @@ class Coordinator:
                 return None
         job.attempts.append(_attempt(unit, report, job.attempts))
         job.losses, request = 0, queue.part.request
+        self._digests.note(job.case.id, request, report)
         is_capped = report.void and not job.attempts[-1].void
         if is_capped or not wants_another(job.attempts, request.repeat, request.retries):
             return self._finished(queue, job)

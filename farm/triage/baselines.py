@@ -26,9 +26,12 @@ def write_baselines(results: Iterable[Result], folder: Path, by_driver: bool) ->
     statuses: defaultdict[str, defaultdict[str, set[str | None]]] = defaultdict(lambda: defaultdict(set))
     flakes: defaultdict[str, set[str]] = defaultdict(set)
     devices: dict[str, DeviceFacts] = {}
+    versions: defaultdict[str, dict[str, int]] = defaultdict(dict)  # Of the data on which cases failed.
     for result in results:
         key, case_id = scopes_of(result.unit.facts)[-1], without_ordinal(result.case.id)
         devices[key] = result.unit.facts
+        if result.has_failed:
+            versions[key][case_id] = result.finding.data_version
         if result.verdict is Verdict.FLAKY:
             flakes[key].add(case_id)
         elif result.finding.outcome is not Outcome.SKIPPED and result.verdict is not Verdict.KNOWN_FLAKE:
@@ -49,7 +52,7 @@ def write_baselines(results: Iterable[Result], folder: Path, by_driver: bool) ->
                     f"{case_id} does not end the same way each time on {model}, so it is left out"
                 )
         inherited = Expected((stored for stored in known if stored.scope != scope), device)
-        changes += _update_fails(folder / f"{scope}-fails.txt", wanted, inherited)
+        changes += _update_fails(folder / f"{scope}-fails.txt", wanted, inherited, versions[key])
         expected = Expected(known, device)
         unlisted = [case_id for case_id in sorted(flakes[key]) if not expected.is_flaky(case_id)]
         if unlisted:
@@ -59,7 +62,9 @@ def write_baselines(results: Iterable[Result], folder: Path, by_driver: bool) ->
     return changes, left_out
 
 
-def _update_fails(path: Path, wanted: dict[str, str | None], inherited: Expected) -> Iterator[str]:
+def _update_fails(
+    path: Path, wanted: dict[str, str | None], inherited: Expected, versions: dict[str, int]
+) -> Iterator[str]:
     # A case that a more general baseline lists, and that passes here, needs a line that says so.
     needed = {case: status or "Pass" for case, status in wanted.items() if status != inherited.status(case)}
     kept, removed = [], 0
@@ -71,7 +76,9 @@ def _update_fails(path: Path, wanted: dict[str, str | None], inherited: Expected
         else:
             removed += 1
     if needed or removed or not path.exists():
-        _write(path, [*kept, *(f"{case},{status}" for case, status in sorted(needed.items()))])
+        fields = {case: f",data={version}" for case, version in versions.items() if version > 1}
+        added = (f"{case},{status}{fields.get(case, '')}" for case, status in sorted(needed.items()))
+        _write(path, [*kept, *added])
         yield f"{path}: {len(needed):,} added, {removed:,} removed"
 
 

@@ -105,7 +105,7 @@ def failing_case_in(
     part, (stored,) = run.part_of(case.number), history.cases(run, range(case.number, case.number + 1))
     units = () if devices else tuple(dict.fromkeys(failure.unit.id for failure in failures))
     request = replace(part.request, devices=tuple(devices) or part.request.devices, within=units)
-    context = history.context_of(part)
+    context = replace(history.context_of(part), data_version=failures[0].finding.data_version)
     tests = context.folder_of_test(file_in(case_id))
     packs = tuple(folder_with(pack, run.id) for pack in context.packs)
     request = replace(request, kernels=packs, tests=files_with(tests, run.id) if tests else request.tests)

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import re
 import secrets
 from collections.abc import Iterable, Sequence
 from enum import Enum
@@ -81,6 +82,11 @@ class Plan(Struct, frozen=True):
         programs = dict.fromkeys(launch.program for launch in self.launches)
         return combined(map(_fingerprint, programs))
 
+    @property
+    def has_atomics(self) -> bool:
+        """Only with these can a kernel without races give other bits each time."""
+        return any(_has_atomics(launch.program) for launch in self.launches)
+
     def within(self, most_items: int) -> "Plan":
         return replace(self, launches=tuple(launch.within(most_items) for launch in self.launches))
 
@@ -106,6 +112,11 @@ def combined(parts: Iterable[str]) -> str:
 @lru_cache(maxsize=1024)
 def _fingerprint(program: Program) -> str:
     return combined((program.source(), *program.options))
+
+
+@lru_cache(maxsize=1024)
+def _has_atomics(program: Program) -> bool:
+    return bool(re.search(r"\batom(?:ic)?_\w+\s*\(", program.source()))
 
 
 @lru_cache(maxsize=None, typed=True)  # Members of two StrEnums can be equal.

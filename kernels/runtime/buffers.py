@@ -1,7 +1,8 @@
 """Images of tensors, on their way to a device and back."""
 
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ import pyopencl as cl
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from kernels.runtime.buffer_pool import BufferPool
+from kernels.runtime.generator import Changes, DeviceImage, Generator
 from kernels.runtime.platforms import driver_errors
 from kernels.runtime.rereading import PIECE_BYTES, Rereader
 
@@ -22,79 +25,57 @@ class Image(Struct, frozen=True):
     data: NDArray[np.uint8]
     start: int  # A multiple of the device's alignment.
     size: int
-    # If given, `data` has only what lies around the window, and the device fills that with this element.
-    filler: np.generic | None = None
     is_input: bool = False  # It is expected back as it went.
 
-    def whole(self) -> NDArray[np.uint8]:
-        if self.filler is None:
-            return self.data
-        window = np.full(self.size // self.filler.itemsize, self.filler).view(np.uint8)
-        return np.concatenate((self.data[: self.start], window, self.data[self.start :]))
+    @property
+    def window(self) -> NDArray[np.uint8]:
+        return self.data[self.start :][: self.size]
+
+
+Images = Mapping[str, Image | DeviceImage]
 
 
 class _Block(NamedTuple):
     buffer: cl.Buffer
-    places: dict[str, slice]  # Of its images, among the bytes that travel.
-    parts: dict[int, slice]  # Those bytes, by their offsets in the buffer.
-    expected: NDArray[np.uint8] | None = None  # All of them, where they are a large input.
+    size: int
+    places: dict[str, slice]  # Of its images.
+    expected: NDArray[np.uint8] | None = None  # All its bytes, where they are a large input.
 
 
-class Buffers:
-    # For each that a kernel is known to have touched outside its window: the offset of such a byte.
-    strays: dict[str, int] = {}  # noqa: RUF012  A subclass that finds any has its own.
+class Buffers(ABC):
+    """A subclass gives each image a place, and reads it back."""
 
-    def __init__(
-        self, queue: cl.CommandQueue, images: Mapping[str, Image], alignment: int, rereader: Rereader
-    ) -> None:
-        self._queue, self._rereader = queue, rereader
-        self._blocks: list[_Block] = []
+    def __init__(self, queue: cl.CommandQueue, images: Images, generator: Generator | None) -> None:
+        self._queue, self._generator = queue, generator
+        self._from_host = {name: image for name, image in images.items() if isinstance(image, Image)}
+        self._on_device = {name: image for name, image in images.items() if isinstance(image, DeviceImage)}
+        self._to_lay_out: dict[str, tuple[DeviceImage, cl.Buffer]] = {}
         self.windows: dict[str, cl.Buffer] = {}
-        if sum(max(image.data.size, image.size) for image in images.values()) < SMALL_BYTES:
-            self._upload_together(images, alignment)
-        else:
-            for name, image in images.items():
-                self._upload_alone(name, image)
+        # For each that a kernel is known to have touched outside its window: the offset of such a byte.
+        self.strays: dict[str, int] = {}
+        self.changes: dict[str, Changes] = {}  # What the device found in its own images, after the first run.
 
-    def _upload_together(self, images: Mapping[str, Image], alignment: int) -> None:
-        places, end = {}, 0
-        for name, image in images.items():
-            first = -(-end // alignment) * alignment
-            # A window is no better aligned than a kernel may assume.
-            first += 0 if (first + image.start) // alignment % 2 else alignment
-            places[name] = slice(first, end := first + image.data.size)
-        content = np.zeros(end, np.uint8)
-        for name, place in places.items():
-            content[place] = images[name].data
-        self._upload(_Block(self._new_buffer(end), places, {0: slice(0, end)}), content, images)
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        """Kernels are enqueued inside the block, which waits for them at its end.
 
-    def _upload_alone(self, name: str, image: Image) -> None:
-        everything = slice(0, image.data.size)
-        if image.filler is None:
-            buffer, parts = self._new_buffer(image.data.size), {0: everything}
-        else:
-            buffer = self._new_buffer(image.data.size + image.size)
-            cl.enqueue_fill_buffer(self._queue, buffer, np.array([image.filler]), 0, buffer.size).wait()
-            parts = {0: slice(0, image.start), image.start + image.size: slice(image.start, image.data.size)}
-        is_large_input = image.is_input and image.filler is None and image.data.size > PIECE_BYTES
-        block = _Block(buffer, {name: everything}, parts, image.data if is_large_input else None)
-        self._upload(block, image.data, {name: image})
+        All of the first run goes to the device at once, since each wait lets another context take a GPU.
+        """
+        placed, self._to_lay_out = self._to_lay_out, {}
+        generator = self._generator if placed else None
+        self._send()
+        if generator:
+            generator.lay_out(placed)
+        with self._protected():
+            yield
+        if generator:
+            self.changes = generator.changes(placed)
+        self._queue.finish()
 
-    def _new_buffer(self, size: int) -> cl.Buffer:
-        # Not COPY_HOST_PTR: NVIDIA would then give each window an allocation of its own, with no guard bands.
-        return cl.Buffer(self._queue.context, cl.mem_flags.READ_WRITE, size)
+    def _send(self) -> None:  # noqa: B027
+        """Enqueues the writes that were put off."""
 
-    def _upload(self, block: _Block, content: NDArray[np.uint8], images: Mapping[str, Image]) -> None:
-        for offset, part in block.parts.items():
-            cl.enqueue_copy(self._queue, block.buffer, content[part], dst_offset=offset)
-        self._blocks.append(block)
-        for name, image in images.items():
-            # OpenCL has no empty buffer. An empty tensor's window is the first byte of its guard band.
-            start = block.places[name].start + image.start
-            self.windows[name] = block.buffer.get_sub_region(start, image.size or 1)
-
-    def watched(self) -> AbstractContextManager[None]:
-        """Kernels run inside the block."""
+    def _protected(self) -> AbstractContextManager[None]:
         return nullcontext()
 
     def fill(self, name: str, value: float) -> None:
@@ -112,20 +93,87 @@ class Buffers:
         with driver_errors():
             cl.enqueue_copy(self._queue, content, self.windows[name])
 
+    @abstractmethod
     def read_back(self) -> dict[str, NDArray[np.uint8]]:
-        """What has become of each image's `data`: that very array, for a large input that is unchanged."""
+        """What has become of each host image's `data`, and of the window of each result on the device."""
+
+
+class GuardedBuffers(Buffers):
+    """In the device's own memory, each between its guard bands."""
+
+    def __init__(
+        self,
+        queue: cl.CommandQueue,
+        images: Images,
+        generator: Generator | None,
+        alignment: int,
+        rereader: Rereader,
+        pool: BufferPool,
+    ) -> None:
+        super().__init__(queue, images, generator)
+        self._rereader, self._pool, self._blocks = rereader, pool, list[_Block]()
+        self._unsent: list[tuple[cl.Buffer, NDArray[np.uint8]]] = []
+        self._writes: list[cl.Event] = []  # pyopencl would wait for one as it is dropped.
+        if sum(image.data.size for image in self._from_host.values()) < SMALL_BYTES:
+            self._upload_together(alignment)
+        else:
+            for name, image in self._from_host.items():
+                is_large_input = image.is_input and image.data.size > PIECE_BYTES
+                self._upload(image.data, {name: slice(0, image.data.size)}, is_large_input)
+        for name, described in self._on_device.items():
+            buffer = pool.take(described.nbytes, self)
+            self._to_lay_out[name] = described, self._whole(buffer)
+            self.windows[name] = buffer.get_sub_region(described.start, described.size)
+
+    def _upload_together(self, alignment: int) -> None:
+        places, end = {}, 0
+        for name, image in self._from_host.items():
+            first = -(-end // alignment) * alignment
+            # A window is no better aligned than a kernel may assume.
+            first += 0 if (first + image.start) // alignment % 2 else alignment
+            places[name] = slice(first, end := first + image.data.size)
+        content = np.zeros(end, np.uint8)
+        for name, place in places.items():
+            content[place] = self._from_host[name].data
+        if places:
+            self._upload(content, places)
+
+    def _send(self) -> None:
+        unsent, self._unsent = self._unsent, []
+        self._writes += (cl.enqueue_copy(self._queue, *pair, is_blocking=False) for pair in unsent)
+
+    def _upload(self, content: NDArray[np.uint8], places: dict[str, slice], is_reread: bool = False) -> None:
+        buffer = self._pool.take(content.size, self)
+        if content.size < SMALL_BYTES:
+            self._unsent.append((self._whole(buffer), content))
+        else:
+            cl.enqueue_copy(self._queue, buffer, content)
+        self._blocks.append(_Block(buffer, content.size, places, content if is_reread else None))
+        for name, place in places.items():
+            # OpenCL has no empty buffer. An empty tensor's window is the first byte of its guard band.
+            image = self._from_host[name]
+            self.windows[name] = buffer.get_sub_region(place.start + image.start, image.size or 1)
+
+    def _whole(self, buffer: cl.Buffer) -> cl.Buffer:
+        """To use a buffer that has windows, PoCL 7 makes hidden ones for the gaps.
+
+        One of its threads may still hold those when the buffer is freed, and it then aborts.
+        """
+        is_pocl = self._queue.device.platform.name == "Portable Computing Language"
+        return buffer.get_sub_region(0, buffer.size) if is_pocl else buffer
+
+    def read_back(self) -> dict[str, NDArray[np.uint8]]:
+        """A large input that is unchanged comes back as its image's very array."""
         images: dict[str, NDArray[np.uint8]] = {}
-        for buffer, places, parts, expected in self._blocks:
+        for buffer, size, places, expected in self._blocks:
             with driver_errors():
-                # To read a buffer that has windows, PoCL 7 makes hidden ones for the gaps. One of its threads
-                # may still hold those when the buffer is freed, and it then aborts.
-                is_pocl = self._queue.device.platform.name == "Portable Computing Language"
-                whole = buffer.get_sub_region(0, buffer.size) if is_pocl else buffer
+                whole = self._whole(buffer)
                 if expected is not None and self._rereader.holds(whole, expected):
                     images |= dict.fromkeys(places, expected)
                     continue
-                content = np.empty(max(part.stop for part in parts.values()), np.uint8)
-                for offset, part in parts.items():
-                    cl.enqueue_copy(self._queue, content[part], whole, src_offset=offset)
+                cl.enqueue_copy(self._queue, content := np.empty(size, np.uint8), whole)
             images |= {name: content[place] for name, place in places.items()}
+        for name, image in self._on_device.items():
+            if image.is_read_back:
+                self.read(name, images.setdefault(name, np.empty(image.size, np.uint8)))
         return images

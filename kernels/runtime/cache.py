@@ -9,6 +9,7 @@ A folder also lists the files that each program brought, so that its neighbours 
 import fcntl
 import itertools
 import json
+import os
 import shutil
 import zlib
 from collections.abc import Iterable
@@ -36,6 +37,7 @@ class CacheFolder:
         self.path.mkdir(exist_ok=True)
         self._checksums: dict[str, int] = {}
         self._stamps: dict[str, int] = {}
+        self._listed_at = 0
         if not self._matches_seal():
             self.empty()
 
@@ -71,6 +73,13 @@ class CacheFolder:
                         own.parent.mkdir(parents=True, exist_ok=True)
                         (whole := self.path / "borrowing").write_bytes(content)
                         whole.rename(own)
+
+    @property
+    def has_been_written(self) -> bool:
+        """Whether a file has come or gone at its top since the last seal, as PoCL's temporary ones do."""
+        with suppress(OSError):
+            return self.path.stat().st_mtime_ns != self._listed_at
+        return False
 
     def seal(self, programs: Iterable[str] = ()) -> None:
         """Vouch for the files as they are now. The new ones came of those programs."""
@@ -110,8 +119,10 @@ class CacheFolder:
 
     def _files(self) -> dict[str, int]:
         """Each file's name, with the time of its last change."""
-        files = (path for path in self.path.rglob("*") if path.is_file())
-        return {str(path.relative_to(self.path)): path.stat().st_mtime_ns for path in files}
+        self._listed_at = self.path.stat().st_mtime_ns
+        paths = (f"{folder}/{name}" for folder, _, names in os.walk(self.path) for name in names)
+        start = len(str(self.path)) + 1
+        return {path[start:]: os.stat(path).st_mtime_ns for path in paths}  # noqa: PTH116  pathlib is slow.
 
     def _checksum(self, name: str) -> int:
         return zlib.crc32((self.path / name).read_bytes())

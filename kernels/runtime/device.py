@@ -1,6 +1,7 @@
 """Runs plans on one device."""
 
 import functools
+import os
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -16,9 +17,11 @@ from msgspec.structs import replace
 from kernels.errors import DriverError, Unsupported
 from kernels.planning.arguments import Argument, ImageOf, Local
 from kernels.planning.plan import Launch, Plan, Program
-from kernels.runtime.buffers import Buffers, Image
+from kernels.runtime.buffer_pool import BufferPool
+from kernels.runtime.buffers import Buffers, GuardedBuffers, Images
 from kernels.runtime.cache import CacheFolder
 from kernels.runtime.compiler import Compiler
+from kernels.runtime.generator import PROGRAM, Generator
 from kernels.runtime.limits import fitted, pieces, require_image
 from kernels.runtime.platforms import driver_errors, facts_of
 from kernels.runtime.protection import ProtectedBuffers, Side
@@ -33,6 +36,8 @@ _SCALAR_TYPES: dict[type, type] = {int: np.int32, float: np.float32}
 # No launch is this quick. rusticl on llvmpipe reports 1 ns for any kernel.
 _IMPLAUSIBLE_NS = 10
 _QUICKEST_COMPILE_NS = 10_000_000
+
+_POOLED_SHARE = 128  # An executor keeps one part in so many of a GPU's memory.
 
 _KernelKey = tuple[Program, str, tuple[object, ...], tuple[int, ...] | None]
 
@@ -71,6 +76,8 @@ class Device:
         # The probe finds out these two.
         self.hides_stray_stores = False
         self.can_protect = False  # It works in the host's memory, so protected pages show its stray loads.
+        self.generator: Generator | None = None
+        self.may_try_generator = self.facts.kind != "simulator"  # There the host is quicker.
         self.after_launches: Callable[[], None] = lambda: None  # Called when a plan has run.
         self.cache, self.extensions = cache, frozenset(device.extensions.split())
         self.simulation = Log(follows_values) if self.facts.kind == "simulator" else None
@@ -80,9 +87,21 @@ class Device:
             self._queue = cl.CommandQueue(self._context, properties=profiling)
         self.compiler = Compiler(self._context, self.facts, cache)
         self._rereader = Rereader(self._queue)
+        self._pool = BufferPool(
+            self._context,
+            int(os.environ.get("XPOOL", 1)) * self.facts.memory // _POOLED_SHARE
+            if self.facts.kind == "gpu"
+            else 0,
+        )
         self._kernels: dict[_KernelKey, cl.Kernel] = {}
         self._parameters: dict[tuple[Program, str], list[Parameter] | None] = {}
         self._underlying_type = functools.cache(partial(underlying_type, self.compiler, self._queue))
+
+    def start_generator(self) -> None:
+        self.cache.borrow(name := self.compiler.cache_name(PROGRAM))
+        with driver_errors():
+            self.generator = Generator(self._queue, self.compiler.build(PROGRAM))
+        self.cache.seal([name])
 
     def arithmetic_lacks(self) -> list[str]:
         """What only the embedded profile makes optional."""
@@ -183,44 +202,35 @@ class Device:
         if launch.program.is_built_in and launch.local_size:
             cl.enqueue_nd_range_kernel(self._queue, kernel, launch.local_size, launch.local_size).wait()
 
-    def upload(self, images: Mapping[str, Image], protected: Side | None = None) -> Buffers:
+    def upload(self, images: Images, protected: Side | None = None) -> Buffers:
         """`protected` is the side at which each tensor is to lie against a protected page."""
         with driver_errors():
             if protected:
-                return ProtectedBuffers(self._queue, images, self.facts.alignment, protected)
+                return ProtectedBuffers(self._queue, images, self.generator, self.facts.alignment, protected)
             if self.simulation:
                 return BareBuffers(self._queue, images)
-            return Buffers(self._queue, images, self.facts.alignment, self._rereader)
+            return GuardedBuffers(
+                self._queue, images, self.generator, self.facts.alignment, self._rereader, self._pool
+            )
 
     def execute(self, plan: Plan, buffers: Buffers) -> RunTime:
         """Run a prepared plan, and wait for it."""
-        with driver_errors(), buffers.watched():
+        with driver_errors():
             started = time.perf_counter_ns()
-            enqueued = [(launch, self.enqueue(launch, buffers.windows)) for launch in plan.launches]
-            self._queue.finish()
+            with buffers.watched():
+                enqueued = [(launch, self.enqueue(launch, buffers.windows)) for launch in plan.launches]
             host_ns = time.perf_counter_ns() - started
+            self.after_launches()
             events = [event for launch, own in enqueued if launch.is_timed for event in own]
             device_ns = sum(event.profile.end - event.profile.start for event in events)
-        self.after_launches()
         # PoCL compiles another version of a kernel for a large grid.
-        if host_ns - device_ns > _QUICKEST_COMPILE_NS:
+        if host_ns - device_ns > _QUICKEST_COMPILE_NS and self.cache.has_been_written:
             self.cache.seal(self._cache_names(plan.launches))
         return run_time(device_ns, host_ns, len(events))
 
-    @functools.cached_property
-    def _follower(self) -> "Device":
+    def following_values(self) -> "Device":
+        """Of a simulator: another context, which looks for uninitialised values and not for races."""
         return Device(self._device, self.cache, follows_values=True)
-
-    def uninitialised_use(self, plan: Plan, images: Mapping[str, Image]) -> str:
-        """A simulator's first complaint of one, in a run of its own. Raises `Unsupported` if it cannot tell.
-
-        Oclgrind crashes when it follows values through optimised code, and takes pixels for uninitialised.
-        """
-        if any(isinstance(argument, ImageOf) for launch in plan.launches for argument in launch.arguments):
-            raise Unsupported("it takes images")
-        follower = self._follower
-        follower.execute(follower.prepare(plan.with_options(("-cl-opt-disable",))), follower.upload(images))
-        return follower.simulation.complaint() if follower.simulation else ""
 
     def enqueue(self, launch: Launch, windows: Mapping[str, cl.Buffer]) -> list[cl.Event]:
         queue, kernel, local = self._queue, self._kernels[_key(launch)], launch.local_size

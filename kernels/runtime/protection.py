@@ -8,7 +8,7 @@ alignment and no more.
 import ctypes
 import mmap
 import signal
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Literal, NamedTuple
 
@@ -16,7 +16,8 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from kernels.runtime.buffers import SMALL_BYTES, Buffers, Image
+from kernels.runtime.buffers import SMALL_BYTES, Buffers, Images
+from kernels.runtime.generator import Generator
 
 Side = Literal["start", "end", "neither"]
 
@@ -61,9 +62,10 @@ class ProtectedBuffers(Buffers):
     """The device works in the host's own memory. A touched page is opened, and the kernel goes on."""
 
     def __init__(
-        self, queue: cl.CommandQueue, images: Mapping[str, Image], alignment: int, side: Side
+        self, queue: cl.CommandQueue, images: Images, generator: Generator | None, alignment: int, side: Side
     ) -> None:
-        self._queue, self._images, self._places, end = queue, images, dict[str, _Place](), 0
+        super().__init__(queue, images, generator)
+        self._places, end = dict[str, _Place](), 0
         for name, image in images.items():
             gap = alignment if side == "neither" else 0
             margin, size = _rounded_up(image.start + _BEYOND, _PAGE), _rounded_up(gap + image.size, _PAGE)
@@ -75,34 +77,27 @@ class ProtectedBuffers(Buffers):
             mapping.madvise(mmap.MADV_NOHUGEPAGE)
         self._memory = np.frombuffer(mapping, np.uint8)
         self._address = self._memory.ctypes.data
-        self.windows, self.strays = {}, {}
-        for name, image in images.items():
-            window = self._places[name].window
-            for part, data in self._parts(name):
-                part[:] = data
-            if image.filler is not None:
-                self._memory[window : window + image.size].view(image.filler.dtype)[:] = image.filler
-            flags = cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR
-            self.windows[name] = cl.Buffer(
-                queue.context, flags, hostbuf=self._memory[window:][: image.size or 1]
-            )
+        for name, image in self._from_host.items():
+            self._with_bands(name, image.start, image.data.size)[:] = image.data
+        for name, described in self._on_device.items():
+            whole = self._with_bands(name, described.start, described.nbytes)
+            self._to_lay_out[name] = described, self._buffer_over(whole)
+        for name, each in images.items():
+            self.windows[name] = self._buffer_over(self._with_bands(name, 0, each.size or 1))
 
-    def _parts(self, name: str) -> list[tuple[NDArray[np.uint8], NDArray[np.uint8]]]:
-        """Each piece of the image's data, after its place in the mapping."""
-        image, window = self._images[name], self._places[name].window
-        if image.filler is None:
-            return [(self._memory[window - image.start :][: image.data.size], image.data)]
-        before, after = np.split(image.data, [image.start])
-        return [
-            (self._memory[window - image.start : window], before),
-            (self._memory[window + image.size :][: after.size], after),
-        ]
+    def _with_bands(self, name: str, band: int, size: int) -> NDArray[np.uint8]:
+        """So many bytes of the mapping, from that far ahead of a tensor."""
+        return self._memory[self._places[name].window - band :][:size]
+
+    def _buffer_over(self, memory: NDArray[np.uint8]) -> cl.Buffer:
+        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR
+        return cl.Buffer(self._queue.context, flags, hostbuf=memory)
 
     def _protect(self, span: range, protection: int) -> None:
         _libc.mprotect(self._address + span.start, len(span), protection)
 
     @contextmanager
-    def watched(self) -> Iterator[None]:
+    def _protected(self) -> Iterator[None]:
         before, whole = _SignalAction(), range(self._memory.size)
 
         def on_fault(_: int, info: Any, __: object) -> None:
@@ -110,12 +105,14 @@ class ProtectedBuffers(Buffers):
                 _libc.sigaction(signal.SIGSEGV, ctypes.byref(before), None)  # It faults again, and crashes.
 
         ours = _SignalAction(handler=_Handler(on_fault), flags=_SA_SIGINFO)
+        self._queue.finish()
         self._protect(whole, _NONE)
         for place in self._places.values():
             self._protect(place.pages, _OPEN)
         _libc.sigaction(signal.SIGSEGV, ctypes.byref(ours), ctypes.byref(before))
         try:
             yield
+            self._queue.finish()
         finally:
             self._protect(whole, _OPEN)
             _libc.sigaction(signal.SIGSEGV, ctypes.byref(before), None)
@@ -131,8 +128,8 @@ class ProtectedBuffers(Buffers):
         return False
 
     def read_back(self) -> dict[str, NDArray[np.uint8]]:
-        def content(name: str) -> NDArray[np.uint8]:
-            parts = [part for part, _ in self._parts(name)]
-            return np.concatenate(parts) if parts[1:] or parts[0].size < SMALL_BYTES else parts[0]
-
-        return {name: content(name) for name in self._images}
+        images = {name: self._with_bands(name, 0, each.size) for name, each in self._on_device.items()}
+        for name, image in self._from_host.items():
+            content = self._with_bands(name, image.start, image.data.size)
+            images[name] = content.copy() if content.size < SMALL_BYTES else content
+        return images

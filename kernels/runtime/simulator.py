@@ -3,15 +3,13 @@
 import os
 import re
 import tempfile
-from collections.abc import Mapping
 
 import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
 from kernels.errors import Unsupported
-from kernels.runtime.buffers import Buffers, Image
-from kernels.runtime.platforms import driver_errors
+from kernels.runtime.buffers import Buffers, Images
 
 _KEPT_LINES = 12
 
@@ -42,18 +40,15 @@ class Log:
 class BareBuffers(Buffers):
     """Without their guard bands, inside which the simulator would see no fault. So it sees loads too."""
 
-    def __init__(self, queue: cl.CommandQueue, images: Mapping[str, Image]) -> None:
-        self._queue, self._images = queue, images
+    def __init__(self, queue: cl.CommandQueue, images: Images) -> None:
+        super().__init__(queue, images, None)
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-        self.windows = {
-            name: cl.Buffer(queue.context, flags, hostbuf=image.whole()[image.start :][: image.size or 1])
-            for name, image in images.items()
-        }
+        for name, image in self._from_host.items():
+            content = image.data[image.start :][: image.size or 1]
+            self.windows[name] = cl.Buffer(queue.context, flags, hostbuf=content)
 
     def read_back(self) -> dict[str, NDArray[np.uint8]]:
-        copies = {name: image.data.copy() for name, image in self._images.items()}
-        with driver_errors():
-            for name, window in self.windows.items():
-                if (image := self._images[name]).filler is None:
-                    cl.enqueue_copy(self._queue, copies[name][image.start :][: window.size], window)
+        copies = {name: image.data.copy() for name, image in self._from_host.items()}
+        for name, window in self.windows.items():
+            self.read(name, copies[name][self._from_host[name].start :][: window.size])
         return copies

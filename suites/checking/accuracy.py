@@ -52,5 +52,5 @@ def in_precision(unit: float) -> AbstractContextManager[None]:
     return _requiring(required()._replace(unit=unit))
 
 
-def on_hard_set(hard_set: HardSet) -> AbstractContextManager[None]:
+def on_hard_set(hard_set: HardSet | None) -> AbstractContextManager[None]:
     return _requiring(required()._replace(hard_set=hard_set))

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from kernels.descriptors.tensor import Role, Tensor
 from suites.checking.approx import Approx, Array
+from suites.checking.generated import Index, Inputs
 from suites.checking.quantized import Quantized
 
-Index = tuple[int | slice, ...]
 Arrays = Mapping[str, NDArray[Any]]
 
 # A value this many times its bound cannot be matched by accident.
@@ -27,7 +27,7 @@ class Checker(ABC):
     exact = False  # Whether the inputs are a reference's `fill_exactly`.
     follows_overflow = False  # Whether the reference states infinities and NaN as a kernel gives them.
 
-    def __init__(self, tensors: Mapping[str, Tensor], inputs: Arrays, outputs: Arrays) -> None:
+    def __init__(self, tensors: Mapping[str, Tensor], inputs: Inputs, outputs: Arrays) -> None:
         self.tensors, self._inputs, self._outputs = tensors, inputs, outputs
 
     def read(self, name: str, *index: int | slice) -> Array:
@@ -38,6 +38,9 @@ class Checker(ABC):
     def expect(self, name: str, index: Index, expected: Approx | Quantized) -> Array:
         """State what a block of an output must hold. Returns what it does hold, to go on from."""
 
+    def note_zero(self, name: str) -> None:  # noqa: B027
+        """Say that a whole output is rightly zero for this data, but for a small bound."""
+
     def want(self, event: Hashable, seen: object) -> None:  # noqa: B027
         """Name something that the data must bring about if a fault is to show, and say whether it did."""
 
@@ -45,7 +48,7 @@ class Checker(ABC):
 class DryRun(Checker):
     """Runs the reference alone, and notes what this data could reveal."""
 
-    def __init__(self, tensors: Mapping[str, Tensor], inputs: Arrays) -> None:
+    def __init__(self, tensors: Mapping[str, Tensor], inputs: Inputs) -> None:
         self.outputs = {n: np.full(t.shape, np.nan) for n, t in tensors.items() if t.role is not Role.INPUT}
         super().__init__(tensors, inputs, self.outputs)
         self.wanted: set[Hashable] = set()

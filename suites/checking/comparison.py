@@ -1,18 +1,22 @@
 """Compares a device's results with the reference, a step at a time."""
 
 import math
+import operator
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import partial
 
+import msgspec
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from kernels.descriptors.tensor import Tensor
 from kernels.errors import CheckerError, Inconclusive
 from suites.checking.approx import Approx, Array
-from suites.checking.checker import Arrays, Checker, Index
+from suites.checking.checker import Checker
 from suites.checking.failures import Mismatch
+from suites.checking.generated import Index, Inputs
 from suites.checking.memory import Memory, has_numeric_poison
 from suites.checking.narrowed import Narrowed
 from suites.checking.patterns import Block, diagnose
@@ -29,8 +33,7 @@ _FLUSHED = 2.0**-100  # A smaller bound only lets a device flush to zero.
 _LEAST = 1e-300  # Keeps an exact result with a bound of zero from being 0 / 0.
 
 
-@dataclass(slots=True)
-class _Totals:
+class _Totals(Struct, array_like=True, gc=False):
     elements: int = 0
     doubtful: int = 0
     blank: int = 0  # Zero in a type of few values, saturated, or no number.
@@ -39,6 +42,10 @@ class _Totals:
     bound: float = 0.0
     grain: float = 0.0  # What rounding into a narrow type may hide.
     term: float = 0.0
+    zero: int = 0  # Those of data sets in which the whole output is rightly zero.
+
+
+_decode_tally = msgspec.msgpack.Decoder(tuple[float, dict[str, _Totals]]).decode
 
 
 class Tally:
@@ -47,6 +54,21 @@ class Tally:
     def __init__(self) -> None:
         self.bound_used = 0.0
         self.totals: defaultdict[str, _Totals] = defaultdict(_Totals)
+
+    def encoded(self) -> bytes:
+        return msgspec.msgpack.encode((self.bound_used, dict(self.totals)))
+
+    def add(self, encoded: bytes) -> None:
+        """What another has proved."""
+        bound_used, totals = _decode_tally(encoded)
+        self.bound_used = max(self.bound_used, bound_used)
+        for name, more in totals.items():
+            self.totals[name] = _Totals(*map(operator.add, astuple(self.totals[name]), astuple(more)))
+
+    @property
+    def zeros(self) -> list[str]:
+        """The outputs that are zero for all data."""
+        return sorted(name for name, totals in self.totals.items() if 0 < totals.elements == totals.zero)
 
     @property
     def hides_terms(self) -> bool:
@@ -81,7 +103,7 @@ class DeviceChecker(Checker):
     """Raises `Mismatch` at the first step that is wrong. All that it read before was right."""
 
     def __init__(
-        self, tensors: Mapping[str, Tensor], inputs: Arrays, memory: Memory, tally: Tally, exact: bool = False
+        self, tensors: Mapping[str, Tensor], inputs: Inputs, memory: Memory, tally: Tally, exact: bool = False
     ) -> None:
         super().__init__(tensors, inputs, memory.outputs)
         self._memory, self._tally, self.exact = memory, tally, exact
@@ -134,6 +156,9 @@ class DeviceChecker(Checker):
             totals.loose += int(np.count_nonzero(error > _LOOSEST * size))
         totals.term += 0.0 if expected.term is None else _total(expected.term, got.size)
         return share
+
+    def note_zero(self, name: str) -> None:
+        self._tally.totals[name].zero += self.tensors[name].elements
 
     def finish(self) -> None:
         if left := [name for name, count in self._unchecked.items() if count]:

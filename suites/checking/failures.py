@@ -4,6 +4,7 @@ from typing import Any
 
 from suites.model.case import Finding, Outcome
 from suites.model.diagnosis import Diagnosis, Pattern
+from suites.model.digests import Checked
 
 
 class WrongResult(Exception):
@@ -12,8 +13,8 @@ class WrongResult(Exception):
         super().__init__(message)
         self._fields = fields
 
-    def finding(self, kernel: str | None, source: str | None = None) -> Finding:
-        return Finding(Outcome.FAIL, str(self), kernel, source=source, **self._fields)
+    def finding(self, kernel: str | None = None) -> Finding:
+        return Finding(Outcome.FAIL, str(self), kernel, checked=Checked.REFERENCE, **self._fields)
 
 
 class Mismatch(WrongResult):

@@ -1,20 +1,24 @@
 """Lays tensors out between guard bands, poisons all that is not input, and inspects it afterwards."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kernels.descriptors.tensor import DataType, Role, Tensor
-from kernels.runtime.buffers import SMALL_BYTES, Image
-from suites.checking.checker import Arrays, Index
+from kernels.runtime.buffers import Image
+from kernels.runtime.generator import Changes, DeviceImage, can_lay_out
+from suites.checking.generated import FEWEST_GENERATED, Generated, Index, Inputs
+from suites.checking.hashing import digest_of
 from suites.checking.pieces import PIECE, assign, in_order, spans
 from suites.checking.storage import codes_of, numbers_of
 
 _SMALLEST_BAND = 4096
 _LARGEST_BAND = 16 << 20
+_RESULTS = (Role.OUTPUT, Role.ACCUMULATOR)
 _SHORT = 1 << 15  # Up to so many bytes, copies compare faster than arrays.
 
 
@@ -27,9 +31,9 @@ def band_size(tensor: Tensor, alignment: int) -> int:
     return (-(-size // alignment) | 1) * alignment
 
 
-def stays_on_device(tensor: Tensor) -> bool:
-    """A kernel's scratch is often several times its operands, and only its guard bands are inspected."""
-    return tensor.role is Role.SCRATCH and tensor.placement is None and tensor.nbytes >= SMALL_BYTES
+def suits_device(tensor: Tensor) -> bool:
+    """Whether a device is quicker to lay it out and to inspect it than the host."""
+    return tensor.elements >= FEWEST_GENERATED and can_lay_out(tensor)
 
 
 def _poison(dtype: DataType, serial: int) -> np.unsignedinteger[Any]:
@@ -51,93 +55,137 @@ def has_numeric_poison(dtype: DataType) -> bool:
 
 
 class Memory:
-    """The buffers of one execution. Another `poison_set` gives other poison."""
+    """The buffers of one execution. Another `poison_set` gives other poison.
+
+    With `has_generator`, large tensors are only described, unless the host has made their numbers.
+    """
 
     def __init__(
-        self, tensors: Mapping[str, Tensor], inputs: Arrays, alignment: int, poison_set: int = 0
+        self,
+        tensors: Mapping[str, Tensor],
+        inputs: Inputs,
+        alignment: int,
+        poison_set: int = 0,
+        has_generator: bool = False,
     ) -> None:
-        self._tensors = tensors
+        self._tensors, self._alignment = tensors, alignment
         self._poison = {name: _poison(t.dtype, i + poison_set) for i, (name, t) in enumerate(tensors.items())}
-        self.images: dict[str, Image] = {}
-        self.outputs: dict[str, NDArray[Any]] = {}  # As `storage.held_as` holds them.
+        self.images: dict[str, Image | DeviceImage] = {}
+        self.host_images: dict[str, Image] = {}
         self._codes: dict[str, NDArray[Any]] = {}  # The outputs' bits.
         for name, tensor in tensors.items():
-            band = band_size(tensor, alignment)
-            if stays_on_device(tensor):
-                bands = np.full(2 * band // tensor.dtype.size, self._poison[name]).view(np.uint8)
-                self.images[name] = Image(bands, band, tensor.nbytes, self._poison[name])
-                continue
-            data = np.empty(tensor.nbytes + 2 * band, np.uint8)
-            self.images[name] = Image(data, band, tensor.nbytes, is_input=tensor.role is Role.INPUT)
-            is_covered = name in inputs and tensor.placement is None
-            for part in (data[:band], data[band + tensor.nbytes :]) if is_covered else (data,):
-                assign(part.view(self._poison[name].dtype), self._poison[name])
-            if name in inputs:
-                self._put(name, data, codes_of(inputs[name], tensor.dtype))
+            values = inputs.get(name)
+            is_described = values is None or (isinstance(values, Generated) and values.fits(tensor))
+            if has_generator and is_described and suits_device(tensor):
+                self.images[name] = self.described(name, values)
+            else:
+                self.images[name] = self.host_images[name] = self._laid_out(name, values)
 
-    def take_back(self, buffers: Mapping[str, NDArray[np.uint8]]) -> str | None:
+    def described(self, name: str, values: NDArray[Any] | Generated | None) -> DeviceImage:
+        band = band_size(self._tensors[name], self._alignment)
+        codes = values.codes if isinstance(values, Generated) else None
+        return DeviceImage(self._tensors[name], band, int(self._poison[name]), codes)
+
+    def _laid_out(self, name: str, values: NDArray[Any] | Generated | None) -> Image:
+        tensor, poison = self._tensors[name], self._poison[name]
+        band = band_size(tensor, self._alignment)
+        data = np.empty(tensor.nbytes + 2 * band, np.uint8)
+        is_covered = values is not None and tensor.placement is None
+        for part in (data[:band], data[band + tensor.nbytes :]) if is_covered else (data,):
+            assign(part.view(poison.dtype), poison)
+        image = Image(data, band, tensor.nbytes, is_input=tensor.role is Role.INPUT)
+        if values is not None:
+            _put(tensor, image.window, codes_of(np.asarray(values), tensor.dtype))
+        return image
+
+    def take_back(
+        self, contents: Mapping[str, NDArray[np.uint8]], on_device: Mapping[str, Changes]
+    ) -> str | None:
         """Keep the outputs, and describe the first store that landed where it must not."""
         for name, tensor in self._tensors.items():
-            image, after = self.images[name], buffers[name]
-            if image.is_input and after is image.data:  # It was compared as it was read.
-                continue
-            left_out = 0 if image.filler is None else image.size
-            regions = [(image.start + image.size - left_out, after.size), (0, image.start)]
-            if tensor.role in (Role.OUTPUT, Role.ACCUMULATOR):
-                self._codes[name] = self._get(name, after)
-                self.outputs[name] = numbers_of(self._codes[name], tensor.dtype)
-                if tensor.placement:  # With the results copied in, any other difference is in the padding.
-                    self._put(name, image.data, self._codes[name])
-            if tensor.role is Role.INPUT or tensor.placement:
-                regions = [(0, after.size)]
-            for first, last in regions:
-                if not _are_equal(image.data[first:last], after[first:last]):
-                    changed = image.data[first:last] != after[first:last]
-                    offset = first - image.start + (left_out if first else 0)
-                    elements = np.unique((np.flatnonzero(changed) + offset) // tensor.dtype.size)
-                    return _stray_stores(name, tensor, len(elements), int(elements[0]))
-        self.images = {}
+            if image := self.host_images.get(name):
+                changes = self._take_back(name, image, contents[name])
+            elif not (changes := on_device.get(name)) and tensor.role in _RESULTS:
+                self._codes[name] = _get(tensor, contents[name])
+            if changes:
+                return _stray_stores(name, tensor, *changes)
+        self.images, self.host_images = {}, {}
         return None
+
+    def _take_back(self, name: str, image: Image, after: NDArray[np.uint8]) -> Changes | None:
+        tensor = self._tensors[name]
+        if image.is_input and after is image.data:  # It was compared as it was read.
+            return None
+        regions = [(image.start + image.size, after.size), (0, image.start)]
+        if tensor.role in _RESULTS:
+            self._codes[name] = _get(tensor, after[image.start :][: image.size])
+            if tensor.placement:  # With the results copied in, any other difference is in the padding.
+                _put(tensor, image.window, self._codes[name])
+        if tensor.role is Role.INPUT or tensor.placement:
+            regions = [(0, after.size)]
+        for first, last in regions:
+            if not _are_equal(image.data[first:last], after[first:last]):
+                changed = np.flatnonzero(image.data[first:last] != after[first:last])
+                elements = np.unique((changed + first - image.start) // tensor.dtype.size)
+                return Changes(len(elements), int(elements[0]))
+        return None
+
+    @cached_property
+    def outputs(self) -> dict[str, NDArray[Any]]:
+        """As `storage.held_as` holds them. Like the digest, they are there once they are taken back."""
+        return {name: numbers_of(codes, self._tensors[name].dtype) for name, codes in self._codes.items()}
+
+    @cached_property
+    def digest(self) -> bytes:
+        """Of the outputs."""
+        return digest_of(self._codes.values())
+
+    def sample(self, name: str, axis: int, indices: Sequence[int]) -> "Memory":
+        """One in which that output has only those places along the axis."""
+        sample = Memory({}, {}, self._alignment)
+        sample._tensors, sample._poison = self._tensors, self._poison
+        taken = self._codes[name].swapaxes(0, axis)[list(indices)].swapaxes(0, axis)
+        sample._codes = {**self._codes, name: taken}
+        return sample
 
     def is_poison(self, name: str, index: Index = ()) -> NDArray[np.bool_]:
         return np.asarray(self._codes[name][index] == self._poison[name])
 
     def may_hide_unwritten(self) -> bool:
         """Poison that is also a number might be the right one."""
-        tensors = ((name, self._tensors[name]) for name in self.outputs)
+        tensors = ((name, self._tensors[name]) for name in self._codes)
         return any(
             t.role is Role.OUTPUT and has_numeric_poison(t.dtype) and self.is_poison(name).any()
             for name, t in tensors
         )
 
-    def has_outputs_of(self, other: "Memory") -> bool:
-        return all(np.array_equal(codes, other._codes[name]) for name, codes in self._codes.items())
 
-    def _digits(self, name: str, data: NDArray[np.uint8]) -> tuple[NDArray[Any], list[int]]:
-        """A view of the bits with an axis for each digit of an index, and the shape with whole blocks."""
-        tensor, size = self._tensors[name], self._tensors[name].dtype.size
-        if tensor.placement is None:
-            return np.ndarray(tensor.shape, f"u{size}", data.data, self.images[name].start), []
-        shape, strides, padded = list(tensor.shape), list(tensor.strides), list(tensor.shape)
-        if tensor.blocks:
-            digits = [tensor.digits(axis) for axis in range(len(shape))]
-            shape, strides = ([digit[part] for axis in digits for digit in axis] for part in (0, 1))
-            padded = [math.prod(radix for radix, _ in axis) for axis in digits]
-        start = self.images[name].start + tensor.start * size
-        return np.ndarray(shape, f"u{size}", data.data, start, [size * step for step in strides]), padded
+def _digits(tensor: Tensor, window: NDArray[np.uint8]) -> tuple[NDArray[Any], list[int]]:
+    """A view of the bits with an axis for each digit of an index, and the shape with whole blocks."""
+    size = tensor.dtype.size
+    if tensor.placement is None:
+        return np.ndarray(tensor.shape, f"u{size}", window.data), []
+    shape, strides, padded = list(tensor.shape), list(tensor.strides), list(tensor.shape)
+    if tensor.blocks:
+        digits = [tensor.digits(axis) for axis in range(len(shape))]
+        shape, strides = ([digit[part] for axis in digits for digit in axis] for part in (0, 1))
+        padded = [math.prod(radix for radix, _ in axis) for axis in digits]
+    steps = [size * step for step in strides]
+    return np.ndarray(shape, f"u{size}", window.data, tensor.start * size, steps), padded
 
-    def _put(self, name: str, data: NDArray[np.uint8], codes: NDArray[Any]) -> None:
-        view, padded = self._digits(name, data)
-        if self._tensors[name].blocks:
-            whole = np.zeros(padded, view.dtype)
-            whole[tuple(map(slice, self._tensors[name].shape))] = codes
-            codes = whole.reshape(view.shape)
-        assign(view, codes)
 
-    def _get(self, name: str, data: NDArray[np.uint8]) -> NDArray[Any]:
-        view, padded = self._digits(name, data)
-        tensor = self._tensors[name]
-        return view.reshape(padded)[tuple(map(slice, tensor.shape))] if tensor.blocks else view
+def _put(tensor: Tensor, window: NDArray[np.uint8], codes: NDArray[Any]) -> None:
+    view, padded = _digits(tensor, window)
+    if tensor.blocks:
+        whole = np.zeros(padded, view.dtype)
+        whole[tuple(map(slice, tensor.shape))] = codes
+        codes = whole.reshape(view.shape)
+    assign(view, codes)
+
+
+def _get(tensor: Tensor, window: NDArray[np.uint8]) -> NDArray[Any]:
+    view, padded = _digits(tensor, window)
+    return view.reshape(padded)[tuple(map(slice, tensor.shape))] if tensor.blocks else view
 
 
 def _are_equal(a: NDArray[np.uint8], b: NDArray[np.uint8]) -> bool:

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+P = TypeVar("P")
 R = TypeVar("R")
 
 # Elements. With fewer, threads would mostly wait for the interpreter.
@@ -41,7 +42,7 @@ def spans(length: int, step: int) -> list[slice]:
     return [slice(first, min(first + step, length)) for first in range(0, length, step)]
 
 
-def in_order(work: Callable[[slice], R], parts: Sequence[slice]) -> Iterator[R]:
+def in_order(work: Callable[[P], R], parts: Sequence[P]) -> Iterator[R]:
     if not (_threads.pool and parts[1:]):
         yield from map(work, parts)
         return

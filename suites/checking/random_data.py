@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from kernels.descriptors.tensor import Tensor
-from suites.checking.checker import Arrays, Checker, DryRun
+from suites.checking.checker import Checker, DryRun
+from suites.checking.generated import Inputs
 from suites.checking.pieces import PIECE, for_each
+from suites.model.data_sets import DATA_VERSION
 
 _MOST_DRAWS = 32
 _OVERFLOWING = 1e30
@@ -26,8 +28,8 @@ def _bits(generator: np.random.PCG64, count: int) -> _Bits:
 class RandomStream:
     """A stream of numbers. It uses PCG64's raw output, which numpy keeps the same across its versions."""
 
-    def __init__(self, seed: str, number: int) -> None:
-        self._key = f"{seed} {number}"
+    def __init__(self, seed: str, number: int, data_version: int = DATA_VERSION) -> None:
+        self._key, self.data_version = f"{seed} {number}", data_version
 
     @cached_property
     def _generator(self) -> np.random.PCG64:
@@ -83,6 +85,11 @@ class RandomStream:
         bits_of_one = np.float32(1).view(np.uint32)
         return self._drawn(shape, np.float32, lambda bits: (bits << 31 | bits_of_one).view(np.float32))
 
+    def key(self) -> tuple[int, int]:
+        """For the generator that devices have too."""
+        first, second = _bits(self._generator, 2).tolist()
+        return first, second
+
     def permutation(self, count: int) -> NDArray[np.intp]:
         return np.argsort(_bits(self._generator, count), kind="stable")
 
@@ -96,18 +103,18 @@ class RandomStream:
 
 def telling_data(
     tensors: Mapping[str, Tensor],
-    seed: str,
-    fill: Callable[[RandomStream], Arrays],
+    fill: Callable[[int], Inputs],
     reference: Callable[[Checker], None],
-) -> tuple[list[Arrays], list[str]]:
+) -> tuple[list[Inputs], list[str]]:
     """Data sets that together bring about all that the reference wants, and notes on what none did.
 
-    A tiny case degenerates: ReLU zeroes every output, or both rounding modes agree.
+    A tiny case degenerates: ReLU zeroes every output, or both rounding modes agree. `fill` gives the set of a
+    number.
     """
-    kept: list[Arrays] = []
+    kept: list[Inputs] = []
     seen: set[Hashable] = set()
     for number in range(_MOST_DRAWS):
-        inputs = fill(RandomStream(seed, number))
+        inputs = fill(number)
         dry_run = DryRun(tensors, inputs)
         reference(dry_run)
         outputs = () if dry_run.follows_overflow else dry_run.outputs.values()

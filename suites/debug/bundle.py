@@ -37,9 +37,9 @@ def files_of(execution: Execution, device: Device, builds: bool) -> dict[str, by
         log, binary = device.compiler.inspect(program)
         files |= {f"kernel{n}.log": log.encode()} | ({f"kernel{n}.bin": binary} if binary else {})
 
-    images = Memory(execution.tensors, execution.inputs, device.facts.alignment).images
+    images = Memory(execution.tensors, execution.inputs, device.facts.alignment).host_images
     arrays = io.BytesIO()
-    named: dict[str, Any] = {f"{name}.image": image.whole() for name, image in images.items()}
+    named: dict[str, Any] = {f"{name}.image": image.data for name, image in images.items()}
     named.update(_outputs(execution, device.facts.alignment))
     np.savez_compressed(arrays, **named)
     _require_small(arrays.tell())
@@ -102,8 +102,8 @@ def _outputs(execution: Execution, alignment: int) -> Iterator[tuple[str, NDArra
 def _offsets(tensor: Tensor, alignment: int) -> NDArray[np.int32]:
     """Where in the buffer each element lies, found by laying out the elements' own numbers."""
     numbers = np.arange(1, tensor.elements + 1, dtype=np.int32).reshape(tensor.shape)
-    image = Memory({"": replace(tensor, dtype=DataType.S32)}, {"": numbers}, alignment).images[""]
-    stored = image.data[image.start : image.start + image.size].view(np.int32)
+    image = Memory({"": replace(tensor, dtype=DataType.S32)}, {"": numbers}, alignment).host_images[""]
+    stored = image.window.view(np.int32)
     used = np.flatnonzero((stored > 0) & (stored <= tensor.elements))
     offsets = np.zeros(tensor.elements, np.int32)
     offsets[stored[used] - 1] = used

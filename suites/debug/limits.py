@@ -7,7 +7,8 @@ import numpy as np
 
 from kernels.descriptors.tensor import DataType, Role
 from suites.checking.approx import Approx, Array
-from suites.checking.checker import Arrays, Checker, Index
+from suites.checking.checker import Arrays, Checker
+from suites.checking.generated import Index
 from suites.checking.narrowed import Narrowed
 from suites.checking.quantized import Quantized
 from suites.checking.storage import as_stored

@@ -1,23 +1,19 @@
 """Checks a kernel on hard data sets, once it has passed on the usual data."""
 
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
-from suites.checking.accuracy import on_hard_set
-from suites.checking.checker import Arrays, Checker
 from suites.checking.comparison import Tally
 from suites.checking.failures import WrongResult
-from suites.execution.runner import Runner
+from suites.checking.generated import Inputs
+from suites.execution.runner import Reference, Runner
 from suites.model.case import Finding, Harness
 from suites.model.data_sets import HardSet, described
 
-Reference = Callable[[Checker], None]
-
 
 def with_hard_sets(
-    passed: Finding, runner: Runner, harness: Harness, sets: Iterable[tuple[HardSet, Arrays, Reference]]
+    passed: Finding, runner: Runner, harness: Harness, sets: Iterable[tuple[HardSet, Inputs, Reference]]
 ) -> Finding:
     """The pass with the names of those sets, or else the first failure.
 
@@ -26,21 +22,16 @@ def with_hard_sets(
     for hard_set, inputs, reference in sets:
         harness.use_data(hard_set)
         try:
-            runner.check(inputs, partial(on_set, hard_set, reference), Tally())
+            runner.check(inputs, reference, Tally(), hard_set=hard_set)
         except WrongResult as wrong:
-            failure = wrong.finding(runner.kernel, runner.source)
+            failure = runner.described(wrong.finding())
             message = f"on {described(hard_set)}: {failure.message}"
             return replace(
                 failure, message=message, flops=passed.flops, hard_sets=passed.hard_sets, failed_on=hard_set
             )
         passed = replace(passed, hard_sets=(*passed.hard_sets, hard_set))
     harness.use_data(None)
-    return passed
-
-
-def on_set(hard_set: HardSet, reference: Reference, checker: Checker) -> None:
-    with on_hard_set(hard_set):
-        reference(checker)
+    return runner.described(passed)
 
 
 def domain_notes(domains: Mapping[str, tuple[float, float]]) -> list[str]:

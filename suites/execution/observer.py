@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from kernels.descriptors.tensor import Tensor
 from kernels.planning.plan import Plan
 from suites.checking.checker import Arrays, Checker
+from suites.checking.generated import Inputs
 from suites.model.case import Harness, Phase
 
 
@@ -16,7 +17,7 @@ class Execution:
     kernel: str
     plan: Plan
     tensors: Mapping[str, Tensor]
-    inputs: Arrays
+    inputs: Inputs
     reference: Callable[[Checker], None] | None  # States what the outputs must be.
     exact: bool  # As a checker's.
     outputs: Arrays | None = None  # Once it has run.
@@ -27,7 +28,7 @@ class Execution:
 class Observer:
     def __init__(self, harness: Harness) -> None:
         self._harness = harness
-        self.device, self.context = harness.device, harness.context
+        self.device, self.context, self.verified = harness.device, harness.context, harness.verified
         self.reserve, self.alone, self.use_data = harness.reserve, harness.alone, harness.use_data
 
     def enter(self, phase: Phase, kernel: str | None = None, flops: int = 0, cold: bool = False) -> None:

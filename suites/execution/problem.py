@@ -10,11 +10,14 @@ from suites.checking.comparison import Tally
 from suites.checking.failures import WrongResult
 from suites.execution.data import DataSets, data_sets, hard_sets, in_domains
 from suites.execution.hard_sets import domain_notes, with_hard_sets
-from suites.execution.runner import Runner, fitting, require_room
+from suites.execution.projection import Projection
+from suites.execution.room import require_room
+from suites.execution.runner import Runner, fitting
 from suites.execution.timing import timed
 from suites.model.case import Finding, Harness, Outcome, Phase
-from suites.model.context import Mode
-from suites.model.data_sets import chosen
+from suites.model.context import Context, Mode
+from suites.model.data_sets import DATA_VERSION, chosen
+from suites.model.digests import Checked
 from suites.references import reference_of
 
 
@@ -26,8 +29,13 @@ class Problem(Struct, frozen=True):
     kernel: str | None = None  # The only one that may run.
     with_edge_cases: bool = False
 
-    def data(self) -> DataSets:
-        return data_sets(self.operation, self.seed, self.with_edge_cases)
+    def data(self, version: int = DATA_VERSION) -> DataSets:
+        return data_sets(self.operation, self.seed, self.with_edge_cases, version)
+
+    def projection(self, context: Context) -> Projection | None:
+        """The first version of the data has no exact set for it."""
+        is_allowed = context.data_version > 1 and not context.recheck
+        return Projection.of(self.operation, self.seed) if is_allowed else None
 
     @np.errstate(all="ignore")  # Poison is NaN, and an exact result has a bound of zero.
     def run(self, harness: Harness, every_kernel: bool = False) -> Finding:
@@ -36,11 +44,12 @@ class Problem(Struct, frozen=True):
         candidates = context.select(operation, harness.device.facts, self.kernel or context.kernel)
         harness.enter(Phase.FILL, candidates[0].kernel.name, operation.flops)
         require_room(operation.tensors, harness.device.facts)
-        data = self.data()
+        data, projection = self.data(context.data_version), self.projection(context)
         runners, findings = list[Runner](), list[Finding]()
         domains = {candidate.kernel.name: candidate.kernel.within for candidate in candidates}
 
         def check(runner: Runner) -> Finding:
+            runner.projection = None if domains[runner.kernel] else projection
             return self._check_all(runner, harness, data, domains[runner.kernel])
 
         for runner, finding in fitting(harness, operation, candidates, check):
@@ -52,7 +61,8 @@ class Problem(Struct, frozen=True):
                 break
         bound_used = max(finding.bound_used or 0.0 for finding in findings)
         others = tuple(runner.kernel for runner in runners[1:])
-        finding = replace(findings[0], bound_used=bound_used, also_passed=others)
+        checked = Checked.of({finding.checked for finding in findings if finding.checked})
+        finding = replace(findings[0], bound_used=bound_used, also_passed=others, checked=checked)
         if is_timed and finding.time_us:
             return timed(finding, harness, lambda: (runner.measure(data.random[0]) for runner in runners))
         return finding
@@ -86,7 +96,7 @@ class Problem(Struct, frozen=True):
             for inputs in data.extreme:
                 runner.check(inputs, reference, Tally())
         except WrongResult as wrong:
-            return replace(wrong.finding(runner.kernel, runner.source), flops=flops)
+            return replace(runner.described(wrong.finding()), flops=flops)
         notes = (*data.notes, *(exact_tally if data.exact else tally).conclude(), *runner.notes)
         passed = Finding(Outcome.PASS, "", runner.kernel, tally.bound_used, runner.time_us, flops)
-        return replace(passed, notes=notes, source=runner.source)
+        return replace(runner.described(passed), notes=notes)

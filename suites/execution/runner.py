@@ -5,30 +5,36 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+from msgspec.structs import replace
 
 from kernels.descriptors.operation import Operation
 from kernels.descriptors.tensor import DataType, Role, Tensor
-from kernels.devices import DeviceFacts
 from kernels.errors import Unsupported
 from kernels.planning.plan import Plan
 from kernels.runtime.buffers import Buffers
 from kernels.runtime.device import RunTime
 from kernels.runtime.protection import Side
+from kernels.runtime.uninitialised import uninitialised_use
 from kernels.selection.selector import Candidate
-from suites.checking.checker import Arrays, Checker
+from suites.checking.accuracy import on_hard_set
+from suites.checking.checker import Checker
 from suites.checking.comparison import DeviceChecker, Tally
 from suites.checking.failures import StrayLoad, StrayStore
-from suites.checking.memory import Memory, band_size, stays_on_device, stray_access
+from suites.checking.generated import Inputs
+from suites.checking.hashing import combined, identity_of, token
+from suites.checking.memory import Memory, stray_access, suits_device
+from suites.execution.generator_probe import probe_generator
 from suites.execution.observer import Execution, Observer
+from suites.execution.projection import Projection
+from suites.execution.room import require_room
 from suites.execution.timing import measure
-from suites.model.case import Harness, Phase, Timing
+from suites.model.case import Finding, Harness, Phase, Timing
+from suites.model.data_sets import HardSet
 from suites.model.diagnosis import Pattern
-from suites.model.host import host_memory
+from suites.model.digests import Checked
 
-# The inputs, their images, a CPU device's buffers, the read-back, and the reference's float64 parts.
-_HOST_COPIES = 5
-_HOST_BYTES = host_memory()
 T = TypeVar("T")
+Reference = Callable[[Checker], None]
 
 
 class Work(NamedTuple):
@@ -36,6 +42,7 @@ class Work(NamedTuple):
 
     tensors: Mapping[str, Tensor]
     flops: int
+    definition: str  # All but the data that decides what its results must be.
 
 
 class Runner:
@@ -44,7 +51,7 @@ class Runner:
     def __init__(self, harness: Harness, kernel: str, plan: Plan, work: Operation | Work) -> None:
         self.kernel, self._harness, self._flops, tensors = kernel, harness, work.flops, work.tensors
         self._observer = harness if isinstance(harness, Observer) else None
-        self.source = plan.fingerprint()
+        self.source, self.has_atomics = plan.fingerprint(), plan.has_atomics
         self._plan = plan.with_options(harness.context.build_options)
         if self._observer:
             self._plan = self._observer.adapted(self._plan)
@@ -54,6 +61,10 @@ class Runner:
         self.tensors = {**tensors, **plan.scratch, **tables}
         self._times: list[RunTime] = []
         self._unchecked: list[str] = []
+        self._work, self.verified = work, harness.verified
+        self.projection: Projection | None = None
+        self.digests: list[bytes] = []  # Of its outputs on each of the usual data sets.
+        self._methods: set[Checked] = set()
         self.is_users = not all(launch.program.is_built_in for launch in plan.launches)
         # Whether its next data also run with each tensor's start, and not its end, against a protected page.
         self.watches_starts = self.is_users
@@ -74,11 +85,11 @@ class Runner:
         return [note for note, applies in notes.items() if applies] + self._unchecked
 
     def run(
-        self, inputs: Arrays, reference: Callable[[Checker], None] | None = None, exact: bool = False
+        self, inputs: Inputs, reference: Reference | None = None, exact: bool = False, is_usual: bool = True
     ) -> Iterator[Memory]:
         """The memory after a run, and after a second where the first one's poison might pass for a result.
 
-        The last two arguments let a reproducer tell right outputs from wrong ones.
+        `reference` and `exact` let a reproducer tell right outputs from wrong ones.
         """
         given = {**inputs, **self._tables}
         execution = Execution(self.kernel, self._plan, self.tensors, given, reference, exact)
@@ -97,20 +108,23 @@ class Runner:
             execution.protected = side if device.can_protect else None
             memory, buffers = self._upload(inputs, number % 2, execution.protected)
             self._times.append(self._execute(buffers))
-            after, strays = buffers.read_back(), buffers.strays
+            after, strays, changes = buffers.read_back(), buffers.strays, buffers.changes
             del buffers
             self._harness.enter(Phase.CHECK, self.kernel, self._flops)
             if complaint := self._simulators_complaint(memory):
                 execution.strayed = True
                 pattern = Pattern.OUTSIDE_BUFFER if complaint.startswith("Invalid") else Pattern.SCATTERED
                 raise StrayStore(f"Oclgrind: {complaint}", pattern)
-            if fault := memory.take_back(after):
+            if fault := memory.take_back(after, changes):
                 execution.strayed = True
                 raise StrayStore(fault)
             for name in filter(strays.__contains__, self.tensors):
                 execution.strayed = True
                 raise StrayLoad(stray_access(name, self.tensors[name], strays[name], device.facts.alignment))
-            execution.outputs = memory.outputs
+            if self._observer:
+                execution.outputs = memory.outputs
+            if is_usual and not number:
+                self.digests.append(memory.digest)
             yield memory
             if not (watches_starts or memory.may_hide_unwritten()):
                 break
@@ -119,46 +133,99 @@ class Runner:
         device = self._harness.device
         if not device.simulation:
             return ""
-        if (complaint := device.simulation.complaint()) or self._times[1:]:
+        if (complaint := device.simulation.complaint()) or self._times[1:] or not self.is_users:
             return complaint
-        self._harness.enter(Phase.RUN, self.kernel, self._flops, cold=True)
         try:
-            complaint = device.uninitialised_use(self._plan, memory.images)
+            complaint = uninitialised_use(device, self._plan, memory.images)
         except Unsupported as reason:
             self._unchecked = [f"uninitialised values went unchecked, since {reason}"]
-        self._harness.enter(Phase.CHECK, self.kernel, self._flops)
         return complaint
 
     def check(
-        self, inputs: Arrays, reference: Callable[[Checker], None], tally: Tally, exact: bool = False
+        self,
+        inputs: Inputs,
+        reference: Reference,
+        tally: Tally,
+        exact: bool = False,
+        hard_set: HardSet | None = None,
     ) -> None:
-        """Runs it and holds its outputs to the reference. Raises `WrongResult`."""
-        checked = None
-        for memory in self.run(inputs, reference, exact):
-            if checked is None or not memory.has_outputs_of(checked):
-                checker = DeviceChecker(self.tensors, inputs, checked := memory, tally, exact)
-                reference(checker)
-                checker.finish()
+        """Runs it, and holds bits that are not verified to the reference. Raises `WrongResult`."""
+        definition = self._work.definition if isinstance(self._work, Work) else repr(self._work)
+        identity = token(f"{definition} {exact} {hard_set}".encode(), identity_of(inputs))
+        reference, seen = partial(_on_set, hard_set, reference) if hard_set else reference, set()
+        for memory in self.run(inputs, reference, exact, is_usual=not hard_set):
+            if (key := combined((identity, memory.digest))) in seen:
+                continue
+            seen.add(key)
+            if key in self.verified.known:
+                self._methods.add(Checked.DIGEST)
+                tally.add(self.verified.known[key])
+            elif (shown := self._by_projection(identity, inputs, exact, hard_set, memory)) is not None:
+                self._methods.add(Checked.PROJECTION)
+                tally.add(shown.encoded())
+            else:
+                self._methods.add(Checked.REFERENCE)
+                if key not in self.verified.new:
+                    reference(checker := DeviceChecker(self.tensors, inputs, memory, own := Tally(), exact))
+                    checker.finish()
+                    self.verified.new[key] = own.encoded()
+                tally.add(self.verified.new[key])
 
-    def measure(self, inputs: Arrays) -> Timing:
+    def _by_projection(
+        self, identity: bytes, inputs: Inputs, exact: bool, hard_set: HardSet | None, memory: Memory
+    ) -> Tally | None:
+        with on_hard_set(hard_set):
+            is_right = self.projection and self.projection.accepts(
+                identity, inputs, exact, memory, own := Tally()
+            )
+        return own if is_right else None
+
+    def described(self, finding: Finding) -> Finding:
+        """With what ran, the digest of what came out, and how that was checked."""
+        digest, checked = digest_of_all([self]), Checked.of(self._methods)
+        return replace(
+            finding,
+            kernel=self.kernel,
+            source=self.source,
+            digest=digest,
+            checked=checked,
+            has_atomics=self.has_atomics,
+        )
+
+    def measure(self, inputs: Inputs) -> Timing:
         return measure(self.kernel, self.traffic, self.loaded(inputs), self.source)
 
-    def loaded(self, inputs: Arrays) -> Callable[[], RunTime]:
+    def loaded(self, inputs: Inputs) -> Callable[[], RunTime]:
         """A function that runs the plan once more, for timing."""
         self._harness.enter(Phase.FILL, self.kernel, self._flops)
         return partial(self._execute, self._upload(inputs, 0)[1])
 
     def _upload(
-        self, inputs: Arrays, poison_set: int, protected: Side | None = None
+        self, inputs: Inputs, poison_set: int, protected: Side | None = None
     ) -> tuple[Memory, Buffers]:
         device = self._harness.device
-        memory = Memory(self.tensors, {**inputs, **self._tables}, device.facts.alignment, poison_set)
+        if device.may_try_generator and any(map(suits_device, self.tensors.values())):
+            self._harness.enter(Phase.START)  # Not as the executor starts, since many runs need none.
+            probe_generator(device)
+            self._harness.enter(Phase.FILL, self.kernel, self._flops)
+        given, has_generator = {**inputs, **self._tables}, device.generator is not None
+        memory = Memory(self.tensors, given, device.facts.alignment, poison_set, has_generator)
         return memory, device.upload(memory.images, protected)
 
     def _execute(self, buffers: Buffers) -> RunTime:
         cold = self.is_users and not self._times
         self._harness.enter(Phase.RUN, self.kernel, self._flops, cold)
         return self._harness.device.execute(self._plan, buffers)
+
+
+def _on_set(hard_set: HardSet, reference: Reference, checker: Checker) -> None:
+    with on_hard_set(hard_set):
+        reference(checker)
+
+
+def digest_of_all(runners: Iterable[Runner]) -> str | None:
+    digests = [digest for runner in runners for digest in runner.digests]
+    return combined(digests).hex() if digests else None
 
 
 def fitting(
@@ -179,22 +246,3 @@ def fitting(
             yield runner, result
     if not has_fitted:
         raise Unsupported(". ".join(lacks))
-
-
-def require_room(tensors: Mapping[str, Tensor], device: DeviceFacts) -> tuple[int, int]:
-    """Gives the bytes that they take on the device, and on the host."""
-    sizes = {name: t.nbytes + 2 * band_size(t, device.alignment) for name, t in tensors.items()}
-    for name, tensor in tensors.items():
-        if (elements := tensor.nbytes // tensor.dtype.size) >= 2**31:
-            raise Unsupported(f"{name} has {elements:,} elements, more than a 32-bit index reaches")
-    largest, total = max(sizes, key=sizes.__getitem__), sum(sizes.values())
-    kept = sum(tensor.nbytes for tensor in tensors.values() if stays_on_device(tensor))
-    on_host = _HOST_COPIES * (total - kept) + kept  # A device may have no memory of its own.
-    for what, size, limit, whose in (
-        (largest, sizes[largest], device.max_allocation, "the device's largest buffer is"),
-        ("the case", total, device.memory, "the device has"),
-        ("checking the case", on_host, _HOST_BYTES, "the host has"),
-    ):
-        if size > limit:
-            raise Unsupported(f"{what} takes {size / 2**30:.1f} GiB, and {whose} {limit / 2**30:.1f} GiB")
-    return total, on_host

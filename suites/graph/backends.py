@@ -4,6 +4,7 @@ from functools import partial
 from typing import Protocol
 
 import numpy as np
+from msgspec.structs import replace
 
 from kernels.descriptors.operation import Operation
 from kernels.descriptors.tensor import DataType, Role
@@ -14,11 +15,12 @@ from suites.checking.approx import Approx
 from suites.checking.checker import Arrays, Checker, DryRun
 from suites.checking.failures import StrayStore
 from suites.checking.golden import LOOSE, STRICT
-from suites.execution.runner import Runner, fitting
+from suites.execution.runner import Runner, digest_of_all, fitting
 from suites.execution.timing import measure, timed
 from suites.model.case import Finding, Harness, Outcome, Timing
 from suites.model.context import Mode
 from suites.model.diagnosis import Pattern
+from suites.model.digests import Checked
 from suites.references import reference_of
 
 
@@ -92,17 +94,29 @@ class DeviceBackend:
         sources = dict.fromkeys(runner.source for runner in self._runners.values())
         return combined(sources) if sources else None
 
+    @property
+    def digest(self) -> str | None:
+        """Of all that has run."""
+        return digest_of_all(self._runners.values())
+
     def passed(self, bound_used: float, notes: tuple[str, ...] = ()) -> Finding:
         """The finding of a case whose results were right. In perf mode it times all that ran, as one."""
         if self._forced and not any(runner.kernel in self._forced for runner in self._runners.values()):
             raise Unimplemented(f"the case does not run {self._harness.context.kernel}")
         notes += tuple(dict.fromkeys(note for runner, _ in self._done for note in runner.notes))
         if not self.kernel:
-            return Finding(Outcome.PASS, bound_used=bound_used, notes=(*notes, "no kernel was launched"))
+            return Finding(
+                Outcome.PASS,
+                bound_used=bound_used,
+                notes=(*notes, "no kernel was launched"),
+                checked=Checked.REFERENCE,
+            )
         time_us = sum(runner.time_us or 0.0 for runner, _ in self._done)
         finding = Finding(
             Outcome.PASS, "", self.kernel, bound_used, time_us, self._flops, source=self.source, notes=notes
         )
+        has_atomics = any(runner.has_atomics for runner in self._runners.values())
+        finding = replace(finding, digest=self.digest, checked=Checked.REFERENCE, has_atomics=has_atomics)
         is_timed = self._harness.context.mode is Mode.PERF
         return timed(finding, self._harness, self._timing) if is_timed else finding
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
@@ -74,6 +75,18 @@ def _record(case: Instance, harness: Harness, tunables: Tunables) -> Recording:
     return recording
 
 
+def _definition(case: Instance, harness: Harness, name: str, recording: Recording) -> str:
+    """All that the test can have drawn its expectations from, and what it declared of the kernel."""
+    folder = Unpacked.of(case.folder(harness.context), harness.device.cache).digest
+    statements = (each for expectation in recording.expectations.values() for each in expectation.statements)
+    declared = [(each.assumptions, each.tolerance, each.defines_nan) for each in statements]
+    facts = (
+        msgspec.json.encode(harness.device.facts, order="deterministic") if recording.reads_device else b""
+    )
+    tensors = [tensor.stored for tensor in recording.tensors.values()]
+    return repr((folder, case.id, name, harness.context.build_options, declared, tensors, facts))
+
+
 class PreparedTest:
     """A test that has been called, with a runner for its launches."""
 
@@ -83,7 +96,8 @@ class PreparedTest:
         entries = "+".join(dict.fromkeys(call.entry for call in recording.calls))
         name = str(Variant(case.test, dict(tunables))) if tunables else entries  # As `--kernel` takes it.
         tensors = {tensor.name: tensor.stored for tensor in recording.tensors.values()}
-        self.runner = Runner(harness, name, recording.plan(), Work(tensors, recording.flops))
+        work = Work(tensors, recording.flops, _definition(case, harness, name, recording))
+        self.runner = Runner(harness, name, recording.plan(), work)
         counted = (t for t in recording.tensors.values() if not isinstance(t, Scratch | WrittenBlocks))
         self.runner.traffic = (
             sum(t.nbytes for t in counted) if recording.traffic is None else recording.traffic
@@ -103,12 +117,12 @@ class PreparedTest:
                 self._check_with(TracedReference(recording, self.inputs(data_set)), tally)
             notes = (*self._notes(tally), *runner.notes)
         except WrongResult as wrong:
-            finding = wrong.finding(runner.kernel, runner.source)
+            finding = runner.described(wrong.finding())
             of_launches = hints.on_launches(recording.calls, self._harness.device, finding)
             lines = (finding.message, *self._references[-1].hints, *hints.on_pattern(finding), *of_launches)
             return replace(finding, message="\n".join(dict.fromkeys(lines)), flops=recording.flops)
         passed = Finding(Outcome.PASS, "", runner.kernel, tally.bound_used, runner.time_us, recording.flops)
-        passed = replace(passed, notes=tuple(dict.fromkeys(notes)), source=runner.source)
+        passed = replace(passed, notes=tuple(dict.fromkeys(notes)))
         finding = with_hard_sets(passed, runner, self._harness, self._hard_sets())
         if finding.failed_on:
             lines = (finding.message, *self._references[-1].hints, hints.ON_HARD_DATA)
@@ -129,7 +143,7 @@ class PreparedTest:
     def _notes(self, tally: Tally) -> Iterator[str]:
         """On what the pass does not prove. Raises `Inconclusive` if it would prove nothing."""
         expectations = list(self._recording.expectations.values())
-        for name in sorted(set.intersection(*(reference.zeros for reference in self._references))):
+        for name in tally.zeros:
             del tally.totals[name]
             yield f"{name} is zero for all data"
         for blocks in self._recording.written_blocks:
@@ -150,13 +164,12 @@ class PreparedTest:
         if self._recording.trace.depends_on_data:
             return None
         reference = TracedReference(self._recording, self.inputs(EXACT_SET))
-        (dry_run := DryRun(self.runner.tensors, reference.inputs)).exact = True
-        reference(dry_run)
-        is_exact = reference.is_exact
         try:
             self._check_with(reference, tally := Tally(), exact=True)
         except Mismatch:
-            if is_exact:
+            (dry_run := DryRun(self.runner.tensors, reference.inputs)).exact = True
+            reference(dry_run)
+            if reference.is_exact:
                 raise
             return None  # A right kernel may scale each term, where the expression scales their sum.
         return None if tally.hides_terms or tally.is_loose else tally

@@ -1,5 +1,6 @@
 """Imports a test's file in an executor, and tells the author's lines from ours."""
 
+import hashlib
 import importlib
 import importlib.util
 import linecache
@@ -24,6 +25,7 @@ class Unpacked:
 
     def __init__(self, folder: TestFolder, root: Path) -> None:
         self.folder, self._root = folder, root
+        self.digest = hashlib.sha256(repr(folder.pack.files).encode()).hexdigest()
         self._modules: dict[str, Any] = {}
         for name, text in folder.pack.files:
             if Path(name).is_absolute() or ".." in Path(name).parts:

@@ -23,6 +23,7 @@ class Recording:
         self.expectations: dict[Step, Expectation] = {}
         self.used_outputs: list[Step] = []  # By expressions. Each comes after those that its own uses.
         self.flops = 0
+        self.reads_device = False  # Whether the test has asked for its facts.
         self.traffic: int | None = None  # In bytes, if the test states it.
 
     @property

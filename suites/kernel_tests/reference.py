@@ -23,14 +23,11 @@ class TracedReference:
     def __init__(self, recording: Recording, inputs: Arrays) -> None:
         self._recording, self.inputs = recording, inputs
         self.is_exact = False
-        self.zeros: set[str] = (
-            set()
-        )  # The tensors that are zero but for a small bound, as log(exp(x - x)) is.
         self.hints: list[str] = []  # On a mismatch.
 
     def __call__(self, checker: Checker) -> None:
         recording, checked = self._recording, dict[Step, Approx]()
-        self.is_exact, self.zeros = True, set()
+        self.is_exact = True
         content = partial(self._content, checker, checked)
         for step in dict.fromkeys((*recording.used_outputs, *recording.expectations)):
             expectation = recording.expectations[step]
@@ -47,7 +44,7 @@ class TracedReference:
             checked[step] = tensor.content(stored, checker.exact)
             self.is_exact &= not np.any(expected.error)
             if _is_all_but_zero(expected):
-                self.zeros.add(tensor.name)
+                checker.note_zero(tensor.name)
         for blocks in recording.written_blocks:  # Their bytes have been checked as fields.
             checker.expect(blocks.name, (), Approx(checker.read(blocks.name)))
 

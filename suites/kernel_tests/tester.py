@@ -13,7 +13,7 @@ from kernels.devices import DeviceFacts
 from kernels.errors import TestError, Unsupported, unknown
 from kernels.planning.arguments import Local, Sampler
 from kernels.runtime.device import Device
-from suites.execution.runner import require_room
+from suites.execution.room import require_room
 from suites.kernel_tests.blocks import BlockFormat
 from suites.kernel_tests.expectations import Statement, Tolerance
 from suites.kernel_tests.formats import FORMATS
@@ -40,6 +40,7 @@ class Tester:
 
     @property
     def device(self) -> DeviceFacts:
+        self._recording.reads_device = True
         return self._device.facts
 
     @cached_property
@@ -193,7 +194,7 @@ class Tester:
             shape = shape or _shape_of(data, dtype)
         storage = Storage(shape, "f32" if dtype is None else dtype, view, image, self._recording.next_seed)
         require(self._device, ["images"] * bool(image) + ["fp64"] * (storage.dtype is DataType.F64))
-        require_room({"a tensor": storage.tensor(role)}, self.device)
+        require_room({"a tensor": storage.tensor(role)}, self._device.facts)
         return self._recording.add(role, storage, within, data)
 
     def _launch(self, call: Call) -> None:

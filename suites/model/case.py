@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 from msgspec import Struct
 
 from suites.model.diagnosis import Diagnosis
+from suites.model.digests import Checked, VerifiedDigests
 
 if TYPE_CHECKING:
     from kernels.descriptors.operation import Operation
@@ -75,6 +76,10 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     files: dict[str, bytes] = {}  # Of a capture, for a reproducer.
     hard_sets: tuple[str, ...] = ()  # Those that it passed, beside the usual data.
     failed_on: str | None = None  # The hard set on which it failed, if the usual data passed.
+    digest: str | None = None  # Of the outputs on the usual data, as the kernel that was picked gave them.
+    checked: Checked | None = None
+    has_atomics: bool = False  # So its bits may rightly differ from run to run.
+    data_version: int = 1
     is_inconclusive: bool = False  # An `error` that says nothing against the kernel.
     listed_at: str | None = None  # The file and line of a skip list that names the case.
     memory_fault: bool = False  # The process that ran the case can no longer be trusted.
@@ -94,6 +99,9 @@ class Harness(Protocol):
 
     @property
     def context(self) -> "Context": ...
+
+    @property
+    def verified(self) -> VerifiedDigests: ...
 
     def enter(self, phase: Phase, kernel: str | None = None, flops: int = 0, cold: bool = False) -> None:
         """Say what comes next, so that a crash or a hang can be placed and a deadline set.

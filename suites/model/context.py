@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from kernels.packs.folder import Pack
 from kernels.planning.kernel import Kernel
 from kernels.selection.tunings import Tuning, Variant
-from suites.model.data_sets import USUAL
+from suites.model.data_sets import DATA_VERSION, USUAL
 from suites.model.expectations import Expectations
 from suites.model.skips import SkipList
 
@@ -45,6 +45,8 @@ class Context(Struct, frozen=True, kw_only=True, omit_defaults=True):
     expectations: tuple[Expectations, ...] = ()
     program: str | None = None  # The name of a worker's own, which runs in place of the kernels.
     data: str = USUAL  # As `--data` says.
+    data_version: int = DATA_VERSION  # But a case in a baseline gets that of its entry.
+    recheck: bool = False  # Every element goes to the reference.
     tests: tuple[TestFolder, ...] = ()
     sources: dict[str, str] = {}  # What `clfarm build` compiles, by the files' names in ids.
 

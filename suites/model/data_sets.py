@@ -9,6 +9,9 @@ from pathlib import Path
 # The values of `--data`, beside the name of a single set.
 USUAL, HARD, EVERY = "usual", "hard", "every"
 
+# In version 1 the host drew every tensor. Since version 2 the large ones come from a counter.
+DATA_VERSION = 2
+
 # A built-in kernel gets each set in one of so many cases, which adds about a fifth to a run's time.
 _SHARE = 24
 _GIVEN_EVERY_SET = Path(__file__).with_name("given_every_set.txt")

@@ -16,7 +16,8 @@ _EVERY_MODEL = "all"
 class Line(Struct, frozen=True, array_like=True):
     text: str  # A case's id in a baseline, and else a regular expression.
     place: str
-    status: str = ""  # In a baseline.
+    status: str = ""  # This field and the next are a baseline's.
+    data_version: int = 1
 
 
 class Expectations(Struct, frozen=True, omit_defaults=True):
@@ -41,10 +42,18 @@ class Expected:
         self._own = [by_scope[scope] for scope in scopes if scope in by_scope]
         self._fails = {line.text: line for own in self._own for line in own.fails}
 
-    def status(self, case_id: str) -> str | None:
-        """How the case is expected to fail. A repeat of a case counts as that case."""
+    def _failure(self, case_id: str) -> Line | None:
+        """A repeat of a case counts as that case."""
         line = self._fails.get(case_id) or self._fails.get(without_ordinal(case_id))
-        return line.status if line and line.status != "Pass" else None
+        return line if line and line.status != "Pass" else None
+
+    def status(self, case_id: str) -> str | None:
+        """How the case is expected to fail."""
+        return line.status if (line := self._failure(case_id)) else None
+
+    def data_version(self, case_id: str) -> int | None:
+        """That of the data on which it is expected to fail."""
+        return line.data_version if self._fails and (line := self._failure(case_id)) else None
 
     @cached_property
     def _flakes(self) -> list[re.Pattern[str]]:

@@ -41,7 +41,7 @@ class SpecCase:
         from suites.nnapi.checking import check
 
         test = decode_test(self.data)
-        return Finding(Outcome.ERROR, test.unreadable) if test.unreadable else check(test, harness)
+        return Finding(Outcome.ERROR, test.unreadable) if test.unreadable else check(test, self.data, harness)
 
 
 def parse_id(case_id: str, data: bytes | None) -> SpecCase:

@@ -1,5 +1,7 @@
 """Both checks of a generated test: the device against the goldens, and our references against them too."""
 
+from functools import cache, partial
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -7,8 +9,10 @@ from kernels.descriptors.operation import Operation
 from kernels.errors import Invalid
 from suites.checking.failures import WrongResult
 from suites.checking.golden import Deviation
+from suites.checking.hashing import token
 from suites.graph.backends import Backend, DeviceBackend, ReferenceBackend
 from suites.model.case import Finding, Harness, Outcome, Phase
+from suites.model.digests import Checked
 from suites.nnapi.goldens import compare
 from suites.nnapi.model import Test
 from suites.nnapi.runner import GraphRunner
@@ -34,32 +38,48 @@ def operations_of(test: Test) -> list[Operation]:
     return list(backend.operations)
 
 
-def check(test: Test, harness: Harness) -> Finding:
+def check(test: Test, data: bytes, harness: Harness) -> Finding:
+    """`data` is the test as it is encoded, with its goldens."""
     backend = DeviceBackend(harness)
-    return replace(_check(test, harness, backend), source=backend.source)
+    finding = _check(test, data, harness, backend)
+    return replace(
+        finding, source=backend.source, digest=backend.digest, checked=finding.checked or Checked.REFERENCE
+    )
 
 
-def _check(test: Test, harness: Harness, backend: DeviceBackend) -> Finding:
+def _by_references(test: Test, harness: Harness) -> tuple[Deviation, Invalid | None]:
+    """With their refusal, where the spec expects one."""
     harness.enter(Phase.CHECK)
     try:
-        reference, refusal = _run_and_compare(test, ReferenceBackend()), None
+        return _run_and_compare(test, ReferenceBackend()), None
     except Invalid as error:
         if not test.expect_failure:
             raise
-        reference, refusal = Deviation(0.0), error
+        return Deviation(0.0), error
+
+
+def _check(test: Test, data: bytes, harness: Harness, backend: DeviceBackend) -> Finding:
+    by_references, verified = cache(partial(_by_references, test, harness)), harness.verified
+    if not verified.known:  # It may be invalid, and then no kernel is to run.
+        by_references()
     try:
         device = _run_and_compare(test, backend)
     except WrongResult as fault:
+        by_references()
         return fault.finding(backend.kernel)
     except Invalid as error:
-        if refusal:
+        if by_references()[1]:
             return backend.passed(0.0, (f"rejected, as the spec expects: {error}",))
         # The references got through, so it is the device's results that led here.
         return Finding(Outcome.FAIL, f"after the device's results, {error}", backend.kernel)
     if test.expect_failure:
         return Finding(Outcome.FAIL, "the spec expects a rejection, and the model ran", backend.kernel)
+    key = token(data, str(backend.digest).encode())
+    miss = verified.known[key].decode() if key in verified.known else by_references()[0].mismatch or ""
     if device.mismatch:
-        about_reference = _BOTH_MISS if reference.mismatch else "The reference meets the golden"
-        return device.failure(backend.kernel, f". {about_reference}")
-    notes = (f"the reference misses the golden: {reference.mismatch}",) if reference.mismatch else ()
-    return backend.passed(device.bound_used, notes)
+        return device.failure(backend.kernel, f". {_BOTH_MISS if miss else 'The reference meets the golden'}")
+    finding = backend.passed(device.bound_used, (f"the reference misses the golden: {miss}",) if miss else ())
+    if key in verified.known:
+        return replace(finding, checked=Checked.DIGEST)
+    verified.new[key] = miss.encode()
+    return finding

@@ -11,8 +11,11 @@ from suites.checking.checker import Checker
 from suites.checking.sums import Factor, total
 from suites.references.common.blocks import Block, all_of, blocks, encode, shape_of
 from suites.references.common.filler import Filler
+from suites.references.common.free_axis import FreeAxis, tile_edges
 from suites.references.common.products import FEWEST_ROWS, HELD, ProductReference, ProductSums
 from suites.references.common.windows import met_by, taps_of_windows, with_outside
+
+_FEW = 3  # Samples may be one in so many of an axis.
 
 
 class ConvolutionReference(ProductReference[Convolution]):
@@ -27,6 +30,19 @@ class ConvolutionReference(ProductReference[Convolution]):
             _forward(op, sums)
         if op.then:
             _forward(op.then, ProductSums(op.then, checker, has_exact_data=False))
+
+    @property
+    def free_axis(self) -> FreeAxis | None:
+        """That of the images, whose samples hold every border of tiles. For weights, the input channels."""
+        op = self.op
+        if op.then:
+            return None
+        if op.propagation is not Propagation.WEIGHTS:
+            samples = tile_edges(op.batch) if op.windows == 1 else {0, op.batch - 1}
+            return FreeAxis(op.first, 0, 0, samples) if op.batch >= _FEW * len(samples) else None
+        samples, axis = tile_edges(op.inputs), len(op.result.shape) - len(op.first.shape) + 1
+        is_long = op.first.shape[1] == op.inputs >= _FEW * len(samples) and op.groups == 1
+        return FreeAxis(op.first, 1, axis, samples, "inputs") if is_long else None
 
     def fill_rest(self, filler: Filler, size: float) -> None:
         super().fill_rest(filler, size)

@@ -149,7 +149,7 @@ class BinaryReference(ElementwiseReference[Binary]):
             effect = filler.scales(second.scale) * (3.0 if second.dtype.is_integer else 1.0)
             filler.factors(second)
             if zero := filler.zeros(second.zero):
-                filler.put(second, filler.inputs[second.name] + zero)
+                filler.put(second, filler[second.name] + zero)
             is_product = op.operator is Operator.MUL
             size = filler.source(op, first, effect if is_product else 1 / effect, is_whole and is_product)
         else:
@@ -162,7 +162,7 @@ class BinaryReference(ElementwiseReference[Binary]):
                 filler.operand(side, size)
                 if op.operator.is_comparison:  # Some must be equal.
                     few = draw.integers(side.shape, 1, 2) / scales[side]
-                    filler.put(side, np.where(draw.signs(side.shape) > 0, few, filler.inputs[side.name]))
+                    filler.put(side, np.where(draw.signs(side.shape) > 0, few, filler[side.name]))
         filler.conditions(op.condition)
         filler.attributes(op, 1.0 if op.operator.is_comparison else size)
 
@@ -228,7 +228,7 @@ def _plant_hard_numbers(filler: Filler, source: Operand, dtype: DataType, size: 
         hard = [1 + 2.0**-8, -1 - 3 * 2.0**-8, 0.0, size * ROOMY]
     if source.dtype in (DataType.F8_E5M2, DataType.F8_E4M3):  # Each has its own codes for it.
         hard.append(np.nan)
-    values = filler.inputs[source.name].astype(np.float64)
+    values = filler[source.name].astype(np.float64)
     filler.draw.plant(values, hard)
     filler.put(source, values)
 

@@ -59,7 +59,7 @@ class ReductionReference(FusedReference[Reduction]):
             # Among many numbers of one range, every extreme would be that of the range.
             spread = np.abs(draw.reals(op.result.shape)) * np.abs(draw.reals(src.shape)) ** 2
             lift = np.abs(draw.reals(op.result.shape, size / 2)) * (not src.dtype.limits[0])
-            filler.put(src, filler.inputs[src.name] * spread + lift)
+            filler.put(src, filler[src.name] * spread + lift)
         elif op.statistic.is_norm:
             # Some sums are to fall short of eps.
             size = min(ceiling(op), max(2 * op.eps, 2.0, 20.0 * op.result.dtype.is_integer))
@@ -72,7 +72,7 @@ class ReductionReference(FusedReference[Reduction]):
             size = filler.source(op, src, gain, op.statistic is Statistic.SUM)
             if count > 2**24 and not src.dtype.is_integer:
                 # Too many for exact data, so the sum must be large beside its bound.
-                filler.put(src, np.abs(filler.inputs[src.name]) / math.sqrt(count if gain > 1 else 1))
+                filler.put(src, np.abs(filler[src.name]) / math.sqrt(count if gain > 1 else 1))
             elif src.dtype.is_integer and not src.dtype.limits[0] and size / gain < 0.5:
                 filler.put(src, np.abs(draw.reals(src.shape)) < 0.25 + 0.75 * size / gain)
         filler.attributes(op, size)

@@ -1,7 +1,6 @@
 """Checks the contenders of a measurement, and then times them."""
 
-import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -11,15 +10,18 @@ from kernels.descriptors.operation import Operation
 from kernels.descriptors.tensor import Role
 from kernels.errors import Unimplemented
 from kernels.selection.selector import select
-from suites.checking.checker import Arrays, Checker
-from suites.checking.memory import Memory
+from suites.checking.generated import Inputs
 from suites.execution.data import DataSets
 from suites.execution.problem import Problem
-from suites.execution.runner import Runner, require_room
+from suites.execution.projection import Projection
+from suites.execution.room import require_room
+from suites.execution.runner import Runner
 from suites.execution.timing import measure, timed
 from suites.kernel_tests.case import KernelTestCase
 from suites.kernel_tests.execution import PreparedTest
 from suites.model.case import Finding, Harness, Outcome, Phase, Timing
+from suites.model.context import Context
+from suites.model.digests import VerifiedDigests
 from suites.tuning.request import Contender, Measurement
 
 _ROUNDS = 3  # Of a final, in which the contenders take turns, so that a slow spell hits them alike.
@@ -34,40 +36,19 @@ class _SharedData:
 
     problem: Problem
     data: DataSets
-    right: set[bytes] = field(default_factory=set)  # The hashes of outputs that have passed.
+    projection: Projection | None
+    verified: VerifiedDigests = field(default_factory=VerifiedDigests)
 
     @classmethod
-    def of(cls, problem: Problem) -> "_SharedData":
+    def of(cls, problem: Problem, context: Context) -> "_SharedData":
         if cls.latest and cls.latest.problem == problem:
             return cls.latest
         cls.latest = None
-        shared = cls(problem, problem.data())
-        sets = (*shared.data.random, shared.data.exact or {})
-        if sum(array.nbytes for arrays in sets for array in arrays.values()) <= _MOST_KEPT_BYTES:
+        shared = cls(problem, problem.data(), problem.projection(context))
+        sets, tensors = len(shared.data.random) + bool(shared.data.exact), problem.operation.tensors
+        if sets * sum(tensors[name].nbytes for name in shared.data.random[0]) <= _MOST_KEPT_BYTES:
             cls.latest = shared
         return shared
-
-
-class _TrialRunner(Runner):
-    """It holds back from the checker what equals, bit for bit, outputs that have passed."""
-
-    def passes(self, shared: _SharedData) -> Finding:
-        self._right, self._seen = shared.right, list[bytes]()
-        finding = shared.problem.check(self, shared.data)
-        if finding.outcome is Outcome.PASS:
-            shared.right.update(self._seen)
-        return finding
-
-    def run(
-        self, inputs: Arrays, reference: Callable[[Checker], None] | None = None, exact: bool = False
-    ) -> Iterator[Memory]:
-        for poison_set, memory in enumerate(super().run(inputs, reference, exact)):
-            digest = hashlib.sha256(f"{id(inputs)} {poison_set}".encode())
-            for output in memory.outputs.values():
-                digest.update(np.ascontiguousarray(output).reshape(-1).view(np.uint8).data)
-            self._seen.append(digest.digest())
-            if self._seen[-1] not in self._right:
-                yield memory
 
 
 def check_and_time(measurement: Measurement, operation: Operation, harness: Harness) -> Finding:
@@ -77,9 +58,10 @@ def check_and_time(measurement: Measurement, operation: Operation, harness: Harn
     require_room(operation.tensors, harness.device.facts)
     runners = [_runner(contender, operation, harness) for contender in measurement.contenders]
     with np.errstate(all="ignore"):  # Poison is NaN, and an exact result has a bound of zero.
-        shared = _SharedData.of(Problem(operation, measurement.case))
+        shared = _SharedData.of(Problem(operation, measurement.case), harness.context)
         for runner in runners:
-            if (finding := runner.passes(shared)).outcome is not Outcome.PASS:
+            runner.verified, runner.projection = shared.verified, shared.projection
+            if (finding := shared.problem.check(runner, shared.data)).outcome is not Outcome.PASS:
                 return finding
     loads = [(runner, shared.data.random[0]) for runner in runners]
     return timed(finding, harness, lambda: _timings(loads, measurement.hopeless_us))
@@ -97,14 +79,14 @@ def check_and_time_test(measurement: Measurement, case: KernelTestCase, harness:
     return timed(finding, harness, lambda: _timings(loads, measurement.hopeless_us))
 
 
-def _runner(contender: Contender, operation: Operation, harness: Harness) -> _TrialRunner:
+def _runner(contender: Contender, operation: Operation, harness: Harness) -> Runner:
     [candidate] = select(operation, harness.device.facts, harness.context.kernels(), contender.variant)
     if candidate.source != contender.source:
         raise Unimplemented(f"this worker's clfarm has another source of {contender.variant.kernel}")
-    return _TrialRunner(harness, str(contender.variant), candidate.plan, operation)
+    return Runner(harness, str(contender.variant), candidate.plan, operation)
 
 
-def _timings(loads: Sequence[tuple[Runner, Arrays]], hopeless_us: float | None) -> tuple[Timing, ...]:
+def _timings(loads: Sequence[tuple[Runner, Inputs]], hopeless_us: float | None) -> tuple[Timing, ...]:
     runners, runs = [runner for runner, _ in loads], [runner.loaded(inputs) for runner, inputs in loads]
     if len(runners) == 1 and hopeless_us and (runners[0].time_us or 0) > hopeless_us:
         once = runs[0]()

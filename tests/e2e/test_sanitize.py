@@ -116,3 +116,23 @@ def test_without_oclgrind_the_run_is_incomplete(clfarm):
 
 def test_a_run_of_built_in_kernels_says_nothing_of_races(clfarm):
     assert "Races" not in clfarm("run", "--benchdnn", "--matmul 2x3:3x5").stdout
+
+
+@needs_oclgrind
+@pytest.mark.parametrize(
+    ("value", "reason"),
+    [("(float8)(v.s0123, v.s4567)", "Oclgrind crashed"), ("w.hi", "it may swizzle vectors of 16")],
+)
+def test_vectors_that_oclgrind_cannot_follow_pass_with_a_note(with_oclgrind, value, reason):
+    source = f"""
+        __kernel void reverse(__global const float *x, __global float *y, int fault)
+        {{
+            const float8 v = vload8(0, x).s76543210;
+            const float16 w = v.s0000000001234567;
+            if (get_global_id(0) == 0)
+                vstore8({value}, 0, y);
+        }}
+    """
+    test = write_test(with_oclgrind.folder, source, TEST.replace("FAULTS", "[0]"))
+    [result] = with_oclgrind.results(test, "--device", "oclgrind", "--data", "usual")
+    assert f"uninitialised values went unchecked, since {reason}" in result["notes"][0]

@@ -64,7 +64,7 @@ def test_data_is_the_same_in_every_release():
 def test_a_few_elements_at_a_pole_leave_the_others_their_proof(poles, proves):
     tensors, tally = {"dst": Tensor.of(Role.OUTPUT, DataType.F32, element=100)}, Tally()
     memory = Memory(tensors, {"dst": np.ones(100)}, 64)
-    memory.take_back({"dst": memory.images["dst"].data})
+    memory.take_back({"dst": memory.images["dst"].data}, {})
     bounds = np.where(np.arange(100) < poles, 50.0, 1e-6)
     DeviceChecker(tensors, {}, memory, tally).expect("dst", (), Approx(np.ones(100), bounds))
     with nullcontext() if proves else pytest.raises(CheckerError, match="too large"):

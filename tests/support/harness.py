@@ -9,6 +9,7 @@ from kernels.planning.plan import Program
 from kernels.runtime.cache import CacheFolder
 from suites.benchdnn.reader import read_command
 from suites.model.context import Context
+from suites.model.digests import VerifiedDigests
 from suites.model.source import Reading
 
 
@@ -17,6 +18,8 @@ def cases_of(command, dialect=None):
 
 
 class LocalHarness:
+    store = None
+
     def __init__(self, cl_device, cache):
         from kernels.runtime.device import Device
 
@@ -35,6 +38,11 @@ class LocalHarness:
         probe(harness.device)
         return harness
 
+    @property
+    def verified(self):
+        """Nothing is known, unless a test keeps a store here."""
+        return self.store or VerifiedDigests()
+
     def enter(self, phase, kernel=None, flops=0, cold=False):
         pass
 
@@ -50,7 +58,7 @@ class LocalHarness:
     def fresh(self):
         """On the same device, with nothing built."""
         harness = LocalHarness(self._cl_device, self._cache)
-        harness.device.can_protect = self.device.can_protect
+        harness.device.can_protect, harness.store = self.device.can_protect, self.store
         return harness
 
     def with_context(self, context):

@@ -19,7 +19,7 @@ from kernels.runtime.cache import SCRATCH_SUFFIX
 from suites.kernel_tests.case import file_in
 from suites.model.case import Finding, Outcome, Phase
 from suites.model.context import Context, TestFolder
-from suites.model.data_sets import described
+from suites.model.data_sets import DATA_VERSION, described
 from workers import executor, processes
 from workers.executor import channel
 from workers.executor.channel import Channel, Command, CommandFinished, PhaseEntered, Reply
@@ -90,6 +90,7 @@ class _ExecutorProcess:
         self.context: Context | None = None  # The one that it has.
         self.tests: TestFolder | None = None  # The only ones that it may import.
         self.driver: str | None = None
+        self.verified: tuple[bytes, ...] = ()  # By its latest command.
         self._watched = [ours.fileno(), self._pipe.fileno()]
 
     def listen(self, seconds: float) -> list[Reply]:
@@ -134,6 +135,7 @@ class Supervisor:
         driver = hashlib.sha256(f"{device.facts.platform_version} {device.facts.driver}".encode()).hexdigest()
         self._cache = caches / f"{device.facts.model}-{driver[:8]}"
         self._process: _ExecutorProcess | None = None
+        self._may_try_generator = True
         self.step = PhaseEntered(Phase.START, None, 0)
 
     @property
@@ -147,7 +149,9 @@ class Supervisor:
         self.stop()
         process = self._process = _ExecutorProcess(self._device)
         backtrace_fd = process.backtrace.fileno()
-        command = channel.StartDevice(self._device, str(self._cache), backtrace_fd, self._threads)
+        command = channel.StartDevice(
+            self._device, str(self._cache), backtrace_fd, self._threads, self._may_try_generator
+        )
         finding, evidence = self._exchange(command, Phase.START)
         if process.driver not in (None, self._device.facts.driver):
             self.stop()
@@ -169,7 +173,9 @@ class Supervisor:
         self.start()
         return sound
 
-    def run(self, trial: Trial, context: Context, timeout: float | None) -> Report:
+    def run(
+        self, trial: Trial, context: Context, timeout: float | None, data_version: int = DATA_VERSION
+    ) -> Report:
         tests = context.folder_of_test(file_in(trial.case)) if context.tests else None
         if self._process and self._process.context and self._process.tests != tests:
             self.stop()  # A test can change anything in its process, so that serves no other kind of case.
@@ -178,13 +184,18 @@ class Supervisor:
         assert self._process
         is_known = context is self._process.context
         command = channel.RunTrial(
-            trial, None if is_known else replace(context, tests=(tests,) if tests else ())
+            trial, None if is_known else replace(context, tests=(tests,) if tests else ()), data_version
         )
-        self._process.context, self._process.tests = context, tests
+        process = self._process
+        process.context, process.tests, process.verified = context, tests, ()
         finding, evidence = self._exchange(command, Phase.FILL, timeout)
+        if evidence and evidence.phase is Phase.START and self._may_try_generator:
+            self._may_try_generator = False  # Its probe crashed or hung, which says nothing of the case.
+            return self.run(trial, context, timeout, data_version)
         if finding.memory_fault:
             self.stop()
-        return Report(trial.number, finding, time.monotonic() - started, evidence)
+        finding, seconds = replace(finding, data_version=data_version), time.monotonic() - started
+        return Report(trial.number, finding, seconds, evidence, verified=process.verified)
 
     def stop(self) -> None:
         process, self._process = self._process, None
@@ -231,7 +242,7 @@ class Supervisor:
             left -= min(time.monotonic() - before, 2 * TICK_SECONDS)
             for reply in replies:
                 if isinstance(reply, CommandFinished):
-                    process.driver = reply.driver
+                    process.driver, process.verified = reply.driver, reply.verified
                     return reply.finding
                 self.step, left = reply, time_limit(reply, timeout)
             self._progress.tick()

@@ -1,5 +1,6 @@
 """The process that serves one unit. It is the unit's Celery worker, and sends its heartbeat."""
 
+import gc
 import logging
 import os
 import signal
@@ -176,6 +177,7 @@ class UnitWorker:
     def _work(self, batch: TrialBatch, context: Context, slot: ExecutorSlot, lease: Lease) -> bool:
         """Run the batch's trials. Return whether all of them were run."""
         started, skips = time.monotonic(), UnitSkips(self._unit, context)
+        expected = skips.expected
         refusal = self._unit.refusal(context.brings_code, bool(context.tests))
         if own := self._unit.build_options:
             context = replace(context, build_options=(*own, *context.build_options))
@@ -191,7 +193,8 @@ class UnitWorker:
                 if place and not context.check_skips:
                     report = skipped(trial, place)
                 else:
-                    report = slot.supervisor.run(trial, context, batch.timeout)
+                    version = expected.data_version(trial.case) or context.data_version
+                    report = slot.supervisor.run(trial, context, batch.timeout, version)
                     report = with_skip(self._confirmed(report, slot), place)
             lease.add(replace(report, driver=self._unit.facts.driver))
         return True
@@ -234,6 +237,7 @@ class UnitWorker:
 
 def main() -> None:
     die_with_parent()
+    gc.set_threshold(100_000)  # Or the collector would walk Celery many times as it loads.
     config = msgspec.json.decode(sys.stdin.buffer.read(), type=UnitWorkerConfig)
     logging.basicConfig(format="%(asctime)s %(message)s", level=logging.WARNING)
     unit_worker = UnitWorker(config)

@@ -1,5 +1,6 @@
 """The entry point of an executor process. Its standard input is the socket to its supervisor."""
 
+import gc
 import os
 import resource
 import socket
@@ -8,9 +9,12 @@ from workers.executor.channel import Channel, Command
 from workers.executor.executor import Executor
 from workers.processes import die_with_parent
 
+_OBJECTS_FOR_A_COLLECTION = 20_000  # With Python's 700, the collector takes a tenth of the time to start.
+
 
 def main() -> None:
     die_with_parent()
+    gc.set_threshold(_OBJECTS_FOR_A_COLLECTION)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A sweep may crash a thousand times.
     channel = Channel(socket.socket(fileno=os.dup(0)), Command)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # Or a driver's helper would hold the channel open.

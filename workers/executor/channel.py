@@ -20,11 +20,13 @@ class StartDevice(Struct, frozen=True, tag="Start"):
     cache: str  # The folder of this model's and driver's compiled programs.
     backtrace_fd: int
     threads: int  # For the large arrays of a case.
+    may_try_generator: bool = True
 
 
 class RunTrial(Struct, frozen=True, tag="Run"):
     trial: Trial
     context: Context | None  # None where it is that of the last trial.
+    data_version: int
 
 
 class ProbeDevice(Struct, frozen=True, tag="Probe"):
@@ -44,6 +46,7 @@ class CommandFinished(Struct, frozen=True, tag="Finished"):
 
     finding: Finding
     driver: str | None = None  # The version that the executor has loaded.
+    verified: tuple[bytes, ...] = ()
 
 
 Command = StartDevice | RunTrial | ProbeDevice

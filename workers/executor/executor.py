@@ -24,6 +24,7 @@ from kernels.runtime.cache import CacheFolder
 from suites.checking.accuracy import of_profile
 from suites.model.case import Finding, Outcome, Phase
 from suites.model.context import Context
+from suites.model.digests import VerifiedDigests
 from suites.model.host import host_memory
 from workers.executor import channel
 from workers.executor.channel import Channel, Command, CommandFinished, PhaseEntered
@@ -42,6 +43,7 @@ class Executor:
 
     device: "Device"
     context: Context
+    verified: VerifiedDigests
     _device_lock: DeviceLock
 
     def __init__(self, supervisor: Channel) -> None:
@@ -86,7 +88,11 @@ class Executor:
 
     def handle(self, command: Command) -> None:
         self._kernel = self._hard_set = None
-        self._channel.send(CommandFinished(self._finding(command), self._driver))
+        self.verified = VerifiedDigests(
+            command.trial.verified if isinstance(command, channel.RunTrial) else ()
+        )
+        finding = self._finding(command)
+        self._channel.send(CommandFinished(finding, self._driver, self.verified.new_entries()))
 
     def _start(self, command: channel.StartDevice) -> Finding:
         try:
@@ -99,6 +105,7 @@ class Executor:
 
         from kernels.runtime.device import Device
         from kernels.runtime.platforms import address_of, list_devices
+        from suites.checking.hashing import judging_code
         from suites.checking.pieces import use_threads
 
         # The references' matrices are mostly small, and BLAS threads that spin starve a CPU device.
@@ -120,6 +127,8 @@ class Executor:
             name = f"{expected.plain_model}.{command.location.index}"
             self._budgets.append(MemoryBudget(name, expected.memory, self))
         finding = self._probe()
+        self.device.may_try_generator &= command.may_try_generator
+        judging_code()  # As it is now, since the files may change while this process lives.
         _report_faults(command.backtrace_fd)  # The driver's compiler has put in handlers of its own.
         return finding
 
@@ -133,8 +142,7 @@ class Executor:
         from suites.catalog import parse_case
 
         self._phase = Phase.FILL
-        if command.context is not None:
-            self.context = command.context
+        self.context = replace(command.context or self.context, data_version=command.data_version)
         try:
             with self._device_lock.sharing(), of_profile(self.device.facts.is_embedded):
                 return parse_case(command.trial.case, command.trial.data).run(self)

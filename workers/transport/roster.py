@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from workers.processes import is_alive
-from workers.protocol import MALFORMED, VERSION, Heartbeat, Unit, UnitState, decode_or_warn
+from workers.protocol import MALFORMED, VERSION, Heartbeat, Priority, Unit, UnitState, decode_or_warn
 from workers.transport.server import PREFIX, Server
 
 HEARTBEAT_SECONDS = 6  # How long a sign of life counts.
@@ -82,18 +82,21 @@ class Roster:
         with self._server.client() as client:
             client.hdel(_UNITS, unit.id)
 
-    def reserve(self, units: Iterable[Unit]) -> None:
-        """Keep sweeps off these units for a moment."""
+    def reserve(self, units: Iterable[Unit], priority: Priority) -> None:
+        """Keep work of a lower priority off these units for a moment."""
         with self._server.client() as client:
             pipeline = client.pipeline(transaction=False)
             for unit in units:
-                pipeline.set(_reservation_key(unit), 1, ex=_RESERVED_SECONDS)
+                pipeline.set(_reservation_key(unit, priority), 1, ex=_RESERVED_SECONDS)
             pipeline.execute()
 
-    def reserved(self, units: Sequence[Unit]) -> set[str]:
+    def reserved(self, units: Sequence[Unit], against: Priority) -> set[str]:
+        keys = {
+            _reservation_key(unit, each): unit.id for unit in units for each in Priority if each > against
+        }
         with self._server.client() as client:
-            marks = client.mget([_reservation_key(unit) for unit in units]) if units else []
-        return {unit.id for unit, mark in zip(units, marks, strict=True) if mark}
+            marks = client.mget(list(keys)) if keys else []
+        return {unit for unit, mark in zip(keys.values(), marks, strict=True) if mark}
 
     def declare_protocol(self, release: str) -> None:
         with self._server.client() as client:
@@ -134,8 +137,8 @@ def _heartbeat_key(unit: Unit) -> str:
     return f"{PREFIX}pulse:{unit.id}"
 
 
-def _reservation_key(unit: Unit) -> str:
-    return f"{PREFIX}reserved:{unit.id}"
+def _reservation_key(unit: Unit, priority: Priority) -> str:
+    return f"{PREFIX}reserved:{unit.id}" if priority is Priority.RUN else f"{PREFIX}swept:{unit.id}"
 
 
 def _name_key(worker: str) -> str:

@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 
 from kernels.descriptors.tensor import DataType, Role, Tensor
 from kernels.errors import Invalid
+from kernels.planning.plan import Plan
 from suites.checking.failures import StrayStore
 from suites.checking.memory import Memory
 from suites.checking.random_data import RandomStream
-from suites.execution.runner import require_room
+from suites.execution.room import require_room
 from suites.model.case import Finding, Harness, Outcome, Phase
 
 NAME = "values"
@@ -29,6 +30,7 @@ class GuardedArray:
         self.random = RandomStream(NAME, elements).reals((elements,))
         self.buffers = harness.device.upload(self._memory().images)
         harness.enter(Phase.RUN, cold=True)
+        harness.device.execute(Plan(()), self.buffers)
 
     def _memory(self) -> Memory:
         return Memory(self._tensors, {}, self._harness.device.facts.alignment)
@@ -37,7 +39,7 @@ class GuardedArray:
         """It is read twice: by itself, and together with its bands."""
         memory, alone = self._memory(), np.zeros_like(expected)
         self.buffers.read(NAME, alone)
-        if fault := memory.take_back(self.buffers.read_back()):
+        if fault := memory.take_back(self.buffers.read_back(), {}):
             return StrayStore(f"after {after}: {fault}").finding(None)
         for got in (alone, memory.outputs[NAME]):
             if (wrong := np.flatnonzero(got != expected)).size:

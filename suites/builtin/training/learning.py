@@ -7,13 +7,15 @@ from msgspec.structs import replace
 
 from kernels.descriptors.training import Training
 from suites.checking.approx import Approx, Array
-from suites.checking.checker import Arrays, Index
+from suites.checking.checker import Arrays
 from suites.checking.comparison import DeviceChecker, Tally
 from suites.checking.failures import Mismatch, WrongResult
+from suites.checking.generated import Index
 from suites.checking.memory import Memory
 from suites.checking.quantized import Quantized
 from suites.checking.random_data import RandomStream
-from suites.execution.runner import Runner, require_room
+from suites.execution.room import require_room
+from suites.execution.runner import Runner, digest_of_all
 from suites.execution.timing import timed
 from suites.model.case import Curve, Finding, Harness, Outcome, Phase
 from suites.model.context import Mode
@@ -55,7 +57,8 @@ class TrainingRun:
             finding = replace(fault.finding(runner.kernel), message=message)
         harness.enter(Phase.CHECK, runner.kernel, training.flops)
         expected = updates.losses(replace(training, epochs=max(1, len(self._losses))), given)
-        finding = replace(finding, kernel=runner.kernel, source=runner.source, curve=self._curve(expected))
+        digest = digest_of_all(self._runners.values())
+        finding = replace(runner.described(finding), digest=digest, curve=self._curve(expected))
         if finding.outcome is not Outcome.PASS:
             return finding
         notes = (*self._tally.conclude(), *runner.notes)

@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from kernels.descriptors.fused import FusedOperation
 from kernels.descriptors.operation import Operand
 from kernels.descriptors.post_ops import BinaryPostOp, Operator, SumPostOp
+from kernels.descriptors.random_codes import ALWAYS, RandomCodes
 from kernels.descriptors.tensor import DataType
+from suites.checking.generated import FEWEST_GENERATED, Generated
 from suites.checking.pieces import mapped
 from suites.checking.random_data import RandomStream
 from suites.checking.storage import FORMATS, codes_of, held_as, numbers_of
@@ -26,13 +28,59 @@ def _nearest(dtype: DataType, values: NDArray[Any]) -> NDArray[Any]:
     return held_as(values, dtype)
 
 
+def _code(dtype: DataType, value: float) -> int:
+    return int(codes_of(_nearest(dtype, np.array([value])), dtype)[0])
+
+
+def _sign_bit(dtype: DataType) -> int:
+    return 1 << 8 * dtype.size - 1
+
+
 class Filler:
     """The inputs of one data set. With `wide`, integers of 8 bits take their whole range in any case."""
 
     def __init__(self, draw: RandomStream, wide: bool = False) -> None:
         self.draw, self._wide = draw, wide
-        self.inputs: dict[str, NDArray[Any]] = {}
+        self.inputs: dict[str, NDArray[Any] | Generated] = {}
         self.narrowed = False  # Whether a main operand lacks bits that a `wide` set would have.
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        """An input's numbers, which cannot be changed in place."""
+        return np.asarray(self.inputs[name])
+
+    def _generates(self, operand: Operand) -> bool:
+        is_large = operand.elements >= FEWEST_GENERATED and self.draw.data_version > 1
+        return is_large and operand.dtype not in (DataType.F64, DataType.E8M0)
+
+    def _generate(self, operand: Operand, low: int, count: int, **more: int) -> None:
+        codes = RandomCodes(self.draw.key(), low % 2**32, count, **more)
+        self.inputs[operand.name] = Generated(operand.tensor, codes)
+
+    def _floats(self, operand: Operand, largest: float, is_signed: bool = True) -> None:
+        """With the whole mantissa, and at least a quarter of `largest`."""
+        if not self._generates(operand) or operand.dtype.is_integer:
+            values = self.draw.reals(operand.shape, largest)
+            self.put(operand, values if is_signed else np.abs(values))
+            return
+        low, high = (_code(operand.dtype, size) for size in (largest / 4, largest))
+        self._generate(operand, low, max(1, high - low), sign=_sign_bit(operand.dtype) * is_signed)
+
+    def signs(self, operand: Operand) -> None:
+        """1 and -1, or in an unsigned type 2 and 0."""
+        dtype = operand.dtype
+        if not self._generates(operand):
+            signs = self.draw.signs(operand.shape)
+            self.put(operand, signs if dtype.limits[0] else signs + 1)
+        elif dtype.is_integer:
+            self._generate(operand, -1 if dtype.limits[0] else 0, 2, step=2)
+        else:
+            self._generate(operand, _code(dtype, 1.0), 1, sign=_sign_bit(dtype))
+
+    def constant(self, operand: Operand, value: float) -> None:
+        if self._generates(operand):
+            self._generate(operand, _code(operand.dtype, value), 1)
+        else:
+            self.put(operand, np.full(operand.shape, value))
 
     def put(self, operand: Operand, values: NDArray[Any]) -> None:
         """As nearly as the type allows."""
@@ -55,7 +103,7 @@ class Filler:
             return abs(operand.value) or 1.0
         if operand.dtype in FORMATS:
             size = min(max(size, 4 * FORMATS[operand.dtype].smallest_normal), operand.dtype.limits[1] / 4)
-        self.put(operand, np.abs(self.draw.reals(operand.shape, size / UNIT)))
+        self._floats(operand, size / UNIT, is_signed=False)
         return size
 
     def zeros(self, operand: Operand | None) -> float:
@@ -64,9 +112,12 @@ class Filler:
             return 0.0
         if operand.value is not None:
             self.put(operand, np.full(operand.shape, operand.value))
-            return float(self.inputs[operand.name].flat[0])
+            return float(self[operand.name].flat[0])
         middle = 0 if operand.dtype.limits[0] else 2
-        self.put(operand, self.draw.integers(operand.shape, middle - 2, middle + 2))
+        if self._generates(operand) and operand.dtype.is_integer:
+            self._generate(operand, middle - 2, 5)
+        else:
+            self.put(operand, self.draw.integers(operand.shape, middle - 2, middle + 2))
         return middle
 
     def numbers(self, operand: Operand, size: float, centre: float = 0.0, main: bool = True) -> None:
@@ -75,7 +126,7 @@ class Filler:
         if not dtype.is_integer:
             if dtype in FORMATS:
                 size = min(max(size, 4 * FORMATS[dtype].smallest_normal), dtype.limits[1] / 2)
-            self.put(operand, self.draw.reals(operand.shape, size / UNIT))
+            self._floats(operand, size / UNIT)
             return
         (low, high), centre = map(int, dtype.limits), round(centre)
         if size < 0.99 * natural_size(operand) and not (self._wide and dtype.size == 1):
@@ -84,9 +135,13 @@ class Filler:
         else:
             centre, reach = 0, 2**23
         low, high = max(low, centre - reach), min(high, centre + reach)
+        kept = ALWAYS * (2 * size) ** 2 if reach == 1 and size < 0.5 else ALWAYS  # Smaller by being rare.
+        if self._generates(operand):
+            self._generate(operand, low, high - low + 1, kept=math.ceil(kept), rest=centre % 2**32)
+            return
         values = self.draw.integers_as(dtype.numpy_name, operand.shape, low, high)
-        if reach == 1 and size < 0.5:  # Smaller only by being rare.
-            is_kept = self.draw.integers_as(np.int32, operand.shape, 0, 2**16) < 2**16 * (2 * size) ** 2
+        if kept < ALWAYS:
+            is_kept = self.draw.integers_as(np.int32, operand.shape, 0, ALWAYS) < kept
             values = np.where(is_kept, values, centre)
         self.inputs[operand.name] = values
 
@@ -152,7 +207,7 @@ class Filler:
                 elif step.operator in (Operator.MUL, Operator.DIV, Operator.PRELU):
                     self.factors(step.operand)
                     if not result.dtype.limits[0] and step.operand.elements == 1:  # Or all might be 0.
-                        self.put(step.operand, np.abs(self.inputs[step.operand.name]))
+                        self.put(step.operand, np.abs(self[step.operand.name]))
                 else:
                     self.numbers(step.operand, max(size / 2, step.operand.dtype.is_integer), main=False)
             size = size_behind(step, size)
@@ -166,4 +221,7 @@ class Filler:
     def _earlier_result(self, result: Operand, step: SumPostOp, size: float) -> None:
         size = max(size / 2 / max(abs(step.scale), 0.25), step.dtype.is_integer)
         self.numbers(Operand(result.name, result.tensor.of_type(step.dtype)), size, step.zero, main=False)
-        self.inputs[result.name] = numbers_of(codes_of(self.inputs[result.name], step.dtype), result.dtype)
+        if isinstance(values := self.inputs[result.name], Generated):
+            self.inputs[result.name] = Generated(result.tensor, values.codes)
+        else:
+            self.inputs[result.name] = numbers_of(codes_of(values, step.dtype), result.dtype)

@@ -13,10 +13,12 @@ from kernels.descriptors.tensor import DataType
 from suites.checking.approx import Array, Bound, U, strict
 from suites.checking.checker import Checker
 from suites.checking.pieces import multiplied
+from suites.checking.storage import FORMATS
 from suites.checking.sums import Factor, Sum
 from suites.model.data_sets import HardSet
 from suites.references.common.blocks import Block, blocks, decoded, finish, narrowed_to, stored
 from suites.references.common.filler import Filler
+from suites.references.common.free_axis import FreeAxis
 from suites.references.common.reference import FusedReference
 from suites.references.common.sizing import aim, natural_size
 from suites.references.common.ties import avoid_ties, may_have_ties
@@ -29,6 +31,9 @@ _OVERFLOWING = 2**31 // 384**2  # So many products of two bytes, less their zero
 # Beyond these depths the smallest random term nears the bound, the spacing of the type, or a tie.
 _DEEP = {DataType.F32: 4096, DataType.F64: 2**24, DataType.F16: 4096, DataType.BF16: 256}
 _DEEP_FOR_FEW_BITS = 64
+# Below either, the whole reference takes little longer than a projection, and its digest can be stored.
+_PROJECTED_FLOPS, _FLOPS_FOR_AN_ELEMENT = 2**33, 128
+_DEVIATIONS = 8  # No sum of random signs is expected beyond so many.
 
 
 def is_deep(op: FusedOperation, depth: int) -> bool:
@@ -58,6 +63,28 @@ class ProductReference(FusedReference[_Op]):
     @property
     def terms(self) -> Sequence[Operand]:
         return [self.op.second, *([self.op.bias] if self.op.bias and self.op.bias.dtype.is_integer else [])]
+
+    @property
+    def free_axis(self) -> FreeAxis | None:
+        """One that is long enough for its samples to be a small part of it."""
+        return None
+
+    @property
+    def holds_exact_sums(self) -> bool:
+        """Whether the result's type can be expected to round no sum of `fill_exactly`."""
+        dtype = self.op.result.dtype
+        whole = 2 ** (FORMATS[dtype].digits + 1) if dtype in FORMATS else min(-dtype.limits[0], 2**24)
+        return _DEVIATIONS * math.sqrt(self.op.depth) <= whole and self.op.depth <= 2**24
+
+    @property
+    def projected_axis(self) -> FreeAxis | None:
+        """That along which it is checked by projection, if it is linear and so large."""
+        op = self.op
+        if op.flops < _PROJECTED_FLOPS or op.post_ops or op.is_double:
+            return None
+        is_plain = all(each.dtype.limits[0] < 0 and not (each.scale or each.zero) for each in op.buffers)
+        is_dense_work = op.flops >= _FLOPS_FOR_AN_ELEMENT * sum(each.elements for each in op.buffers)
+        return self.free_axis if is_plain and is_dense_work and self.holds_exact_sums else None
 
     def fill(self, filler: Filler, given: float = 0.0) -> None:
         """To reach the aim, drawn scales give way first, then floats, and the integers' range last.
@@ -96,20 +123,20 @@ class ProductReference(FusedReference[_Op]):
     def fill_exactly(self, filler: Filler) -> bool:
         """Factors of ±1 and drawn scales that are powers of two, so that no order rounds a sum."""
         op = self.op
-        if op.sums_integers or not is_deep(op, op.depth):
+        is_projected = filler.draw.data_version > 1 and self.projected_axis
+        if not is_projected and (op.sums_integers or not is_deep(op, op.depth)):
             return False
         size = math.sqrt(op.depth)
         for operand in (op.first, op.second):
-            signs = filler.draw.signs(operand.shape)
-            filler.put(operand, signs if operand.dtype.limits[0] else signs + 1)
+            filler.signs(operand)
             if operand.zero:
-                filler.put(operand.zero, np.full(operand.zero.shape, not operand.dtype.limits[0], int))
+                filler.constant(operand.zero, int(not operand.dtype.limits[0]))
         scales = [operand.scale for operand in (op.first, op.second) if operand.scale]
         given = [scale for scale in scales if scale.value is not None and scale.elements == 1]
         size *= math.prod(map(filler.scales, given))
         for scale in (scale for scale in scales if scale not in given):
             power = 2.0 ** min(max(round(math.log2(abs(scale.value or aim(op, size) / size))), -6), 6)
-            filler.put(scale, np.full(scale.shape, power))
+            filler.constant(scale, power)
             size *= power
         self.fill_rest(filler, size)
         if op.bias and not scales:  # A kernel may start its sums from it.

@@ -15,7 +15,8 @@ from kernels.descriptors.fused import FusedOperation
 from kernels.descriptors.operation import Operand
 from kernels.descriptors.post_ops import BinaryPostOp, Function, Operator, SumPostOp, Unary
 from suites.checking.approx import Approx, Array
-from suites.checking.checker import Checker, DryRun, Index
+from suites.checking.checker import Checker, DryRun
+from suites.checking.generated import Index
 from suites.checking.quantized import Quantized
 from suites.references.common.filler import Filler
 
@@ -67,7 +68,7 @@ def may_have_ties(op: FusedOperation, *numbers: float) -> bool:
 def _centres(op: FusedOperation, terms: Sequence[Operand], filler: Filler) -> Iterator[tuple[Operand, Any]]:
     """The terms, and the integers that post-ops add, each with the numbers that stand for zero."""
     for operand in terms:
-        zeros = filler.inputs[operand.zero.name] if operand.zero else np.zeros(())
+        zeros = filler[operand.zero.name] if operand.zero else np.zeros(())
         for axis, (groups, size) in enumerate(zip(zeros.shape, operand.shape, strict=False)):
             zeros = zeros.repeat(size // groups, axis) if groups > 1 else zeros
         yield operand, zeros
@@ -104,7 +105,7 @@ def avoid_ties(
     drawn = dict(filler.inputs)
     for multiple in _MULTIPLES:
         for operand, zeros in _centres(op, terms, filler):
-            _put_multiples(filler, operand, drawn[operand.name], zeros, multiple)
+            _put_multiples(filler, operand, np.asarray(drawn[operand.name]), zeros, multiple)
         if is_clear():
             filler.narrowed = True  # Another set then has the low bits that this one lacks.
             return

@@ -49,7 +49,7 @@ class StandardizationReference(FusedReference[Standardization]):
         filler.put(op.src, noise * spread + centre)
         unit, zero = filler.scales(op.src.scale), filler.zeros(op.src.zero)
         if op.variance.is_input:
-            x = filler.inputs[op.src.name]
+            x = filler[op.src.name]
             mean: NDArray[Any] = centre
             variance = (UNIT * spread) ** 2
             if not op.given and x.size:

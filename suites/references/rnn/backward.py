@@ -7,8 +7,9 @@ import numpy as np
 
 from kernels.descriptors.rnn import Activation, Cell, Direction, Rnn
 from suites.checking.approx import Approx, Array
-from suites.checking.checker import Checker, Index
+from suites.checking.checker import Checker
 from suites.checking.functions import tanh
+from suites.checking.generated import Index
 from suites.checking.sums import Factor, Sum
 from suites.references.rnn.layer import ALL, CELL_STATE, RnnLayer
 

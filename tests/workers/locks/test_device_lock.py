@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace
 
-from kernels.runtime.buffers import Buffers
+from kernels.runtime.buffers import GuardedBuffers
 from kernels.runtime.device import Device
 from suites.model.case import Outcome
 from suites.model.context import Context
@@ -65,8 +65,8 @@ def test_a_gpu_is_held_for_launches_and_not_for_the_read_back(harness, location,
         monkeypatch.setattr(owner, name, watched)
 
     watch(Device, "execute")
-    watch(Buffers, "read_back")
-    executor.handle(RunTrial(Trial(0, "benchdnn/current/matmul/f32/4x4:4x4"), Context()))
+    watch(GuardedBuffers, "read_back")
+    executor.handle(RunTrial(Trial(0, "benchdnn/current/matmul/f32/4x4:4x4"), Context(), 2))
     assert replies[-1].finding.outcome is Outcome.PASS
     assert is_free == {"execute": False, "read_back": True}
 

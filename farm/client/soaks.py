@@ -1,0 +1,33 @@
+"""Soaks the units of a farm, or of this machine."""
+
+import logging
+import os
+
+from farm.client.client import Client
+from farm.config.durations import seconds_in
+from farm.config.options import Options
+from farm.runs.scratch import scratch_farm
+from farm.scheduler.workload import workloads_of
+from farm.triage.soak import Soak
+from kernels.errors import InputError
+from suites.model.data_sets import USUAL
+
+_LOWEST_PRIORITY = 19
+_log = logging.getLogger(__name__)
+
+
+def soak(client: Client, options: Options, duration: str) -> Soak:
+    seconds = seconds_in(duration, "--for")
+    has_cases = any(options.get(name) for name in ("sources", "benchdnn", "case"))
+    plan = client.plan({**({} if has_cases else {"sources": ["smoke"]}), **options, "data": USUAL})
+    if any(part.program or part.fuzz for part in plan.parts):
+        raise InputError(
+            "a soak compares the bits of kernels, so its plan can have no program and no fuzzing"
+        )
+    workloads = workloads_of(plan.parts)
+    if not client.address:  # Another local run has a farm of its own, so only the system can put it first.
+        os.nice(_LOWEST_PRIORITY)
+    with scratch_farm(plan.whole, client.address, workloads) as launcher:
+        _log.info("soaking for %s; Ctrl-C ends it early, with a report", duration)
+        (soaked := Soak(workloads, seconds)).run(launcher)
+    return soaked
