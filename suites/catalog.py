@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kernels.errors import InputError
 from suites.benchdnn import reader as benchdnn
-from suites.builtin import primitives, smoke
+from suites.builtin import large, primitives, smoke
 from suites.builtin.layers import case as layers
 from suites.builtin.operations import case as operations
 from suites.builtin.runtime import case as runtime
@@ -32,6 +32,7 @@ BUILT_IN: dict[str, Callable[[], list[Source]]] = {
     "primitives": primitives.sources,
     "runtime": runtime.sources,
     "training": training.sources,
+    "large": lambda: large.sources(parse_case),
 }
 _ID_PARSERS: dict[str, Callable[[str, bytes | None], Case]] = {
     "benchdnn": lambda case_id, _: batches.parse_any_id(case_id),
@@ -41,6 +42,7 @@ _ID_PARSERS: dict[str, Callable[[str, bytes | None], Case]] = {
     "operations": lambda case_id, _: operations.parse_id(case_id),
     "runtime": lambda case_id, _: runtime.parse_id(case_id),
     "training": lambda case_id, _: training.parse_id(case_id),
+    "large": lambda case_id, _: large.parse_id(case_id, parse_case),
     "nnapi": nnapi.parse_id,
     "python": lambda case_id, _: kernel_test.parse_id(case_id),
     "build": lambda case_id, _: BuildCase(case_id.partition("/")[2]),

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import ClassVar, Self
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from kernels.descriptors.operation import Operand, Operation, Size, operands_of, require
 from kernels.descriptors.schema import Schema, TensorSpec
@@ -74,6 +74,9 @@ class _Stream(_Basic, frozen=True):
     width: ClassVar[int] = 1 << 16
 
     rows: int
+
+    def with_batch(self, length: int) -> Self | None:
+        return replace(self, rows=length)
 
     def operands(self) -> Iterable[Operand | None]:
         for name, role in (("src", Role.INPUT), ("dst", Role.OUTPUT)):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
+from typing import Self
 
 from kernels.descriptors.fused import FUSED
 from kernels.descriptors.operation import Operand, Size
@@ -103,6 +104,10 @@ class Convolution(SumOfProducts, frozen=True, kw_only=True):
         super().validate()
         if self.then:
             self.then.validate()
+
+    def with_batch(self, length: int) -> Self | None:
+        is_by_image = self.propagation is not Propagation.WEIGHTS and not self.then
+        return self._along_first_axis(length, self.second) if is_by_image else None
 
     def sizes(self) -> dict[str, Size]:
         channels = {"IC": self.groups * self.inputs, "OC": self.groups * self.outputs}

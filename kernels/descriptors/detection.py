@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from enum import StrEnum, auto
+from typing import Self
 
 from kernels.descriptors.fused import FUSED, FusedOperation
 from kernels.descriptors.operation import Operand, Operation, Size, require
@@ -127,6 +128,9 @@ class Keypoints(FusedOperation, frozen=True, kw_only=True):
         count, _, height, width = self.maps.shape
         require(height == width >= 2, "a heat map is square, and at least 2 wide")
         require(self.boxes.shape == (count, 4), "each heat map needs a box")
+
+    def with_batch(self, length: int) -> Self | None:
+        return self._along_first_axis(length)
 
     def sizes(self) -> dict[str, Size]:
         count, channels, side, _ = self.maps.shape

@@ -1,6 +1,7 @@
 """Operations in which an element of the result comes from one element of each source."""
 
 from collections.abc import Iterable, Sequence
+from typing import Self
 
 from kernels.descriptors.fused import FUSED, INT32, FusedOperation
 from kernels.descriptors.operation import Operand, Operation, Size, require, require_broadcast
@@ -31,6 +32,9 @@ class Eltwise(FusedOperation, frozen=True, kw_only=True):
     diff_dst: Operand | None = None
     from_dst: bool = False  # Whether the gradient's `data` is the function's value, and not its argument.
     int32: bool = False
+
+    def with_batch(self, length: int) -> Self | None:
+        return self._along_first_axis(length)
 
     def sizes(self) -> dict[str, Size]:
         return {"algorithm": self.step.kind, "alpha": float(self.step.alpha), "beta": float(self.step.beta)}
@@ -69,6 +73,9 @@ class Binary(FusedOperation, frozen=True, kw_only=True):
         for source in self.own_operands():
             require_broadcast(source, self.result)
 
+    def with_batch(self, length: int) -> Self | None:
+        return self._along_first_axis(length)
+
     def sizes(self) -> dict[str, Size]:
         return {"algorithm": self.operator.value}
 
@@ -99,6 +106,9 @@ class Reorder(FusedOperation, frozen=True, kw_only=True):
     def own_operands(self) -> list[Operand]:
         return [self.src, *(output for output, _ in self.compensations)]
 
+    def with_batch(self, length: int) -> Self | None:
+        return None if self.compensations else self._along_first_axis(length)
+
     def feature_flags(self) -> dict[str, object]:
         return super().feature_flags() | {"compensation": self.compensations, "int32": self.int32}
 
@@ -118,6 +128,9 @@ class WeightedSum(FusedOperation, frozen=True, kw_only=True):
 
     sources: tuple[Operand, ...]
     weights: tuple[float, ...]
+
+    def with_batch(self, length: int) -> Self | None:
+        return self._along_first_axis(length)
 
     def sizes(self) -> dict[str, Size]:
         weights = (*self.weights, *[0.0] * NAMED_SOURCES)[:NAMED_SOURCES]

@@ -1,6 +1,7 @@
 """The logistic function and tanh in 16-bit fixed point, as integer LSTMs define them."""
 
 from collections.abc import Iterable
+from typing import Self
 
 from kernels.descriptors.operation import Operand, Operation, Size, require
 from kernels.descriptors.schema import EMPTY, Schema, TensorSpec
@@ -33,6 +34,9 @@ class Squash(Operation, frozen=True):
         require(self.src.dtype is DataType.S16, "a fixed-point input has 16 bits")
         is_valid = 0 <= self.integer_bits <= 6
         require(is_valid, "a fixed-point input's scale is a power of two from 2^-15 to 2^-9")
+
+    def with_batch(self, length: int) -> Self | None:
+        return self._with_outermost(length, self.src)
 
     def sizes(self) -> dict[str, Size]:
         return {"integer_bits": self.integer_bits}

@@ -1,6 +1,7 @@
 """Operations whose result can go through post-ops and into a quantised type."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Self
 
 from kernels.descriptors.operation import Operand, Operation, Size, require
 from kernels.descriptors.post_ops import (
@@ -84,6 +85,19 @@ class FusedOperation(Operation, frozen=True, kw_only=True):
 
     def attributes(self) -> Sequence[object]:
         return [(step.kind, *_parameters(step)) for step in self.post_ops]
+
+    def _along_first_axis(self, length: int, *shared: Operand) -> Self | None:
+        """For `with_batch`, where the result's first axis is the batch. The `shared` operands lack it."""
+        if self.result.shape[:1] < (
+            2,
+        ):  # Nothing then tells an operand that has it from one that is broadcast.
+            return None
+        own = [operand for operand in self.own_operands() if operand not in shared]
+        batched = [operand for operand in (*own, self.result) if operand.shape[:1] == self.result.shape[:1]]
+        others = (operand for operand in self.operands() if operand and operand not in (*batched, *shared))
+        return (
+            None if any(each.shape[:1] > (1,) for each in others) else self._with_outermost(length, *batched)
+        )
 
     def post_op_sizes(self) -> dict[str, Size]:
         """The sizes of `FUSED`."""

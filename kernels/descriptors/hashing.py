@@ -1,6 +1,7 @@
 """Operations that are defined by a particular scrambling of bits."""
 
 from collections.abc import Iterable
+from typing import Self
 
 from kernels.descriptors.operation import Operand, Operation, Size, require
 from kernels.descriptors.schema import EMPTY, Schema, TensorSpec
@@ -53,6 +54,9 @@ class Fingerprint(Operation, frozen=True):
 
     def validate(self) -> None:
         require(self.rows.shape, "the input must have rows")
+
+    def with_batch(self, length: int) -> Self | None:
+        return self._with_outermost(length, self.rows)
 
     def sizes(self) -> dict[str, Size]:
         return {"height": self.rows.shape[0], "row_bytes": self.row_bytes}

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from typing import Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from kernels.descriptors.operation import Operand, Operation, Size, require
 from kernels.descriptors.schema import Schema, TensorSpec
@@ -56,6 +58,9 @@ class _Step(Operation, frozen=True, kw_only=True):
             "offset": any(storage.offset for storage in self.storage.values()),
             "pitches": any(storage.padding for storage in self.storage.values()),
         }
+
+    def with_batch(self, length: int) -> Self | None:
+        return replace(self, batch=length)
 
     def sizes(self) -> dict[str, Size]:
         return {"batch": self.batch, "H": self.hidden_size, "D": self.directions, "direction": self.direction}

@@ -5,6 +5,7 @@ import math
 import operator
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Self
 
 from msgspec.structs import replace
 
@@ -91,6 +92,10 @@ class Matmul(SumOfProducts, frozen=True, kw_only=True):
             "batches": math.prod(batch) > 1,
             "broadcast": is_shared or (self.bias and self.bias.shape != (*[1] * len(batch), 1, columns)),
         }
+
+    def with_batch(self, length: int) -> Self | None:
+        """That of its first axis, or else of its rows."""
+        return self._along_first_axis(length, *([] if self.result.shape[2:] else [self.second]))
 
     def sizes(self) -> dict[str, Size]:
         *batch, rows, columns = self.result.shape

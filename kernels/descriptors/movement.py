@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from kernels.descriptors.elementwise import NAMED_SOURCES
 from kernels.descriptors.fused import FUSED, INT32, FusedOperation
@@ -98,6 +98,9 @@ class Gather(Operation, frozen=True):
     def validate(self) -> None:
         require_axis(self.src.shape, self.axis)
 
+    def with_batch(self, length: int) -> Self | None:
+        return self._with_outermost(length, self.src) if self.axis else None
+
     def sizes(self) -> dict[str, Size]:
         outer, length, inner = self.src.tensor.around(self.axis)
         return {"outer": outer, "length": length, "inner": inner, "picks": math.prod(self.indices)}
@@ -128,6 +131,9 @@ class Concat(FusedOperation, frozen=True, kw_only=True):
         super().validate()
         others = {(source.shape[: self.axis], source.shape[self.axis + 1 :]) for source in self.sources}
         require(len(others) == 1, f"the sources may differ only along axis {self.axis}")
+
+    def with_batch(self, length: int) -> Self | None:
+        return self._along_first_axis(length) if self.axis else None
 
     def sizes(self) -> dict[str, Size]:
         outer, length, inner = self.result.tensor.around(self.axis)

@@ -2,6 +2,7 @@
 
 import math
 from enum import StrEnum, auto
+from typing import Self
 
 from kernels.descriptors.fused import FUSED, FusedOperation
 from kernels.descriptors.operation import Operand, Size, require, require_axis
@@ -57,6 +58,10 @@ class Standardization(FusedOperation, frozen=True, kw_only=True):
     def validate(self) -> None:
         super().validate()
         require(0 <= self.eps < math.inf, f"eps is {self.eps}, and must be finite and not negative")
+
+    def with_batch(self, length: int) -> Self | None:
+        has_own_statistics = self.given or self.variance.shape[0] > 1
+        return self._along_first_axis(length) if has_own_statistics and self.src.shape[1:] else None
 
     def feature_flags(self) -> dict[str, object]:
         return super().feature_flags() | {
@@ -131,6 +136,9 @@ class Normalize(FusedOperation, frozen=True, kw_only=True):
         super().validate()
         require_axis(self.src.shape, self.axis)
         require(self.radius >= 0, "the radius is negative")
+
+    def with_batch(self, length: int) -> Self | None:
+        return self._along_first_axis(length) if self.axis else None
 
     def sizes(self) -> dict[str, Size]:
         outer, length, inner = self.src.tensor.around(self.axis)

@@ -111,6 +111,26 @@ class Operation(Struct, frozen=True, dict=True):
         """What else changes a kernel's work, beside the tensors, sizes and features. It keys a tuning too."""
         return ()
 
+    def with_batch(self, length: int) -> Self | None:
+        """If it is a batch of independent problems: the same with so many. `batch_axis` checks the rest."""
+        return None
+
+    def _with_outermost(self, length: int, *operands: Operand | None) -> Self | None:
+        """For `with_batch`, where the first axis of those operands is the batch."""
+        names = {operand.name for operand in operands if operand}
+        sides = (side for operand in operands if operand for side in (operand.scale, operand.zero) if side)
+        if not all(operand.shape for operand in operands if operand) or any(
+            side.shape[:1] > (1,) for side in sides
+        ):
+            return None
+
+        def changed(value: object) -> object:
+            if isinstance(value, Operand) and value.name in names:
+                return replace(value, tensor=value.tensor.with_outermost(length))
+            return tuple(map(changed, value)) if type(value) is tuple else value
+
+        return replace(self, **{name: changed(getattr(self, name)) for name in self.__struct_fields__})
+
     def layouts(self) -> frozenset[str]:
         """Those of the schema's layouts that its tensors have."""
         return frozenset()

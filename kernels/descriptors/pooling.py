@@ -2,6 +2,7 @@
 
 import math
 from enum import StrEnum
+from typing import Self
 
 from kernels.descriptors.fused import FUSED, FusedOperation
 from kernels.descriptors.operation import Operand, Size
@@ -46,6 +47,9 @@ class Pool(FusedOperation, frozen=True, kw_only=True):
     @property
     def flops(self) -> int:
         return (self.diff_dst or self.result).elements * math.prod(window.taps for window in self.spatial)
+
+    def with_batch(self, length: int) -> Self | None:
+        return self._along_first_axis(length)
 
     def sizes(self) -> dict[str, Size]:
         images, channels = self.result.shape[:2]

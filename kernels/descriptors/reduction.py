@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
+from typing import Self
 
 from kernels.descriptors.fused import FUSED, INT32, FusedOperation
 from kernels.descriptors.operation import Operand, Operation, Size, require, require_broadcast
@@ -79,6 +80,9 @@ class Reduction(FusedOperation, frozen=True, kw_only=True):
         has_identity = self.statistic in (Statistic.SUM, Statistic.MUL) or not self.result.elements
         require(self.length or has_identity, f"there is no {self.statistic} of no elements")
 
+    def with_batch(self, length: int) -> Self | None:
+        return None if 0 in self.axes else self._along_first_axis(length)
+
     def sizes(self) -> dict[str, Size]:
         inner = math.prod(self.src.shape[max(self.axes, default=-1) + 1 :])
         norm = {"p": float(self.power), "eps": float(self.eps)}
@@ -121,6 +125,9 @@ class TopK(Operation, frozen=True):
     def validate(self) -> None:
         shape = self.src.shape
         require(shape and 0 < self.k <= shape[-1], f"k is {self.k}, for the shape {list(shape)}")
+
+    def with_batch(self, length: int) -> Self | None:
+        return self._with_outermost(length, self.src) if self.src.shape[1:] else None
 
     def sizes(self) -> dict[str, Size]:
         return {"rows": math.prod(self.src.shape[:-1]), "width": self.src.shape[-1], "k": self.k}

@@ -1,5 +1,7 @@
 """Operations that sample a two-dimensional image at other places than its own."""
 
+from typing import Self
+
 from kernels.descriptors.fused import FUSED, FusedOperation
 from kernels.descriptors.operation import Operand, Size, require
 from kernels.descriptors.schema import Schema, TensorSpec, quantized
@@ -44,6 +46,9 @@ class Resize(_Resampling, frozen=True, kw_only=True):
         super().validate()
         has_both = self.align_corners and self.half_pixel_centers
         require(not has_both, "corners and centres cannot both be aligned")
+
+    def with_batch(self, length: int) -> Self | None:
+        return self._along_first_axis(length)
 
     def feature_flags(self) -> dict[str, object]:
         places = {"align-corners": self.align_corners, "half-pixel": self.half_pixel_centers}

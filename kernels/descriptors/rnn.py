@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
+from typing import Self
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -194,6 +195,9 @@ class Rnn(Operation, frozen=True, kw_only=True):
     def attributes(self) -> Sequence[object]:
         q = self.quantization
         return (q.scale, q.zero, q.rounding.value) if q else ()
+
+    def with_batch(self, length: int) -> Self | None:
+        return None if self.backward else replace(self, batch=length)
 
     def operands(self) -> Iterable[Operand | None]:
         tensors = self._forward_tensors() | (self._backward_tensors() if self.backward else {})

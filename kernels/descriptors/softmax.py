@@ -1,5 +1,7 @@
 """Softmax, and its logarithm."""
 
+from typing import Self
+
 from kernels.descriptors.fused import FUSED, FusedOperation
 from kernels.descriptors.operation import Operand, Size, require_axis
 from kernels.descriptors.schema import Schema, TensorSpec, quantized
@@ -38,6 +40,9 @@ class Softmax(FusedOperation, frozen=True, kw_only=True):
     def validate(self) -> None:
         super().validate()
         require_axis(self.data.shape, self.axis)
+
+    def with_batch(self, length: int) -> Self | None:
+        return self._along_first_axis(length) if self.axis else None
 
     def sizes(self) -> dict[str, Size]:
         outer, length, inner = self.data.tensor.around(self.axis)

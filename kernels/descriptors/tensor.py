@@ -139,6 +139,11 @@ class Tensor(Struct, frozen=True):
     def of_type(self, dtype: DataType) -> "Tensor":
         return replace(self, dtype=dtype)
 
+    def with_outermost(self, length: int) -> "Tensor":
+        """With that size along its first axis, which must be the outermost in memory."""
+        placement = self.placement and replace(self.placement, size=length * self.placement.strides[0])
+        return replace(self, shape=(length, *self.shape[1:]), placement=placement)
+
     def strided(self, strides: Sequence[int]) -> "Tensor":
         size = 1 + sum((size - 1) * stride for size, stride in zip(self.shape, strides, strict=True))
         return replace(self, placement=Placement(0, tuple(strides), size) if self.elements else None)
@@ -158,9 +163,14 @@ class Tensor(Struct, frozen=True):
         return math.prod(self.shape)
 
     @property
+    def places(self) -> int:
+        """The elements for which its buffer has room."""
+        return self.placement.size if self.placement else self.elements
+
+    @property
     def nbytes(self) -> int:
         """Of its buffer."""
-        return (self.placement.size if self.placement else self.elements) * self.dtype.size
+        return self.places * self.dtype.size
 
     @property
     def start(self) -> int:

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 from enum import StrEnum
+from typing import Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from kernels.descriptors.operation import Operand, Operation, Size, operands_of
 from kernels.descriptors.schema import Schema, TensorSpec, numbered
@@ -135,6 +137,9 @@ class Training(Operation, frozen=True, kw_only=True):
     def feature_flags(self) -> dict[str, object]:
         learns = self.method is not LearningMethod.FORWARD
         return {self.method: learns, "recurrent": self.network.recurrent, "online": self.online}
+
+    def with_batch(self, length: int) -> Self | None:
+        return replace(self, samples=length) if self.method is LearningMethod.FORWARD else None
 
     def operands(self) -> Iterable[Operand | None]:
         network, f32 = self.network, DataType.F32

@@ -13,7 +13,7 @@ from kernels.descriptors.tensor import DataType
 from kernels.devices import DeviceFacts
 from kernels.packs.formula import Formula
 from kernels.packs.names import Values
-from kernels.planning.arguments import Argument
+from kernels.planning.arguments import Argument, Number
 from kernels.planning.kernel import Kernel, Tunables, TunableValue
 from kernels.planning.plan import Launch, Plan, Program, number_of
 
@@ -100,9 +100,9 @@ def _for_c(value: Any) -> Any:
 
 def _scalar(formula: Formula, values: Values) -> Argument:
     value = _for_c(formula(values))
-    if not (isinstance(value, float) or (isinstance(value, int) and -(2**31) <= value < 2**31)):
+    if not (isinstance(value, float) or (isinstance(value, int) and -(2**63) <= value < 2**63)):
         raise formula.fault(values, f"is {value}, which is neither an `int` nor a `float`")
-    return value
+    return value if isinstance(value, float) or -(2**31) <= value < 2**31 else Number(value)
 
 
 def _size(formula: Formula, values: Values, least: int) -> int:

@@ -70,12 +70,20 @@ class Launch(Struct, frozen=True):
         return replace(self, local_size=tuple(sizes))
 
 
+class View(Struct, frozen=True):
+    """A buffer from one of its bytes on."""
+
+    buffer: str
+    offset: int
+
+
 class Plan(Struct, frozen=True):
     """Launches that run in order, on the operation's tensors and on scratch tensors of their own."""
 
     launches: tuple[Launch, ...]
     scratch: dict[str, Tensor] = {}
     tables: dict[str, Sequence[int]] = {}  # Buffers of `int`, for what does not fit in arguments.
+    views: dict[str, View] = {}  # Further names that its launches use.
 
     def fingerprint(self) -> str:
         """It changes when a source does, or an option that the kernel itself brings."""

@@ -10,6 +10,7 @@ import pyopencl as cl
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from kernels.planning.plan import View
 from kernels.runtime.buffer_pool import BufferPool
 from kernels.runtime.generator import Changes, DeviceImage, Generator
 from kernels.runtime.platforms import driver_errors
@@ -77,6 +78,11 @@ class Buffers(ABC):
 
     def _protected(self) -> AbstractContextManager[None]:
         return nullcontext()
+
+    def view(self, view: View) -> cl.Buffer:
+        window: Any = self.windows[view.buffer]
+        whole: cl.Buffer = window.associated_memobject or window  # OpenCL has no sub-buffer of a sub-buffer.
+        return whole.get_sub_region(window.offset + view.offset, window.size - view.offset)
 
     def fill(self, name: str, value: float) -> None:
         """Every f32 of a window, by the driver's own means."""

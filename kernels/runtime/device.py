@@ -216,9 +216,10 @@ class Device:
     def execute(self, plan: Plan, buffers: Buffers) -> RunTime:
         """Run a prepared plan, and wait for it."""
         with driver_errors():
+            windows = buffers.windows | {name: buffers.view(view) for name, view in plan.views.items()}
             started = time.perf_counter_ns()
             with buffers.watched():
-                enqueued = [(launch, self.enqueue(launch, buffers.windows)) for launch in plan.launches]
+                enqueued = [(launch, self.enqueue(launch, windows)) for launch in plan.launches]
             host_ns = time.perf_counter_ns() - started
             self.after_launches()
             events = [event for launch, own in enqueued if launch.is_timed for event in own]

@@ -92,6 +92,8 @@ def _bound(argument: Argument, parameter: Parameter, resolve: TypedefResolver) -
             return _typed_image(image, parameter)
         case Number() as number, "value":
             return _packed(number, parameter.type_name, resolve)
+        case int(), "value" if parameter.type_name in ("long", "ulong"):
+            return _packed(Number(argument), parameter.type_name, resolve)
         case int() | float(), "value":
             _check_plain(argument, parameter.type_name)
             return argument

@@ -10,6 +10,7 @@ from kernels.descriptors.tensor import Role
 from kernels.devices import DeviceFacts
 from kernels.errors import ClfarmError, Invalid, ManifestError, Unimplemented, Unsupported
 from kernels.planning.kernel import ANY_TENSOR, DIFFERENT_TYPES, Kernel, Tunables
+from kernels.planning.parts import Parts, oversized
 from kernels.planning.plan import Plan
 from kernels.selection.tunings import Tuning, Variant, problem_of, source_of, tunings_for
 
@@ -24,12 +25,20 @@ class Candidate:
         self, kernel: Kernel[Any], operation: Operation, device: DeviceFacts, wanted: Tunables | None = None
     ) -> None:
         """A kernel that is `wanted` leaves the reserve, and has those tunables in place of its defaults."""
-        self.kernel, self._operation, self._device = kernel, operation, device
+        too_large = None if kernel.origin else oversized(operation)
+        self._parts = Parts.of(operation, device.alignment) if too_large else None
+        self._problems = list(self._parts.problems.values()) if self._parts else [operation]
+        self.kernel, self._operation, self._device = kernel, self._problems[0], device
         self.tunables: Tunables = {}
         self.tuning: Tuning | None = None  # What `clfarm tune` found for it.
         self.is_stale = False  # It was tuned, with another source.
         self.misfits = list(_misfits(kernel, operation))
         self.lacks = list(_lacks(kernel, device))
+        if too_large and not self._parts:
+            elements = operation.tensors[too_large].places
+            self.lacks.append(
+                f"has a 32-bit index, which does not reach the {elements:,} elements of {too_large}"
+            )
         if not self.misfits and (objection := self._objection(wanted)):
             self.misfits.append(objection)
         if self.is_eligible and (lack := self._lack()):
@@ -45,7 +54,7 @@ class Candidate:
         except ValueError as error:
             return str(error)
         self.tunables = {**kernel.default_tunables(operation, self._device), **given}
-        return kernel.objection(operation, self.tunables)
+        return next(filter(None, (kernel.objection(each, self.tunables) for each in self._problems)), None)
 
     def _lack(self) -> str | None:
         if self.kernel.has_cheap_plan:
@@ -69,7 +78,10 @@ class Candidate:
 
     @cached_property
     def plan(self) -> Plan:
-        plan = self.kernel.plan(self._operation, self._device, self.tunables)
+        def plan_of(operation: Operation) -> Plan:
+            return self.kernel.plan(operation, self._device, self.tunables)
+
+        plan = self._parts.plan(plan_of) if self._parts else plan_of(self._operation)
         return plan.within(self._device.max_group_size)
 
     @cached_property

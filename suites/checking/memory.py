@@ -1,7 +1,7 @@
 """Lays tensors out between guard bands, poisons all that is not input, and inspects it afterwards."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -140,13 +140,16 @@ class Memory:
         """Of the outputs."""
         return digest_of(self._codes.values())
 
-    def sample(self, name: str, axis: int, indices: Sequence[int]) -> "Memory":
-        """One in which that output has only those places along the axis."""
+    def sample(self, axes: Mapping[str, int], places: list[int] | slice) -> "Memory":
+        """One in which those outputs have only these places along those axes."""
         sample = Memory({}, {}, self._alignment)
-        sample._tensors, sample._poison = self._tensors, self._poison
-        taken = self._codes[name].swapaxes(0, axis)[list(indices)].swapaxes(0, axis)
-        sample._codes = {**self._codes, name: taken}
+        sample._tensors, sample._poison, sample._codes = self._tensors, self._poison, dict(self._codes)
+        for name in axes.keys() & self._codes:
+            sample._codes[name] = self._codes[name].swapaxes(0, axes[name])[places].swapaxes(0, axes[name])
         return sample
+
+    def has_outputs_of(self, other: "Memory") -> bool:
+        return all(np.array_equal(codes, other._codes[name]) for name, codes in self._codes.items())
 
     def is_poison(self, name: str, index: Index = ()) -> NDArray[np.bool_]:
         return np.asarray(self._codes[name][index] == self._poison[name])

@@ -16,14 +16,16 @@ def to_integers(real: Array, rounding: Rounding) -> Array:
 
 
 class Quantized:
-    """saturate(round(x) + zero). NaN is taken as 0.
+    """saturate(round(x) + zero). NaN is stored as 0, whatever the zero point.
 
     Within its bound of a jump, either side is right. With a bound of 0, a tie must round as defined.
     """
 
     def __init__(self, x: Approx, rounding: Rounding, dtype: DataType, zero: Array | float = 0) -> None:
         self._zero, self._rounding, self._limits = zero, rounding, dtype.limits
-        self.real = x.value if math.isfinite(x.value.sum()) else np.nan_to_num(x.value)
+        self.real = x.value
+        if not math.isfinite(x.value.sum()):
+            self.real, self._zero = np.nan_to_num(x.value), np.where(np.isnan(x.value), 0.0, zero)
         self.error = np.asarray(x.error if x.doubt is None else np.where(x.doubt, np.inf, x.error))
         self.low = self.high = self.value = self._stored(self.real)
         if self.error.any():

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
@@ -44,10 +45,12 @@ def files_of(execution: Execution, device: Device, builds: bool) -> dict[str, by
     np.savez_compressed(arrays, **named)
     _require_small(arrays.tell())
 
+    arguments = (argument for launch in plan.launches for argument in launch.arguments)
+    has_objects = any(launch.place for launch in plan.launches) or any(
+        isinstance(a, Struct) for a in arguments
+    )
     description = {
-        "format": 2
-        if any(launch.place for launch in plan.launches)
-        else 1,  # A test's arguments are objects.
+        "format": 2 if has_objects else 1,
         "device": msgspec.to_builtins(device.facts),
         "system": _system(),
         "library": os.environ.get("OCL_ICD_VENDORS", ""),

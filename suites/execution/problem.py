@@ -1,9 +1,12 @@
 """Runs an operation on a device and checks it: select, fill, build, run, compare, and perhaps time."""
 
+from functools import partial
+
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from kernels.descriptors.batches import batch_axis
 from kernels.descriptors.operation import Operation
 from kernels.planning.kernel import Domains
 from suites.checking.comparison import Tally
@@ -11,6 +14,7 @@ from suites.checking.failures import WrongResult
 from suites.execution.data import DataSets, data_sets, hard_sets, in_domains
 from suites.execution.hard_sets import domain_notes, with_hard_sets
 from suites.execution.projection import Projection
+from suites.execution.repetition import RepeatingRunner
 from suites.execution.room import require_room
 from suites.execution.runner import Runner, fitting
 from suites.execution.timing import timed
@@ -28,22 +32,27 @@ class Problem(Struct, frozen=True):
     seed: str
     kernel: str | None = None  # The only one that may run.
     with_edge_cases: bool = False
+    whole: Operation | None = None  # It runs in the operation's place, and repeats it along its batch.
 
     def data(self, version: int = DATA_VERSION) -> DataSets:
         return data_sets(self.operation, self.seed, self.with_edge_cases, version)
 
     def projection(self, context: Context) -> Projection | None:
         """The first version of the data has no exact set for it."""
-        is_allowed = context.data_version > 1 and not context.recheck
+        is_allowed = context.data_version > 1 and not (context.recheck or self.whole)
         return Projection.of(self.operation, self.seed) if is_allowed else None
 
     @np.errstate(all="ignore")  # Poison is NaN, and an exact result has a bound of zero.
     def run(self, harness: Harness, every_kernel: bool = False) -> Finding:
         """Runs the selector's pick, or every eligible kernel. The first that is wrong decides."""
-        context, operation, is_timed = harness.context, self.operation, harness.context.mode is Mode.PERF
+        context, is_timed = harness.context, harness.context.mode is Mode.PERF
+        operation, batch = self.whole or self.operation, batch_axis(self.operation) if self.whole else None
         candidates = context.select(operation, harness.device.facts, self.kernel or context.kernel)
         harness.enter(Phase.FILL, candidates[0].kernel.name, operation.flops)
-        require_room(operation.tensors, harness.device.facts)
+        require_room(
+            operation.tensors, harness.device.facts, (RepeatingRunner if batch else Runner).host_copies
+        )
+        new_runner = partial(RepeatingRunner, self.operation, batch) if batch else Runner
         data, projection = self.data(context.data_version), self.projection(context)
         runners, findings = list[Runner](), list[Finding]()
         domains = {candidate.kernel.name: candidate.kernel.within for candidate in candidates}
@@ -52,7 +61,7 @@ class Problem(Struct, frozen=True):
             runner.projection = None if domains[runner.kernel] else projection
             return self._check_all(runner, harness, data, domains[runner.kernel])
 
-        for runner, finding in fitting(harness, operation, candidates, check):
+        for runner, finding in fitting(harness, operation, candidates, check, new_runner):
             if finding.outcome is not Outcome.PASS:
                 return finding
             runners.append(runner)
@@ -86,7 +95,7 @@ class Problem(Struct, frozen=True):
         )
 
     def check(self, runner: Runner, data: DataSets) -> Finding:
-        reference, flops = reference_of(self.operation).run, self.operation.flops
+        reference, flops = reference_of(self.operation).run, (self.whole or self.operation).flops
         tally, exact_tally = Tally(), Tally()
         try:
             for inputs in data.random:

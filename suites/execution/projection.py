@@ -64,7 +64,7 @@ class Projection:
         if identity not in self._sampled:
             self._sampled[identity] = self._expected_samples(inputs, exact)
         expected, name = self._sampled[identity], self._op.result.name
-        sample = memory.sample(name, self._axis.in_result, self._samples)
+        sample = memory.sample({name: self._axis.in_result}, self._samples)
         checker = DeviceChecker(expected.tensors, {}, sample, tally, exact)
         try:
             for step in expected.steps:

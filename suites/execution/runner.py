@@ -26,7 +26,7 @@ from suites.checking.memory import Memory, stray_access, suits_device
 from suites.execution.generator_probe import probe_generator
 from suites.execution.observer import Execution, Observer
 from suites.execution.projection import Projection
-from suites.execution.room import require_room
+from suites.execution.room import HOST_COPIES, require_room
 from suites.execution.timing import measure
 from suites.model.case import Finding, Harness, Phase, Timing
 from suites.model.data_sets import HardSet
@@ -48,6 +48,8 @@ class Work(NamedTuple):
 class Runner:
     """Runs, checks and times one plan. Every suite's kernels go through it."""
 
+    host_copies = HOST_COPIES
+
     def __init__(self, harness: Harness, kernel: str, plan: Plan, work: Operation | Work) -> None:
         self.kernel, self._harness, self._flops, tensors = kernel, harness, work.flops, work.tensors
         self._observer = harness if isinstance(harness, Observer) else None
@@ -68,7 +70,7 @@ class Runner:
         self.is_users = not all(launch.program.is_built_in for launch in plan.launches)
         # Whether its next data also run with each tensor's start, and not its end, against a protected page.
         self.watches_starts = self.is_users
-        harness.reserve(*require_room(self.tensors, harness.device.facts))
+        harness.reserve(*require_room(self.tensors, harness.device.facts, self.host_copies))
 
     @property
     def time_us(self) -> float | None:
@@ -166,10 +168,13 @@ class Runner:
             else:
                 self._methods.add(Checked.REFERENCE)
                 if key not in self.verified.new:
-                    reference(checker := DeviceChecker(self.tensors, inputs, memory, own := Tally(), exact))
-                    checker.finish()
-                    self.verified.new[key] = own.encoded()
+                    self.verified.new[key] = self._judged(inputs, reference, exact, memory).encoded()
                 tally.add(self.verified.new[key])
+
+    def _judged(self, inputs: Inputs, reference: Reference, exact: bool, memory: Memory) -> Tally:
+        reference(checker := DeviceChecker(self.tensors, inputs, memory, tally := Tally(), exact))
+        checker.finish()
+        return tally
 
     def _by_projection(
         self, identity: bytes, inputs: Inputs, exact: bool, hard_set: HardSet | None, memory: Memory
@@ -229,7 +234,11 @@ def digest_of_all(runners: Iterable[Runner]) -> str | None:
 
 
 def fitting(
-    harness: Harness, operation: Operation, candidates: Iterable[Candidate], use: Callable[[Runner], T]
+    harness: Harness,
+    operation: Operation,
+    candidates: Iterable[Candidate],
+    use: Callable[[Runner], T],
+    new_runner: Callable[[Harness, str, Plan, Operation], Runner] = Runner,
 ) -> Iterator[tuple[Runner, T]]:
     """Each candidate's runner, with what `use` gives for it. Raises `Unsupported` if none fits the device.
 
@@ -238,7 +247,7 @@ def fitting(
     lacks, has_fitted = [], False
     for pick in candidates:
         try:
-            result = use(runner := Runner(harness, pick.kernel.name, pick.plan, operation))
+            result = use(runner := new_runner(harness, pick.kernel.name, pick.plan, operation))
         except Unsupported as error:
             lacks.append(f"with {pick.kernel.name}, {error}")
         else:

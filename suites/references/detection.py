@@ -170,7 +170,8 @@ def _refined_peak(heat: Array, flatness: float) -> tuple[float, Array]:
     gradient, cross = np.array([near[1] @ first, near[:, 1] @ first]), first @ near @ first
     hessian = np.array([[near[1] @ second, cross], [cross, near[:, 1] @ second]])
     shift = np.zeros(2)
-    if abs(np.linalg.det(hessian)) >= flatness * max(1, hessian[0, 0] * hessian[1, 1]):
+    bends = hessian[0, 0] * hessian[1, 1]
+    if abs(bends - cross**2) >= flatness * max(1, bends):  # `np.linalg.det` would round a tie either way.
         shift = np.linalg.solve(hessian, -gradient)
         shift *= _FARTHEST_SHIFT / max(_FARTHEST_SHIFT, np.abs(shift).max())
     return near[1, 1] + gradient @ shift + shift @ hessian @ shift / 2, np.array([x, y]) + shift

@@ -84,3 +84,14 @@ def test_a_bad_id_is_explained(tail, says):
 def test_a_slight_fault_fails(harness, tail, right, wrong):
     [finding] = harness.run_with_fault([parse_case(f"operations/{tail}")], right, wrong)
     assert finding.outcome is Outcome.FAIL
+
+
+@pytest.mark.parametrize(
+    "case_id",
+    [
+        "operations/keypoints/flat/bf16:s32/nhwc/n67c517side8",  # A determinant on the limit of flatness.
+        "operations/elementwise/divide/bool:u16/broadcast/open/a1b3c7",  # NaN beside a zero point.
+    ],
+)
+def test_the_reference_decides_a_corner_as_the_operation_defines_it(harness, case_id):
+    assert parse_case(case_id).run(harness).outcome is Outcome.PASS
