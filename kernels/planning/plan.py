@@ -19,7 +19,7 @@ from kernels.planning.arguments import Argument
 GROUP_SIZE = 64
 
 
-class Program(Struct, frozen=True):
+class Program(Struct, frozen=True, cache_hash=True):
     """Files of this package, and then `text`, compiled as one source."""
 
     files: tuple[str, ...]

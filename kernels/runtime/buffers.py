@@ -68,10 +68,12 @@ class Buffers(ABC):
         if generator:
             generator.lay_out(placed)
         with self._protected():
-            yield
-        if generator:
-            self.changes = generator.changes(placed)
-        self._queue.finish()
+            try:
+                yield
+                if generator:
+                    self.changes = generator.changes(placed)
+            finally:
+                self._queue.finish()
 
     def _send(self) -> None:  # noqa: B027
         """Enqueues the writes that were put off."""

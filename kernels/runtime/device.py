@@ -1,7 +1,6 @@
 """Runs plans on one device."""
 
 import functools
-import os
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -25,6 +24,7 @@ from kernels.runtime.generator import PROGRAM, Generator
 from kernels.runtime.limits import fitted, pieces, require_image
 from kernels.runtime.platforms import driver_errors, facts_of
 from kernels.runtime.protection import ProtectedBuffers, Side
+from kernels.runtime.regions import RegionPool
 from kernels.runtime.replay import opencl_arguments
 from kernels.runtime.rereading import Rereader
 from kernels.runtime.signature import Parameter, bound, parameters_of
@@ -57,7 +57,8 @@ def run_time(device_ns: int, host_ns: int, launches: int) -> RunTime:
 
 def _key(launch: Launch) -> _KernelKey:
     """Launches with one key need the same checks, and share a kernel object."""
-    return launch.program, launch.entry, tuple(map(_form, launch.arguments)), launch.local_size
+    forms = () if launch.program.is_built_in else tuple(map(_form, launch.arguments))
+    return launch.program, launch.entry, forms, launch.local_size
 
 
 def _form(argument: Argument) -> object:
@@ -86,13 +87,9 @@ class Device:
             profiling = cl.command_queue_properties.PROFILING_ENABLE
             self._queue = cl.CommandQueue(self._context, properties=profiling)
         self.compiler = Compiler(self._context, self.facts, cache)
-        self._rereader = Rereader(self._queue)
-        self._pool = BufferPool(
-            self._context,
-            int(os.environ.get("XPOOL", 1)) * self.facts.memory // _POOLED_SHARE
-            if self.facts.kind == "gpu"
-            else 0,
-        )
+        self._rereader, self._regions = Rereader(self._queue), RegionPool()
+        pooled = self.facts.memory // _POOLED_SHARE if self.facts.kind == "gpu" else 0
+        self._pool = BufferPool(self._context, pooled)
         self._kernels: dict[_KernelKey, cl.Kernel] = {}
         self._parameters: dict[tuple[Program, str], list[Parameter] | None] = {}
         self._underlying_type = functools.cache(partial(underlying_type, self.compiler, self._queue))
@@ -206,7 +203,9 @@ class Device:
         """`protected` is the side at which each tensor is to lie against a protected page."""
         with driver_errors():
             if protected:
-                return ProtectedBuffers(self._queue, images, self.generator, self.facts.alignment, protected)
+                return ProtectedBuffers(
+                    self._queue, images, self.generator, self.facts.alignment, protected, self._regions
+                )
             if self.simulation:
                 return BareBuffers(self._queue, images)
             return GuardedBuffers(

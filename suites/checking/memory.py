@@ -27,7 +27,8 @@ def band_size(tensor: Tensor, alignment: int) -> int:
 
     It is an odd multiple of the alignment, so that the tensor is no better aligned than a kernel may assume.
     """
-    size = min(max(_SMALLEST_BAND, max(tensor.strides, default=0) * tensor.dtype.size), _LARGEST_BAND)
+    step = max(tensor.placement.strides, default=0) if tensor.placement else math.prod(tensor.shape[1:])
+    size = min(max(_SMALLEST_BAND, step * tensor.dtype.size), _LARGEST_BAND)
     return (-(-size // alignment) | 1) * alignment
 
 

@@ -1,5 +1,6 @@
 """The `operations` suite: it is whole, it passes, and its bounds leave no room for a coarser kernel."""
 
+import numpy as np
 import pytest
 
 from kernels.errors import CheckerError, InputError, Invalid
@@ -7,6 +8,7 @@ from suites.builtin.operations.forms import FORMS
 from suites.catalog import open_source, parse_case
 from suites.model.case import Outcome, Sized
 from suites.model.source import Reading
+from suites.references.detection import _refined_peak
 
 OWN = [entry.case for entry in open_source("operations", Reading())[0]]
 
@@ -86,12 +88,12 @@ def test_a_slight_fault_fails(harness, tail, right, wrong):
     assert finding.outcome is Outcome.FAIL
 
 
-@pytest.mark.parametrize(
-    "case_id",
-    [
-        "operations/keypoints/flat/bf16:s32/nhwc/n67c517side8",  # A determinant on the limit of flatness.
-        "operations/elementwise/divide/bool:u16/broadcast/open/a1b3c7",  # NaN beside a zero point.
-    ],
-)
-def test_the_reference_decides_a_corner_as_the_operation_defines_it(harness, case_id):
-    assert parse_case(case_id).run(harness).outcome is Outcome.PASS
+def test_nan_is_stored_as_zero_whatever_the_zero_point(harness):
+    case = parse_case("operations/elementwise/divide/bool:u16/broadcast/open/a1b3c7")
+    assert case.run(harness).outcome is Outcome.PASS
+
+
+def test_a_peak_on_the_limit_of_flatness_is_refined():
+    heat = np.array([[-32, 16, 16], [0, 32, 16], [32, 32, -32]]) / 64  # Its determinant is -1/256.
+    assert _refined_peak(heat, 1 / 256)[1].tolist() != [1, 1]
+    assert _refined_peak(heat, 1 / 255)[1].tolist() == [1, 1]

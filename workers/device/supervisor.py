@@ -22,7 +22,7 @@ from suites.model.context import Context, TestFolder
 from suites.model.data_sets import DATA_VERSION, described
 from workers import executor, processes
 from workers.executor import channel
-from workers.executor.channel import Channel, Command, CommandFinished, PhaseEntered, Reply
+from workers.executor.channel import Channel, Command, CommandFinished, PhaseEntered
 from workers.progress import TICK_SECONDS, Progress
 from workers.protocol import DeviceLocation, Evidence, Report, Trial
 
@@ -70,34 +70,45 @@ class _ExecutorProcess:
     """One executor process, with the end of its output."""
 
     def __init__(self, device: DeviceLocation) -> None:
-        ours, theirs = socket.socketpair()
+        self._socket, theirs = socket.socketpair()
+        phases, their_phases = os.pipe()
         self.backtrace = tempfile.TemporaryFile()  # noqa: SIM115
         environment = device.driver.environment({**EXECUTOR_DEFAULTS, **os.environ})
-        with theirs:
+        with theirs, os.fdopen(their_phases, "wb"):
             self.popen = processes.spawn(
                 executor.__name__,
-                environment,
+                {**environment, channel.PHASES_VARIABLE: str(their_phases)},
                 stdin=theirs,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
-                pass_fds=[self.backtrace.fileno()],
+                pass_fds=[self.backtrace.fileno(), their_phases],
             )
         assert self.popen.stdout
         self._pipe = self.popen.stdout
         os.set_blocking(self._pipe.fileno(), False)
-        self.channel = Channel(ours, Reply)
+        os.set_blocking(phases, False)
+        self.channel, self._phases = (
+            Channel(self._socket.fileno(), CommandFinished),
+            Channel(phases, PhaseEntered),
+        )
         self.output = b""
         self.context: Context | None = None  # The one that it has.
         self.tests: TestFolder | None = None  # The only ones that it may import.
         self.driver: str | None = None
         self.verified: tuple[bytes, ...] = ()  # By its latest command.
-        self._watched = [ours.fileno(), self._pipe.fileno()]
+        self._watched = [self._socket.fileno(), self._pipe.fileno()]
 
-    def listen(self, seconds: float) -> list[Reply]:
+    def listen(self, seconds: float) -> list[CommandFinished]:
         ready = select.select(self._watched, [], [], max(0.0, seconds))[0]
         if self._pipe.fileno() in ready and not self._drain():
             self._watched.remove(self._pipe.fileno())
-        return self.channel.receive() if self.channel.connection.fileno() in ready else []
+        return self.channel.receive() if self._socket.fileno() in ready else []
+
+    def latest_phase(self) -> PhaseEntered | None:
+        """The last that it has entered since the previous call."""
+        with suppress(BlockingIOError, EOFError, msgspec.DecodeError):
+            return next(reversed(self._phases.receive()), None)  # One read empties a pipe.
+        return None
 
     def _drain(self) -> bool:
         with suppress(BlockingIOError):
@@ -123,7 +134,8 @@ class _ExecutorProcess:
 
     def end(self) -> None:
         processes.kill(self.popen)
-        for handle in (self.channel.connection, self._pipe, self.backtrace):
+        os.close(self._phases.descriptor)
+        for handle in (self._socket, self._pipe, self.backtrace):
             handle.close()
 
 
@@ -217,7 +229,7 @@ class Supervisor:
         except BaseException:
             self.stop()
             raise
-        step = self.step
+        step = self.step = process.latest_phase() or self.step
         ending, evidence = process.collect_evidence(step.phase, hung)
         self.stop()
         doing = _DOING[step.phase]
@@ -240,10 +252,10 @@ class Supervisor:
             before = time.monotonic()
             replies = process.listen(min(left, TICK_SECONDS))
             left -= min(time.monotonic() - before, 2 * TICK_SECONDS)
+            if step := process.latest_phase():
+                self.step, left = step, time_limit(step, timeout)
             for reply in replies:
-                if isinstance(reply, CommandFinished):
-                    process.driver, process.verified = reply.driver, reply.verified
-                    return reply.finding
-                self.step, left = reply, time_limit(reply, timeout)
+                process.driver, process.verified = reply.driver, reply.verified
+                return reply.finding
             self._progress.tick()
         return None

@@ -3,9 +3,8 @@
 import gc
 import os
 import resource
-import socket
 
-from workers.executor.channel import Channel, Command
+from workers.executor.channel import PHASES_VARIABLE, Channel, Command
 from workers.executor.executor import Executor
 from workers.processes import die_with_parent
 
@@ -16,9 +15,10 @@ def main() -> None:
     die_with_parent()
     gc.set_threshold(_OBJECTS_FOR_A_COLLECTION)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A sweep may crash a thousand times.
-    channel = Channel(socket.socket(fileno=os.dup(0)), Command)
+    channel = Channel(os.dup(0), Command)
+    os.set_inheritable(phases := int(os.environ.pop(PHASES_VARIABLE)), False)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # Or a driver's helper would hold the channel open.
-    executor = Executor(channel)
+    executor = Executor(channel, Channel(phases))
     try:
         while True:
             for command in channel.receive():

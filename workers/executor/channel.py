@@ -1,7 +1,11 @@
-"""The messages between a supervisor and its executor, and how they are framed."""
+"""The messages between a supervisor and its executor, and how they are framed.
 
+Phases go through a pipe of their own, which the supervisor reads only a few times a second. To be woken for
+each would cost it more than a small case does.
+"""
+
+import os
 import signal
-import socket
 from typing import Any
 
 import msgspec
@@ -13,6 +17,7 @@ from workers.protocol import DeviceLocation, Trial
 
 # Asks for a backtrace. By default it is ignored, so it is safe before the handler is in place.
 DUMP_SIGNAL = signal.SIGURG
+PHASES_VARIABLE = "CLFARM_PHASES"  # It gives an executor the descriptor of that pipe.
 
 
 class StartDevice(Struct, frozen=True, tag="Start"):
@@ -50,26 +55,27 @@ class CommandFinished(Struct, frozen=True, tag="Finished"):
 
 
 Command = StartDevice | RunTrial | ProbeDevice
-Reply = PhaseEntered | CommandFinished
 
 _HEADER = 4
 _MOST_BYTES = 1 << 16  # For one read. A larger buffer would be mapped and unmapped each time.
 
 
 class Channel:
-    def __init__(self, connection: socket.socket, incoming: Any) -> None:
-        self.connection = connection
+    def __init__(self, descriptor: int, incoming: Any = None) -> None:
+        self.descriptor = descriptor
         self._decode = msgspec.msgpack.Decoder(incoming).decode
         self._buffer = bytearray()
 
-    def send(self, message: Command | Reply) -> None:
+    def send(self, message: Command | CommandFinished | PhaseEntered) -> None:
         body = msgspec.msgpack.encode(message)
-        self.connection.sendall(len(body).to_bytes(_HEADER) + body)
+        unsent = memoryview(len(body).to_bytes(_HEADER) + body)
+        while unsent:
+            unsent = unsent[os.write(self.descriptor, unsent) :]
 
     def receive(self) -> list[Any]:
         """Read once, and return the messages that are now whole. Raises EOFError when the peer is gone."""
         try:
-            data = self.connection.recv(_MOST_BYTES)
+            data = os.read(self.descriptor, _MOST_BYTES)
         except ConnectionError:
             data = b""
         if not data:

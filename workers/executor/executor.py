@@ -46,8 +46,8 @@ class Executor:
     verified: VerifiedDigests
     _device_lock: DeviceLock
 
-    def __init__(self, supervisor: Channel) -> None:
-        self._channel = supervisor
+    def __init__(self, supervisor: Channel, phases: Channel) -> None:
+        self._channel, self._phases = supervisor, phases
         self._phase = Phase.START
         self._kernel: str | None = None
         self._flops = 0
@@ -59,7 +59,7 @@ class Executor:
         if phase is not Phase.WAIT:
             self._device_lock.launching(phase is Phase.RUN)
         self._phase, self._kernel, self._flops = phase, kernel, flops
-        self._channel.send(PhaseEntered(phase, kernel, flops, cold, self._hard_set))
+        self._phases.send(PhaseEntered(phase, kernel, flops, cold, self._hard_set))
 
     def use_data(self, hard_set: str | None) -> None:
         self._hard_set = hard_set

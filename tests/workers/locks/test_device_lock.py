@@ -50,7 +50,7 @@ def test_a_gpu_is_held_for_launches_and_not_for_the_read_back(harness, location,
     monkeypatch.setattr("workers.executor.executor._report_faults", lambda _: None)
     gpu, replies, is_free = replace(location, facts=replace(location.facts, kind="gpu")), [], {}
     monkeypatch.setattr("kernels.runtime.device.facts_of", lambda _: gpu.facts)
-    executor = Executor(SimpleNamespace(send=replies.append))
+    executor = Executor(*[SimpleNamespace(send=replies.append)] * 2)
     executor.handle(StartDevice(gpu, str(tmp_path / "caches"), backtrace_fd=2, threads=1))
 
     def watch(owner, name):
