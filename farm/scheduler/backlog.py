@@ -15,6 +15,9 @@ from workers.protocol import FAILURES
 _BATCH_SECONDS = 1.0
 _WORK_FOR_A_START = 4  # A batch takes this many times as long as its program's start.
 _WORK_FOR_AN_EXECUTOR = 1.5  # Seconds.
+# Cases that need no reference leave more executors than these queueing for the device. Cases that do not
+# run have no digests, so such a run may have no more than this share of known ones.
+_MOST_FOR_KNOWN, _KNOWN_SHARE = 6, 0.4
 _MOST_BYTES = 1 << 20  # Of cases' own data. The case that goes past it is the batch's last.
 _FIRST_BATCH, _LARGEST_BATCH = 4, 1000
 _SEND_SECONDS = 0.001  # What a batch costs its coordinator.
@@ -122,6 +125,8 @@ class Pace:
     startup: float = 0.0  # Of a user's program, which starts anew for each batch.
     width: int = 1
     last_report: float = 0.0
+    sent: int = 0
+    known: int = 0  # Of those, the trials that had verified digests.
 
     def note(self, seconds: float, startup: float = 0.0) -> None:
         self.startup, self.last_report = startup or self.startup, time.monotonic()
@@ -134,6 +139,7 @@ class Pace:
         Large cases count by their estimate, since no report gives the pace while they run.
         """
         work = max(unsent * self.seconds, large_seconds)
+        executors = min(executors, _MOST_FOR_KNOWN) if self.known > _KNOWN_SHARE * self.sent else executors
         self.width = min(executors, max(self.width, int(work / _WORK_FOR_AN_EXECUTOR)))
         return self.width
 

@@ -211,6 +211,7 @@ class Coordinator:
         self._batch_of |= dict.fromkeys(by_trial, number)
         request = queue.part.request
         known = self._digests.known([job.case.id for job in jobs], request)
+        pace.sent, pace.known = pace.sent + len(jobs), pace.known + sum(map(bool, known))
         trials = [
             Trial(trial, job.case.id, job.case.data, bool(request.program) and job.has_failed, verified)
             for (trial, job), verified in zip(by_trial.items(), known, strict=True)

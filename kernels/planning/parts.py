@@ -46,7 +46,10 @@ class Parts(NamedTuple):
         for first in range(0, self.batch.length, self.length):
             plan = plans[length := min(self.length, self.batch.length - first)]
             names = {name: f"{name} from {first}" for name in self.batch.steps}
-            views |= {names[name]: View(name, first * step) for name, step in self.batch.steps.items()}
+            views |= {
+                names[name]: View(name, first * step, length * step)
+                for name, step in self.batch.steps.items()
+            }
             names |= {name: f"{name} for {length}" for name in (*plan.scratch, *plan.tables)}
             scratch |= {names[name]: tensor for name, tensor in plan.scratch.items()}
             tables |= {names[name]: table for name, table in plan.tables.items()}

@@ -71,10 +71,11 @@ class Launch(Struct, frozen=True):
 
 
 class View(Struct, frozen=True):
-    """A buffer from one of its bytes on."""
+    """Some bytes of a buffer."""
 
     buffer: str
     offset: int
+    size: int
 
 
 class Plan(Struct, frozen=True):

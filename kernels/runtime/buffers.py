@@ -52,6 +52,9 @@ class Buffers(ABC):
         self._on_device = {name: image for name, image in images.items() if isinstance(image, DeviceImage)}
         self._to_lay_out: dict[str, tuple[DeviceImage, cl.Buffer]] = {}
         self.windows: dict[str, cl.Buffer] = {}
+        self._parents: dict[
+            str, tuple[cl.Buffer, int]
+        ] = {}  # Of those that are sub-buffers, with their starts.
         # For each that a kernel is known to have touched outside its window: the offset of such a byte.
         self.strays: dict[str, int] = {}
         self.changes: dict[str, Changes] = {}  # What the device found in its own images, after the first run.
@@ -82,9 +85,13 @@ class Buffers(ABC):
         return nullcontext()
 
     def view(self, view: View) -> cl.Buffer:
-        window: Any = self.windows[view.buffer]
-        whole: cl.Buffer = window.associated_memobject or window  # OpenCL has no sub-buffer of a sub-buffer.
-        return whole.get_sub_region(window.offset + view.offset, window.size - view.offset)
+        """OpenCL has no sub-buffer of a sub-buffer."""
+        whole, start = self._parents.get(view.buffer) or (self.windows[view.buffer], 0)
+        return whole.get_sub_region(start + view.offset, view.size)
+
+    def _add_window(self, name: str, whole: cl.Buffer, start: int, size: int) -> None:
+        # OpenCL has no empty buffer. An empty tensor's window is the first byte of its guard band.
+        self.windows[name], self._parents[name] = whole.get_sub_region(start, size or 1), (whole, start)
 
     def fill(self, name: str, value: float) -> None:
         """Every f32 of a window, by the driver's own means."""
@@ -131,7 +138,7 @@ class GuardedBuffers(Buffers):
         for name, described in self._on_device.items():
             buffer = pool.take(described.nbytes, self)
             self._to_lay_out[name] = described, self._whole(buffer)
-            self.windows[name] = buffer.get_sub_region(described.start, described.size)
+            self._add_window(name, buffer, described.start, described.size)
 
     def _upload_together(self, alignment: int) -> None:
         places, end = {}, 0
@@ -158,9 +165,8 @@ class GuardedBuffers(Buffers):
             cl.enqueue_copy(self._queue, buffer, content)
         self._blocks.append(_Block(buffer, content.size, places, content if is_reread else None))
         for name, place in places.items():
-            # OpenCL has no empty buffer. An empty tensor's window is the first byte of its guard band.
             image = self._from_host[name]
-            self.windows[name] = buffer.get_sub_region(place.start + image.start, image.size or 1)
+            self._add_window(name, buffer, place.start + image.start, image.size)
 
     def _whole(self, buffer: cl.Buffer) -> cl.Buffer:
         """To use a buffer that has windows, PoCL 7 makes hidden ones for the gaps.

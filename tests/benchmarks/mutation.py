@@ -52,8 +52,10 @@ class Pool:
 class Survey:
     """Which kernels each built-in case launches. Only a case that passes as it is can catch a mutant."""
 
-    def __init__(self, pool, pattern):
-        entries = [entry for suite in BUILT_IN.values() for source in suite() for entry in source]
+    def __init__(self, pool, pattern, is_warm=True):
+        """If it `is_warm`, each case brings to a mutant the digests that it has verified here."""
+        suites = (sources for name, sources in BUILT_IN.items() if name != "large")
+        entries = [entry for suite in suites for source in suite() for entry in source]
         self.cases = {entry.case.id for entry in entries}
         tasks = {e.case.id: Task(e.case.id, e.data) for e in entries if re.search(pattern, e.case.id)}
         listed, size = (
@@ -74,7 +76,10 @@ class Survey:
                 print(f"without a mutant, {result.outcome}: {result.case}: {result.message}")
         print(f"{len(results)} cases without a mutant: {dict(Counter(str(r.outcome) for r in results))}")
         self._uses = {
-            tasks[result.case]._replace(seconds=result.seconds): result.kernels for result in results
+            tasks[result.case]._replace(
+                seconds=result.seconds, verified=result.verified if is_warm else ()
+            ): result.kernels
+            for result in results
         }
         kernels = {kernel for result in results for kernel in result.kernels}
         self._reach = {(program, entry): reach_of(program.source(), entry) for program, entry in kernels}
@@ -178,6 +183,7 @@ def arguments():
         action="store_true",
         help="run again those without a reason, and those whose case has gone",
     )
+    parser.add_argument("--recheck", action="store_true", help="without the digests of the unchanged kernels")
     parser.add_argument("--unlike", type=Path, help="leave out the mutants of these earlier results")
     parser.add_argument("--only", default="", help="a regular expression for a mutant's file or id")
     parser.add_argument("--cases", default="", help="a regular expression for the ids of the cases to use")
@@ -190,7 +196,7 @@ def run(given, log, caches):
     if not (wanted := matching(list(units), given.device)):
         raise SystemExit(f"there is no device '{given.device}'")
     pool = Pool(units[wanted[0]], caches, given.jobs)
-    survey, order = Survey(pool, given.cases), in_order(mutants(), given.seed)
+    survey, order = Survey(pool, given.cases, not given.recheck), in_order(mutants(), given.seed)
     if given.survivors:
         names = {record["id"] for record in log.having("survived")} - reasons().keys()
         names |= {record["id"] for record in log.having("caught") if record["case"] not in survey.cases}

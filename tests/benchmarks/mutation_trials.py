@@ -17,6 +17,7 @@ from kernels.planning.plan import Program
 from kernels.runtime.cache import CacheFolder
 from suites.catalog import parse_case
 from suites.model.case import Outcome, Phase
+from suites.model.digests import VerifiedDigests
 from tests.support.harness import LocalHarness
 
 # Deadlines count a process's own seconds on the cores, so that a busy machine causes no timeout.
@@ -45,6 +46,7 @@ class Task(NamedTuple):
     case: str
     data: bytes | None
     seconds: float = _COMPILING  # That it takes without a mutant.
+    verified: tuple[bytes, ...] = ()
 
 
 class Result(NamedTuple):
@@ -53,6 +55,7 @@ class Result(NamedTuple):
     message: str = ""
     seconds: float = 0.0
     kernels: frozenset[tuple[Program, str]] = frozenset()
+    verified: tuple[bytes, ...] = ()
 
 
 class _Harness(LocalHarness):
@@ -75,6 +78,7 @@ class _Harness(LocalHarness):
 
 def _attempt(harness, task):
     harness.allowance, harness.building = _RUNNING + _SLOWDOWN * task.seconds, 0.0
+    harness.store = VerifiedDigests(task.verified)
     kernels, execute, started = set(), harness.device.execute, time.process_time()
 
     def noting(plan, buffers):
@@ -90,7 +94,14 @@ def _attempt(harness, task):
         is_unbuilt = isinstance(error, DriverError) and str(error).startswith("the build failed")
         outcome, message = "unbuilt" if is_unbuilt else type(error).__name__.lower(), str(error)
     seconds = time.process_time() - started - harness.building
-    return Result(task.case, outcome, message[:300], seconds, frozenset(() if message else kernels))
+    return Result(
+        task.case,
+        outcome,
+        message[:300],
+        seconds,
+        frozenset(() if message else kernels),
+        harness.store.new_entries(),
+    )
 
 
 def _work(pipe, location, cache, mutant, tasks):

@@ -13,6 +13,7 @@ from suites.catalog import BUILT_IN
 from tests.support.command import read_json, wait_for
 from tests.support.farm import Hub, make_secrets
 
+SUITES = [name for name in BUILT_IN if name != "large"]
 pytestmark = pytest.mark.skipif(
     not (os.environ.get("CLFARM_TEST_LONG") and os.geteuid() == 0 and shutil.which("ip")),
     reason="it takes minutes, and needs root, iproute2 and CLFARM_TEST_LONG=1",
@@ -66,11 +67,11 @@ def test_all_suites_run_over_tls_on_machines_that_share_nothing(network, machine
         laptop = join("laptop", "client")
         wait_for(lambda: laptop("devices").stdout.count(" idle") == len(WORKERS), "the workers")
 
-        run = laptop("run", *BUILT_IN, "--require", "cpu=3", "--detach").stdout.strip()
+        run = laptop("run", *SUITES, "--require", "cpu=3", "--detach").stdout.strip()
         laptop.start("watch", run, "--json", "out.json", stdout=None, stderr=None).wait(3600)
         laptop("show", run)
         results = read_json(laptop.folder / "out.json")
-        assert [result["case"] for result in results] == laptop("list", *BUILT_IN).stdout.split()
+        assert [result["case"] for result in results] == laptop("list", *SUITES).stdout.split()
         print(Counter(result["worker"] for result in results))
         assert {result["worker"] for result in results} == set(WORKERS)
 

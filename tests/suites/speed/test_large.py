@@ -83,7 +83,7 @@ def test_one_without_is_unsupported_and_cannot_be_repeated(harness, monkeypatch,
 
 def test_a_part_that_reads_the_first_ones_inputs_fails(harness, monkeypatch):
     in_parts(monkeypatch, case := parse_case(REPEATED))
-    monkeypatch.setattr(parts, "View", lambda name, offset: View(name, offset * (name != "src")))
+    monkeypatch.setattr(parts, "View", lambda name, offset, size: View(name, offset * (name != "src"), size))
     assert "rows of the batch from" in case.run(harness).message
 
 
