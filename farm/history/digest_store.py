@@ -7,6 +7,7 @@ import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -18,6 +19,7 @@ from workers.transport.server import PREFIX, Server, ServerError
 
 FORMAT = 1
 MOST_CASES = 2_000_000
+_SERVER_BYTES, _SERVER_SHARE = 1 << 30, 0.4  # The first stands for a server that has no limit.
 _MOST_BYTES = 2048  # Of one case's entries. Each data set takes about 80 for each different result.
 
 Entries = tuple[bytes, ...]  # The newest first.
@@ -110,10 +112,15 @@ class FileStore(DigestStore):
 
 
 class ServerStore(DigestStore):
-    """Keeps them in one hash, in which any case may make room."""
+    """Keeps them in one hash, in which any case may make room. A full server would stop the farm."""
 
     def __init__(self, server: Server) -> None:
         self._server, self._name, self._cursor = server, f"{PREFIX}digests:{FORMAT}", 0
+
+    @cached_property
+    def _room(self) -> float:
+        with self._server.client() as client:
+            return float(client.info("memory").get("maxmemory") or _SERVER_BYTES) * _SERVER_SHARE
 
     def _read(self, keys: Sequence[int]) -> Sequence[bytes | None]:
         with suppress(ServerError), self._server.client() as client:
@@ -122,16 +129,19 @@ class ServerStore(DigestStore):
 
     def _write(self, records: Mapping[int, bytes]) -> None:
         with suppress(ServerError), self._server.client() as client:
-            _, size = (
-                client.pipeline(transaction=False)
-                .hset(self._name, mapping=records)
-                .hlen(self._name)
-                .execute()
-            )
-            if (excess := size - MOST_CASES) > 0:
-                self._cursor, found = client.hscan(self._name, self._cursor, count=excess)
+            room, pipeline = self._room, client.pipeline(transaction=False).hset(self._name, mapping=records)
+            _, cases, size = pipeline.hlen(self._name).memory_usage(self._name, samples=64).execute()
+            if cases > MOST_CASES or size > room:
+                self._cursor, found = client.hscan(self._name, self._cursor, count=2 * len(records))
                 if found:
-                    client.hdel(self._name, *list(found)[:excess])
+                    client.hdel(self._name, *list(found)[: 2 * len(records)])
+
+
+def next_turn(farm: Server) -> int:
+    """Counts the farm's runs, so that machines which keep no history take part in the rotation too."""
+    with suppress(ServerError), farm.client() as client:
+        return int(client.incr(f"{PREFIX}digest-turn"))
+    return 0
 
 
 def store_of(farm: Server | None) -> DigestStore:

@@ -11,7 +11,7 @@ from functools import cache, partial
 from msgspec.structs import replace
 
 from farm.history import History
-from farm.history.digest_store import store_of
+from farm.history.digest_store import next_turn, store_of
 from farm.history.previous_sweeps import PreviousSweeps
 from farm.model.records import Attempt, Result, Run
 from farm.model.verdicts import as_expected, judge, wants_another
@@ -55,7 +55,8 @@ class Coordinator:
         self._contexts = {part.context: history.context(part.context) for part in run.parts}
         self._queues = [queue for queue in queues_of(run, history) if queue.backlog.unfinished]
         self._previous = PreviousSweeps(history, run)
-        self._digests = DigestExchange(store_of(server if run.farm else None), history.key(run.id))
+        turn = next_turn(server) if run.farm else history.key(run.id)
+        self._digests = DigestExchange(store_of(server if run.farm else None), turn)
         self._sent: dict[int, _SentBatch] = {}
         self._retired: list[int] = []  # Finished batches that the batch tracker still has.
         self._batch_of: dict[int, int] = {}  # By trial.

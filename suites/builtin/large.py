@@ -48,7 +48,7 @@ class LargeCase:
 
     @property
     def suite(self) -> str:
-        return f"large/{self.inner.suite.removeprefix('benchdnn/').removeprefix('operations/').split('/')[0]}"
+        return f"large/{self.inner.suite.partition('/')[2].partition('/')[0]}"
 
     def sizes(self) -> dict[str, int]:
         return {"repeats": self.repeats}

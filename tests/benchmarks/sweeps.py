@@ -62,15 +62,19 @@ def main():
     parser.add_argument("--benchdnn")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--kinds", type=int, default=len(KINDS), help="Time only the first so many.")
+    parser.add_argument(
+        "--homes", type=Path, help="Keep the compiled programs here. Once made, they are used."
+    )
     parser.add_argument("arguments", nargs="+")
     given = parser.parse_args()
     arguments, times, endings = rig.absolute(given.arguments), defaultdict(list), {}
     batches = [Path(word) for word in arguments if Path(word).is_file()]
     with tempfile.TemporaryDirectory() as name:
-        old, new = Path(name, "old"), Path(name, "new")
-        if given.before:
+        old, new = (Path(given.homes or name, which).absolute() for which in ("old", "new"))
+        if given.before and not old.exists():
             clfarm(given.before.absolute(), old, arguments)
-        clfarm(HERE, new, arguments)
+        if not new.exists():
+            clfarm(HERE, new, arguments)
         for _ in range(given.rounds):
             runs = {"before": clfarm(given.before.absolute(), old, arguments)} if given.before else {}
             for kind, (options, is_first) in list(KINDS.items())[: given.kinds]:
@@ -80,7 +84,7 @@ def main():
             runs |= {"benchdnn": benchdnn(given.benchdnn, batches)} if given.benchdnn else {}
             for kind, (seconds, endings[kind]) in runs.items():
                 times[kind].append(seconds)
-    base = statistics.median(next(iter(times.values())))
+    base = statistics.median(next(iter(times.values()), [0]))
     for kind, values in times.items():
         median, spread = statistics.median(values), f"{min(values):.2f} to {max(values):.2f}"
         print(

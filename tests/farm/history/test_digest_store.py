@@ -31,8 +31,17 @@ def test_it_keeps_only_so_many_cases(store, monkeypatch):
     for first in range(0, len(cases), 50):
         store.add({case: [case.encode()] for case in cases[first : first + 50]})
     kept = {case: entries for case, entries in zip(cases, store.entries(cases), strict=True) if entries}
-    assert 150 <= len(kept) <= 250
+    assert 100 <= len(kept) <= 250
     assert all(entries == (case.encode(),) for case, entries in kept.items())
+
+
+def test_it_leaves_most_of_a_servers_memory_free(server):
+    with server.client() as client:
+        client.config_set("maxmemory", 8 << 20)
+        store = ServerStore(server)
+        for first in range(0, 10_000, 50):
+            store.add({f"case{number}": [bytes(2000)] for number in range(first, first + 50)})
+        assert 2 << 20 < client.memory_usage("farm:digests:1") < 4 << 20
 
 
 def test_each_case_is_checked_in_full_once_in_a_rotation(store):
