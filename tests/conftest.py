@@ -27,15 +27,10 @@ def caches(tmp_path_factory):
 @pytest.fixture(scope="session", autouse=True)
 def _own_home(tmp_path_factory):
     os.environ["CLFARM_HOME"] = str(tmp_path_factory.mktemp("home"))
-    for name in (
-        "CLFARM_URL",
-        "CLFARM_PASSWORD",
-        "CLFARM_PASSWORD_FILE",
-        "CLFARM_NOTIFY",
-        "FORCE_COLOR",
-        "COLUMNS",
-    ):
+    for name in "CLFARM_URL CLFARM_PASSWORD CLFARM_PASSWORD_FILE CLFARM_NOTIFY FORCE_COLOR COLUMNS".split():
         os.environ.pop(name, None)
+    if not os.environ.get("CLFARM_TEST_LONG"):  # Measuring a command's coverage makes it take 60% longer.
+        os.environ.pop("COVERAGE_PROCESS_CONFIG", None)
 
 
 @pytest.fixture(scope="session")

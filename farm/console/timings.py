@@ -10,6 +10,7 @@ from farm.console import cells
 from farm.console.cells import DOUBTFUL, GOOD, QUIET, Rows, columns, text
 from farm.model.records import Result
 from farm.model.scoreboard import Scoreboard
+from farm.model.workload import Workload
 from suites.builtin.runtime.case import SpeedCase
 from suites.builtin.runtime.speed import Speed
 from suites.model.case import Timing
@@ -27,6 +28,19 @@ def timing_lines(
     if most is not None and total > most:
         yield from (text(f"and {total - most:,} more in `clfarm show {board.run.id} | less`", QUIET), Text())
     yield from (*_by_kernel(board), Text(), *_by_device(board, peaks), Text())
+    for target in board.run.targets:
+        if (workload := board.workloads.get(target.number)) and workload.has_counts:
+            yield from (*_by_calls(target.title, workload), Text())
+
+
+def _by_calls(title: str, workload: Workload) -> list[Text]:
+    rows: Rows = [["Share", "in all", "calls", f"Weighed by their calls, on {title}"]]
+    whole = workload.time_us, workload.calls, f"all {workload.cases:,} timed cases"
+    for time_us, calls, what in (whole, *workload.heaviest):
+        rows.append(
+            [f"{time_us / (workload.time_us or 1):.0%}", cells.device_time(time_us), f"{calls:,}", what]
+        )
+    return columns(rows, ">>><")
 
 
 def _by_shape(board: Scoreboard, results: list[Result], peaks: Peaks) -> Iterator[Text]:

@@ -13,6 +13,8 @@ from msgspec.structs import replace
 
 from farm.model.records import Result, Run, Verdict
 from farm.model.verdicts import Status, exit_status
+from farm.model.workload import Workload
+from suites.benchdnn.case import calls_of
 from suites.model.case import Outcome
 from workers.host.device_discovery import host_name
 from workers.processes import is_alive
@@ -105,6 +107,7 @@ class Totals(Struct, frozen=True, kw_only=True):
     simulated: set[str | None] = set()
     speeds: dict[tuple[int, str], KernelSpeed] = field(name="races")
     picks: dict[int, KernelSpeed]
+    workloads: dict[int, Workload] = {}
     excuses: dict[tuple[int, Outcome, str], int]
     needless_skips: list[Result]
     curves: list[Result]
@@ -114,7 +117,9 @@ class Totals(Struct, frozen=True, kw_only=True):
     slowest: list[tuple[float, int, Result]]
 
 
-_TALLIES = "units targets cells outcomes verdicts kernels simulated speeds picks excuses builds".split()
+_TALLIES = (
+    "units targets cells outcomes verdicts kernels simulated speeds picks workloads excuses builds".split()
+)
 _RESULT_LISTS = ("needless_skips", "curves", "newest_failures")
 
 
@@ -131,6 +136,7 @@ class Scoreboard:
         self.simulated: set[str | None] = set()  # The kernels and the suites that Oclgrind has judged.
         self.speeds = defaultdict[tuple[int, str], KernelSpeed](KernelSpeed)  # By target and kernel.
         self.picks = defaultdict[int, KernelSpeed](KernelSpeed)  # The selector's picks, by target.
+        self.workloads = defaultdict[int, Workload](Workload)  # By target.
         self.excuses: Counter[tuple[int, Outcome, str]] = Counter()  # Why green cases did not run, by target.
         self.needless_skips: list[Result] = []  # Listed, and passing.
         self.curves: list[Result] = []  # Those with a loss curve.
@@ -192,6 +198,7 @@ class Scoreboard:
         if timings := finding.timings:
             fastest = min(timing.median_us for timing in timings)
             self.picks[result.target].add(timings[0].median_us / fastest)
+            self.workloads[result.target].add(result.case.id, calls_of(result.case.id), timings[0].median_us)
             for timing in timings:
                 self.speeds[result.target, timing.kernel].add(timing.median_us / fastest)
         if time_us := finding.time_us:

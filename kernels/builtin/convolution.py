@@ -1,4 +1,4 @@
-"""Convolutions and inner products, each as one contraction of two arrays."""
+"""Convolutions, their transposes and inner products, each as one contraction of two arrays."""
 
 import math
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from kernels.builtin.steps.builder import TABLE, PlanBuilder
 from kernels.builtin.steps.kernel import general_kernels
 from kernels.builtin.steps.products import LeftFactor, RightFactor, finish_sums, multiplied, packed
 from kernels.builtin.tuned.contractions import TunedContractions
-from kernels.descriptors.convolution import Convolution, InnerProduct, Propagation
+from kernels.descriptors.convolution import Convolution, Deconvolution, InnerProduct, Propagation
 from kernels.descriptors.operation import Operand
 from kernels.descriptors.tensor import dense_strides
 from kernels.planning.index_map import strided
@@ -26,11 +26,12 @@ def _convolution(builder: PlanBuilder, op: Convolution) -> None:
 def _as_images(builder: PlanBuilder, op: Convolution, a: LeftFactor, b: RightFactor, pixels: int) -> Operand:
     """The product as [batch, group, column, pixel]."""
     rows = [(op.batch, op.groups * b.columns * pixels), (pixels, 1)]
-    return multiplied(builder, op, a, b, ([(op.groups, b.columns * pixels)], rows, pixels))
+    return multiplied(builder, a, b, ([(op.groups, b.columns * pixels)], rows, pixels))
 
 
 def _forward(builder: PlanBuilder, op: Convolution, src: Operand, wei: Operand) -> Operand:
-    b = packed(builder, op, wei.reshaped(op.groups, op.outputs, op.inputs * op.taps), (0, 2, 1), [op.groups])
+    filters = wei.reshaped(op.groups, op.outputs, op.inputs * op.taps)
+    b = packed(builder, filters, (0, 2, 1), [op.groups], op.sums_integers)
     return _as_images(builder, op, _windows(builder, op, src), b, op.windows)
 
 
@@ -41,12 +42,13 @@ def _data_gradient(builder: PlanBuilder, op: Convolution, diff_dst: Operand, wei
     """
     if op.sums_integers or all(window.stride == 1 for window in op.spatial):
         filters = wei.reshaped(op.groups, op.outputs, op.inputs, op.taps)
-        b = packed(builder, op, filters, (0, 1, 3, 2), [op.groups])
+        b = packed(builder, filters, (0, 1, 3, 2), [op.groups], op.sums_integers)
         pixels = math.prod(window.size for window in op.spatial)
         return _as_images(builder, op, _spread_windows(builder, op, diff_dst), b, pixels)
     flat = _Stretch(op.windows, 0, 1, 0, (op.windows, 1), (1, 1))
     a = _among_zeros(builder, op, diff_dst, op.outputs, [flat])
-    b = packed(builder, op, wei.reshaped(op.groups, op.outputs, op.inputs * op.taps), (0, 1, 2), [op.groups])
+    filters = wei.reshaped(op.groups, op.outputs, op.inputs * op.taps)
+    b = packed(builder, filters, (0, 1, 2), [op.groups], op.sums_integers)
     handed, out = _as_images(builder, op, a, b, op.windows), builder.new(op.result.shape)
     windows = tabled_windows(builder, op.spatial)
     builder.launch(POOL_FILE, "collect", out.elements, TABLE, windows, handed.name, out.name)
@@ -56,11 +58,12 @@ def _data_gradient(builder: PlanBuilder, op: Convolution, diff_dst: Operand, wei
 def _weight_gradient(builder: PlanBuilder, op: Convolution, src: Operand, diff_dst: Operand) -> Operand:
     diff = diff_dst.reshaped(op.batch, op.groups, op.outputs, op.windows)
     if op.diff_bias:
-        builder.store(builder.fold(diff, (1, op.groups, op.outputs, 1)), op.diff_bias)
+        summed = src if op.diff_dst is op.first else diff_dst
+        builder.store(builder.fold(summed, op.diff_bias.shape), op.diff_bias)
     windows, filters = _windows(builder, op, src), op.inputs * op.taps
     a = windows._replace(rows=windows.terms, terms=windows.rows)
-    b = packed(builder, op, diff, (1, 0, 3, 2), [op.groups])
-    return multiplied(builder, op, a, b, ([(op.groups, op.outputs * filters)], [(filters, 1)], filters))
+    b = packed(builder, diff, (1, 0, 3, 2), [op.groups], op.sums_integers)
+    return multiplied(builder, a, b, ([(op.groups, op.outputs * filters)], [(filters, 1)], filters))
 
 
 class _Stretch(NamedTuple):
@@ -120,7 +123,9 @@ def _among_zeros(
 
 KERNELS = (
     *general_kernels(Convolution, _convolution, "convolution"),
+    *general_kernels(Deconvolution, _convolution),
     *general_kernels(InnerProduct, _convolution),
     TunedContractions.like(Convolution, _convolution, "conv_tuned"),
+    TunedContractions.like(Deconvolution, _convolution, "deconv_tuned"),
     TunedContractions.like(InnerProduct, _convolution, "ip_tuned"),
 )

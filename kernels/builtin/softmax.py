@@ -1,6 +1,7 @@
 """Softmax, and its gradient."""
 
 from kernels.builtin.steps.builder import PlanBuilder, linear
+from kernels.builtin.steps.ending import finish
 from kernels.builtin.steps.kernel import general_kernels
 from kernels.descriptors.operation import Operand
 from kernels.descriptors.post_ops import Function, Operator, Unary
@@ -14,7 +15,7 @@ def _softmax(builder: PlanBuilder, op: Softmax) -> None:
     rows = (*x.shape[: op.axis], 1, *x.shape[op.axis + 1 :])
     diff = op.diff_dst and builder.read(op.diff_dst)
     y = _gradient(builder, op, x, diff, rows) if diff else _forward(builder, op, x, rows)
-    builder.finish(builder.combine(y, Operator.MUL, op.factor) if op.factor else y, op)
+    finish(builder, builder.combine(y, Operator.MUL, op.factor) if op.factor else y, op)
 
 
 def _forward(builder: PlanBuilder, op: Softmax, x: Operand, rows: tuple[int, ...]) -> Operand:

@@ -28,7 +28,8 @@ def batch_axis(operation: Operation) -> BatchAxis | None:
         axes[name], length = axis, tensor.shape[axis]
         steps[name] = tensor.strides[axis] * tensor.dtype.size
         is_outermost = math.prod(tensor.shape[:axis]) == 1 and steps[name] * length == tensor.nbytes
-        if not is_outermost or tensor.start or any(along == axis for along, _ in tensor.blocks):
+        is_blocked = any(along == axis for along, _ in tensor.blocks)
+        if not is_outermost or tensor.start or is_blocked or tensor.dtype.bits < 8:
             return None
         if two.tensors[name].strides[axis:] != tensor.strides[axis:]:
             return None

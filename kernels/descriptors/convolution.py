@@ -1,4 +1,4 @@
-"""The convolution, and the inner product as one without windows."""
+"""The convolution, its transpose, and the inner product as one without windows."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -21,6 +21,7 @@ _PASSES = Schema(
     },
     shared=(quantized("src", "wei", "bias", "diff_dst", "diff_src", "dst"), FUSED),
 )
+_CHANNELS = {"N": "Images.", "G": "Groups.", "IC OC": "Input and output channels, of all groups together."}
 
 
 def _tensors(src: str, wei: str, dst: str) -> dict[str, TensorSpec]:
@@ -35,20 +36,20 @@ def _tensors(src: str, wei: str, dst: str) -> dict[str, TensorSpec]:
 
 class Propagation(StrEnum):
     FORWARD = "forward"  # From src and wei, dst.
-    DATA = "backward-data"  # From diff_dst and wei, diff_src. It is also the transposed convolution.
+    DATA = "backward-data"  # From diff_dst and wei, diff_src.
     WEIGHTS = "backward-weights"  # From src and diff_dst, diff_wei.
 
 
 class Convolution(SumOfProducts, frozen=True, kw_only=True):
     """Each element of dst is the sum of a window of src times a filter of wei, plus the bias.
 
-    The padding is zero. A transposed convolution is the backward-data pass, with a bias.
+    The padding is zero.
     """
 
     name = "conv"
     schema = Schema(
         tensors=_tensors("[N, IC, ID, IH, IW]", "[G, OC / G, IC / G, KD, KH, KW]", "[N, OC, OD, OH, OW]"),
-        sizes={"N": "Images.", "G": "Groups.", "IC OC": "Input and output channels, of all groups together."},
+        sizes=_CHANNELS,
         features={
             "groups": "G is above 1.",
             "post-op:dw": "A depthwise convolution follows. Only built-in kernels take that.",
@@ -65,8 +66,18 @@ class Convolution(SumOfProducts, frozen=True, kw_only=True):
     then: "Convolution | None" = None  # A fused one, whose source is this one's result.
 
     @property
+    def direction(self) -> Propagation:
+        """The pass, as its user calls it."""
+        return self.propagation
+
+    @property
     def batch(self) -> int:
         return self.first.shape[0]
+
+    @property
+    def diff_dst(self) -> Operand:
+        """The factor of the weights' gradient whose sums are the gradient of the bias."""
+        return self.second
 
     @property
     def taps(self) -> int:
@@ -92,6 +103,8 @@ class Convolution(SumOfProducts, frozen=True, kw_only=True):
         src = src.reshaped(*[1] * rank) if src and src.elements == 1 else None
         # The weights have an axis of groups if their rank is above the images'.
         channels = self.second.shape[: 1 + len(self.second.shape) - len(self.first.shape)]
+        if self.propagation is Propagation.DATA:  # The result's channels are the weights' inputs.
+            channels = (*channels[:-1], 1, self.inputs)
         by_channel = (*channels, *[1] * (len(self.second.shape) - len(channels)))
         if wei and (wei.elements == 1 or wei.shape == by_channel):
             return src, wei.reshaped(1, wei.elements, *[1] * (rank - 2))
@@ -116,7 +129,7 @@ class Convolution(SumOfProducts, frozen=True, kw_only=True):
     def feature_flags(self) -> dict[str, object]:
         return super().feature_flags() | {
             **window_features(self.spatial),
-            self.propagation: self.propagation is not Propagation.FORWARD,
+            self.direction: self.direction is not Propagation.FORWARD,
             "backward-bias": self.diff_bias,
             "groups": self.groups > 1,
             **dict.fromkeys((*self.then.features, "post-op:dw") if self.then else (), True),
@@ -124,6 +137,47 @@ class Convolution(SumOfProducts, frozen=True, kw_only=True):
 
     def attributes(self) -> Sequence[object]:
         return *super().attributes(), *((self.then.spatial, *self.then.attributes()) if self.then else ())
+
+
+# The forward pass of a convolution is the backward-data pass of its transpose, and the other way round.
+TRANSPOSED = {
+    Propagation.FORWARD: Propagation.DATA,
+    Propagation.DATA: Propagation.FORWARD,
+    Propagation.WEIGHTS: Propagation.WEIGHTS,
+}
+
+
+class Deconvolution(Convolution, frozen=True, kw_only=True):
+    """The transposed convolution: each element of src, times a filter of wei, is added to a window of dst.
+
+    Tap k of input i goes to output i * stride + k * dilation - pad. Then the bias is added.
+    """
+
+    # Its fields are those of the convolution from dst to src.
+    name = "deconv"
+    schema = Schema(
+        tensors=_tensors("[N, IC, ID, IH, IW]", "[G, IC / G, OC / G, KD, KH, KW]", "[N, OC, OD, OH, OW]"),
+        sizes={
+            **_CHANNELS,
+            **WINDOWS.sizes,
+            "KD KH KW": "The filter's taps.",
+            "PD PH PW": "How many outputs are cut off ahead of dst.",
+        },
+        features={"groups": "G is above 1.", **WINDOWS.features},
+        shared=(_PASSES,),
+    )
+
+    @property
+    def direction(self) -> Propagation:
+        return TRANSPOSED[self.propagation]
+
+    @property
+    def diff_dst(self) -> Operand:
+        return self.first
+
+    def sizes(self) -> dict[str, Size]:
+        channels = {"IC": self.groups * self.outputs, "OC": self.groups * self.inputs}
+        return super().sizes() | channels | window_sizes([window.transposed() for window in self.spatial])
 
 
 class InnerProduct(Convolution, frozen=True, kw_only=True):
@@ -143,4 +197,4 @@ class InnerProduct(Convolution, frozen=True, kw_only=True):
         return {"N": self.batch, "IC": self.inputs, "OC": self.outputs}
 
 
-OPERATIONS = (Convolution, InnerProduct)
+OPERATIONS = (Convolution, Deconvolution, InnerProduct)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Self
 
+from kernels.descriptors.dropout import DROPOUT
 from kernels.descriptors.fused import FUSED, INT32, FusedOperation
 from kernels.descriptors.operation import Operand, Operation, Size, require, require_broadcast
 from kernels.descriptors.post_ops import Function, Operator, Unary
@@ -24,7 +25,7 @@ class Eltwise(FusedOperation, frozen=True, kw_only=True):
             "backward": "From src and diff_dst, it computes diff_src.",
             "backward-from-dst": "It is given dst in place of src.",
         },
-        shared=(INT32, quantized("src", "dst"), FUSED),
+        shared=(INT32, quantized("src", "dst"), DROPOUT, FUSED),
     )
 
     step: Unary
@@ -82,6 +83,39 @@ class Binary(FusedOperation, frozen=True, kw_only=True):
     def feature_flags(self) -> dict[str, object]:
         is_broadcast = any(source.shape != self.result.shape for source in self.own_operands())
         return super().feature_flags() | {self.operator: True, "broadcast": is_broadcast, "int32": self.int32}
+
+
+class Prelu(FusedOperation, frozen=True, kw_only=True):
+    """dst = src where that is above 0, and else src * wei."""
+
+    name = "prelu"
+    schema = Schema(
+        tensors={
+            "wei diff_wei": TensorSpec("They have the rank of src.", is_broadcast=True),
+            "src diff_src diff_dst dst": TensorSpec("All have one shape."),
+        },
+        features={
+            "broadcast": "wei has a size of 1 where src has not. Use its layout table.",
+            "backward": "From src, wei and diff_dst, it computes diff_src and diff_wei.",
+        },
+        shared=(FUSED,),
+    )
+
+    src: Operand
+    weights: Operand
+    diff_dst: Operand | None = None
+    diff_weights: Operand | None = None
+
+    def validate(self) -> None:
+        super().validate()
+        require_broadcast(self.weights, self.src)
+
+    def with_batch(self, length: int) -> Self | None:
+        return self._along_first_axis(length)
+
+    def feature_flags(self) -> dict[str, object]:
+        own = {"broadcast": self.weights.shape != self.src.shape, "backward": self.diff_dst}
+        return super().feature_flags() | own
 
 
 class Reorder(FusedOperation, frozen=True, kw_only=True):
@@ -160,4 +194,4 @@ class Count(Operation, frozen=True):
         return {"length": self.length}
 
 
-OPERATIONS = (Eltwise, Binary, Reorder, WeightedSum, Count)
+OPERATIONS = (Eltwise, Binary, Prelu, Reorder, WeightedSum, Count)

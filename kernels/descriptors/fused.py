@@ -1,8 +1,10 @@
 """Operations whose result can go through post-ops and into a quantised type."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from enum import StrEnum
 from typing import Self
 
+from kernels.descriptors.dropout import Dropout, dropout_sizes
 from kernels.descriptors.operation import Operand, Operation, Size, require
 from kernels.descriptors.post_ops import (
     BENCHDNN_FUNCTIONS,
@@ -46,12 +48,29 @@ FUSED = Schema(
 )
 
 
+class Scaling(StrEnum):
+    """How each of the result's scales is computed from the largest magnitude of the elements it serves."""
+
+    MX = "mx"  # The largest power of two up to that, over the same of the result's highest number.
+    DYNAMIC = "dynamic_fp"  # That over the result's highest number, but no less than its own type's epsilon.
+
+
+COMPUTED_SCALES = Schema(
+    features={
+        "scales:mx scales:dynamic_fp": "dst_scales is an output, computed by that rule of benchdnn. "
+        "dst then saturates."
+    }
+)
+
+
 class FusedOperation(Operation, frozen=True, kw_only=True):
-    """Its numbers go through the post-ops, are divided by the result's scale, and get its zero point."""
+    """Its numbers go through dropout and post-ops, and then get the result's scale and zero point."""
 
     result: Operand
     post_ops: tuple[PostOp, ...] = ()
     rounding: Rounding = Rounding.NEAREST_EVEN  # To an integer type.
+    dropout: Dropout | None = None
+    scaling: Scaling | None = None
 
     def own_operands(self) -> list[Operand]:
         """All but the result and those of the post-ops: by default its other fields' operands, in order."""
@@ -62,7 +81,7 @@ class FusedOperation(Operation, frozen=True, kw_only=True):
     def operands(self) -> Iterable[Operand | None]:
         binaries = [step for step in self.post_ops if isinstance(step, BinaryPostOp)]
         sides = (operand for step in binaries for operand in (step.operand, step.condition))
-        return *self.own_operands(), *sides, self.result
+        return *self.own_operands(), self.dropout.mask if self.dropout else None, *sides, self.result
 
     @property
     def flops(self) -> int:
@@ -71,7 +90,11 @@ class FusedOperation(Operation, frozen=True, kw_only=True):
     def validate(self) -> None:
         for step in self._sums():
             reason = f"sum cannot read {self.result.dtype} as {step.dtype}, which has another size"
-            require(step.dtype.size == self.result.dtype.size, reason)
+            require(step.dtype.bits == self.result.dtype.bits, reason)
+        if self.scaling and (scale := self.result.scale):
+            is_mx = self.scaling is Scaling.MX
+            is_fit = is_mx == (scale.dtype is DataType.E8M0) and not scale.dtype.is_integer
+            require(is_fit, f"{self.scaling} scales cannot be {scale.dtype}")
 
     def feature_flags(self) -> dict[str, object]:
         is_rounded = self.result.dtype.is_rounded and self.rounding is not Rounding.NEAREST_EVEN
@@ -81,16 +104,18 @@ class FusedOperation(Operation, frozen=True, kw_only=True):
             "sum-type": any(step.dtype is not self.result.dtype for step in self._sums()),
             "in-place": any(operand.alias for operand in self.buffers),
             f"round-{self.rounding}": is_rounded,
+            "dropout": self.dropout,
+            f"scales:{self.scaling}": self.scaling,
         }
 
     def attributes(self) -> Sequence[object]:
-        return [(step.kind, *_parameters(step)) for step in self.post_ops]
+        draws = dropout_sizes(self.dropout).values() if self.dropout else ()
+        return [*((step.kind, *_parameters(step)) for step in self.post_ops), *draws]
 
     def _along_first_axis(self, length: int, *shared: Operand) -> Self | None:
         """For `with_batch`, where the result's first axis is the batch. The `shared` operands lack it."""
-        if self.result.shape[:1] < (
-            2,
-        ):  # Nothing then tells an operand that has it from one that is broadcast.
+        # With a length of 1, nothing tells an operand that has it from one that is broadcast.
+        if self.result.shape[:1] < (2,) or self.dropout:
             return None
         own = [operand for operand in self.own_operands() if operand not in shared]
         batched = [operand for operand in (*own, self.result) if operand.shape[:1] == self.result.shape[:1]]
@@ -99,9 +124,9 @@ class FusedOperation(Operation, frozen=True, kw_only=True):
             None if any(each.shape[:1] > (1,) for each in others) else self._with_outermost(length, *batched)
         )
 
-    def post_op_sizes(self) -> dict[str, Size]:
-        """The sizes of `FUSED`."""
-        sizes: dict[str, Size] = {"post_ops": len(self.post_ops)}
+    def shared_sizes(self) -> dict[str, Size]:
+        """Those of `FUSED` and `DROPOUT`."""
+        sizes: dict[str, Size] = {"post_ops": len(self.post_ops), **dropout_sizes(self.dropout)}
         for number in range(NAMED_POST_OPS):
             step = self.post_ops[number] if number < len(self.post_ops) else None
             sizes[f"post_op{number}_kind"] = step.kind if step else ""

@@ -9,7 +9,8 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from kernels.descriptors.fused import FUSED
+from kernels.descriptors.dropout import DROPOUT
+from kernels.descriptors.fused import COMPUTED_SCALES, FUSED
 from kernels.descriptors.operation import Operand, Size, require, require_broadcast
 from kernels.descriptors.products import SumOfProducts
 from kernels.descriptors.schema import Schema, TensorSpec, quantized
@@ -40,7 +41,7 @@ class Matmul(SumOfProducts, frozen=True, kw_only=True):
             "broadcast": "src or wei is shared along a batch axis, or the bias is not one row.",
         },
         tables={"batch_offsets": "For each matrix of dst, where its src, wei, bias and dst start."},
-        shared=(quantized("src", "wei", "dst"), FUSED),
+        shared=(quantized("src", "wei", "dst"), COMPUTED_SCALES, DROPOUT, FUSED),
     )
 
     @classmethod

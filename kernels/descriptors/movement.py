@@ -145,4 +145,49 @@ class Concat(FusedOperation, frozen=True, kw_only=True):
         return super().feature_flags() | {"int32": self.int32}
 
 
-OPERATIONS = (Move, Gather, Concat)
+class Shuffle(FusedOperation, frozen=True, kw_only=True):
+    """Takes one axis as a matrix with `group` elements in a row, and transposes that.
+
+    With a length of 6 and a group of 2, the order becomes 0 2 4 1 3 5.
+    """
+
+    name = "shuffle"
+    schema = Schema(
+        tensors={"src diff_src diff_dst dst": TensorSpec("[outer, length, inner]")},
+        sizes={
+            "outer length inner": "The number of elements ahead of the axis, along it and behind it.",
+            "group": "The size of a group.",
+        },
+        features={"backward": "From diff_dst it computes diff_src, by undoing the shuffle."},
+        shared=(FUSED,),
+    )
+
+    data: Operand  # The source; in the backward pass, diff_dst.
+    axis: int
+    group: int
+    backward: bool = False
+
+    @property
+    def matrix(self) -> tuple[int, int]:
+        """The rows and columns that the axis has in `data`."""
+        groups = self.data.shape[self.axis] // self.group
+        return (self.group, groups) if self.backward else (groups, self.group)
+
+    def validate(self) -> None:
+        super().validate()
+        require_axis(self.data.shape, self.axis)
+        length = self.data.shape[self.axis]
+        require(self.group and not length % self.group, f"groups of {self.group} do not divide {length}")
+
+    def with_batch(self, length: int) -> Self | None:
+        return self._along_first_axis(length) if self.axis else None
+
+    def sizes(self) -> dict[str, Size]:
+        outer, length, inner = self.data.tensor.around(self.axis)
+        return {"outer": outer, "length": length, "inner": inner, "group": self.group}
+
+    def feature_flags(self) -> dict[str, object]:
+        return super().feature_flags() | {"backward": self.backward}
+
+
+OPERATIONS = (Move, Gather, Concat, Shuffle)

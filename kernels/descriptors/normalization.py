@@ -1,7 +1,6 @@
 """Operations that scale each element by a statistic of those around it."""
 
 import math
-from enum import StrEnum, auto
 from typing import Self
 
 from kernels.descriptors.fused import FUSED, FusedOperation
@@ -39,7 +38,7 @@ def _standardization_schema(data: str, statistic: str, sizes: dict[str, str]) ->
 
 
 class Standardization(FusedOperation, frozen=True, kw_only=True):
-    """Statistics and parameters have the rank of src, with a size of 1 along the axes that share them."""
+    """Statistics and parameters have the rank of src. A *row* is the elements that share a statistic."""
 
     src: Operand
     mean: Operand | None
@@ -54,6 +53,11 @@ class Standardization(FusedOperation, frozen=True, kw_only=True):
     diff_gamma: Operand | None = None
     diff_beta: Operand | None = None
     diff_addend: Operand | None = None  # Of a tensor that was added ahead of the ReLU.
+
+    @property
+    def row_view(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """Shapes for src and for a statistic, such that the latter has a size of 1 along the rows."""
+        return self.src.shape, self.variance.shape
 
     def validate(self) -> None:
         super().validate()
@@ -102,51 +106,125 @@ class LayerNormalization(Standardization, frozen=True, kw_only=True):
         return {"rows": self.variance.elements, "C": self.src.shape[-1], "eps": float(self.eps)}
 
 
-class Norm(StrEnum):
-    L2 = auto()
-    LOCAL_RESPONSE = auto()
+class GroupNormalization(Standardization, frozen=True, kw_only=True):
+    """dst = scale * (src - mean) / sqrt(variance + eps) + shift, with statistics for each group of an image.
+
+    A group is a run of C / G channels.
+    """
+
+    name = "gnorm"
+    schema = _standardization_schema(
+        "[N, C, pixels]",
+        "[N, G]",
+        {"N C pixels": "Images, channels, and elements in a channel of an image.", "G": "Groups."},
+    )
+
+    @property
+    def row_view(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        images, groups = self.variance.shape[:2]
+        return (images, groups, math.prod(self.src.shape[1:]) // groups), (images, groups, 1)
+
+    def validate(self) -> None:
+        super().validate()
+        channels, groups = self.src.shape[1], self.variance.shape[1]
+        require(groups and not channels % groups, f"{groups} groups do not divide {channels} channels")
+
+    def sizes(self) -> dict[str, Size]:
+        images, channels, pixels = self.src.tensor.around(1)
+        return {
+            "N": images,
+            "C": channels,
+            "pixels": pixels,
+            "G": self.row_view[1][1],
+            "eps": float(self.eps),
+        }
 
 
 class Normalize(FusedOperation, frozen=True, kw_only=True):
-    """Divides each element by a norm of its neighbours along one axis."""
+    """dst = src / max(the root of the sum of squares along one axis, floor)."""
 
     name = "normalize"
     schema = Schema(
         tensors={"src dst": TensorSpec("[outer, length, inner]")},
         sizes={
             "outer length inner": "The number of elements ahead of the axis, along it and behind it.",
-            "bias alpha beta radius": "As in the features' formulas.",
-        },
-        features={
-            "l2": "dst = src / max(the root of the row's sum of squares, bias).",
-            "local_response": "dst = src / (bias + alpha * the sum of squares within the radius) ** beta.",
+            "floor": "The least divisor.",
         },
         shared=(quantized("src", "dst"), FUSED),
     )
 
-    norm: Norm
     src: Operand
     axis: int
-    bias: float = 0.0
-    alpha: float = 1.0
-    beta: float = 1.0
-    radius: int = 0
+    floor: float = 0.0
 
     def validate(self) -> None:
         super().validate()
         require_axis(self.src.shape, self.axis)
-        require(self.radius >= 0, "the radius is negative")
 
     def with_batch(self, length: int) -> Self | None:
         return self._along_first_axis(length) if self.axis else None
 
     def sizes(self) -> dict[str, Size]:
         outer, length, inner = self.src.tensor.around(self.axis)
-        formula = {"bias": float(self.bias), "alpha": float(self.alpha), "beta": float(self.beta)}
-        return dict(outer=outer, length=length, inner=inner, radius=min(self.radius, length), **formula)
+        return {"outer": outer, "length": length, "inner": inner, "floor": float(self.floor)}
+
+
+class LocalResponse(FusedOperation, frozen=True, kw_only=True):
+    """dst = src / (bias + alpha * the sum of the squares within the radius) ** beta.
+
+    The window is cut at the edges. benchdnn's alpha has been divided by the size of a whole window.
+    """
+
+    name = "lrn"
+    schema = Schema(
+        tensors={"src diff_src diff_dst dst": TensorSpec("[outer, length, inner], or [outer, D, H, W]")},
+        sizes={
+            "outer length inner": "The number of elements ahead of the window's axes, along them and behind.",
+            "D H W": "The sizes of the window's axes. One that it lacks counts as 1.",
+            "bias alpha beta radius": "As in the formula.",
+        },
+        features={
+            "several-axes": "The window has two or three axes, as in benchdnn's WITHIN.",
+            "backward": "From src and diff_dst, it computes diff_src.",
+        },
+        shared=(quantized("src", "dst"), FUSED),
+    )
+
+    src: Operand
+    axes: tuple[int, ...]  # Up to three neighbours.
+    radius: int
+    bias: float
+    alpha: float
+    beta: float
+    diff_dst: Operand | None = None
+
+    def validate(self) -> None:
+        super().validate()
+        for axis in self.axes:
+            require_axis(self.src.shape, axis)
+        require(self.radius >= 0, "the radius is negative")
+
+    @property
+    def flops(self) -> int:
+        return self.src.elements * (1 + sum(min(self.src.shape[axis], 2 * self.radius) for axis in self.axes))
+
+    def with_batch(self, length: int) -> Self | None:
+        return None if 0 in self.axes else self._along_first_axis(length)
+
+    def sizes(self) -> dict[str, Size]:
+        shape, first = self.src.shape, min(self.axes, default=len(self.src.shape))
+        parts = shape[:first], (along := [shape[axis] for axis in self.axes]), shape[first + len(along) :]
+        return {
+            **dict(zip(("outer", "length", "inner"), map(math.prod, parts), strict=True)),
+            **dict(zip("DHW", (1, 1, 1, *along)[-3:], strict=True)),
+            "bias": float(self.bias),
+            "alpha": float(self.alpha),
+            "beta": float(self.beta),
+            "radius": min(self.radius, max(along, default=0)),
+        }
 
     def feature_flags(self) -> dict[str, object]:
-        return super().feature_flags() | {self.norm: True}
+        return super().feature_flags() | {"several-axes": self.axes[1:], "backward": self.diff_dst}
 
 
-OPERATIONS = (BatchNormalization, LayerNormalization, Normalize)
+OPERATIONS = (BatchNormalization, LayerNormalization, GroupNormalization, Normalize, LocalResponse)

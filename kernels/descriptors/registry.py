@@ -8,11 +8,13 @@ from kernels.descriptors.operation import Operation
 # A family of operations has this name in three places: its OPERATIONS are in `kernels.descriptors`, its
 # kernels in `kernels.builtin`, and its REFERENCES in `suites.references`.
 FAMILIES = (
+    "attention",
     "basics",
     "convolution",
     "detection",
     "elementwise",
     "fixed_point",
+    "grouped_matmul",
     "hashing",
     "lstm",
     "matmul",
@@ -23,6 +25,7 @@ FAMILIES = (
     "resampling",
     "rnn",
     "softmax",
+    "sparse_matmul",
     "training",
 )
 

@@ -1,4 +1,4 @@
-"""Operations that sample a two-dimensional image at other places than its own."""
+"""Operations that sample an image at other places than its own."""
 
 from typing import Self
 
@@ -6,56 +6,73 @@ from kernels.descriptors.fused import FUSED, FusedOperation
 from kernels.descriptors.operation import Operand, Size, require
 from kernels.descriptors.schema import Schema, TensorSpec, quantized
 from kernels.descriptors.tensor import DataType, image_axes
+from kernels.descriptors.windows import IMAGE_AXES
 
 _AXES = image_axes(4, "batch", "channel")
-_SIZES = {"N C": "Images and channels of dst.", "IH IW OH OW": "The height and the width of src and of dst."}
 
 
-class _Resampling(FusedOperation, frozen=True, kw_only=True):
-    src: Operand
-
-    def validate(self) -> None:
-        super().validate()
-        sides = (*self.src.shape[2:], *self.result.shape[2:])
-        require(min(sides) > 0, "each height and width must be at least 1")
-
-    def sizes(self) -> dict[str, Size]:
-        return dict(zip("N C OH OW IH IW".split(), (*self.result.shape, *self.src.shape[2:]), strict=True))
+def _require_sides(*operands: Operand) -> None:
+    sides = [side for operand in operands for side in operand.shape[2:]]
+    require(sides and min(sides) > 0, "an image needs a width, and each of its sides must be at least 1")
 
 
-class Resize(_Resampling, frozen=True, kw_only=True):
-    """Output o takes the nearest input at or below o * inputs / outputs, along the height and the width."""
+class Resampling(FusedOperation, frozen=True, kw_only=True):
+    """Output o takes the nearest input at or below o * inputs / outputs, along each spatial axis."""
 
-    name = "resize"
+    name = "resampling"
     schema = Schema(
-        tensors={"src": TensorSpec("[N, C, IH, IW]", _AXES), "dst": TensorSpec("[N, C, OH, OW]", _AXES)},
-        sizes=_SIZES,
+        tensors={
+            "src diff_src": TensorSpec("[N, C, ID, IH, IW]", IMAGE_AXES),
+            "diff_dst dst": TensorSpec("[N, C, OD, OH, OW]", IMAGE_AXES),
+        },
+        sizes={
+            "N C": "Images and channels.",
+            "ID IH IW OD OH OW": "The depth, height and width of src and of dst. An absent axis counts as 1.",
+        },
         features={
-            "bilinear": "It interpolates between the four inputs around that place.",
+            "linear": "It interpolates between the two inputs around that place. At an edge, one repeats.",
             "align-corners": "The first and last places of src and dst meet, and a place is rounded.",
-            "half-pixel": "Places are those of the pixels' centres.",
+            "half-pixel": "Places are those of the pixels' centres, as always in benchdnn.",
+            "3d": "The images have a depth.",
+            "backward": "It hands diff_dst back to diff_src, with the same weights.",
         },
         shared=(quantized("src", "dst"), FUSED),
     )
 
-    bilinear: bool
+    data: Operand  # The source; in the backward pass, diff_dst.
+    linear: bool
     align_corners: bool = False
     half_pixel_centers: bool = False
+    backward: bool = False
+
+    @property
+    def sides(self) -> list[tuple[int, int]]:
+        """Of src and of dst, along each spatial axis."""
+        src, dst = (self.result, self.data) if self.backward else (self.data, self.result)
+        return list(zip(src.shape[2:], dst.shape[2:], strict=True))
 
     def validate(self) -> None:
         super().validate()
+        _require_sides(self.data, self.result)
         has_both = self.align_corners and self.half_pixel_centers
         require(not has_both, "corners and centres cannot both be aligned")
 
     def with_batch(self, length: int) -> Self | None:
         return self._along_first_axis(length)
 
+    def sizes(self) -> dict[str, Size]:
+        sizes: dict[str, Size] = dict(zip("NC", self.result.shape, strict=False))
+        for axis, pair in zip("DHW", [(1, 1), (1, 1), *self.sides][-3:], strict=True):
+            sizes[f"I{axis}"], sizes[f"O{axis}"] = pair
+        return sizes
+
     def feature_flags(self) -> dict[str, object]:
         places = {"align-corners": self.align_corners, "half-pixel": self.half_pixel_centers}
-        return {**super().feature_flags(), "bilinear": self.bilinear, **places}
+        own = {"linear": self.linear, "3d": self.sides[2:], "backward": self.backward}
+        return {**super().feature_flags(), **places, **own}
 
 
-class Regions(_Resampling, frozen=True, kw_only=True):
+class Regions(FusedOperation, frozen=True, kw_only=True):
     """Cuts each box of an image into OH x OW bins, and takes the maximum of each (ROI pooling)."""
 
     name = "regions"
@@ -67,7 +84,8 @@ class Regions(_Resampling, frozen=True, kw_only=True):
             "dst": TensorSpec("[N, C, OH, OW]", _AXES),
         },
         sizes={
-            **_SIZES,
+            "N C": "Images and channels of dst.",
+            "IH IW OH OW": "The height and the width of src and of dst.",
             "h_ratio w_ratio": "The units of a box in one pixel.",
             "h_samples w_samples": "Samples in a bin; 0 stands for one a pixel.",
         },
@@ -75,6 +93,7 @@ class Regions(_Resampling, frozen=True, kw_only=True):
         shared=(quantized("src", "boxes", "dst"), FUSED),
     )
 
+    src: Operand
     boxes: Operand
     ratios: tuple[float, float]  # Along the height and the width, as are the samples.
     samples: tuple[int, int] | None
@@ -88,16 +107,17 @@ class Regions(_Resampling, frozen=True, kw_only=True):
 
     def validate(self) -> None:
         super().validate()
+        _require_sides(self.src, self.result)
         require(self.boxes.shape[1:] == (4,), "the boxes must have the shape [count, 4]")
         is_valid = min(self.ratios) > 0 and min(self.samples or (0,)) >= 0
         require(is_valid, "a ratio or a number of samples is too small")
 
     def sizes(self) -> dict[str, Size]:
-        own = (*map(float, self.ratios), *(self.samples or (0, 0)))
-        return super().sizes() | dict(zip(("h_ratio", "w_ratio", "h_samples", "w_samples"), own, strict=True))
+        sizes = (*self.result.shape, *self.src.shape[2:], *map(float, self.ratios), *(self.samples or (0, 0)))
+        return dict(zip("N C OH OW IH IW h_ratio w_ratio h_samples w_samples".split(), sizes, strict=True))
 
     def feature_flags(self) -> dict[str, object]:
         return super().feature_flags() | {"align": self.samples}
 
 
-OPERATIONS = (Resize, Regions)
+OPERATIONS = (Resampling, Regions)

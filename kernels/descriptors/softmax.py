@@ -2,6 +2,7 @@
 
 from typing import Self
 
+from kernels.descriptors.dropout import DROPOUT
 from kernels.descriptors.fused import FUSED, FusedOperation
 from kernels.descriptors.operation import Operand, Size, require_axis
 from kernels.descriptors.schema import Schema, TensorSpec, quantized
@@ -27,7 +28,7 @@ class Softmax(FusedOperation, frozen=True, kw_only=True):
             "factor": "There is a factor. benchdnn calls it the scale of src.",
             "backward": "From dst and diff_dst, it computes diff_src.",
         },
-        shared=(quantized("src", "dst"), FUSED),
+        shared=(quantized("src", "dst"), DROPOUT, FUSED),
     )
 
     data: Operand  # The source; in the backward pass, the forward result.

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 
 class DataType(StrEnum):
-    """How an element is stored. codec.h numbers the members in this order."""
+    """How an element is stored. codec.h and nibbles.h number the members in this order."""
 
     F32 = "f32"
     S32 = "s32"
@@ -30,11 +30,19 @@ class DataType(StrEnum):
     U32 = "u32"
     S64 = "s64"
     U64 = "u64"
+    S4 = "s4"  # Two of these three share a byte.
+    U4 = "u4"
+    F4_E2M1 = "f4_e2m1"  # It has neither infinity nor NaN, and saturates.
+
+    @cached_property
+    def bits(self) -> int:
+        is_byte = self in (DataType.BOOL, DataType.E8M0)
+        return 8 if is_byte else int(self.partition("_")[0].lstrip("bfsu"))
 
     @cached_property
     def size(self) -> int:
-        """Bytes in an element."""
-        return 1 if self is DataType.BOOL or "8" in self else int(self.lstrip("bfsu")) // 8
+        """Bytes in an element, where each has bytes of its own."""
+        return -(-self.bits // 8)
 
     @cached_property
     def is_integer(self) -> bool:
@@ -50,8 +58,13 @@ class DataType(StrEnum):
         """The lowest and the highest finite number."""
         if not self.is_integer:
             return (2.0**-127 if self is DataType.E8M0 else -_HIGHEST[self]), _HIGHEST[self]
-        count = 2.0 if self is DataType.BOOL else 256.0**self.size
+        count = 2.0 if self is DataType.BOOL else 2.0**self.bits
         return (-count / 2, count / 2 - 1) if self[0] == "s" else (0.0, count - 1)
+
+    @property
+    def epsilon(self) -> float:
+        """Of a floating-point type: from 1 to the next number."""
+        return 2.0 ** -DIGITS[self]
 
     @cached_property
     def numpy_name(self) -> str:
@@ -63,8 +76,9 @@ class DataType(StrEnum):
         return "uint8" if self is DataType.BOOL else kinds[self[0]] + str(8 * self.size)
 
 
-# Those that codec.h knows, and that operations take. The others are for the tensors of Python tests.
-CODEC_TYPES = tuple(dtype for dtype in DataType if dtype not in (DataType.U32, DataType.S64, DataType.U64))
+CODEC_TYPES = tuple(DataType)[: list(DataType).index(DataType.U32)]
+NIBBLE_TYPES = (DataType.S4, DataType.U4, DataType.F4_E2M1)
+OPERAND_TYPES = (*CODEC_TYPES, *NIBBLE_TYPES)  # The others are for the tensors of Python tests.
 _HIGHEST = {
     DataType.F64: sys.float_info.max,
     DataType.F32: (2 - 2**-23) * 2.0**127,
@@ -73,6 +87,18 @@ _HIGHEST = {
     DataType.F8_E5M2: 57344.0,
     DataType.F8_E4M3: 448.0,
     DataType.E8M0: 2.0**127,
+    DataType.F4_E2M1: 6.0,
+}
+# Of the mantissa, after the point.
+DIGITS = {
+    DataType.F64: 52,
+    DataType.F32: 23,
+    DataType.F16: 10,
+    DataType.BF16: 7,
+    DataType.F8_E4M3: 3,
+    DataType.F8_E5M2: 2,
+    DataType.F4_E2M1: 1,
+    DataType.E8M0: 0,
 }
 # Those that numpy lacks, with their names in ml_dtypes.
 FOREIGN_TYPES = {
@@ -80,6 +106,7 @@ FOREIGN_TYPES = {
     DataType.F8_E5M2: "float8_e5m2",
     DataType.F8_E4M3: "float8_e4m3fn",
     DataType.E8M0: "float8_e8m0fnu",
+    DataType.F4_E2M1: "float4_e2m1fn",
 }
 
 
@@ -136,6 +163,16 @@ class Tensor(Struct, frozen=True):
         strides = tuple(block * stride for stride in dense_strides(outer, order))
         return replace(self, placement=Placement(0, strides, block * math.prod(outer), tuple(blocks)))
 
+    def swapped(self, first: int, second: int) -> "Tensor":
+        """The same elements in the same places, with two axes counted in each other's stead."""
+        order = list(range(len(self.shape)))
+        order[first], order[second] = second, first
+        axes, shape = (tuple(each[axis] for axis in order) for each in (self.axes, self.shape))
+        strides, blocks = [self.strides[axis] for axis in order], [(order[a], n) for a, n in self.blocks]
+        placement = Placement(self.start, tuple(strides), self.places, tuple(blocks))
+        tensor = replace(self, axes=axes, shape=shape, placement=placement)
+        return replace(tensor, placement=None) if tensor.is_dense and self.places == self.elements else tensor
+
     def of_type(self, dtype: DataType) -> "Tensor":
         return replace(self, dtype=dtype)
 
@@ -170,7 +207,7 @@ class Tensor(Struct, frozen=True):
     @property
     def nbytes(self) -> int:
         """Of its buffer."""
-        return self.places * self.dtype.size
+        return -(-self.places * self.dtype.bits // 8)
 
     @property
     def start(self) -> int:
@@ -200,6 +237,12 @@ class Tensor(Struct, frozen=True):
     def offset(self, *index: int) -> int:
         """The first element of the block that the leading indices name."""
         return self.start + sum(i * stride for i, stride in zip(index, self.strides, strict=False))
+
+
+def in_groups(shape: Sequence[int], counts: Sequence[int]) -> tuple[list[int], list[int]]:
+    """The shape with each axis cut into so many groups of neighbours, and that of one element for each."""
+    pairs = [(count, size // max(1, count)) for size, count in zip(shape, counts, strict=True)]
+    return [size for pair in pairs for size in pair], [size for count, _ in pairs for size in (count, 1)]
 
 
 def nearest_f32(number: float) -> float:

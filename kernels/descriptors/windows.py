@@ -39,6 +39,10 @@ class Window(NamedTuple):
     def trailing_pad(self) -> int:
         return (self.windows - 1) * self.stride + self.extent - self.size - self.pad
 
+    def transposed(self) -> "Window":
+        """With the input's and the output's size in each other's place."""
+        return self._replace(size=self.windows, windows=self.size)
+
 
 def in_three_axes(spatial: Sequence[Window]) -> tuple[Window, ...]:
     return (*[Window(1, 1, 1)] * (3 - len(spatial)), *spatial)

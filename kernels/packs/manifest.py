@@ -12,7 +12,7 @@ from msgspec import Meta
 from kernels.descriptors.operation import Operation
 from kernels.descriptors.registry import operations
 from kernels.descriptors.schema import Schema
-from kernels.descriptors.tensor import CODEC_TYPES, DataType
+from kernels.descriptors.tensor import OPERAND_TYPES, DataType
 from kernels.devices import CAPABILITIES
 from kernels.errors import InputError, unknown
 from kernels.packs.declared import DeclaredKernel
@@ -209,7 +209,7 @@ def _types(given: _Types, schema: Schema) -> dict[str, frozenset[DataType]]:
     _known("tensor", by_tensor.keys() - {ANY_TENSOR}, schema.flat.tensors)
     types = {}
     for tensor, names in by_tensor.items():
-        if not (listed := _known("type", [names] if isinstance(names, str) else names, CODEC_TYPES)):
+        if not (listed := _known("type", [names] if isinstance(names, str) else names, OPERAND_TYPES)):
             raise ValueError("it needs at least one type")
         types[tensor] = frozenset(map(DataType, listed))
     if not (default := types.get(ANY_TENSOR) or types.get(schema.result)):

@@ -6,11 +6,12 @@ from functools import cache, cached_property, partial
 
 from kernels.descriptors.fused import FusedOperation
 from kernels.descriptors.operation import Operand, Operation, Size
-from kernels.descriptors.tensor import DataType, Role, Tensor
+from kernels.descriptors.tensor import NIBBLE_TYPES, DataType, Role, Tensor
 from kernels.planning.index_map import map_of
 
 C_TYPES = {
     **dict.fromkeys((DataType.U8, DataType.BOOL, DataType.F8_E5M2, DataType.F8_E4M3, DataType.E8M0), "uchar"),
+    **dict.fromkeys(NIBBLE_TYPES, "uchar"),
     **dict.fromkeys((DataType.U16, DataType.BF16), "ushort"),
     DataType.F32: "float",
     DataType.F16: "half",
@@ -82,7 +83,7 @@ class Values(Mapping[str, Size]):
             return value(self.operands[tensor].tensor if tensor in self.operands else _ABSENT)
         if feature := _feature_names(type(self._operation)).get(name):
             return int(feature in self._operation.features)
-        return self._post_op_sizes[name]
+        return self._shared_sizes[name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(dict.fromkeys((*self._numbers, *number_names(type(self._operation)))))
@@ -91,8 +92,8 @@ class Values(Mapping[str, Size]):
         return sum(1 for _ in self)
 
     @cached_property
-    def _post_op_sizes(self) -> dict[str, Size]:
-        return self._operation.post_op_sizes() if isinstance(self._operation, FusedOperation) else {}
+    def _shared_sizes(self) -> dict[str, Size]:
+        return self._operation.shared_sizes() if isinstance(self._operation, FusedOperation) else {}
 
     def table(self, name: str) -> Sequence[int] | None:
         """None if the name is a tensor's, or that of an absent tensor's layout."""

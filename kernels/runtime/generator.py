@@ -52,7 +52,7 @@ class Changes(NamedTuple):
 
 def can_lay_out(tensor: Tensor) -> bool:
     has_padded_blocks = tensor.blocks and math.prod(radix for _, radix in _digits(tensor)) > tensor.elements
-    return tensor.dtype.size <= 4 and not has_padded_blocks and len(_gaps(tensor)[1]) <= _MOST_GAPS
+    return 8 <= tensor.dtype.bits <= 32 and not has_padded_blocks and len(_gaps(tensor)[1]) <= _MOST_GAPS
 
 
 def _digits(tensor: Tensor) -> list[tuple[int, int]]:

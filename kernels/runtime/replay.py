@@ -105,8 +105,15 @@ def fault_in(name: str, buffer: dict[str, Any], data: Mapping[str, Any], after: 
         changed[window] = False
     if (places := data.get(f"{name}.places")) is not None:
         values = data.get(f"{name}.values")
-        stored = after[window].view(WIDE_TYPES.get(buffer["type"]) or ("u1" if len(values) == 256 else "u2"))  # type: ignore[arg-type]
-        changed[window].reshape(-1, stored.itemsize)[places] = False
+        if values is not None and len(values) == 16:  # Two share a byte, with the low bits first.
+            stored = np.stack([after[window] & 15, after[window] >> 4], 1).ravel()
+            was = np.stack([data[f"{name}.image"][window] >> shift & 15 for shift in (0, 4)], 1).ravel()
+            was[places] = stored[places]
+            changed[window] = (was != stored).reshape(-1, 2).any(1)
+        else:
+            narrow = "u1" if values is not None and len(values) == 256 else "u2"
+            stored = after[window].view(WIDE_TYPES.get(buffer["type"], narrow))
+            changed[window].reshape(-1, stored.itemsize)[places] = False
         got = stored[places] if values is None else values[stored[places]]
         expected, low, high = (data[f"{name}.{part}"] for part in ("expected", "low", "high"))
         if (wrong := ~np.isnan(low) & ~((low <= got) & (got <= high))).any():

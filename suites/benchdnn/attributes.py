@@ -1,4 +1,4 @@
-"""The syntax of scales, zero points and post-ops. Each function raises ValueError with the reason."""
+"""The syntax of attributes, such as scales and post-ops. Each function raises ValueError with the reason."""
 
 import re
 from collections.abc import Callable
@@ -59,6 +59,13 @@ class DepthwiseEntry(NamedTuple):
     dtype: str
 
 
+class DropoutEntry(NamedTuple):
+    probability: float
+    seed: int
+    tag: str  # Of the mask.
+    offset: int
+
+
 PostOpEntry = Unary | SumEntry | BinaryEntry | ScaleEntry | DepthwiseEntry
 
 
@@ -97,6 +104,17 @@ def quantities(text: str, usual_type: str) -> dict[str, Quantity]:
         groups = tuple(map(int, parts[0].split("x"))) if parts else ()
         found["src" if argument == "src0" else argument] = Quantity(policy, value, dtype, groups)
     return found
+
+
+def dropout(text: str) -> DropoutEntry | None:
+    """From P[:SEED[:TAG[:OFFSET[:HOST_SCALARS]]]]. A probability of 0 drops nothing."""
+    probability, seed, tag, offset, *rest = (*text.split(":"), *("0", "0", "any", "0")[text.count(":") + 1 :])
+    if not 0 <= in_f32(probability or "0") <= 1:
+        raise ValueError("it starts with a probability from 0 to 1")
+    if rest[1:] or not all(re.fullmatch(r"-?[0-9]{1,19}", n) and abs(int(n)) < 2**63 for n in (seed, offset)):
+        raise ValueError("it reads P:SEED:TAG:OFFSET:HOST_SCALARS, with whole numbers for SEED and OFFSET")
+    entry = DropoutEntry(in_f32(probability or "0"), int(seed), spelled_tag(tag), int(offset))
+    return entry if entry.probability else None
 
 
 def _side_tag(text: str) -> str:

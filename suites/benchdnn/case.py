@@ -1,5 +1,6 @@
 """A benchdnn case, and the id that holds all that defines it."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -89,6 +90,12 @@ class BenchdnnCase:
         from suites.execution.problem import Problem
 
         return Problem(self.operation(), seed=self._nameless_id).run(harness)
+
+
+def calls_of(case_id: str) -> int | None:
+    """How often a model runs the case, if its name ends in such as `*3`."""
+    found = re.search(r"/name=[^/]*%2A([0-9]{1,18})(?=$|[/#])", case_id) if "%2A" in case_id else None
+    return int(found[1]) if found else None
 
 
 def parse_id(case_id: str) -> BenchdnnCase:

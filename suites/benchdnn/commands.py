@@ -44,16 +44,16 @@ def _is_command(line: str) -> bool:
 def holds_commands(lines: Sequence[str]) -> bool:
     """Whether a file is a log or a list of commands, and so no batch."""
     first = next((code for line in lines if (code := _COMMENT.sub("", line).strip())), "")
-    return _is_command(first) or _is_log(lines)
+    return _is_command(first) or is_log(lines)
 
 
-def _is_log(lines: Sequence[str]) -> bool:
+def is_log(lines: Sequence[str]) -> bool:
     return any(_REPRO in line and _REPRO in _COMMENT.sub("", line) for line in lines)
 
 
 def command_lines(lines: Sequence[str]) -> Iterator[tuple[int, str, bool]]:
     """Each line that holds arguments, after its number, and whether it starts a command."""
-    if _is_log(lines):
+    if is_log(lines):
         yield from _repro_lines(lines)
         return
     is_continued = False

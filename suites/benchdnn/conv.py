@@ -16,20 +16,11 @@ _ALGORITHM = options.algorithm("direct", "wino", "auto", prefix="convolution_", 
 
 
 def _lower(settings: Settings, descriptor: str) -> Convolution:
-    sizes = spatial.windowed(descriptor, True)[0]
-    groups, channels = sizes.groups or 1, sizes.oc or 0
-    by_channel = {"per_oc": 1 if sizes.groups is None else 3}
-    lowering = Lowering(settings, {"wei": by_channel, "attr_post_op_dw_wei": {"per_oc": 3}})
-    if sizes.ic % groups or channels % groups:
-        raise Invalid(f"{groups} groups do not divide {sizes.ic} inputs and {channels} outputs")
-    inputs, outputs = sizes.ic // groups, channels // groups
-    leading = (outputs, inputs) if sizes.groups is None else (groups, outputs, inputs)
-    shapes = (
-        (sizes.mb, sizes.ic, *(window.size for window in sizes.spatial)),
-        (*leading, *(window.taps for window in sizes.spatial)),
-        (sizes.mb, channels, *(window.windows for window in sizes.spatial)),
-    )
-    layer = weighted.Layer.of(settings, shapes, [settings.get(f"{letter}tag", "any") for letter in "swd"])
+    sizes = _WINDOWS.read(descriptor)[0]
+    masks = {"wei": weighted.channel_masks(sizes), "attr_post_op_dw_wei": {"per_oc": 3}}
+    lowering = Lowering(settings, masks)
+    layer, groups = weighted.Layer.of_windows(settings, sizes), sizes.groups or 1
+    inputs, outputs = sizes.ic // groups, layer.dst.shape[1] // groups
     result, fields = layer.fields(lowering)
     fields |= {"groups": groups, "inputs": inputs, "outputs": outputs, "spatial": sizes.spatial}
     fused = next((n for n, entry in enumerate(lowering.entries) if isinstance(entry, DepthwiseEntry)), None)

@@ -15,7 +15,7 @@ State = dict[str, tuple[str, ...]]  # Each option's list of values.
 # All its drivers, so that a batch for another gets a plain answer and not a complaint about its options.
 KNOWN_NAMES = frozenset(
     "binary bnorm brgemm concat conv deconv eltwise gnorm graph ip lnorm lrn matmul pool prelu reduction "
-    "reorder resampling rnn shuffle softmax sum zeropad".split()
+    "reorder resampling rnn sdpa self shuffle softmax sum zeropad".split()
 )
 
 

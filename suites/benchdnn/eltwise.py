@@ -33,7 +33,7 @@ def _lower(settings: Settings, descriptor: str) -> Eltwise:
     src = operand("src", settings["dt"], numbered_axes(len(shape)), shape, settings["tag"])
     if not backward:
         src, dst = lowering.in_place(src, renamed(src, "dst"))
-        return lowering.build(Eltwise, dst, step=step, data=src)
+        return lowering.build(Eltwise, dst, step=step, data=src, dropout=lowering.dropout(dst))
     diff_dst, diff_src = lowering.in_place(renamed(src, "diff_dst"), renamed(src, "diff_src"))
     from_dst = settings["alg"] in _FROM_DST
     data = renamed(src, "dst") if from_dst else src

@@ -13,6 +13,17 @@ _FLAGS = frozenset(f"--{name}" for d in DRIVERS.values() for option in d.options
 
 _ALIASES = dict.fromkeys(("lstm", "gru", "augru"), "rnn")
 _RESPELLED = ("matmul", "rnn")
+# Options that only one driver has.
+_OWN_OPTIONS = {
+    "graph": r"--(case|in-shapes|op-attrs|op-kind|expected-n-partitions)=",
+    "brgemm": r"--(bs|ld|brgemm-attr|batch-kind)=",
+    "sdpa": r"--(mask|mdt|[qkv]tag|scale)=",
+    "shuffle": r"--group=",
+    "lrn": r"--alg=(?i:(lrn_)?(across|within))",
+}
+# Keys that tell the descriptors of images apart, if they have no window. The first that any has decides.
+_OWN_KEYS = {"ip": "oc", "gnorm": r"g\d", "lrn": r"(ls|alpha|beta|k)\d", "resampling": r"o[dhw]\d"}
+_LAST_RESORTS = ("prelu", "sdpa", "shuffle")  # Their options and descriptors are often another driver's too.
 
 
 def _sizes_part(token: Token) -> str:
@@ -26,24 +37,43 @@ def _is_product(sizes: str) -> bool:
     return found is not None and len(set(found.groups()) - {"1"}) > 1
 
 
+def _is_attention(sizes: str) -> bool:
+    """Query, key and value, unless the third could as well be their product."""
+    found = re.fullmatch(r"(?:\d+x){2,}(\d+)x(\d+):(?:\d+x){2,}\2x(\d+):(?:\d+x){2,}\3x(\d+)_?", sizes)
+    return found is not None and (found[1], found[3]) != (found[3], found[4])
+
+
+def _named_by(path: Path, sizes: Sequence[str]) -> str | None:
+    """`self` and `sdpa` are also words for the layers that other drivers' batches come from."""
+    words = path.parent.name, *re.split(r"[^a-z]+", path.name.lower())
+    names = (_ALIASES.get(word, word) for word in words)
+    misleading = {"self"} if sizes else set()
+    misleading |= {"sdpa"} if any(part.count(":") != 2 for part in sizes) else set()
+    return next((name for name in names if name in KNOWN_NAMES - misleading), None)
+
+
 def guess_driver(tokens: Sequence[Token], files: Iterable[Path]) -> str | None:
     """From the shape of the descriptors, the files' folders and names, or else the options."""
     sizes = [part for token in tokens if (part := _sizes_part(token))]
     if re.search(r"sic\d", " ".join(sizes)):
         return "rnn"
-    for path in files:
-        for word in (path.parent.name, *re.split(r"[^a-z]+", path.name.lower())):
-            if (name := _ALIASES.get(word, word)) in KNOWN_NAMES:
-                return name
+    if named := next(filter(None, (_named_by(path, sizes) for path in files)), None):
+        return named
+    for name, pattern in _OWN_OPTIONS.items():
+        if any(re.match(pattern, token.text) for token in tokens):
+            return name
     if windows := [part for part in sizes if re.search(r"k[dhw]\d", part)]:
         return "conv" if any("oc" in part for part in windows) else "pool"
     if sizes and all(re.search(r"ic\d", part) for part in sizes):
-        return "ip" if any("oc" in part for part in sizes) else "bnorm"
+        return next((name for name, keys in _OWN_KEYS.items() if re.search(keys, " ".join(sizes))), "bnorm")
+    if any(map(_is_attention, sizes)):
+        return "sdpa"
     if sizes and all(_is_product(part) for part in sizes):
         return "matmul"
     for dialect in (Dialect.CURRENT, Dialect.INTERMEDIATE) if sizes else ():
         if fitting := [d.name for d in DRIVERS.values() if d.dialect is dialect and _fits(d, tokens)]:
-            return fitting[0] if len(fitting) == 1 else None
+            likely = [name for name in fitting if name not in _LAST_RESORTS] or fitting
+            return likely[0] if len(likely) == 1 else None
     return None
 
 

@@ -8,16 +8,17 @@ from msgspec.structs import replace
 from kernels.descriptors.convolution import InnerProduct, Propagation
 from kernels.descriptors.matmul import PLAIN_TYPES, Matmul
 from kernels.descriptors.tensor import Role, Tensor
-from suites.benchdnn import layouts, legacy, options, spatial, weighted
+from suites.benchdnn import layouts, legacy, options, weighted
 from suites.benchdnn.driver import Dialect, Driver, Settings
+from suites.benchdnn.images import Images
 from suites.benchdnn.lowering import Lowering, following
 
-_IMAGES = spatial.Images("ic", "oc")
+_IMAGES = Images("ic", "oc")
 
 
 def _lower(settings: Settings, descriptor: str) -> InnerProduct | Matmul:
     lowering = Lowering(settings, {"wei": {"per_oc": 1}})
-    batch, channels, outputs, space = _IMAGES.read(descriptor)[0]
+    batch, channels, space, outputs, *_ = _IMAGES.read(descriptor)[0]
     assert outputs is not None
     src_tag, wei_tag, dst_tag = (settings.get(name, "any") for name in ("stag", "wtag", "dtag"))
     shapes = (batch, channels, *space), (outputs, channels, *space), (batch, outputs)
@@ -64,4 +65,4 @@ def _as_matmul(layer: weighted.Layer) -> Matmul | None:
 _OPTIONS = (*weighted.OPTIONS, *options.ATTRIBUTES, options.MINIBATCH)
 _LEGACY_OPTIONS = (options.direction("FWD_B"), legacy.CONFIGURATION, legacy.ATTRIBUTE, options.MINIBATCH)
 CURRENT = Driver("ip", _OPTIONS, _IMAGES, _lower)
-LEGACY = Driver("ip", _LEGACY_OPTIONS, spatial.Images("ic", "oc", legacy=True), _lower, Dialect.LEGACY)
+LEGACY = Driver("ip", _LEGACY_OPTIONS, Images("ic", "oc", legacy=True), _lower, Dialect.LEGACY)

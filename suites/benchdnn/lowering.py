@@ -6,24 +6,31 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from kernels.descriptors.fused import FusedOperation
+from kernels.descriptors.dropout import Dropout
+from kernels.descriptors.fused import FusedOperation, Scaling
 from kernels.descriptors.operation import Operand
 from kernels.descriptors.post_ops import BinaryPostOp, Operator, PostOp, SumPostOp, Unary
 from kernels.descriptors.tensor import DataType, Role, Tensor, overlaps
 from kernels.errors import Invalid, Unimplemented
 from suites.benchdnn import attributes, layouts
-from suites.benchdnn.attributes import BinaryEntry, DepthwiseEntry, PostOpEntry, ScaleEntry, Side, SumEntry
+from suites.benchdnn.attributes import (
+    BinaryEntry,
+    DepthwiseEntry,
+    PostOpEntry,
+    Quantity,
+    ScaleEntry,
+    Side,
+    SumEntry,
+)
 from suites.benchdnn.driver import Settings
 
 P = TypeVar("P", bound=FusedOperation)
 
-_FOUR_BITS = r"\b([su]4|f4_e\dm\d)\b"
 # What no kernel covers, as a pattern in each option's value.
 _EXEMPT = {
-    **dict.fromkeys(("encoding", "grouped"), "[^:]"),
-    "attr-dropout": r"^[+0.]*[1-9]",  # A probability of 0 drops nothing.
-    **dict.fromkeys(("dt", "sdt", "ddt", "bia-dt", "ss_dt", "attr-zero-points", "attr-post-ops"), _FOUR_BITS),
-    "attr-scales": rf"{_FOUR_BITS}|:(mx|dynamic_fp)\b",
+    **dict.fromkeys(("dt", "sdt", "ddt", "mdt", "bia-dt", "ss_dt"), "f4_e3m0"),
+    **dict.fromkeys(("attr-scales", "attr-zero-points", "attr-post-ops"), "f4_e3m0"),
+    "encoding": "packed",
     "attr-rounding-mode": "stochastic",
     "cross-engine": "2",
 }
@@ -96,12 +103,13 @@ class Lowering:
             "attr-scales": dict(attributes.quantities(settings.get("attr-scales", ""), "f32")),
             "attr-zero-points": dict(attributes.quantities(settings.get("attr-zero-points", ""), "s32")),
         }
+        self._dropout = attributes.dropout(settings.get("attr-dropout", ""))
         self.entries = attributes.post_ops(settings.get("attr-post-ops", ""))
         self.is_in_place = settings.get("inplace") == "true"
 
     @property
     def is_plain(self) -> bool:
-        return not (self.entries or any(self._left.values()))
+        return not (self.entries or self._dropout or any(self._left.values()))
 
     @property
     def has_sum(self) -> bool:
@@ -111,8 +119,11 @@ class Lowering:
         return int(policy) if policy.isdigit() else (_MASKS | self._masks.get(argument, {}))[policy]
 
     def _quantity(self, option: str, argument: str, name: str, like: Operand) -> Operand | None:
-        if (found := self._left[option].pop(argument, None)) is None:
+        if (found := self._left[option].get(argument)) is None or found.policy in tuple(Scaling):
             return None
+        return self._shaped(self._left[option].pop(argument), argument, name, like)
+
+    def _shaped(self, found: Quantity, argument: str, name: str, like: Operand) -> Operand:
         shape = list(masked(name, found.dtype, like, self._mask(argument, found.policy)).shape)
         for axis, group in zip(reversed(range(len(shape))), reversed(found.groups), strict=False):
             if shape[axis] > 1 and shape[axis] % group:
@@ -133,6 +144,23 @@ class Lowering:
         """With its zero points too."""
         zero = self._quantity("attr-zero-points", argument or given.name, f"{given.name}_zero_points", given)
         return replace(self.scaled(given, argument), zero=zero)
+
+    def with_computed_scales(self, result: Operand) -> tuple[Operand, Scaling | None]:
+        found = self._left["attr-scales"].get(result.name)
+        if not (found and found.policy in tuple(Scaling)):
+            return result, None
+        whole = self._left["attr-scales"].pop(result.name)._replace(policy="per_tensor")
+        scales = self._shaped(whole, result.name, f"{result.name}_scales", result)
+        scales = Operand(scales.name, replace(scales.tensor, role=Role.OUTPUT))
+        return replace(result, scale=scales), Scaling(found.policy)
+
+    def dropout(self, like: Operand) -> Dropout | None:
+        """For a tensor of that shape."""
+        entry, self._dropout = self._dropout, None
+        if not entry:
+            return None
+        mask = output(operand("dropout_mask", "u8", like.tensor.axes, like.shape, entry.tag))
+        return Dropout(entry.probability, entry.seed, entry.offset, None if entry.tag == "undef" else mask)
 
     def in_place(self, source: Operand, result: Operand) -> tuple[Operand, Operand]:
         """The two in one buffer, if the case asks for that."""
@@ -179,6 +207,9 @@ class Lowering:
 
     def checked(self, operation: P) -> P:
         operation.validate()
+        if self._dropout:
+            given = f"--attr-dropout={self._settings['attr-dropout']}"
+            raise Unimplemented(f"{given}: here {operation.name} has none")
         for option, left in self._left.items():
             if left:
                 given = f"--{option}={self._settings[option]}"

@@ -3,9 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from kernels.descriptors.grouped_matmul import GROUP
 from kernels.descriptors.matmul import Matmul, matrix_axes, product_shape
+from kernels.descriptors.operation import require
+from kernels.descriptors.products import SumOfProducts
 from kernels.errors import Invalid
-from suites.benchdnn import dims, layouts, options
+from suites.benchdnn import dims, layouts, matmul_encodings, options
 from suites.benchdnn.driver import Driver, Option, Settings, State, split_name
 from suites.benchdnn.lowering import Lowering, masked, operand
 
@@ -55,24 +58,42 @@ def _split(state: State) -> Iterator[State]:
         yield state | {"bia-dt": (dtype,), "bia_mask": state["bia_mask"][: 1 if dtype == "undef" else None]}
 
 
-def _lower(settings: Settings, descriptor: str) -> Matmul:
-    shapes = dims.shapes(descriptor)
-    shapes = [*shapes, product_shape(*shapes[:2])][:3]
+def _lower(settings: Settings, descriptor: str) -> SumOfProducts:
+    shapes = _shapes(descriptor, settings["grouped"])
     types, tags = (settings["dt"].split(":") * 3)[:3], [settings[f"{name[0]}tag"] for name in _TENSORS]
-    strides = (settings["strides"] or "::").split(":")
-    _check_runtime_sizes(settings["runtime_dims_masks"], len(shapes[0]), tags, strides)
-    rank = len(shapes[0])
-    last_axes = {"per_oc": 1 << rank - 1, "per_dim_1": 1 << rank - 1, "per_ocic": 3 << rank - 2}
-    lowering = Lowering(settings, dict.fromkeys(_TENSORS, last_axes))
+    strides, ranks = (settings["strides"] or "::").split(":"), list(map(len, shapes))
+    _check_runtime_sizes(settings["runtime_dims_masks"], ranks[0], tags, strides)
+    last_axes = ({"per_oc": 1 << n - 1, "per_dim_1": 1 << n - 1, "per_ocic": 3 << n - 2} for n in ranks)
+    lowering = Lowering(settings, dict(zip(_TENSORS, last_axes, strict=True)))
 
-    axes = (matrix_axes(rank, *letters) for letters in ("MK", "KN", "MN"))
+    axes = [matrix_axes(rank, *letters) for rank, letters in zip(ranks, ("MK", "KN", "MN"), strict=True)]
+    if settings["grouped"]:
+        require(not settings["encoding"].strip(":"), "--grouped does not go with --encoding")
+        axes = [(GROUP, *names[1:]) if names[2:] else names for names in axes]
+        operands = list(map(operand, _TENSORS, types, axes, shapes, tags, strides))
+        return matmul_encodings.grouped(lowering, settings["grouped"], operands, settings["bia-dt"])
     src, wei, dst = map(operand, _TENSORS, types, axes, shapes, tags, strides)
     bias = None
     if settings["bia-dt"] != "undef":
         bias = masked("bias", settings["bia-dt"], dst, int(settings["bia_mask"]))
     Matmul(first=src, second=wei, bias=bias, result=dst).validate()  # The attributes count on sound shapes.
     src, wei, dst = map(lowering.quantized, (src, wei, dst))
-    return lowering.build(Matmul, dst, first=src, second=wei, bias=bias)
+    (dst, scaling), dropout = lowering.with_computed_scales(dst), lowering.dropout(dst)
+    dense = lowering.build(Matmul, dst, first=src, second=wei, bias=bias, dropout=dropout, scaling=scaling)
+    return matmul_encodings.sparse(settings["encoding"], dense) if settings["encoding"].strip(":") else dense
+
+
+def _shapes(descriptor: str, grouped: str) -> list[dims.Shape]:
+    """Of src, wei and dst."""
+    src, wei, *given = dims.shapes(descriptor)
+    if not grouped:
+        return [src, wei, *(given or [product_shape(src, wei)])]
+    groups_terms, lengths = matmul_encodings.groups(grouped)
+    is_sound = (len(src), len(wei)) == (2, 2 if groups_terms else 3)
+    require(is_sound, f"these groups need the shapes MxK:{'' if groups_terms else 'Gx'}KxN")
+    dst = (*[len(lengths)] * groups_terms, src[0], wei[-1])
+    require(given in ([], [dst]), f"dst must be {dims.spelled([dst])}")
+    return [src, wei, dst]
 
 
 def _check_runtime_sizes(masks: str, rank: int, tags: list[str], strides: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""What the bnorm and lnorm drivers share."""
+"""What the bnorm, lnorm and gnorm drivers share."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,6 +8,8 @@ from kernels.descriptors.operation import Operand
 from kernels.descriptors.post_ops import PostOp
 from suites.benchdnn.driver import Settings
 from suites.benchdnn.lowering import Lowering, is_backward, output, renamed
+
+EPS = {"eps": "0.0625"}  # With its default.
 
 
 def goes_backward(settings: Settings) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from suites.benchdnn import attributes
 from suites.benchdnn.driver import Option
 from suites.benchdnn.layouts import spelled_tag
-from suites.benchdnn.values import TYPES, data_type, real, spelled_real
+from suites.benchdnn.values import TYPES, data_type, spelled_real
 
 _DIRECTIONS = ("FWD_B", "FWD_D", "FWD_I", "BWD_D", "BWD_W", "BWD_WB", "BWD_DW")
 
@@ -157,8 +157,7 @@ _rounding = _matching(
 
 
 def _dropout(text: str) -> str:
-    if not 0 <= real(text.partition(":")[0]) <= 1:
-        raise ValueError("it starts with a probability from 0 to 1")
+    attributes.dropout(text)
     return text
 
 

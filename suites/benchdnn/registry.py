@@ -6,7 +6,10 @@ from suites.benchdnn.driver import KNOWN_NAMES, Dialect, Driver
 from suites.benchdnn.intermediate import drivers as intermediate
 
 # Each of these modules defines a CURRENT driver, and some a LEGACY one too.
-_MODULES = "binary bnorm concat conv eltwise ip lnorm matmul pool reduction reorder rnn softmax summation"
+_MODULES = (
+    "binary bnorm concat conv deconv eltwise gnorm ip lnorm lrn matmul pool prelu reduction reorder "
+    "resampling rnn sdpa shuffle softmax summation"
+)
 DRIVERS: dict[tuple[str, Dialect], Driver] = {
     (driver.name, dialect): driver
     for module in _MODULES.split()

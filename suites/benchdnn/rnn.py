@@ -5,7 +5,7 @@ import re
 from kernels.descriptors.rnn import Activation, Arrangement, Cell, Direction, Layouts, Quantization, Rnn
 from kernels.descriptors.tensor import DataType, Rounding
 from kernels.errors import Invalid, Unimplemented
-from suites.benchdnn import layouts, options
+from suites.benchdnn import attributes, layouts, options
 from suites.benchdnn.driver import Dialect, Driver, Option, Settings, split_keyed
 from suites.benchdnn.legacy import written_parts
 from suites.benchdnn.lowering import exemptions
@@ -206,6 +206,7 @@ def _lower_current(settings: Settings, descriptor: str) -> Rnn:
         **_types(settings),
     )
     given = [f"--{name}={settings[name]}" for name in _FOREIGN_ATTRIBUTES if settings[name]]
+    given += [f"--attr-dropout={text}"] if attributes.dropout(text := settings["attr-dropout"]) else []
     if given := given or exemptions(settings):
         raise Unimplemented(f"{' '.join(given)}: a recurrent network takes no such attribute")
     if rnn.quantization and rnn.backward:

@@ -25,7 +25,7 @@ def _lower(settings: Settings, descriptor: str) -> Softmax:
     if not is_backward(settings, "BWD_D"):
         factor = lowering.factor(src)
         src, dst = lowering.in_place(src, lowering.scaled(dst))
-        return build(dst, data=src, factor=factor)
+        return build(dst, data=src, factor=factor, dropout=lowering.dropout(dst))
     diff_dst, diff_src = lowering.in_place(renamed(dst, "diff_dst"), renamed(src, "diff_src"))
     return build(diff_src, data=dst, diff_dst=diff_dst)
 

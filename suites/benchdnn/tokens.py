@@ -8,6 +8,7 @@ from typing import NamedTuple
 from kernels.errors import InputError
 from kernels.textfile import read_text
 from suites.benchdnn import commands
+from suites.benchdnn.verbose.log import is_verbose_log, logged_commands
 
 COMMAND_LINE = "--benchdnn"
 NEW_COMMAND = "-- new command"  # As after it, all is as when benchdnn starts. No word of a batch has a space.
@@ -41,7 +42,19 @@ def read_tokens(path: Path) -> list[Token]:
         if len(line) > _LONGEST_WORD and max(map(len, line.split()), default=0) > _LONGEST_WORD:
             problem = f"an option or a descriptor is longer than the limit of {_LONGEST_WORD:,} characters"
             raise Token("", str(path), number).error(problem)
+    if _is_verbose(lines):
+        return list(_logged(lines, str(path)))
     return list((_commands if commands.holds_commands(lines) else _batch)(lines, str(path)))
+
+
+def _is_verbose(lines: Sequence[str]) -> bool:
+    """benchdnn's own log says more about its cases than oneDNN's lines in it do."""
+    return is_verbose_log(lines) and not commands.is_log(lines)
+
+
+def _logged(lines: Sequence[str], file: str) -> Iterator[Token]:
+    for number, words in logged_commands(lines, file):
+        yield from (Token(word, file, number) for word in (NEW_COMMAND, *words))
 
 
 def _batch(lines: Iterable[str], file: str) -> Iterator[Token]:
@@ -69,6 +82,8 @@ def command_tokens(command: str) -> list[Token]:
     Several such lines are read as a file of them is.
     """
     lines = command.translate(_INVISIBLE).replace("\\\n", " ").split("\n")
+    if _is_verbose(lines):
+        return list(_logged(lines, COMMAND_LINE))
     if commands.holds_commands(lines) and sum(starts for *_, starts in commands.command_lines(lines)) > 1:
         return list(_commands(lines, COMMAND_LINE))
     return [Token(word, COMMAND_LINE, 0) for word in commands.arguments(" ".join(lines))]

@@ -1,4 +1,4 @@
-"""What the conv and ip drivers share."""
+"""What the conv, deconv and ip drivers share."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 from kernels.descriptors.convolution import Propagation
 from kernels.descriptors.operation import Operand
 from kernels.descriptors.tensor import Rounding, image_axes
+from kernels.errors import Invalid
 from suites.benchdnn import legacy, options
 from suites.benchdnn.driver import Settings
 from suites.benchdnn.lowering import Lowering, is_backward, masked, operand, output, renamed
+from suites.benchdnn.spatial import Windowed
 
 OPTIONS = (
     options.direction("FWD_B"),
@@ -43,6 +45,19 @@ class Layer(NamedTuple):
             bias = "f64" if "f64" in types else "s32" if "s16" in types else "f32"
         return cls(propagation, src, wei, dst, None if bias == "undef" else masked("bias", bias, dst, 2))
 
+    @classmethod
+    def of_windows(cls, settings: Settings, sizes: Windowed) -> "Layer":
+        groups, channels = sizes.groups or 1, sizes.oc or 0
+        if sizes.ic % groups or channels % groups:
+            raise Invalid(f"{groups} groups do not divide {sizes.ic} inputs and {channels} outputs")
+        leading = (groups, channels // groups, sizes.ic // groups)[sizes.groups is None :]
+        shapes = (
+            (sizes.mb, sizes.ic, *(window.size for window in sizes.spatial)),
+            (*leading, *(window.taps for window in sizes.spatial)),
+            (sizes.mb, channels, *(window.windows for window in sizes.spatial)),
+        )
+        return cls.of(settings, shapes, [settings.get(f"{letter}tag", "any") for letter in "swd"])
+
     def fields(self, lowering: Lowering) -> tuple[Operand, dict[str, Any]]:
         """The result, and the fields of a `Convolution` that hold the other tensors."""
         diff_dst = renamed(self.dst, "diff_dst")
@@ -55,6 +70,11 @@ class Layer(NamedTuple):
             result, first, second = renamed(self.wei, "diff_wei"), self.src, diff_dst
             more = {"diff_bias": self.bias and output(renamed(self.bias, "diff_bias"))}
         return result, {"propagation": self.propagation, "first": first, "second": second, **more}
+
+
+def channel_masks(sizes: Windowed) -> dict[str, int]:
+    """For the weights, whose output channels lie along two axes if they have groups."""
+    return {"per_oc": 1 if sizes.groups is None else 3}
 
 
 def legacy_fields(settings: Settings, result: Operand) -> dict[str, Any]:

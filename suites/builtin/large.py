@@ -11,11 +11,13 @@ from suites.model.case import Case, Entry, Finding, Harness, Lowered
 from suites.model.source import Listed, Source
 
 _MATMUL, _CURRENT = "benchdnn/current/matmul", "benchdnn/current"
-# At least one of each family of kernels. TYPE is f16 for over 2^31 elements, and f32 for over 4 GiB.
+# At least one of each family that has a batch. TYPE is f16 for over 2^31 elements, and f32 for over 4 GiB.
 _PROBLEMS = (
     f"{_CURRENT}/eltwise/FWD_D/TYPE/relu/alpha=0.25/509x2039",
     f"{_CURRENT}/binary/TYPE:TYPE/add/ddt=TYPE/509x2039:1x2039",
     f"{_MATMUL}/TYPE/8191x131:131x127",
+    f"{_MATMUL}/TYPE/encoding=:csr:/8191x131:131x127",
+    f"{_CURRENT}/sdpa/FWD_I/TYPE/mask=causal_top_left/61x4x127x32:61x2x32x19:61x2x19x32",
     f"{_CURRENT}/conv/FWD_B/TYPE/mb61ic4ih67oc4kh3ph1",
     f"{_CURRENT}/pool/FWD_I/TYPE/max/mb61ic5ih61kh3sh1ph1",
     f"{_CURRENT}/reduction/TYPE/sum/ddt=TYPE/509x2039:509x1",

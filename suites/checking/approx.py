@@ -100,10 +100,13 @@ class Approx:
         return 0.0 if self.term is None or not self.term.size else float(np.abs(self.term).mean())
 
     def reshaped(self, *shape: int) -> "Approx":
-        def whole(array: Any) -> Any:
-            return np.broadcast_to(array, self.value.shape).reshape(shape) if np.ndim(array) else array
+        return self.rearranged(lambda array: array.reshape(shape))
 
-        return Approx(self.value.reshape(shape), whole(self.error), whole(self.doubt), self.is_strict)
+    def rearranged(self, move: Callable[[NDArray[Any]], NDArray[Any]]) -> "Approx":
+        def whole(array: Any) -> Any:
+            return move(np.broadcast_to(array, self.value.shape)) if np.ndim(array) else array
+
+        return Approx(move(self.value), whole(self.error), whole(self.doubt), self.is_strict)
 
     def as_f32(self) -> "Approx":
         """After a conversion, as from a large integer."""

@@ -124,6 +124,8 @@ def sets_of_type(dtype: DataType) -> frozenset[HardSet]:
         return frozenset()
     if dtype.is_integer:
         return frozenset({HardSet.ENDS, HardSet.CONSTANT, *([HardSet.NEGATIVE] if dtype.limits[0] else [])})
+    if dtype is DataType.F4_E2M1:  # The usual data has all its numbers.
+        return frozenset({HardSet.ENDS, HardSet.ZEROS})
     lacking = {HardSet.ENDS, *([] if dtype in _OFFSETS else [HardSet.OFFSET])}
     lacking |= {HardSet.MASKED, HardSet.INFINITE} if dtype is DataType.F8_E4M3 else set()
     return frozenset(HardSet) - lacking - ({HardSet.SUBNORMAL} if dtype is DataType.F64 else set())

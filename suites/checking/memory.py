@@ -42,6 +42,8 @@ def _poison(dtype: DataType, serial: int) -> np.unsignedinteger[Any]:
 
     As a float it is a signalling NaN. Arithmetic on it gives a quiet one, with other bits.
     """
+    if dtype.bits == 4:
+        return np.uint8(0x11 * (0xD - serial % 4))
     if dtype.size == 1:
         return np.uint8(0xFD - serial % 64)
     if dtype.size == 2:
@@ -91,7 +93,7 @@ class Memory:
         tensor, poison = self._tensors[name], self._poison[name]
         band = band_size(tensor, self._alignment)
         data = np.empty(tensor.nbytes + 2 * band, np.uint8)
-        is_covered = values is not None and tensor.placement is None
+        is_covered = values is not None and tensor.placement is None and tensor.dtype.bits > 4
         for part in (data[:band], data[band + tensor.nbytes :]) if is_covered else (data,):
             assign(part.view(poison.dtype), poison)
         image = Image(data, band, tensor.nbytes, is_input=tensor.role is Role.INPUT)
@@ -127,7 +129,7 @@ class Memory:
         for first, last in regions:
             if not _are_equal(image.data[first:last], after[first:last]):
                 changed = np.flatnonzero(image.data[first:last] != after[first:last])
-                elements = np.unique((changed + first - image.start) // tensor.dtype.size)
+                elements = np.unique((changed + first - image.start) * 8 // tensor.dtype.bits)
                 return Changes(len(elements), int(elements[0]))
         return None
 
@@ -153,7 +155,8 @@ class Memory:
         return all(np.array_equal(codes, other._codes[name]) for name, codes in self._codes.items())
 
     def is_poison(self, name: str, index: Index = ()) -> NDArray[np.bool_]:
-        return np.asarray(self._codes[name][index] == self._poison[name])
+        poison = self._poison[name] & 0xF if self._tensors[name].dtype.bits == 4 else self._poison[name]
+        return np.asarray(self._codes[name][index] == poison)
 
     def may_hide_unwritten(self) -> bool:
         """Poison that is also a number might be the right one."""
@@ -178,7 +181,17 @@ def _digits(tensor: Tensor, window: NDArray[np.uint8]) -> tuple[NDArray[Any], li
     return np.ndarray(shape, f"u{size}", window.data, tensor.start * size, steps), padded
 
 
+def _nibbles(window: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """A copy with a byte for each."""
+    pairs = window.astype("<u2")
+    return np.asarray((pairs | pairs << 4) & 0x0F0F, "<u2").view(np.uint8)
+
+
 def _put(tensor: Tensor, window: NDArray[np.uint8], codes: NDArray[Any]) -> None:
+    if tensor.dtype.bits == 4:
+        _put(tensor.of_type(DataType.U8), nibbles := _nibbles(window), codes & 0xF)
+        window[:] = nibbles[::2] | nibbles[1::2] << 4
+        return
     view, padded = _digits(tensor, window)
     if tensor.blocks:
         whole = np.zeros(padded, view.dtype)
@@ -188,7 +201,7 @@ def _put(tensor: Tensor, window: NDArray[np.uint8], codes: NDArray[Any]) -> None
 
 
 def _get(tensor: Tensor, window: NDArray[np.uint8]) -> NDArray[Any]:
-    view, padded = _digits(tensor, window)
+    view, padded = _digits(tensor, _nibbles(window) if tensor.dtype.bits == 4 else window)
     return view.reshape(padded)[tuple(map(slice, tensor.shape))] if tensor.blocks else view
 
 
@@ -202,7 +215,7 @@ def _are_equal(a: NDArray[np.uint8], b: NDArray[np.uint8]) -> bool:
 
 
 def _stray_stores(name: str, tensor: Tensor, count: int, first: int) -> str:
-    size = tensor.nbytes // tensor.dtype.size
+    size = tensor.places
     if not 0 <= first < size:
         side = "before the start" if first < 0 else "past the end"
         where = f"{side}, the first at index {first} of {size}"
@@ -214,7 +227,7 @@ def _stray_stores(name: str, tensor: Tensor, count: int, first: int) -> str:
 
 def stray_access(name: str, tensor: Tensor, offset: int, alignment: int) -> str:
     """For a protected page that was touched, where no store was found. The offset counts bytes."""
-    size, index = tensor.nbytes // tensor.dtype.size, offset // tensor.dtype.size
+    size, index = tensor.places, offset * 8 // tensor.dtype.bits
     band = band_size(tensor, alignment)
     what = "read" if -band <= offset < tensor.nbytes + band else "read or written far"
     side = "before the start" if index < 0 else "past the end"

@@ -1,4 +1,4 @@
-"""Real numbers on their way into a floating-point type of 8 or 16 bits."""
+"""Real numbers on their way into a floating-point type of up to 16 bits."""
 
 import numpy as np
 
@@ -15,7 +15,9 @@ class Narrowed:
         size, highest = np.abs(x.value), dtype.limits[1]
         # All that overflows is taken as the number that would follow the highest.
         self._beyond = highest + float(spacing(np.array(highest), dtype))
-        if not size.max(initial=0.0) <= highest:
+        if dtype is DataType.F4_E2M1:  # It saturates.
+            self._real, size = x.value.clip(-highest, highest), np.fmin(size, highest)
+        elif not size.max(initial=0.0) <= highest:
             self._real, size = x.value.clip(-self._beyond, self._beyond), np.fmin(size, self._beyond)
         self.spacing = spacing(size, dtype)
         self._rounded = np.rint(self._real / self.spacing)
@@ -37,5 +39,8 @@ class Narrowed:
             # Below a power of two the spacing is half of that above, so take that on the real number's side.
             reach = spacing(np.abs(np.nextafter(stored, real)), self._dtype) / 2
             moved = np.maximum(np.abs(stored - real) - reach, 0.0) / error
-            share[other] = np.where(stored == self._rounded[other], 0.0, moved)
+            is_right = stored == self._rounded[other]
+            if self._dtype is DataType.F4_E2M1:  # NaN becomes its highest number, with either sign.
+                is_right |= np.isnan(real) & (np.abs(stored) == self._dtype.limits[1])
+            share[other] = np.where(is_right, 0.0, moved)
         return share

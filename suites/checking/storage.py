@@ -1,4 +1,7 @@
-"""The host's side of the storage types. Numbers of a type that numpy lacks are held as f32."""
+"""The host's side of the storage types. Numbers of a type that numpy lacks are held as f32.
+
+A code of 4 bits is held in the low bits of a byte of its own.
+"""
 
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -6,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kernels.descriptors.tensor import FOREIGN_TYPES, DataType
+from kernels.descriptors.tensor import DIGITS, FOREIGN_TYPES, DataType
 from suites.checking.accuracy import required
 from suites.checking.approx import TINY, Approx, derived, if_any, undefined
 from suites.checking.pieces import mapped
@@ -19,13 +22,15 @@ class Format(NamedTuple):
     smallest_normal: float
 
 
-FORMATS = {
-    DataType.F16: Format(10, 2.0**-14),
-    DataType.BF16: Format(7, 2.0**-126),
-    DataType.F8_E5M2: Format(2, 2.0**-14),
-    DataType.F8_E4M3: Format(3, 2.0**-6),
-    DataType.E8M0: Format(0, 2.0**-127),
+_LEAST_EXPONENTS = {
+    DataType.F16: -14,
+    DataType.BF16: -126,
+    DataType.F8_E5M2: -14,
+    DataType.F8_E4M3: -6,
+    DataType.F4_E2M1: 0,
+    DataType.E8M0: -127,
 }
+FORMATS = {dtype: Format(DIGITS[dtype], 2.0**exponent) for dtype, exponent in _LEAST_EXPONENTS.items()}
 
 
 def spacing(magnitude: NDArray[Any], dtype: DataType) -> NDArray[Any]:
@@ -73,7 +78,7 @@ def as_stored(x: Approx, dtype: DataType) -> Approx:
     x = _flushable(x, dtype)
     if not required().hard_set:
         return x
-    overflows = np.isfinite(x.value) & (np.abs(x.value) + x.error > dtype.limits[1])
+    overflows = np.isfinite(x.value) & (np.abs(x.value) + x.error > dtype.limits[1]) & (dtype.bits > 4)
     overflows |= np.isinf(x.value) & (dtype is DataType.F8_E4M3)
     result = derived(x.value, x.error, x, doubt=undefined(x.value, x.error))
     return derived(x.value, x.error, result, doubt=None if dtype.is_integer else if_any(overflows))
@@ -94,23 +99,23 @@ def _rounded(dtype: DataType, values: NDArray[Any]) -> NDArray[Any]:
 
 @cache
 def _all_numbers(dtype: DataType) -> NDArray[np.float32]:
-    """Of an 8-bit float, by code."""
-    codes = np.arange(256)
+    """Of a float of up to 8 bits, by code."""
+    codes, sign = np.arange(2**dtype.bits), 2 ** (dtype.bits - 1)
     if dtype is DataType.E8M0:
         return np.asarray(np.where(codes < 255, 2.0 ** (codes - 127), np.nan), np.float32)
     digits, smallest = FORMATS[dtype]
-    exponent, fraction = np.divmod(codes % 128, 2**digits)
+    exponent, fraction = np.divmod(codes % sign, 2**digits)
     sizes = smallest * 2.0 ** np.maximum(exponent - 1, 0) * ((exponent > 0) + fraction / 2**digits)
     beyond = np.where((fraction == 0) & (dtype is DataType.F8_E5M2), np.inf, np.nan)
     sizes = np.where(sizes > dtype.limits[1], beyond, sizes)
-    return np.asarray(np.copysign(sizes, 127.5 - codes), np.float32)
+    return np.asarray(np.copysign(sizes, sign - 0.5 - codes), np.float32)
 
 
 @cache
 def _all_codes(dtype: DataType) -> NDArray[np.uint8]:
-    """Of an 8-bit float, by the number's bits in bf16, which holds them all."""
+    """Of a float of up to 8 bits, by the number's bits in bf16, which holds them all."""
     codes = np.full(1 << 16, 0xFF, np.uint8)
-    codes[codes_of(_all_numbers(dtype), DataType.BF16)] = np.arange(256)
+    codes[codes_of(_all_numbers(dtype), DataType.BF16)] = np.arange(2**dtype.bits)
     return codes
 
 
@@ -129,4 +134,6 @@ def _foreign_codes(dtype: DataType, numbers: NDArray[Any]) -> NDArray[Any]:
 def numbers_of(codes: NDArray[Any], dtype: DataType) -> NDArray[Any]:
     if dtype is DataType.BF16:
         return np.asarray(codes.astype(np.uint32) << 16).view(np.float32)
+    if dtype is DataType.S4:
+        return np.asarray((codes << 4).view(np.int8) >> 4)
     return np.asarray(_all_numbers(dtype)[codes]) if dtype in FOREIGN_TYPES else codes.view(dtype.numpy_name)

@@ -20,6 +20,7 @@ from kernels.planning.arguments import Argument, Number
 from kernels.runtime import replay
 from kernels.runtime.device import Device
 from suites.checking.memory import Memory
+from suites.checking.storage import numbers_of
 from suites.debug.limits import limits_of
 from suites.execution.observer import Execution
 
@@ -49,8 +50,9 @@ def files_of(execution: Execution, device: Device, builds: bool) -> dict[str, by
     has_objects = any(launch.place for launch in plan.launches) or any(
         isinstance(a, Struct) for a in arguments
     )
+    has_nibbles = any(tensor.dtype.bits == 4 for tensor in execution.tensors.values())
     description = {
-        "format": 2 if has_objects else 1,
+        "format": 2 if has_objects or has_nibbles else 1,
         "device": msgspec.to_builtins(device.facts),
         "system": _system(),
         "library": os.environ.get("OCL_ICD_VENDORS", ""),
@@ -98,8 +100,8 @@ def _outputs(execution: Execution, alignment: int) -> Iterator[tuple[str, NDArra
             yield f"{name}.got", execution.outputs[name].astype(np.float64)
         if dtype.size <= 2:  # numpy alone knows neither bf16 nor f8.
             with np.errstate(invalid="ignore"):
-                codes = np.arange(256**dtype.size, dtype=f"u{dtype.size}")
-                yield f"{name}.values", codes.view(dtype.numpy_name).astype(np.float32)
+                codes = np.arange(2**dtype.bits, dtype=f"u{dtype.size}")
+                yield f"{name}.values", numbers_of(codes, dtype).astype(np.float32)
 
 
 def _offsets(tensor: Tensor, alignment: int) -> NDArray[np.int32]:

@@ -57,7 +57,7 @@ class Runner:
         self._plan = plan.with_options(harness.context.build_options)
         if self._observer:
             self._plan = self._observer.adapted(self._plan)
-        self.traffic = sum(tensor.elements * tensor.dtype.size for tensor in tensors.values())
+        self.traffic = sum(tensor.elements * tensor.dtype.bits for tensor in tensors.values()) // 8
         self._tables = {name: np.array(table, np.int32) for name, table in plan.tables.items()}
         tables = {name: Tensor.of(Role.INPUT, DataType.S32, entry=t.size) for name, t in self._tables.items()}
         self.tensors = {**tensors, **plan.scratch, **tables}

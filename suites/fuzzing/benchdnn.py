@@ -13,7 +13,7 @@ from suites.benchdnn.driver import Driver, Option
 from suites.fuzzing.sizes import drawn_size, redrawn
 
 _POST_OPS = "attr-post-ops"
-_TYPES = "f32 f16 bf16 f64 s32 s8 u8 f8_e4m3 f8_e5m2".split()
+_TYPES = "f32 f16 bf16 f64 s32 s8 u8 f8_e4m3 f8_e5m2 s4 u4 f4_e2m1".split()
 _TAGS = "abx axb aBx4b aBx8b aBx16b".split()
 # What an option may be beside the values of known cases, by the end of its name.
 _VALUES = {
@@ -66,17 +66,19 @@ class BenchdnnVariation:
     def _descriptor(self, case: BenchdnnCase) -> str:
         grammar, descriptor = case.driver.descriptors, case.descriptor
         if isinstance(grammar, spatial.Windows):
-            return self._windows(is_convolution=case.driver.name == "conv")
+            return self._windows(grammar)
         descriptor = grammar.resized(descriptor, redrawn(grammar.sizes(descriptor), self._random))
         return self._reshaped(descriptor) if isinstance(grammar, dims.Shapes) else descriptor
 
-    def _windows(self, is_convolution: bool) -> str:
-        random = self._random
+    def _windows(self, grammar: spatial.Windows) -> str:
+        random, is_convolution = self._random, grammar.is_convolution
         groups = random.choice((None, None, 2, 3, drawn_size(random))) if is_convolution else None
         batch, inputs, outputs = (drawn_size(random) for _ in range(3))
         windows = tuple(self._window() for _ in range(random.choice((1, 2, 2, 2, 3))))
         channels = inputs * (groups or 1), outputs * (groups or 1) if is_convolution else None
-        return str(spatial.Windowed(groups, batch, *channels, windows))
+        if grammar.is_transposed:
+            windows = tuple(window.transposed() for window in windows)
+        return str(spatial.Windowed(groups, batch, *channels, windows, grammar.is_transposed))
 
     def _window(self) -> Window:
         choice = self._random.choice

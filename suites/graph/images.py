@@ -11,7 +11,7 @@ from kernels.descriptors.detection import Keypoints
 from kernels.descriptors.normalization import BatchNormalization
 from kernels.descriptors.operation import Operand, require
 from kernels.descriptors.pooling import Pool, PoolAlgorithm
-from kernels.descriptors.resampling import Regions, Resize
+from kernels.descriptors.resampling import Regions, Resampling
 from kernels.descriptors.tensor import Role, nearest_f32
 from kernels.descriptors.windows import Window
 from kernels.errors import Invalid
@@ -115,10 +115,10 @@ def batch_norm(
 
 def resize(
     src: ImageType, height: int, width: int, to: Codec, bilinear: bool, corners: bool, centres: bool
-) -> Resize:
+) -> Resampling:
     fields = result_fields(src.resized(to, h=height, w=width))
     x = src.operand("src")
-    return Resize(src=x, bilinear=bilinear, align_corners=corners, half_pixel_centers=centres, **fields)
+    return Resampling(data=x, linear=bilinear, align_corners=corners, half_pixel_centers=centres, **fields)
 
 
 def regions(

@@ -8,7 +8,7 @@ from typing import Any
 from kernels.descriptors.elementwise import Binary, Eltwise, Reorder
 from kernels.descriptors.fused import FusedOperation
 from kernels.descriptors.movement import Concat
-from kernels.descriptors.normalization import Norm, Normalize
+from kernels.descriptors.normalization import LocalResponse, Normalize
 from kernels.descriptors.operation import require, require_axis
 from kernels.descriptors.post_ops import Function, Operator, Unary
 from kernels.descriptors.reduction import Reduction, Statistic
@@ -85,12 +85,16 @@ def softmax(src: TensorType, axis: int, to: Codec, beta: float = 1.0, logarithm:
     return Softmax(data=src.operand("src"), axis=axis, logarithm=logarithm, beta=nearest_f32(beta), **fields)
 
 
-def normalize(
-    norm: Norm, src: TensorType, axis: int, to: Codec, radius: int = 0, **formula: float
-) -> Normalize:
+def normalize(src: TensorType, axis: int, to: Codec, floor: float) -> Normalize:
+    return Normalize(
+        src=src.operand("src"), axis=axis, floor=floor, **result_fields(TensorType(to, src.shape))
+    )
+
+
+def local_response(src: TensorType, axis: int, to: Codec, radius: int, **formula: float) -> LocalResponse:
     fields = result_fields(TensorType(to, src.shape))
     fields |= formula
-    return Normalize(norm=norm, src=src.operand("src"), axis=axis, radius=radius, **fields)
+    return LocalResponse(src=src.operand("src"), axes=(axis,), radius=radius, **fields)
 
 
 def concat(parts: Sequence[TensorType], axis: int) -> Concat:

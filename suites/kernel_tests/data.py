@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kernels.descriptors.tensor import FOREIGN_TYPES, DataType
+from kernels.descriptors.tensor import FOREIGN_TYPES, NIBBLE_TYPES, DataType
 from kernels.errors import TestError, unknown
 from suites.checking.approx import Array
 from suites.checking.hard_data import numbers_inside
@@ -17,7 +17,8 @@ from suites.checking.storage import held_as
 Domain = tuple[float, float]  # Both ends belong to it.
 
 # A signed integer has both names: "i32", and "s32" as in benchdnn.
-_TYPES = {str(dtype): dtype for dtype in DataType} | {f"i{t[1:]}": t for t in DataType if t.startswith("s")}
+_TYPES = {str(dtype): dtype for dtype in DataType if dtype not in NIBBLE_TYPES}
+_TYPES |= {f"i{name[1:]}": dtype for name, dtype in _TYPES.items() if name.startswith("s")}
 _BY_NUMPY_NAME = {
     "bool": DataType.BOOL,
     "bfloat16": DataType.BF16,

@@ -13,10 +13,9 @@ from suites.benchdnn.batch import Batch
 from suites.benchdnn.case import BenchdnnCase
 from suites.benchdnn.driver import Dialect, Driver
 from suites.benchdnn.expansion import Expansion
-from suites.benchdnn.registry import DRIVERS
 from suites.benchdnn.tokens import NEW_COMMAND, Token
 from suites.model.case import Entry, Finding, Harness
-from suites.programs.plain_drivers import driver_for
+from suites.programs.plain_drivers import driver_for, is_plain
 
 # Run options affect a real benchdnn's results, and name no file. --reset clears only the driver's.
 _DRIVER_OPTIONS = ("impl", "skip-impl", "check-alg", "debug-check-ws")
@@ -127,8 +126,8 @@ def parse_id(case_id: str) -> ProgramCase:
     run_options = {name: unquote(value) for name, _, value in (extra.partition("=") for extra in extras)}
     if unknown := run_options.keys() - _RUN_OPTIONS:
         raise ValueError(f"a case cannot set --{min(unknown)}")
-    parts = own.split("/")
-    if len(parts) < 4 or parts[1] not in tuple(Dialect) or (parts[2], Dialect(parts[1])) in DRIVERS:
+    parts, given = own.split("/"), own.partition("/name=")[0].split("/")[3:-1]
+    if len(parts) < 4 or parts[1] not in tuple(Dialect) or not is_plain(parts[2], Dialect(parts[1]), given):
         case = benchdnn.parse_id(own)
     else:
         case = _plain_case(driver_for(parts[2], Dialect(parts[1])), parts[3:])

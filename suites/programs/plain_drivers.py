@@ -1,11 +1,12 @@
-"""The grammar alone of the benchdnn drivers for which we have no kernels. The program judges the values."""
+"""The grammar alone of some benchdnn drivers. The program judges the values."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 from kernels.descriptors.operation import Operation
-from kernels.errors import Unimplemented
+from kernels.errors import Invalid, Unimplemented
+from suites.benchdnn.case import BenchdnnCase
 from suites.benchdnn.driver import KNOWN_NAMES, Dialect, Driver, Option, Settings, split_name
 from suites.benchdnn.intermediate import attributes as intermediate
 from suites.benchdnn.options import ATTRIBUTES
@@ -21,6 +22,8 @@ _ATTRIBUTES = {
     Dialect.INTERMEDIATE: intermediate.OPTIONS,
     Dialect.CURRENT: (Option("attr", ""), *ATTRIBUTES),
 }
+# We have kernels for these too. But a program's baselines know their cases by the ids of this grammar.
+_ALSO_PLAIN = ("deconv", "gnorm", "lrn", "prelu", "resampling", "shuffle")
 _INNERMOST = ("mb", "inplace")
 _KEYED = re.compile(r"(?:[a-z]++-?[0-9][0-9.]*+(?:e-?[0-9]++)?+_?)++")
 _DIMS = re.compile(r"[0-9]{1,18}(?:[x:][0-9]{1,18})*_?")
@@ -33,14 +36,36 @@ def driver_for(name: str, dialect: Dialect) -> Driver:
     """Raises ValueError where there is none."""
     if name == "graph":
         raise ValueError("the graph driver reads its cases from files, and a case may name none on a worker")
+    if name == "self":
+        raise ValueError("the self driver tests benchdnn itself, and has no cases")
     if name not in KNOWN_NAMES:
         raise ValueError(f"benchdnn has no driver named {name}")
-    return DRIVERS.get((name, dialect)) or _plain(name, dialect)
+    return _plain(name, dialect) if is_plain(name, dialect) else DRIVERS[name, dialect]
+
+
+def is_plain(name: str, dialect: Dialect, settings: Sequence[str] = ()) -> bool:
+    """`settings` are those parts of an id. In this grammar, each has a name."""
+    return (name, dialect) not in DRIVERS or (name in _ALSO_PLAIN and all("=" in part for part in settings))
+
+
+def _lowered(own: Driver, settings: Settings, descriptor: str) -> Operation:
+    options = {spelling: option for option in own.options for spelling in option.spellings}
+    given = {name: value for name, value in settings.items() if value}
+    if foreign := sorted(given.keys() - options):
+        raise Unimplemented(f"clfarm's {own.name} driver has no --{foreign[0]}; it runs only with --program")
+    try:
+        parsed = {options[name].name: options[name].parse(value) for name, value in given.items()}
+        defaults = {option.name: option.default for option in own.options}
+        return BenchdnnCase.of(own, defaults | parsed, *own.descriptors.parse(descriptor)).operation()
+    except ValueError as error:
+        raise Invalid(str(error)) from None
 
 
 @cache
 def _plain(name: str, dialect: Dialect) -> Driver:
     def lower(settings: Settings, descriptor: str) -> Operation:
+        if own := DRIVERS.get((name, dialect)):
+            return _lowered(own, settings, descriptor)
         raise Unimplemented(f"clfarm has no kernels for the {name} driver; it runs only with --program")
 
     shared = _ATTRIBUTES[dialect]

@@ -1,11 +1,11 @@
-"""The reference for convolutions and inner products, in all three passes."""
+"""The reference for convolutions, their transposes and inner products, in all three passes."""
 
 import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from kernels.descriptors.convolution import Convolution, InnerProduct, Propagation
+from kernels.descriptors.convolution import Convolution, Deconvolution, InnerProduct, Propagation
 from suites.checking.approx import Array, strict
 from suites.checking.checker import Checker
 from suites.checking.sums import Factor, total
@@ -35,7 +35,7 @@ class ConvolutionReference(ProductReference[Convolution]):
     def free_axis(self) -> FreeAxis | None:
         """That of the images, whose samples hold every border of tiles. For weights, the input channels."""
         op = self.op
-        if op.then:
+        if op.then or (op.diff_bias and op.diff_dst is op.first):
             return None
         if op.propagation is not Propagation.WEIGHTS:
             samples = tile_edges(op.batch) if op.windows == 1 else {0, op.batch - 1}
@@ -115,10 +115,10 @@ def _weight_gradients(op: Convolution, checker: Checker, sums: ProductSums) -> N
     turned = (array.reshape(-1, op.taps, op.inputs).swapaxes(1, 2) for array in totals)
     sums.finish(all_of(op.result), [array.reshape(op.result.shape) for array in turned])
     if op.diff_bias:
-        axes = (0, *range(2, len(op.second.shape)))
-        for block in blocks(op.second.shape, axes):
-            y = total(strict(sums.values(sums.second, block)), axes)
+        axes = (0, *range(2, len(op.diff_dst.shape)))
+        for block in blocks(op.diff_dst.shape, axes):
+            y = total(strict(sums.values(op.diff_dst, block)), axes)
             encode(checker, op, op.diff_bias, block, y, y.mean_term)
 
 
-REFERENCES = {Convolution: ConvolutionReference, InnerProduct: ConvolutionReference}
+REFERENCES = dict.fromkeys((Convolution, Deconvolution, InnerProduct), ConvolutionReference)

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from kernels.descriptors.elementwise import Binary, Count, Eltwise, Reorder, WeightedSum
+from kernels.descriptors.elementwise import Binary, Count, Eltwise, Prelu, Reorder, WeightedSum
 from kernels.descriptors.fused import FusedOperation
 from kernels.descriptors.operation import Operand
 from kernels.descriptors.post_ops import Function, Operator
 from kernels.descriptors.tensor import DataType
-from suites.checking.approx import Approx, strict
+from suites.checking.approx import Approx, extreme, strict, where
 from suites.checking.checker import Checker
 from suites.checking.hard_data import FINITE, OF_ROWS
 from suites.checking.quantized import integers_of, wrapped
@@ -21,7 +21,7 @@ from suites.model.data_sets import HardSet
 from suites.references.common.blocks import blocks, combined, decoded, encode, finish, narrowed_to
 from suites.references.common.edge_cases import HALVES, SMALL_INTEGERS, UNUSUAL, among
 from suites.references.common.filler import Filler
-from suites.references.common.post_ops import applied, slope
+from suites.references.common.post_ops import OPERATORS, applied, slope
 from suites.references.common.reference import EdgeCase, ElementwiseReference, Reference
 from suites.references.common.sizing import ROOMY, aim, ceiling, natural_size
 
@@ -180,6 +180,44 @@ class BinaryReference(ElementwiseReference[Binary]):
             finish(checker, op, block, y)
 
 
+class PreluReference(ElementwiseReference[Prelu]):
+    @property
+    def hard_inputs(self) -> Sequence[Operand]:
+        return [self.op.src]
+
+    @property
+    def hard_sets(self) -> Set[HardSet]:
+        """The slope jumps at 0, so it would depend on whether the device flushes a subnormal."""
+        return FINITE - OF_ROWS - ({HardSet.SUBNORMAL} if self.op.diff_dst else set())
+
+    def fill(self, filler: Filler) -> None:
+        op = self.op
+        filler.factors(op.weights)
+        size = filler.source(op, op.src, 3.0 if op.weights.dtype.is_integer else 1.0)
+        if op.diff_dst:
+            filler.draw.plant(x := filler[op.src.name].copy(), (0.0,))
+            filler.put(op.src, x)
+            filler.operand(op.diff_dst, 1.0)
+        filler.attributes(op, size)
+
+    def compute(self, checker: Checker) -> None:
+        op = self.op
+        for block in blocks(op.src.shape):
+            x, slopes = decoded(checker, op.src, block), decoded(checker, op.weights, block)
+            if op.diff_dst:
+                diff = decoded(checker, op.diff_dst, block)
+                finish(checker, op, block, where(x.value > 0, diff, diff * slopes))
+            else:
+                finish(checker, op, block, OPERATORS[Operator.PRELU](x, slopes))
+            checker.want("src is below 0", (x.value < 0).any() or not op.src.dtype.limits[0])
+        if op.diff_dst and op.diff_weights:
+            axes = tuple(axis for axis, size in enumerate(op.weights.shape) if size == 1)
+            for block in blocks(op.src.shape, axes):
+                below = extreme(np.fmin, decoded(checker, op.src, block), 0.0)
+                sums = total(below * decoded(checker, op.diff_dst, block), axes)
+                encode(checker, op, op.diff_weights, narrowed_to(op.weights, block), sums, sums.mean_term)
+
+
 class ReorderReference(ElementwiseReference[Reorder]):
     @property
     def terms(self) -> Sequence[Operand]:
@@ -268,6 +306,7 @@ class CountReference(Reference[Count]):
 REFERENCES = {
     Eltwise: EltwiseReference,
     Binary: BinaryReference,
+    Prelu: PreluReference,
     Reorder: ReorderReference,
     WeightedSum: WeightedSumReference,
     Count: CountReference,

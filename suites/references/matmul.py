@@ -11,6 +11,7 @@ from suites.checking.generated import Generated
 from suites.checking.pieces import PIECE, summed
 from suites.checking.sums import Factor
 from suites.references.common.blocks import CACHED, Block, blocks, shape_of
+from suites.references.common.computed_scales import in_whole_blocks
 from suites.references.common.filler import Filler
 from suites.references.common.free_axis import FreeAxis, tile_edges
 from suites.references.common.products import FEWEST_ROWS, HELD, ProductReference, ProductSums, is_deep
@@ -63,8 +64,8 @@ class MatmulReference(ProductReference[Matmul]):
 def _blocked_matmul(op: Matmul, sums: ProductSums) -> None:
     *batches, rows, columns = op.result.shape
     everything = slice(None)
-    width = min(columns, max(FEWEST_ROWS, 4 * HELD // max(1, op.depth)))
-    height = max(FEWEST_ROWS, 4 * CACHED // max(width, op.depth))
+    width = in_whole_blocks(op, -1, min(columns, max(FEWEST_ROWS, 4 * HELD // max(1, op.depth))))
+    height = in_whole_blocks(op, -2, max(FEWEST_ROWS, 4 * CACHED // max(width, op.depth)))
     each = max(rows * max(columns, op.depth), op.depth * columns)
     for matrices in blocks(batches, most=4 * CACHED // each):
         for (across,) in blocks([columns], most=width):
@@ -84,10 +85,10 @@ def _thin_matmul(op: Matmul, sums: ProductSums) -> None:
 
     *batches, rows, columns = op.result.shape
     larger = sums.first if rows > columns else sums.second
-    shared = [
-        axis for axis, size in enumerate(batches) if larger.shape[axis] < size
-    ]  # It is read once for these.
-    sides = (blocks([size], most=max(_LONG_SIDE, PIECE // op.depth)) for size in (rows, columns))
+    # It is read once for these.
+    shared = [axis for axis, size in enumerate(batches) if larger.shape[axis] < size]
+    longest = max(_LONG_SIDE, PIECE // op.depth)
+    sides = (blocks([op.result.shape[axis]], most=in_whole_blocks(op, axis, longest)) for axis in (-2, -1))
     for parts in itertools.product(blocks(batches, shared, most=1), *sides):
         block = tuple(itertools.chain(*parts))
         sums.finish(block, summed(partial(terms, block), op.depth, max(shape_of(block, op.result))))

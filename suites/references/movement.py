@@ -4,7 +4,7 @@ from collections.abc import Sequence, Set
 
 import numpy as np
 
-from kernels.descriptors.movement import Concat, Gather, Move
+from kernels.descriptors.movement import Concat, Gather, Move, Shuffle
 from kernels.descriptors.operation import Operand
 from kernels.descriptors.tensor import DataType
 from suites.checking.approx import Approx
@@ -76,4 +76,20 @@ class ConcatReference(ElementwiseReference[Concat]):
             start += source.shape[op.axis]
 
 
-REFERENCES = {Move: MoveReference, Gather: GatherReference, Concat: ConcatReference}
+class ShuffleReference(ElementwiseReference[Shuffle]):
+    def fill(self, filler: Filler) -> None:
+        filler.attributes(self.op, filler.source(self.op, self.op.data, is_whole=True))
+
+    def compute(self, checker: Checker) -> None:
+        op = self.op
+        order = np.arange(op.data.shape[op.axis]).reshape(op.matrix).T.ravel()
+        for block in blocks(op.data.shape, (op.axis,)):
+            finish(checker, op, block, decoded(checker, op.data, block)[(*[slice(None)] * op.axis, order)])
+
+
+REFERENCES = {
+    Move: MoveReference,
+    Gather: GatherReference,
+    Concat: ConcatReference,
+    Shuffle: ShuffleReference,
+}

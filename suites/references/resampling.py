@@ -1,4 +1,4 @@
-"""The references for resizing and for regions of interest. Bilinear sampling is a matrix along each axis."""
+"""The references for resampling and for regions of interest. Linear sampling is a matrix along each axis."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -8,39 +8,80 @@ from typing import Any
 import numpy as np
 
 from kernels.descriptors.operation import Operand
-from kernels.descriptors.resampling import Regions, Resize
+from kernels.descriptors.resampling import Regions, Resampling
 from kernels.descriptors.tensor import Rounding
 from suites.checking.accuracy import required
 from suites.checking.approx import Approx, Array, derived, within
 from suites.checking.checker import Checker
 from suites.checking.quantized import to_integers
 from suites.checking.random_data import RandomStream
-from suites.references.common.blocks import all_of, decoded, finish
+from suites.checking.sums import Sum
+from suites.references.common.blocks import CACHED, all_of, blocks, decoded, finish
 from suites.references.common.edge_cases import among, corners
 from suites.references.common.filler import Filler
 from suites.references.common.reference import EdgeCase, FusedReference
 
 
-def _bilinear_ulp() -> float:
-    """Of the largest pixel. Along each of two axes, a quotient weighs two pixels, in three more steps."""
-    return 2 * (2 * required().divide + 3)
+def _linear_ulp(axes: int) -> float:
+    """Of the largest pixel. Along each axis, a quotient weighs two pixels, in three more steps."""
+    return axes * (2 * required().divide + 3)
 
 
-class ResizeReference(FusedReference[Resize]):
+class ResamplingReference(FusedReference[Resampling]):
+    def row_axes(self, operand: Operand) -> Sequence[int]:
+        return range(2, len(operand.shape))
+
+    @property
+    def terms(self) -> Sequence[Operand]:
+        return [self.op.data]
+
+    @property
+    def own_factors(self) -> Sequence[float]:
+        """Its weights are quotients, and so may be inexact."""
+        return [1 / 3] if self.op.linear else []
+
     def fill(self, filler: Filler) -> None:
-        filler.attributes(self.op, filler.source(self.op, self.op.src))
+        filler.attributes(self.op, filler.source(self.op, self.op.data))
 
     def compute(self, checker: Checker) -> None:
-        op, x = self.op, decoded(checker, self.op.src)
-        y, half, rounding = x.value, Fraction(op.half_pixel_centers, 2), Fraction(op.align_corners, 2)
-        for outputs in op.result.shape[2:]:
-            inputs = y.shape[2]
-            is_aligned = op.align_corners and outputs > 1
-            scale = Fraction(inputs - 1, outputs - 1) if is_aligned else Fraction(inputs, outputs)
-            places = [(index + half) * scale for index in range(outputs)]
-            sampled = [at - half if op.bilinear else math.floor(at + rounding) for at in places]
-            y = y.swapaxes(2, 3) @ _blend(sampled, inputs).T  # The other spatial axis now comes first.
-        finish(checker, op, all_of(op.result), _sampled(y, x, _bilinear_ulp() if op.bilinear else 0.0))
+        op, blends = self.op, [self._weights(*sides) for sides in self.op.sides]
+        most = CACHED * op.result.elements // max(1, op.result.elements, op.data.elements)
+        for block in blocks(op.result.shape, range(2, len(op.result.shape)), most):
+            x, ulp = decoded(checker, op.data, block), _linear_ulp(len(blends)) * op.linear
+            if op.backward:
+                finish(checker, op, block, _handed_back(x, blends, ulp))
+            else:
+                finish(
+                    checker, op, block, _sampled(_along_each(x.value, [each.T for each in blends]), x, ulp)
+                )
+
+    def _weights(self, inputs: int, outputs: int) -> Array:
+        """[output, input]."""
+        op = self.op
+        half, rounding = Fraction(op.half_pixel_centers, 2), Fraction(op.align_corners, 2)
+        is_aligned = op.align_corners and outputs > 1
+        scale = Fraction(inputs - 1, outputs - 1) if is_aligned else Fraction(inputs, outputs)
+        places = [(index + half) * scale for index in range(outputs)]
+        return _blend([at - half if op.linear else math.floor(at + rounding) for at in places], inputs)
+
+
+def _along_each(images: Array, matrices: Sequence[Array]) -> Array:
+    """Each spatial axis in turn comes first, and then goes last."""
+    for matrix in matrices:
+        images = np.tensordot(images, matrix, (2, 0))
+    return images
+
+
+def _handed_back(diff: Approx, blends: Sequence[Array], ulp: float) -> Approx:
+    """A weight is right to so many ulp of 1."""
+    reached = [np.ceil(blend) for blend in blends]
+    sizes, terms = _along_each(np.abs(diff.value), reached), math.prod(int(r.sum(0).max()) for r in reached)
+    carried = _along_each(np.broadcast_to(diff.error, diff.value.shape), reached)
+    carried += within(sizes, ulp).error if ulp else 0.0
+    y = Sum(_along_each(diff.value, blends), sizes, terms, carried).total(
+        exact=terms == 1 and not carried.any()
+    )
+    return derived(y.value, np.where(sizes > 0, y.error, 0.0), diff)
 
 
 class RegionsReference(FusedReference[Regions]):
@@ -92,7 +133,7 @@ class RegionsReference(FusedReference[Regions]):
         height, width = self.op.src.shape[2:]
         additions = (samples[0] or height + 1) * (samples[1] or width + 1)
         divide = required().divide
-        return 2 * (height + width) * (divide + 2) + _bilinear_ulp() + additions / 2 + divide
+        return 2 * (height + width) * (divide + 2) + _linear_ulp(2) + additions / 2 + divide
 
 
 def _sampled(y: Array, x: Approx, ulp: float) -> Approx:
@@ -123,4 +164,4 @@ def _maxima(rows: Array, start: float, end: float, bins: int) -> Array:
     return np.stack(maxima, -1)
 
 
-REFERENCES = {Resize: ResizeReference, Regions: RegionsReference}
+REFERENCES = {Resampling: ResamplingReference, Regions: RegionsReference}

@@ -8,7 +8,7 @@ import pytest
 
 from tests.compatibility.record import digest
 from tests.compatibility.stored import RELEASE
-from tests.support.help import commands
+from tests.support.help import commands, in_this_process
 
 CASE_IDS = json.loads(lzma.decompress((RELEASE / "case_ids.json.xz").read_bytes()))
 CORPUS_IDS = json.loads((RELEASE / "corpus_ids.json").read_text())
@@ -43,7 +43,7 @@ def test_every_kernels_name_still_runs_a_case_of_that_kernel(clfarm, cpu):
     assert outcomes == {kernel: "unsupported" if kernel in lacking else "pass" for kernel in outcomes}
 
 
-def test_every_command_still_has_its_flags(clfarm):
-    found = commands(lambda *words: clfarm(*words).stdout)
+def test_every_command_still_has_its_flags():
+    found = commands(in_this_process)
     today = {(" ".join(("clfarm", *command)), flag) for command, flags in found for flag in flags}
     assert {(command, flag) for command, flags in COMMANDS.items() for flag in flags.split()} - today == set()

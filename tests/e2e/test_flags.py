@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.command import wait_for
 from tests.support.farm import Webhook
-from tests.support.help import commands
+from tests.support.help import commands, in_this_process
 from tests.support.packs import write_pack
 
 TESTS = Path(__file__).parents[1]
@@ -45,9 +45,9 @@ def untried(options, files):
     ]
 
 
-def test_every_flag_is_tried_by_some_test(clfarm):
+def test_every_flag_is_tried_by_some_test():
     files = [words_of(path) for path in TESTS.rglob("test_*.py")]
-    assert untried(commands(lambda *words: clfarm(*words).stdout), files) == []
+    assert untried(commands(in_this_process), files) == []
 
 
 def test_a_flag_that_only_another_command_tries_is_found():

@@ -150,7 +150,6 @@ def test_only_a_launch_that_may_take_seconds_on_a_gpu_is_split(kind, flops, coun
     [
         ("float K", "K", "parameter 6 of mine is `float K`, and gets an int; write 1.0"),
         ("int K", "K * 1.0", "parameter 6 of mine is `int K`, and gets a float"),
-        ("long K", "K", "parameter 6 of mine is `long K`, and gets an int"),
         ("long K", "src", "parameter 6 of mine is `long K`, and gets a buffer"),
         ("int K, __global float *more", 'K", "K', r"parameter 7 of mine is `float\* more`, and gets an int"),
         ("int K, __local float *room", 'K", "src', r"is `__local float\* room`, and gets a buffer"),

@@ -12,18 +12,23 @@ from suites.benchdnn.registry import DRIVERS
 from suites.model.source import Reading
 from tests.support.harness import cases_of
 
-NAMES = sorted({name for name, _ in DRIVERS})
+NAMES = sorted({name for name, _ in DRIVERS} - {"sdpa"})  # benchdnn runs that one only on a GPU.
 LOGGED = ["rnn/test_lstm_ci", "rnn/test_gru_ci", *(f"{n}/test_{n}_smoke" for n in NAMES if n != "rnn")]
 LONG = bool(os.environ.get("CLFARM_TEST_LONG"))
 
 
 @pytest.mark.parametrize("driver", NAMES)
 def test_every_batch_has_as_many_cases_as_benchdnn_lists(corpus, driver):
-    rows = [line.split("\t") for line in (corpus / "benchdnn/counts.tsv").read_text().splitlines()]
+    rows = [
+        line.split("\t")
+        for path in corpus.glob("benchdnn/**/counts.tsv")
+        for line in path.read_text().splitlines()
+    ]
     theirs = {
         batch: int(count)
-        for batch, count in rows[1:]
-        if batch.startswith(f"current/{driver}/") and (LONG or batch.endswith(("_ci", "_smoke")))
+        for batch, count in rows
+        if batch.startswith((f"current/{driver}/", f"more/{driver}/"))
+        and (LONG or batch.endswith(("_ci", "_smoke")))
     }
     assert theirs
     assert {batch: read_file(corpus / "benchdnn" / batch, Reading()).count for batch in theirs} == theirs
@@ -59,9 +64,10 @@ def is_invalid(case):
 
 @pytest.mark.parametrize("batch", LOGGED)
 def test_each_case_is_the_one_in_benchdnns_log(corpus, batch):
-    path = corpus / "benchdnn/output" / f"{batch.partition('/')[2]}.log"
+    [path] = corpus.glob(f"benchdnn/**/output/{batch.partition('/')[2]}.log")
+    [source] = (each for folder in ("current", "more") for each in corpus.glob(f"benchdnn/{folder}/{batch}"))
     lines = re.findall(r"^\d+:.*__REPRO.*", path.read_text(), re.MULTILINE)
-    ours = [entry.case for entry in read_file(corpus / "benchdnn/current" / batch, Reading())]
+    ours = [entry.case for entry in read_file(source, Reading())]
     assert [case.id for case in ours] == [cases_of(line)[0].id for line in lines]
     assert [entry.case.id for entry in read_file(path, Reading())] == [case.id for case in ours]
     assert all(parse_id(case.id).id == case.id for case in ours)

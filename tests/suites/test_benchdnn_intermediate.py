@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from kernels.descriptors.post_ops import Operator
-from kernels.errors import InputError, Invalid, Unimplemented
+from kernels.errors import InputError, Invalid
 from suites.benchdnn.reader import read_file
 from suites.catalog import parse_case
 from suites.model.case import Outcome
@@ -200,8 +200,6 @@ def test_a_contradiction_is_invalid(line):
 @pytest.mark.parametrize("line", [f"--matmul {{}} {MATMUL}", "--rnn {} sic4"])
 def test_a_dropout_of_zero_is_none(line):
     assert one(line.format("--attr-dropout=0.0:7")).operation() == one(line.format("")).operation()
-    with pytest.raises(Unimplemented):
-        one(line.format("--attr-dropout=0.05")).operation()
 
 
 def test_bia_dt_and_buffer_prefix_are_read(caplog):
@@ -253,7 +251,7 @@ def test_each_command_in_a_file_stands_alone(tmp_path, text):
     assert ([entry.case for entry in source], source.count) == (list(map(one, LINES)), len(LINES))
 
 
-@pytest.mark.parametrize("line", ["--ip --dt=f17 ic2oc2", "--lrn ic2ih2"])
+@pytest.mark.parametrize("line", ["--ip --dt=f17 ic2oc2", "--zeropad 2x2"])
 def test_a_mistake_in_a_log_is_named_with_its_line(tmp_path, line):
     (file := tmp_path / "log").write_text(f"0:PASSED __REPRO: --ip {IP}\n\n1:PASSED __REPRO: {line}\n")
     with pytest.raises(InputError, match="log:3: "):

@@ -26,6 +26,15 @@ COMMANDS = [
     "--softmax --dir=FWD_D,BWD_D --alg=SOFTMAX,LOGSOFTMAX --axis=0,1,2 3x4x5",
     "--eltwise --dir=FWD_D,BWD_D --alpha=0.25 --beta=1.5 --alg=relu,elu,exp,gelu_erf,gelu_tanh,log,"
     "logistic,mish,pow,soft_relu,sqrt,square,swish,tanh,abs,linear 90",
+    "--deconv --dir=FWD_B,BWD_D,BWD_WB --wtag=any,abx ic4iw5oc3kw3sw2pw1 g2ic4ih3oc6oh8kh3sh2 "
+    "ic2ih4iw3oc3oh9ow5kh3kw2sh2sw1ph1pw0dh1dw1 mb1ic2id2oc1kd2sd3",
+    "--gnorm --dir=FWD_D,BWD_DW --flags=,C,CH g3ic6ih3iw4 g1mb3ic2iw5eps0.001 g4mb1ic4id2",
+    "--lrn --dir=FWD_D,BWD_D --alg=ACROSS,WITHIN ic7ih4iw6 ic4iw9ls3alpha0.75beta0.5k2 mb1ic6id4ls4",
+    "--prelu --dir=FWD_D,BWD_DW 3x4x5:1x4x1 3x4x5:1x1x1",
+    "--resampling --dir=FWD_D,BWD_D --alg=nearest,linear ic2iw5ow13 ic2ih8iw3oh4ow6 ic1id3ih1iw7od5oh2ow2",
+    "--shuffle --dir=FWD_D,BWD_D --group=2,3 2x6x3x4",
+    "--sdpa --dir=FWD_D,BWD_D --mask=none,buffer,buffer_1d,buffer_2d,causal_top_left,causal_bottom_right "
+    "2x4x5x6:2x2x6x9:2x2x9x7 1x1x9x3:1x1x3x4:1x1x4x5",
 ]
 
 
@@ -121,6 +130,58 @@ def eltwise(text, t):
     }
     alg = text.options.get("alg", "relu")
     return special[alg]() if alg in special else getattr(x, alg)()
+
+
+def deconv(text, t):
+    """PyTorch cuts as much off the end as off the start, so both are cut off here."""
+    weights = t["wei"].flatten(0, 1) if "g" in text.keys else t["wei"]
+    function = getattr(F, f"conv_transpose{t['src'].ndim - 2}d")
+    y = function(t["src"], weights, groups=int(text.keys.get("g", 1)), **text.steps)
+    for axis, (outputs, pad) in enumerate(zip(text.along("o"), text.along("p"), strict=True), 2):
+        leading = int((y.shape[axis] - outputs) / 2) if pad is None else pad
+        y = F.pad(y, [0, 0] * (y.ndim - 1 - axis) + [-leading, outputs + leading - y.shape[axis]])
+    return y + t.get("bias", 0)
+
+
+def gnorm(text, t):
+    eps = float(np.float32(text.keys.get("eps", 1 / 16)))
+    scale, shift = flat(t, "scale", "shift")
+    return F.group_norm(t["src"], int(text.keys["g"]), scale, shift, eps)
+
+
+def lrn(text, t):
+    """An even size covers one point less here than in PyTorch, which has no WITHIN either."""
+    x, size, is_within = t["src"], int(text.keys.get("ls", 5)), "alg" in text.options
+    covered, axes = size - 1 + size % 2, x.ndim - 2 if is_within else 1
+    alpha = float(np.float32(np.float32(text.keys.get("alpha", 1 / 8192)) / size**axes)) * covered**axes
+    beta, bias = text.keys.get("beta", 0.75), text.keys.get("k", 1)
+    if not is_within:
+        return F.local_response_norm(x, covered, alpha, beta, bias)
+    means = getattr(F, f"avg_pool{axes}d")(F.pad(x * x, [covered // 2] * 2 * axes), covered, 1)
+    return x / (bias + alpha * means) ** beta
+
+
+def prelu(text, t):
+    return F.prelu(t["src"], t["wei"].flatten())
+
+
+def resampling(text, t):
+    linear = ("linear", "bilinear", "trilinear")[t["src"].ndim - 3]
+    return F.interpolate(t["src"], text.along("o"), mode=linear if "alg" in text.options else "nearest-exact")
+
+
+def shuffle(text, t):
+    return F.channel_shuffle(t["src"], t["src"].shape[1] // int(text.options["group"]))
+
+
+def sdpa(text, t):
+    query, key, kind = t["query"], t["key"].transpose(-1, -2), text.options.get("mask", "")
+    mask, (queries, keys) = t["mask"].detach() if "mask" in t else None, (query.shape[2], key.shape[2])
+    if kind == "causal_bottom_right":
+        mask = torch.ones(queries, keys, dtype=torch.bool).tril(keys - queries)
+    return F.scaled_dot_product_attention(
+        query, key, t["value"], mask, is_causal=kind == "causal_top_left", enable_gqa=True
+    )
 
 
 def assert_agrees(case):

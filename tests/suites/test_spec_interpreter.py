@@ -83,6 +83,7 @@ def test_a_spec_that_reaches_out_loops_or_balloons_is_refused_with_its_line(
     tmp_path, monkeypatch, text, message
 ):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("suites.nnapi.python.budget.MOST_STEPS", 400_000)  # The real limit takes seconds.
     (tmp_path / "bad.mod.py").write_text(f"\n{text}")
     with pytest.raises(InputError, match=rf"bad\.mod\.py:[1-5]: .*{message}"):
         read_spec(tmp_path / "bad.mod.py")

@@ -1,4 +1,4 @@
-"""Our own f8 and bf16 against those of ml_dtypes, and the arithmetic that knows where it is exact."""
+"""Our own narrow floats against those of ml_dtypes, and the arithmetic that knows where it is exact."""
 
 import numpy as np
 import pytest
@@ -15,13 +15,15 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 @pytest.mark.parametrize("dtype", FOREIGN_TYPES)
 def test_every_code_is_the_number_that_ml_dtypes_says(dtype):
-    codes = np.arange(256**dtype.size).astype(f"u{dtype.size}")
+    codes = np.arange(2**dtype.bits).astype(f"u{dtype.size}")
     numbers = numbers_of(codes, dtype)
     np.testing.assert_array_equal(numbers, codes.view(dtype.numpy_name).astype(np.float32))
     assert (codes_of(numbers, dtype) == codes)[~np.isnan(numbers)].all()
 
 
-@pytest.mark.parametrize("dtype", [DataType.F16, DataType.BF16, DataType.F8_E5M2, DataType.F8_E4M3])
+@pytest.mark.parametrize(
+    "dtype", [DataType.F16, DataType.BF16, DataType.F8_E5M2, DataType.F8_E4M3, DataType.F4_E2M1]
+)
 def test_rounding_and_overflow_are_those_of_ml_dtypes(dtype):
     numbers = (np.arange(-4096, 4096) * 2.0 ** np.arange(-30, 8)[:, None]).astype(np.float32)
     theirs = numbers.astype(dtype.numpy_name).astype(np.float64)

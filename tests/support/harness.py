@@ -59,6 +59,7 @@ class LocalHarness:
         """On the same device, with nothing built."""
         harness = LocalHarness(self._cl_device, self._cache)
         harness.device.can_protect, harness.store = self.device.can_protect, self.store
+        harness.context = self.context
         return harness
 
     def with_context(self, context):

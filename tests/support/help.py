@@ -3,6 +3,15 @@
 import re
 
 
+def in_this_process(*words):
+    """A hundred times as fast as starting the command."""
+    from typer.testing import CliRunner
+
+    from farm.cli.main import app
+
+    return CliRunner().invoke(app, words).output
+
+
 def commands(clfarm, *command):
     """Gives each command's words, and its options. `clfarm` runs the command and gives its output."""
     text, _, listing = clfarm(*command, "--help").partition("\nCommands:\n")

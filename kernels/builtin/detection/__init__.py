@@ -1,6 +1,7 @@
 """Non-maximum suppression, and keypoints."""
 
 from kernels.builtin.steps.builder import PlanBuilder
+from kernels.builtin.steps.ending import finish, write
 from kernels.builtin.steps.kernel import StepKernel
 from kernels.descriptors.detection import Keypoints, Suppress
 from kernels.descriptors.tensor import DataType
@@ -21,8 +22,8 @@ def _keypoints(builder: PlanBuilder, op: Keypoints) -> None:
     scores, places = builder.new(op.result.shape), builder.new(op.places.shape)
     arrays = (array.name for array in (builder.read(op.maps), builder.read(op.boxes), scores, places))
     builder.launch(_FILE, "keypoints", scores.elements, *op.maps.shape[1:3], float(op.flatness), *arrays)
-    builder.write(places, op.places, op.rounding)
-    builder.finish(scores, op)
+    write(builder, places, op.places, op.rounding)
+    finish(builder, scores, op)
 
 
 KERNELS = (StepKernel.of(Suppress, _suppress), StepKernel.of(Keypoints, _keypoints))

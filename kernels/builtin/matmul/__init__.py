@@ -1,10 +1,9 @@
 """The matrix product. kernels.toml has the general kernels for plain problems."""
 
-import math
-
+from kernels.builtin.matmul.four_bits import FourBitProduct
 from kernels.builtin.steps.builder import PlanBuilder
 from kernels.builtin.steps.kernel import StepKernel, double_kernel
-from kernels.builtin.steps.products import LeftFactor, finish_sums, multiplied, packed
+from kernels.builtin.steps.products import finish_sums, matrix_product
 from kernels.builtin.tuned.contractions import TunedContractions
 from kernels.builtin.tuned.product import Matrix, Product, Term
 from kernels.builtin.tuned.single import SingleProduct
@@ -16,12 +15,7 @@ _ONLY_FUSED = "takes only problems with an attribute, a blocked layout, or a typ
 
 def _matmul(builder: PlanBuilder, op: Matmul) -> None:
     src, wei = map(builder.read, op.factored()[:2])
-    *batches, rows, columns = op.result.shape
-    matrices = list(zip(batches, src.tensor.steps, strict=False))
-    a = LeftFactor(src, matrices, [(rows, op.depth)], [(op.depth, 1)])
-    b = packed(builder, op, wei, range(len(wei.shape)), batches)
-    sums = multiplied(builder, op, a, b, ([(math.prod(batches), rows * columns)], [(rows, columns)], 1))
-    finish_sums(builder, op, sums)
+    finish_sums(builder, op, matrix_product(builder, src, wei, integers=op.sums_integers))
 
 
 class _Fused(StepKernel[Matmul]):
@@ -49,4 +43,5 @@ KERNELS = (
     double_kernel(Matmul, _matmul, "fused_matmul_f64"),
     *_Tuned.for_each_method(Matmul, PLAIN_TYPES, ("bias", "batches", "broadcast", "strides"), priority=4.5),
     _FusedTuned.like(Matmul, _matmul, "fused_matmul_tuned"),
+    FourBitProduct.of(),
 )

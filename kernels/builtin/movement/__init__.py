@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterator
 
 from kernels.builtin.steps.builder import TABLE, PlanBuilder
+from kernels.builtin.steps.ending import finish
 from kernels.builtin.steps.integers import int32_kernel, map_integers
 from kernels.builtin.steps.kernel import StepKernel, general_kernels
-from kernels.descriptors.movement import Concat, Gather, Move
+from kernels.descriptors.movement import Concat, Gather, Move, Shuffle
 from kernels.descriptors.operation import Operand
 from kernels.descriptors.tensor import dense_strides
 from kernels.planning.index_map import IndexMap, strided
@@ -37,7 +38,7 @@ def _concat(builder: PlanBuilder, op: Concat) -> None:
     whole = builder.new(op.result.shape)
     for source, places in _parts(op, dense_strides(whole.shape)):
         builder.scatter(builder.read(source), whole, places)
-    builder.finish(whole, op)
+    finish(builder, whole, op)
 
 
 def _concat_int32(builder: PlanBuilder, op: Concat) -> None:
@@ -45,9 +46,17 @@ def _concat_int32(builder: PlanBuilder, op: Concat) -> None:
         map_integers(builder, op, None, [source], places)
 
 
+def _shuffle(builder: PlanBuilder, op: Shuffle) -> None:
+    (outer, length, inner), (rows, columns) = op.data.tensor.around(op.axis), op.matrix
+    places = strided([(outer, length * inner), (rows, inner), (columns, rows * inner), (inner, 1)])
+    builder.scatter(builder.read(op.data), shuffled := builder.new(op.result.shape), places)
+    finish(builder, shuffled, op)
+
+
 KERNELS = (
     StepKernel.of(Move, _move),
     StepKernel.of(Gather, _gather),
     *general_kernels(Concat, _concat, "join"),
     int32_kernel(Concat, _concat_int32, "join"),
+    *general_kernels(Shuffle, _shuffle),
 )

@@ -1,16 +1,20 @@
-"""Batch and layer normalisation with their gradients, and the norms along an axis."""
+"""The normalisations, with their gradients."""
 
 from kernels.builtin.steps.builder import PlanBuilder, linear
+from kernels.builtin.steps.ending import finish
 from kernels.builtin.steps.kernel import StepKernel, general_kernels
 from kernels.descriptors.normalization import (
     BatchNormalization,
+    GroupNormalization,
     LayerNormalization,
-    Norm,
+    LocalResponse,
     Normalize,
     Standardization,
 )
 from kernels.descriptors.operation import Operand
 from kernels.descriptors.post_ops import Function, Operator, Unary
+
+_FILE = "normalization/normalize.cl"
 
 
 def _standardize(builder: PlanBuilder, op: Standardization) -> None:
@@ -30,7 +34,7 @@ def _standardize(builder: PlanBuilder, op: Standardization) -> None:
     x = builder.combine(x, Operator.MUL, inverse)
     for operator, operand in ((Operator.MUL, op.gamma), (Operator.ADD, op.beta), (Operator.MUL, op.factor)):
         x = builder.combine(x, operator, operand) if operand else x
-    builder.finish(x, op)
+    finish(builder, x, op)
 
 
 def _gradients(
@@ -57,23 +61,43 @@ def _gradients(
         if op.mean:
             diff = builder.combine(diff, Operator.SUB, builder.fold(diff, rows, mean=True))
         diff = builder.combine(diff, Operator.SUB, builder.combine(centred, Operator.MUL, slope))
-    builder.finish(builder.combine(diff, Operator.MUL, inverse), op)
+    finish(builder, builder.combine(diff, Operator.MUL, inverse), op)
 
 
 def _normalize(builder: PlanBuilder, op: Normalize) -> None:
     x, y = builder.read(op.src), builder.new(op.src.shape)
     outer, length, inner = op.src.tensor.around(op.axis)
     rows = (outer * inner if length else 0, length, inner)
-    if op.norm is Norm.L2:
-        builder.launch("normalization/normalize.cl", "l2_norm", *rows, float(op.bias), x.name, y.name)
-    else:
-        formula = min(op.radius, length), float(op.bias), float(op.alpha), float(op.beta)
-        builder.launch("normalization/normalize.cl", "local_response_norm", *rows, *formula, x.name, y.name)
-    builder.finish(y, op)
+    builder.launch(_FILE, "l2_norm", *rows, float(op.floor), x.name, y.name)
+    finish(builder, y, op)
+
+
+def _window_sums(builder: PlanBuilder, op: LocalResponse, array: Operand) -> Operand:
+    for axis in op.axes:
+        out, (_, length, inner) = builder.new(array.shape), array.tensor.around(axis)
+        window = length, inner, min(op.radius, length)
+        builder.launch(_FILE, "window_sums", out.elements, *window, array.name, out.name, flops=op.flops)
+        array = out
+    return array
+
+
+def _local_response(builder: PlanBuilder, op: LocalResponse) -> None:
+    x = builder.read(op.src)
+    squares = builder.apply(x, Unary(Function.SQUARE), keep=True)
+    base = builder.apply(_window_sums(builder, op, squares), linear(op.alpha, op.bias))
+    y = builder.apply(base, Unary(Function.POW, 1.0, -op.beta), keep=bool(op.diff_dst))
+    y = builder.combine(y, Operator.MUL, op.diff_dst or x)
+    if op.diff_dst:
+        terms = builder.combine(builder.combine(y, Operator.MUL, x, keep=True), Operator.DIV, base)
+        others = builder.apply(_window_sums(builder, op, terms), linear(op.alpha))
+        y = builder.combine(y, Operator.SUB, builder.combine(others, Operator.MUL, x), scale=2 * op.beta)
+    finish(builder, y, op)
 
 
 KERNELS = (
     *general_kernels(BatchNormalization, _standardize, "batch_norm"),
     *general_kernels(LayerNormalization, _standardize),
+    *general_kernels(GroupNormalization, _standardize),
     StepKernel.of(Normalize, _normalize),
+    *general_kernels(LocalResponse, _local_response, "normalize"),
 )

@@ -1,31 +1,27 @@
-// Arrays are [outer, length, inner], and a work item takes one row along the middle axis.
+// Arrays are [outer, length, inner].
 
-#define AT(k) (i / inner * length * inner + i % inner + (k) * inner)
-
-float sum_of_squares(__global const float *first, const int count, const int step)
-{
-    float total = 0.0f;
-    for (int k = 0; k < count; k++)
-        total += first[k * step] * first[k * step];
-    return total;
-}
-
+// A work item for each row along the middle axis.
 __kernel void l2_norm(const int count, const int length, const int inner, const float least,
-                      __global const float *src, __global float *dst)
+                      __global const real *src, __global real *dst)
 {
     EACH_OF(count);
-    const float norm = fmax(sqrt(sum_of_squares(src + AT(0), length, inner)), least);
+    const int first = i / inner * length * inner + i % inner;
+    real total = 0;
     for (int k = 0; k < length; k++)
-        dst[AT(k)] = src[AT(k)] / norm;
+        total += src[first + k * inner] * src[first + k * inner];
+    const real norm = fmax(sqrt(total), (real)least);
+    for (int k = 0; k < length; k++)
+        dst[first + k * inner] = src[first + k * inner] / norm;
 }
 
-__kernel void local_response_norm(const int count, const int length, const int inner, const int radius,
-                                  const float bias, const float alpha, const float beta,
-                                  __global const float *src, __global float *dst)
+// A work item for each element, which adds up its neighbours along the middle axis.
+__kernel void window_sums(const int count, const int length, const int inner, const int radius,
+                          __global const real *src, __global real *dst)
 {
     EACH_OF(count);
-    for (int k = 0; k < length; k++) {
-        const int first = max(k - radius, 0), end = min(k + radius + 1, length);
-        dst[AT(k)] = src[AT(k)] * pow(bias + alpha * sum_of_squares(src + AT(first), end - first, inner), -beta);
-    }
+    const int place = i / inner % length, last = min(radius, length - 1 - place);
+    real total = 0;
+    for (int k = -min(radius, place); k <= last; k++)
+        total += src[i + k * inner];
+    dst[i] = total;
 }

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from kernels.builtin.steps.builder import TABLE, PlanBuilder
+from kernels.builtin.steps.ending import finish
 from kernels.builtin.steps.kernel import general_kernels
 from kernels.descriptors.pooling import Pool, PoolAlgorithm
 from kernels.descriptors.post_ops import Function, Unary
@@ -34,7 +35,7 @@ def _pool(builder: PlanBuilder, op: Pool) -> None:
         diff, out = builder.read(op.diff_dst), builder.new(op.result.shape)
         names = diff.name, notes.name, out.name
         builder.launch(POOL_FILE, "unpool", out.elements, *how, *names, flops=op.flops)
-    builder.finish(builder.apply(out, Unary(Function.SQRT)) if of_squares else out, op)
+    finish(builder, builder.apply(out, Unary(Function.SQRT)) if of_squares else out, op)
 
 
 KERNELS = tuple(general_kernels(Pool, _pool, "pooling"))

@@ -3,6 +3,7 @@
 import math
 
 from kernels.builtin.steps.builder import TABLE, PlanBuilder, linear
+from kernels.builtin.steps.ending import finish
 from kernels.builtin.steps.integers import int32_kernel
 from kernels.builtin.steps.kernel import StepKernel, general_kernels
 from kernels.descriptors.operation import Operand
@@ -24,7 +25,7 @@ def _reduction(builder: PlanBuilder, op: Reduction) -> None:
     else:
         operator = Operator.ADD if statistic in (Statistic.SUM, Statistic.MEAN) else Operator(statistic.value)
         y = builder.fold(x, op.result.shape, operator, mean=statistic is Statistic.MEAN)
-    builder.finish(y, op)
+    finish(builder, y, op)
 
 
 def _norm(builder: PlanBuilder, op: Reduction, x: Operand) -> Operand:

@@ -1,87 +1,46 @@
-// From dense planes of the size `in` to those of the size `out`, with a work item for each output. Pairs are (h, w).
-// Oclgrind's max() misreads a scalar beside a vector of integers, so limits are vectors too.
-
-#define PLANES const int count, const int in_h, const int in_w, const int out_h, const int out_w, \
-               __global const float *src, __global float *dst
-
-// Defines the sizes, and the output's plane and its place there.
-#define LOCATE                                                       \
-    EACH_OF(count);                                                  \
-    const int2 in = (int2)(in_h, in_w), out = (int2)(out_h, out_w);  \
-    const int2 place = (int2)(i / out_w % out_h, i % out_w);         \
-    const int plane = i / out_w / out_h
-
-#define PIXEL(h, w) image[(h) * in.y + (w)]
-
-// `fraction` is how far the place lies beyond `low`. At the far edge the last pixel repeats.
-float bilinear(__global const float *image, const int2 in, int2 low, const float2 fraction)
-{
-    const int2 high = min(low + 1, in - 1);
-    low = min(low, in - 1);
-    const float top = PIXEL(low.x, low.y) * (1.0f - fraction.y) + PIXEL(low.x, high.y) * fraction.y;
-    const float bottom = PIXEL(high.x, low.y) * (1.0f - fraction.y) + PIXEL(high.x, high.y) * fraction.y;
-    return top * (1.0f - fraction.x) + bottom * fraction.x;
-}
+// Between src[outer, inputs, inner] and dst[outer, outputs, inner], with a work item for each element that is written.
+// A place among the inputs is a whole number of small steps, so that none lands on the wrong side of a pixel's edge.
 
 #ifdef HAS_LONG
-// Places are fractions of whole numbers, so that none lands on the wrong side of a pixel's edge.
-__kernel void resize(PLANES, const int is_bilinear, const int align_corners, const int half_pixel)
+#define AXIS const int inputs, const int outputs, const int inner, const int is_linear, const int align_corners, \
+             const int half_pixel
+#define STEPS_IN_PIXEL (2 * (long)max(outputs - align_corners, 1))
+#define PLACE_OF(output) place_of_output(output, inputs, outputs, inner, is_linear, align_corners, half_pixel)
+
+long place_of_output(const int output, AXIS)
 {
-    LOCATE;
-    __global const float *image = src + plane * in_h * in_w;
-    const long2 span = convert_long2(in - align_corners);
-    const long2 parts = convert_long2(max(out - align_corners, (int2)1));
-    long2 above = (2 * convert_long2(place) + half_pixel) * span;  // The place is above / (2 * parts).
-    if (is_bilinear) {
-        above = max(above - half_pixel * parts, (long2)0);
-        const float2 fraction = convert_float2(above % (2 * parts)) / convert_float2(2 * parts);
-        dst[i] = bilinear(image, in, convert_int2(above / (2 * parts)), fraction);
-    } else {
-        const int2 nearest = min(convert_int2((above + align_corners * parts) / (2 * parts)), in - 1);
-        dst[i] = PIXEL(nearest.x, nearest.y);
+    const long pixel = STEPS_IN_PIXEL, place = (2 * (long)output + half_pixel) * (inputs - align_corners);
+    const long sampled = is_linear ? place - half_pixel * pixel / 2 : (place + align_corners * pixel / 2) / pixel * pixel;
+    return clamp(sampled, 0L, (inputs - 1) * pixel);
+}
+
+__kernel void resample(const int count, AXIS, __global const real *src, __global real *dst)
+{
+    EACH_OF(count);
+    const long pixel = STEPS_IN_PIXEL, place = PLACE_OF(i / inner % outputs), beyond = place % pixel;
+    const int low = (i / inner / outputs * inputs + place / pixel) * inner + i % inner;
+    const real fraction = quotient(beyond, pixel);
+    dst[i] = beyond ? src[low] * (1 - fraction) + src[low + inner] * fraction : src[low];
+}
+
+__kernel void resample_backward(const int count, AXIS, __global const real *diff_dst, __global real *diff_src)
+{
+    EACH_OF(count);
+    const long pixel = STEPS_IN_PIXEL, own = i / inner % inputs * pixel;
+    // Places never fall, so the first output that is less than a pixel away can be found by halving.
+    int first = 0;
+    for (int end = outputs; first < end;) {
+        const int middle = first + (end - first) / 2;
+        if (PLACE_OF(middle) > own - pixel)
+            end = middle;
+        else
+            first = middle + 1;
     }
+    real total = 0;
+    for (int output = first; output < outputs && PLACE_OF(output) < own + pixel; output++) {
+        const real weight = quotient(pixel - abs(PLACE_OF(output) - own), pixel);
+        total += weight * diff_dst[(i / inner / inputs * outputs + output) * inner + i % inner];
+    }
+    diff_src[i] = total;
 }
 #endif
-
-float bin_maximum(__global const float *image, const int2 in, const float2 start, const float2 end,
-                  const int2 bin, const int2 bins)
-{
-    const int2 corner = convert_int2(round(start)), size = max(convert_int2(round(end)) - corner + 1, (int2)1);
-    const int2 first = clamp(corner + bin * size / bins, (int2)0, in);
-    const int2 stop = clamp(corner + ((bin + 1) * size + bins - 1) / bins, (int2)0, in);
-    float result = all(first < stop) ? -INFINITY : 0.0f;
-    for (int h = first.x; h < stop.x; h++)
-        for (int w = first.y; w < stop.y; w++)
-            result = fmax(result, PIXEL(h, w));
-    return result;
-}
-
-float bin_mean(__global const float *image, const int2 in, const float2 start, const float2 end,
-               const int2 bin, const int2 bins, int2 samples)
-{
-    const float2 size = fmax(end - start, 1.0f);
-    // ceil(size / bins), with no division of floats, which a device may round up past a whole number.
-    samples = select(samples, (convert_int2(ceil(size)) + bins - 1) / bins, samples == 0);
-    const float2 step = size / convert_float2(bins * samples);
-    float sum = 0.0f;
-    for (int h = 0; h < samples.x; h++)
-        for (int w = 0; w < samples.y; w++) {
-            const float2 at = fmax(start + step * (convert_float2(bin * samples + (int2)(h, w)) + 0.5f), 0.0f);
-            sum += bilinear(image, in, convert_int2(floor(at)), at - floor(at));
-        }
-    return sum / (samples.x * samples.y);
-}
-
-// Each entry of `images` must lie within the batch.
-__kernel void regions(PLANES, const int channels, const int takes_maximum, const int h_samples,
-                      const int w_samples, const float h_ratio, const float w_ratio,
-                      __global const float *boxes, __global const int *images)
-{
-    LOCATE;
-    const int n = plane / channels;
-    __global const float *image = src + (images[n] * channels + plane % channels) * in_h * in_w;
-    const float4 box = vload4(n, boxes);
-    const float2 ratio = (float2)(h_ratio, w_ratio), start = box.yx / ratio, end = box.wz / ratio;
-    dst[i] = takes_maximum ? bin_maximum(image, in, start, end, place, out)
-                           : bin_mean(image, in, start, end, place, out, (int2)(h_samples, w_samples));
-}

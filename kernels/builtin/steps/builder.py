@@ -1,4 +1,4 @@
-"""Builds a plan from steps on dense arrays. Types, layouts and attributes are handled at its two ends."""
+"""Builds a plan from steps on dense arrays. Types and layouts are handled at its two ends."""
 
 import itertools
 import math
@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from kernels.descriptors.fused import FusedOperation
+from msgspec.structs import replace
+
 from kernels.descriptors.operation import Operand, Operation
-from kernels.descriptors.post_ops import BinaryPostOp, Function, Operator, Unary
-from kernels.descriptors.tensor import DataType, Role, Rounding, Tensor
+from kernels.descriptors.post_ops import Function, Operator, Unary
+from kernels.descriptors.tensor import DataType, Role, Rounding, Tensor, in_groups
 from kernels.planning.arguments import Argument
 from kernels.planning.index_map import IndexMap, map_of
 from kernels.planning.plan import Launch, Plan, Program, number_of
@@ -20,11 +21,17 @@ TILE_ROWS, TILE_COLUMNS = 4, 16  # As in contract.cl.
 _RUN, _PIECE = 32, 256  # As in stream.cl and fold.cl.
 _HEADERS = ("include/codec.h", "include/layout.h", "builtin/steps/operators.h", "builtin/steps/real.h")
 _STREAM, _FUNCTIONS, _CONTRACT = "steps/stream.cl", "steps/functions.cl", "steps/contract.cl"
+_NIBBLES = "steps/nibbles.cl"
+# A header that every program had would put every stored tuning out of date when it changed.
+_OWN_HEADERS = {
+    _NIBBLES: ["include/nibbles.h"],
+    **dict.fromkeys(("grouped_matmul/grouped.cl", "sparse_matmul/sparse.cl"), ("builtin/steps/search.h",)),
+}
 
 
 @cache
 def _program(file: str, options: tuple[str, ...]) -> Program:
-    return Program((*_HEADERS, f"builtin/{file}"), options)
+    return Program((*_HEADERS, *_OWN_HEADERS.get(file, ()), f"builtin/{file}"), options)
 
 
 class Contraction(NamedTuple):
@@ -64,6 +71,9 @@ class PlanBuilder:
     def plan(self) -> Plan:
         return Plan(tuple(self._launches), self._scratch, {TABLE: self._table} if self._table else {})
 
+    def add(self, *launches: Launch) -> None:
+        self._launches += launches
+
     def launch(self, file: str, entry: str, count: int, *arguments: Argument, flops: int = 0) -> None:
         """With a work item for each of `count` things, which is the kernel's first argument."""
         self._launch(file, "", entry, count, count, *arguments, flops=flops)
@@ -90,9 +100,9 @@ class PlanBuilder:
     def read(self, operand: Operand, shape: Sequence[int] | None = None) -> Operand:
         """The numbers that an operand stands for, as an array."""
         shape = tuple(shape or operand.shape)
-        array = Operand(operand.name, operand.tensor)
-        if operand.dtype is not self.real or not operand.tensor.is_dense or shape != operand.shape:
-            array = self.weighted(operand, 1.0, shape)
+        array = self._unpacked(Operand(operand.name, operand.tensor))
+        if array.dtype is not self.real or not operand.tensor.is_dense or shape != operand.shape:
+            array = self.weighted(array, 1.0, shape)
         for operator, side in ((Operator.SUB, operand.zero), (Operator.MUL, operand.scale)):
             array = self.combine(array, operator, side) if side else array
         return array
@@ -140,9 +150,9 @@ class PlanBuilder:
         factor: Operand | None = None,
         mean: bool = False,
     ) -> Operand:
-        """A new array, folded along the axes where `shape` has 1. A sum may be of products with `factor`."""
+        """A new array, in which each element folds its group. A sum may be of products with `factor`."""
         divisor = max(1, array.elements // max(1, math.prod(shape))) if mean else 1
-        stages = _stages(array.shape, shape)
+        stages = _stages(*in_groups(array.shape, shape))
         for number, (outer, length, inner) in enumerate(stages, 1):
             count = outer * max(1, -(-length // _PIECE)) * inner
             out = self.new((count,))
@@ -176,7 +186,12 @@ class PlanBuilder:
 
     def store(self, array: Operand, operand: Operand, rounding: Rounding = Rounding.NEAREST_EVEN) -> None:
         """As it is, in the operand's type and layout."""
-        if operand.tensor.blocks and operand.tensor.nbytes > operand.elements * operand.dtype.size:
+        if operand.dtype.bits == 4:  # A byte may be half padding, so all are read, and all written again.
+            self.store(array, numbers := self._unpacked(operand))
+            how = operand.tensor.places, number_of(operand.dtype), number_of(rounding)
+            self.launch(_NIBBLES, "pack", operand.tensor.nbytes, *how, numbers.name, operand.name)
+            return
+        if operand.tensor.blocks and operand.tensor.places > operand.elements:
             self.clear(operand)
         self.scatter(array, operand, map_of(operand.tensor, operand.shape), rounding)
 
@@ -187,35 +202,16 @@ class PlanBuilder:
         self._stream("store", places, array.name, operand.name, *how)
 
     def clear(self, operand: Operand) -> None:
-        elements = operand.tensor.nbytes // operand.dtype.size
+        elements = operand.tensor.places
         self._launch_runs("clear", -(-elements // self.run), elements, operand.dtype.size, operand.name)
 
-    def write(self, array: Operand, operand: Operand, rounding: Rounding) -> None:
-        """Stores the numbers that the operand is to stand for: over its scale, and with its zero point."""
-        array = array.reshaped(*operand.shape)
-        if operand.scale:
-            array = self.combine(array, Operator.DIV, operand.scale)
-        if rounding is Rounding.NEAREST_AWAY:
-            if operand.dtype.is_rounded:
-                array = self.apply(array, Unary(Function.ROUND_AWAY))
-            rounding = Rounding.NEAREST_EVEN
-        if operand.zero:
-            array = self.combine(array, Operator.ADD, operand.zero)
-        self.store(array, operand, rounding)
-
-    def finish(self, array: Operand, operation: FusedOperation) -> None:
-        """From what the operation computed, through its post-ops, to its stored result."""
-        result = operation.result
-        array = array.reshaped(*result.shape)
-        for step in operation.post_ops:
-            if isinstance(step, Unary):
-                array = self.apply(array, step)
-            elif isinstance(step, BinaryPostOp):
-                array = self.combine(array, step.operator, step.operand, condition=step.condition)
-            else:
-                before = Operand(result.name, result.tensor.of_type(step.dtype))
-                array = self.combine(array, Operator.ADD, before, scale=step.scale, zero=step.zero)
-        self.write(array, result, operation.rounding)
+    def _unpacked(self, operand: Operand) -> Operand:
+        """An operand of 4 bits as one of the type `real`, in the same layout. Any other as it is."""
+        if operand.dtype.bits != 4:
+            return operand
+        numbers, dtype = self.new((operand.tensor.places,)), number_of(operand.dtype)
+        self.launch(_NIBBLES, "unpack", numbers.elements, dtype, operand.name, numbers.name)
+        return Operand(numbers.name, replace(operand.tensor, role=Role.SCRATCH, dtype=self.real))
 
     def _target(self, array: Operand, keep: bool = False) -> Operand:
         return self.new(array.shape) if keep or array.name not in self._scratch else array
@@ -224,6 +220,7 @@ class PlanBuilder:
         self, out: Operand, a: Operand, operator: int, b: Operand, scale: float, zero: float, where: Operand
     ) -> None:
         if out.elements:
+            b = self._unpacked(b)
             tensor = b.name, number_of(b.dtype), float(scale), float(zero)
             places = map_of(b.tensor, out.shape)
             self._stream("combine", places, out.name, a.name, operator, *tensor, where.name)

@@ -5,14 +5,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from kernels.builtin.steps.builder import PlanBuilder
-from kernels.descriptors.tensor import CODEC_TYPES, DataType
+from kernels.descriptors.fused import FusedOperation
+from kernels.descriptors.operation import Operation
+from kernels.descriptors.tensor import CODEC_TYPES, OPERAND_TYPES, DataType
 from kernels.devices import DeviceFacts
 from kernels.planning.kernel import ANY_TENSOR, Kernel, Op, Tunables, every_feature
 from kernels.planning.plan import Plan
 
-ALL_BUT_F64 = frozenset(CODEC_TYPES) - {DataType.F64}
 NEEDS_LONG = frozenset({"int64"})
 Build = Callable[[PlanBuilder, Op], None]  # It adds the steps that compute the operation.
+
+
+def _types_of(operation: type[Operation]) -> frozenset[DataType]:
+    """Those that are not fused copy elements as bytes."""
+    return frozenset(OPERAND_TYPES if issubclass(operation, FusedOperation) else CODEC_TYPES)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -24,7 +30,7 @@ class StepKernel(Kernel[Op]):
         """Unless `fields` say otherwise, it has its operation's name, and takes all that f32 can compute."""
         usual: dict[str, Any] = {
             "name": operation.name,
-            "types": {ANY_TENSOR: ALL_BUT_F64},
+            "types": {ANY_TENSOR: _types_of(operation) - {DataType.F64}},
             "features": every_feature(operation, "int32"),
         }
         return cls(operation=operation, build=build, **(usual | fields))
@@ -40,7 +46,7 @@ class _DoubleKernel(StepKernel[Op]):
 
 
 def double_kernel(operation: type[Op], build: Build[Op], name: str) -> StepKernel[Op]:
-    types = {ANY_TENSOR: frozenset(CODEC_TYPES)}
+    types = {ANY_TENSOR: _types_of(operation)}
     return _DoubleKernel.of(operation, build, name=name, types=types, needs=frozenset({"fp64"}))
 
 

@@ -50,7 +50,7 @@ class _TunedBuilder(PlanBuilder):
         term = Term(filters, images, terms.elements)
         product = Product(step.columns, targets.elements, (term,), result, None, starts)
         product = product if product.is_listed else product.transposed().folded()
-        self._launches += self._products.launches(product)
+        self.add(*self._products.launches(product))
         return out
 
 

@@ -22,6 +22,17 @@ _PARTIALS = "partial_products"
 _GRAIN = 16  # A part's depth is a multiple of it, which keeps every vector aligned.
 
 
+def tuned_program(file: str, defines: Mapping[str, int], *headers: str) -> Program:
+    options = tuple(f"-D{name}={int(value)}" for name, value in defines.items() if name != "SPLITS")
+    return Program((*_HEADERS, *headers, f"builtin/{file}"), options)
+
+
+def local_memory_lack(size: int, device: DeviceFacts) -> str | None:
+    if size < device.local_memory:
+        return None
+    return f"needs {size:,} bytes of local memory, and the device has {device.local_memory:,}"
+
+
 class Dispatch(NamedTuple):
     """One launch of a method, for each matrix and each part of the depth."""
 
@@ -82,13 +93,12 @@ class Method(ABC):
         self, product: Product, device: DeviceFacts, setting: Setting, splits: int, starts: str | None
     ) -> Launch:
         defines, tiles, group_size, own = self.dispatch(product, device, setting)
-        options = tuple(f"-D{name}={int(value)}" for name, value in defines.items() if name != "SPLITS")
         term = product.terms[0]
         sizes = (product.rows, product.columns, term.depth, splits, _part_depth(term.depth, splits))
         flags = (int(product.c.tensor == _PARTIALS), int(bool(product.bias)))
         lists = (int(bool(term.b.column_places)), term.b.row_places, term.b.column_places)
         return Launch(
-            Program((*_HEADERS, f"builtin/tuned/{self.name}.cl"), options),
+            tuned_program(f"tuned/{self.name}.cl", defines),
             f"product_{self.name}",
             (product.matrices * splits * tiles * group_size,),
             (group_size,),

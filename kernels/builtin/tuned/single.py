@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self, cast
 
 from kernels.builtin.tuned.choice import METHODS, method_for
-from kernels.builtin.tuned.method import Method, Setting
+from kernels.builtin.tuned.method import Method, Setting, local_memory_lack
 from kernels.builtin.tuned.product import Product
 from kernels.descriptors.tensor import DataType
 from kernels.devices import DeviceFacts
@@ -53,9 +53,7 @@ class SingleProduct(Kernel[Op]):
         return self.method.misfit(self._arranged(operation), cast(Setting, tunables))
 
     def lack(self, operation: Op, device: DeviceFacts, tunables: Tunables) -> str | None:
-        if (size := self.method.local_bytes(device, cast(Setting, tunables))) < device.local_memory:
-            return None
-        return f"needs {size:,} bytes of local memory, and the device has {device.local_memory:,}"
+        return local_memory_lack(self.method.local_bytes(device, cast(Setting, tunables)), device)
 
     def reason_to_wait(self, operation: Op, device: DeviceFacts) -> str | None:
         if (suited := method_for(self.product(operation), device)) is not self.method:

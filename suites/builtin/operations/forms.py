@@ -9,12 +9,11 @@ from kernels.descriptors.elementwise import Count
 from kernels.descriptors.fixed_point import Squash
 from kernels.descriptors.hashing import Fingerprint, Uniform
 from kernels.descriptors.movement import MOST_AXES, AxisMap, Concat, Gather, Move
-from kernels.descriptors.normalization import Norm
 from kernels.descriptors.operation import Operand, Operation, require
 from kernels.descriptors.pooling import Pool, PoolAlgorithm
 from kernels.descriptors.post_ops import Function, Operator, Unary
 from kernels.descriptors.reduction import Reduction, Statistic, TopK
-from kernels.descriptors.resampling import Regions, Resize
+from kernels.descriptors.resampling import Regions, Resampling
 from kernels.descriptors.tensor import DataType
 from kernels.descriptors.windows import Window
 from suites.graph import images, lowering
@@ -84,7 +83,7 @@ STATISTICS = {
     "argmin": Statistic.ARGMIN,
     "argmax": Statistic.ARGMAX,
 }
-NORMS = ("softmax", "log_softmax", *Norm)
+NORMS = ("softmax", "log_softmax", "l2", "local_response")
 POOLS = {
     "maximum": PoolAlgorithm.MAX,
     "mean": PoolAlgorithm.MEAN_INSIDE,
@@ -152,7 +151,9 @@ def _normalize(norm: str, types: str, outer: int, length: int, inner: int, radiu
     src = TensorType(source, (outer, length, inner))
     if norm.endswith("softmax"):
         return lowering.softmax(src, 1, target, beta=0.75, logarithm=norm == "log_softmax")
-    return lowering.normalize(Norm(norm), src, 1, target, radius, bias=0.125, alpha=1.5, beta=0.75)
+    if norm == "l2":
+        return lowering.normalize(src, 1, target, floor=0.125)
+    return lowering.local_response(src, 1, target, radius, bias=0.125, alpha=1.5, beta=0.75)
 
 
 def _windows(kind: str, layout: str, sizes: dict[str, int], transposed: bool = False) -> dict[str, Window]:
@@ -184,7 +185,7 @@ def _pooling(pool: str, types: str, layout: str, window: str, limits: str, **siz
     return images.pool(POOLS[pool], _image(source, layout, **sizes), windows, target, _LIMITS[limits])
 
 
-def _resize(method: str, aligned: str, types: str, layout: str, oh: int, ow: int, **sizes: int) -> Resize:
+def _resize(method: str, aligned: str, types: str, layout: str, oh: int, ow: int, **sizes: int) -> Resampling:
     source, target = _pair(types)
     options = (method == "bilinear", aligned == "corners", aligned == "centres")
     return images.resize(_image(source, layout, **sizes), oh, ow, target, *options)

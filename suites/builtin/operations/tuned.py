@@ -15,11 +15,27 @@ from suites.model.source import Reading
 
 START = "operations/kernel="
 
+_HEADS = "--mask=none,buffer,causal_top_left,causal_bottom_right 2x4x11x6:2x2x6x21:2x2x21x13"
+_FOUR_BITS = "--matmul --attr-scales=wei:per_ocic:f16:64x1 --attr-zero-points=wei:per_ocic:u4:32x1"
 _COMMANDS = {
     "conv_tuned": "--conv --dir=FWD_B,BWD_D,BWD_WB g2mb2ic6ih5iw19oc10kh3kw2sh2sw1ph1pw0 mb3ic29ih6oc7kh3ph1",
+    "deconv_tuned": "--deconv --dir=FWD_B,BWD_D,BWD_WB g2mb2ic6ih3iw9oc10kh3kw2sh2sw1ph1pw0",
     "ip_tuned": "--ip --dir=FWD_B --attr-post-ops=relu mb19ic37oc21",
     "fused_matmul_tuned": "--matmul --bia-dt=f32 --attr-post-ops=relu 3x2x19x21:3x1x21x18",
     "rnn_f32_tuned": "--rnn --alg=VANILLA_LSTM --prop=BWD_DW --direction=concat l2t2mb9sic11",
+    "sdpa_fused:WIDTH=4:LANES=2:TEAMS=2:WORK_ROWS=2": (
+        f"--sdpa {_HEADS} --qtag=abdc --ktag=abdc --vtag=abdc --dtag=abdc 1x1x13x6:1x1x6x3:1x1x3x13"
+    ),
+    "sdpa_fused:WIDTH=16:LANES=1:TEAMS=1:WORK_ROWS=4": (
+        "--sdpa --dt=f16 --mask=buffer_1d 1x2x5x7:1x2x7x35:1x2x35x16"
+    ),
+    "matmul_4bit:LANES=4:TEAMS=2:WORK_COLUMNS=2": (
+        f"{_FOUR_BITS} --dt=f16:s4:f16 --wtag=ba 3x320:320x7 --attr-post-ops=relu --stag=ba 1x64:64x9"
+    ),
+    "matmul_4bit:LANES=2:TEAMS=2:WORK_COLUMNS=16": (
+        f"{_FOUR_BITS} --dt=f32:u4:f32 2x1x192:1x192x56 "
+        "--dt=bf16:f4_e2m1:bf16 --attr-scales=wei:per_oc:e8m0 --attr-zero-points= 1x96:96x24"
+    ),
 }
 
 

@@ -3,7 +3,6 @@
 import math
 from functools import partial
 
-from kernels.descriptors.normalization import Norm
 from kernels.descriptors.operation import require
 from kernels.descriptors.post_ops import Function, Operator, Unary
 from kernels.descriptors.reduction import Statistic
@@ -102,14 +101,14 @@ def _l2_normalization(call: Call) -> list[Value]:
     x, out = call[0], call.out()
     if out.dtype.is_integer and (out.scale, out.zero) != (1 / 128, 128 if out.dtype is DataType.U8 else 0):
         raise Invalid(f"a quantised output must have the scale 1/128, and this has {out.scale:g}")
-    return x.run(lowering.normalize(Norm.L2, x.type, x.axis(call.integer(1, -1)), out, bias=_L2_FLOOR))
+    return x.run(lowering.normalize(x.type, x.axis(call.integer(1, -1)), out, _L2_FLOOR))
 
 
 def _local_response(call: Call) -> list[Value]:
     x, radius = call[0], call.integer(1)
     formula = {"bias": call.real(2), "alpha": call.real(3), "beta": call.real(4)}
     axis = x.axis(call.integer(5, -1))
-    return x.run(lowering.normalize(Norm.LOCAL_RESPONSE, x.type, axis, call.out(), radius, **formula))
+    return x.run(lowering.local_response(x.type, axis, call.out(), radius, **formula))
 
 
 def _fused_batch_norm(call: Call) -> Value:

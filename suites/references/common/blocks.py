@@ -1,7 +1,7 @@
 """What fused references share: reading operands a block at a time, and finishing a block of the result."""
 
 import itertools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -10,12 +10,14 @@ from kernels.descriptors.operation import Operand
 from kernels.descriptors.post_ops import Function, Operator, SumPostOp, Unary
 from kernels.descriptors.tensor import DataType, Rounding
 from suites.checking.accuracy import required
-from suites.checking.approx import Approx, Array, derived, if_any, strict, undefined, where
+from suites.checking.approx import Approx, Array, derived, extreme, if_any, strict, undefined, where
 from suites.checking.checker import Checker
 from suites.checking.functions import compared
 from suites.checking.quantized import Quantized
 from suites.checking.storage import as_loaded, codes_of, numbers_of
 from suites.checking.sums import started_from
+from suites.references.common.computed_scales import block_shape, wanted_scales
+from suites.references.common.dropout import dropped, kept_in
 from suites.references.common.post_ops import OPERATORS, applied
 
 Block = tuple[slice, ...]  # A slice for each axis.
@@ -105,9 +107,22 @@ def _mean_size(numbers: Array) -> float:
     return float(np.abs(numbers).mean()) if numbers.size else 0.0
 
 
-def finish(checker: Checker, op: FusedOperation, block: Block, x: Approx, term: float = 0.0) -> Array:
-    """States a block of the result, from what the operation computed. `term` is a sum's mean term."""
+def finish(
+    checker: Checker,
+    op: FusedOperation,
+    block: Block,
+    x: Approx,
+    term: float = 0.0,
+    given: Mapping[str, Approx] = {},
+) -> Array:
+    """States a block of the result, from what the operation computed.
+
+    `term` is a sum's mean term. `given` has the numbers of post-ops' operands that do not broadcast to it.
+    """
     result = op.result
+    if op.dropout:
+        x, terms = dropped(x, kept_in(checker, op.dropout, result.shape, block), op.dropout), x.terms
+        x.terms = terms
     for step in op.post_ops:
         if isinstance(step, SumPostOp):
             x = _added(x, _before(checker, result, step, block))
@@ -115,7 +130,7 @@ def finish(checker: Checker, op: FusedOperation, block: Block, x: Approx, term: 
             x = applied(step, x)
             term *= abs(step.alpha) if step.function is Function.LINEAR else step.function is Function.RELU
         else:
-            operand = decoded(checker, step.operand, block)
+            operand = given.get(step.operand.name) or decoded(checker, step.operand, block)
             is_added = step.operator is Operator.ADD
             x = (
                 _added(x, operand)
@@ -124,7 +139,29 @@ def finish(checker: Checker, op: FusedOperation, block: Block, x: Approx, term: 
             )
             shifts = step.operator in (Operator.ADD, Operator.SUB)
             term *= _mean_size(operand.value) if term and step.operator is Operator.MUL else shifts
+    if op.scaling and result.scale:
+        x, term = _over_computed_scales(checker, op, result.scale, block, x, term)
+        result = result.unscaled()
     return encode(checker, op, result, block, x, term)
+
+
+def _over_computed_scales(
+    checker: Checker, op: FusedOperation, scales: Operand, block: Block, x: Approx, term: float
+) -> tuple[Approx, float]:
+    """It states the scales, and goes on with those that the device wrote."""
+    shape = shape_of(block, op.result)
+    wanted = wanted_scales(op, scales, derived(np.broadcast_to(x.value, shape), x.error, x))
+    spans = (range(size)[part] for size, part in zip(op.result.shape, block, strict=True))
+    own = (slice(span.start // n, span.stop // n) for span, n in zip(spans, block_shape(op), strict=True))
+    checker.expect(scales.name, tuple(own), wanted)
+    written, (low, high) = stored(checker, scales, block, op.result.shape), op.result.dtype.limits
+    x = extreme(np.fmin, extreme(np.fmax, x / written, low), high)
+    if wanted.doubt is not None:
+        unknown = wanted.doubt
+        for axis, size in enumerate(block_shape(op)):
+            unknown = unknown.repeat(size, axis)
+        x = derived(x.value, x.error, x, doubt=unknown)
+    return x, term / (_mean_size(written) or np.inf)
 
 
 def encode(

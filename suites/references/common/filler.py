@@ -17,7 +17,7 @@ from suites.checking.pieces import mapped
 from suites.checking.random_data import RandomStream
 from suites.checking.storage import FORMATS, codes_of, held_as, numbers_of
 from suites.references.common.edge_cases import encoded
-from suites.references.common.sizing import UNIT, aim, known_size, natural_size, size_behind
+from suites.references.common.sizing import UNIT, aim, has_fixed_range, known_size, natural_size, size_behind
 
 
 def _nearest(dtype: DataType, values: NDArray[Any]) -> NDArray[Any]:
@@ -33,7 +33,7 @@ def _code(dtype: DataType, value: float) -> int:
 
 
 def _sign_bit(dtype: DataType) -> int:
-    return 1 << 8 * dtype.size - 1
+    return 1 << dtype.bits - 1
 
 
 class Filler:
@@ -93,7 +93,7 @@ class Filler:
 
     def scales(self, operand: Operand | None, size: float = 1.0) -> float:
         """Fills a tensor of scales, and returns their size."""
-        if operand is None:
+        if operand is None or not operand.is_read:
             return 1.0
         if operand.value is not None and operand.elements > 1:
             size = operand.value
@@ -123,6 +123,9 @@ class Filler:
     def numbers(self, operand: Operand, size: float, centre: float = 0.0, main: bool = True) -> None:
         """Stored numbers that lie about `size` from the centre."""
         dtype = operand.dtype
+        if dtype is DataType.F4_E2M1:
+            self._of_f4(operand, size, main)
+            return
         if not dtype.is_integer:
             if dtype in FORMATS:
                 size = min(max(size, 4 * FORMATS[dtype].smallest_normal), dtype.limits[1] / 2)
@@ -145,6 +148,16 @@ class Filler:
             values = np.where(is_kept, values, centre)
         self.inputs[operand.name] = values
 
+    def _of_f4(self, operand: Operand, size: float, main: bool) -> None:
+        """All codes up to that of twice the size."""
+        highest = 7 if self._wide else max(1, _code(operand.dtype, 2 * size))
+        self.narrowed |= main and highest < 7
+        if self._generates(operand):
+            self._generate(operand, 0, highest + 1, sign=_sign_bit(operand.dtype))
+        else:
+            codes = self.draw.integers_as(np.uint8, operand.shape, 0, highest)
+            self.inputs[operand.name] = numbers_of(codes, operand.dtype) * self.draw.signs(operand.shape)
+
     def reals(self, operand: Operand, values: NDArray[Any]) -> None:
         """Numbers that stand for the values, with the scale and the zero point that the case gives."""
         self.encoding(operand)
@@ -162,7 +175,7 @@ class Filler:
         size = natural_size(operand) * known_size(operand.scale) if size is None else size
         scale = self.scales(operand.scale, size / natural_size(operand))
         self.numbers(operand, size / scale, self.zeros(operand.zero))
-        return min(size, scale * natural_size(operand)) if operand.dtype.is_integer else size
+        return min(size, scale * natural_size(operand)) if has_fixed_range(operand.dtype) else size
 
     def source(self, op: FusedOperation, operand: Operand, gain: float = 1, is_whole: bool = False) -> float:
         """An operand that the operation makes `gain` times as large. Returns the size that comes out."""
@@ -182,7 +195,7 @@ class Filler:
 
     def factors(self, operand: Operand, size: float = 1.0) -> None:
         """Numbers to multiply or divide by, and so never 0."""
-        if operand.dtype.is_integer:
+        if has_fixed_range(operand.dtype):
             signs = self.draw.signs(operand.shape) if operand.dtype.limits[0] else 1
             self.put(operand, self.draw.integers(operand.shape, 1, max(5, round(size * 1.7))) * signs)
         else:

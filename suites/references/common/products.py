@@ -1,7 +1,7 @@
 """What the references of matrix products and convolutions share. They go through BLAS, a block at a time."""
 
 import math
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from typing import TypeVar
 
 import numpy as np
@@ -10,17 +10,18 @@ from kernels.descriptors.fused import FusedOperation
 from kernels.descriptors.operation import Operand
 from kernels.descriptors.products import SumOfProducts
 from kernels.descriptors.tensor import DataType
-from suites.checking.approx import Array, Bound, U, strict
+from suites.checking.approx import Approx, Array, Bound, U, strict
 from suites.checking.checker import Checker
 from suites.checking.pieces import multiplied
 from suites.checking.storage import FORMATS
 from suites.checking.sums import Factor, Sum
 from suites.model.data_sets import HardSet
 from suites.references.common.blocks import Block, blocks, decoded, finish, narrowed_to, stored
+from suites.references.common.computed_scales import scaled_together
 from suites.references.common.filler import Filler
 from suites.references.common.free_axis import FreeAxis
 from suites.references.common.reference import FusedReference
-from suites.references.common.sizing import aim, natural_size
+from suites.references.common.sizing import aim, has_fixed_range, natural_size
 from suites.references.common.ties import avoid_ties, may_have_ties
 
 _Op = TypeVar("_Op", bound=SumOfProducts)
@@ -44,7 +45,7 @@ class ProductReference(FusedReference[_Op]):
     @property
     def hard_inputs(self) -> Sequence[Operand]:
         op = self.op
-        return [op.first, *([op.second] if op.second.dtype.is_integer else [])]
+        return [op.first, *([op.second] if has_fixed_range(op.second.dtype) else [])]
 
     @property
     def hard_sets(self) -> Set[HardSet]:
@@ -52,7 +53,7 @@ class ProductReference(FusedReference[_Op]):
         op = self.op
         are_bytes = all(factor.dtype.size == 1 for factor in (op.first, op.second) if factor.dtype.is_integer)
         ends = {HardSet.ENDS} if are_bytes and self.takes_whole_range else set()
-        if op.first.dtype.is_integer:
+        if has_fixed_range(op.first.dtype):
             return ends
         return {HardSet.LARGE, HardSet.TINY, HardSet.CONSTANT, HardSet.ZEROS, *ends}
 
@@ -80,7 +81,7 @@ class ProductReference(FusedReference[_Op]):
     def projected_axis(self) -> FreeAxis | None:
         """That along which it is checked by projection, if it is linear and so large."""
         op = self.op
-        if op.flops < _PROJECTED_FLOPS or op.post_ops or op.is_double:
+        if op.flops < _PROJECTED_FLOPS or op.post_ops or op.dropout or op.is_double:
             return None
         is_plain = all(each.dtype.limits[0] < 0 and not (each.scale or each.zero) for each in op.buffers)
         is_dense_work = op.flops >= _FLOPS_FOR_AN_ELEMENT * sum(each.elements for each in op.buffers)
@@ -105,7 +106,7 @@ class ProductReference(FusedReference[_Op]):
         change = size / natural
         for left, scale in zip(range(len(drawn), 0, -1), drawn, strict=True):
             change /= 8 * filler.scales(scale, change ** (1 / left) / 8)
-        floats = [operand for operand in operands if not operand.dtype.is_integer]
+        floats = [operand for operand in operands if not has_fixed_range(operand.dtype)]
         for operand in operands:
             yielding = floats or operands
             share = change ** (1 / len(yielding)) if operand in yielding else 1.0
@@ -154,6 +155,8 @@ class ProductSums:
         self._op, self._checker = op, checker
         self.first, self.second, self._scales = op.factored()
         self.is_exact = op.sums_integers or has_exact_data
+        self.depth = op.depth  # The most terms in one of the sums that come next.
+        self.given: Mapping[str, Approx] = {}  # As for `blocks.finish`. They have whole rows.
         factors = (self.first, self.second)
         inner = (float(checker.read(f.scale.name).max(initial=0.0)) for f in factors if f.scale)
         self._exact_term = math.prod(inner) if has_exact_data else 0.0
@@ -175,18 +178,19 @@ class ProductSums:
     def finish(self, block: Block, product: Sequence[Array]) -> None:
         """What `product` gave, in the shape of that block of the result."""
         spans = [range(size)[part] for size, part in zip(self._op.result.shape, block, strict=True)]
-        for part in blocks(product[0].shape):
+        whole = [len(block) - 1] if self.given else scaled_together(self._op)
+        for part in blocks(product[0].shape, whole):
             inner = (span[piece] for span, piece in zip(spans, part, strict=True))
             self._finish(tuple(slice(s.start, s.stop) for s in inner), *(array[part] for array in product))
 
     def _finish(self, block: Block, value: Array, magnitude: Array | None = None) -> None:
         op, checker = self._op, self._checker
-        bias = decoded(checker, op.bias, block) if op.bias else None
+        bias = op.bias and (self.given.get(op.bias.name) or decoded(checker, op.bias, block))
         if magnitude is None:
             y, term = strict(value).as_f32(), self._exact_term
         else:
-            sums = Sum(value, magnitude, op.depth, 2 * U * self._early * magnitude if self._early else 0.0)
-            term = float(magnitude.mean()) / max(1, op.depth) if magnitude.size else 0.0
+            sums = Sum(value, magnitude, self.depth, 2 * U * self._early * magnitude if self._early else 0.0)
+            term = float(magnitude.mean()) / max(1, self.depth) if magnitude.size else 0.0
             least: Bound = 0.0
             if bias and not self._scales:  # It is then one more term, which a kernel may add at any point.
                 sums, least, bias = sums.add(bias), bias.error, None
@@ -197,5 +201,5 @@ class ProductSums:
             y *= (scale := stored(checker, operand, block, op.result.shape))
             term *= float(scale.mean()) if scale.size else 0.0
         y = y + bias if bias else y
-        y.terms = 0 if magnitude is None else op.depth
-        finish(checker, op, block, y, term)
+        y.terms = 0 if magnitude is None else self.depth
+        finish(checker, op, block, y, term, self.given)

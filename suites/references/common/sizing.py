@@ -2,7 +2,7 @@
 
 import math
 
-from kernels.descriptors.fused import FusedOperation
+from kernels.descriptors.fused import FusedOperation, Scaling
 from kernels.descriptors.operation import Operand
 from kernels.descriptors.post_ops import BinaryPostOp, Function, Operator, PostOp, SumPostOp, Unary
 from kernels.descriptors.tensor import DataType
@@ -21,13 +21,25 @@ _CEILINGS = {
     DataType.F16: 4000.0,
     DataType.F8_E5M2: 2000.0,
     DataType.F8_E4M3: 30.0,
+    DataType.S4: 3.0,
+    DataType.U4: 5.0,
+    DataType.F4_E2M1: 2.5,
 }
+_F4_SIZE = 2.9
+_COMPUTED_SCALE = 2.0  # In the middle of the range of any type of scale.
 _BENDING = 1.5  # Where tanh and its like are neither straight nor flat.
 _STRAIGHT = (Function.RELU, Function.ABS, Function.SQRT, Function.LOG)
 
 
+def has_fixed_range(dtype: DataType) -> bool:
+    """Whether smaller numbers have fewer of its bits."""
+    return dtype.is_integer or dtype is DataType.F4_E2M1
+
+
 def natural_size(operand: Operand) -> float:
-    """Of data that uses all of an integer type's bits, up to the 24 of f32."""
+    """Of data that uses all the bits of a type with a fixed range, up to the 24 of f32."""
+    if operand.dtype is DataType.F4_E2M1:
+        return _F4_SIZE
     low, high = operand.dtype.limits
     return min(high - low, 2.0**24) / math.sqrt(12 if low else 3) if operand.dtype.is_integer else UNIT
 
@@ -73,6 +85,8 @@ def ceiling(op: FusedOperation, is_whole: bool = False) -> float:
     result = op.result
     untouched = is_whole and result.dtype is DataType.S32 and not (op.post_ops or result.scale)
     size = (_ANY if untouched else _CEILINGS.get(result.dtype, _ANY)) * known_size(result.scale)
+    if op.scaling:
+        size *= _COMPUTED_SCALE if op.scaling is Scaling.DYNAMIC else _ANY
     for step in reversed(op.post_ops):
         size = _ahead_of(step, size)
     return size

@@ -21,7 +21,7 @@ from suites.checking.quantized import Quantized
 from suites.references.common.filler import Filler
 
 # Powers of two avoid the ties of decimal factors, and odd numbers those of roots.
-_MULTIPLES = (2, 3, 4, 6, 8, 7, 16, 20)
+_MULTIPLES = (2, 3, 4, 6, 8, 7, 16, 20, 32)
 _MOST_DOUBTFUL = 0.015  # Less than the checker allows, since only a sample is counted.
 _SAMPLE = 4096
 _EXACT = (Function.RELU, Function.ABS, Function.CLIP, Function.CLIP_V2, Function.LINEAR, Function.SQUARE)

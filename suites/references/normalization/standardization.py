@@ -1,13 +1,13 @@
-"""The reference and the data for batch and layer normalisation."""
+"""The reference and the data for batch, layer and group normalisation."""
 
 import math
-from collections.abc import Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kernels.descriptors.normalization import Standardization
+from kernels.descriptors.normalization import GroupNormalization, Standardization
 from kernels.descriptors.operation import Operand
 from suites.checking.approx import Approx, strict
 from suites.checking.checker import Checker
@@ -29,7 +29,7 @@ class StandardizationReference(FusedReference[Standardization]):
         return [self.op.diff_dst or self.op.src]
 
     def row_axes(self, operand: Operand) -> Sequence[int]:
-        return _shared_along(self.op.variance)
+        return _Rows(self.op).axes
 
     @property
     def hard_sets(self) -> Set[HardSet]:
@@ -41,25 +41,26 @@ class StandardizationReference(FusedReference[Standardization]):
         The gradient has a mean too, and a part along src.
         """
         op = self.op
-        draw, rows, axes = filler.draw, op.variance.shape, _shared_along(op.variance)
+        draw, (shape, rows) = filler.draw, op.row_view
+        axes = _ones_in(rows)
         width = 50.0 if op.src.dtype.is_integer else 1.0
-        noise, spread = draw.reals(op.src.shape), np.abs(draw.reals(rows, 1.5 * width))
+        noise, spread = draw.reals(shape), np.abs(draw.reals(rows, 1.5 * width))
         centre = draw.reals(rows, width)
         centre += 0 if op.src.dtype.limits[0] else 128
-        filler.put(op.src, noise * spread + centre)
+        filler.put(op.src, (noise * spread + centre).reshape(op.src.shape))
         unit, zero = filler.scales(op.src.scale), filler.zeros(op.src.zero)
         if op.variance.is_input:
-            x = filler[op.src.name]
+            x = filler[op.src.name].reshape(shape)
             mean: NDArray[Any] = centre
             variance = (UNIT * spread) ** 2
             if not op.given and x.size:
                 mean = x.mean(axes, np.float64, keepdims=True) if op.mean else np.zeros(rows)
                 variance = np.square(x - mean).mean(axes, keepdims=True)
-            filler.store(op.variance, variance * unit**2)
+            filler.store(op.variance, variance.reshape(op.variance.shape) * unit**2)
             if op.mean:
-                filler.store(op.mean, (mean - zero) * unit)
+                filler.store(op.mean, (mean.reshape(op.mean.shape) - zero) * unit)
         if op.diff_dst:
-            filler.put(op.diff_dst, draw.reals(op.src.shape) + 0.5 * noise + 0.25)
+            filler.put(op.diff_dst, draw.reals(op.src.shape) + 0.5 * noise.reshape(op.src.shape) + 0.25)
         _fill_parameters(op, filler)
 
     def fill_exactly(self, filler: Filler) -> bool:
@@ -69,10 +70,11 @@ class StandardizationReference(FusedReference[Standardization]):
         longest = max((_length(op, operand) for operand in sums), default=0)
         if not _LONG < longest < 2**24 or not op.src.dtype.limits[0] or op.src.scale:
             return False
-        draw, axes, count = filler.draw, _shared_along(op.variance), _length(op, op.variance)
+        draw, (whole, rows), count = filler.draw, op.row_view, _length(op, op.variance)
         row = np.pad(np.tile(np.array([1, -1], np.float32), count // 2), (0, count % 2))
-        shape = [size if axis in axes else 1 for axis, size in enumerate(op.src.shape)]
-        filler.put(op.src, row[draw.permutation(count)].reshape(shape) * draw.signs(op.variance.shape))
+        shape = [size if axis in _ones_in(rows) else 1 for axis, size in enumerate(whole)]
+        numbers = row[draw.permutation(count)].reshape(shape) * draw.signs(rows)
+        filler.put(op.src, numbers.reshape(op.src.shape))
         if op.variance.is_input:
             filler.put(op.variance, np.abs(draw.reals(op.variance.shape)))
             if op.mean:
@@ -87,7 +89,7 @@ class StandardizationReference(FusedReference[Standardization]):
         if op.diff_dst:
             _backward(op, op.diff_dst, checker)
             return
-        for block in blocks(op.src.shape, () if op.given else _shared_along(op.variance)):
+        for block in _Rows(op).blocks():
             centred, inverse = _standardised(checker, op, block)
             y = centred * inverse
             if op.gamma:
@@ -99,13 +101,41 @@ class StandardizationReference(FusedReference[Standardization]):
             finish(checker, op, block, y)
 
 
-def _shared_along(operand: Operand) -> tuple[int, ...]:
-    return tuple(axis for axis, size in enumerate(operand.shape) if size == 1)
+def _ones_in(shape: Sequence[int]) -> tuple[int, ...]:
+    return tuple(axis for axis, size in enumerate(shape) if size == 1)
+
+
+class _Rows:
+    """Goes between a block of src and the statistics of its rows, which may be groups of channels."""
+
+    def __init__(self, op: Standardization) -> None:
+        self._op, self._is_grouped = op, isinstance(op, GroupNormalization)
+        self.axes = tuple(range(1, len(op.src.shape))) if self._is_grouped else _ones_in(op.variance.shape)
+        self.length = float(max(1, _length(op, op.variance)))
+
+    def blocks(self) -> Iterator[Block]:
+        return blocks(self._op.src.shape, self.axes if self._is_grouped or not self._op.given else ())
+
+    def means(self, terms: Approx) -> tuple[Approx, float]:
+        """In the shape of a statistic, with the size of their mean term."""
+        if not self._is_grouped:
+            sums = total(terms, self.axes)
+            return sums / self.length, sums.mean_term / self.length
+        sums = total(terms.reshaped(len(terms.value), *self._op.row_view[0][1:]), (2,))
+        shape = len(terms.value), *self._op.variance.shape[1:]
+        return sums.reshaped(*shape) / self.length, sums.mean_term / self.length
+
+    def spread(self, statistic: Approx) -> Approx:
+        """So that it broadcasts to the block."""
+        if not self._is_grouped:
+            return statistic
+        channels, groups = self._op.src.shape[1], self._op.variance.shape[1]
+        return statistic[:, np.arange(channels) // (channels // groups)]
 
 
 def _length(op: Standardization, operand: Operand) -> int:
     """How many of src's elements share one of the operand's."""
-    return math.prod(op.src.shape[axis] for axis in _shared_along(operand))
+    return math.prod(full // size for full, size in zip(op.src.shape, operand.shape, strict=True) if size)
 
 
 def _fill_parameters(op: Standardization, filler: Filler) -> None:
@@ -124,21 +154,20 @@ def _standardised(checker: Checker, op: Standardization, block: Block) -> tuple[
 
     def mean_of(terms: Approx, operand: Operand) -> Approx:
         """It is checked, and the device's own goes on."""
-        sums, count = total(terms, _shared_along(operand)), float(max(1, _length(op, operand)))
-        return strict(encode(checker, op, operand, block, sums / count, sums.mean_term / count))
+        return strict(encode(checker, op, operand, block, *rows.means(terms)))
 
-    x, given = decoded(checker, op.src, block), op.variance.is_input
+    x, given, rows = decoded(checker, op.src, block), op.variance.is_input, _Rows(op)
     if op.mean:
-        x -= decoded(checker, op.mean, block) if given else mean_of(x, op.mean)
+        x -= rows.spread(decoded(checker, op.mean, block) if given else mean_of(x, op.mean))
     variance = decoded(checker, op.variance, block) if given else mean_of(x * x, op.variance)
-    return x, strict(1.0) / sqrt(variance + float(op.eps))
+    return x, rows.spread(strict(1.0) / sqrt(variance + float(op.eps)))
 
 
 class _Gradient:
     """A parameter's, summed over the blocks."""
 
     def __init__(self, operand: Operand) -> None:
-        self.operand, self._axes = operand, _shared_along(operand)
+        self.operand, self._axes = operand, _ones_in(operand.shape)
         self._value, self._magnitude, self._carried = np.zeros((3, *operand.shape))
         self._is_exact = True
 
@@ -161,10 +190,10 @@ class _Gradient:
 
 
 def _backward(op: Standardization, diff_dst: Operand, checker: Checker) -> None:
-    axes, count = _shared_along(op.variance), float(max(1, _length(op, op.variance)))
+    rows = _Rows(op)
     gamma, beta = (operand and _Gradient(operand) for operand in (op.diff_gamma, op.diff_beta))
     by_row = op.diff_gamma is not None and op.diff_gamma.shape == op.variance.shape
-    for block in blocks(op.src.shape, () if op.given else axes):
+    for block in rows.blocks():
         centred, inverse = _standardised(checker, op, block)
         diff = decoded(checker, diff_dst, block)
         if op.passed:
@@ -178,10 +207,10 @@ def _backward(op: Standardization, diff_dst: Operand, checker: Checker) -> None:
         if op.gamma:
             diff *= decoded(checker, op.gamma, block)
         if not op.given:
-            along = centred * (total(diff * centred, axes) / count * inverse * inverse)
-            diff = (diff - total(diff, axes) / count if op.mean else diff) - along
+            along = centred * (rows.spread(rows.means(diff * centred)[0]) * inverse * inverse)
+            diff = (diff - rows.spread(rows.means(diff)[0]) if op.mean else diff) - along
         # In a row of one or two, all or nearly all of the gradient cancels.
-        finish(checker, op, block, diff * inverse, float(count <= 2 and not op.given))
+        finish(checker, op, block, diff * inverse, float(rows.length <= 2 and not op.given))
     if beta:
         beta.state(checker, op)
     if gamma:
