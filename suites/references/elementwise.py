@@ -258,6 +258,8 @@ def _plant_hard_numbers(filler: Filler, source: Operand, dtype: DataType, size: 
     """Ties of the result's type, numbers that it saturates or overflows at, and its smallest."""
     if dtype.is_integer:
         hard = [0.5, 1.5, 2.5, -0.5, -1.5, *(2 * limit + 1 for limit in dtype.limits)]
+    elif dtype is DataType.F4_E2M1:
+        hard = [0.25, -0.75, 1.25, -1.75, 2.5, -3.5, 5.0, -7.0, 100.0]
     elif dtype in FORMATS and dtype is not DataType.BF16:
         step = float(spacing(np.array(1.0), dtype))
         tiny = FORMATS[dtype].smallest_normal * step

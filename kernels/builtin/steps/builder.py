@@ -187,8 +187,9 @@ class PlanBuilder:
     def store(self, array: Operand, operand: Operand, rounding: Rounding = Rounding.NEAREST_EVEN) -> None:
         """As it is, in the operand's type and layout."""
         if operand.dtype.bits == 4:  # A byte may be half padding, so all are read, and all written again.
+            assert rounding is Rounding.NEAREST_EVEN
             self.store(array, numbers := self._unpacked(operand))
-            how = operand.tensor.places, number_of(operand.dtype), number_of(rounding)
+            how = operand.tensor.places, number_of(operand.dtype)
             self.launch(_NIBBLES, "pack", operand.tensor.nbytes, *how, numbers.name, operand.name)
             return
         if operand.tensor.blocks and operand.tensor.places > operand.elements:

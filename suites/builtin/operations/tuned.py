@@ -27,14 +27,15 @@ _COMMANDS = {
         f"--sdpa {_HEADS} --qtag=abdc --ktag=abdc --vtag=abdc --dtag=abdc 1x1x13x6:1x1x6x3:1x1x3x13"
     ),
     "sdpa_fused:WIDTH=16:LANES=1:TEAMS=1:WORK_ROWS=4": (
-        "--sdpa --dt=f16 --mask=buffer_1d 1x2x5x7:1x2x7x35:1x2x35x16"
+        "--sdpa --dt=f16 --mask=buffer_1d,causal_top_left 2x1x18x7:2x1x7x35:2x1x35x16"
     ),
     "matmul_4bit:LANES=4:TEAMS=2:WORK_COLUMNS=2": (
-        f"{_FOUR_BITS} --dt=f16:s4:f16 --wtag=ba 3x320:320x7 --attr-post-ops=relu --stag=ba 1x64:64x9"
+        f"{_FOUR_BITS} --dt=f16:s4:f16 --wtag=ba 3x320:320x7 --attr-post-ops=relu --stag=ba 1x64:64x9 "
+        "--attr-scales=src:common:0.5 --attr-zero-points= 2x32:32x3"
     ),
     "matmul_4bit:LANES=2:TEAMS=2:WORK_COLUMNS=16": (
         f"{_FOUR_BITS} --dt=f32:u4:f32 2x1x192:1x192x56 "
-        "--dt=bf16:f4_e2m1:bf16 --attr-scales=wei:per_oc:e8m0 --attr-zero-points= 1x96:96x24"
+        "--dt=bf16:f4_e2m1:bf16 --attr-scales=wei:per_oc:f32 --attr-zero-points=wei:per_oc:s4 1x96:96x24"
     ),
 }
 
