@@ -13,7 +13,7 @@ USUAL, HARD, EVERY = "usual", "hard", "every"
 DATA_VERSION = 2
 
 # A built-in kernel gets each set in one of so many cases, which adds about a fifth to a run's time.
-_SHARE = 24
+_SHARE = 32
 _GIVEN_EVERY_SET = Path(__file__).with_name("given_every_set.txt")
 
 
