@@ -35,6 +35,7 @@ bench: setup
 	$(BENCH).orchestration
 	$(BENCH).real_work $(or $(BATCHES),primitives) training operations
 	$(BENCH).throughput default,1 $(or $(BATCHES),primitives) --device cpu
+	$(BENCH).sweeps -- $(or $(BATCHES),primitives)
 	$(BENCH).scale any
 	$(BENCH).scale unit
 	$(BENCH).efficiency

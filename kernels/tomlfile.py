@@ -40,12 +40,17 @@ def without_format(document: dict[str, Any], where: str) -> dict[str, Any]:
     return document
 
 
+def spelled(name: str) -> str:
+    """A Python name as a key or a flag. One that would be a keyword ends in `_`."""
+    return name.removesuffix("_").replace("_", "-")
+
+
 def checked(table: Mapping[str, Any], types: Mapping[str, Any], where: str) -> dict[str, Any]:
     """Convert each value to its key's type, with `_` for `-` in the keys. A string can stand for a list."""
-    values = {}
+    values, names = {}, {spelled(name): name for name in types}
     for key, value in table.items():
-        if (name := key.replace("-", "_")) not in types:
-            raise InputError(f"{where}: {unknown('key', key, [known.replace('_', '-') for known in types])}")
+        if not (name := names.get(spelled(key))):
+            raise InputError(f"{where}: {unknown('key', key, names)}")
         if name in values:
             raise InputError(f"{where}: {key} is given twice")
         try:

@@ -21,6 +21,8 @@ from suites.kernel_tests.building import BuildCase
 from suites.model.case import Case
 from suites.model.source import Reading, Source
 from suites.nnapi import case as nnapi
+from suites.onnx import case as onnx_case
+from suites.onnx import reading as onnx_files
 from suites.programs import batches, gtest
 from suites.tuning import case as tuning
 
@@ -34,6 +36,7 @@ BUILT_IN: dict[str, Callable[[], list[Source]]] = {
     "training": training.sources,
     "large": lambda: large.sources(parse_case),
 }
+SUITES = (*BUILT_IN, "onnx")  # The cases of that one come from the onnx package.
 _ID_PARSERS: dict[str, Callable[[str, bytes | None], Case]] = {
     "benchdnn": lambda case_id, _: batches.parse_any_id(case_id),
     "gtest": lambda case_id, _: gtest.parse_id(case_id),
@@ -44,6 +47,7 @@ _ID_PARSERS: dict[str, Callable[[str, bytes | None], Case]] = {
     "training": lambda case_id, _: training.parse_id(case_id),
     "large": lambda case_id, _: large.parse_id(case_id, parse_case),
     "nnapi": nnapi.parse_id,
+    "onnx": onnx_case.parse_id,
     "python": lambda case_id, _: kernel_test.parse_id(case_id),
     "build": lambda case_id, _: BuildCase(case_id.partition("/")[2]),
     "tuning": lambda _, data: tuning.parse(data, parse_case),
@@ -51,15 +55,19 @@ _ID_PARSERS: dict[str, Callable[[str, bytes | None], Case]] = {
 
 
 def open_source(name: str, reading: Reading) -> list[Source]:
-    """A built-in suite, a batch, a spec, a Python test, or a folder of them. `./smoke` is a file."""
+    """A built-in suite, a batch, a spec, a model, a Python test, or a folder. `./smoke` is a file."""
     if name in BUILT_IN:
         return BUILT_IN[name]()
+    if name in SUITES:
+        return [onnx_files.read_suite(reading)]
     path = Path(name)
     try:
         if path.is_dir():
             return _open_folder(path, reading)
         if test_files.is_python(path) and path.exists():
             return [test_files.read_file(path)]
+        if onnx_files.is_model(path) and path.exists():
+            return [onnx_files.read_model(path, reading)]
         if path.suffix.lower() == ".cl" and path.exists():
             raise InputError(f"{name}: a kernel needs a test; `clfarm init {name}` starts one")
         if path.exists():
@@ -69,21 +77,22 @@ def open_source(name: str, reading: Reading) -> list[Source]:
         raise InputError(f"{name}: cannot be read: {error.strerror}") from None
     if name.partition("/")[0] in _ID_PARSERS:
         hint = "if it is a case id, write --case before it"
-    elif close := difflib.get_close_matches(name, [*BUILT_IN, *siblings], 1):
+    elif close := difflib.get_close_matches(name, [*SUITES, *siblings], 1):
         hint = f"did you mean {close[0]}?"
     else:
-        hint = f"the built-in suites are {', '.join(BUILT_IN)}"
+        hint = f"the built-in suites are {', '.join(SUITES)}"
     raise InputError(f"{name}: no such file, folder or suite; {hint}")
 
 
 def _open_folder(folder: Path, reading: Reading) -> list[Source]:
     specs, tests = nnapi.read_folder(folder, reading), test_files.read_folder(folder)
-    return [specs, tests, *(benchdnn.read_file(batch, reading) for batch in benchdnn.top_batches(folder))]
+    batches = (benchdnn.read_file(batch, reading) for batch in benchdnn.top_batches(folder))
+    return [specs, onnx_files.read_folder(folder), tests, *batches]
 
 
 def needs_data(case_id: str) -> bool:
     """Whether the id only names its case, which must then be found in a source or in history."""
-    return case_id.startswith("nnapi/")
+    return case_id.startswith(("nnapi/", onnx_case.NODE_TEST, onnx_case.DATA_TEST))
 
 
 def parse_case(case_id: str, data: bytes | None = None) -> Case:

@@ -47,7 +47,9 @@ def starting_cases(cases: Iterable[Case], context: Context, names: Sequence[str]
     for name in groups.keys() & operations().keys():  # A kernel with few features takes little else.
         groups[name] += map(catalog.parse_case, filter(None, [simple_case(operations()[name])]))
     for name in set(names) - groups.keys():
-        raise InputError(f"--op: among the sources' cases, {unknown('operation or test', name, groups)}")
+        raise InputError(
+            f"--op: among the sources' cases, {unknown('operation or test', name, sorted(groups))}"
+        )
     kept = {name: groups[name] for name in names or groups if _is_reached(name, groups[name][0], context)}
     if not kept:
         raise InputError("there is nothing to fuzz: no case of the sources has sizes and suits the kernels")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Context, Option
 
 from farm.config.options import FLAGS, TYPES
+from kernels.tomlfile import spelled
 
 if TYPE_CHECKING:
     from farm.client import Client as Client
@@ -22,7 +23,9 @@ RunName = Annotated[
 ]
 JsonLines = Annotated[bool, Option("--json", help="One object a line.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
-_SOURCES = "A Python test, a benchdnn batch, a *.mod.py spec, a folder, a plan, or a suite such as smoke."
+_SOURCES = (
+    "A Python test, an ONNX model, a benchdnn batch, a spec, a folder, a plan, or a suite such as smoke."
+)
 
 
 def command(*names: str, **own_help: str) -> Callable[[Command], Command]:
@@ -66,7 +69,7 @@ def _parameter(name: str, annotation: object, default: object = None) -> Paramet
 def _flag(name: str, own_help: str | None) -> Parameter:
     if name == "sources":
         return _parameter(name, Annotated[list[str], Argument(metavar="SOURCE", help=_SOURCES)])
-    flag, spelling = FLAGS[name], f"--{name.replace('_', '-')}"
+    flag, spelling = FLAGS[name], f"--{spelled(name)}"
     option = Option(
         spelling, metavar=flag.metavar, help=own_help or flag.help, min=flag.least, case_sensitive=False
     )

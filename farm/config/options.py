@@ -36,6 +36,8 @@ class CaseOptions(TypedDict, total=False):
         Literal["legacy", "intermediate", "current"], Flag(None, "A batch's dialect, where it does not tell.")
     ]
     generation: Annotated[Literal["q", "r"], Flag(None, "A spec's generator, where it does not tell.")]
+    dim: Annotated[Texts, Flag("NAME=VALUE", "Fix a dynamic dimension of a model. Repeatable.")]
+    as_: Annotated[Literal["f16", "bf16"], Flag(None, "Test a model's f32 layers in this type.")]
     match: Annotated[str, Flag("REGEX", "Keep the cases whose ids it is found in.")]
     fraction: Annotated[int, Flag("N", "Keep one case in N, by a hash of its id.", default=1, least=1)]
     program: Annotated[str, Flag("NAME", "Test a gtest or benchdnn program from the workers' configuration.")]

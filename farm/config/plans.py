@@ -116,7 +116,7 @@ def checked_options(table: Options, where: str) -> dict[str, Any]:
 
 
 def _read_table(path: Path, table: Options, where: str) -> dict[str, Any]:
-    from suites.catalog import BUILT_IN
+    from suites.catalog import SUITES
 
     if key := next(filter(_NOT_IN_A_PLAN.__contains__, table), None):
         raise InputError(f"{where}: {key} belongs on the command line")
@@ -125,7 +125,7 @@ def _read_table(path: Path, table: Options, where: str) -> dict[str, Any]:
     if nested := next(filter(is_plan, values.get("sources", ())), None):
         raise InputError(f"{where}: sources: {nested} is a plan, and a plan holds no others")
     if "sources" in values:
-        values["sources"] = [name if name in BUILT_IN else beside(path, name) for name in values["sources"]]
+        values["sources"] = [name if name in SUITES else beside(path, name) for name in values["sources"]]
     try:
         _request(values)
     except InputError as error:

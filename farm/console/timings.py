@@ -14,8 +14,11 @@ from farm.model.workload import Workload
 from suites.builtin.runtime.case import SpeedCase
 from suites.builtin.runtime.speed import Speed
 from suites.model.case import Timing
+from suites.onnx.case import title_of
 
 _ROWS_ALIGNED = 200  # Results to a table, so that a long run is never held whole.
+_MOST_CALLED = 15  # Cases in the summary of a model.
+_LONGEST_BAR = 12
 
 
 def timing_lines(
@@ -30,17 +33,25 @@ def timing_lines(
     yield from (*_by_kernel(board), Text(), *_by_device(board, peaks), Text())
     for target in board.run.targets:
         if (workload := board.workloads.get(target.number)) and workload.has_counts:
-            yield from (*_by_calls(target.title, workload), Text())
+            yield from (*_by_calls(target.title, workload, most and _MOST_CALLED), Text())
 
 
-def _by_calls(title: str, workload: Workload) -> list[Text]:
-    rows: Rows = [["Share", "in all", "calls", f"Weighed by their calls, on {title}"]]
-    whole = workload.time_us, workload.calls, f"all {workload.cases:,} timed cases"
-    for time_us, calls, what in (whole, *workload.heaviest):
-        rows.append(
-            [f"{time_us / (workload.time_us or 1):.0%}", cells.device_time(time_us), f"{calls:,}", what]
-        )
-    return columns(rows, ">>><")
+def _by_calls(title: str, workload: Workload, most: int | None) -> list[Text]:
+    """With a bar for each case, which is full for the one that takes longest."""
+    rows: Rows = [["Share", "in all", "calls", "", f"Weighed by their calls, on {title}"]]
+    listed = workload.heaviest[:most]
+
+    def add(time_us: float, calls: int, what: str, bar: str = "") -> None:
+        share = f"{time_us / (workload.time_us or 1):.0%}"
+        rows.append([share, cells.device_time(time_us), f"{calls:,}", bar, what])
+
+    add(workload.time_us, workload.calls, f"all {workload.cases:,} timed cases")
+    for time_us, calls, case_id in listed:
+        add(time_us, calls, title_of(case_id), "█" * round(_LONGEST_BAR * time_us / (listed[0][0] or 1)))
+    if others := workload.cases - len(listed):
+        times, counts, _ = zip(*listed, strict=True)
+        add(max(0.0, workload.time_us - sum(times)), workload.calls - sum(counts), f"the other {others:,}")
+    return columns(rows, ">>><<")
 
 
 def _by_shape(board: Scoreboard, results: list[Result], peaks: Peaks) -> Iterator[Text]:

@@ -28,6 +28,8 @@ class Selection(Struct, frozen=True, kw_only=True, omit_defaults=True):
     driver: str | None = None
     dialect: str | None = None
     generation: str | None = None
+    dim: tuple[str, ...] = ()  # Each as NAME=VALUE.
+    as_: str | None = None
     match: str | None = None
     fraction: int = 1
 

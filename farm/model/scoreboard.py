@@ -14,7 +14,6 @@ from msgspec.structs import replace
 from farm.model.records import Result, Run, Verdict
 from farm.model.verdicts import Status, exit_status
 from farm.model.workload import Workload
-from suites.benchdnn.case import calls_of
 from suites.model.case import Outcome
 from workers.host.device_discovery import host_name
 from workers.processes import is_alive
@@ -198,7 +197,7 @@ class Scoreboard:
         if timings := finding.timings:
             fastest = min(timing.median_us for timing in timings)
             self.picks[result.target].add(timings[0].median_us / fastest)
-            self.workloads[result.target].add(result.case.id, calls_of(result.case.id), timings[0].median_us)
+            self.workloads[result.target].add(result.case.id, timings[0].median_us)
             for timing in timings:
                 self.speeds[result.target, timing.kernel].add(timing.median_us / fastest)
         if time_us := finding.time_us:

@@ -3,7 +3,10 @@
 import heapq
 from dataclasses import dataclass, field
 
-_KEPT = 10
+from suites.benchdnn import case as benchdnn
+from suites.onnx import case as onnx
+
+_KEPT, _KEPT_OF_A_MODEL = 10, 200
 
 
 @dataclass(slots=True)
@@ -14,10 +17,12 @@ class Workload:
     has_counts: bool = False  # Whether any case said how often it is called.
     heaviest: list[tuple[float, int, str]] = field(default_factory=list)  # Each with its calls and its id.
 
-    def add(self, case_id: str, calls: int | None, time_us: float) -> None:
+    def add(self, case_id: str, time_us: float) -> None:
+        calls = benchdnn.calls_of(case_id) if case_id.startswith("benchdnn/") else onnx.calls_of(case_id)
         self.has_counts |= calls is not None
         calls = 1 if calls is None else calls
         self.time_us += calls * time_us
         self.calls += calls
         self.cases += 1
-        self.heaviest = heapq.nlargest(_KEPT, [*self.heaviest, (calls * time_us, calls, case_id)])
+        kept = _KEPT_OF_A_MODEL if self.has_counts else _KEPT
+        self.heaviest = heapq.nlargest(kept, [*self.heaviest, (calls * time_us, calls, case_id)])

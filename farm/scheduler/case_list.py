@@ -10,6 +10,7 @@ from itertools import groupby, islice
 from pathlib import Path
 from urllib.parse import unquote
 
+from farm import folders
 from farm.history import History
 from farm.model.records import PlannedCase
 from farm.model.request import Selection
@@ -60,7 +61,15 @@ class CaseList:
             )
         self._match = match_pattern(selection.match) if selection.match else None
         self._fraction = selection.fraction
-        reading = Reading(selection.driver, selection.dialect, selection.generation, logs_guesses=True)
+        reading = Reading(
+            driver=selection.driver,
+            dialect=selection.dialect,
+            generation=selection.generation,
+            dims=dict(map(_dimension, selection.dim)),
+            float_type=selection.as_,
+            cache=folders.caches(),
+            logs_guesses=True,
+        )
         if program:
             reading = replace(reading, expand=ProgramExpansion)
         self._sources: list[Source] = [
@@ -147,6 +156,12 @@ class CaseList:
                     yield entry, case_id, digest
 
 
+def _dimension(text: str) -> tuple[str, int]:
+    if not (found := re.fullmatch(r"\s*(.+?)\s*=\s*([0-9]{1,9})\s*", text)):
+        raise InputError(f"--dim '{text}' must read NAME=VALUE with a whole number, such as batch_size=8")
+    return found[1], int(found[2])
+
+
 def match_pattern(text: str) -> re.Pattern[str]:
     try:
         return re.compile(text)
@@ -211,6 +226,6 @@ def _named(case_id: str, known: Mapping[str, Entry]) -> Entry:
         data = history.data_of(bare)
     if data is None:
         close = difflib.get_close_matches(bare, known, 1)
-        hint = f"did you mean {close[0]}?" if close else "name its spec, or the folder, as a source too"
+        hint = f"did you mean {close[0]}?" if close else "name its source too"
         raise InputError(f"{bare} is neither in the sources nor in history; {hint}")
     return Entry(catalog.parse_case(bare, data), data=data)

@@ -56,7 +56,9 @@ class Soak:
             repeat = max(1, min(4 * repeat, int(repeat * seconds / (time.time() - started))))
         self._steadiness.settle()
         if not any(self._steadiness.records.values()):
-            self.gaps.append("no case passed twice, so nothing could be compared")
+            self.gaps.append(
+                "no case passed twice, so nothing could be compared; give a longer --for, or fewer cases"
+            )
 
     def _round(self, launcher: Launcher, repeat: int) -> None:
         def once_more(workload: Workload, cases: list[PlannedCase]) -> Workload:

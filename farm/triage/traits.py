@@ -22,7 +22,7 @@ class Traits(NamedTuple):
 def traits_of(case_id: str) -> Traits:
     bare = without_ordinal(case_id)
     if needs_data(bare):
-        return Traits(frozenset(bare.rpartition(".")[2].split("_")), {})
+        return Traits(frozenset(re.split("[./]", bare)[-1].split("_")), {})
     if bare.startswith("gtest/"):
         return Traits(frozenset(re.split(r"[./_]", bare)), {})
     words, sizes = set(bare.split("/")), {}

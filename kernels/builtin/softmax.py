@@ -25,10 +25,17 @@ def _forward(builder: PlanBuilder, op: Softmax, x: Operand, rows: tuple[int, ...
     if op.beta != 1:
         shifted = builder.apply(shifted, linear(op.beta))
     powers = builder.apply(shifted, _EXP, keep=op.logarithm)
-    total = builder.fold(powers, rows)
     if op.logarithm:
-        return builder.combine(shifted, Operator.SUB, builder.apply(total, Unary(Function.LOG)))
-    return builder.combine(powers, Operator.DIV, total)
+        return builder.combine(shifted, Operator.SUB, _log_of_sum(builder, shifted, powers, rows))
+    return builder.combine(powers, Operator.DIV, builder.fold(powers, rows))
+
+
+def _log_of_sum(builder: PlanBuilder, shifted: Operand, powers: Operand, rows: tuple[int, ...]) -> Operand:
+    """The peak's power is 1. It stays out of the sum, in which it would hide terms that are tiny."""
+    peaks = builder.apply(shifted, Unary(Function.NOT), keep=True)
+    others = builder.fold(builder.combine(powers, Operator.SUB, peaks), rows)
+    ties = builder.apply(builder.fold(peaks, rows), linear(1.0, -1.0))
+    return builder.apply(builder.combine(others, Operator.ADD, ties), Unary(Function.LOG1P))
 
 
 def _gradient(builder: PlanBuilder, op: Softmax, y: Operand, diff: Operand, rows: tuple[int, ...]) -> Operand:

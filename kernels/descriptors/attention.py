@@ -85,7 +85,8 @@ class Attention(FusedOperation, frozen=True, kw_only=True):
         query, key, value = self.query.shape, self.key.shape, self.value.shape
         has_axes = len(query) == len(key) == len(value) >= 4
         require(has_axes, "the tensors need the same number of axes, and at least four")
-        require(query[-1] == key[-2], f"a query has {query[-1]} elements, and a key has {key[-2]}")
+        reason = f"a query has {query[-1]} elements, and a key has {key[-2]}; the keys are given transposed"
+        require(query[-1] == key[-2], reason)
         require(key[-1] == value[-2], f"there are {key[-1]} keys and {value[-2]} values")
         for shared in (self.key, self.value):
             for own, size in zip(shared.shape[:-2], query, strict=False):

@@ -41,6 +41,9 @@ class Function(StrEnum):
     RSQRT = "rsqrt"
     SIN = "sin"
     COS = "cos"
+    ERF = "erf"
+    EXPM1 = "expm1"
+    LOG1P = "log1p"
 
 
 class Operator(StrEnum):

@@ -209,7 +209,9 @@ class Lowering:
         operation.validate()
         if self._dropout:
             given = f"--attr-dropout={self._settings['attr-dropout']}"
-            raise Unimplemented(f"{given}: here {operation.name} has none")
+            raise Unimplemented(
+                f"{given}: here {operation.name} has none; matmul, eltwise, softmax and sdpa do"
+            )
         for option, left in self._left.items():
             if left:
                 given = f"--{option}={self._settings[option]}"

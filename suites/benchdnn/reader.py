@@ -22,7 +22,7 @@ from suites.model.source import Listed, Reading, Source
 _NOT_BATCHES = (
     *KERNEL_SUFFIXES,
     *".md .rst .log .json .jsonl .xml .html .csv .tsv .toml .npy .npz .bin .png ~".split(),
-    *".py .pyc .sh .c .cc .cpp .hpp".split(),
+    *".py .pyc .sh .c .cc .cpp .hpp .onnx .onnx_data .data .pb".split(),
 )
 _NOT_BATCH_NAMES = ("README", "LICENSE", "MAKEFILE", "CMAKELISTS", "REQUIREMENTS")
 _log = logging.getLogger(__name__)
@@ -128,7 +128,7 @@ def _guess(
         first = next(token for token in tokens if not token.text.startswith("-"))
         raise first.error(
             f"cannot tell which benchdnn driver the descriptor '{first.text[:80]}' is for; "
-            "mend it, or name the driver with --driver"
+            "mend it, or name the driver with --driver. A log needs `__REPRO:` or `onednn_verbose` lines"
         )
     if reading.dialect:
         dialect, why = Dialect(reading.dialect), ""

@@ -1,10 +1,12 @@
-"""Two ways to carry out one operation after another: on a device, and by the references."""
+"""Ways to carry out one operation after another: on a device, by the references, or only on paper."""
 
+from collections import Counter
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from kernels.descriptors.operation import Operation
 from kernels.descriptors.tensor import DataType, Role
@@ -43,6 +45,31 @@ class ReferenceBackend:
     def run(self, operation: Operation, inputs: Arrays) -> Arrays:
         self.operations[operation] = None
         return _empty_outputs(operation) or evaluate(operation, inputs)
+
+
+class ConstantBackend:
+    """For a graph's shapes and constants. An operation with any other input runs on that one's backend."""
+
+    def run(self, operation: Operation, inputs: Arrays) -> Arrays:
+        return _empty_outputs(operation) or evaluate(operation, inputs)
+
+
+def placeholder(dtype: DataType, shape: tuple[int, ...]) -> NDArray[Any]:
+    """Zeros that take no memory."""
+    return np.broadcast_to(np.zeros((), dtype.numpy_name), shape)
+
+
+class PlanningBackend:
+    """It computes nothing, and only counts the operations."""
+
+    def __init__(self) -> None:
+        self.operations = Counter[Operation]()
+
+    def run(self, operation: Operation, inputs: Arrays) -> Arrays:
+        if not _empty_outputs(operation):
+            self.operations[operation] += 1
+        outputs = ((name, tensor) for name, tensor in operation.tensors.items() if tensor.role is Role.OUTPUT)
+        return {name: placeholder(tensor.dtype, tensor.shape) for name, tensor in outputs}
 
 
 class DeviceBackend:
@@ -84,6 +111,11 @@ class DeviceBackend:
                 message = f"{name} of {runner.kernel}: {what}, the first at {np.argwhere(where)[0].tolist()}"
                 raise StrayStore(message, Pattern.NEVER_WRITTEN)
         return memory.outputs
+
+    @property
+    def operations(self) -> list[Operation]:
+        """Each distinct one that has run, in order."""
+        return list(self._runners)
 
     @property
     def kernel(self) -> str | None:

@@ -33,6 +33,13 @@ def _per_channel(name: str, vector: TensorType, src: ImageType) -> Operand:
     return TensorType(vector.codec, (1, *vector.shape, *[1] * len(src.space))).operand(name)
 
 
+def _in_groups(weights: ImageType, groups: int) -> ImageType:
+    at, channels = weights.letters.index("o"), weights.size("o")
+    require(groups > 0 and channels % groups == 0, f"{channels} channels do not make {groups} groups")
+    shape = (*weights.shape[:at], groups, channels // groups, *weights.shape[at + 1 :])
+    return ImageType(weights.codec, shape, weights.letters.replace("o", "go"))
+
+
 def convolution(
     src: ImageType,
     weights: ImageType,
@@ -45,22 +52,22 @@ def convolution(
 ) -> Convolution:
     """In the filter, o counts the channels of all groups, and i those of one. Padding is the real number 0.
 
+    If it has an axis g, both count those of one group.
+
     A transposed convolution's windows slide over its result, and there is one for each element of its source.
     """
     _require_windows(src, spatial)
-    inputs, channels = weights.size("i"), weights.size("o")
-    require(groups > 0 and channels % groups == 0, f"{channels} channels do not make {groups} groups")
+    weights = weights if "g" in weights.letters else _in_groups(weights, groups)
+    inputs, outputs = weights.size("i"), weights.size("o")
     if inputs * groups != src.size("c"):
         raise Invalid(f"the filter is for {inputs * groups} channels, and the input has {src.size('c')}")
+    channels = groups * outputs
     require(not bias or bias.shape == (channels,), f"the bias must have {channels} elements")
-    at, outputs = weights.letters.index("o"), channels // groups
-    shape = (*weights.shape[:at], groups, outputs, *weights.shape[at + 1 :])
-    grouped = ImageType(weights.codec, shape, weights.letters.replace("o", "go"))
     sizes = [window.size if transposed else window.windows for window in spatial]
     dst = src.resized(to, c=channels, **dict(zip(src.space, sizes, strict=True)))
     return Convolution(
         first=src.operand("diff_dst" if transposed else "src"),
-        second=grouped.operand("wei", leading="gio" if transposed else "goi", axes=_FILTER_AXES),
+        second=weights.operand("wei", leading="gio" if transposed else "goi", axes=_FILTER_AXES),
         bias=_per_channel("bias", bias, src) if bias else None,
         propagation=Propagation.DATA if transposed else Propagation.FORWARD,
         groups=groups,

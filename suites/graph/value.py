@@ -18,7 +18,7 @@ from kernels.descriptors.post_ops import Operator
 from kernels.descriptors.reduction import Statistic, TopK
 from kernels.descriptors.tensor import DataType, Role, Tensor
 from suites.graph import lowering
-from suites.graph.backends import Backend
+from suites.graph.backends import Backend, ConstantBackend
 from suites.graph.lowering import UNLIMITED, Limits, Step
 from suites.graph.tensors import F32, S32, Channels, Codec, ImageType, TensorType
 
@@ -196,10 +196,13 @@ class Value:
 
 
 def run_operation(backend: Backend, operation: Operation, *sources: Value | None) -> list[Value]:
-    """The sources are its inputs in the order of its operands, without scales and zero points."""
+    """The sources are its inputs in the order of its buffers, without those whose value it holds itself."""
     operation.validate()
-    operands = list(filter(None, operation.operands()))
-    given = zip((operand for operand in operands if operand.is_input), filter(None, sources), strict=True)
+    operands, values = list(filter(None, operation.operands())), list(filter(None, sources))
+    backend = next((x.backend for x in values if not isinstance(x.backend, ConstantBackend)), backend)
+    given = zip(
+        (each for each in operation.buffers if each.is_input and each.value is None), values, strict=True
+    )
     inputs = {operand.name: _as_indexed(source.data, operand.tensor) for operand, source in given}
     for constant in operation.buffers:
         if constant.value is not None:
@@ -234,4 +237,6 @@ def _as_indexed(stored: NDArray[Any], tensor: Tensor) -> NDArray[Any]:
     """A view of the stored elements, with the tensor's axes."""
     if tensor.placement is None:
         return stored.reshape(tensor.shape)
-    return as_strided(stored.ravel(), tensor.shape, [stride * stored.itemsize for stride in tensor.strides])
+    return as_strided(
+        flat := stored.reshape(-1), tensor.shape, [step * flat.strides[0] for step in tensor.strides]
+    )

@@ -1,7 +1,8 @@
 """What every reader of cases takes and gives."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
 from suites.model.case import Entry
@@ -16,6 +17,9 @@ class Reading:
     driver: str | None = None
     dialect: str | None = None
     generation: str | None = None
+    dims: Mapping[str, int] = field(default_factory=dict)  # The sizes of a model's dynamic dimensions.
+    float_type: str | None = None  # In place of a model's f32.
+    cache: Path | None = None  # A folder for what is slow to read.
     logs_guesses: bool = False  # Whether to log which driver and dialect a batch was taken for.
     # In place of the expansion for our kernels. It takes a batch, its driver and its dialect, and raises
     # ValueError for a driver that it lacks.

@@ -27,7 +27,7 @@ from suites.references.common.sizing import ROOMY, aim, ceiling, natural_size
 
 _PIECEWISE_LINEAR = (Function.RELU, Function.ABS, Function.LINEAR)
 _SCALING = (Operator.MUL, Operator.DIV)
-_OF_POSITIVES = (Function.LOG, Function.SQRT, Function.RSQRT)
+_OF_POSITIVES = (Function.LOG, Function.LOG1P, Function.SQRT, Function.RSQRT)
 # Their equivalent formulas differ at infinity.
 _PIECEWISE = (Operator.PRELU, Function.ELU, Function.HARDSWISH)
 # Those that can leave the range of int32, or that differ there.

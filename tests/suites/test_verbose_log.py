@@ -122,6 +122,17 @@ def test_a_line_that_gives_no_case_is_named(tmp_path, caplog):
         cases_in(tmp_path, foreign)
 
 
+def test_a_log_without_calls_is_named_as_such(tmp_path):
+    with pytest.raises(InputError, match="this verbose log has no calls"):
+        cases_in(tmp_path, "step 0\nonednn_verbose,v1,info,oneDNN v3.9.1\n")
+
+
+def test_a_source_that_is_broadcast_becomes_dense(tmp_path, harness):
+    tensors = "src:f32::blocked:ba:0x0:f0 dst:f32::blocked:ab::f0"
+    [case] = cases_in(tmp_path, f"{NEW}reorder,simple:any,undef,{tensors},,,2x4,0.1")
+    assert "strides" not in case.id and case.run(harness).outcome is Outcome.PASS
+
+
 def test_benchdnns_own_lines_and_a_batchs_comments_are_no_calls(tmp_path):
     assert cases_in(tmp_path, f"{RELU},0.1\n0:PASSED __REPRO: --eltwise --alg=exp 7")[0].descriptor == "7"
     assert cases_in(tmp_path, f"# {RELU},0.1\n--alg=exp 7", "test_eltwise")[0].descriptor == "7"

@@ -46,6 +46,9 @@ real value_of(const int function, const real x, const real alpha, const real bet
     case RSQRT: return rsqrt(x);
     case SIN: return sin(x);
     case COS: return cos(x);
+    case ERF: return erf(x);
+    case EXPM1: return expm1(x);
+    case LOG1P: return log1p(x);
     default: return tanh(x);
     }
 }

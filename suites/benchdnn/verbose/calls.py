@@ -70,7 +70,7 @@ def _tensor(word: str) -> LoggedTensor:
         return tensor._replace(encoding=(tag, *filter(str.isdecimal, rest)))
     if form != "blocked" or "a" in properties or (found[1] == "wei" and "f0" not in rest):
         return tensor
-    has_strides = tag.isalpha() and tag.islower() and re.fullmatch(r"[0-9x]+", rest[0])
+    has_strides = tag.isalpha() and tag.islower() and re.fullmatch(r"[1-9][0-9]*(x[1-9][0-9]*)*", rest[0])
     return tensor._replace(tag=_known_tag(tag), strides=rest[0] if has_strides else "")
 
 

@@ -1,6 +1,7 @@
 """A whole log as benchdnn commands: one for each distinct problem, with its number of calls in its name."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -8,11 +9,12 @@ from kernels.errors import InputError
 from suites.benchdnn.verbose.arguments import arguments_of
 from suites.benchdnn.verbose.calls import EXECUTION, Call
 
+_HEADER = re.compile(r"(onednn|dnnl|mkldnn)_verbose,(v[0-9]+,)?info,")
 _log = logging.getLogger(__name__)
 
 
 def is_verbose_log(lines: Iterable[str]) -> bool:
-    return any("_verbose," in line and EXECUTION.match(line) for line in lines)
+    return any("_verbose," in line and (EXECUTION.match(line) or _HEADER.match(line)) for line in lines)
 
 
 def logged_commands(lines: Iterable[str], file: str) -> Iterator[tuple[int, list[str]]]:
@@ -22,6 +24,10 @@ def logged_commands(lines: Iterable[str], file: str) -> Iterator[tuple[int, list
         if found := EXECUTION.match(line):
             counts[text := found[1].rpartition(",")[0]] += 1
             places.setdefault(text, number)
+    if not counts:
+        raise InputError(
+            f"{file}: this verbose log has no calls; oneDNN ran nothing, or logged no `exec` lines"
+        )
     calls, refusals, firsts = Counter[tuple[str, ...]](), Counter[str](), dict[object, int]()
     for text, count in counts.items():
         try:

@@ -73,6 +73,7 @@ STEPS: dict[str, Step] = {
     "power": Operator.POWER,
     "prelu": Operator.PRELU,
     "elu": Unary(Function.ELU, 0.75),
+    **{name: Function(name) for name in ("erf", "expm1", "log1p")},
 }
 STATISTICS = {
     "sum": Statistic.SUM,

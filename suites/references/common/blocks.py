@@ -25,6 +25,7 @@ Block = tuple[slice, ...]  # A slice for each axis.
 CACHED = 1 << 15  # So many elements, with their bounds and temporaries, stay in a core's cache.
 # Bounds are derived for f32. In f64 they shrink by 2^-29, and double for the reference's own rounding.
 _IN_F64 = 2.0**-28
+_JUMPING = {Function.ROUND, *(operator for operator in Operator if operator.is_comparison)}
 
 
 def blocks(shape: Sequence[int], whole: Collection[int] = (), most: int = CACHED) -> Iterator[Block]:
@@ -139,6 +140,8 @@ def finish(
             )
             shifts = step.operator in (Operator.ADD, Operator.SUB)
             term *= _mean_size(operand.value) if term and step.operator is Operator.MUL else shifts
+        if op.is_double and step.kind in _JUMPING:  # The height of a jump does not shrink with the bounds.
+            x = derived(x.value, x.error, x, doubt=if_any(np.broadcast_to(x.error, x.value.shape) > 0))
     if op.scaling and result.scale:
         x, term = _over_computed_scales(checker, op, result.scale, block, x, term)
         result = result.unscaled()

@@ -65,6 +65,9 @@ _VALUES: dict[Function, _Formula] = {
     Function.RSQRT: lambda x, *_: functions.rsqrt(x),
     Function.SIN: lambda x, *_: functions.sin(x),
     Function.COS: lambda x, *_: functions.cos(x),
+    Function.ERF: lambda x, *_: erf(x),
+    Function.EXPM1: lambda x, *_: functions.expm1(x),
+    Function.LOG1P: lambda x, *_: functions.log1p(x),
 }
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from suites.catalog import parse_case
 from suites.model.case import Outcome
 from suites.model.context import Context
 from suites.model.data_sets import HardSet, chosen
@@ -99,3 +100,11 @@ def test_a_set_that_leaves_an_expression_undefined_makes_no_error(harness, tmp_p
     [finding] = findings_of(harness, write_test(tmp_path, SOURCE, test), data="hard")
     assert finding.outcome is Outcome.PASS, finding.message
     assert hard_set is None or hard_set in finding.hard_sets
+
+
+def test_a_comparison_that_f64_only_just_decides_may_go_either_way(harness):
+    case = parse_case(
+        "benchdnn/current/lrn/BWD_D/f64/ACROSS/attr-post-ops=linear:1:2+ge:s8:4/mb32ic15ih86iw9"
+    )
+    finding = case.run(harness.with_context(Context(data="negative")))
+    assert finding.outcome is Outcome.PASS and finding.hard_sets == ("negative",)
