@@ -18,6 +18,10 @@ class FarmError(ClfarmError):
     """The server, the workers or the history let us down. Exit status 3."""
 
 
+class ProgramUnusable(ClfarmError):
+    """A user's program cannot run any case on this unit."""
+
+
 class Invalid(ClfarmError):
     """The case contradicts itself."""
 

@@ -23,7 +23,9 @@ from suites.model.source import Reading, Source
 from suites.nnapi import case as nnapi
 from suites.onnx import case as onnx_case
 from suites.onnx import reading as onnx_files
-from suites.programs import batches, gtest
+from suites.programs import batches
+from suites.programs import case as program_test
+from suites.programs.program import LISTING_KINDS
 from suites.tuning import case as tuning
 
 BUILT_IN: dict[str, Callable[[], list[Source]]] = {
@@ -39,7 +41,7 @@ BUILT_IN: dict[str, Callable[[], list[Source]]] = {
 SUITES = (*BUILT_IN, "onnx")  # The cases of that one come from the onnx package.
 _ID_PARSERS: dict[str, Callable[[str, bytes | None], Case]] = {
     "benchdnn": lambda case_id, _: batches.parse_any_id(case_id),
-    "gtest": lambda case_id, _: gtest.parse_id(case_id),
+    **dict.fromkeys(LISTING_KINDS, lambda case_id, _: program_test.parse_id(case_id)),
     "selector": lambda case_id, _: selector_case.parse_id(case_id),
     "layers": lambda case_id, _: layers.parse_id(case_id),
     "operations": lambda case_id, _: operations.parse_id(case_id),

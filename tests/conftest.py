@@ -15,6 +15,11 @@ from tests.support.harness import LocalHarness
 from workers.transport.server import Server
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("long") and not os.environ.get("CLFARM_TEST_LONG"):
+        pytest.skip("it is long; set CLFARM_TEST_LONG")
+
+
 @pytest.fixture(scope="session")
 def caches(tmp_path_factory):
     """One folder for all tests and all of xdist's processes, so that each program is built few times."""

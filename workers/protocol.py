@@ -102,17 +102,20 @@ class Unit(Struct, frozen=True, kw_only=True, dict=True, cache_hash=True):
         return self.facts.model, self.facts.driver
 
 
-def program_refusal(programs: Iterable[tuple[str, ProgramKind]], name: str, kind: ProgramKind | None) -> str:
-    """Return why a unit with these programs cannot run the named one, or an empty string."""
+def program_refusal(programs: Iterable[tuple[str, ProgramKind]], name: str, has_problems: bool | None) -> str:
+    """Return why a unit with these programs cannot run the named one, or an empty string.
+
+    `has_problems` says whether the run brings benchdnn's cases, where that is known.
+    """
     own = dict(programs)
     if name not in own:
         others = f", only {', '.join(own)}" if own else ""
         return f"its worker has no program named {name}{others}"
-    if kind in (None, own[name]):
+    if has_problems in (None, own[name] is ProgramKind.BENCHDNN):
         return ""
-    if kind is ProgramKind.GTEST:
+    if not has_problems:
         return f"its program {name} is a benchdnn, so the run must name a batch"
-    return f"its program {name} is a gtest, which lists its own tests; name no source, and use --match"
+    return f"its program {name} is a {own[name]}, which lists its own tests; name no source, and use --match"
 
 
 class Priority(IntEnum):

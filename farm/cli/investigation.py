@@ -24,7 +24,18 @@ TestFile = Annotated[
         metavar="FILE.py", help="For a Python test: take this file as it is now, and not the run's copy."
     ),
 ]
-_OPTIONS = ("device", "kernels", "kernel", "build_options", "program", "config", "timeout", "data")
+_OPTIONS = (
+    "device",
+    "kernels",
+    "kernel",
+    "build_options",
+    "program",
+    "exec",
+    "kind",
+    "config",
+    "timeout",
+    "data",
+)
 
 
 @command(*_OPTIONS, "repeat")

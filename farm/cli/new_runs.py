@@ -29,7 +29,7 @@ def list_cases(
     given: Options,
     count: Annotated[bool, Option("--count", help="Print only their number.")] = False,
 ) -> None:
-    """Print case ids, one a line. Needs no device and no server, but for a gtest program's tests."""
+    """Print case ids, one a line. Needs no device and no server, but for a program's own tests."""
     from farm.client import new_runs
 
     parts = with_setup_offered(lambda: new_runs.list_cases(client, given))

@@ -11,10 +11,11 @@ from farm.config.contexts import context_of
 from farm.config.farm_url import address_of
 from farm.config.options import Options
 from farm.config.plans import plan_of
-from farm.config.worker_config import read_config
+from farm.config.worker_config import config_for
+from farm.history import History
 from farm.history.tuning_store import store_of
 from farm.local.machine import all_units, discover
-from farm.model.records import Attempt
+from farm.model.records import Attempt, Run
 from farm.runs.scratch import scratch_farm
 from farm.scheduler.workload import case_lists
 from farm.triage import reproducer
@@ -23,11 +24,31 @@ from farm.triage.failing_case import FailingCase, failing_case_in
 from farm.triage.minimal_case import MinimalCase, minimize
 from kernels.errors import InputError
 from suites.kernel_tests.case import is_test
+from suites.model.context import Context
 from suites.model.ordinals import without_ordinal
 from workers.transport.roster import Roster
 from workers.transport.server import Server
 
+_RUNS_SEARCHED = 200
 _log = logging.getLogger(__name__)
+
+
+def _newest_with(case_id: str, latest: Run, history: History) -> Run:
+    """If no run has it, take the latest, whose failures may differ from it only in their sizes."""
+    runs = (latest, *history.runs(_RUNS_SEARCHED))
+    return next((run for run in runs if history.results_of_cases(run, [case_id])), latest)
+
+
+def _subject(context: Context) -> str:
+    if context.program:
+        return f"the program {context.program}"
+    return (
+        "its Python test"
+        if context.tests
+        else "its kernel packs"
+        if context.packs
+        else "clfarm's own kernels"
+    )
 
 
 class Investigation:
@@ -41,13 +62,18 @@ class Investigation:
             raise InputError(f"{file}: only the case of a Python test takes a file")
         options = {**options, "sources": [file]} if file else options
         request, failing = plan_of({**options, "case": [case_id]}).whole, None
-        is_own = bool(options.keys() & {"sources", "kernels", "kernel", "build_options", "config", "program"})
+        is_own = bool(
+            options.keys() & {"sources", "kernels", "kernel", "build_options", "config", "program", "exec"}
+        )
         if run_name and is_own:
             raise InputError("--run brings its own kernels and options; give it or them")
         if run_name or (not is_own and client.history.runs(1)):
             run = client.lookup.find(run_name)
-            if failing := failing_case_in(run, case_id, client.history, request.devices):
-                _log.info("with the options of run %s", run.id)
+            run = run if run_name else _newest_with(case_id, run, client.history)
+            if failing := failing_case_in(
+                run, case_id, client.history, request.devices, may_have_passed=not run_name
+            ):
+                _log.info("with the options of run %s, and so with %s", run.id, _subject(failing.context))
                 overrides = {name: options[name] for name in options.keys() & {"timeout", "repeat", "data"}}
                 context = replace(failing.context, data=options.get("data", failing.context.data))
                 failing = failing._replace(request=replace(failing.request, **overrides), context=context)
@@ -57,6 +83,8 @@ class Investigation:
         if not failing:
             ((request, (planned,)),) = case_lists([request])
             failing = FailingCase(planned.id, request, context_of(request), planned.data)
+            if not is_own:
+                _log.info("no recent run has this case, so it runs with %s", _subject(failing.context))
         if self._address:
             failing.request.check_fits_shared_farm()
         if failing.context.tunings is None:
@@ -72,7 +100,7 @@ class Investigation:
         if self._address:
             units = [unit for unit, beat in Roster(Server(self._address)).members() if beat.is_healthy]
         else:
-            config = read_config(self.failing.request.config)
+            config = config_for(self.failing.request)
             config.export()
             units = list(all_units(discover().result(), config.local_worker(self.failing.request)))
         return experiments(self.failing, units, self._address)

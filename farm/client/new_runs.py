@@ -48,6 +48,8 @@ class PendingRun(NamedTuple):
 
     def detach(self) -> Run:
         """Hand the run to `clfarm serve`."""
+        if self.run.request.own_program:
+            raise InputError("--exec is for a local run, which cannot be detached")
         if not self.address:
             raise InputError("--detach hands the run to `clfarm serve`, so it needs --farm URL or CLFARM_URL")
         if any(workload.request.fuzz for workload in self.workloads):
@@ -123,7 +125,7 @@ def dry_run(client: Client, request: Request, workloads: Sequence[Workload]) -> 
 
 
 def list_cases(client: Client, options: Options) -> list[tuple[Request, CaseList]]:
-    """Return the cases of each part. Only a gtest program's tests need a device and a server."""
+    """Return the cases of each part. Only a program's own tests need a device and a server."""
     parts = list(case_lists(plan_of(options).parts))
     if waiting := [Workload(request, Context(), cases) for request, cases in parts if cases.awaits_tests]:
         for gap in dry_run(client, client.plan(options).whole, waiting).gaps:

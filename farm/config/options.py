@@ -40,7 +40,12 @@ class CaseOptions(TypedDict, total=False):
     as_: Annotated[Literal["f16", "bf16"], Flag(None, "Test a model's f32 layers in this type.")]
     match: Annotated[str, Flag("REGEX", "Keep the cases whose ids it is found in.")]
     fraction: Annotated[int, Flag("N", "Keep one case in N, by a hash of its id.", default=1, least=1)]
-    program: Annotated[str, Flag("NAME", "Test a gtest or benchdnn program from the workers' configuration.")]
+    program: Annotated[str, Flag("NAME", "Test a program from the workers' configuration.")]
+    exec: Annotated[str, Flag("COMMAND", "Test a program on this machine, without a configuration.")]
+    kind: Annotated[
+        Literal["gtest", "benchdnn", "cts", "piglit", "ctest", "pytest", "command"],
+        Flag(None, "The kind of the program of --exec, where its name does not tell."),
+    ]
     config: Annotated[PathName, Flag("FILE", "The local worker's configuration.", is_global=True)]
 
 

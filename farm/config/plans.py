@@ -12,6 +12,7 @@ from msgspec import Meta
 from farm.config import limits
 from farm.config.durations import seconds_in
 from farm.config.options import FLAGS, PATHS, TYPES, Options
+from farm.config.programs import program_of_command
 from farm.config.worker_config import platform_of
 from farm.model.request import Request
 from kernels.errors import InputError
@@ -29,7 +30,8 @@ _TYPES |= {
 _GLOBAL = {name for name, flag in FLAGS.items() if flag.is_global}
 _NAMING = ("sources", "benchdnn", "case")
 _FUZZED_BY_DEFAULT = ("operations", "primitives", "selector")
-_NOT_IN_A_PLAN = ("farm", "detach", "dry-run", "dry_run")
+_PATIENCE_WITH_EXEC = 3.0  # Seconds. Nobody is about to install a program that its user has just named.
+_NOT_IN_A_PLAN = ("farm", "detach", "dry-run", "dry_run", "exec", "kind")
 
 
 class RunPlan(NamedTuple):
@@ -153,6 +155,12 @@ def _request(options: Options) -> Request:
         seconds_in(options["fuzz"], "the time to fuzz")
         if not any(map(options.get, _NAMING)):
             fields["sources"] = _FUZZED_BY_DEFAULT
+    if "exec" in options:
+        own = program_of_command(options["exec"], options.get("kind"), options.get("program"))
+        fields |= {"program": own.name, "own_program": own}
+        fields.setdefault("patience", _PATIENCE_WITH_EXEC)
+    elif "kind" in options:
+        raise InputError("--kind goes with --exec; a worker's configuration gives the kind of a --program")
     platform, backends = platform_of(options.get("platform", ""), options.get("backend", ()))
     fields |= {"platform": platform, "backends": backends}
     # Of two requirements for one selector, the greater counts.

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from kernels.errors import InputError
 from suites.model.context import Mode
 from suites.model.data_sets import HARD, USUAL
-from suites.programs.program import ProgramKind
+from suites.programs.case import is_program_test
+from suites.programs.program import ExternalProgram
 
 SIMULATOR = "oclgrind"  # As `--device` takes it.
 
@@ -49,6 +50,7 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     untuned: bool = False  # It ignores what `clfarm tune` has stored.
     build_options: str = ""
     program: str | None = None
+    own_program: ExternalProgram | None = None  # That of --exec, which only a local run has.
     mode: Mode = Mode.CHECK
     data: str = HARD
     recheck: bool = False
@@ -70,6 +72,10 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     labels: dict[str, str] = {}
 
     def check_fits_shared_farm(self) -> None:
+        if self.own_program:
+            raise InputError(
+                "--exec is for a local run; on a farm, each worker's configuration names its programs"
+            )
         if self.config or self.platform or self.backends:
             raise InputError("on a farm, each worker states its own --config, --platform and --backend")
 
@@ -79,12 +85,10 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return replace(request, sanitize=False, mode=Mode.CHECK, data=USUAL, repeat=1)
 
     @property
-    def program_kind(self) -> ProgramKind:
-        """The kind that its program must be in order to run its cases."""
+    def has_problems(self) -> bool:
+        """Whether its program must be a benchdnn in order to run its cases."""
         selection = self.selection
-        has_problems = any(not case.strip().startswith("gtest/") for case in selection.cases)
-        is_benchdnn = selection.sources or selection.benchdnn or has_problems
-        return ProgramKind.BENCHDNN if is_benchdnn else ProgramKind.GTEST
+        return bool(selection.sources or selection.benchdnn) or not all(map(is_program_test, selection.cases))
 
     @property
     def subject(self) -> str:

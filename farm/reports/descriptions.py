@@ -45,8 +45,11 @@ def rerun_command(run: Run, result: Result) -> str:
         result.unit.id,
     ]
     words += [word for folder in request.kernels for word in ("--kernels", folder)]
+    own = request.own_program
     values = {
         "--program": request.program,
+        "--exec": shlex.join((*map("=".join, own.env.items()), *own.command)) if own else None,
+        "--kind": own.kind if own else None,
         "--kernel": request.kernel,
         "--mode": request.mode if request.mode is not Mode.CHECK else None,
         "--data": request.data if request.data != HARD else None,

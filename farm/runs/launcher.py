@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from farm import __version__
 from farm.analysis.steadiness import remarks_on_bits
 from farm.config.contexts import remarks_on_skips
-from farm.config.worker_config import read_config
+from farm.config.worker_config import config_for
 from farm.history import History, totals
 from farm.history.database import HistoryError
 from farm.history.store import Superseded
@@ -85,14 +85,14 @@ class Launcher:
         return found
 
     def list_tests(self, run: Run, workloads: Sequence[Workload]) -> Run:
-        """Ask workers for the tests of the gtest programs. A list that is missing leaves a gap in the run."""
-        from farm.scheduler.gtest_listing import tests_of
+        """Ask workers for their programs' tests. A list that is missing leaves a gap in the run."""
+        from farm.scheduler.program_listing import tests_of
 
         lists = [(request, cases) for request, _, cases in workloads if isinstance(cases, CaseList)]
         waiting, problems = [(request, cases) for request, cases in lists if cases.awaits_tests], []
         for number, (request, cases) in enumerate(waiting):
-            names, gaps = tests_of(request, self, f"{run.id}.list.{os.getpid()}.{number}")
-            cases.add_tests(names)
+            tests, gaps = tests_of(request, self, f"{run.id}.list.{os.getpid()}.{number}")
+            cases.add_tests(tests)
             problems += gaps
         if not run.schedule and len(waiting) == len(workloads):
             if problems and not any(cases.unfiltered for _, cases in waiting):
@@ -184,11 +184,11 @@ def connect(run: Run, address: Address | None, history: History) -> Iterator[Lau
         with serve_queries(server, run.id, history.path, CLAIM_SECONDS + 1) as query_server:
             yield Launcher(server, history, query_server=query_server)
         return
-    config = read_config(run.request.config)
+    config = config_for(run.request)
     requests = [part.request for part in run.parts] or [run.request]
     for request in requests:
         if request.program:
-            config.check_program(request.program, request.program_kind)
+            config.check_program(request.program, request.has_problems)
     config.export()
     devices = run.request.devices or config.device
     with_simulator = any(request.sanitize or SIMULATOR in request.devices for request in requests)

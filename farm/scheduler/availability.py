@@ -45,7 +45,7 @@ def members_for(request: Request, members: Sequence[Member]) -> list[Member]:
 
 def _refusal(unit: Unit, request: Request) -> str:
     if request.program is not None:
-        return program_refusal(unit.programs, request.program, request.program_kind)
+        return program_refusal(unit.programs, request.program, request.has_problems)
     return unit.refusal(request.brings_code, bool(request.tests))
 
 

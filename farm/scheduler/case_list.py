@@ -22,7 +22,8 @@ from suites.kernel_tests.files import ListedTests, absolute, tests_in
 from suites.model.case import Case, Entry
 from suites.model.ordinals import with_ordinal, without_ordinal
 from suites.model.source import MOST_CASES, Listed, Reading, Source
-from suites.programs import batches, gtest
+from suites.programs import batches
+from suites.programs import case as program_test
 from suites.programs.batches import ProgramExpansion
 
 _BUCKETS = 1 << 17
@@ -53,7 +54,7 @@ class CaseList:
         self, selection: Selection, program: str | None = None, entries: Sequence[Entry] = ()
     ) -> None:
         self._program = program
-        # A gtest program lists its own, and only a worker can ask it.
+        # Most programs list their own, and only a worker can ask them.
         self.awaits_tests = not (selection.sources or selection.benchdnn or selection.cases or entries)
         if self.awaits_tests and not program:
             raise InputError(
@@ -90,14 +91,13 @@ class CaseList:
         others = (source for source in sources if not isinstance(source, ProgramExpansion))
         if self._program and any(source.count for source in others):
             raise InputError(
-                f"{name}: --program takes only benchdnn batches, and a gtest program lists its own tests"
+                f"{name}: --program takes only benchdnn batches, and any other program lists its own tests"
             )
         return sources
 
-    def add_tests(self, names: Sequence[str]) -> None:
-        assert self._program
-        self._sources.append(Listed([Entry(gtest.GtestCase(self._program, name)) for name in names]))
-        self.unfiltered, self.awaits_tests = len(names), False
+    def add_tests(self, tests: Sequence[Case]) -> None:
+        self._sources.append(Listed(list(map(Entry, tests))))
+        self.unfiltered, self.awaits_tests = len(tests), False
 
     def _add_named(self, case_ids: Sequence[str]) -> None:
         """Add the cases of `--case`. An id that does not define its case is looked up in the sources."""
@@ -174,9 +174,7 @@ def _of_program(case_id: str, program: str) -> Entry:
     try:
         if bare.startswith("benchdnn/"):
             return Entry(batches.parse_id(bare))
-        if not bare.startswith(gtest.PREFIX):
-            raise ValueError("with --program an id starts with benchdnn/ or gtest/")
-        if (test := gtest.parse_id(bare)).program != program:
+        if (test := program_test.parse_id(bare)).program != program:
             raise ValueError(f"it is a test of {test.program}, and --program names {program}")
     except ValueError as error:
         raise InputError(f"bad case id '{case_id}': {error}") from None
@@ -216,7 +214,7 @@ def _find_test_file(name: str) -> str:
 
 
 def _named(case_id: str, known: Mapping[str, Entry]) -> Entry:
-    if case_id.startswith(gtest.PREFIX):
+    if program_test.is_program_test(case_id):
         raise InputError(f"{case_id} is a program's test; give --program {case_id.split('/')[1]}")
     if not catalog.needs_data(case_id):
         return Entry(catalog.parse_case(case_id))

@@ -17,7 +17,7 @@ from farm.scheduler.case_list import CaseList
 from kernels.errors import FarmError, InputError
 from suites.model.context import Context, Mode
 from suites.model.source import MOST_CASES
-from suites.programs.program import ProgramKind
+from suites.programs.case import is_program_test
 
 _log = logging.getLogger(__name__)
 
@@ -74,11 +74,10 @@ def _check_program(request: Request) -> None:
         )
     if request.fuzz or request.sanitize:
         raise InputError("--program runs in place of the kernels, and only those can be fuzzed or sanitized")
-    is_gtest = request.program_kind is ProgramKind.GTEST
-    if is_gtest and request.mode is Mode.PERF:
-        raise InputError("--mode perf needs a benchdnn program, since gtest gives no device times")
-    if not is_gtest and any(case.strip().startswith("gtest/") for case in request.selection.cases):
-        raise InputError("one program cannot run both gtest's tests and benchdnn's cases")
+    if not request.has_problems and request.mode is Mode.PERF:
+        raise InputError("--mode perf needs a benchdnn program, since no other kind gives device times")
+    if request.has_problems and any(map(is_program_test, request.selection.cases)):
+        raise InputError("one program cannot run both its own tests and benchdnn's cases")
 
 
 def require_cases(parts: Sequence[tuple[Request, CaseList]]) -> None:

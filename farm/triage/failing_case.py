@@ -91,15 +91,19 @@ def _tuned(context: Context, failure: Result, data: bytes | None) -> Variant | N
 
 
 def failing_case_in(
-    run: Run, case_id: str, history: History, devices: Sequence[str] = ()
+    run: Run, case_id: str, history: History, devices: Sequence[str] = (), may_have_passed: bool = False
 ) -> FailingCase | None:
     """Return the case with its options in the run, on `devices` or else on the units where it failed.
 
     A case that `shrink` made from one of the run's failures counts as that failure, and gets its kernel.
+    With `may_have_passed`, so does a case that has not failed there.
     """
-    failures = [result for result in history.results_of_cases(run, [case_id]) if result.has_failed]
+    results = history.results_of_cases(run, [case_id])
+    failures = [result for result in results if result.has_failed]
     seen = None if devices else next(iter(failures), None)
-    if not (failures := failures or _relatives(run, case_id, history)):
+    if not (
+        failures := failures or _relatives(run, case_id, history) or (results if may_have_passed else [])
+    ):
         return None
     case = failures[0].case
     part, (stored,) = run.part_of(case.number), history.cases(run, range(case.number, case.number + 1))

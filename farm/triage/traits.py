@@ -4,11 +4,13 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from kernels.errors import ClfarmError
 from suites.catalog import needs_data, parse_case
 from suites.model.case import Lowered, Sized
 from suites.model.ordinals import without_ordinal
+from suites.programs.case import is_program_test
 
 _MODULI = (16, 8, 4, 2, 32, 64)  # Of several that fit equally well, the first is named.
 _MOST_CLAUSES = 3
@@ -23,8 +25,8 @@ def traits_of(case_id: str) -> Traits:
     bare = without_ordinal(case_id)
     if needs_data(bare):
         return Traits(frozenset(re.split("[./]", bare)[-1].split("_")), {})
-    if bare.startswith("gtest/"):
-        return Traits(frozenset(re.split(r"[./_]", bare)), {})
+    if is_program_test(bare):
+        return Traits(frozenset(filter(None, re.split(r"[\W_]", unquote(bare)))), {})
     words, sizes = set(bare.split("/")), {}
     with suppress(ClfarmError):
         case = parse_case(bare)

@@ -17,7 +17,8 @@ from suites.model.ordinals import without_ordinal
 _MOST_BYTES = 4 << 20
 _MOST_PATTERNS = 100_000
 _NO_ARCH = "noarch"
-_OUR_OWN = ("benchdnn/", "gtest/", "*")
+_PROGRAMS = ("gtest/", "cts/", "piglit/", "ctest/", "pytest/", "command/")  # As their tests' ids start.
+_OUR_OWN = ("benchdnn/", "onnx/", *_PROGRAMS, "*")
 # nnapi_gtest.skip.armv7l-linux.acl_cl, and the older runtime_run_android_nn_test.skip.armv7l-linux
 _FILE_NAME = re.compile(rf"(?:.*\.)?skip\.({_NO_ARCH}|\w+-\w+)(?:\.([\w-]+))?")
 
@@ -74,9 +75,9 @@ def lists_for(lists: Sequence[SkipList], platform: str, backends: Iterable[str])
 
 
 def _names(case_id: str) -> tuple[str, ...]:
-    """A pattern may match an id, or a test's name as gtest has it."""
+    """A pattern may match an id, or a test's name as its program has it."""
     bare = without_ordinal(case_id)
-    if bare.startswith("gtest/"):
+    if bare.startswith(_PROGRAMS):
         return (bare, unquote(bare.split("/", 2)[-1]))
     return (bare, bare.removeprefix("nnapi/"))
 

@@ -1,21 +1,18 @@
-"""A real benchdnn: the arguments that give it cases, and its result and perf lines."""
+"""A real benchdnn: the arguments that give it cases, and its result lines."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
-from suites.benchdnn.driver import Dialect
+from kernels.errors import ProgramUnusable
+from suites.benchdnn.driver import Dialect, Driver
 from suites.model.case import Finding, Outcome
 from suites.programs.batches import ProgramCase
 from suites.programs.messages import with_output
+from suites.programs.program import CANNOT_START, Invocation
 from suites.programs.transcript import Transcript
 
-_UNKNOWN_OPTION, _CANNOT_START = 2, (126, 127)  # Exit statuses.
-# Each field but the problem's own is free of commas, so they are counted from both ends.
-_TEMPLATE = "perf,%engine%,%impl%,%name%,%prb%,%Gops%,%+ctime%,%-time%,%-Gflops%,%0time%,%0Gflops%"
-_LEGACY_TEMPLATE = "perf,%-t,%0t"
+_UNKNOWN_OPTION = 2  # An exit status.
 _MOST_LINES = 64  # For a sole case.
 
 _OUTCOMES = {
@@ -29,6 +26,17 @@ _OUTCOMES = {
 }
 _SKIPS = {"invalid case": Outcome.INVALID, "skip-impl": Outcome.SKIPPED, "skip-start": Outcome.SKIPPED}
 _WORST_FIRST = (Outcome.FAIL, Outcome.ERROR, Outcome.UNIMPLEMENTED, Outcome.PASS)
+
+
+def arguments_for(driver: Driver, cases: Sequence[ProgramCase], *options: str) -> tuple[str, ...]:
+    words = [f"--{driver.name}", *options]
+    for index, case in enumerate(cases):
+        words += ["--reset", *case.words] if index else case.words
+    return tuple(words)
+
+
+def outcome_of_early_exit(status: int) -> Outcome:
+    return Outcome.ERROR if status in (_UNKNOWN_OPTION, *CANNOT_START) else Outcome.CRASH
 
 
 class ResultLine(NamedTuple):
@@ -57,33 +65,25 @@ class BenchdnnTranscript(Transcript):
 
     MARK = re.compile(
         rb"^(?:(?P<number>\d{1,9}):(?P<status>[A-Z_]+) (?P<remarks>\(.*?\) )??(?:\((?P<ms>\d{1,12}) ms\) )?"
-        rb"__REPRO: (?P<repro>.*)|tests:(?P<total>\d{1,9}) passed:.*|(?P<perf>perf,.*)"
-        rb"|(?:Output template|Template entries): (?P<template>.*))\n",
+        rb"__REPRO: (?P<repro>.*)|tests:(?P<total>\d{1,9}) passed:.*"
+        rb"|(?P<no_device>Error: Function 'engine_t'.*))\n",
         re.MULTILINE,
     )
     ANNOUNCES = False
     DEFAULT_SECONDS = 600.0  # It computes a reference too.
 
-    def __init__(self, cases: Sequence[ProgramCase], perf: bool = False) -> None:
+    def __init__(self, driver: Driver, cases: Sequence[ProgramCase]) -> None:
         """The cases must have the same `process_key`."""
         super().__init__()
-        self._cases, self._perf = cases, perf
-        self._is_legacy = cases[0].driver.dialect is Dialect.LEGACY
-        self._template = _LEGACY_TEMPLATE if self._is_legacy else _TEMPLATE
+        self._driver, self._cases = driver, cases
         self.lines: list[ResultLine] = []
-        self._times: defaultdict[int, str] = defaultdict(str)
         self._total: int | None = None
         self._is_garbled = False
         self.begun, self._current = [0], 0
 
     @property
-    def arguments(self) -> list[str]:
-        words = [f"--{self._cases[0].driver.name}"]
-        if self._perf:
-            words += ["--mode=CP", f"--perf-template={_LEGACY_TEMPLATE if self._is_legacy else _TEMPLATE}"]
-        for index, case in enumerate(self._cases):
-            words += ["--reset", *case.words] if index else case.words
-        return words
+    def invocation(self) -> Invocation:
+        return Invocation(arguments_for(self._driver, self._cases))
 
     @property
     def progress(self) -> int:
@@ -91,12 +91,12 @@ class BenchdnnTranscript(Transcript):
 
     def _read_mark(self, mark: re.Match[bytes]) -> bool:
         fields = {name: text.decode(errors="replace").strip() for name, text in mark.groupdict(b"").items()}
+        if fields["no_device"] and not self.lines:
+            raise ProgramUnusable(f"benchdnn does not get the device of its --engine: {fields['no_device']}")
+        if fields["no_device"]:
+            return False
         if fields["total"]:
             self._total = int(fields["total"])
-        elif fields["template"]:
-            self._template = fields["template"]
-        elif fields["perf"]:
-            self._times[len(self.lines) - 1] = fields["perf"]
         else:
             line = ResultLine(fields["status"], fields["remarks"], int(fields["ms"] or 0), fields["repro"])
             self._result(int(fields["number"]), line)
@@ -113,13 +113,16 @@ class BenchdnnTranscript(Transcript):
 
     def startup(self, first_progress: float) -> float:
         took = self.lines[0].milliseconds / 1000 if self.lines else first_progress
-        return 0.0 if self._is_legacy else max(0.0, first_progress - took)
+        return 0.0 if self._driver.dialect is Dialect.LEGACY else max(0.0, first_progress - took)
 
     def outcome_of_early_exit(self, status: int) -> Outcome:
-        return Outcome.ERROR if status in (_UNKNOWN_OPTION, *_CANNOT_START) else Outcome.CRASH
+        return outcome_of_early_exit(status)
 
     def findings(self, status: int) -> dict[int, Finding] | None:
-        findings = [self._finding(index, line) for index, line in enumerate(self.lines)]
+        outputs = (
+            self.outputs[index if index < len(self._cases) else None] for index in range(len(self.lines))
+        )
+        findings = [line.finding(str(output)) for line, output in zip(self.lines, outputs, strict=True)]
         has_failure = any(finding.outcome in _WORST_FIRST[:-1] for finding in findings)
         is_short = self._total is None and len(findings) < len(self._cases)
         if is_short or status not in (0, int(has_failure)):
@@ -134,17 +137,3 @@ class BenchdnnTranscript(Transcript):
             return {0: next(worst_first, findings[0])}
         problem = "gave no result for the case" if adds_up else "gave result lines that do not add up"
         return {0: Finding(Outcome.ERROR, with_output(f"benchdnn {problem}", self.last_output()))}
-
-    def _finding(self, index: int, line: ResultLine) -> Finding:
-        finding = line.finding(str(self.outputs[index if index < len(self._cases) else None]))
-        if not self._perf or finding.outcome is not Outcome.PASS:
-            return finding
-        names, values = self._template.split(","), self._times[index].split(",")
-        last = dict(zip(reversed(names), reversed(values), strict=False))
-        with suppress(KeyError, ValueError, OverflowError):
-            time_us = float(last.get("%-time%") or last["%-t"]) * 1000
-            flops = round(float(last.get("%Gops%", 0)) * 1e9)
-            if 0 < time_us < float("inf"):
-                impl = dict(zip(names, values, strict=False)).get("%impl%")
-                return Finding(Outcome.PASS, kernel=impl, time_us=time_us, flops=flops)
-        return Finding(Outcome.PASS, notes=("benchdnn gave no time for it",))

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
-from typing import Self
+from typing import NamedTuple, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,15 +12,45 @@ from msgspec.structs import replace
 class ProgramKind(StrEnum):
     GTEST = "gtest"
     BENCHDNN = "benchdnn"
+    CTS = "cts"
+    PIGLIT = "piglit"
+    CTEST = "ctest"
+    PYTEST = "pytest"
+    COMMAND = "command"
 
 
-class ExternalProgram(Struct, frozen=True, kw_only=True):
+LISTING_KINDS = tuple(kind for kind in ProgramKind if kind is not ProgramKind.BENCHDNN)
+CANNOT_START = (126, 127)  # Exit statuses.
+
+
+class Invocation(NamedTuple):
+    """One start of a program."""
+
+    arguments: tuple[str, ...] = ()
+    command: tuple[str, ...] | None = None  # In place of the configured one.
+    env: Mapping[str, str] = {}
+
+    def plus(self, more: "Invocation") -> "Invocation":
+        return Invocation((*self.arguments, *more.arguments), self.command, {**self.env, **more.env})
+
+
+class ExternalProgram(Struct, frozen=True, kw_only=True, omit_defaults=True):
     name: str
     kind: ProgramKind
     command: tuple[str, ...]
     env: dict[str, str] = {}
     folder: str  # In which it runs.
     build: tuple[str, ...] = ()  # Further files that its hash covers, such as the library under test.
+    # The rest is for plain commands.
+    commands: dict[str, tuple[str, ...]] = {}  # By their tests' names, in place of the one `command`.
+    pattern: str = ""  # Some line of the output must have it.
+    skip_status: int = 77  # As in Automake and Meson.
+    tap: bool = False
+
+    @property
+    def is_list(self) -> bool:
+        """Whether its command starts with a list of conformance tests, and not with an executable."""
+        return self.kind is ProgramKind.CTS and self.command[0].lower().endswith(".csv")
 
     def placed(self, index: int, unit: str) -> Self:
         return replace(
@@ -29,6 +59,10 @@ class ExternalProgram(Struct, frozen=True, kw_only=True):
             env={name: filled(value, index, unit) for name, value in self.env.items()},
             folder=filled(self.folder, index, unit),
             build=tuple(filled(file, index, unit) for file in self.build),
+            commands={
+                name: tuple(filled(word, index, unit) for word in words)
+                for name, words in self.commands.items()
+            },
         )
 
 

@@ -6,7 +6,10 @@ from collections import defaultdict
 from typing import ClassVar
 
 from suites.model.case import Finding, Outcome
+from suites.programs.messages import with_output
+from suites.programs.program import CANNOT_START, Invocation
 
+ABSENT = Finding(Outcome.UNIMPLEMENTED, "this build of the program has no such test")
 _KEPT_BYTES = 4096  # Of each end of a case's output.
 _LONGEST_LINE = 1 << 16
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
@@ -78,13 +81,17 @@ class Transcript(ABC):
 
     @property
     @abstractmethod
-    def arguments(self) -> list[str]:
-        """The arguments that choose the cases. They follow the configured command."""
+    def invocation(self) -> Invocation:
+        """How a user would run those cases."""
 
     @property
-    def reporting(self) -> list[str]:
-        """Further arguments, which only we need."""
-        return []
+    def reporting(self) -> Invocation:
+        """Further arguments and variables, which only we need."""
+        return Invocation()
+
+    @property
+    def start(self) -> Invocation:
+        return self.invocation.plus(self.reporting)
 
     @abstractmethod
     def _read_mark(self, mark: re.Match[bytes]) -> bool:
@@ -108,3 +115,47 @@ class Transcript(ABC):
         """The output of the case that began last, and of whatever ran outside the cases."""
         indices = (None, *self.begun[-1:]) if self.is_in_a_case else (*self.begun[-1:], None)
         return "\n".join(filter(None, (str(self.outputs[index]) for index in indices)))
+
+    @property
+    def last_line(self) -> str:
+        return self.last_output().rpartition("\n")[2][:300]
+
+
+class SoleTranscript(Transcript):
+    """Of a start that runs one test."""
+
+    MARK = re.compile(rb"[^\n]+")
+    ANNOUNCES = True
+    DEFAULT_SECONDS = 60.0
+
+    def __init__(self, invocation: Invocation) -> None:
+        super().__init__()
+        self._invocation, self.begun, self._current = invocation, [0], 0
+
+    @property
+    def invocation(self) -> Invocation:
+        return self._invocation
+
+    @property
+    def progress(self) -> int:
+        return 0
+
+    def _read_mark(self, mark: re.Match[bytes]) -> bool:
+        self.read_line(mark[0].decode(errors="replace").rstrip())
+        return False
+
+    @abstractmethod
+    def read_line(self, line: str) -> None:
+        """It has no colours. This and `finding` raise `ProgramUnusable` if no other test could run either."""
+
+    @abstractmethod
+    def finding(self, status: int) -> Finding:
+        """Once it has exited by itself."""
+
+    def findings(self, status: int) -> dict[int, Finding] | None:
+        if status in CANNOT_START:
+            return {0: Finding(Outcome.ERROR, f"it could not start: {self.last_line}")}
+        return {0: self.finding(status)}
+
+    def failure(self, message: str, outcome: Outcome = Outcome.FAIL) -> Finding:
+        return Finding(outcome, with_output(message, self.last_output()))

@@ -1,6 +1,6 @@
 """One run through every kind of fault, in a seeded order, on the deployed server.
 
-CLFARM_TEST_LONG=1 makes it 24,000 cases and three rounds. CLFARM_TEST_SEED picks the order and the victims.
+CLFARM_TEST_SEED picks the order and the victims.
 """
 
 import os
@@ -23,8 +23,7 @@ from workers.transport.roster import Roster
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="processes are found through /proc")
 
-IS_LONG = bool(os.environ.get("CLFARM_TEST_LONG"))
-CASES, ROUNDS = (24_000, 3) if IS_LONG else (3_000, 1)
+CASES, ROUNDS = 24_000, 3
 WORKERS = ("a", "b")
 LONGEST_STALL = 15
 
@@ -128,6 +127,7 @@ class Trial:
         return time.monotonic() - started
 
 
+@pytest.mark.long
 def test_every_case_has_one_true_result_whatever_breaks(clfarm, hub):
     clfarm.environment |= hub.login()
     trial = Trial(clfarm, hub, seed := int(os.environ.get("CLFARM_TEST_SEED", "1")))
@@ -138,10 +138,8 @@ def test_every_case_has_one_true_result_whatever_breaks(clfarm, hub):
     order = [fault for _ in range(ROUNDS) for fault in trial.random.sample(faults, len(faults))]
     stalls = []
     for number, fault in enumerate(order):
-        if IS_LONG:
-            trial.work_until(0.8 * CASES * number / len(order))
-        # A twin at work through a fault uses up more cases than the short form has.
-        stalls.append(trial.strike(fault, alone=not IS_LONG or number >= len(faults)))
+        trial.work_until(0.8 * CASES * number / len(order))
+        stalls.append(trial.strike(fault, alone=number >= len(faults)))
         print(f"seed {seed}: {fault.__name__:<17}{stalls[-1]:5.1f} s, at {trial.seen:,} results", flush=True)
     clfarm("restore", *WORKERS)
     clfarm.finish(trial.run)
@@ -152,5 +150,4 @@ def test_every_case_has_one_true_result_whatever_breaks(clfarm, hub):
     assert [result["case"] for result in results] == clfarm("list", "test_matmul").stdout.split()
     assert Counter((r["outcome"], r["verdict"], r["attempts"]) for r in results) == {("pass", "ok", 1): CASES}
     assert stored(clfarm, History.done) == CASES
-    if IS_LONG:  # A loaded CI machine would make this a matter of luck.
-        assert max(stalls) < LONGEST_STALL
+    assert max(stalls) < LONGEST_STALL

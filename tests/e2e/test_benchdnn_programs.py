@@ -67,3 +67,25 @@ def test_failures_are_grouped_by_message_shrunk_and_reproduced(clfarm):
     [script] = (clfarm.folder / "repro").glob("*.sh")
     again = subprocess.run(["sh", script], capture_output=True, text=True)
     assert (again.returncode, "0:FAILED (errors:7 " in again.stdout) == (1, True)
+
+
+def test_exec_needs_no_configuration_and_its_failure_is_found_again_behind_later_runs(clfarm):
+    options = "--exec", "sh -c 'echo wrong sum; exit 1'", "--kind", "command", "--retries", 0
+    assert [result["case"] for result in clfarm.results(*options, status=1)] == ["command/sh/sh"]
+    refusal = clfarm(
+        "run",
+        "--exec",
+        "sh -c 'echo Error: bad engine; exit 1'",
+        "--kind",
+        "benchdnn",
+        "--benchdnn",
+        "--lrn ic1 ic2 ic3",
+        status=3,
+    )
+    assert (
+        "even with no case to run: Error: bad engine" in refusal.stdout + refusal.stderr
+        and "crash" not in refusal.stdout
+    )
+    said = clfarm("repro", "command/sh/sh", "--out", "repro")
+    assert "and so with the program sh" in said.stderr and "echo wrong sum" in said.stdout
+    assert "cannot be detached" in clfarm("run", *options, "--detach", status=2).stderr

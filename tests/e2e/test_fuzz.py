@@ -64,6 +64,7 @@ def test_it_ends_once_a_small_domain_is_used_up_and_then_writes_nothing(clfarm):
     assert not list(clfarm.folder.glob("*.toml"))
 
 
+@pytest.mark.long
 def test_a_sweep_fuzzes_and_keeps_what_it_finds(machine, server):
     clfarm = machine("hub", CLFARM_URL=str(server.address))
     clfarm.start("worker", "--name", "w", "--accept-tests")

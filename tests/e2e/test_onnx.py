@@ -92,7 +92,7 @@ def test_without_the_package_a_source_says_how_to_install_it(monkeypatch, source
         open_source(source, Reading())
 
 
-@pytest.mark.skipif(not IS_LONG, reason="it takes minutes; set CLFARM_TEST_LONG")
+@pytest.mark.long
 def test_the_node_tests_pass_or_name_what_is_lacking(clfarm):
     clfarm("list", "onnx")
     outcomes = Counter(result["outcome"] for result in clfarm.results("onnx"))

@@ -15,6 +15,7 @@ EXAMPLE = Path(__file__).parents[2] / "docs/examples/my_kernels"
 SMALL = ("--benchdnn", "--matmul 7x33:33x5")
 
 
+@pytest.mark.long
 def test_the_selector_suite_is_green(clfarm, location):
     results = clfarm.results("selector")
     subgroup = [result for result in results if result["case"].endswith("kernel=lstm_gemv_subgroup")]

@@ -39,11 +39,15 @@ def replay(folder, *arguments):
     return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=200)
 
 
-def test_a_reproducer_fails_for_each_kind_of_fault_until_it_is_mended(clfarm, server):
+@pytest.mark.parametrize(
+    "kinds", ["tail typo", pytest.param("stray crash hang refusal typo", marks=pytest.mark.long)]
+)
+def test_a_reproducer_fails_for_each_kind_of_fault_until_it_is_mended(clfarm, server, kinds):
     farm = ("--farm", server.address)
     clfarm.start("worker", "--name", "one", "--accept-kernels", *farm)
     await_workers(server, "one")
-    for name, (change, words) in FAULTS.items():
+    for name in kinds.split():
+        change, words = FAULTS[name]
         pack, out = write_pack(clfarm.folder / name, change), clfarm.folder / f"{name}-repro"
         clfarm("repro", case_of(5), "--kernels", pack, "--timeout", "0.3", "--out", out, *farm)
         ended = replay(out)

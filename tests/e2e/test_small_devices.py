@@ -21,6 +21,7 @@ def small(clfarm):
     return clfarm
 
 
+@pytest.mark.long
 def test_general_and_tuned_kernels_run_within_the_limits(small):
     wanted = (
         "kernel=(conv|ip|fused_matmul|rnn_f32)_tuned|runtime/mse/e[135]w|runtime/zero/n1r|training/forward/b1i"

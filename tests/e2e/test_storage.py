@@ -50,6 +50,7 @@ def test_a_full_disk_stops_the_run_and_keeps_its_results(clfarm, server):
     resumes_whole(clfarm, 600)
 
 
+@pytest.mark.long
 def test_a_server_that_stays_away_ends_the_run_and_it_resumes_later(clfarm, hub):
     clfarm.start("worker", "--name", "w", env=clfarm.environment | hub.login("worker"))
     clfarm.environment |= hub.login()

@@ -6,6 +6,7 @@ import time
 import urllib.request
 from datetime import UTC, datetime
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from farm.remote.orders import Orders
@@ -129,6 +130,7 @@ def test_each_sweep_reads_its_plan_afresh_and_says_what_changed(machine, server)
     assert len(list(clfarm.folder.glob("home/reports/*"))) == 1
 
 
+@pytest.mark.long
 def test_a_detached_run_outlives_serve_and_is_cancelled_and_resumed_from_anywhere(machine, server):
     farm = {"CLFARM_URL": str(server.address)}
     hub, query_server, laptop = (machine(name, **farm) for name in ("hub", "query server", "laptop"))
@@ -163,6 +165,7 @@ def test_a_detached_run_outlives_serve_and_is_cancelled_and_resumed_from_anywher
     assert read_json(query_server.folder / "out.json") == results
 
 
+@pytest.mark.long
 def test_a_sweep_and_its_schedule_outlive_serve_and_a_server_without_persistence(machine, hub):
     def restart_server():
         hub.kill()

@@ -4,6 +4,8 @@ import json
 import re
 import shlex
 
+import pytest
+
 from tests.support.farm import await_workers
 from tests.support.packs import STORE, write_pack
 
@@ -57,6 +59,7 @@ def test_failures_come_out_as_one_group_for_each_fault(clfarm, server):
     assert len(clfarm("runs").stdout.splitlines()) == 2
 
 
+@pytest.mark.long
 def test_a_dropped_tail_shrinks_to_one_element(clfarm):
     pack = ("--kernels", write_pack(clfarm.folder / "pack", DROPS_TAIL))
     case = clfarm("list", "--benchdnn", "--matmul 512x1000:1000x512").stdout.strip()

@@ -55,6 +55,7 @@ def test_a_wrong_but_fast_candidate_never_wins_and_the_winner_runs(clfarm, ways)
     assert (clfarm.folder / "home" / "tunings.jsonl").read_text() == ""
 
 
+@pytest.mark.long
 def test_a_failure_of_a_tuned_kernel_keeps_its_tuning_as_it_shrinks(clfarm, ways):
     """Only the tuned setting is wrong, and only with that build option."""
     loop = "    for (int k = 0; k < K; k++)\n"

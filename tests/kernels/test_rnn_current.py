@@ -1,6 +1,5 @@
 """The kernels on all that the current dialect adds: they pass, and a fault in any of it does not."""
 
-import os
 import random
 
 import pytest
@@ -85,7 +84,7 @@ def is_valid(case):
     return True
 
 
-@pytest.mark.skipif("CLFARM_TEST_LONG" not in os.environ, reason="it takes a minute; set CLFARM_TEST_LONG")
+@pytest.mark.long
 @pytest.mark.parametrize("family", ["rnn", "lstm", "gru", "augru"])
 def test_a_sample_of_each_ci_batch_passes(harness, corpus, family):
     batch = read_file(corpus / f"benchdnn/current/rnn/test_{family}_ci", Reading())

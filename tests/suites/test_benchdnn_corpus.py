@@ -34,7 +34,7 @@ def test_every_batch_has_as_many_cases_as_benchdnn_lists(corpus, driver):
     assert {batch: read_file(corpus / "benchdnn" / batch, Reading()).count for batch in theirs} == theirs
 
 
-@pytest.mark.skipif(not LONG, reason="CLFARM_TEST_LONG is not set")
+@pytest.mark.long
 @pytest.mark.parametrize("dialect", ["legacy", "current"])
 def test_every_file_lists(corpus, dialect):
     files = [path for path in (corpus / "benchdnn" / dialect).rglob("*") if path.is_file()]
@@ -46,7 +46,7 @@ def test_every_file_lists(corpus, dialect):
     assert all(count for name, count in counts.items() if name.startswith("test_"))
 
 
-@pytest.mark.skipif(not LONG, reason="CLFARM_TEST_LONG is not set")
+@pytest.mark.long
 def test_every_legacy_id_parses_back_into_its_case(corpus):
     batches = (corpus / "benchdnn/legacy").rglob("test_*")
     cases = [entry.case for path in batches for entry in read_file(path, Reading(dialect="legacy"))]

@@ -1,6 +1,5 @@
 """The references against PyTorch, which is given each case's text and nothing of our lowering."""
 
-import os
 import re
 
 import numpy as np
@@ -214,7 +213,7 @@ def test_outputs_and_gradients_agree(command):
         assert_agrees(case)
 
 
-@pytest.mark.skipif(not os.environ.get("CLFARM_TEST_LONG"), reason="CLFARM_TEST_LONG is not set")
+@pytest.mark.long
 @pytest.mark.parametrize("driver", ["conv", "pool", "bnorm", "lnorm", "softmax"])
 def test_upstreams_plain_f32_cases_agree(corpus, driver):
     """PyTorch's layer norm takes no given statistics."""

@@ -5,11 +5,14 @@ from collections import Counter
 
 import pytest
 
+from kernels.errors import ProgramUnusable
 from suites.benchdnn.reader import read_command
 from suites.model.case import Outcome
 from suites.model.source import Reading
-from suites.programs import batches, gtest
+from suites.programs import batches
 from suites.programs.benchdnn_log import BenchdnnTranscript
+from suites.programs.benchdnn_timing import TimingTranscript
+from suites.programs.kinds import gtest
 from suites.programs.messages import signature, with_output
 from tests.support.programs import cases_of
 
@@ -21,7 +24,7 @@ def cases_in(command, **reading):
 
 
 def findings_of(cases, output, status=0, perf=False):
-    transcript = BenchdnnTranscript(cases, perf)
+    transcript = (TimingTranscript if perf else BenchdnnTranscript)(cases[0].driver, cases)
     for start in range(0, len(output), 997):  # A pipe does not keep to lines.
         transcript.feed(output[start : start + 997].encode())
     transcript.finish()
@@ -53,7 +56,7 @@ def test_every_recorded_line_is_read_to_its_case_and_outcome(corpus):
             f"--{cases[0].driver.name}",
             (line.repro.split(" ", 1)[1] for line in transcript.lines),
         )
-        for command in (f"{driver} {' --reset '.join(repros)}", " ".join(transcript.arguments)):
+        for command in (f"{driver} {' --reset '.join(repros)}", " ".join(transcript.invocation.arguments)):
             assert [case.id for case in cases_in(command)] == [case.id for case in cases]
 
 
@@ -86,6 +89,18 @@ def test_benchdnn_settles_nothing_unless_its_lines_total_and_status_agree():
     assert findings_of(two, first)[0] is None
     assert findings_of(two, first + "tests:1 passed:1\n")[0] == {}
     assert findings_of(two[:1], first + "0:FAILED __REPRO: x\ntests:1 passed:0\n")[0][0].outcome == "error"
+
+
+def test_an_engine_without_a_device_is_no_fault_of_a_case():
+    output = "Error: Function 'engine_t' at (engine.cpp:82) returned 'invalid_arguments'\n"
+    with pytest.raises(ProgramUnusable, match="does not get the device"):
+        findings_of(cases_in("--lrn ic1"), output, status=2)
+
+
+def test_a_real_perf_log_gives_each_case_its_line(corpus):
+    output = (corpus / "programs/benchdnn-perf.txt").read_text().partition("FIVE_CASES\n")[2]
+    findings = findings_of(cases_in("--lrn ic1 ic2 ic3 ic4 ic5"), output, perf=True)[0].values()
+    assert [each.time_us and round(each.time_us, 1) for each in findings] == [15.9, 1.2, None, 2.0, None]
 
 
 def test_a_perf_line_is_read_by_its_template_whatever_commas_its_problem_has():
@@ -165,7 +180,7 @@ def test_an_old_gtest_has_no_skips_and_no_times_and_reports_what_its_filter_left
         b'<testcase name="DISABLED_Bad" status="notrun" time="0" classname="A" />'
         b'<testcase name="\xe9" status="notrun" time="0" classname="A" /></testsuite></testsuites>'
     )
-    cases = [gtest.GtestCase("p", name) for name in ("A.Good", "A.DISABLED_Bad", "A.Gone")]
+    cases = ["A.Good", "A.DISABLED_Bad", "A.Gone"]
     findings = gtest.GtestTranscript(cases, report).findings(0)
     assert [each.outcome for each in findings.values()] == ["pass", "skipped", "unimplemented"]
 

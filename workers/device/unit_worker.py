@@ -16,7 +16,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from kernels.errors import DriverError
+from kernels.errors import DriverError, ProgramUnusable
 from suites.model.case import Finding, Outcome
 from suites.model.context import Context, Mode
 from workers import protocol
@@ -215,8 +215,6 @@ class UnitWorker:
 
     def _run_program(self, batch: TrialBatch, context: Context, slot: ExecutorSlot, lease: Lease) -> str:
         """Run a batch through a user's program. Return the reason if it cannot be started."""
-        from workers.external.installation import ProgramUnusable
-
         deadline, confirm = time.monotonic() + _LONGEST_BATCH_SECONDS, partial(self._confirmed, slot=slot)
         try:
             for report in self._program_runner.reports(batch, context, confirm, deadline):

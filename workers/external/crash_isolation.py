@@ -14,22 +14,19 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from kernels.errors import ProgramUnusable
 from suites.model.case import Finding, Outcome, Phase
-from suites.model.ordinals import without_ordinal
-from suites.programs import batches, gtest
-from suites.programs.benchdnn_log import BenchdnnTranscript
-from suites.programs.program import ProgramKind
-from suites.programs.transcript import Excerpt, Transcript
+from suites.programs.messages import with_cause
+from suites.programs.transcript import Transcript
 from workers import processes
-from workers.external.installation import InstalledProgram, ProgramUnusable
+from workers.external.installation import InstalledProgram
+from workers.external.trial_reading import TrialReader
 from workers.locks.device_lock import DeviceLock
 from workers.progress import Progress
 from workers.protocol import FAILURES, Evidence, Report, Trial
 
 _MOST_CHARACTERS = 50_000  # The length of the ids in one process. Linux takes 128 kB in one argument.
 _START_SECONDS = 5.0  # On top of the first case's time.
-_LISTING_SECONDS = 120.0
-_LISTING_BYTES = 256 << 20
 # Cases that are far slower than the last ones must not keep so many others from the unit's twins.
 _CUT_SECONDS, _CUT_CASES = 20.0, 32
 
@@ -55,16 +52,15 @@ class CrashIsolator:
     def __init__(
         self,
         program: InstalledProgram,
+        reader: TrialReader,
         lock: DeviceLock,
         timeout: float | None,
         perf: bool,
         progress: Progress,
     ) -> None:
         self._installed, self._lock, self._timeout, self._perf = program, lock, timeout, perf
-        self._progress = progress
-        self._tests: dict[int, gtest.GtestCase] = {}  # These four dicts are keyed by trial.
-        self._problems: dict[int, batches.ProgramCase] = {}
-        self._unexplained: dict[int, _UnexplainedCrash] = {}
+        self._reader, self._progress, self._has_started = reader, progress, False
+        self._unexplained: dict[int, _UnexplainedCrash] = {}  # This and the next are keyed by trial.
         self._held: dict[int, Report] = {}  # Reports that wait for a crash to be explained.
 
     def reports(self, trials: Sequence[Trial], deadline: float) -> Iterator[Report]:
@@ -82,15 +78,9 @@ class CrashIsolator:
                 yield from self._run_group(group, deadline)
 
     def _admit(self, trial: Trial) -> object:
-        """Parse a trial's case. Return a key that the cases in one process must share."""
-        case_id, program = without_ordinal(trial.case), self._installed.program
-        if len(case_id) > _MOST_CHARACTERS:
+        if len(trial.case) > _MOST_CHARACTERS:
             raise ValueError("its id is too long")
-        if program.kind is ProgramKind.GTEST:
-            self._tests[trial.number] = gtest.parse_id(case_id)
-            return trial.case.partition("#")[2]  # A process runs each test once.
-        case = self._problems[trial.number] = batches.parse_id(case_id)
-        return case.words and case.process_key
+        return self._reader.admit(trial)
 
     def _run_group(self, trials: list[Trial], deadline: float) -> Iterator[Report]:
         queue = deque([trials])
@@ -121,7 +111,10 @@ class CrashIsolator:
     def _try(self, group: list[Trial]) -> tuple[list[Report], list[list[Trial]]]:
         """Run a group in one process. Return its reports, and the groups in which to run the rest."""
         with tempfile.TemporaryDirectory(prefix="clfarm-") as folder:
-            start = self._start(group, self._transcript(group, Path(folder)))
+            if isinstance(transcript := self._reader.transcript(group, Path(folder)), Finding):
+                finding = replace(transcript, build=self._installed.build(self._progress))
+                return [Report(group[0].number, finding, 0.0)], []
+            start = self._start(group, transcript)
             exited = start.status is not None and start.status >= 0
             findings = start.transcript.findings(start.status or 0) if exited else None
         if findings is not None:
@@ -129,6 +122,8 @@ class CrashIsolator:
             rest = [trial for place, trial in enumerate(group) if place not in findings]
             return reports, [rest] if findings else _halves(rest)
 
+        if start.status is not None and not transcript.progress:
+            self._require_start(group[0])
         begun = [group[place] for place in start.transcript.begun]
         rest = [trial for trial in group if trial not in begun]
         if start.status is None and not start.hung:
@@ -147,11 +142,17 @@ class CrashIsolator:
             return [], [begun[-1:], begun[:-1], rest]
         return [], [begun, rest] if begun and rest else _halves(group)
 
-    def _transcript(self, group: list[Trial], folder: Path) -> Transcript:
-        if self._installed.program.kind is ProgramKind.GTEST:
-            tests = [self._tests[trial.number] for trial in group]
-            return gtest.GtestTranscript(tests, folder / "report.xml")
-        return BenchdnnTranscript([self._problems[trial.number] for trial in group], self._perf)
+    def _require_start(self, like: Trial) -> None:
+        """A program that does not even end properly without cases is at fault for all of them."""
+        with tempfile.TemporaryDirectory(prefix="clfarm-") as folder:
+            if self._has_started or not (idle := self._reader.idle(like, Path(folder))):
+                return
+            status = self._start([like], idle).status
+            self._has_started = status is not None and status >= 0 and idle.findings(status) is not None
+        if not self._has_started and status is not None:
+            problem = f"{processes.describe_exit(status)} without a report, even with no case to run"
+            message = f"`{self._installed.command_line(idle.invocation)}` {problem}"
+            raise ProgramUnusable(with_cause(message, idle.last_output()))
 
     def _time_limit(self, transcript: Transcript) -> float:
         return self._timeout or transcript.DEFAULT_SECONDS
@@ -161,7 +162,7 @@ class CrashIsolator:
         with self._lock.sharing(), self._lock.alone() if self._perf else nullcontext(True) as is_alone:
             build, started = self._installed.build(self._progress), time.monotonic()
             left, progress, startup = self._time_limit(transcript) + _START_SECONDS, 0, 0.0
-            with self._installed.start(transcript.arguments + transcript.reporting) as running:
+            with self._installed.start(transcript.start) as running:
                 for data, seconds in running.output():
                     transcript.feed(data)
                     left -= seconds
@@ -192,8 +193,14 @@ class CrashIsolator:
             message += ", without its report"
             outcome = transcript.outcome_of_early_exit(start.status)
         if start.status >= 0 or processes.signal_name(start.status) == "SIGABRT":
-            message = _with_last_line(message, transcript.last_output())
+            message += f": {transcript.last_line}" if transcript.last_line else ""
         return Finding(outcome, message + among)
+
+    def _alone(self, trial: Trial) -> Transcript:
+        with tempfile.TemporaryDirectory(prefix="clfarm-") as folder:
+            transcript = self._reader.transcript([trial], Path(folder))
+        assert isinstance(transcript, Transcript)
+        return transcript
 
     def _report(self, group: list[Trial], place: int, finding: Finding, start: _ProcessResult) -> Report:
         evidence = None
@@ -201,8 +208,8 @@ class CrashIsolator:
             died = finding.outcome in (Outcome.CRASH, Outcome.TIMEOUT)
             output = start.transcript.last_output() if died else ""
             # A death among others is reproduced only among them.
-            command = start.transcript if died else self._transcript([group[place]], Path())
-            line = self._installed.command_line(command.arguments)
+            command = self._alone(group[place]) if group[1:] and not died else start.transcript
+            line = self._installed.command_line(command.invocation)
             evidence = Evidence(Phase.RUN, processes.signal_name(start.status), "", output, line)
         if start.disturbed and finding.time_us:
             finding = replace(finding, notes=(*finding.notes, "other cases ran while it was timed"))
@@ -213,31 +220,3 @@ class CrashIsolator:
 
 def _halves(group: list[Trial]) -> list[list[Trial]]:
     return [group[: len(group) // 2], group[len(group) // 2 :]]
-
-
-def list_tests(installed: InstalledProgram, timeout: float | None, progress: Progress) -> list[str]:
-    """Return the tests that a gtest program lists, or raise `ProgramUnusable`."""
-    left = allowance = max(timeout or 0.0, _LISTING_SECONDS)
-    output = bytearray()
-    with installed.start([gtest.LIST]) as running:
-        for data, seconds in running.output():
-            output += data
-            if (left := left - seconds) <= 0 or len(output) > _LISTING_BYTES:
-                break
-            progress.tick()
-    if running.status == 0 and (names := gtest.listed_names(output.decode(errors="replace"))):
-        return names
-    if running.status is not None:
-        problem = processes.describe_exit(running.status) if running.status else "listed no tests"
-    elif left <= 0:
-        problem = f"did not end within {allowance:g} s"
-    else:
-        problem = f"printed over {_LISTING_BYTES >> 20} MB"
-    said = Excerpt()
-    said.add(bytes(output))
-    raise ProgramUnusable(_with_last_line(f"`{installed.command_line([gtest.LIST])}` {problem}", str(said)))
-
-
-def _with_last_line(message: str, output: str) -> str:
-    last_line = output.rpartition("\n")[2][:300]
-    return f"{message}: {last_line}" if last_line else message

@@ -1,16 +1,20 @@
 """Runs a batch with one of the programs that the unit's owner has configured."""
 
+import math
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from kernels.errors import ProgramUnusable
 from suites.model.case import Finding, Outcome, Phase
 from suites.model.context import Context, Mode
-from suites.programs.program import ExternalProgram, ProgramKind
-from workers.external.crash_isolation import CrashIsolator, list_tests
-from workers.external.installation import InstalledProgram, ProgramUnusable
+from suites.programs.program import ExternalProgram, Invocation, ProgramKind
+from workers.external.crash_isolation import CrashIsolator
+from workers.external.installation import InstalledProgram
+from workers.external.trial_reading import Problems, Tests, TrialReader
 from workers.locks.device_lock import DeviceLock
 from workers.progress import Progress
-from workers.protocol import DeviceLocation, Report, TrialBatch, Unit, program_refusal
+from workers.protocol import DeviceLocation, Report, Trial, TrialBatch, Unit, program_refusal
 from workers.skip_lists import UnitSkips, skipped, with_skip
 
 _PAGE_CHARACTERS = 100_000  # JSON may need six bytes for each, and an event has at most 1 MB.
@@ -33,12 +37,13 @@ class ProgramRunner:
     ) -> Iterator[Report]:
         """`confirm` probes the unit after a failure. Raises `ProgramUnusable` if the program cannot run."""
         name = context.program or ""
-        kind = ProgramKind.GTEST if batch.listing else None
-        if refusal := program_refusal(self._unit.programs, name, kind):
+        if refusal := program_refusal(
+            self._unit.programs, name, has_problems=False if batch.listing else None
+        ):
             raise ProgramUnusable(refusal)
         if batch.listing:
             self._progress.announce(f"the list of {name}", Phase.RUN)
-            yield from _pages(list_tests(self._installed[name], batch.timeout, self._progress), batch.number)
+            yield from _pages(self._names(self._installed[name], batch.timeout), batch.number)
             return
         skips, trials = UnitSkips(self._unit, context), {}
         for trial in batch.trials:
@@ -46,10 +51,38 @@ class ProgramRunner:
                 yield skipped(trial, place)
             else:
                 trials[trial.number] = trial
-        program, perf = self._installed[name], context.mode is Mode.PERF
-        isolator = CrashIsolator(program, self._device_lock, batch.timeout, perf, self._progress)
-        for report in isolator.reports(list(trials.values()), deadline):
+        is_timed = context.mode is Mode.PERF
+        for report in self._run(self._installed[name], trials, batch.timeout, is_timed, deadline):
             yield with_skip(confirm(report), skips.place_of(trials[report.trial].case))
+
+    def _names(self, installed: InstalledProgram, timeout: float | None) -> list[str]:
+        with tempfile.TemporaryDirectory(prefix="clfarm-") as folder:
+            names = installed.tests(timeout, self._progress, afresh=True).names(Path(folder))
+        if not names:
+            raise ProgramUnusable(f"`{installed.command_line(Invocation())}` listed no tests")
+        return list(dict.fromkeys(names))
+
+    def _run(
+        self,
+        installed: InstalledProgram,
+        trials: dict[int, Trial],
+        timeout: float | None,
+        is_timed: bool,
+        deadline: float,
+    ) -> Iterator[Report]:
+        """In perf mode, the cases that pass their check are then timed."""
+
+        def isolator(reader: TrialReader, perf: bool = False) -> CrashIsolator:
+            return CrashIsolator(installed, reader, self._device_lock, timeout, perf, self._progress)
+
+        has_problems, passes = installed.program.kind is ProgramKind.BENCHDNN, []
+        reader = Problems() if has_problems else Tests(installed.tests(timeout, self._progress))
+        for report in isolator(reader).reports(list(trials.values()), deadline):
+            if is_timed and has_problems and report.finding.outcome is Outcome.PASS:
+                passes.append(trials[report.trial])
+            else:
+                yield report
+        yield from isolator(Problems(is_timed=True), perf=True).reports(passes, math.inf)
 
 
 def _pages(names: Iterable[str], number: int) -> Iterator[Report]:

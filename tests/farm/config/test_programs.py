@@ -23,7 +23,12 @@ GTEST = 'kind = "gtest"\ncommand = ["./t"]\n'
 @pytest.mark.parametrize(
     ("text", "problem"),
     [
-        ('kind = "pytest"\ncommand = ["t"]', 'kind takes "gtest" or "benchdnn"'),
+        ('kind = "catch2"\ncommand = ["t"]', 'kind takes "gtest" or "benchdnn" or "cts"'),
+        ('kind = "pytest"\ncommand = ["pytest", "--maxfail=2"]', "--maxfail would hide results"),
+        (GTEST + "tap = true", 'tap is only for the kind "command"'),
+        ('kind = "command"\ncommand = ["t"]\ncommands = { a = ["t"] }', "not both"),
+        ('kind = "command"\ncommands = { a = [] }', "an empty command"),
+        ('kind = "command"\ncommand = ["t"]\npattern = "("', "not a regular expression"),
         ('kind = "gtest"', "command is missing"),
         ('kind = "gtest"\ncommand = "t --fast"', "command takes a list of words"),
         (GTEST + 'env = { GPU = "{idx}" }', "no placeholder {idx}"),
@@ -40,18 +45,18 @@ def test_a_mistake_in_a_program_is_named(tmp_path, text, problem):
 
 
 @pytest.mark.parametrize(
-    ("name", "kind", "problem"),
+    ("name", "has_problems", "problem"),
     [
-        ("other", ProgramKind.GTEST, "no program named other, only mine"),
-        ("mine", ProgramKind.BENCHDNN, "lists its own tests"),
-        ("mine", ProgramKind.GTEST, "t is not executable"),
+        ("other", False, "no program named other, only mine"),
+        ("mine", True, "lists its own tests"),
+        ("mine", False, "t is not executable"),
     ],
 )
-def test_a_local_run_finds_at_once_what_its_worker_lacks(tmp_path, name, kind, problem):
+def test_a_local_run_finds_at_once_what_its_worker_lacks(tmp_path, name, has_problems, problem):
     (tmp_path / "w.toml").write_bytes(f"\ufeff[programs.mine]\n{GTEST}".replace("\n", "\r\n").encode())
     (tmp_path / "t").touch()
     with pytest.raises(InputError, match=problem):
-        read_config(tmp_path / "w.toml").check_program(name, kind)
+        read_config(tmp_path / "w.toml").check_program(name, has_problems)
 
 
 @pytest.mark.parametrize(
@@ -67,6 +72,35 @@ def test_a_local_run_finds_at_once_what_its_worker_lacks(tmp_path, name, kind, p
 def test_options_that_do_not_fit_a_program_are_refused(options, problem):
     with pytest.raises(InputError, match=problem):
         workloads_of(plan_of({"program": "p", **options}).parts)
+
+
+@pytest.mark.parametrize(
+    ("options", "name", "kind"),
+    [
+        ({"exec": "ctest --test-dir 'my build'"}, "ctest", "ctest"),
+        ({"exec": "A=1 python3 -m pytest tests"}, "pytest", "pytest"),
+        ({"exec": "lists/quick.csv -w"}, "quick", "cts"),
+        ({"exec": "./nn_tests", "kind": "gtest", "program": "nn"}, "nn", "gtest"),
+    ],
+)
+def test_exec_gives_a_program_that_only_a_local_run_takes(options, name, kind):
+    request = plan_of(options).whole
+    assert (request.program, request.own_program.name, request.own_program.kind) == (name, name, kind)
+    with pytest.raises(InputError, match="--exec is for a local run"):
+        request.check_fits_shared_farm()
+
+
+def test_a_mistake_in_exec_is_named(tmp_path):
+    (tmp_path / "plan.toml").write_text('exec = "ctest"')
+    for options, problem in (
+        ({"exec": "./nn_tests"}, "say what nn_tests is, with --kind"),
+        ({"exec": "'ctest"}, "No closing quotation"),
+        ({"exec": " "}, "needs a command"),
+        ({"kind": "cts", "program": "p"}, "--kind goes with --exec"),
+        ({"sources": [str(tmp_path / "plan.toml")]}, "exec belongs on the command line"),
+    ):
+        with pytest.raises(InputError, match=problem):
+            plan_of(options)
 
 
 def test_a_model_whose_workers_lack_the_program_leaves_the_run_incomplete():

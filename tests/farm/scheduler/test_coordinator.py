@@ -10,7 +10,7 @@ import pytest
 from farm.history import History
 from farm.model.records import PlannedCase, Target
 from farm.model.request import Request, Selection
-from farm.scheduler import gtest_listing
+from farm.scheduler import program_listing
 from farm.scheduler.coordinator import Coordinator
 from suites.model.case import Finding, Outcome
 from suites.model.context import Context
@@ -80,11 +80,11 @@ def test_a_programs_batch_is_of_a_protocol_that_older_workers_drop_and_its_retry
 
 
 def test_a_list_is_asked_for_again_when_its_message_is_lost(server, monkeypatch):
-    monkeypatch.setattr(gtest_listing, "_INSPECT_SECONDS", 0)
-    monkeypatch.setattr(gtest_listing, "_UNCLAIMED_SECONDS", 0)
+    monkeypatch.setattr(program_listing, "_INSPECT_SECONDS", 0)
+    monkeypatch.setattr(program_listing, "_UNCLAIMED_SECONDS", 0)
     Roster(server).send_heartbeat(UNIT, Heartbeat(UnitState.IDLE), 600)
     lister, book, numbers = (
-        gtest_listing.TestLister(SimpleNamespace(server=server, supervise=lambda: None), "list", "p", None),
+        program_listing.TestLister(SimpleNamespace(server=server, supervise=lambda: None), "list", "p", None),
         batch_tracker.BatchTracker(server, "list"),
         [],
     )
@@ -98,7 +98,7 @@ def test_a_list_is_asked_for_again_when_its_message_is_lost(server, monkeypatch)
                 batch.number, "t", [Report(n, Finding(Outcome.PASS), 0, tests=page) for n, page in pages]
             )
 
-    monkeypatch.setattr(gtest_listing.BatchSender, "send", send)
+    monkeypatch.setattr(program_listing.BatchSender, "send", send)
     [answer] = lister.listings([UNIT])
     assert (answer.names, answer.tries) == (["A.B", "A.C"], 2)
     [answer] = lister.listings([UNIT])

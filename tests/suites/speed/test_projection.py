@@ -1,7 +1,5 @@
 """Very large products. The limits are lowered here, so that small ones count as such."""
 
-import os
-
 import pytest
 from msgspec.structs import replace
 
@@ -94,7 +92,7 @@ def test_a_fault_fails_with_the_references_message(small, harness, tmp_path, fau
     assert fault == "a poor accumulator" or ", N 41]" in finding.message
 
 
-@pytest.mark.skipif(not os.environ.get("CLFARM_TEST_LONG"), reason="CLFARM_TEST_LONG is not set")
+@pytest.mark.long
 @pytest.mark.parametrize("fault", [None, "one wrong element", "one lost term"])
 def test_the_same_at_4096_cubed(harness, tmp_path, fault):
     """The plain loop would take minutes, so one element is computed by it and the others in vectors."""

@@ -12,7 +12,9 @@ from pathlib import Path
 
 answers = json.loads(Path(sys.argv[1]).read_text())
 driver, *words = sys.argv[2:]
-options, perf, printed = [], "--mode=CP" in words, ""
+options, perf, printed = [], "--mode=P" in words, ""
+if any(word.startswith("--mode=") and len(word) > len("--mode=P") for word in words):
+    sys.exit("Error: mode value is invalid.")  # As since 3.13.
 for word in words:
     if word == "--reset":
         options = []
@@ -21,10 +23,12 @@ for word in words:
     else:
         output, _, fate = answers[" ".join([driver, *options, word])].partition("!")
         for line in output.splitlines(keepends=True):
-            if perf or not line.startswith("perf,"):
+            if perf == line.startswith("perf,"):
                 line = line.replace("@:", f"{printed.count('__REPRO')}:")
                 printed += line
                 print(line, end="", flush=True)
+        if perf and "perf," not in output:
+            print("perf,cpu,,,x,0,0,0,0,0,0", flush=True)
         if fate == "hang":
             time.sleep(600)
         elif fate == "segfault":

@@ -7,12 +7,12 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace
 
+from kernels.errors import ProgramUnusable
 from suites.model.context import Context
 from suites.programs.program import ExternalProgram, ProgramKind
 from tests.support import records
 from tests.support.programs import gtest_binary
 from workers.external import crash_isolation, program_runner
-from workers.external.installation import ProgramUnusable
 from workers.progress import Progress
 from workers.protocol import Trial, TrialBatch
 
@@ -68,7 +68,8 @@ def test_a_batch_can_only_pick_among_the_owners_names(ask):
 def test_a_program_that_is_no_gtest_passes_nothing(ask):
     with pytest.raises(ProgramUnusable, match="listed no tests"):
         ask(listing=True, command=("true",))
-    assert [report.finding.outcome for report in ask("A.B", "A.C", command=("true",))] == ["error"] * 2
+    with pytest.raises(ProgramUnusable, match="even with no case to run"):
+        ask("A.B", "A.C", command=("true",))
 
 
 def test_the_hash_covers_the_library_under_test(ask, caches, tmp_path):

@@ -1,4 +1,4 @@
-"""Asks workers for the tests of a gtest program."""
+"""Asks workers for the tests of a program that lists its own."""
 
 import itertools
 import logging
@@ -11,6 +11,7 @@ from farm.model.request import Request
 from farm.scheduler.availability import FarmAccess, members_for
 from suites.model.case import Outcome
 from suites.model.context import Context, digest
+from suites.programs.case import ProgramTest
 from workers.protocol import PROGRAM_VERSION, BatchClosed, Event, TrialBatch, Unit, UnitState
 from workers.transport.batch_tracker import BatchState, BatchTracker
 from workers.transport.roster import Roster
@@ -99,7 +100,7 @@ class TestLister:
                 self._tracker.withdraw(number)
 
 
-def tests_of(request: Request, farm: FarmAccess, name: str) -> tuple[list[str], list[str]]:
+def tests_of(request: Request, farm: FarmAccess, name: str) -> tuple[list[ProgramTest], list[str]]:
     """Return the tests that any unit lists, and why some models gave no list. `name` must be unique."""
     units = [unit for unit, beat in members_for(request, Roster(farm.server).members()) if beat.is_healthy]
     listings = TestLister(farm, name, str(request.program), request.timeout).listings(units)
@@ -109,4 +110,8 @@ def tests_of(request: Request, farm: FarmAccess, name: str) -> tuple[list[str], 
         if not listing.is_whole:
             tell = _log.warning if listing.unit.facts.model in covered else gaps.append
             tell(f"{listing.unit.id} cannot list its tests: {listing.problem}")
-    return list(dict.fromkeys(test for listing in whole for test in listing.names)), gaps
+    program = str(request.program)
+    tests = (
+        ProgramTest(dict(each.unit.programs)[program], program, name) for each in whole for name in each.names
+    )
+    return list(dict.fromkeys(tests)), gaps

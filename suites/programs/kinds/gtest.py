@@ -1,59 +1,34 @@
-"""GoogleTest programs: their tests' ids, their list, and their results.
+"""GoogleTest programs: their list and their results.
 
 A test can print anything, so the console only tells where the program is. Results come from its XML report.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote, unquote
 from xml.etree import ElementTree
 
-from kernels.errors import Unimplemented
-from suites.model.case import Finding, Harness, Outcome
+from suites.model.case import Finding, Outcome
+from suites.programs.listing import TestList
 from suites.programs.messages import with_output
-from suites.programs.transcript import Transcript, clipped
+from suites.programs.program import Invocation
+from suites.programs.transcript import ABSENT, Transcript, clipped
 
-PREFIX = "gtest/"
-LIST = "--gtest_list_tests"
-
-# With these, tests would be left out, or all but their last results lost.
-_HARMFUL = re.compile(r"-*gtest_(fail_fast|repeat|list_tests|total_shards|shard_index)", re.IGNORECASE)
 _BAZEL_VARIABLES = ("TESTBRIDGE_TEST_ONLY", "TESTBRIDGE_TEST_RUNNER_FAIL_FAST", "XML_OUTPUT_FILE")
 _SUITE = re.compile(r"(\S.*?\.)(?:  # TypeParam = .*)?")
 _TEST = re.compile(r"  (\S.*?)(?:  # GetParam\(\) = .*)?")
 
 
-@dataclass(frozen=True, slots=True)
-class GtestCase:
-    program: str
-    name: str  # Suite.Test
+class Gtest(TestList):
+    SHARES_PROCESSES = True
+    HARMFUL = re.compile(r"-*gtest_(fail_fast|repeat|list_tests|total_shards|shard_index)", re.IGNORECASE)
 
-    @property
-    def id(self) -> str:
-        return f"{PREFIX}{self.program}/{quote(self.name, safe='/:+=')}"
+    def names(self, scratch: Path) -> list[str]:
+        return listed_names(self.ask(Invocation(("--gtest_list_tests",))))
 
-    @property
-    def suite(self) -> str:
-        return self.program
-
-    def run(self, harness: Harness) -> Finding:
-        raise Unimplemented(f"it runs only with --program {self.program}")
-
-
-def parse_id(case_id: str) -> GtestCase:
-    """Raises ValueError with the reason."""
-    program, _, name = case_id.removeprefix(PREFIX).partition("/")
-    if not (case_id.startswith(PREFIX) and program and "." in name and unquote(name).isprintable()):
-        raise ValueError("it must read gtest/PROGRAM/Suite.Test")
-    return GtestCase(program, unquote(name))
-
-
-def harmful_setting(command: Sequence[str], env: Mapping[str, str]) -> str | None:
-    names = [word.partition("=")[0] for word in command] + list(env)
-    return next(filter(_HARMFUL.fullmatch, names), None)
+    def transcript(self, names: Sequence[str], scratch: Path) -> Transcript:
+        return GtestTranscript(names, scratch / "report.xml")
 
 
 def steers(variable: str) -> bool:
@@ -62,7 +37,7 @@ def steers(variable: str) -> bool:
 
 
 def listed_names(output: str) -> list[str]:
-    """The tests' names in what `LIST` prints. Any other output is ignored."""
+    """The tests' names in its list. Any other output is ignored."""
     names, suite = [], ""
     for line in output.splitlines():
         if found := _SUITE.fullmatch(line):
@@ -85,18 +60,18 @@ class GtestTranscript(Transcript):
     ANNOUNCES = True
     DEFAULT_SECONDS = 60.0
 
-    def __init__(self, cases: Sequence[GtestCase], report: Path) -> None:
+    def __init__(self, names: Sequence[str], report: Path) -> None:
         super().__init__()
-        self._names, self._report = [case.name for case in cases], report
+        self._names, self._report = names, report
         self._waiting = {name: index for index, name in enumerate(self._names)}
 
     @property
-    def arguments(self) -> list[str]:
-        return ["--gtest_filter=" + ":".join(map(_pattern, self._names))]
+    def invocation(self) -> Invocation:
+        return Invocation(("--gtest_filter=" + (":".join(map(_pattern, self._names)) or "-*"),))
 
     @property
-    def reporting(self) -> list[str]:
-        return [f"--gtest_output=xml:{self._report}"]
+    def reporting(self) -> Invocation:
+        return Invocation((f"--gtest_output=xml:{self._report}",))
 
     def _read_mark(self, mark: re.Match[bytes]) -> bool:
         text = mark[2].decode(errors="replace").rstrip("\r")
@@ -124,7 +99,7 @@ class GtestTranscript(Transcript):
             return findings
         # A failed SetUpTestSuite or environment shows in the status alone, and its tests look fine.
         failed = {index: finding for index, finding in findings.items() if finding.outcome is Outcome.FAIL}
-        if failed or len(findings) > 1:
+        if failed or len(findings) != 1:
             return failed
         message = f"the program failed outside the test, and exited with status {status}"
         return {0: Finding(Outcome.FAIL, with_output(message, self.last_output()))}
@@ -138,7 +113,7 @@ class GtestTranscript(Transcript):
         if test is None or test.get("status") == "notrun":
             if test is not None and re.search(r"(^|[./])DISABLED_", self._names[index]):
                 return Finding(Outcome.SKIPPED, "it is disabled")
-            return Finding(Outcome.UNIMPLEMENTED, "this build of the program has no such test")
+            return ABSENT
         output = str(self.outputs[index])
         if failures := [failure.text or failure.get("message", "") for failure in test.iter("failure")]:
             message = with_output(clipped("\n".join(failures)), _without_failures(output, failures))
