@@ -70,6 +70,8 @@ def open_source(name: str, reading: Reading) -> list[Source]:
             return [test_files.read_file(path)]
         if onnx_files.is_model(path) and path.exists():
             return [onnx_files.read_model(path, reading)]
+        if path.suffix.lower() in (".pt", ".pth", ".safetensors", ".tflite", ".gguf") and path.exists():
+            raise InputError(f"{name}: clfarm reads a model only as a .onnx file, so export it to ONNX")
         if path.suffix.lower() == ".cl" and path.exists():
             raise InputError(f"{name}: a kernel needs a test; `clfarm init {name}` starts one")
         if path.exists():
@@ -89,7 +91,11 @@ def open_source(name: str, reading: Reading) -> list[Source]:
 def _open_folder(folder: Path, reading: Reading) -> list[Source]:
     specs, tests = nnapi.read_folder(folder, reading), test_files.read_folder(folder)
     batches = (benchdnn.read_file(batch, reading) for batch in benchdnn.top_batches(folder))
-    return [specs, onnx_files.read_folder(folder), tests, *batches]
+    sources = [specs, onnx_files.read_folder(folder), tests, *batches]
+    if any(source.count for source in sources):
+        return sources
+    models = filter(onnx_files.is_model, sorted(folder.iterdir()))
+    return [*sources, *(onnx_files.read_model(path, reading) for path in models)]
 
 
 def needs_data(case_id: str) -> bool:

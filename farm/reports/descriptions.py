@@ -62,7 +62,7 @@ def rerun_command(run: Run, result: Result) -> str:
     words += ["--untuned"] if request.untuned else []
     words += [f"--build-options={request.build_options}"] if request.build_options else []
     words += [word for option, value in values.items() if value for word in (option, value)]
-    return shlex.join(words)
+    return (f"cd {shlex.quote(own.folder)} && " if own else "") + shlex.join(words)
 
 
 def change_lines(run: Run) -> Iterator[str]:

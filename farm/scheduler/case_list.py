@@ -157,8 +157,10 @@ class CaseList:
 
 
 def _dimension(text: str) -> tuple[str, int]:
-    if not (found := re.fullmatch(r"\s*(.+?)\s*=\s*([0-9]{1,9})\s*", text)):
-        raise InputError(f"--dim '{text}' must read NAME=VALUE with a whole number, such as batch_size=8")
+    if not (found := re.fullmatch(r"\s*([^=]+?)\s*=\s*([0-9]{1,9})\s*", text)):
+        raise InputError(
+            f"--dim '{text}' must read NAME=VALUE with a whole number, such as batch=8; repeat it for another"
+        )
     return found[1], int(found[2])
 
 
@@ -215,7 +217,7 @@ def _find_test_file(name: str) -> str:
 
 def _named(case_id: str, known: Mapping[str, Entry]) -> Entry:
     if program_test.is_program_test(case_id):
-        raise InputError(f"{case_id} is a program's test; give --program {case_id.split('/')[1]}")
+        raise InputError(f"{case_id} is a program's test; give --program {case_id.split('/')[1]}, or --exec")
     if not catalog.needs_data(case_id):
         return Entry(catalog.parse_case(case_id))
     if (bare := without_ordinal(case_id.strip())) in known:

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from kernels.descriptors.operation import Operation
+from kernels.errors import Invalid
 from suites.model.case import Finding, Harness, Outcome
 from suites.onnx.graph import decode_test
 from suites.onnx.layer import Layer, parse_layer
@@ -84,7 +85,13 @@ class LayerCase:
         from suites.execution.series import run_series
         from suites.onnx.runner import notes_on, planned
 
-        finding = run_series(planned(self.layer), f"{LAYER}{self.layer}", harness)
+        try:
+            operations = planned(self.layer)
+        except Invalid as error:
+            if not self.names:
+                raise
+            return Finding(Outcome.ERROR, str(error))  # Or its model would be green without it.
+        finding = run_series(operations, f"{LAYER}{self.layer}", harness)
         if finding.outcome is Outcome.PASS:
             types = (each.type for each in self.layer.inputs if each and each.values is None)
             return msgspec.structs.replace(finding, notes=(*finding.notes, *notes_on(types)))

@@ -18,7 +18,9 @@ def load_model(path: Path) -> onnx.ModelProto:
     try:
         model = onnx.load(path, "protobuf", load_external_data=False)
     except DecodeError:
-        raise InputError(f"{path}: it is no ONNX model, or it is damaged or cut short") from None
+        raise InputError(
+            f"{path}: it is no ONNX model, or it is damaged, cut short or only a pointer of Git LFS"
+        ) from None
     if not (model.graph.output and model.opset_import):
         raise InputError(f"{path}: it is no ONNX model, or it is cut short: it lacks a graph or an opset")
     graphs = list(all_graphs(model.graph))

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import onnx
 from msgspec.structs import replace
@@ -41,6 +42,9 @@ def layers_of(path: Path, dims: Mapping[str, int], float_type: str | None) -> So
     for step in with_fusions(Walk(path, model, dict.fromkeys(assumed, 1) | dict(dims)).steps):
         if not step.is_constant and (layer := _computing(_layer_of(path, step), float_type)):
             names[layer].append(step.name)
+            if assumed and isinstance(refusal := _tried(layer).refusal, Invalid):
+                advice = " ".join(f"--dim {name}=N" for name in assumed)
+                raise InputError(f"{path}: node {step.name}: {refusal}; give its sizes, as in {advice}")
     if not names:
         raise InputError(f"{path}: the model computes nothing but constants and shapes")
     cases = (LayerCase(layer, len(nodes), tuple(dict.fromkeys(nodes))) for layer, nodes in names.items())
@@ -84,23 +88,28 @@ def _layer_of(path: Path, step: Step) -> Layer:
     return Layer(step.operator, step.version, tuple(inputs or [None]), tuple(attributes), len(step.outputs))
 
 
-@cache
 def _computing(layer: Layer, float_type: str | None) -> Layer | None:
     """With the values of only those inputs that steer it. None if it launches nothing, as a Reshape."""
-    layer = _with_values(layer, _tried(layer)[0])
+    layer = _with_values(layer, _tried(layer).steering)
     layer = _in_type(layer, float_type) if float_type else layer
-    return layer if _tried(layer)[1] else None
+    return layer if _tried(layer).has_operations or _tried(layer).refusal else None
 
 
-def _tried(layer: Layer) -> tuple[Collection[int], bool]:
-    """The inputs that steer it, and whether there is anything to run or to refuse."""
+class _Trial(NamedTuple):
+    steering: Collection[int]  # The inputs whose values were read.
+    has_operations: bool = False
+    refusal: Invalid | Unimplemented | None = None
+
+
+@cache
+def _tried(layer: Layer) -> _Trial:
     backend, steering = PlanningBackend(), set[int]()
     try:
         steering = (call := call_of(layer, backend)).steering
         results_of(call)
-    except (Invalid, Unimplemented):
-        return steering, True
-    return steering, bool(backend.operations)
+    except (Invalid, Unimplemented) as refusal:
+        return _Trial(steering, refusal=refusal)
+    return _Trial(steering, bool(backend.operations))
 
 
 def _with_values(layer: Layer, kept: Collection[int]) -> Layer:

@@ -113,7 +113,11 @@ class Walk:
             try:
                 scope.update(zip(node.output, self._outputs(node, own, scope), strict=False))
             except ONNX_ERRORS as error:
-                raise InputError(f"{self._path}: node {own} ({node.op_type}): {error}") from None
+                shapes = " and ".join(str(list(scope[each].shape)) for each in node.input if each)
+                advice = "; check --dim" if self._dims else ""
+                raise InputError(
+                    f"{self._path}: node {own} ({node.op_type}), given {shapes}: {error}{advice}"
+                ) from None
         return [scope.get(value.name) or Tensor() for value in graph.output]
 
     def _outputs(self, node: onnx.NodeProto, name: str, scope: Scope) -> Sequence[Tensor]:

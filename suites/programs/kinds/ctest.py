@@ -16,7 +16,7 @@ from suites.programs.messages import with_output
 from suites.programs.program import Invocation
 from suites.programs.transcript import ABSENT, SoleTranscript, Transcript, clipped
 
-_FOLDER = "--test-dir"
+_FOLDER, _LIST = "--test-dir", "CTestTestfile.cmake"
 _RESULT = re.compile(r" *\d+/\d+ Test +#\d+: (.*?) \.*(?:\*\*\*| {3})(\S.*?) +[\d.]+ sec")
 _SPECIAL = re.compile(r"[][\\^$.|?*+()]")
 
@@ -29,11 +29,13 @@ class Ctest(TestList):
         words = [part for word in self.program.command for part in re.split(f"(?<=^{_FOLDER})=", word)]
         at = words.index(_FOLDER) if _FOLDER in words[:-1] else len(words)
         folder = Path(self.program.folder, *words[at + 1 : at + 2])
+        if not (folder / _LIST).is_file():
+            raise ProgramUnusable(f"{folder} is no build folder with tests: it has no {_LIST}")
         return Invocation((*arguments, _FOLDER, str(folder)), (*words[:at], *words[at + 2 :]))
 
     def _elsewhere(self, scratch: Path) -> Invocation:
         """Of two folders, CTest takes the later."""
-        (scratch / "CTestTestfile.cmake").write_text(f"subdirs([==[{self._invocation().arguments[-1]}]==])\n")
+        (scratch / _LIST).write_text(f"subdirs([==[{self._invocation().arguments[-1]}]==])\n")
         return Invocation((_FOLDER, str(scratch)))
 
     def names(self, scratch: Path) -> list[str]:

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from suites.model.case import Finding, Outcome
@@ -13,6 +14,7 @@ from suites.programs.program import Invocation
 from suites.programs.transcript import ABSENT, Transcript, clipped
 
 _PLUGINS = Path(__file__).with_name("plugin")
+_WITH_VALUES = ("-m", "-k", "-p", "--rootdir", "--confcutdir", "--cov")  # Those may look like a path.
 _ENDED = (0, 1, 5)  # The statuses of a session that ran all that it had.
 
 
@@ -49,9 +51,19 @@ class Pytest(TestList):
         ids = list(names)
         for name, placeholder in _placeholders(self.device).items():
             ids = [each.replace(f"'{placeholder}'", f"'{name}'") for each in ids]
-        return PytestTranscript(
-            names, Invocation(tuple(ids), env=self._settings()), self._with_plugin(names, scratch), scratch
-        )
+        by_hand = Invocation(tuple(ids), self._without_paths(ids), self._settings())
+        return PytestTranscript(names, by_hand, self._with_plugin(names, scratch), scratch)
+
+    def _without_paths(self, ids: Sequence[str]) -> tuple[str, ...]:
+        """The command, less the paths that would make it run those tests' neighbours too."""
+        command, folder = self.program.command, Path(self.program.folder)
+        files = [(folder / each.partition("::")[0]).resolve() for each in ids]
+
+        def holds_tests(before: str, word: str) -> bool:
+            is_path = word and before not in _WITH_VALUES
+            return bool(is_path) and any(file.is_relative_to((folder / word).resolve()) for file in files)
+
+        return command[0], *(word for before, word in pairwise(command) if not holds_tests(before, word))
 
 
 class PytestTranscript(Transcript):

@@ -167,7 +167,11 @@ PRODUCT = "(float[n,300] x) => (float[n,20] y) { [product] y = MatMul(x, w) }"
     [
         (PRODUCT, {"N": 2}, "unknown dimension 'N'; did you mean n"),
         (PRODUCT, {"n": 10**8}, "node product has a tensor of 100000000x300, past the limit"),
-        (PRODUCT.replace("300", "k"), {}, r"node product \(MatMul\): .*Incompatible dimensions"),
+        (
+            PRODUCT.replace("300", "k"),
+            {},
+            r"node product \(MatMul\), given \[1, 1\] and \[300, 20\]: .*--dim",
+        ),
         (PRODUCT.replace("x, w", "x, v"), {}, "node product takes v, which no node before it gives"),
         (PRODUCT.replace("MatMul(x, w)", "Identity(x)"), {}, "computes nothing"),
     ],
@@ -182,6 +186,14 @@ def test_a_file_that_is_cut_short_is_refused(tmp_path, kept):
     (path := tmp_path / "cut.ONNX").write_bytes(RESNET.read_bytes()[:kept])
     with pytest.raises(InputError, match="cut short"):
         open_source(str(path), Reading())
+
+
+def test_a_model_is_not_green_with_a_layer_that_its_sizes_do_not_suit(tmp_path, harness):
+    model = model_of("(float[1,2,h,w] x) => (float[] y) { y = MaxPool<kernel_shape=[2,2]>(x) }")
+    with pytest.raises(InputError, match="give its sizes, as in --dim h=N --dim w=N"):
+        cases_in(tmp_path, model)
+    [entry] = open_source(str(tmp_path), Reading(dims={"h": 1, "w": 4}))[-1]
+    assert entry.case.run(harness).outcome is Outcome.ERROR
 
 
 def test_a_huge_file_is_refused_unread(tmp_path):

@@ -38,7 +38,9 @@ def run(location, tmp_path, monkeypatch):
 
         names = names or [name for page in reports(trials=(), listing=True) for name in page.tests]
         trials = tuple(Trial(n, ProgramTest(program.kind, "p", name).id) for n, name in enumerate(names))
-        return {names[report.trial]: report.finding for report in reports(trials=trials)}
+        found = {names[report.trial]: report for report in reports(trials=trials)}
+        findings.evidence = {name: report.evidence for name, report in found.items()}
+        return {name: report.finding for name, report in found.items()}
 
     return findings
 
@@ -133,8 +135,8 @@ def test_a_ctest_project_gives_each_outcome_and_its_build_folder_stays_as_it_is(
     assert found["aab1"].message.endswith("wrong sum") and "executable" in found["missing"].message
     assert outcomes(run(config, ["gone"])) == {"gone": "unimplemented"}
     assert not (tmp_path / "my build/Testing").exists()
-    with pytest.raises(ProgramUnusable):
-        run(table("p", "ctest", "ctest"))
+    with pytest.raises(ProgramUnusable, match="biuld is no build folder"):
+        run(table("p", "ctest", "ctest", "--test-dir=biuld"), ["aab1"])
 
 
 SUITE = """
@@ -163,7 +165,7 @@ def test_a_pytest_suite_gives_each_outcome(run, tmp_path, location, monkeypatch)
     monkeypatch.setattr(crash_isolation, "_START_SECONDS", 30.0)
     (tmp_path / "suite").mkdir()
     (tmp_path / "suite/test_it.py").write_text(SUITE.replace("NAME", location.facts.name))
-    command = sys.executable, "-m", "pytest", "suite", "--rootdir=."
+    command = sys.executable, "-m", "pytest", "suite"
     config = table("p", "pytest", *command, PYTEST_DISABLE_PLUGIN_AUTOLOAD=1)
     found = {name.partition("::test_")[2]: finding for name, finding in run(config, timeout=2).items()}
     assert outcomes(found) == {
@@ -177,6 +179,8 @@ def test_a_pytest_suite_gives_each_outcome(run, tmp_path, location, monkeypatch)
         "known": "skipped",
     }
     assert found["fails"].message.startswith("assert 1 == 2") and found["fails"].message.endswith("said")
+    failing = "suite/test_it.py::test_fails"
+    assert run.evidence[failing].command.endswith(f"-m pytest {failing}")
     assert outcomes(run(config, ["suite/test_it.py::gone"])) == {"suite/test_it.py::gone": "unimplemented"}
     (tmp_path / "suite/test_other.py").write_text("raise OSError('no platform')")
     with pytest.raises(ProgramUnusable, match="OSError: no platform"):

@@ -18,11 +18,12 @@ def pytest_addoption(parser: Any) -> None:
 def pytest_configure(config: Any) -> None:
     config.option.maxfail = 0
     config.option.numprocesses, config.option.dist = 0, "no"  # The farm shares the tests out.
-    config.pluginmanager.register(Reporter(Path(config.getoption("--clfarm-folder"))))
+    config.pluginmanager.register(Reporter(config))
 
 
 class Reporter:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, config: Any) -> None:
+        folder, self._config = Path(config.getoption("--clfarm-folder")), config
         order = json.loads((folder / "order.json").read_bytes())
         self._report, self._placeholders = folder / "report.json", order["placeholders"]
         self._wanted = None if order["names"] is None else {name: n for n, name in enumerate(order["names"])}
@@ -30,6 +31,8 @@ class Reporter:
         self._results: dict[str, dict[str, str]] = {}
 
     def _name(self, node_id: str) -> str:
+        """With its path from the working folder, as pytest takes it on its command line."""
+        node_id = str(self._config.cwd_relative_nodeid(node_id))
         for name, placeholder in self._placeholders.items():
             node_id = node_id.replace(f"'{name}'", f"'{placeholder}'")
         return node_id
