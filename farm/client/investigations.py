@@ -42,13 +42,9 @@ def _newest_with(case_id: str, latest: Run, history: History) -> Run:
 def _subject(context: Context) -> str:
     if context.program:
         return f"the program {context.program}"
-    return (
-        "its Python test"
-        if context.tests
-        else "its kernel packs"
-        if context.packs
-        else "clfarm's own kernels"
-    )
+    if context.tests:
+        return "its Python test"
+    return "its kernel packs" if context.packs else "clfarm's own kernels"
 
 
 class Investigation:

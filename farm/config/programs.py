@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from kernels.errors import InputError
-from kernels.tomlfile import beside, checked, in_words
+from kernels.tomlfile import beside, checked, in_words, spelled
 from suites.programs.program import ExternalProgram, ProgramKind
 
 Variables = Annotated[dict[str, str | int], Meta(description='a table of strings, such as { DEBUG = "1" }')]
@@ -108,7 +108,7 @@ def _program(
 
 def _check_keys_of_commands(values: Mapping[str, Any], where: str) -> None:
     if values["kind"] is not ProgramKind.COMMAND and (keys := values.keys() & _OF_COMMANDS):
-        raise InputError(f'{where}: {min(keys).replace("_", "-")} is only for the kind "command"')
+        raise InputError(f'{where}: {spelled(min(keys))} is only for the kind "command"')
     if "command" in values and "commands" in values:
         raise InputError(f"{where}: give command or commands, not both")
     if not all(test and test.isprintable() for test in values.get("commands", ())):
@@ -131,7 +131,7 @@ def _check_texts(commands: Sequence[Sequence[str]], others: Sequence[str], where
 def _check_settings(kind: ProgramKind, settings: Sequence[str], where: str) -> None:
     from suites.programs.kinds import KINDS
 
-    if (pattern := KINDS[kind].HARMFUL if kind in KINDS else None) and (
-        harmful := next(filter(pattern.fullmatch, settings), None)
-    ):
-        raise InputError(f"{where}: {harmful} would hide results; clfarm shards and repeats tests itself")
+    harmful = KINDS[kind].HARMFUL if kind in KINDS else None
+    for setting in settings:
+        if harmful and harmful.fullmatch(setting):
+            raise InputError(f"{where}: {setting} would hide results; clfarm shards and repeats tests itself")

@@ -110,8 +110,8 @@ def tests_of(request: Request, farm: FarmAccess, name: str) -> tuple[list[Progra
         if not listing.is_whole:
             tell = _log.warning if listing.unit.facts.model in covered else gaps.append
             tell(f"{listing.unit.id} cannot list its tests: {listing.problem}")
-    program = str(request.program)
-    tests = (
-        ProgramTest(dict(each.unit.programs)[program], program, name) for each in whole for name in each.names
-    )
+    program, tests = str(request.program), list[ProgramTest]()
+    for listing in whole:
+        kind = dict(listing.unit.programs)[program]
+        tests += (ProgramTest(kind, program, test) for test in listing.names)
     return list(dict.fromkeys(tests)), gaps

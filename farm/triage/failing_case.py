@@ -101,9 +101,8 @@ def failing_case_in(
     results = history.results_of_cases(run, [case_id])
     failures = [result for result in results if result.has_failed]
     seen = None if devices else next(iter(failures), None)
-    if not (
-        failures := failures or _relatives(run, case_id, history) or (results if may_have_passed else [])
-    ):
+    failures = failures or _relatives(run, case_id, history) or (results if may_have_passed else [])
+    if not failures:
         return None
     case = failures[0].case
     part, (stored,) = run.part_of(case.number), history.cases(run, range(case.number, case.number + 1))

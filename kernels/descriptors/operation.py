@@ -60,6 +60,11 @@ class Operand(Struct, frozen=True):
         """Another view of a dense tensor."""
         return Operand(self.name, Tensor(self.tensor.role, self.dtype, ("",) * len(shape), shape))
 
+    def swapped(self, first: int, second: int) -> "Operand":
+        """With those two axes in each other's place, in its scales and zero points too."""
+        scale, zero = (side and side.swapped(first, second) for side in (self.scale, self.zero))
+        return replace(self, tensor=self.tensor.swapped(first, second), scale=scale, zero=zero)
+
     def unscaled(self) -> "Operand":
         return replace(self, scale=None)
 

@@ -13,10 +13,8 @@ _WINDOWS = spatial.Windows(convolution=True, is_transposed=True)
 
 def _inputs_first(weights: Operand, axis: int, is_dense: bool) -> Operand:
     """benchdnn has the output channels along that axis, and the input channels behind them."""
-    tensor = weights.tensor.swapped(axis, axis + 1)
-    scale, zero = (side and _inputs_first(side, axis, False) for side in (weights.scale, weights.zero))
-    tensor = replace(tensor, placement=None) if is_dense else tensor
-    return replace(weights, tensor=tensor, scale=scale, zero=zero)
+    weights = weights.swapped(axis, axis + 1)
+    return replace(weights, tensor=replace(weights.tensor, placement=None)) if is_dense else weights
 
 
 def _lower(settings: Settings, descriptor: str) -> Deconvolution:

@@ -144,8 +144,10 @@ class CrashIsolator:
 
     def _require_start(self, like: Trial) -> None:
         """A program that does not even end properly without cases is at fault for all of them."""
+        if self._has_started:
+            return
         with tempfile.TemporaryDirectory(prefix="clfarm-") as folder:
-            if self._has_started or not (idle := self._reader.idle(like, Path(folder))):
+            if not (idle := self._reader.idle(like, Path(folder))):
                 return
             status = self._start([like], idle).status
             self._has_started = status is not None and status >= 0 and idle.findings(status) is not None

@@ -28,12 +28,7 @@ def _matrix(name: str, source: Encoded, letters: str, is_transposed: bool = Fals
     operand = source.on(
         Operand(name, Tensor(Role.INPUT, source.stored.codec.dtype, axes, source.stored.shape))
     )
-    return _swapped(operand) if is_transposed else operand
-
-
-def _swapped(operand: Operand) -> Operand:
-    scale, zero = (side and _swapped(side) for side in (operand.scale, operand.zero))
-    return replace(operand, tensor=operand.tensor.swapped(-2, -1), scale=scale, zero=zero)
+    return operand.swapped(-2, -1) if is_transposed else operand
 
 
 def _product(

@@ -14,6 +14,7 @@ from suites.graph.lowering import result_fields
 from suites.graph.value import Value
 from suites.onnx.lowering.arithmetic import multiply, wide
 from suites.onnx.lowering.call import Call, Lowering, constant
+from suites.onnx.lowering.images import space_of
 from suites.onnx.lowering.reductions import reduced
 
 _PLACES = ("half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric")
@@ -101,7 +102,7 @@ def _as_resampling(call: Call, axes: dict[int, _Axis], mode: str) -> Resampling 
     )
     if not is_image or way not in (("nearest", "asymmetric", "floor"), ("linear", "half_pixel", "")):
         return None
-    space = "dhw"[5 - x.rank :]
+    space = space_of(x)
     src = x.image(f"nc{space}")
     dst = src.resized(x.codec, **{space[number - 2]: axis.outputs for number, axis in axes.items()})
     is_linear = mode == "linear"

@@ -4,7 +4,7 @@ import csv
 import json
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -14,8 +14,8 @@ from typing import NamedTuple
 from kernels.errors import InputError, ProgramUnusable
 from kernels.textfile import read_text
 from suites.model.case import Finding, Outcome
-from suites.programs.listing import TestList
-from suites.programs.program import Invocation
+from suites.programs.listing import LeasedDevice, TestList
+from suites.programs.program import ExternalProgram, Invocation
 from suites.programs.transcript import ABSENT, SoleTranscript, Transcript
 
 _NAME = re.compile(r"^\t(\S+)$", re.MULTILINE)
@@ -31,6 +31,12 @@ class _Suite(NamedTuple):
 
 
 class Cts(TestList):
+    def __init__(
+        self, program: ExternalProgram, device: LeasedDevice, ask: Callable[[Invocation], str]
+    ) -> None:
+        super().__init__(program, device, ask)
+        self._listed: dict[str, tuple[list[str], tuple[str, ...]]] = {}
+
     @cached_property
     def _suites(self) -> dict[str, _Suite]:
         """By their titles. A sole binary has none."""
@@ -48,12 +54,8 @@ class Cts(TestList):
             raise ProgramUnusable(f"{path} must have lines of TITLE,COMMAND: {error}") from None
         return suites
 
-    @cached_property
-    def _listed(self) -> dict[str, tuple[list[str], tuple[str, ...]]]:
-        return {}
-
     def _tests(self, title: str) -> tuple[list[str], tuple[str, ...]]:
-        """With the suite's command, less the words that choose among them. None, where it cannot list."""
+        """With the suite's command, less the words that choose among them. Empty, if it cannot list."""
         if title not in self._listed:
             command, names = self._suites[title].command, []
             try:

@@ -73,12 +73,8 @@ class PytestTranscript(Transcript):
 
     def __init__(self, names: Sequence[str], by_hand: Invocation, plugin: Invocation, scratch: Path) -> None:
         super().__init__()
-        self._names, self._by_hand, self._plugin, self._report = (
-            names,
-            by_hand,
-            plugin,
-            scratch / "report.json",
-        )
+        self._names, self._by_hand, self._plugin = names, by_hand, plugin
+        self._report = scratch / "report.json"
 
     @property
     def invocation(self) -> Invocation:
