@@ -5,7 +5,8 @@ from functools import cached_property
 
 from msgspec import Struct
 
-CAPABILITIES = ("fp16", "fp64", "int64", "subgroups", "intel-subgroups", "images")
+MATRIX = "matrix"  # Matrix units that clfarm can reach. An executor drops it if they fail their probe.
+CAPABILITIES = ("fp16", "fp64", "int64", "subgroups", "intel-subgroups", "images", MATRIX)
 
 _PLATFORM_NAMES = {
     "portable computing language": "pocl",

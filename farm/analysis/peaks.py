@@ -43,12 +43,13 @@ class Peaks:
         finding, speed = result.finding, SPEEDS[without_ordinal(result.case.id)]
         if finding.timings:
             best = min(finding.timings, key=lambda timing: timing.median_us)
-            work = finding.flops if speed is Speed.ARITHMETIC else best.nbytes
+            work = finding.flops if speed in (Speed.ARITHMETIC, Speed.MATRIX) else best.nbytes
             self.of(result.unit).setdefault(speed, Peak(run.id, best.median_us, work))
 
     def share(self, unit: Unit, flops: int, timing: Timing) -> Share | None:
         """Return the larger of a timing's shares of the arithmetic peak and of the copy bandwidth."""
-        peaks, work = self.of(unit), {Speed.ARITHMETIC: flops, Speed.COPY: timing.nbytes}
+        arithmetic = Speed.MATRIX if timing.on_matrix_units else Speed.ARITHMETIC
+        peaks, work = self.of(unit), {arithmetic: flops, Speed.COPY: timing.nbytes}
         if not work.keys() <= peaks.keys():
             return None
         return max(Share(done / timing.median_us / peaks[speed].rate, speed) for speed, done in work.items())

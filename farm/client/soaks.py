@@ -13,13 +13,25 @@ from kernels.errors import InputError
 from suites.model.data_sets import USUAL
 
 _LOWEST_PRIORITY = 19
+# A device without matrix units is spared their products, which are unsupported there.
+_DEFAULT_CASES = {
+    "sources": ["smoke"],
+    "case": [
+        f"operations/kernel={kernel}/benchdnn/current/matmul/{types}/1024x2048:2048x1024"
+        for kernel, types in (
+            ("matmul_matrix", "f16"),
+            ("matmul_matrix", "bf16"),
+            ("fused_matmul_matrix", "s8:s8:s32"),
+        )
+    ],
+}
 _log = logging.getLogger(__name__)
 
 
 def soak(client: Client, options: Options, duration: str) -> Soak:
     seconds = seconds_in(duration, "--for")
     has_cases = any(options.get(name) for name in ("sources", "benchdnn", "case"))
-    plan = client.plan({**({} if has_cases else {"sources": ["smoke"]}), **options, "data": USUAL})
+    plan = client.plan({**({} if has_cases else _DEFAULT_CASES), **options, "data": USUAL})
     if any(part.program or part.fuzz for part in plan.parts):
         raise InputError(
             "a soak compares the bits of kernels, so its plan can have no program and no fuzzing"

@@ -86,6 +86,8 @@ def _overview(board: Scoreboard, width: int, brief: bool) -> Iterator[Text]:
     yield from (text(line, DOUBTFUL) for line in race_lines(board))
     for unit, reason in run.absent.items():
         yield text(f"{unit} was absent: {reason}", DOUBTFUL)
+    if board.on_matrix_units:
+        yield text(f"Results from matrix units: {board.on_matrix_units:,} of {board.total.done:,}", QUIET)
     if board.noted:
         yield text(f"Passes with a note, in --json, on what they do not prove: {board.noted:,}", QUIET)
     yield from map(text, change_lines(run))

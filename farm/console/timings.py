@@ -19,6 +19,7 @@ from suites.onnx.case import title_of
 _ROWS_ALIGNED = 200  # Results to a table, so that a long run is never held whole.
 _MOST_CALLED = 15  # Cases in the summary of a model.
 _LONGEST_BAR = 12
+_PEAK_NAMES = {Speed.ARITHMETIC: "flops", Speed.MATRIX: "matrix", Speed.COPY: "bytes"}
 
 
 def timing_lines(
@@ -90,11 +91,11 @@ def _share(peaks: Peaks, result: Result, timing: Timing) -> str:
     if not found or result.case.suite == SpeedCase.suite:
         return "-"
     percent = f"{cells.figure(100 * found.share)}%" if found.share >= 1e-4 else "<0.01%"
-    return f"{percent} {'flops' if found.of is Speed.ARITHMETIC else 'bytes'}"
+    return f"{percent} {_PEAK_NAMES[found.of]}"
 
 
 def _by_device(board: Scoreboard, peaks: Peaks) -> list[Text]:
-    rows: Rows = [["Peaks", "launch", "up GB/s", "down GB/s", "copy GB/s", "GFLOP/s", "from run"]]
+    rows: Rows = [["Peaks", "launch", "up GB/s", "down GB/s", "copy GB/s", "GFLOP/s", "matrix", "from run"]]
     for unit in {unit.twin_key: unit for unit in board.units}.values():
         if found := peaks.of(unit):
             figures = {speed: cells.gflops(peak.work, peak.time_us) for speed, peak in found.items()}
@@ -104,7 +105,7 @@ def _by_device(board: Scoreboard, peaks: Peaks) -> list[Text]:
             rows.append([unit.facts.title, *(figures.get(speed, "-") for speed in Speed), text(runs, QUIET)])
     if len(rows) == 1:
         return [text("`clfarm run runtime --mode perf` measures the peaks of these devices", QUIET)]
-    return columns(rows, "<>>>>><")
+    return columns(rows, "<>>>>>><")
 
 
 def _ratio(value: float) -> Text:

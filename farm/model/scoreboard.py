@@ -111,6 +111,7 @@ class Totals(Struct, frozen=True, kw_only=True):
     needless_skips: list[Result]
     curves: list[Result]
     noted: int
+    on_matrix_units: int = 0
     newest_failures: list[Result]
     builds: dict[tuple[str | None, str, str], dict[str, set[str]]]
     slowest: list[tuple[float, int, Result]]
@@ -140,6 +141,7 @@ class Scoreboard:
         self.needless_skips: list[Result] = []  # Listed, and passing.
         self.curves: list[Result] = []  # Those with a loss curve.
         self.noted = 0  # Results with a note on what they do not prove.
+        self.on_matrix_units = 0  # Results of kernels that declare them.
         self.newest_failures: deque[Result] = deque(maxlen=_KEPT)
         # The units that ran each build, by program, model and driver.
         self.builds: defaultdict[tuple[str | None, str, str], dict[str, set[str]]] = defaultdict(dict)
@@ -159,7 +161,7 @@ class Scoreboard:
     def restore(self, totals: Totals) -> None:
         """Fill an empty scoreboard."""
         self.total, self.restored, self.noted = totals.total, totals.total.done, totals.noted
-        self._slowest = totals.slowest
+        self._slowest, self.on_matrix_units = totals.slowest, totals.on_matrix_units
         for name in _TALLIES:
             getattr(self, name).update(getattr(totals, name))
         for name in _RESULT_LISTS:
@@ -188,6 +190,7 @@ class Scoreboard:
             self.simulated.update((finding.kernel, *finding.also_passed, result.case.suite))
         if finding.notes:
             self.noted += 1
+        self.on_matrix_units += finding.on_matrix_units
         for attempt in result.attempts:
             if build := attempt.finding.build:
                 program, facts = self.run.part_of(result.case.number).request.program, attempt.unit.facts

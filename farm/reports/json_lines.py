@@ -56,6 +56,7 @@ def result_lines(run: Run, results: Iterable[Result]) -> Iterator[str]:
             bound_used=finding.bound_used,
             time_us=finding.time_us,
             flops=finding.flops,
+            on_matrix_units=finding.on_matrix_units,
             also_passed=finding.also_passed,
             timings=[_timing_fields(timing, finding.flops) for timing in finding.timings],
             curve=finding.curve,

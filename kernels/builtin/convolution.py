@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from kernels.builtin.matrix.contractions import MatrixContractions
 from kernels.builtin.pooling import POOL_FILE, tabled_windows
 from kernels.builtin.steps.builder import TABLE, PlanBuilder
 from kernels.builtin.steps.kernel import general_kernels
@@ -128,4 +129,7 @@ KERNELS = (
     TunedContractions.like(Convolution, _convolution, "conv_tuned"),
     TunedContractions.like(Deconvolution, _convolution, "deconv_tuned"),
     TunedContractions.like(InnerProduct, _convolution, "ip_tuned"),
+    MatrixContractions.like(Convolution, _convolution, "conv_matrix"),
+    MatrixContractions.like(Deconvolution, _convolution, "deconv_matrix"),
+    MatrixContractions.like(InnerProduct, _convolution, "ip_matrix"),
 )

@@ -2,6 +2,7 @@
 
 from kernels.descriptors.fused import FusedOperation
 from kernels.descriptors.operation import Operand
+from kernels.descriptors.tensor import DataType
 
 
 class SumOfProducts(FusedOperation, frozen=True, kw_only=True):
@@ -10,6 +11,7 @@ class SumOfProducts(FusedOperation, frozen=True, kw_only=True):
     first: Operand
     second: Operand
     bias: Operand | None = None  # It has the result's rank.
+    allows_tf32: bool = False  # Factors of f32 may be rounded to 11 significant bits.
 
     @property
     def depth(self) -> int:
@@ -31,6 +33,12 @@ class SumOfProducts(FusedOperation, frozen=True, kw_only=True):
         """Quantised factors that are wider than a byte use their whole range, and would overflow s32."""
         is_wide = any(factor.scale and factor.dtype.size > 1 for factor in (self.first, self.second))
         return not is_wide and all(each.dtype.is_integer and not each.scale for each in self.factored()[:2])
+
+    @property
+    def may_use_tf32(self) -> bool:
+        """Whether that is allowed, and would round a factor."""
+        types = {self.first.dtype, self.second.dtype}
+        return self.allows_tf32 and DataType.F32 in types and not types & {DataType.S32, DataType.F64}
 
     @property
     def flops(self) -> int:

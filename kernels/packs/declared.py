@@ -15,7 +15,7 @@ from kernels.packs.formula import Formula
 from kernels.packs.names import Values
 from kernels.planning.arguments import Argument, Number
 from kernels.planning.kernel import Kernel, Tunables, TunableValue
-from kernels.planning.plan import Launch, Plan, Program, number_of
+from kernels.planning.plan import Launch, Plan, Program, Sums, number_of
 
 _MOST_SETTINGS = 20_000
 
@@ -32,6 +32,7 @@ class DeclaredKernel(Kernel[Operation]):
     global_size: tuple[Formula, ...]
     local_size: tuple[Formula, ...]  # Empty leaves it to the driver.
     is_divisible: bool
+    declared_sums: Sums
     arguments: tuple[str | Formula, ...]  # A string names a buffer.
 
     @property
@@ -49,6 +50,9 @@ class DeclaredKernel(Kernel[Operation]):
         else:
             rows = ([choose(values) for values in lists] for _ in range(_MOST_SETTINGS))
         return (dict(zip(self.space, row, strict=True)) for row in rows if row)
+
+    def sums(self, tunables: Tunables) -> Sums:
+        return self.declared_sums
 
     def objection(self, operation: Operation, tunables: Tunables) -> str | None:
         if unnamed := [name for name in operation.tensors if name not in operation.schema.flat.tensors]:

@@ -20,14 +20,14 @@ from kernels.packs.folder import Pack
 from kernels.packs.formula import Formula
 from kernels.packs.names import buffer_names, number_names
 from kernels.planning.kernel import ANY_TENSOR, DIFFERENT_TYPES
-from kernels.planning.plan import Program
+from kernels.planning.plan import Program, Sums
 from kernels.tomlfile import checked, parse_toml, without_format
 
 _Number = int | float | bool | str
 _Formulas = Annotated[list[_Number], Meta(description="a list of formulas")]
 _Types = list[str] | dict[str, list[str] | str]
 _KEYS: dict[str, Any] = {
-    **dict.fromkeys(("name", "op", "source", "entry", "options"), str),
+    **dict.fromkeys(("name", "op", "source", "entry", "options", "sums"), str),
     **dict.fromkeys(("features", "layouts", "needs"), list[str]),
     **dict.fromkeys(("args", "global", "local"), _Formulas),
     **dict.fromkeys(("priority", "when"), Annotated[_Number, Meta(description="a formula")]),
@@ -110,6 +110,8 @@ class _Entry:
             _known("tensor", within, schema.tensors)
             if empty := [tensor for tensor, (low, high) in within.items() if not low < high]:
                 raise ValueError(f"{empty[0]} takes its lowest number and then a higher one")
+        with self._key("sums", Sums.F32) as sums:
+            _known("value", [sums], (Sums.F32, Sums.MATRIX))
         subgroup_size = self._table.get("subgroup_size")
         return DeclaredKernel(
             name=name,
@@ -119,6 +121,7 @@ class _Entry:
             features=features,
             layouts=frozenset(schema.layouts) if "any" in layouts else layouts,
             within=within,
+            declared_sums=Sums(sums),
             needs=needs | ({"subgroups"} if subgroup_size else set()),
             subgroup_size=subgroup_size,
             definition=repr(sorted((key.replace("_", "-"), self._table[key]) for key in self._table)),

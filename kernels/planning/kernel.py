@@ -8,7 +8,7 @@ from typing import ClassVar, Generic, TypeVar
 from kernels.descriptors.operation import Operation
 from kernels.descriptors.tensor import DataType
 from kernels.devices import DeviceFacts
-from kernels.planning.plan import Plan
+from kernels.planning.plan import Plan, Sums
 
 ANY_TENSOR = "*"
 # The feature of a problem whose tensors are not all of one type. A tensor that has its usual type does not
@@ -52,6 +52,9 @@ class Kernel(ABC, Generic[Op]):
     @abstractmethod
     def plan(self, operation: Op, device: DeviceFacts, tunables: Tunables) -> Plan:
         """Its launches for one problem."""
+
+    def sums(self, tunables: Tunables) -> Sums:
+        return Sums.F32
 
     def priority(self, operation: Op) -> float:
         """Lower wins, and a tie goes to the kernel that was declared first."""

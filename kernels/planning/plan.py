@@ -5,7 +5,7 @@ import math
 import re
 import secrets
 from collections.abc import Iterable, Sequence
-from enum import Enum
+from enum import Enum, StrEnum
 from functools import lru_cache
 from pathlib import Path
 
@@ -19,6 +19,14 @@ from kernels.planning.arguments import Argument
 GROUP_SIZE = 64
 
 
+class Sums(StrEnum):
+    """What adds up a kernel's products. Its bounds depend on that."""
+
+    F32 = "f32"
+    MATRIX = "matrix"  # Matrix units, which truncate.
+    EMULATED = "emulated"  # Plain arithmetic that does as those would.
+
+
 class Program(Struct, frozen=True, cache_hash=True):
     """Files of this package, and then `text`, compiled as one source."""
 
@@ -28,6 +36,7 @@ class Program(Struct, frozen=True, cache_hash=True):
     # A built-in kernel does nothing when all its numeric arguments are zero. The runtime launches it so once,
     # since some drivers finish compiling only then, and that time is no part of a case.
     is_built_in: bool = True
+    local_memory: int = 0  # Bytes that it may use, where a probe has shown more than the device reports.
 
     def source(self) -> str:
         # `#include` would hide the headers from the caches' keys, and breaks on paths with spaces.
@@ -85,6 +94,7 @@ class Plan(Struct, frozen=True):
     scratch: dict[str, Tensor] = {}
     tables: dict[str, Sequence[int]] = {}  # Buffers of `int`, for what does not fit in arguments.
     views: dict[str, View] = {}  # Further names that its launches use.
+    sums: Sums = Sums.F32
 
     def fingerprint(self) -> str:
         """It changes when a source does, or an option that the kernel itself brings."""

@@ -77,6 +77,7 @@ class Device:
         # The probe finds out these two.
         self.hides_stray_stores = False
         self.can_protect = False  # It works in the host's memory, so protected pages show its stray loads.
+        self.matrix_fault = ""  # How its matrix units failed their own probe, if they gave wrong numbers.
         self.generator: Generator | None = None
         self.may_try_generator = self.facts.kind != "simulator"  # There the host is quicker.
         self.after_launches: Callable[[], None] = lambda: None  # Called when a plan has run.

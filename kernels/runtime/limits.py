@@ -29,7 +29,7 @@ def fitted(launch: Launch, kernel: cl.Kernel, device: cl.Device, facts: DeviceFa
         most = kernel.get_work_group_info(info.WORK_GROUP_SIZE, device)
     given = sum(argument.size for argument in launch.arguments if isinstance(argument, Local))
     size = kernel.get_work_group_info(info.LOCAL_MEM_SIZE, device) + given
-    if size > (room := facts.local_memory):
+    if size > (room := max(facts.local_memory, launch.program.local_memory)):
         raise Unsupported(f"it needs {size:,} bytes of local memory, and the device has {room:,}")
     launch = launch.within(most)
     if launch.group_size > most:

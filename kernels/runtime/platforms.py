@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 
 import pyopencl as cl
 
-from kernels.devices import DeviceFacts
+from kernels.devices import MATRIX, DeviceFacts
 from kernels.errors import DriverError, at_place
 
 # Each capability, and the extensions of which any gives it.
@@ -53,6 +53,8 @@ def devices_of_type(kind: str) -> list[cl.Device]:
 def facts_of(device: cl.Device) -> DeviceFacts:
     extensions = set(device.extensions.split())
     capabilities = {name for name, giving in _CAPABILITIES.items() if giving & extensions}
+    if "cl_nv_device_attribute_query" in extensions and device.compute_capability_major_nv >= 8:
+        capabilities.add(MATRIX)
     return DeviceFacts(
         name=device.name.strip(),
         kind=_kind(device),

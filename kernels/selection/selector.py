@@ -5,13 +5,15 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
+from msgspec.structs import replace
+
 from kernels.descriptors.operation import Operation
 from kernels.descriptors.tensor import Role
 from kernels.devices import DeviceFacts
 from kernels.errors import ClfarmError, Invalid, ManifestError, Unimplemented, Unsupported
 from kernels.planning.kernel import ANY_TENSOR, DIFFERENT_TYPES, Kernel, Tunables
 from kernels.planning.parts import Parts, oversized
-from kernels.planning.plan import Plan
+from kernels.planning.plan import Plan, Sums
 from kernels.selection.tunings import Tuning, Variant, problem_of, source_of, tunings_for
 
 # Below both, a general kernel takes a small part of the time that a tuned one's build does.
@@ -57,11 +59,13 @@ class Candidate:
         return next(filter(None, (kernel.objection(each, self.tunables) for each in self._problems)), None)
 
     def _lack(self) -> str | None:
+        if lack := self.kernel.lack(self._operation, self._device, self.tunables):
+            return lack
         if self.kernel.has_cheap_plan:
             largest = max((launch.group_size for launch in self.plan.launches), default=1)
             if largest > self._device.max_group_size:
                 return f"needs groups of {largest}, and the device's largest is {self._device.max_group_size}"
-        return self.kernel.lack(self._operation, self._device, self.tunables)
+        return None
 
     @property
     def is_eligible(self) -> bool:
@@ -76,13 +80,17 @@ class Candidate:
     def variant(self) -> Variant:
         return Variant(self.kernel.name, {**self.tunables})
 
+    @property
+    def sums(self) -> Sums:
+        return self.kernel.sums(self.tunables)
+
     @cached_property
     def plan(self) -> Plan:
         def plan_of(operation: Operation) -> Plan:
             return self.kernel.plan(operation, self._device, self.tunables)
 
         plan = self._parts.plan(plan_of) if self._parts else plan_of(self._operation)
-        return plan.within(self._device.max_group_size)
+        return replace(plan.within(self._device.max_group_size), sums=self.sums)
 
     @cached_property
     def source(self) -> str:

@@ -26,7 +26,7 @@ def _lower(settings: Settings, descriptor: str) -> InnerProduct | Matmul:
     wei_tag = wei_tag if layouts.is_blocked(src_tag) else following(wei_tag, src_tag)
     layer = weighted.Layer.of(settings, shapes, (src_tag, wei_tag, dst_tag))
     if lowering.is_plain and not settings.get("attr") and (matmul := _as_matmul(layer)):
-        return matmul
+        return replace(matmul, allows_tf32=lowering.allows_tf32)
     result, fields = layer.fields(lowering)
     fields |= {"groups": 1, "inputs": channels * math.prod(space), "outputs": outputs, "spatial": ()}
     return lowering.build(InnerProduct, result, **fields, **weighted.legacy_fields(settings, result))

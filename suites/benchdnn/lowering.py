@@ -10,6 +10,7 @@ from kernels.descriptors.dropout import Dropout
 from kernels.descriptors.fused import FusedOperation, Scaling
 from kernels.descriptors.operation import Operand
 from kernels.descriptors.post_ops import BinaryPostOp, Operator, PostOp, SumPostOp, Unary
+from kernels.descriptors.products import SumOfProducts
 from kernels.descriptors.tensor import DataType, Role, Tensor, overlaps
 from kernels.errors import Invalid, Unimplemented
 from suites.benchdnn import attributes, layouts
@@ -106,6 +107,8 @@ class Lowering:
         self._dropout = attributes.dropout(settings.get("attr-dropout", ""))
         self.entries = attributes.post_ops(settings.get("attr-post-ops", ""))
         self.is_in_place = settings.get("inplace") == "true"
+        # Every other mode allows a type that is no more exact.
+        self.allows_tf32 = not settings.get("attr-fpmath", "strict").startswith("strict")
 
     @property
     def is_plain(self) -> bool:
@@ -203,6 +206,8 @@ class Lowering:
         for number, step in enumerate(ahead):
             if isinstance(step, BinaryPostOp):
                 steps[number] = replace(step, operand=renamed(step.operand, f"post_op{number}"))
+        if issubclass(kind, SumOfProducts):
+            fields["allows_tf32"] = self.allows_tf32
         return self.checked(kind(**self.ending(result, steps), **fields))
 
     def checked(self, operation: P) -> P:

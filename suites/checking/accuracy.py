@@ -19,6 +19,7 @@ class Accuracy(NamedTuple):
     flushed_f16: float  # A smaller f16 may become 0 as it is loaded or stored.
     unit: float = 2.0**-24  # The relative error of one rounding.
     hard_set: HardSet | None = None  # On such data, bounds allow for every sound method.
+    on_matrix_units: bool = False  # The kernel has declared that its sums are truncated.
 
 
 FULL = Accuracy(divide=2.5, exp=3, log=3, log1p=2, sqrt=3, rsqrt=2, flushed_f16=0.0)
@@ -50,6 +51,10 @@ def of_profile(is_embedded: bool) -> Iterator[None]:
 def in_precision(unit: float) -> AbstractContextManager[None]:
     """The same, for a kernel that computes in another type than f32."""
     return _requiring(required()._replace(unit=unit))
+
+
+def on_matrix_units(is_declared: bool = True) -> AbstractContextManager[None]:
+    return _requiring(required()._replace(on_matrix_units=is_declared))
 
 
 def on_hard_set(hard_set: HardSet | None) -> AbstractContextManager[None]:

@@ -16,6 +16,11 @@ from suites.checking.product_cache import Pair, digest, shared
 # deviation below 1/sqrt(3) of that, so 3 sqrt(n) is over five deviations even if every partial sum is
 # as large as one can be.
 _SPREAD = 3.0
+# A matrix unit adds four terms or more to a sum at once. It cuts all but the largest of those addends off
+# within half an ulp of the largest, and then the total within one ulp. A term so costs at most this many U.
+_TRUNCATIONS = 1 + 2 / 4
+# Truncating two factors to tf32 takes less than this share from their product.
+TF32_LOSS = 2.0**-9
 _SAMPLE = 8  # So many elements tell whether a test of them all is worth making.
 
 
@@ -79,9 +84,21 @@ class Sum:
 
 def roundings(terms: int) -> float:
     """How many of the worst roundings to allow for in combining so many terms."""
+    worst, bias = terms - 1.0, 0.0
+    if required().on_matrix_units:
+        worst = _TRUNCATIONS * terms + 2
+        bias = worst / 2  # Cuts go towards zero and need not cancel. On average each is half the worst.
     if required().hard_set:  # Its terms may be alike, and then so are their roundings.
-        return terms - 1
-    return min(terms - 1, _SPREAD * math.sqrt(terms))
+        return worst
+    return min(worst, bias + _SPREAD * math.sqrt(terms))
+
+
+def of_rounded_factors(loss: float, magnitude: Bound, spread: Bound) -> Bound:
+    """What a sum's error gains if each term is off by up to that share, either way.
+
+    `spread` is the root of the sum of the terms' squares.
+    """
+    return loss * (magnitude if required().hard_set else np.minimum(magnitude, _SPREAD * spread))
 
 
 def started_from(terms: int, start: Approx, unit: float) -> Array:
@@ -89,7 +106,7 @@ def started_from(terms: int, start: Approx, unit: float) -> Array:
 
     It matters where the terms are small beside that number, as on hard data.
     """
-    return np.asarray(terms * unit * (np.abs(start.value) + start.error))
+    return np.asarray(max(terms, roundings(terms)) * unit * (np.abs(start.value) + start.error))
 
 
 def total(x: Approx, axes: tuple[int, ...]) -> Approx:

@@ -9,7 +9,7 @@ from kernels.descriptors.operation import Operation
 from kernels.descriptors.tensor import Tensor
 from kernels.errors import Inconclusive
 from kernels.planning.kernel import Domains
-from suites.checking.accuracy import of_profile
+from suites.checking.accuracy import of_profile, on_matrix_units
 from suites.checking.generated import Inputs
 from suites.checking.hard_data import confined, hardened, sets_of_type
 from suites.checking.random_data import RandomStream, telling_data
@@ -72,9 +72,13 @@ def hard_sets(
 
 @of_profile(is_embedded=False)
 def data_sets(
-    operation: Operation, seed: str, with_edge_cases: bool = False, version: int = DATA_VERSION
+    operation: Operation,
+    seed: str,
+    with_edge_cases: bool = False,
+    version: int = DATA_VERSION,
+    for_matrix_units: bool = False,
 ) -> DataSets:
-    """The seed and the version alone decide them."""
+    """The seed and the version decide their numbers. Under a wider bound, shorter sums get an exact set."""
     reference, fillers = reference_of(operation), list[Filler]()
 
     def fill(number: int, wide: bool = False) -> Inputs:
@@ -96,4 +100,6 @@ def data_sets(
     for case in reference.edge_cases(RandomStream(seed, _EDGES)) if with_edge_cases else ():
         extreme.append({**random[0], **{operand.name: encoded(operand, case[operand]) for operand in case}})
     exact = Filler(RandomStream(seed, _EXACT, version))
-    return DataSets(random, exact.inputs if reference.fill_exactly(exact) else None, extreme, tuple(notes))
+    with on_matrix_units(for_matrix_units):
+        has_exact = reference.fill_exactly(exact)
+    return DataSets(random, exact.inputs if has_exact else None, extreme, tuple(notes))

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from kernels.descriptors.batches import batch_axis
 from kernels.descriptors.operation import Operation
 from kernels.planning.kernel import Domains
+from kernels.planning.plan import Sums
 from suites.checking.comparison import Tally
 from suites.checking.failures import WrongResult
 from suites.execution.data import DataSets, data_sets, hard_sets, in_domains
@@ -34,8 +35,8 @@ class Problem(Struct, frozen=True):
     with_edge_cases: bool = False
     whole: Operation | None = None  # It runs in the operation's place, and repeats it along its batch.
 
-    def data(self, version: int = DATA_VERSION) -> DataSets:
-        return data_sets(self.operation, self.seed, self.with_edge_cases, version)
+    def data(self, version: int = DATA_VERSION, for_matrix_units: bool = False) -> DataSets:
+        return data_sets(self.operation, self.seed, self.with_edge_cases, version, for_matrix_units)
 
     def projection(self, context: Context) -> Projection | None:
         """The first version of the data has no exact set for it."""
@@ -53,7 +54,8 @@ class Problem(Struct, frozen=True):
             operation.tensors, harness.device.facts, (RepeatingRunner if batch else Runner).host_copies
         )
         new_runner = partial(RepeatingRunner, self.operation, batch) if batch else Runner
-        data, projection = self.data(context.data_version), self.projection(context)
+        truncates = any(candidate.sums is not Sums.F32 for candidate in candidates)
+        data, projection = self.data(context.data_version, truncates), self.projection(context)
         runners, findings = list[Runner](), list[Finding]()
         domains = {candidate.kernel.name: candidate.kernel.within for candidate in candidates}
 

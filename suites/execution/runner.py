@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from kernels.descriptors.operation import Operation
 from kernels.descriptors.tensor import DataType, Role, Tensor
 from kernels.errors import Unsupported
-from kernels.planning.plan import Plan
+from kernels.planning.plan import Plan, Sums
 from kernels.runtime.buffers import Buffers
 from kernels.runtime.device import RunTime
 from kernels.runtime.protection import Side
 from kernels.runtime.uninitialised import uninitialised_use
 from kernels.selection.selector import Candidate
-from suites.checking.accuracy import on_hard_set
+from suites.checking.accuracy import on_hard_set, on_matrix_units
 from suites.checking.checker import Checker
 from suites.checking.comparison import DeviceChecker, Tally
 from suites.checking.failures import StrayLoad, StrayStore
@@ -54,6 +54,7 @@ class Runner:
         self.kernel, self._harness, self._flops, tensors = kernel, harness, work.flops, work.tensors
         self._observer = harness if isinstance(harness, Observer) else None
         self.source, self.has_atomics = plan.fingerprint(), plan.has_atomics
+        self.sums = plan.sums
         self._plan = plan.with_options(harness.context.build_options)
         if self._observer:
             self._plan = self._observer.adapted(self._plan)
@@ -79,10 +80,12 @@ class Runner:
     @property
     def notes(self) -> list[str]:
         by_host = any(time.host_clock for time in self._times)
+        fault = self._harness.device.matrix_fault
         notes = {
             "the result is empty, so nothing was launched": not self._plan.launches,
             "timed by the host's clock, since the device's event times are impossible": by_host,
             "this driver hides stores outside a buffer": self._harness.device.hides_stray_stores,
+            f"{fault}, so other kernels ran": bool(fault),
         }
         return [note for note, applies in notes.items() if applies] + self._unchecked
 
@@ -153,8 +156,8 @@ class Runner:
     ) -> None:
         """Runs it, and holds bits that are not verified to the reference. Raises `WrongResult`."""
         definition = self._work.definition if isinstance(self._work, Work) else repr(self._work)
-        identity = token(f"{definition} {exact} {hard_set}".encode(), identity_of(inputs))
-        reference, seen = partial(_on_set, hard_set, reference) if hard_set else reference, set()
+        identity = token(f"{definition} {exact} {hard_set} {self.sums}".encode(), identity_of(inputs))
+        reference, seen = partial(self._under_its_bounds, hard_set, reference), set()
         for memory in self.run(inputs, reference, exact, is_usual=not hard_set):
             if (key := combined((identity, memory.digest))) in seen:
                 continue
@@ -171,6 +174,10 @@ class Runner:
                     self.verified.new[key] = self._judged(inputs, reference, exact, memory).encoded()
                 tally.add(self.verified.new[key])
 
+    def _under_its_bounds(self, hard_set: HardSet | None, reference: Reference, checker: Checker) -> None:
+        with on_hard_set(hard_set), on_matrix_units(self.sums is not Sums.F32):
+            reference(checker)
+
     def _judged(self, inputs: Inputs, reference: Reference, exact: bool, memory: Memory) -> Tally:
         reference(checker := DeviceChecker(self.tensors, inputs, memory, tally := Tally(), exact))
         checker.finish()
@@ -179,7 +186,7 @@ class Runner:
     def _by_projection(
         self, identity: bytes, inputs: Inputs, exact: bool, hard_set: HardSet | None, memory: Memory
     ) -> Tally | None:
-        with on_hard_set(hard_set):
+        with on_hard_set(hard_set), on_matrix_units(self.sums is not Sums.F32):
             is_right = self.projection and self.projection.accepts(
                 identity, inputs, exact, memory, own := Tally()
             )
@@ -195,10 +202,12 @@ class Runner:
             digest=digest,
             checked=checked,
             has_atomics=self.has_atomics,
+            on_matrix_units=self.sums is Sums.MATRIX,
         )
 
     def measure(self, inputs: Inputs) -> Timing:
-        return measure(self.kernel, self.traffic, self.loaded(inputs), self.source)
+        timing = measure(self.kernel, self.traffic, self.loaded(inputs), self.source)
+        return replace(timing, on_matrix_units=self.sums is Sums.MATRIX)
 
     def loaded(self, inputs: Inputs) -> Callable[[], RunTime]:
         """A function that runs the plan once more, for timing."""
@@ -221,11 +230,6 @@ class Runner:
         cold = self.is_users and not self._times
         self._harness.enter(Phase.RUN, self.kernel, self._flops, cold)
         return self._harness.device.execute(self._plan, buffers)
-
-
-def _on_set(hard_set: HardSet, reference: Reference, checker: Checker) -> None:
-    with on_hard_set(hard_set):
-        reference(checker)
 
 
 def digest_of_all(runners: Iterable[Runner]) -> str | None:

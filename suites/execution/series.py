@@ -62,6 +62,7 @@ def _together(passes: Sequence[Counted]) -> Finding:
         digest=combined(bytes.fromhex(each.digest or "") for each in findings).hex(),
         checked=Checked.of({each.checked for each in findings if each.checked}),
         has_atomics=any(each.has_atomics for each in findings),
+        on_matrix_units=any(each.on_matrix_units for each in findings),
     )
     picks = [(each.timings[0], count) for each, count in passes if each.timings]
     if not picks:
@@ -75,5 +76,6 @@ def _together(passes: Sequence[Counted]) -> Finding:
         nbytes=sum(pick.nbytes * count for pick, count in picks),
         host_clock=any(pick.host_clock for pick, _ in picks),
         source=whole.source,
+        on_matrix_units=whole.on_matrix_units,
     )
     return replace(whole, timings=(timing,))

@@ -149,7 +149,7 @@ class PreparedTest:
         for blocks in self._recording.written_blocks:
             del tally.totals[blocks.name]
         try:
-            has_half_sums = any(s.assumptions.sums == "f16" for e in expectations for s in e.statements)
+            has_half_sums = "f16" in self._recording.declared_sums
             exact_tally = self._with_exact_sums() if tally.hides_terms or has_half_sums else None
             yield from (exact_tally or tally).conclude()
         except Inconclusive as error:

@@ -25,6 +25,7 @@ ON_HARD_DATA = (
 _FAST = r"\b(native|half)_\w+ *\(|-cl-fast-relaxed-math|-cl-unsafe-math"
 _DECLARATIONS = (
     ({"math": "native"}, [_FAST], "uses native_ functions or fast math"),
+    ({"sums": "matrix"}, [r"mma|matrix_mad|mfma|dpas"], "adds up on matrix units"),
     ({"sums": "f16"}, ["half"], "adds up in half precision"),
     ({"math": "f16"}, ["half"], "computes in half precision"),
     ({"sums": "f16", "math": "f16"}, ["half"], "computes and adds up in half precision"),

@@ -6,7 +6,7 @@ from typing import Any
 
 from kernels.descriptors.tensor import Role
 from kernels.errors import TestError, at_place
-from kernels.planning.plan import Plan
+from kernels.planning.plan import Plan, Sums
 from suites.checking.approx import Approx
 from suites.kernel_tests.expectations import Expectation
 from suites.kernel_tests.launches import Call, Scratch
@@ -33,6 +33,10 @@ class Recording:
     @property
     def written_blocks(self) -> list[WrittenBlocks]:
         return [tensor for tensor in self.tensors.values() if isinstance(tensor, WrittenBlocks)]
+
+    @property
+    def declared_sums(self) -> set[str]:
+        return {s.assumptions.sums for each in self.expectations.values() for s in each.statements}
 
     def add(self, role: Role, storage: Storage, within: Any = None, data: Any = None) -> TestTensor:
         if storage.format and role is not Role.INPUT:
@@ -106,4 +110,5 @@ class Recording:
             *(launch for blocks in self.written_blocks for launch in blocks.copies(into_blocks=False)),
         )
         # OpenCL 1.2 refuses a launch of no work items.
-        return Plan(tuple(launch for launch in launches if all(launch.global_size)))
+        sums = Sums.MATRIX if Sums.MATRIX in self.declared_sums else Sums.F32
+        return Plan(tuple(launch for launch in launches if all(launch.global_size)), sums=sums)

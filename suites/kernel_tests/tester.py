@@ -132,7 +132,7 @@ class Tester:
         tensor: Traced,
         expression: Any,
         *,
-        sums: Literal["f32", "f16"] | None = None,
+        sums: Literal["f32", "f16", "matrix"] | None = None,
         math: Literal["f32", "native", "f16"] | None = None,
         native: str | Collection[str] = (),
         nan: bool = False,

@@ -39,7 +39,7 @@ class Phase(StrEnum):
     CHECK = "check"
 
 
-class Timing(Struct, frozen=True):
+class Timing(Struct, frozen=True, omit_defaults=True):
     """Of one kernel, in perf mode."""
 
     kernel: str
@@ -49,6 +49,7 @@ class Timing(Struct, frozen=True):
     nbytes: int  # Of its tensors, each once.
     host_clock: bool  # The device's own times were impossible.
     source: str | None = None  # The fingerprint of the kernel's plan.
+    on_matrix_units: bool = False
 
 
 class Curve(Struct, frozen=True):
@@ -79,6 +80,7 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     digest: str | None = None  # Of the outputs on the usual data, as the kernel that was picked gave them.
     checked: Checked | None = None
     has_atomics: bool = False  # So its bits may rightly differ from run to run.
+    on_matrix_units: bool = False  # As its kernel declares.
     data_version: int = 1
     is_inconclusive: bool = False  # An `error` that says nothing against the kernel.
     listed_at: str | None = None  # The file and line of a skip list that names the case.

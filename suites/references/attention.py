@@ -8,13 +8,13 @@ from msgspec.structs import replace
 
 from kernels.descriptors.attention import Attention
 from kernels.descriptors.operation import Operand
-from kernels.descriptors.tensor import in_groups
+from kernels.descriptors.tensor import DataType, in_groups
 from suites.checking.accuracy import required
 from suites.checking.approx import Approx, Array, U, derived, if_any, is_zero, strict, where, within
 from suites.checking.checker import Checker
 from suites.checking.functions import exp
 from suites.checking.hard_data import sets_of_type
-from suites.checking.sums import Sum, total
+from suites.checking.sums import Sum, of_rounded_factors, total
 from suites.model.data_sets import HardSet
 from suites.references.common.blocks import Block, all_of, blocks, decoded, encode, finish, stored
 from suites.references.common.dropout import dropped, kept_in
@@ -24,6 +24,8 @@ from suites.references.common.sizing import aim
 
 _SPREAD = 1.5  # Of the scores. No key then decides alone, and none is lost among the others.
 _ALL = slice(None)
+# The relative error of rounding to a type, and the number below which that error gets no smaller.
+_NARROWING = {DataType.F16: (2.0**-11, 2.0**-14), DataType.BF16: (2.0**-8, 2.0**-126)}
 
 
 class AttentionReference(FusedReference[Attention]):
@@ -71,11 +73,20 @@ class AttentionReference(FusedReference[Attention]):
                 gradients[0].add(block, query, diff)
                 y = _product(diff, _transposed(key))
             else:
-                y = _product(used, value)
+                y = self._weighted(used, value)
             finish(checker, ending, block, y, self._term(y.mean_term))
         for gradient in gradients:
             y = gradient.total()
             encode(checker, op, gradient.operand, all_of(gradient.operand), y, self._term(y.mean_term))
+
+    def _weighted(self, weights: Approx, value: Approx) -> Approx:
+        """On matrix units, the weights may first be rounded to the type of the values."""
+        y, dtype = _product(weights, value), self.op.value.dtype
+        if required().on_matrix_units and dtype in _NARROWING:
+            share, least_normal = _NARROWING[dtype]
+            left, right = np.maximum(weights.value, least_normal * (weights.value > 0)), np.abs(value.value)
+            y.error = y.error + of_rounded_factors(share, left @ right, np.sqrt(left**2 @ right**2))
+        return y
 
     def _term(self, mean_term: float) -> float:
         """Where a row sees only one key, the gradient of its scores cancels."""

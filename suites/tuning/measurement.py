@@ -44,7 +44,7 @@ class _SharedData:
         if cls.latest and cls.latest.problem == problem:
             return cls.latest
         cls.latest = None
-        shared = cls(problem, problem.data(), problem.projection(context))
+        shared = cls(problem, problem.data(for_matrix_units=True), problem.projection(context))
         sets, tensors = len(shared.data.random) + bool(shared.data.exact), problem.operation.tensors
         if sets * sum(tensors[name].nbytes for name in shared.data.random[0]) <= _MOST_KEPT_BYTES:
             cls.latest = shared

@@ -103,6 +103,7 @@ class Executor:
         os.environ.update(cache.driver_environment(), PYOPENCL_NO_CACHE="1")
         _report_faults(command.backtrace_fd)
 
+        from kernels.builtin.matrix.probe import probe_matrix_units
         from kernels.runtime.device import Device
         from kernels.runtime.platforms import address_of, list_devices
         from suites.checking.hashing import judging_code
@@ -127,6 +128,7 @@ class Executor:
             name = f"{expected.plain_model}.{command.location.index}"
             self._budgets.append(MemoryBudget(name, expected.memory, self))
         finding = self._probe()
+        probe_matrix_units(self.device)
         self.device.may_try_generator &= command.may_try_generator
         judging_code()  # As it is now, since the files may change while this process lives.
         _report_faults(command.backtrace_fd)  # The driver's compiler has put in handlers of its own.

@@ -5,6 +5,8 @@ import math
 from msgspec.structs import replace
 
 from kernels.builtin.attention.fused import FusedAttention
+from kernels.builtin.matrix.contractions import MatrixContractions
+from kernels.builtin.matrix.units import FactorTypes, common_half_type
 from kernels.builtin.steps.builder import PlanBuilder
 from kernels.builtin.steps.ending import draw_kept, dropped, finish
 from kernels.builtin.steps.kernel import general_kernels
@@ -13,6 +15,10 @@ from kernels.descriptors.attention import Attention
 from kernels.descriptors.operation import Operand
 from kernels.descriptors.post_ops import Function, Operator, Unary
 from kernels.descriptors.tensor import DataType
+from kernels.devices import DeviceFacts
+from kernels.planning.kernel import Tunables
+
+_FEWEST_QUERIES = 16  # The rows of a block of sums.
 
 
 def _attention(builder: PlanBuilder, op: Attention) -> None:
@@ -61,4 +67,32 @@ def _store_summed(builder: PlanBuilder, gradient: Operand, output: Operand) -> N
     builder.store(builder.fold(gradient, output.shape), output)
 
 
-KERNELS = (*general_kernels(Attention, _attention), FusedAttention.of())
+class _OnUnits(MatrixContractions[Attention]):
+    """It rounds the softmax to the type of the values."""
+
+    def factor_types(self, operation: Attention) -> FactorTypes | None:
+        dtype = operation.value.dtype
+        return (
+            (dtype, dtype)
+            if common_half_type(operation.query, operation.key, operation.value) is dtype
+            else None
+        )
+
+    def objection(self, operation: Attention, tunables: Tunables) -> str | None:
+        if operation.diff_dst or not self.factor_types(operation):
+            return "takes only the forward pass, in f16 or bf16"
+        return super().objection(operation, tunables)
+
+    def reason_to_wait(self, operation: Attention, device: DeviceFacts) -> str | None:
+        return (
+            f"is kept for {_FEWEST_QUERIES} queries or more"
+            if operation.scores[-2] < _FEWEST_QUERIES
+            else None
+        )
+
+
+KERNELS = (
+    *general_kernels(Attention, _attention),
+    FusedAttention.of(),
+    _OnUnits.like(Attention, _attention, "sdpa_matrix"),
+)

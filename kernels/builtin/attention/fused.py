@@ -23,7 +23,7 @@ _SPACE = {
 }
 _LONGEST = 512  # Of a query or a value, which a group holds.
 _MOST_SUMS = 512  # Floats of dst that a work item holds.
-_WIDE_GROUP = 128
+_WIDE_GROUP = 32  # The fastest on an H100.
 
 
 def _fields(operand: Operand | None) -> tuple[Argument, ...]:
@@ -64,12 +64,9 @@ class FusedAttention(Kernel[Attention]):
         rows = max(count for count in _SPACE["WORK_ROWS"] if count <= queries)
         if not device.is_wide:
             return {"WIDTH": device.float_vector, "LANES": 2, "TEAMS": 1, "WORK_ROWS": rows}
-        rows, most = min(rows, 4), min(_WIDE_GROUP, device.max_group_size)
-        lanes = min(16, most)
-        teams = max(
-            count for count in _SPACE["TEAMS"] if count * lanes <= most and (count - 1) * rows < queries
-        )
-        return {"WIDTH": 4, "LANES": lanes, "TEAMS": teams, "WORK_ROWS": rows}
+        is_full, most = rows == _SPACE["WORK_ROWS"][-1], min(_WIDE_GROUP, device.max_group_size)
+        lanes = max(1, most // 2) if is_full else most
+        return {"WIDTH": 8 if is_full else 4, "LANES": lanes, "TEAMS": most // lanes, "WORK_ROWS": rows}
 
     def settings(self, operation: Attention, device: DeviceFacts) -> Iterator[Setting]:
         for width, lanes, teams, rows in itertools.product(*_SPACE.values()):

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from kernels.builtin.matrix.peak import MatrixArithmetic
+from kernels.builtin.matrix.units import EMULATED
 from kernels.descriptors.basics import Arithmetic, Copy, MeanSquaredError, Zero
 from kernels.descriptors.tensor import DataType
 from kernels.devices import DeviceFacts
@@ -61,4 +63,5 @@ KERNELS = (
     _Copy(name="copy", operation=Copy, **_F32),
     # Which width fills a device's vector units and fits its registers shows only when they are timed.
     *(_Arithmetic(name=f"arithmetic_float{n}", operation=Arithmetic, width=n, **_F32) for n in (4, 8, 16)),
+    MatrixArithmetic(name="arithmetic_matrix", operation=Arithmetic, space={EMULATED: (0, 1)}, **_F32),
 )

@@ -13,7 +13,7 @@
 
 #define SIDE(name) __global const uchar *restrict name, const int name##_down, const int name##_across
 #define SIDE_AT(name, NAME, k, column) \
-    load_any(name, NAME##_TYPE, (k) / max(NAME##_GROUP, 1) * name##_down + (column) * name##_across)
+    load_any(name, NAME##_TYPE, (uint)(k) / max(NAME##_GROUP, 1) * name##_down + (column) * name##_across)
 #define SCALE_AT(k, column) (SCALE_TYPE < 0 ? 1.0f : SIDE_AT(scales, SCALE, k, column))
 #define ZERO_AT(k, column) (ZERO_TYPE < 0 ? 0.0f : SIDE_AT(zeros, ZERO, k, column))
 
@@ -42,12 +42,35 @@ static inline float8 weights_in(uint word, const float8 zeros)
 
 #define IN_VECTOR (BY_COLUMN ? 1 : 8)  // Columns.
 #define VECTORS (WORK_COLUMNS / IN_VECTOR)
+#define WORDS (CHUNK * IN_VECTOR / 8)  // Of a vector, in a chunk.
+
+// A CPU keeps the eight terms of a word apart until the end, and a GPU has no registers to spare for that.
+#if BY_COLUMN && LANES > 1
+typedef float partial;
+#define ADD_WORD(sum, t, w) \
+    sum = sum + t.s0 * w.s0 + t.s1 * w.s1 + t.s2 * w.s2 + t.s3 * w.s3 + t.s4 * w.s4 + t.s5 * w.s5 + t.s6 * w.s6 + t.s7 * w.s7
+#define TOTAL(sum) (sum)
+#else
+typedef float8 partial;
+#define ADD_WORD(sum, t, w) sum += t * w
+#define TOTAL(sum) dot((sum).lo + (sum).hi, (float4)1.0f)
+#endif
+
+#if BY_COLUMN
+#define FETCH(first) EACH(v, VECTORS) vstore4(*(__global const uint4 *)(b + own[v] * pitch + (first) / 8), 0, next[v])
+#else
+#define FETCH(first) EACH(v, VECTORS) EACH(k, CHUNK) next[v][k] = b[((first) + k) * pitch + own[v] / 8]
+#endif
+
+// The lanes' shares are added up in two rounds: first those that lie ADDERS apart.
+#define ADDERS (LANES >= 16 ? LANES / 8 : 1)
+#define RESULTS (ROWS * TEAMS * WORK_COLUMNS)
 
 __attribute__((vec_type_hint(float8))) __attribute__((reqd_work_group_size(LANES * TEAMS, 1, 1)))
 __kernel void product_4bit(const int columns, const int depth, const int pitch, __global const uchar *restrict a,
                            __global const uint *restrict b, SIDE(scales), SIDE(zeros), __global uchar *c)
 {
-    __local float shares[ROWS][TEAMS * WORK_COLUMNS][LANES + 1];
+    __local float shares[RESULTS][LANES + 1];
     // Neighbouring work items read neighbouring words.
     const uint item = get_local_id(0);
     const int lane = BY_COLUMN ? item % LANES : item / TEAMS, team = BY_COLUMN ? item / LANES : item % TEAMS;
@@ -56,48 +79,66 @@ __kernel void product_4bit(const int columns, const int depth, const int pitch, 
     // Columns past the end repeat the last ones, and are not stored.
     int own[VECTORS];
     EACH(v, VECTORS) own[v] = min(first_column + team * WORK_COLUMNS + v * IN_VECTOR, columns - IN_VECTOR);
-    float8 sums[ROWS][VECTORS];
+    partial sums[ROWS][VECTORS];
     EACH(r, ROWS) EACH(v, VECTORS) sums[r][v] = 0.0f;
 
+    // The next chunk's weights are on their way from memory while this one's are multiplied.
+    uint words[VECTORS][WORDS], next[VECTORS][WORDS];
+    if (lane * CHUNK < depth)
+        FETCH(lane * CHUNK);
     for (int first = lane * CHUNK; first < depth; first += LANES * CHUNK) {
-        float terms[ROWS][CHUNK];
-        EACH(r, ROWS) EACH(w, CHUNK / 8) vstore8(load_wide(a, A_TYPE, r * depth + first + 8 * w, true), w, terms[r]);
+        EACH(v, VECTORS) EACH(w, WORDS) words[v][w] = next[v][w];
+        if (first + LANES * CHUNK < depth)
+            FETCH(first + LANES * CHUNK);
+        partial scale[VECTORS], zero[VECTORS], chunk[ROWS][VECTORS];
         EACH(v, VECTORS) {
-            float8 chunk[ROWS];
-            EACH(r, ROWS) chunk[r] = 0.0f;
 #if BY_COLUMN
-            uint words[CHUNK / 8];
-            vstore4(*(__global const uint4 *)(b + own[v] * pitch + first / 8), 0, words);
-            const float8 scale = SCALE_GROUP ? SCALE_AT(first, own[v]) : 1.0f, zero = ZERO_AT(first, own[v]);
-            EACH(w, CHUNK / 8) EACH(r, ROWS) chunk[r] += vload8(w, terms[r]) * weights_in(words[w], zero);
+            scale[v] = SCALE_GROUP ? SCALE_AT(first, own[v]) : 1.0f, zero[v] = ZERO_AT(first, own[v]);
 #else
             float sides[2][8];
             EACH(j, 8) sides[0][j] = SCALE_AT(first, own[v] + j), sides[1][j] = ZERO_AT(first, own[v] + j);
-            const float8 scale = SCALE_GROUP ? vload8(0, sides[0]) : 1.0f, zero = vload8(0, sides[1]);
-            __global const uint *words = b + first * pitch + own[v] / 8;
-            EACH(k, CHUNK) EACH(r, ROWS) chunk[r] += terms[r][k] * weights_in(words[k * pitch], zero);
+            scale[v] = SCALE_GROUP ? vload8(0, sides[0]) : 1.0f, zero[v] = vload8(0, sides[1]);
 #endif
-            EACH(r, ROWS) sums[r][v] += scale * chunk[r];
+            EACH(r, ROWS) chunk[r][v] = 0.0f;
         }
+        EACH(w, CHUNK / 8) {
+            float terms[ROWS][8];
+            EACH(r, ROWS) vstore8(load_wide(a, A_TYPE, r * depth + first + 8 * w, true), 0, terms[r]);
+            EACH(v, VECTORS) EACH(r, ROWS) {
+#if BY_COLUMN
+                const float8 eight = vload8(0, terms[r]), weights = weights_in(words[v][w], zero[v]);
+                ADD_WORD(chunk[r][v], eight, weights);
+#else
+                EACH(k, 8) chunk[r][v] += terms[r][k] * weights_in(words[v][8 * w + k], zero[v]);
+#endif
+            }
+        }
+        EACH(r, ROWS) EACH(v, VECTORS) sums[r][v] += scale[v] * chunk[r][v];
     }
 
     EACH(r, ROWS) EACH(v, VECTORS) {
+        const int result = (r * TEAMS + team) * WORK_COLUMNS + v * IN_VECTOR;
 #if BY_COLUMN
-        shares[r][team * WORK_COLUMNS + v][lane] = dot(sums[r][v].lo + sums[r][v].hi, (float4)1.0f);
+        shares[result][lane] = TOTAL(sums[r][v]);
 #else
         float numbers[8];
         vstore8(sums[r][v], 0, numbers);
-        EACH(j, 8) shares[r][team * WORK_COLUMNS + 8 * v + j][lane] = numbers[j];
+        EACH(j, 8) shares[result + j][lane] = numbers[j];
 #endif
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     #pragma unroll 1
-    for (uint i = item; i < ROWS * TEAMS * WORK_COLUMNS; i += LANES * TEAMS) {
-        const int row = i / (TEAMS * WORK_COLUMNS), column = i % (TEAMS * WORK_COLUMNS);
+    for (uint i = item; i < RESULTS * ADDERS; i += LANES * TEAMS) {
         float sum = 0.0f;
-        for (int other = 0; other < LANES; other++)
-            sum += shares[row][column][other];
-        const int n = first_column + column;
+        EACH(other, LANES / ADDERS) sum += shares[i % RESULTS][other * ADDERS + i / RESULTS];
+        shares[i % RESULTS][i / RESULTS] = sum;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    #pragma unroll 1
+    for (uint i = item; i < RESULTS; i += LANES * TEAMS) {
+        const int row = i / (TEAMS * WORK_COLUMNS), n = first_column + i % (TEAMS * WORK_COLUMNS);
+        float sum = 0.0f;
+        EACH(adder, ADDERS) sum += shares[i][adder];
         if (n < columns)
             store_stored(c, C_TYPE, row * columns + n, SCALE_GROUP ? sum : sum * SCALE_AT(0, n));
     }

@@ -23,7 +23,7 @@ _CHUNK, _WORD = 32, 8  # Terms, as in four_bits.cl.
 _MOST_ROWS = 8
 _MOST_VECTORS = 16  # Of sums, in a work item.
 _POWERS = (1, 2, 4, 8, 16, 32, 64)
-_SPACE = {"LANES": _POWERS, "TEAMS": _POWERS[:-1], "WORK_COLUMNS": _POWERS}
+_SPACE = {"LANES": (*_POWERS, 128), "TEAMS": _POWERS[:-1], "WORK_COLUMNS": _POWERS}
 _HEADERS = ("builtin/steps/real.h", "include/nibbles.h")
 
 

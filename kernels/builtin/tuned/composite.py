@@ -15,18 +15,19 @@ TUNED_PRIORITY = 5  # Ahead of the general kernels.
 class ProductPlanner:
     """Plans products one after another. They share the room for their partial sums."""
 
-    def __init__(self, device: DeviceFacts) -> None:
-        self._device = device
+    def __init__(self, device: DeviceFacts, method: Method | None = None, **fixed: int) -> None:
+        """With a `method`, every product gets that one, and has the `fixed` tunables."""
+        self._device, self._method, self._fixed = device, method, fixed
         self._scratch: dict[str, Tensor] = {}
         self._tables: dict[str, Sequence[int]] = {}
         self._settings: dict[tuple[Method, int, int, int, int], Setting] = {}  # A network repeats its steps.
 
     def launches(self, product: Product) -> tuple[Launch, ...]:
-        method = method_for(product, self._device)
+        method = self._method or method_for(product, self._device)
         product = method.arranged(product)
         key = (method, product.rows, product.columns, product.depth, product.matrices)
         if key not in self._settings:
-            self._settings[key] = method.default(product, self._device)
+            self._settings[key] = {**method.default(product, self._device), **self._fixed}
         plan = method.plan(product, self._device, self._settings[key], f"starts{len(self._tables)}")
         self._tables |= plan.tables
         for name, tensor in plan.scratch.items():

@@ -27,10 +27,10 @@ def tuned_program(file: str, defines: Mapping[str, int], *headers: str) -> Progr
     return Program((*_HEADERS, *headers, f"builtin/{file}"), options)
 
 
-def local_memory_lack(size: int, device: DeviceFacts) -> str | None:
-    if size < device.local_memory:
+def local_memory_lack(size: int, device: DeviceFacts, more_room: int = 0) -> str | None:
+    if size < (room := max(device.local_memory, more_room)):
         return None
-    return f"needs {size:,} bytes of local memory, and the device has {device.local_memory:,}"
+    return f"needs {size:,} bytes of local memory, and the device has {room:,}"
 
 
 class Dispatch(NamedTuple):
@@ -43,7 +43,7 @@ class Dispatch(NamedTuple):
 
 
 class Method(ABC):
-    name: ClassVar[str]  # Its source is NAME.cl, and its entry product_NAME.
+    name: ClassVar[str]  # Its entry is product_NAME.
     space: ClassVar[Mapping[str, Sequence[int]]]  # The values that each tunable can have.
     terms_at_once: ClassVar[int] = 1
 
@@ -64,8 +64,14 @@ class Method(ABC):
     @abstractmethod
     def local_bytes(self, device: DeviceFacts, setting: Setting) -> int: ...
 
+    def lack(self, device: DeviceFacts, setting: Setting) -> str | None:
+        return local_memory_lack(self.local_bytes(device, setting), device)
+
     @abstractmethod
     def dispatch(self, product: Product, device: DeviceFacts, setting: Setting) -> Dispatch: ...
+
+    def program(self, device: DeviceFacts, defines: Setting) -> Program:
+        return tuned_program(f"tuned/{self.name}.cl", defines)
 
     def plan(self, product: Product, device: DeviceFacts, setting: Setting, table: str = "starts") -> Plan:
         """`table` names the buffer for a batch's starts."""
@@ -98,7 +104,7 @@ class Method(ABC):
         flags = (int(product.c.tensor == _PARTIALS), int(bool(product.bias)))
         lists = (int(bool(term.b.column_places)), term.b.row_places, term.b.column_places)
         return Launch(
-            tuned_program(f"tuned/{self.name}.cl", defines),
+            self.program(device, defines),
             f"product_{self.name}",
             (product.matrices * splits * tiles * group_size,),
             (group_size,),

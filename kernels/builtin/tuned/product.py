@@ -17,7 +17,7 @@ class Matrix(Struct, frozen=True):
     down: int
     across: int
     # Buffers of `int` that say how far each row and column lies from `at`. The strides then only tell which
-    # axis is the closer packed. An f32 b may have both lists, and c the second.
+    # axis is the closer packed. b may have both lists, and c the second.
     row_places: str | None = None
     column_places: str | None = None
 
@@ -60,6 +60,10 @@ class Product(Struct, frozen=True):
     @property
     def depth(self) -> int:
         return sum(term.depth for term in self.terms)
+
+    @property
+    def sums_integers(self) -> bool:
+        return self.terms[0].a.dtype.is_integer
 
     @property
     def is_listed(self) -> bool:

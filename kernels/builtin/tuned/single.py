@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self, cast
 
 from kernels.builtin.tuned.choice import METHODS, method_for
-from kernels.builtin.tuned.method import Method, Setting, local_memory_lack
+from kernels.builtin.tuned.method import Method, Setting
 from kernels.builtin.tuned.product import Product
 from kernels.descriptors.tensor import DataType
 from kernels.devices import DeviceFacts
@@ -23,7 +23,12 @@ class SingleProduct(Kernel[Op]):
 
     @classmethod
     def for_each_method(
-        cls, operation: type[Op], types: frozenset[DataType], features: Iterable[str], priority: float
+        cls,
+        operation: type[Op],
+        types: frozenset[DataType],
+        features: Iterable[str],
+        priority: float,
+        methods: Iterable[Method] = METHODS,
     ) -> tuple[Self, ...]:
         """The priority is just ahead of the general kernels', so that a pack's whole number beats it."""
         return tuple(
@@ -37,7 +42,7 @@ class SingleProduct(Kernel[Op]):
                 space=method.space,
                 method=method,
             )
-            for method in METHODS
+            for method in methods
         )
 
     @abstractmethod
@@ -53,7 +58,7 @@ class SingleProduct(Kernel[Op]):
         return self.method.misfit(self._arranged(operation), cast(Setting, tunables))
 
     def lack(self, operation: Op, device: DeviceFacts, tunables: Tunables) -> str | None:
-        return local_memory_lack(self.method.local_bytes(device, cast(Setting, tunables)), device)
+        return self.method.lack(device, cast(Setting, tunables))
 
     def reason_to_wait(self, operation: Op, device: DeviceFacts) -> str | None:
         if (suited := method_for(self.product(operation), device)) is not self.method:

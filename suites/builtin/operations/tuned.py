@@ -29,10 +29,19 @@ _COMMANDS = {
     "sdpa_fused:WIDTH=16:LANES=1:TEAMS=1:WORK_ROWS=4": (
         "--sdpa --dt=f16 --mask=buffer_1d,causal_top_left 2x1x18x7:2x1x7x35:2x1x35x16"
     ),
+    "matmul_matrix:EMULATED=1": (
+        "--matmul --attr-fpmath=tf32 --wtag=ba --bia-dt=f32 70x52:52x72 --stag=ba --wtag=ab 35x37:37x19"
+    ),
+    "fused_matmul_matrix:EMULATED=1": "--matmul --dt=u8:s8:s32,s8:u8:f32 2x35x208:2x208x72",
+    "conv_matrix:EMULATED=1": "--conv --dt=bf16 --dir=FWD_B,BWD_WB g2mb2ic18ih5iw19oc10kh3kw2sh2sw1ph1pw0",
+    "deconv_matrix:EMULATED=1": "--deconv --dt=bf16 --dir=BWD_D mb2ic6ih3iw9oc10kh3kw2sh2sw1ph1pw0",
+    "ip_matrix:EMULATED=1": "--ip --dt=s8:s8:f32 --attr-post-ops=relu mb19ic37oc21",
+    "sdpa_matrix:EMULATED=1": "--sdpa --dt=f16 --mask=causal_top_left 1x2x24x16:1x1x16x40:1x1x40x16",
     "matmul_4bit:LANES=4:TEAMS=2:WORK_COLUMNS=2": (
         f"{_FOUR_BITS} --dt=f16:s4:f16 --wtag=ba 3x320:320x7 --attr-post-ops=relu --stag=ba 1x64:64x9 "
         "--attr-scales=src:common:0.5 --attr-zero-points= 2x32:32x3"
     ),
+    "matmul_4bit:LANES=16:TEAMS=1:WORK_COLUMNS=2": f"{_FOUR_BITS} --dt=f16:u4:f16 --wtag=ba 1x576:576x3",
     "matmul_4bit:LANES=2:TEAMS=2:WORK_COLUMNS=16": (
         f"{_FOUR_BITS} --dt=f32:u4:f32 2x1x192:1x192x56 "
         "--dt=bf16:f4_e2m1:bf16 --attr-scales=wei:per_oc:f32 --attr-zero-points=wei:per_oc:s4 1x96:96x24"
@@ -45,6 +54,11 @@ def _blocked(rows: int, columns: int, work: int, depth: int, order: int) -> str:
     return f"matmul_blocked:TILE_ROWS={rows}:TILE_COLUMNS={columns}:{shares}:DEPTH={depth}:ORDER={order}"
 
 
+def _emulated(rows: int, columns: int, warp_rows: int, steps: int, stages: int) -> str:
+    sizes = f"TILE_ROWS={rows}:TILE_COLUMNS={columns}:WARP_ROWS={warp_rows}:WARP_COLUMNS=32"
+    return f"matmul_matrix:{sizes}:STEPS={steps}:STAGES={stages}:EMULATED=1"
+
+
 _DOTS = "dots:WIDTH=4:LANES=8:TEAMS=2:WORK_COLUMNS=4:UNROLL=2:WORK_ROWS=2"
 _WIDE_DOTS = "matmul_dots:WIDTH=16:LANES=1:TEAMS=1:WORK_COLUMNS=2:WORK_ROWS=4"
 _ROWS = "matmul_rows:WIDTH=4:WORK_VECTORS=2:LANES=4:TEAMS=8:UNROLL=1:WORK_ROWS=2"
@@ -54,12 +68,15 @@ _QUADS = ((4, 4, 4), (20, 36, 28), (68, 132, 52))
 _ODD = ((3, 5, 1), (19, 35, 27), (67, 69, 41))
 _FLAT = ((2, 8, 4), (3, 36, 72), (4, 68, 40))
 _FLAT_ODD = ((2, 5, 3), (3, 37, 75), (4, 31, 41))
+_PIECES = ((8, 8, 8), (40, 72, 64), (136, 80, 200))
 # The kernel, the types, the options and the sizes.
 _PRODUCTS = (
     (_blocked(64, 128, 8, 16, 1), "f16", ("bias", "bias=full/shared=src"), _QUADS),
     (_blocked(16, 64, 4, 8, 2), "f32", ("transposed=src",), _QUADS),
     (_blocked(64, 32, 4, 8, 0), "f32", ("bias=column/transposed=wei",), _QUADS),
     (_blocked(32, 32, 4, 32, 1), "bf16", ("bias/pitch=all/transposed=src", "bias/transposed=src"), _ODD[1:]),
+    (_emulated(64, 64, 32, 2, 3), "f16", ("bias=full",), _PIECES),
+    (_emulated(32, 128, 16, 4, 2), "bf16", ("transposed=all",), _PIECES),
     (f"matmul_{_DOTS}", "f32", ("bias=full/transposed=wei", "transposed=all", "bias"), _FLAT + _FLAT_ODD),
     (_WIDE_DOTS, "bf16", ("transposed=wei",), _FLAT_ODD),
     (_ROWS, "f16", ("bias=full", "transposed=src"), _FLAT + _FLAT_ODD),

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from kernels.descriptors.basics import Arithmetic, Copy
 from kernels.devices import DeviceFacts
+from kernels.errors import Unimplemented
 from kernels.runtime.device import RunTime
 from suites.builtin.runtime.speed import SMALL_PROBLEMS, Speed
 from suites.builtin.runtime.transfers import NAME, GuardedArray
@@ -18,6 +19,7 @@ from suites.model.case import Finding, Harness, Outcome, Phase, Timing
 from suites.model.context import Mode
 from suites.model.host import host_memory
 
+_MATRIX_KERNEL = "arithmetic_matrix"
 _MIB = 1 << 20
 _ROW_BYTES = 4 * Copy.width
 _TRANSFER_BYTES = 64 * _MIB
@@ -33,6 +35,13 @@ def run(speed: Speed, seed: str, harness: Harness) -> Finding:
         # Two rows are sixteen work groups of the widest kernel.
         operation = Arithmetic(2 * facts.compute_units, 2048) if full else SMALL_PROBLEMS[speed]
         return Problem(operation, seed).run(harness)
+    if speed is Speed.MATRIX:
+        if fault := harness.device.matrix_fault:
+            return Finding(Outcome.FAIL, fault, _MATRIX_KERNEL)
+        if harness.context.kernel not in (None, _MATRIX_KERNEL):
+            raise Unimplemented(f"the case is for {_MATRIX_KERNEL}, not {harness.context.kernel}")
+        operation = Arithmetic(2 * facts.compute_units, 32768) if full else SMALL_PROBLEMS[speed]
+        return Problem(operation, seed, _MATRIX_KERNEL).run(harness)
     if speed is Speed.LAUNCH:
         return _launch(speed, seed, harness)
 

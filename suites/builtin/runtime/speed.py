@@ -12,6 +12,7 @@ class Speed(StrEnum):
     DOWNLOAD = "download"
     COPY = "copy"
     ARITHMETIC = "arithmetic"
+    MATRIX = "matrix"
 
 
 # Of those that run a kernel, at the sizes that are only checked.
@@ -19,4 +20,5 @@ SMALL_PROBLEMS: dict[Speed, Operation] = {
     Speed.LAUNCH: Zero(1, 1),
     Speed.COPY: Copy(1),
     Speed.ARITHMETIC: Arithmetic(1, 3),
+    Speed.MATRIX: Arithmetic(1, 24),
 }

@@ -10,11 +10,12 @@ from kernels.descriptors.fused import FusedOperation
 from kernels.descriptors.operation import Operand
 from kernels.descriptors.products import SumOfProducts
 from kernels.descriptors.tensor import DataType
+from suites.checking.accuracy import required
 from suites.checking.approx import Approx, Array, Bound, U, strict
 from suites.checking.checker import Checker
 from suites.checking.pieces import multiplied
 from suites.checking.storage import FORMATS
-from suites.checking.sums import Factor, Sum
+from suites.checking.sums import TF32_LOSS, Factor, Sum, of_rounded_factors
 from suites.model.data_sets import HardSet
 from suites.references.common.blocks import Block, blocks, decoded, finish, narrowed_to, stored
 from suites.references.common.computed_scales import scaled_together
@@ -32,13 +33,18 @@ _OVERFLOWING = 2**31 // 384**2  # So many products of two bytes, less their zero
 # Beyond these depths the smallest random term nears the bound, the spacing of the type, or a tie.
 _DEEP = {DataType.F32: 4096, DataType.F64: 2**24, DataType.F16: 4096, DataType.BF16: 256}
 _DEEP_FOR_FEW_BITS = 64
+_DEEP_ON_MATRIX_UNITS = 512
 # Below either, the whole reference takes little longer than a projection, and its digest can be stored.
 _PROJECTED_FLOPS, _FLOPS_FOR_AN_ELEMENT = 2**33, 128
 _DEVIATIONS = 8  # No sum of random signs is expected beyond so many.
 
 
 def is_deep(op: FusedOperation, depth: int) -> bool:
-    return _DEEP.get(op.result.dtype, _DEEP_FOR_FEW_BITS) < depth <= 2**24
+    limit = _DEEP.get(op.result.dtype, _DEEP_FOR_FEW_BITS)
+    if required().on_matrix_units:
+        is_rounded = isinstance(op, SumOfProducts) and op.may_use_tf32 and op.result.dtype not in _DEEP
+        limit = 0 if is_rounded else min(limit, _DEEP_ON_MATRIX_UNITS)
+    return limit < depth <= 2**24
 
 
 class ProductReference(FusedReference[_Op]):
@@ -162,6 +168,12 @@ class ProductSums:
         self._exact_term = math.prod(inner) if has_exact_data else 0.0
         # A factor that is shifted or scaled ahead of the sum is rounded there.
         self._early = sum(bool(f.scale) + bool(f.zero and not f.dtype.is_integer) for f in factors)
+        self._largest_term = math.inf  # It is needed only for tf32.
+        self._uses_tf32 = op.may_use_tf32 and required().on_matrix_units and not self.is_exact
+        if self._uses_tf32 and not self._early:
+            self._largest_term = math.prod(
+                float(np.abs(checker.read(f.name)).max(initial=0.0)) for f in factors
+            )
 
     def values(self, operand: Operand, block: Block) -> Array:
         x, own = stored(self._checker, operand, block), narrowed_to(operand, block)
@@ -183,13 +195,22 @@ class ProductSums:
             inner = (span[piece] for span, piece in zip(spans, part, strict=True))
             self._finish(tuple(slice(s.start, s.stop) for s in inner), *(array[part] for array in product))
 
+    def _of_factors(self, value: Array, magnitude: Array) -> Bound:
+        """The error that comes of rounding them ahead of the sum."""
+        error: Bound = 2 * U * self._early * magnitude if self._early else 0.0
+        if not self._uses_tf32:
+            return error
+        # A kernel may truncate them. Each term then loses half the worst share, give or take the other half.
+        spread = np.sqrt(self._largest_term * magnitude) if self._largest_term < math.inf else magnitude
+        return error + TF32_LOSS / 2 * np.abs(value) + of_rounded_factors(TF32_LOSS / 2, magnitude, spread)
+
     def _finish(self, block: Block, value: Array, magnitude: Array | None = None) -> None:
         op, checker = self._op, self._checker
         bias = op.bias and (self.given.get(op.bias.name) or decoded(checker, op.bias, block))
         if magnitude is None:
             y, term = strict(value).as_f32(), self._exact_term
         else:
-            sums = Sum(value, magnitude, self.depth, 2 * U * self._early * magnitude if self._early else 0.0)
+            sums = Sum(value, magnitude, self.depth, self._of_factors(value, magnitude))
             term = float(magnitude.mean()) / max(1, self.depth) if magnitude.size else 0.0
             least: Bound = 0.0
             if bias and not self._scales:  # It is then one more term, which a kernel may add at any point.

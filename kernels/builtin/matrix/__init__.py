@@ -1,0 +1,1 @@
+"""Products on a GPU's matrix units."""
