@@ -7,6 +7,7 @@ The calls take turns at copies of the inputs that fill 1 GB, so each reads its w
 
 import argparse
 import itertools
+import statistics
 
 import numpy as np
 
@@ -31,8 +32,11 @@ def cold_inputs(watch, matmul):
 
 
 def cold_microseconds(watch, plan, inputs):
-    runners = itertools.cycle([watch.runner(plan, buffers) for buffers in inputs])
-    return watch.microseconds(lambda: next(runners)())
+    """By the launches' own events, as perf mode has it, and with the gaps between launches."""
+    runners, calls = itertools.cycle([watch.runner(plan, buffers) for buffers in inputs]), []
+    with_gaps = watch.microseconds(lambda: calls.append(next(runners)()))
+    times = (sum(event.profile.end - event.profile.start for event in events) for events in calls)
+    return statistics.median(times) / 1000, with_gaps
 
 
 def main():
@@ -44,10 +48,11 @@ def main():
     for case in cases_of(COMMAND, "current"):
         matmul = case.operation()
         pick = Context().select(matmul, watch.facts)[0]
-        microseconds = cold_microseconds(watch, pick.plan, cold_inputs(watch, matmul))
-        gbps = matmul.tensors["wei"].nbytes / microseconds / 1000
-        print(case.id)
-        print(f"  {microseconds:.1f} us, {gbps:,.0f} GB/s of weights, {gbps / copy:.0%}  {pick.variant}")
+        times = cold_microseconds(watch, pick.plan, cold_inputs(watch, matmul))
+        print(f"{case.id} with {pick.variant}")
+        for how, microseconds in zip(("by its events", "with the gaps"), times, strict=True):
+            gbps = matmul.tensors["wei"].nbytes / microseconds / 1000
+            print(f"  {how}: {microseconds:.1f} us, {gbps:,.0f} GB/s of weights, {gbps / copy:.0%}")
 
 
 if __name__ == "__main__":

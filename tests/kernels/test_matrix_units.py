@@ -57,7 +57,7 @@ def claiming_units(harness):
         ),
         ("--conv --dt=f16 mb8ic64ih28oc64kh3ph1", "conv_matrix", "conv_tuned"),
         ("--ip --attr-fpmath=any --attr-post-ops=relu mb64ic1024oc1024", "ip_matrix", "ip_tuned"),
-        ("--sdpa --dt=f16 1x8x256x64:1x8x64x256:1x8x256x64", "sdpa_matrix", "sdpa_fused"),
+        ("--sdpa --dt=f16 2x2x8x256x64:2x2x8x64x256:2x2x8x256x64", "sdpa_matrix", "sdpa_general"),
     ],
 )
 def test_the_units_get_what_they_can_hold_and_other_devices_keep_their_kernels(command, pick, otherwise):

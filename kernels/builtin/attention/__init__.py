@@ -94,5 +94,5 @@ class _OnUnits(MatrixContractions[Attention]):
 KERNELS = (
     *general_kernels(Attention, _attention),
     FusedAttention.of(),
-    _OnUnits.like(Attention, _attention, "sdpa_matrix"),
+    _OnUnits.like(Attention, _attention, "sdpa_matrix", priority=5.5),  # The fused kernel is faster.
 )

@@ -26,8 +26,9 @@ static inline float load_any(__global const uchar *data, const int type, const i
 #define BASES (float8)(0x1p23f, 0x1p19f, 0x1p15f, 0x1p11f, 0x1p23f, 0x1p19f, 0x1p15f, 0x1p11f)
 #define NIBBLES (uint8)(0xF, 0xF0, 0xF00, 0xF000, 0xF, 0xF0, 0xF00, 0xF000)
 
-// The eight weights of a word, less their zero points.
-static inline float8 weights_in(uint word, const float8 zeros)
+// The eight weights of a word, less their zero points. `nothing` is 0, which the compiler must not know: NVIDIA's GPUs
+// mask and join in one instruction only if that has a single constant.
+static inline float8 weights_in(uint word, const float8 zeros, const uint nothing)
 {
     if (B_TYPE == TYPE_F4_E2M1) {
         const uint8 codes = (uint8)word >> (uint8)(0, 4, 8, 12, 16, 20, 24, 28);
@@ -37,7 +38,7 @@ static inline float8 weights_in(uint word, const float8 zeros)
     const int raised = B_TYPE == TYPE_S4 ? 8 : 0;
     word ^= raised * 0x11111111u;
     const uint8 halves = (uint8)((uint4)word, (uint4)(word >> 16));
-    return as_float8((halves & NIBBLES) | as_uint8(BASES)) - (BASES + (zeros + raised));
+    return as_float8((halves & NIBBLES) | (as_uint8(BASES) + nothing)) - (BASES + (zeros + raised));
 }
 
 #define IN_VECTOR (BY_COLUMN ? 1 : 8)  // Columns.
@@ -72,7 +73,7 @@ __kernel void product_4bit(const int columns, const int depth, const int pitch, 
 {
     __local float shares[RESULTS][LANES + 1];
     // Neighbouring work items read neighbouring words.
-    const uint item = get_local_id(0);
+    const uint item = get_local_id(0), nothing = pitch < 0;
     const int lane = BY_COLUMN ? item % LANES : item / TEAMS, team = BY_COLUMN ? item / LANES : item % TEAMS;
     const int first_column = get_group_id(0) * TEAMS * WORK_COLUMNS;
 
@@ -106,10 +107,10 @@ __kernel void product_4bit(const int columns, const int depth, const int pitch, 
             EACH(r, ROWS) vstore8(load_wide(a, A_TYPE, r * depth + first + 8 * w, true), 0, terms[r]);
             EACH(v, VECTORS) EACH(r, ROWS) {
 #if BY_COLUMN
-                const float8 eight = vload8(0, terms[r]), weights = weights_in(words[v][w], zero[v]);
+                const float8 eight = vload8(0, terms[r]), weights = weights_in(words[v][w], zero[v], nothing);
                 ADD_WORD(chunk[r][v], eight, weights);
 #else
-                EACH(k, 8) chunk[r][v] += terms[r][k] * weights_in(words[v][8 * w + k], zero[v]);
+                EACH(k, 8) chunk[r][v] += terms[r][k] * weights_in(words[v][8 * w + k], zero[v], nothing);
 #endif
             }
         }

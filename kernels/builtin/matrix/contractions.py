@@ -45,8 +45,8 @@ class MatrixContractions(StepKernel[Op]):
     is_reserved = True
 
     @classmethod
-    def like(cls, operation: type[Op], build: Build[Op], name: str) -> StepKernel[Op]:
-        return cls.of(operation, build, name=name, fixed_priority=_PRIORITY, space={EMULATED: (0, 1)})
+    def like(cls, operation: type[Op], build: Build[Op], name: str, priority: float = _PRIORITY) -> StepKernel[Op]:
+        return cls.of(operation, build, name=name, fixed_priority=priority, space={EMULATED: (0, 1)})
 
     def factor_types(self, operation: Op) -> FactorTypes | None:
         return factor_types(cast(SumOfProducts, operation))

@@ -14,18 +14,19 @@ from kernels.planning.plan import Program
 
 _PIECE, _STEP = 16, 32  # Bytes, as in unit.h.
 
-LARGEST = Shape((128, 256, 64, 64, 2, 4, 0), 1800, 0.0)
+LARGEST = Shape((128, 256, 64, 64, 2, 4, 0), 1600, 0.0)
 _DEFAULTS = (
     LARGEST,
-    Shape((128, 128, 64, 64, 2, 4, 0), 1600),
-    Shape((64, 128, 32, 64, 2, 4, 0), 1100),
-    Shape((64, 64, 32, 32, 4, 3, 0), 800),
+    Shape((128, 128, 64, 64, 2, 4, 0), 1475, 0.0),
+    Shape((64, 128, 32, 64, 4, 4, 0), 1225, 0.0),
+    Shape((64, 64, 32, 32, 4, 5, 0), 950, 0.0),
+    Shape((32, 64, 16, 32, 4, 6, 0), 725, 0.2),
 )
 _OTHERS = (
-    *map(Shape, ((256, 128, 64, 64, 2, 4, 0), (128, 256, 64, 64, 4, 2, 0), (128, 128, 64, 64, 4, 3, 0))),
-    *map(Shape, ((128, 128, 64, 32, 2, 4, 0), (128, 64, 64, 32, 2, 4, 0), (32, 64, 16, 32, 4, 4, 0))),
+    *map(Shape, ((256, 128, 64, 64, 2, 4, 0), (128, 128, 64, 32, 4, 3, 0), (128, 64, 64, 32, 4, 4, 0))),
+    *map(Shape, ((64, 128, 32, 32, 2, 2, 0), (64, 64, 32, 32, 4, 3, 0), (32, 32, 16, 16, 4, 6, 0))),
 )
-# For the emulation, from the largest down.
+# For the emulation on another device, from the largest down.
 _SMALL = (Shape((64, 64, 32, 32, 2, 2, 0)), Shape((32, 32, 32, 32, 2, 2, 0)))
 
 
@@ -41,7 +42,7 @@ class OnMatrixUnits(TiledMethod):
         EMULATED: (0, 1),
         "SPLITS": SPLITS,
     }
-    width, start_terms, least_part = 8, 96, 128
+    width, start_terms, least_part = 8, 128, 128
 
     def group_size(self, setting: Setting) -> int:
         down = setting["TILE_ROWS"] // setting["WARP_ROWS"]
@@ -54,8 +55,7 @@ class OnMatrixUnits(TiledMethod):
     def default(self, product: Product, device: DeviceFacts) -> Setting:
         if MATRIX in device.capabilities:
             return self.best(product, device, _DEFAULTS, _SMALL)
-        emulated = self.best(product, replace(device, capabilities=frozenset({MATRIX})), _SMALL[:1], _SMALL)
-        return {**emulated, "SPLITS": 1}
+        return self.best(product, replace(device, capabilities=frozenset({MATRIX})), _SMALL[:1], _SMALL)
 
     def settings(self, product: Product, device: DeviceFacts) -> Iterator[Setting]:
         if MATRIX in device.capabilities:
@@ -73,12 +73,12 @@ class OnMatrixUnits(TiledMethod):
         return max(setting["STAGES"] * stage, strips)
 
     def lack(self, device: DeviceFacts, setting: Setting) -> str | None:
-        size, room = self.local_bytes(device, setting), local_memory_for(device, setting)
+        size, room = self.local_bytes(device, setting), local_memory_for(device)
         return lack_of_units(device, setting) or local_memory_lack(size, device, room)
 
     def program(self, device: DeviceFacts, defines: Setting) -> Program:
         program = program_for_units("product.cl", device, defines)
-        return replace(program, local_memory=local_memory_for(device, defines))
+        return replace(program, local_memory=local_memory_for(device))
 
 
 ON_MATRIX_UNITS = OnMatrixUnits()

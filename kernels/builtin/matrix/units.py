@@ -28,17 +28,17 @@ _EMULATION = _Units("emulated.h")
 _VENDORS = {"nvidia": _Units("nvidia.h", 99 << 10)}
 
 
-def _units(device: DeviceFacts, tunables: Tunables) -> _Units:
-    return _EMULATION if tunables[EMULATED] else _VENDORS.get(device.stack, _EMULATION)
+def _units(device: DeviceFacts) -> _Units:
+    return _VENDORS.get(device.stack, _EMULATION) if MATRIX in device.capabilities else _EMULATION
 
 
 def program_for_units(file: str, device: DeviceFacts, defines: Setting) -> Program:
-    headers = (f"builtin/matrix/{name}" for name in ("unit.h", _units(device, defines).header))
-    return tuned_program(f"matrix/{file}", defines, *headers)
+    header = (_EMULATION if defines[EMULATED] else _units(device)).header
+    return tuned_program(f"matrix/{file}", defines, "builtin/matrix/unit.h", f"builtin/matrix/{header}")
 
 
-def local_memory_for(device: DeviceFacts, tunables: Tunables) -> int:
-    return _units(device, tunables).local_memory
+def local_memory_for(device: DeviceFacts) -> int:
+    return _units(device).local_memory
 
 
 def lack_of_units(device: DeviceFacts, tunables: Tunables) -> str | None:
