@@ -59,7 +59,7 @@ class Farm:
         return Run(process.run_id, self._url, process)
 
     def show(self, run: "str | Run | None" = None) -> "Run":
-        """Find a run by its id or its schedule's name. The default is the latest run."""
+        """Find a run by its id, its schedule's name or a label. The default is the latest run."""
         with _client(self._url) as client:
             return Run(client.lookup.find(str(run) if run else None).id, self._url)
 
@@ -74,7 +74,9 @@ class Farm:
         with _client(self._url) as client:
             return [Device(**json.loads(device_line(*member))) for member in client.units().items()]
 
-    def compare(self, before: "str | Run", after: "str | Run", bits: bool = False) -> Comparison:
+    def compare(
+        self, before: "str | Run", after: "str | Run", bits: bool = False, outcomes_only: bool = False
+    ) -> Comparison:
         """Say what changed between two runs. A name may read RUN@SEL, to compare devices or drivers.
 
         With `bits`, the changes include the cases that pass on both sides with different bits.
@@ -82,7 +84,8 @@ class Farm:
         from farm.client.comparisons import compare
         from farm.reports.comparisons import comparison_lines
 
-        with _client(self._url) as client, compare(client, str(before), str(after), bits) as comparison:
+        sides = str(before), str(after)
+        with _client(self._url) as client, compare(client, *sides, bits, not outcomes_only) as comparison:
             *lines, summary = map(json.loads, comparison_lines(comparison))
             changes = [SimpleNamespace(**fields) for fields in lines]
             return Comparison(**summary, changes=changes, exit_status=int(comparison.status))

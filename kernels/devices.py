@@ -40,6 +40,7 @@ class DeviceFacts(Struct, frozen=True, kw_only=True, dict=True):
     board: str = ""  # The product's name, where the driver gives one beside a more general `name`.
     shares_memory: bool = False  # With the host, whose memory `memory` then depends on.
     suffix: str = ""  # Of its model, where unlike hardware has the plain one.
+    driver_hash: str = ""  # The SHA-256 of the driver's library, where that is known.
 
     @cached_property
     def stack(self) -> str:
@@ -88,6 +89,16 @@ class DeviceFacts(Struct, frozen=True, kw_only=True, dict=True):
         has_board = self.board == other.board or not (self.board and other.board)
         has_memory = self.shares_memory or high < 1.2 * low
         return has_board and has_memory and self.compute_units == other.compute_units
+
+    def has_driver_of(self, other: "DeviceFacts") -> bool:
+        """Two binaries of one version are two drivers."""
+        hashes = {self.driver_hash, other.driver_hash} - {""}
+        return self.driver == other.driver and len(hashes) < 2
+
+    def driver_beside(self, *others: "DeviceFacts") -> str:
+        """Its driver's version, with the start of its hash if some other has another binary of that."""
+        is_ambiguous = any(other.driver == self.driver and not self.has_driver_of(other) for other in others)
+        return f"{self.driver} ({self.driver_hash[:8]})" if is_ambiguous else self.driver
 
     def lacking(self, needs: frozenset[str]) -> frozenset[str]:
         """Only an embedded device has to list int64."""

@@ -2,9 +2,11 @@
 
 import hashlib
 import os
+import re
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -26,6 +28,7 @@ class Driver(Struct, frozen=True):
 
     library: str
     origin: str  # How we came to know of it.
+    variables: tuple[tuple[str, str], ...] = ()  # Those of the run that brought it.
 
     def environment(self, base: Mapping[str, str]) -> dict[str, str]:
         """`base`, changed so that the ICD loader finds this driver alone.
@@ -33,7 +36,8 @@ class Driver(Struct, frozen=True):
         ocl-icd takes a library in the first variable, and Khronos's loader in the second. A loader that takes
         both lists the driver's platform twice.
         """
-        environment = {**base, "OCL_ICD_VENDORS": self.library, "OCL_ICD_FILENAMES": self.library}
+        environment = {**base, **dict(self.variables)}
+        environment |= {"OCL_ICD_VENDORS": self.library, "OCL_ICD_FILENAMES": self.library}
         if Path(self.library).is_absolute() and (tools := Path(self.library).parents[1] / "bin").is_dir():
             # A PoCL in a prefix of its own runs helpers from there.
             environment["PATH"] = os.pathsep.join((environment.get("PATH", os.defpath), str(tools)))
@@ -46,6 +50,19 @@ class Driver(Struct, frozen=True):
         (draft := folder / f"{os.getpid()}.{threading.get_ident()}").write_text(f"{self.library}\n", "utf-8")
         draft.replace(folder / "driver.icd")  # A program of another unit may be reading it.
         return folder
+
+
+def hash_of_library(library: str) -> str:
+    """The SHA-256 of its file, or an empty string. One with a bare name must be loaded in this process."""
+    with suppress(OSError):
+        if "/" not in library:
+            # The file of libname.so.1 may be called libname.so.580.159.
+            loaded = re.findall(r" (/.*)", Path("/proc/self/maps").read_text("utf-8", "surrogateescape"))
+            named = (Path(path).with_name(library) for path in loaded)
+            library = next((str(path) for path in named if str(path.resolve()) in loaded), "")
+        with Path(library).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    return ""
 
 
 def find_drivers(prefixes: Iterable[Path] = ()) -> list[Driver]:

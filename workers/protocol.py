@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from kernels.devices import DeviceFacts
 from kernels.drivers import Driver
@@ -44,6 +45,14 @@ class DeviceLocation(Struct, frozen=True):
     index: int  # Among that driver's devices.
     facts: DeviceFacts
     address: str = ""  # A card's UUID or its place on the PCI bus, where the driver gives one.
+    own_lock_name: str | None = None  # Under a run's build, that of the device under the worker's own driver.
+
+    @property
+    def lock_name(self) -> str:
+        """Of the hardware on its host. A CPU has none, since it is the host's own cores and memory."""
+        if self.own_lock_name is not None:
+            return self.own_lock_name
+        return "" if self.facts.kind == "cpu" else f"{self.facts.plain_model}.{self.index}"
 
 
 class WorkerSettings(Struct, frozen=True):
@@ -53,12 +62,14 @@ class WorkerSettings(Struct, frozen=True):
     tags: tuple[str, ...] = ()
     accepts_kernels: bool = False
     accepts_tests: bool = False
+    accepts_builds: bool = False
     platform: str = ""  # ARCH-OS, for skip lists. By default this machine's.
     backends: tuple[str, ...] = ()  # For skip lists. By default it is the unit's kind.
     build_options: tuple[str, ...] = ()  # For every build.
     recover: tuple[str, ...] = ()  # The command for a unit that failed its probe.
     programs: tuple[ExternalProgram, ...] = ()
     executors: int = 0  # For each unit. With 0 it depends on the device and the host's cores.
+    build_cache: float = 0.0  # Gigabytes. With 0 it has the default.
 
 
 class Unit(Struct, frozen=True, kw_only=True, dict=True, cache_hash=True):
@@ -71,6 +82,7 @@ class Unit(Struct, frozen=True, kw_only=True, dict=True, cache_hash=True):
     tags: tuple[str, ...] = ()
     accepts_kernels: bool = False  # Its owner lets runs bring packs and build options.
     accepts_tests: bool = False  # And Python tests.
+    accepts_builds: bool = False  # And drivers, programs' builds and variables.
     platform: str = ""
     backends: tuple[str, ...] = ()
     build_options: tuple[str, ...] = ()  # The options that its owner adds to every build.
@@ -78,18 +90,25 @@ class Unit(Struct, frozen=True, kw_only=True, dict=True, cache_hash=True):
     executors: int = 1  # How many batches it can work on at a time.
     release: str = ""  # The version of clfarm that its worker runs.
     protocol: int = VERSION
+    own_id: str = ""  # Under a run's build, which may show it as another model, its id on the roster.
 
     @cached_property
     def id(self) -> str:
-        return f"{self.worker}:{self.facts.model}:{self.ordinal}"
+        return self.own_id or f"{self.worker}:{self.facts.model}:{self.ordinal}"
+
+    def under(self, facts: DeviceFacts) -> "Unit":
+        """The same unit, as the driver of a run's build shows it."""
+        return replace(self, facts=facts, own_id=self.id)
 
     @property
     def plain_id(self) -> str:
         """What its id is without a suffix to its model."""
         return f"{self.worker}:{self.facts.plain_model}:{self.ordinal}"
 
-    def refusal(self, brings_code: bool, brings_tests: bool) -> str:
+    def refusal(self, brings_code: bool, brings_tests: bool, brings_build: bool = False) -> str:
         """Why its owner does not let it take such a run, or else an empty string."""
+        if brings_build and not self.accepts_builds:
+            return "its worker takes --icd, --build and --env only when started with --accept-builds"
         if brings_tests and not self.accepts_tests:
             return "its worker runs Python tests only when started with --accept-tests"
         if brings_code and not self.accepts_kernels:
@@ -175,7 +194,9 @@ class TrialBatch(Struct, frozen=True, kw_only=True):
     context: str  # The hash under which the batch tracker has it.
     timeout: float | None = None  # Seconds on the device, for each trial.
     width: int = 1  # No further executor is started for it while so many are at work.
-    listing: bool = False  # In place of trials, it asks for the tests of the context's program.
+    listing: bool = (
+        False  # In place of trials, it asks for the context's program's tests, or else the device.
+    )
     protocol: int = VERSION
 
 
@@ -197,9 +218,11 @@ class Report(Struct, frozen=True, omit_defaults=True, gc=False, tag="report"):
     seconds: float  # By the wall clock, with the reference and any build.
     evidence: Evidence | None = None
     driver: str = ""  # The version that really ran.
+    driver_hash: str = ""
     void: str = ""  # Why the finding says nothing of the case.
     startup: float = 0.0  # Seconds that a program took before its first case.
     tests: tuple[str, ...] = ()  # A page of a listing. An empty one ends it.
+    device: DeviceFacts | None = None  # In a listing: the unit's, under the context's build.
     verified: tuple[bytes, ...] = ()  # New entries for the store of digests.
 
 

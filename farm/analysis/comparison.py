@@ -9,6 +9,7 @@ from typing import NamedTuple
 from farm.analysis.changes import ChangeKind, kind_of, ran
 from farm.analysis.noise import Noise, is_timed
 from farm.analysis.sides import ComparedRun, ComparedTarget, apart, paired
+from farm.analysis.sources import source_diff
 from farm.analysis.speed import KernelPair, Speeds, judge
 from farm.history.columns import FindingRow, ResultState
 from farm.model.verdicts import Status, exit_status
@@ -38,13 +39,20 @@ class TargetPair:
     ran: int = 0  # On a device, on both sides.
     changed: defaultdict[ChangeKind, list[Link]] = field(default_factory=lambda: defaultdict(list))
     kernels: Counter[KernelPair] = field(default_factory=Counter)  # Those that changed, by number of cases.
+    diffs: dict[KernelPair, tuple[str, ...]] = field(default_factory=dict)  # Of those with a new source.
     stride: int = 1  # `kernels` has one case in so many.
     speeds: Speeds = field(default_factory=Speeds)
 
     @property
     def title(self) -> str:
-        old, new = self.before.title, self.after.title
+        old, new = self.before.title_beside(self.after), self.after.title_beside(self.before)
         return new if old == new else f"{old} → {new}"
+
+    @property
+    def driver_changed(self) -> bool:
+        before, after = self.before, self.after
+        is_rebuilt = before.hashes and after.hashes and before.hashes != after.hashes
+        return before.driver != after.driver or bool(is_rebuilt)
 
     @property
     def counts(self) -> Counter[ChangeKind]:
@@ -54,10 +62,16 @@ class TargetPair:
 
 class RunComparison:
     def __init__(
-        self, before: ComparedRun, after: ComparedRun, noises: Mapping[str, Noise], bits: bool = False
+        self,
+        before: ComparedRun,
+        after: ComparedRun,
+        noises: Mapping[str, Noise],
+        bits: bool = False,
+        speeds: bool = True,
     ) -> None:
         """`noises` gives the measured noise of each device model. With `bits`, digests are compared too."""
         self.before, self.after = before, after = apart(before, after)
+        self._compares_speeds = speeds
         self.gaps: list[str] = []  # Why it is incomplete.
         self.remarks: list[str] = []
         self.pairs = [TargetPair(*places) for places in paired(before.places, after.places)]
@@ -144,7 +158,7 @@ class RunComparison:
             notes.append(f"{added:,} of the later results on {pair.title} have no earlier one")
             notes[-1] += f", and {red:,} of those are red" if red else ""
 
-        timed = [is_timed(side.run) for side in (self.before, self.after)]
+        timed = [self._compares_speeds and is_timed(side.run) for side in (self.before, self.after)]
         pair.stride = 1 if all(timed) else 1 + pair.compared * len(self.pairs) // _LOOKED_AT
         numbers = (n for n in range(0, len(later), pair.stride) if earlier[n] and later[n])
         self._compare_findings(pair, [(self._numbers[number], number) for number in numbers], all(timed))
@@ -179,14 +193,20 @@ class RunComparison:
         return zip(earlier, later, strict=True)
 
     def _compare_findings(self, pair: TargetPair, links: Sequence[Link], timed: bool) -> None:
-        speeds, untimed = pair.speeds, 0
+        speeds, columns, untimed = pair.speeds, self.after.columns, 0
         speeds.models = set(pair.before.models | pair.after.models)
         old_device, new_device = ((side.models, side.driver) for side in (pair.before, pair.after))
-        speeds.devices_differ = old_device != new_device
+        speeds.devices_differ = old_device != new_device or pair.driver_changed
         is_mixed = max(len(pair.before.models), len(pair.after.models)) > 1  # By --spread any.
-        for (_, old_unit, old), (number, new_unit, new) in self._findings(pair, links):
+        for (first, old_unit, old), (number, new_unit, new) in self._findings(pair, links):
             if (kernels := KernelPair.of(old, new)).change:
                 pair.kernels[kernels] += 1
+                if kernels.source_differs and kernels not in pair.diffs:
+                    [case], sides = (
+                        columns.ids_of([number]),
+                        ((self.before.run, first), (self.after.run, number)),
+                    )
+                    pair.diffs[kernels] = source_diff(columns.history, case, kernels.after, *sides)
             if timed and old.timings and new.outcome is Outcome.PASS:
                 is_alike = new.timings and not (is_mixed and old_unit.facts.model != new_unit.facts.model)
                 untimed += not (is_alike and speeds.add(self._ids[number], old.timings, new.timings))

@@ -28,6 +28,16 @@ class ComparedTarget(NamedTuple):
     def title(self) -> str:
         return f"{self.target.title.removesuffix(f' {self.driver}')} {self.driver}".strip()
 
+    @property
+    def hashes(self) -> list[str]:
+        """Of its drivers' libraries."""
+        return sorted({unit.facts.driver_hash for unit in self.units} - {""})
+
+    def title_beside(self, other: "ComparedTarget") -> str:
+        """With the start of each hash, if the other has another binary of the same version."""
+        is_ambiguous = self.driver == other.driver and self.hashes and other.hashes not in ([], self.hashes)
+        return f"{self.title} ({', '.join(each[:8] for each in self.hashes)})" if is_ambiguous else self.title
+
 
 class ComparedRun(NamedTuple):
     columns: Columns

@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from farm.analysis.sources import source_diff
 from farm.analysis.speed import KernelPair
+from farm.history import History
 from farm.model.records import Result, Run
 
 
@@ -13,6 +15,7 @@ class Point(NamedTuple):
     result: Result
     driver_changed: bool = False  # Both changes are relative to the point before.
     kernel_changed: str | None = None
+    diff: tuple[str, ...] = ()  # Of the kernel's source.
 
     @property
     def time_us(self) -> float | None:
@@ -24,7 +27,7 @@ class Timeline(NamedTuple):
     points: list[Point]  # The oldest first.
 
 
-def timelines(found: Iterable[tuple[Run, Result]]) -> list[Timeline]:
+def timelines(found: Iterable[tuple[Run, Result]], history: History) -> list[Timeline]:
     """Return a timeline for each model. Drivers used side by side, and single units, get their own."""
     ordered = sorted(found, key=lambda pair: pair[0].started)
     drivers: defaultdict[tuple[str, str | None, str], set[str]] = defaultdict(set)
@@ -39,10 +42,13 @@ def timelines(found: Iterable[tuple[Run, Result]]) -> list[Timeline]:
         title = f"{place[1] or facts.title} {driver}".strip()
         points = lines.setdefault((*place, driver), Timeline(title, [])).points
         last = points[-1].result if points else result
-        findings = (point.result.finding for point in reversed(points))
-        ran = next((finding for finding in findings if finding.kernel), result.finding)
-        kernel_changed = KernelPair.of(ran, result.finding).change
-        points.append(Point(run, result, last.unit.facts.driver != facts.driver, kernel_changed))
+        ran = next((point for point in reversed(points) if point.result.finding.kernel), Point(run, result))
+        change = KernelPair.of(ran.result.finding, result.finding).change
+        sides = (ran.run, ran.result.case.number), (run, result.case.number)
+        diff = (
+            source_diff(history, result.case.id, result.finding.kernel, *sides) if change == "source" else ()
+        )
+        points.append(Point(run, result, not last.unit.facts.has_driver_of(facts), change, diff))
     return sorted(lines.values(), key=lambda line: line.title)
 
 

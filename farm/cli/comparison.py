@@ -19,6 +19,7 @@ def compare(
     before: Annotated[str, Argument(metavar="RUN[@SEL]", help=f"Before. {_SIDE}")],
     after: Annotated[str, Argument(metavar="RUN[@SEL]", help="After.")],
     bits: Annotated[bool, Option("--bits", help="Also list the passes whose bits changed.")] = False,
+    outcomes_only: Annotated[bool, Option("--outcomes-only", help="Do not compare speeds.")] = False,
     as_json: options.JsonLines = False,
 ) -> None:
     """Say what changed between two runs, devices or drivers. Exits 1 if anything got worse."""
@@ -27,7 +28,7 @@ def compare(
     from farm.reports.comparisons import comparison_lines
 
     gc.set_threshold(1_000_000)  # Or the collector would walk millions of records again and again.
-    with comparisons.compare(client, before, after, bits) as comparison:
+    with comparisons.compare(client, before, after, bits, not outcomes_only) as comparison:
         if as_json:
             sys.stdout.writelines(comparison_lines(comparison))
         else:
@@ -41,6 +42,7 @@ def case_history(
     given: Options,
     case: Annotated[str, Argument(metavar="CASE", help="A case's id.")],
     limit: Annotated[int, Option(metavar="N", min=1, help="How many of the latest runs to look in.")] = 60,
+    schedule: Annotated[str | None, Option(metavar="NAME", help="Only this schedule's sweeps.")] = None,
     as_json: options.JsonLines = False,
 ) -> None:
     """Show a case through the latest runs. It has outcomes and times, with driver changes marked."""
@@ -48,7 +50,7 @@ def case_history(
     from farm.console import cells, comparison
     from farm.reports.comparisons import timeline_lines
 
-    timelines = comparisons.case_history(client, case, given.get("device", ()), limit)
+    timelines = comparisons.case_history(client, case, given.get("device", ()), limit, schedule)
     if as_json:
         sys.stdout.writelines(timeline_lines(timelines))
     else:

@@ -24,7 +24,7 @@ TestFile = Annotated[
         metavar="FILE.py", help="For a Python test: take this file as it is now, and not the run's copy."
     ),
 ]
-_OPTIONS = (
+INVESTIGATION_OPTIONS = (
     "device",
     "kernels",
     "kernel",
@@ -33,12 +33,15 @@ _OPTIONS = (
     "exec",
     "kind",
     "config",
+    "icd",
+    "build",
+    "env",
     "timeout",
     "data",
 )
 
 
-@command(*_OPTIONS, "repeat")
+@command(*INVESTIGATION_OPTIONS, "repeat")
 def shrink(
     client: "options.Client",
     given: Options,
@@ -61,7 +64,7 @@ def shrink(
         cells.print_lines(triage.minimal_case_lines(minimal))
 
 
-@command(*_OPTIONS, "repeat")
+@command(*INVESTIGATION_OPTIONS, "repeat")
 def experiment(
     client: "options.Client",
     given: Options,
@@ -89,7 +92,7 @@ def experiment(
     with_setup_offered(print_experiments)
 
 
-@command(*_OPTIONS)
+@command(*INVESTIGATION_OPTIONS)
 def repro(
     client: "options.Client",
     given: Options,

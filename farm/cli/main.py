@@ -23,6 +23,7 @@ from farm.cli import (
     sweeps,
     triage,
 )
+from farm.cli.bisection import bisect
 from farm.cli.kernel_selection import explain, tune, tunings
 from farm.cli.messages import log_to_standard_error, note
 from farm.cli.operations import ops
@@ -59,6 +60,7 @@ for command in (
     investigation.shrink,
     investigation.experiment,
     investigation.repro,
+    bisect,
     triage.baseline,
     comparison.compare,
     triage.report,

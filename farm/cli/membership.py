@@ -33,13 +33,20 @@ def worker(
         bool,
         Option("--accept-tests", help="Run their Python tests too, which can do all that this user can."),
     ] = False,
+    accept_builds: Annotated[
+        bool, Option("--accept-builds", help="Load their --icd, --build and --env, which can do as much.")
+    ] = False,
 ) -> None:
     """Offer this machine's devices to a farm, until stopped."""
     from farm.service.worker import run_worker
 
     log_with_times()
     try:
-        accepted = {"accept_kernels": accept_kernels, "accept_tests": accept_tests}
+        accepted = {
+            "accept_kernels": accept_kernels,
+            "accept_tests": accept_tests,
+            "accept_builds": accept_builds,
+        }
         run_worker({**given, "farm": client.url, "name": name, "tag": tag, **accepted})
     except KeyboardInterrupt:
         note("stopped")

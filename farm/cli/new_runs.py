@@ -13,7 +13,7 @@ from farm.cli.machines import with_setup_offered
 from farm.cli.messages import note
 from farm.cli.options import command
 from farm.cli.past_runs import show_run, summarize
-from farm.config.options import FLAGS, CaseOptions, Options
+from farm.config.options import FLAGS, RESULT_FILES, CaseOptions, Options
 from farm.printable import counted, printable
 from kernels.errors import FarmError
 
@@ -45,28 +45,30 @@ def run(
     client: "options.Client",
     given: Options,
     detach: Detach = False,
-    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would run where.")] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Only say what would run where, and for how long.")
+    ] = False,
 ) -> None:
     """Run cases on this machine or on a farm, with the live console."""
     from farm.client import new_runs
-    from farm.scheduler.workload import workloads_of
+    from farm.reports.descriptions import forecast_line
 
     if not dry_run:
         _start(new_runs.prepare(client, given, detach), detach)
-    plan = client.plan(given)
-    workloads = workloads_of(plan.parts)
-    planned = with_setup_offered(lambda: new_runs.dry_run(client, plan.whole, workloads))
+    planned, workloads, forecast = with_setup_offered(lambda: new_runs.forecast(client, given))
     for part, workload in zip(planned.parts, workloads, strict=True):
         which = f" of {part.request.subject}" if len(workloads) > 1 else ""
         cases = counted(workload.cases.count(), "case") + which
         cases = f"{part.request.fuzz} of fuzzing from {cases}" if part.request.fuzz else cases
         for target in part.targets:
             print(printable(f"{cases} on {planned.targets[target].title}"))
+    if not any(part.request.fuzz for part in planned.parts):
+        note(forecast_line(planned, forecast.seconds, forecast.unknown))
     if planned.gaps:
         raise FarmError(f"the run would be incomplete: {'; '.join(planned.gaps)}")
 
 
-@command("sources", *(name for name in FLAGS if name not in ("fuzz", "program")))
+@command("sources", *(name for name in FLAGS if name not in ("fuzz", "program", "build", "budget")))
 def fuzz(
     client: "options.Client",
     given: Options,
@@ -83,7 +85,7 @@ def fuzz(
     _start(new_runs.prepare_fuzzing(client, {**given, "fuzz": duration}, out), detach=False)
 
 
-@command("json", "junit")
+@command(*RESULT_FILES)
 def resume(
     client: "options.Client", given: Options, run: options.RunName = None, detach: Detach = False
 ) -> None:
@@ -97,7 +99,7 @@ def resume(
     _start(new_runs.prepare_resume(client, found, files), detach)
 
 
-@command("json", "junit")
+@command(*RESULT_FILES)
 def rerun(
     client: "options.Client", given: Options, run: options.RunName = None, detach: Detach = False
 ) -> None:

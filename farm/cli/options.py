@@ -19,7 +19,9 @@ FarmUrl = Annotated[
 ]
 RunName = Annotated[
     str | None,
-    Argument(metavar="RUN", help="A run's id or its start, SCHEDULE or SCHEDULE~N. By default the latest."),
+    Argument(
+        metavar="RUN", help="A run's id or its start, SCHEDULE, SCHEDULE~N or a label. By default the latest."
+    ),
 ]
 JsonLines = Annotated[bool, Option("--json", help="One object a line.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]

@@ -2,14 +2,14 @@
 
 import sys
 import time
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
 
 from typer import Argument, Exit, Option
 
 from farm.cli import options
 from farm.cli.messages import confirm, note
 from farm.cli.options import command
-from farm.config.options import Options
+from farm.config.options import RESULT_FILES, Options
 from kernels.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,26 +18,39 @@ if TYPE_CHECKING:
     from farm.reports.result_files import ResultFiles
 
 
-@command()
+@command("label", label="Only runs with this label, or whose value starts so. Repeatable.")
 def runs(
-    client: "options.Client", limit: Annotated[int, Option(metavar="N", min=1, help="How many.")] = 20
+    client: "options.Client",
+    given: Options,
+    limit: Annotated[int, Option(metavar="N", min=1, help="How many.")] = 20,
+    schedule: Annotated[str | None, Option(metavar="NAME", help="Only this schedule's sweeps.")] = None,
+    status: Annotated[
+        Literal["green", "red", "incomplete", "running"] | None, Option(help="Only runs that are so.")
+    ] = None,
+    since: Annotated[str | None, Option(metavar="TIME", help="Only the runs of the last 7d, or 12h.")] = None,
+    as_json: options.JsonLines = False,
 ) -> None:
     """List past and running runs, the newest first."""
+    from farm.client.run_filter import RunFilter
     from farm.console.listings import print_runs
+    from farm.reports.json_lines import run_line
 
-    if found := client.runs(limit):
-        print_runs(found)
+    wanted = RunFilter.of(schedule, given.get("label", ()), status, since)
+    if not (found := client.runs(limit, wanted)):
+        note("no run is like that" if any(wanted) else "there is no run yet; try `clfarm run smoke`")
+    elif as_json:
+        sys.stdout.writelines(run_line(run, score) for run, score in found)
     else:
-        note("there is no run yet; try `clfarm run smoke`")
+        print_runs(found)
 
 
-@command("json", "junit")
+@command(*RESULT_FILES)
 def show(client: "options.Client", given: Options, run: options.RunName = None) -> None:
     """Show a run's summary, also while it goes on. Exits as the run did."""
     show_run(client, client.result_files(given), client.lookup.find(run))
 
 
-@command("json", "junit")
+@command(*RESULT_FILES)
 def watch(client: "options.Client", given: Options, run: options.RunName = None) -> None:
     """Follow a run with the live console. Exits as it does; Ctrl-C leaves it running."""
     from farm.console.progress import display_for
@@ -94,5 +107,5 @@ def summarize(client: "options.Client", board: "Scoreboard", files: "ResultFiles
     """Write the files that were asked for, and print the summary."""
     from farm.console.summary import print_summary
 
-    files.write(board, client.history)
+    files.write(board, client.lookup)
     print_summary(board, client.history, to_stderr=files.use_standard_output)

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from farm.cli import options
 from farm.cli.messages import log_with_times, note
 from farm.cli.options import command
+from farm.config.options import Options
 from kernels.errors import InputError
 
 Name = Annotated[str, Argument(metavar="NAME", help="The schedule's name, such as nightly.")]
@@ -23,20 +24,28 @@ def serve(
     metrics: Annotated[
         str | None, Option(metavar="[HOST:]PORT", help="Answer Prometheus there. By default on 127.0.0.1.")
     ] = None,
+    allow_builds: Annotated[
+        list[Path] | None, Option(metavar="DIR", help="A sweep's icd and build may lie in here. Repeatable.")
+    ] = None,
+    allow_command: Annotated[
+        list[str] | None, Option(metavar="FILE", help="A plan's prepare may run this. Repeatable.")
+    ] = None,
 ) -> None:
     """Be the farm's standing coordinator. It keeps the history, and runs sweeps and detached runs."""
     from farm.service import daemon, notifications
+    from farm.service.preparation import Allowed
 
     log_with_times()
     if notify and ":/" in str(notify):
         raise InputError("--notify takes a file of URLs, since any user of a machine can read a command line")
     server, recipients = client.require_server("`clfarm serve`"), notifications.read_recipients(notify)
+    allowed = Allowed.of(allow_builds or (), allow_command or ())
     if metrics:
         from farm.service.metrics import export
 
         note(f"metrics are at {export(server, metrics)}")
     try:
-        daemon.serve(server, recipients)
+        daemon.serve(server, recipients, allowed)
     except KeyboardInterrupt:
         note("stopped")
 
@@ -88,10 +97,10 @@ def list_schedules(client: "options.Client", as_json: options.JsonLines = False)
         print_schedules(rows)
 
 
-@command()
-def run_now(client: "options.Client", name: Name) -> None:
+@command("label")
+def run_now(client: "options.Client", given: Options, name: Name) -> None:
     """Start a sweep now, and print its id. The schedule's slots are not affected."""
-    print(client.sweeps.run_now(name))
+    print(client.sweeps.run_now(name, given.get("label", ())))
     note(f"`clfarm watch {name}` follows it")
 
 

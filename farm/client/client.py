@@ -5,8 +5,10 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, Self
 
+from farm.client.run_filter import RunFilter
 from farm.client.sweeps import Sweeps
 from farm.config.farm_url import address_of
 from farm.config.options import Options
@@ -14,7 +16,7 @@ from farm.config.plans import RunPlan, plan_of
 from farm.history import History, retention, totals
 from farm.local.machine import discover, usable_units
 from farm.model.records import Run
-from farm.model.scoreboard import Score, Scoreboard, is_running, status_of
+from farm.model.scoreboard import Score, Scoreboard, is_running, status_name, status_of
 from farm.model.targets import check_selectors, chosen, matching
 from farm.model.verdicts import Status
 from farm.remote.orders import Orders
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
     from farm.triage.groups import Group
 
 _CANCEL_SECONDS = 15.0
+_SEARCHED = 5000  # Runs, for a filter.
 _PRUNE_SECONDS = 3600.0
 _log = logging.getLogger(__name__)
 
@@ -102,11 +105,19 @@ class Client:
             named.update(own or matching(units, selector))
         return roster, [member for member in members if member.unit in named]
 
-    def runs(self, limit: int) -> list[tuple[Run, Score]]:
+    def runs(self, limit: int, wanted: RunFilter | None = None) -> list[tuple[Run, Score]]:
         """List the runs, the newest first."""
+        if not (wanted and any(wanted)):
+            return self._scored(ListRuns(limit, scored=True))
+        candidates = filter(wanted.may_keep, self.lookup.recent(_SEARCHED, wanted.schedule))
+        scored = (pair for run in candidates for pair in self._scored(ListRuns(1, run.id, scored=True)))
+        return list(islice((pair for pair in scored if wanted.status in (None, status_name(*pair))), limit))
+
+    def _scored(self, query: ListRuns) -> list[tuple[Run, Score]]:
         if not (farm_history := self.lookup.farm_history):
-            return [(run, Score.of(self.history.counts(run))) for run in self.history.runs(limit)]
-        listed = farm_history.listing(ListRuns(limit, scored=True))
+            runs = self.history.runs(query.limit, query.prefix)
+            return [(run, Score.of(self.history.counts(run))) for run in runs]
+        listed = farm_history.listing(query)
         runs = farm_history.as_seen([entry.run for entry in listed])
         return [(run, entry.score or Score()) for run, entry in zip(runs, listed, strict=True)]
 

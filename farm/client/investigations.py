@@ -30,6 +30,7 @@ from workers.transport.roster import Roster
 from workers.transport.server import Server
 
 _RUNS_SEARCHED = 200
+_OWN_OPTIONS = frozenset("sources kernels kernel build_options config program exec icd build env".split())
 _log = logging.getLogger(__name__)
 
 
@@ -58,9 +59,7 @@ class Investigation:
             raise InputError(f"{file}: only the case of a Python test takes a file")
         options = {**options, "sources": [file]} if file else options
         request, failing = plan_of({**options, "case": [case_id]}).whole, None
-        is_own = bool(
-            options.keys() & {"sources", "kernels", "kernel", "build_options", "config", "program", "exec"}
-        )
+        is_own = not _OWN_OPTIONS.isdisjoint(options)
         if run_name and is_own:
             raise InputError("--run brings its own kernels and options; give it or them")
         if run_name or (not is_own and client.history.runs(1)):

@@ -1,9 +1,10 @@
 """Lists cases, and starts, resumes and reruns runs."""
 
 import logging
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
@@ -13,20 +14,27 @@ from farm.config.options import Options
 from farm.config.plans import is_plan, plan_of
 from farm.history.replication import is_whole
 from farm.history.store import Superseded
-from farm.model.records import Run
+from farm.model.records import Gate, Run
 from farm.model.request import Request
 from farm.model.scoreboard import Scoreboard, is_running
 from farm.remote.farm_history import NO_SERVE, FarmHistory
 from farm.remote.orders import Orders, order_for
 from farm.reports.result_files import ResultFiles
 from farm.runs.display import DisplayFactory
+from farm.runs.gates import gate_of
 from farm.runs.launcher import Launcher, connect, new_run
+from farm.runs.lookup import RunLookup
 from farm.runs.scratch import scratch_farm
+from farm.runs.slowdowns import with_slowdowns
+from farm.scheduler.availability import Availability
 from farm.scheduler.case_list import CaseList, DigestCounter
 from farm.scheduler.workload import Workload, case_lists, failures_of, require_cases, workloads_of
 from kernels.errors import FarmError, InputError
 from suites.model.context import Context
 from workers.transport.address import Address
+
+if TYPE_CHECKING:
+    from farm.runs.budget import Forecast
 
 _log = logging.getLogger(__name__)
 
@@ -44,7 +52,7 @@ class PendingRun(NamedTuple):
     def execute(self, display_for: DisplayFactory) -> Scoreboard:
         """Coordinate the run to its end. Call this from the main thread, since signals stop the run."""
         with connect(self.run, self.address, self.client.history) as launcher:
-            return launcher.coordinate(self._store(launcher), display_for)
+            return launcher.coordinate(self._store(launcher), display_for, conclude=with_slowdowns)
 
     def detach(self) -> Run:
         """Hand the run to `clfarm serve`."""
@@ -56,6 +64,10 @@ class PendingRun(NamedTuple):
             raise InputError("fuzzing cannot be detached; `clfarm schedule add` takes a plan that fuzzes")
         if any(self.files):
             raise InputError("a detached run writes no files here; give --json or --junit to `clfarm watch`")
+        if any(part.request.icd or part.request.build for part in self.run.parts):
+            raise InputError(
+                "a run with --icd or --build cannot be detached, since its files are sent from here"
+            )
         with connect(self.run, self.address, self.client.history) as launcher:
             farm_history = FarmHistory(launcher.server, launcher.history)
             if not farm_history.daemons():
@@ -74,7 +86,8 @@ class PendingRun(NamedTuple):
             Orders(launcher.server).set_cancelled(run.id, False)
             run = launcher.history.get(run.id) or run
         try:
-            return launcher.take_over(replace(run, deadline=None))
+            gate = replace(run.gate, budget=None, max_fail=None)
+            return launcher.take_over(replace(run, deadline=None, gate=gate))
         except Superseded:
             raise InputError(
                 f"another command has just resumed run {run.id}; `clfarm watch {run.id}` follows it"
@@ -82,11 +95,14 @@ class PendingRun(NamedTuple):
 
 
 def prepare(client: Client, options: Options, detach: bool) -> PendingRun:
-    plan = client.plan(options)
+    started, plan = time.time(), client.plan(options)
+    if plan.options.get("prepare"):
+        _log.warning("only a sweep runs the plan's `prepare`; this run takes the files as they are")
     workloads = workloads_of(plan.parts)
     sources = [source for request in (plan.whole, *plan.parts) for source in request.selection.sources]
     files = ResultFiles.checked(options if detach else plan.options, sources)
-    run = new_run(plan.whole, client.address, workloads)
+    run = replace(new_run(plan.whole, client.address, workloads), gate=gate_of(plan.options, client.lookup))
+    run = replace(run, started=started) if run.gate.budget else run  # The time to read and to look up counts.
     return PendingRun(client, run, client.address, files, workloads)
 
 
@@ -114,21 +130,34 @@ def prepare_rerun(client: Client, name: str | None, files: ResultFiles) -> Pendi
         raise FarmError(f"run {run.id} has no failures, so nothing ran")
     request = replace(run.request, require={}, labels={**run.request.labels, "rerun-of": run.id})
     address = client.lookup.address
-    return PendingRun(client, new_run(request, address, workloads), address, files, workloads)
+    if against := run.gate.against:
+        RunLookup(client.history, address).find(against)
+    again = replace(new_run(request, address, workloads), gate=Gate(against=against))
+    return PendingRun(client, again, address, files, workloads)
 
 
-def dry_run(client: Client, request: Request, workloads: Sequence[Workload]) -> Run:
-    """Return the run with its targets and gaps, without running or storing it."""
+def dry_run(client: Client, request: Request, workloads: Sequence[Workload]) -> Availability:
+    """Return the run with its targets and gaps, and its units, without running or storing it."""
     with scratch_farm(request, client.address, workloads) as launcher:
-        run = launcher.assign_targets(new_run(request, client.address, workloads)).run
-        return launcher.list_tests(run, workloads)
+        run, units = launcher.assign_targets(new_run(request, client.address, workloads))
+        return Availability(launcher.list_tests(run, workloads), units)
+
+
+def forecast(client: Client, options: Options) -> "tuple[Run, list[Workload], Forecast]":
+    """Return what `--dry-run` tells."""
+    from farm.runs.budget import Forecast
+
+    plan = client.plan(options)
+    workloads, gate = workloads_of(plan.parts), gate_of(plan.options, client.lookup)
+    run, units = dry_run(client, plan.whole, workloads)
+    return (run := replace(run, gate=gate)), workloads, Forecast(run, workloads, units, client.lookup)
 
 
 def list_cases(client: Client, options: Options) -> list[tuple[Request, CaseList]]:
     """Return the cases of each part. Only a program's own tests need a device and a server."""
     parts = list(case_lists(plan_of(options).parts))
     if waiting := [Workload(request, Context(), cases) for request, cases in parts if cases.awaits_tests]:
-        for gap in dry_run(client, client.plan(options).whole, waiting).gaps:
+        for gap in dry_run(client, client.plan(options).whole, waiting).run.gaps:
             _log.warning(gap)
     return parts
 

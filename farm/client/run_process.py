@@ -119,11 +119,11 @@ def main() -> None:
             pending = new_runs.prepare(client, options, detach=False)
             if pending.files.use_standard_output:
                 raise InputError(
-                    "json and junit need a file here; `Run.results` gives the results themselves"
+                    "json, junit and markdown need a file here; `Run.results` gives the results themselves"
                 )
             board = pending.execute(_announce)
             signal.signal(signal.SIGTERM, signal.SIG_IGN)  # The run is over, and its files must be whole.
-            pending.files.write(board, client.history)
+            pending.files.write(board, client.lookup)
     except ClfarmError as error:
         _send(_Message(error=str(error)))
         sys.exit(2 if isinstance(error, InputError) else 3)

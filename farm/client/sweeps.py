@@ -2,14 +2,16 @@
 
 import logging
 import time
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 
 import msgspec
 
+from farm.config.plans import key_values
 from farm.history import History
 from farm.remote.farm_history import NO_SERVE, FarmHistory
-from farm.remote.orders import Orders, sweep_order
+from farm.remote.orders import Orders, sweep_order, with_labels
 from farm.remote.presence import list_peers
 from farm.remote.queries import CheckPlan, ListRuns
 from farm.remote.schedules import Schedule, check, plan_to_sweep, slots, zone_of
@@ -32,7 +34,9 @@ class Sweeps:
         check(schedule, time.time())
         daemons = self._farm_history.daemons()
         if Path(schedule.plan).exists() or not daemons:
-            workloads_of(plan_to_sweep(schedule.plan).parts)
+            plan = plan_to_sweep(schedule.plan)
+            if not plan.options.get("prepare"):  # Else its files may not be there yet.
+                workloads_of(plan.parts)
         if daemons:
             try:
                 self._farm_history.ask_daemons(CheckPlan(schedule.plan), None)
@@ -55,16 +59,15 @@ class Sweeps:
             _log.warning(_NOTHING_FIRES)
         return rows
 
-    def run_now(self, name: str) -> str:
+    def run_now(self, name: str, labels: Iterable[str] = ()) -> str:
         """Start a sweep, and return its id."""
         orders, farm_history = self._orders, self._farm_history
         if not (schedule := next((stored for stored in orders.schedules() if stored.name == name), None)):
             raise InputError(_UNKNOWN.format(name))
         if not farm_history.daemons():
             raise FarmError(f"{NO_SERVE} to run it")
-        if farm_history.is_ordered(name) or not orders.place(
-            order := sweep_order(schedule, self._server.time())
-        ):
+        order = with_labels(sweep_order(schedule, self._server.time()), key_values(labels, "--label"))
+        if farm_history.is_ordered(name) or not orders.place(order):
             raise InputError(f"a sweep of {name} is running already; `clfarm watch {name}` follows it")
         # Wait for it, so that the next command of a script finds it under the schedule's name.
         while order in orders.all() and not farm_history.listing(ListRuns(1, order.run, name)):

@@ -77,6 +77,9 @@ class RunOptions(CaseOptions, total=False):
     kernel: Annotated[str, Flag("NAME", "Force one kernel. NAME:TUNABLE=VALUE also sets its tunables.")]
     untuned: Annotated[bool, Flag(None, "Ignore what `clfarm tune` has stored.")]
     build_options: Annotated[str, Flag("TEXT", "Add compiler options to every build.")]
+    icd: Annotated[PathName, Flag("PATH", "Test this driver: its library, or a folder with its .icd file.")]
+    build: Annotated[PathName, Flag("DIR", "Test this build of the --program.")]
+    env: Annotated[Labels, Flag("KEY=VALUE", "Set a variable for the driver or the program. Repeatable.")]
     mode: Annotated[
         Literal["check", "perf"], Flag(None, "perf checks every eligible kernel, and then times it.", "check")
     ]
@@ -98,10 +101,17 @@ class RunOptions(CaseOptions, total=False):
     patience: Annotated[float, Flag("SECONDS", "How long to wait for a model's last unit or the server.", 30)]
     retries: Annotated[int, Flag("N", "How often a failure is tried again.", default=1, least=0)]
     repeat: Annotated[int, Flag("N", "Run each case N times, to catch flakes.", default=1, least=1)]
+    against: Annotated[str, Flag("RUN", "Excuse the failures that this run has too.", is_global=True)]
+    budget: Annotated[
+        str, Flag("DURATION", "Run the likeliest failures first, and stop after so long.", is_global=True)
+    ]
+    max_fail: Annotated[int, Flag("N", "Stop after N red results.", least=1, is_global=True)]
+    fail_on: Annotated[Literal["slower"], Flag(None, "In perf mode, a slower kernel is red.", is_global=True)]
     json: Annotated[
         PathName, Flag("FILE", "Write the results, one object a line. - is standard output.", is_global=True)
     ]
     junit: Annotated[PathName, Flag("FILE", "Write the results as JUnit XML.", is_global=True)]
+    markdown: Annotated[PathName, Flag("FILE", "Write a summary for a pull request.", is_global=True)]
     label: Annotated[Labels, Flag("KEY=VALUE", "Record a commit or a build with the run.", is_global=True)]
 
 
@@ -110,4 +120,6 @@ _PLAIN: dict[object, Any] = {PathName: str, Texts: list[str], Paths: list[str], 
 
 FLAGS: dict[str, Flag] = {name: flag for name, (_, flag) in _DECLARED.items()}
 TYPES = {name: _PLAIN.get(hint, hint) for name, (hint, _) in _DECLARED.items()}  # Once they are read.
+RESULT_FILES = ("json", "junit", "markdown")
+GATE = ("against", "budget", "max_fail", "fail_on")
 PATHS = {name for name, (hint, _) in _DECLARED.items() if hint in (PathName, Paths)}

@@ -1,7 +1,7 @@
 """Turns the options of `run`, from the command line or from plan files, into requests."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -12,22 +12,27 @@ from msgspec import Meta
 from farm.config import limits
 from farm.config.durations import seconds_in
 from farm.config.options import FLAGS, PATHS, TYPES, Options
-from farm.config.programs import program_of_command
+from farm.config.programs import Words, located, program_of_command, variables
 from farm.config.worker_config import platform_of
 from farm.model.request import Request
 from kernels.errors import InputError
 from kernels.tomlfile import beside, checked, read_toml
+from suites.model.context import Mode
 
 _TYPES: dict[str, Any] = {"sources": list[str], **TYPES}
 _TYPES["label"] = Annotated[
     str | list[str] | dict[str, str | int], Meta(description='a list such as ["commit=abc"], or a table')
+]
+_TYPES["prepare"] = Words
+_TYPES["env"] = Annotated[
+    str | list[str] | dict[str, str | int], Meta(description='a list such as ["DEBUG=1"], or a table')
 ]
 _TYPES |= {
     name: Annotated[int, Meta(ge=flag.least, description=f"a whole number from {flag.least}")]
     for name, flag in FLAGS.items()
     if flag.least is not None
 }
-_GLOBAL = {name for name, flag in FLAGS.items() if flag.is_global}
+_GLOBAL = {name for name, flag in FLAGS.items() if flag.is_global} | {"prepare"}
 _NAMING = ("sources", "benchdnn", "case")
 _FUZZED_BY_DEFAULT = ("operations", "primitives", "selector")
 _PATIENCE_WITH_EXEC = 3.0  # Seconds. Nobody is about to install a program that its user has just named.
@@ -67,6 +72,10 @@ def plan_of(given: Options) -> RunPlan:
         "label": [*labels, *given.get("label", ())],
         "device": list(dict.fromkeys(chain(*devices))) if all(devices) else (),
     }
+    if whole.get("fail_on") and not any(request.mode is Mode.PERF for request in requests):
+        raise InputError("--fail-on slower needs --mode perf, which times the kernels")
+    if "budget" in whole and any(request.fuzz for request in requests):
+        raise InputError("--budget does not go with fuzzing, which has a time of its own")
     return RunPlan(_request(whole), requests, whole)
 
 
@@ -82,7 +91,7 @@ def read_plan(path: Path) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     top, parts = _read_table(path, document, str(path)), []
     for number, table in enumerate(tables, 1):
         where = f"{path}: [[run]] {number}"
-        if key := next(filter(_GLOBAL.__contains__, table), None):
+        if key := next((key for key in table if key.replace("-", "_") in _GLOBAL), None):
             raise InputError(f"{where}: {key} holds for the whole plan; put it above the first [[run]]")
         parts.append(_read_table(path, table, where))
     for number, part in enumerate(parts or [top], 1):
@@ -112,8 +121,9 @@ def _check_extent(path: Path, top: Options, tables: Sequence[Options]) -> None:
 def checked_options(table: Options, where: str) -> dict[str, Any]:
     """Check options that did not come through the command line, and give them the types of `TYPES`."""
     values = checked(table, _TYPES, where)
-    if isinstance(label := values.get("label"), str | dict):
-        values["label"] = [label] if isinstance(label, str) else [f"{k}={v}" for k, v in label.items()]
+    for name in ("label", "env"):
+        if isinstance(pairs := values.get(name), str | dict):
+            values[name] = [pairs] if isinstance(pairs, str) else [f"{k}={v}" for k, v in pairs.items()]
     return values
 
 
@@ -126,6 +136,8 @@ def _read_table(path: Path, table: Options, where: str) -> dict[str, Any]:
     values = _with_paths(values, lambda name: name if name == "-" else beside(path, name))
     if nested := next(filter(is_plan, values.get("sources", ())), None):
         raise InputError(f"{where}: sources: {nested} is a plan, and a plan holds no others")
+    if command := values.get("prepare"):
+        values["prepare"] = (located(path, command[0]), *command[1:])
     if "sources" in values:
         values["sources"] = [name if name in SUITES else beside(path, name) for name in values["sources"]]
     try:
@@ -155,6 +167,8 @@ def _request(options: Options) -> Request:
         seconds_in(options["fuzz"], "the time to fuzz")
         if not any(map(options.get, _NAMING)):
             fields["sources"] = _FUZZED_BY_DEFAULT
+    if "budget" in options and not seconds_in(options["budget"], "--budget"):
+        raise InputError("--budget takes a time above 0")
     if "exec" in options:
         own = program_of_command(options["exec"], options.get("kind"), options.get("program"))
         fields |= {"program": own.name, "own_program": own}
@@ -165,7 +179,10 @@ def _request(options: Options) -> Request:
     fields |= {"platform": platform, "backends": backends}
     # Of two requirements for one selector, the greater counts.
     fields["require"] = dict(sorted(map(_requirement, options.get("require", ()))))
-    fields["labels"] = dict(map(_label, options.get("label", ())))
+    fields["labels"] = key_values(options.get("label", ()), "--label")
+    fields["env"] = variables(key_values(options.get("env", ()), "--env"), "--env")
+    if ours := [name for name in fields["env"] if name.startswith(("OCL_ICD_", "CLFARM_"))]:
+        raise InputError(f"--env {ours[0]}: clfarm sets that itself; --icd chooses the driver")
     return msgspec.convert({**fields, "selection": fields}, Request)
 
 
@@ -176,8 +193,11 @@ def _requirement(text: str) -> tuple[str, int]:
     return selector, int(number or 1)
 
 
-def _label(text: str) -> tuple[str, str]:
-    key, equals, value = text.partition("=")
-    if not (key and equals):
-        raise InputError(f"--label '{text}' must read KEY=VALUE")
-    return key, value
+def key_values(texts: Iterable[str], option: str) -> dict[str, str]:
+    pairs = {}
+    for text in texts:
+        key, equals, value = text.partition("=")
+        if not (key and equals):
+            raise InputError(f"{option} '{text}' must read KEY=VALUE")
+        pairs[key] = value
+    return pairs

@@ -10,7 +10,7 @@ from msgspec import Meta
 
 from kernels.errors import InputError
 from kernels.tomlfile import beside, checked, in_words, spelled
-from suites.programs.program import ExternalProgram, ProgramKind
+from suites.programs.program import BUILD, ExternalProgram, ProgramKind
 
 Variables = Annotated[dict[str, str | int], Meta(description='a table of strings, such as { DEBUG = "1" }')]
 Words = Annotated[tuple[str, ...], Meta(description='a list of words, such as ["/opt/bin/tool", "{index}"]')]
@@ -35,7 +35,11 @@ _KINDS_BY_NAME = (ProgramKind.BENCHDNN, ProgramKind.PIGLIT, ProgramKind.CTEST, P
 
 def located(path: Path, word: str) -> str:
     """Resolve a path, or a name that is beside the file. Leave other names for the system to find."""
-    return beside(path, word) if "/" in word or Path(beside(path, word)).is_file() else word
+    return _resolved(path, word) if "/" in word or Path(beside(path, word)).is_file() else word
+
+
+def _resolved(path: Path, name: str) -> str:
+    return name if name.startswith(BUILD) else beside(path, name)
 
 
 def variables(env: Mapping[str, str | int], where: str) -> dict[str, str]:
@@ -99,8 +103,8 @@ def _program(
         kind=values["kind"],
         command=with_path(values.get("command", ())),
         env=env,
-        folder=beside(path, values.get("folder", "")),
-        build=tuple(beside(path, file) for file in values.get("build", ())),
+        folder=_resolved(path, values.get("folder", "")),
+        build=tuple(_resolved(path, file) for file in values.get("build", ())),
         commands={test: with_path(words) for test, words in values.get("commands", {}).items()},
         **{key: values[key] for key in values.keys() & {"pattern", "skip_status", "tap"}},
     )
@@ -124,8 +128,9 @@ def _check_texts(commands: Sequence[Sequence[str]], others: Sequence[str], where
     if not all(words and words[0] for words in commands) or any("\0" in text for text in texts):
         raise InputError(f"{where}: it holds an empty command or a NUL character")
     for text in texts:
-        if stray := re.search(r"(?<!\$)\{(?!index\}|unit\})\w+\}", text):
-            raise InputError(f"{where}: there is no placeholder {stray[0]}; there are {{index}} and {{unit}}")
+        if stray := re.search(r"(?<!\$)\{(?!index\}|unit\}|build\})\w+\}", text):
+            known = f"there are {{index}}, {{unit}} and {BUILD}"
+            raise InputError(f"{where}: there is no placeholder {stray[0]}; {known}")
 
 
 def _check_settings(kind: ProgramKind, settings: Sequence[str], where: str) -> None:

@@ -19,6 +19,7 @@ from suites.programs import program
 from workers.host.device_discovery import host_name
 from workers.protocol import WorkerSettings, program_refusal
 
+_ACCEPTED = ("kernels", "tests", "builds")
 _ProgramTables = Annotated[
     dict[str, dict[str, Any]], Meta(description="tables that start with [programs.NAME]")
 ]
@@ -34,6 +35,8 @@ class WorkerConfig(Struct, frozen=True, kw_only=True):
     tag: tuple[str, ...] = ()
     accept_kernels: bool = False
     accept_tests: bool = False
+    accept_builds: bool = False
+    build_cache: Annotated[float, Meta(gt=0, description="a number of gigabytes above 0")] = 0.0
     platform: str = ""
     backend: tuple[str, ...] = ()
     icd: tuple[str, ...] = ()
@@ -46,18 +49,19 @@ class WorkerConfig(Struct, frozen=True, kw_only=True):
     def worker(self) -> WorkerSettings:
         """Fields of the same name are copied, and the others are derived."""
         fields = asdict(self) | {"tags": self.tag}
-        fields["accepts_kernels"], fields["accepts_tests"] = self.accept_kernels, self.accept_tests
+        fields |= {f"accepts_{what}": fields[f"accept_{what}"] for what in _ACCEPTED}
         fields["platform"], fields["backends"] = platform_of(self.platform, self.backend)
         fields["build_options"] = split_options(self.build_options)
         return msgspec.convert(fields, WorkerSettings)
 
     def local_worker(self, request: Request) -> WorkerSettings:
-        """The worker of a local run accepts kernels and tests, since they are its own user's."""
-        own = replace(self.worker(), name=self.name or host_name(), accepts_kernels=True, accepts_tests=True)
+        """The worker of a local run accepts all that the run brings, since that is its own user's."""
+        accepted = {f"accepts_{what}": True for what in _ACCEPTED}
+        own = replace(self.worker(), name=self.name or host_name(), **accepted)
         platform, backends = request.platform or own.platform, request.backends or own.backends
         return replace(own, platform=platform, backends=backends)
 
-    def check_program(self, name: str, has_problems: bool) -> None:
+    def check_program(self, name: str, has_problems: bool, is_brought: bool = False) -> None:
         """Raise `InputError` if a local run asks for a program that this configuration cannot start."""
         from workers.external.installation import files_of
 
@@ -70,7 +74,8 @@ class WorkerConfig(Struct, frozen=True, kw_only=True):
             [(entry.name, entry.kind) for entry in self.programs], name, has_problems
         ):
             raise InputError(f"this machine cannot run it: {refusal}")
-        if programs[name] == programs[name].placed(0, ""):  # Else its files may depend on the unit.
+        # With a placeholder, its files may depend on the unit.
+        if not is_brought and programs[name] == programs[name].placed(0, ""):
             try:
                 files_of(programs[name])
             except ProgramUnusable as error:

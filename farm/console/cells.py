@@ -1,12 +1,13 @@
 """Formats numbers and names as table cells, and lays cells out as lines."""
 
 import math
+import time
 from collections.abc import Iterable, Sequence
 
 from rich.console import Console
 from rich.text import Text
 
-from farm.model.records import Verdict
+from farm.model.records import Run, Verdict
 from farm.model.scoreboard import Scoreboard
 from farm.model.verdicts import Status
 from farm.printable import printable
@@ -51,6 +52,15 @@ def clock(seconds: float) -> str:
     return f"{minutes // 60}:{minutes % 60:02}:{whole:02}" if minutes >= 60 else f"{minutes}:{whole:02}"
 
 
+def date(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
+
+
+def labels(run: Run) -> Text:
+    """Each with a space ahead of it."""
+    return text("".join(f" {key}={value}" for key, value in run.request.labels.items()), QUIET)
+
+
 def tail(content: str, width: int) -> str:
     """Shorten text from the left, since the end of a case's id says most about it."""
     return content if len(content) <= width else "…" + content[len(content) - max(0, width - 1) :]
@@ -67,6 +77,10 @@ def status(status: Status) -> Text:
 
 def with_kernel(name: str | None) -> str:
     return f" with {name}" if name else ""
+
+
+def diff_lines(diff: Iterable[str]) -> list[Text]:
+    return [text(line.expandtabs(4), {"+": GOOD, "-": "red"}.get(line[:1], QUIET)) for line in diff]
 
 
 def outcome_counts(board: Scoreboard) -> Text:

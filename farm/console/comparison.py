@@ -91,6 +91,7 @@ def _kernel_changes(pair: TargetPair) -> Iterator[Text]:
     sample = f", of a sample of one in {pair.stride}" if pair.stride > 1 else ""
     for kernels, count in pair.kernels.most_common():
         yield text(f"kernel changed: {_name(kernels)}, in {counted(count, 'case')}{sample}", DOUBTFUL)
+        yield from (Text("  ") + line for line in cells.diff_lines(pair.diffs.get(kernels, ())))
 
 
 def _speeds(pair: TargetPair) -> Iterator[Text]:
@@ -152,16 +153,18 @@ def sparkline(points: Sequence[Point], times: Sequence[float | None]) -> Text:
 
 def _events(points: Sequence[Point]) -> Iterator[Text]:
     for last, point in zip([None, *points], points, strict=False):
-        finding, driver = point.result.finding, point.result.unit.facts.driver
-        events = [f"{finding.outcome}{cells.with_kernel(finding.kernel)}, driver {driver}"]
+        finding, facts = point.result.finding, point.result.unit.facts
+        events = [f"{finding.outcome}{cells.with_kernel(finding.kernel)}, driver {facts.driver}"]
         if last:
-            was = last.result.finding.outcome
+            was, before = last.result.finding.outcome, last.result.unit.facts
             happened = {
                 f"{was} → {finding.outcome}": was is not finding.outcome,
-                f"driver {last.result.unit.facts.driver} → {driver}": point.driver_changed,
+                f"driver {before.driver_beside(facts)} → {facts.driver_beside(before)}": point.driver_changed,
                 f"the kernel is now {finding.kernel}": point.kernel_changed == "pick",
                 f"the code of {finding.kernel or 'the program'} changed": point.kernel_changed == "source",
             }
             events = [event for event, did in happened.items() if did]
         if events:
-            yield Text.assemble(text(f"{point.run.id}  ", QUIET), text(", ".join(events)))
+            when, labels = f"{cells.date(point.run.started)}  {point.run.id}  ", cells.labels(point.run)
+            yield Text.assemble(text(when, QUIET), text(", ".join(events)), labels)
+            yield from (Text("  ") + line for line in cells.diff_lines(point.diff))

@@ -1,12 +1,11 @@
 """The tables of `devices`, `runs`, `schedule list` and `doctor`."""
 
-import time
 from collections.abc import Iterable, Sequence
 
 from rich.text import Text
 
 from farm.console import cells
-from farm.console.cells import BAD, DOUBTFUL, GOOD, QUIET, Rows, columns, count, print_lines, text
+from farm.console.cells import BAD, DOUBTFUL, GOOD, Rows, columns, count, print_lines, text
 from farm.console.summary import status_word
 from farm.local.diagnostics import Check
 from farm.model.records import Run
@@ -33,13 +32,11 @@ def print_devices(members: Sequence[tuple[Unit, Heartbeat | None]]) -> None:
 def print_runs(runs: Iterable[tuple[Run, Score]]) -> None:
     rows: Rows = [["Run", "started", "status", "pass", "red", "other", "took", "sources"]]
     for run, score in runs:
-        started = time.strftime("%Y-%m-%d %H:%M", time.localtime(run.started))
-        rows.append([run.id, started, status_word(run, status_of(run, score))])
+        rows.append([run.id, cells.date(run.started), status_word(run, status_of(run, score))])
         rows[-1] += [count(score.passed, GOOD), count(score.red, BAD), count(score.other, DOUBTFUL)]
         rows[-1].append(cells.clock(run.finished - run.started) if run.finished else "")
-        labels = "".join(f" {key}={value}" for key, value in run.request.labels.items())
         sweep = f"{run.schedule}: " if run.schedule else ""
-        rows[-1].append(text(sweep + cells.tail(run.request.subject, 60)) + text(labels, QUIET))
+        rows[-1].append(text(sweep + cells.tail(run.request.subject, 60)) + cells.labels(run))
     print_lines(columns(rows, "<<<>>>><"))
 
 

@@ -22,10 +22,12 @@ from farm.reports.descriptions import (
     baseline_lines,
     change_lines,
     details,
+    gate_lines,
     race_lines,
     red_noun,
     rerun_command,
     shortfalls,
+    slowdown_lines,
 )
 from suites.model.case import Outcome
 
@@ -90,13 +92,15 @@ def _overview(board: Scoreboard, width: int, brief: bool) -> Iterator[Text]:
         yield text(f"Results from matrix units: {board.on_matrix_units:,} of {board.total.done:,}", QUIET)
     if board.noted:
         yield text(f"Passes with a note, in --json, on what they do not prove: {board.noted:,}", QUIET)
-    yield from map(text, change_lines(run))
+    yield from map(text, (*gate_lines(board), *change_lines(run)))
+    yield from (text(line, BAD if run.gate.fails_on_slower else DOUBTFUL) for line in slowdown_lines(run))
     yield from (text(line, DOUBTFUL) for line in baseline_lines(board))
     for reason in shortfalls(board):
         yield text(f"incomplete: {reason}", DOUBTFUL)
     seconds = (run.finished or time.time()) - run.started
     took = f" in {seconds:.1f} s" if seconds < 60 else f" in {cells.clock(seconds)}"
-    counts = cells.outcome_counts(board) or "no results"
+    counts = cells.outcome_counts(board) or text("no results")
+    counts += text(f", {len(run.slowdowns):,} slower", BAD) if run.slowdowns else Text()
     ending = took if run.finished or is_running(run) else ""
     yield Text.assemble(f"Run {run.id} is ", status_word(run, board.status), ": ", counts, ending)
 

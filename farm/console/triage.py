@@ -45,6 +45,9 @@ def group_lines(run: Run, groups: Sequence[Group]) -> Iterator[Text]:
             yield text(f"   changed then: {changes}")
         elif origin:
             yield text(f"   first seen in run {origin.first}; history has no pass before it")
+        yield from (
+            Text("     ") + line for line in cells.diff_lines(group.origin.diff if group.origin else ())
+        )
         example = group.results[0]
         yield text(f"   such as {example.case.id} on {example.unit.id}:")
         yield from (Text("     ") + line for line in mismatch_lines(example))

@@ -1,5 +1,6 @@
 """Reads one aspect of many results at once. A million whole results take too long to decode."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -43,7 +44,7 @@ _decode_executions = msgspec.json.Decoder(list[AttemptSummary]).decode
 
 class Columns:
     def __init__(self, history: History, run: Run) -> None:
-        self.run, self._history = run, history
+        self.run, self.history = run, history
         self._key, self.size = history.key(run.id), history.case_count(run)
 
     def _chunks(self, table: str, *columns: str) -> Iterator[Iterator[tuple[Any, ...]]]:
@@ -52,7 +53,7 @@ class Columns:
         query = f"SELECT {arrays} FROM {table} WHERE run = ? AND number >= ? AND number < ?"
         step = 1 + _CHUNK // max(1, len(self.run.targets))
         for first in range(0, self.size, step):
-            for row in self._history.rows(query, self._key, first, first + step):
+            for row in self.history.rows(query, self._key, first, first + step):
                 yield zip(*map(msgspec.json.decode, row), strict=True)
 
     def ids(self, stride: int = 1) -> dict[int, str]:
@@ -68,12 +69,12 @@ class Columns:
             SELECT 1 FROM cases AS a CROSS JOIN cases AS b ON b.run = ?2 AND b.number = a.number
             WHERE a.run = ?1 AND a.id != b.id
         """
-        return self.size == other.size and not self._history.value(query, self._key, other._key)
+        return self.size == other.size and not self.history.value(query, self._key, other._key)
 
     def states(self) -> list[list[ResultState | None]]:
         """Return the state of each result, indexed by target and then by case."""
         usual, table = None, "results"
-        if self._history.done(self.run) == self.size * len(self.run.targets):
+        if self.history.done(self.run) == self.size * len(self.run.targets):
             # None is missing, so only the few that are no plain pass need be read.
             usual, table = _PLAIN_PASS, "(SELECT * FROM results WHERE outcome != 'pass' OR verdict != 'ok')"
         found: list[list[ResultState | None]] = [[usual] * self.size for _ in self.run.targets]
@@ -86,13 +87,13 @@ class Columns:
         """Return the units that made attempts for each target."""
         query = "SELECT DISTINCT target, unit FROM attempts WHERE run = ?"
         found: list[list[Unit]] = [[] for _ in self.run.targets]
-        for target, unit in self._history.rows(query, self._key):
-            found[target].append(self._history.unit(unit))
+        for target, unit in self.history.rows(query, self._key):
+            found[target].append(self.history.unit(unit))
         return found
 
     def ids_of(self, numbers: Sequence[int]) -> list[str]:
         query = "SELECT cases.id FROM json_each(?) CROSS JOIN cases ON run = ? AND number = value"
-        return [case for (case,) in self._history.rows(query, as_text(numbers), self._key)]
+        return [case for (case,) in self.history.rows(query, as_text(numbers), self._key)]
 
     def executions(self) -> Iterator[tuple[Unit, AttemptSummary, list[int]]]:
         """Group all attempts by unit and summary, and give the case numbers of each group."""
@@ -102,14 +103,23 @@ class Columns:
         """
         found: defaultdict[tuple[int, AttemptSummary], list[int]] = defaultdict(list)
         step = 1 + _FINDINGS // max(1, len(self.run.targets))
-        with self._history.guard():
+        with self.history.guard():
             for first in range(0, self.size, step):
-                *arrays, texts = self._history.db.execute(query, [self._key, first, first + step]).fetchone()
+                *arrays, texts = self.history.db.execute(query, [self._key, first, first + step]).fetchone()
                 numbers, units = map(msgspec.json.decode, arrays)
                 keys = zip(units, _decode_executions(f"[{texts or ''}]"), strict=True)
                 for key, number in zip(keys, numbers, strict=True):
                     found[key].append(number)
-        return ((self._history.unit(unit), summary, numbers) for (unit, summary), numbers in found.items())
+        return ((self.history.unit(unit), summary, numbers) for (unit, summary), numbers in found.items())
+
+    def costs(self) -> Iterator[tuple[str, float, list[str]]]:
+        """Yield each case that was tried, with the seconds of its longest attempt and its kernels."""
+        query = """
+            SELECT id, max(seconds), group_concat(DISTINCT json_extract(finding, '$.kernel'))
+            FROM attempts JOIN cases USING (run, number) WHERE run = ? GROUP BY number
+        """
+        for case, seconds, kernels in self.history.rows(query, self._key):
+            yield case, seconds, re.split("[,+]", kernels) if kernels else []
 
     def findings(self, target: int, numbers: Sequence[int]) -> Iterator[FindingRow]:
         """Yield the decisive finding of each of these cases that has a result, in the given order."""
@@ -119,10 +129,10 @@ class Columns:
             CROSS JOIN attempts AS a
                 ON a.run = ?1 AND a.number = r.number AND a.target = ?2 AND attempt = decisive
         """
-        with self._history.guard():
-            rows = self._history.db.execute(query, [self._key, target, as_text(numbers)])
+        with self.history.guard():
+            rows = self.history.db.execute(query, [self._key, target, as_text(numbers)])
             for number, unit, finding in rows:
-                yield number, self._history.unit(unit), _decode_finding(finding)
+                yield number, self.history.unit(unit), _decode_finding(finding)
 
 
 def results_of_case(history: History, runs: Sequence[Run], case_id: str) -> Iterator[tuple[Run, Result]]:

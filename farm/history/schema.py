@@ -75,6 +75,10 @@ _STEPS = (
         record BLOB NOT NULL
     )
     """,
+    """
+    ALTER TABLE attempts ADD COLUMN finished REAL NOT NULL DEFAULT 0;
+    CREATE INDEX unusual_results ON results (run, verdict, outcome) WHERE verdict != 'ok'
+    """,
 )
 VERSION = len(_STEPS)
 

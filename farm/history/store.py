@@ -19,7 +19,7 @@ from suites.model.context import Context, digest
 from workers.protocol import Evidence, Unit
 
 _CHUNK = 10_000  # Cases to a transaction, so that planning a large run locks nobody out.
-_ATTEMPT = "unit, finding, seconds, evidence, void"
+_ATTEMPT = "unit, finding, seconds, evidence, void, finished"
 
 _encode = msgspec.json.Encoder().encode
 _decode_finding = msgspec.json.Decoder(Finding).decode
@@ -132,11 +132,12 @@ class History(Database):
                 attempt.seconds,
                 as_text(attempt.evidence) if attempt.evidence else "",
                 attempt.void,
+                attempt.finished,
             )
             for (number, target), some in sorted(attempts.items(), key=itemgetter(0))
             for index, attempt in enumerate(some)
         ]
-        self.insert("INSERT OR REPLACE INTO attempts", "(?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?)", rows)
+        self.insert("INSERT OR REPLACE INTO attempts", "(?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?, ?)", rows)
 
     # Reading.
 
@@ -170,8 +171,19 @@ class History(Database):
 
     def results(self, run: Run, red_only: bool = False, target: int | None = None) -> Iterator[Result]:
         """Yield the run's results in the order of its sources."""
-        verdicts = ", ".join(f"'{verdict}'" for verdict in Verdict if verdict.is_red or not red_only)
-        condition = f"verdict IN ({verdicts}) AND target = coalesce(?, target) ORDER BY number, target"
+        if red_only:
+            return self.results_with(run, [verdict for verdict in Verdict if verdict.is_red], target)
+        return self.results_where(run, "target = coalesce(?, target) ORDER BY number, target", target)
+
+    def results_with(
+        self, run: Run, verdicts: Iterable[Verdict], target: int | None = None
+    ) -> Iterator[Result]:
+        """The same, for some verdicts other than `ok`. An index finds them."""
+        words = ", ".join(f"'{verdict}'" for verdict in verdicts)
+        keys = (
+            f"SELECT number, target FROM results WHERE run = ?1 AND verdict != 'ok' AND verdict IN ({words})"
+        )
+        condition = f"(number, target) IN ({keys}) AND target = coalesce(?2, target) ORDER BY number, target"
         return self.results_where(run, condition, target)
 
     def results_after(self, run: Run, seen: int) -> Iterator[Result]:
@@ -228,9 +240,11 @@ class History(Database):
                 self._units[key] = msgspec.json.decode(record, type=Unit)
         return self._units[key]
 
-    def _attempt(self, unit: int, finding: str, seconds: float, evidence: str | None, void: str) -> Attempt:
+    def _attempt(
+        self, unit: int, finding: str, seconds: float, evidence: str | None, void: str, finished: float
+    ) -> Attempt:
         left = msgspec.json.decode(evidence, type=Evidence) if evidence else None
-        return Attempt(self.unit(unit), _decode_finding(finding), seconds, left, void)
+        return Attempt(self.unit(unit), _decode_finding(finding), seconds, left, void, finished)
 
     def done(self, run: Run) -> int:
         return int(self.value("SELECT coalesce(max(serial), 0) FROM results WHERE run = ?", self.key(run.id)))

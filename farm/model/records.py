@@ -73,6 +73,30 @@ class SweepChanges(Struct, frozen=True, omit_defaults=True):
     first_fixed: tuple[str, ...] = ()
 
 
+class Gate(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What decides a run's verdict and its end, beside its results."""
+
+    against: str | None = None  # The id of the run whose failures it excuses.
+    budget: float | None = None  # Seconds.
+    max_fail: int | None = None
+    fails_on_slower: bool = False
+    changed: tuple[str, ...] = ()  # The kernels and Python tests that must pass some case within the budget.
+
+
+class Slowdown(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A kernel that was slower than its device's noise explains, also when it was timed again."""
+
+    target: int
+    kernel: str
+    cases: int
+    example: str  # The id of one of them.
+    ratio: float
+    limit: float  # Noise explains the ratios up to this.
+    since: str  # The id of the earlier run.
+    is_drift: bool = False  # It came over many runs, in none of which it stood out.
+    cause: str = ""  # What else is known to have changed.
+
+
 class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: str
     request: Request  # What holds for all parts.
@@ -93,6 +117,9 @@ class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
     changes: SweepChanges | None = None
     deadline: float | None = None
     is_soak: bool = False
+    gate: Gate = Gate()
+    left_out: int = 0  # Results that its budget had no time for.
+    slowdowns: tuple[Slowdown, ...] = ()
 
     @property
     def priority(self) -> Priority:
@@ -131,6 +158,7 @@ class Attempt(Struct, frozen=True, gc=False):
     seconds: float = 0.0
     evidence: Evidence | None = None
     void: str = ""  # Why it says nothing of the case, and so does not count.
+    finished: float = 0.0  # When its coordinator heard of it, if that was recorded.
 
 
 class Result(Struct, frozen=True, gc=False):

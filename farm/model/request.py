@@ -5,11 +5,14 @@ from enum import StrEnum
 from msgspec import Struct
 from msgspec.structs import replace
 
+from kernels.devices import DeviceFacts
 from kernels.errors import InputError
+from suites.model.build import Build
 from suites.model.context import Mode
 from suites.model.data_sets import HARD, USUAL
 from suites.programs.case import is_program_test
 from suites.programs.program import ExternalProgram
+from workers.protocol import Unit
 
 SIMULATOR = "oclgrind"  # As `--device` takes it.
 
@@ -51,6 +54,11 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     build_options: str = ""
     program: str | None = None
     own_program: ExternalProgram | None = None  # That of --exec, which only a local run has.
+    icd: str | None = None
+    build: str | None = None
+    env: dict[str, str] = {}
+    under_test: Build | None = None  # What those three came to, once they are read.
+    built_devices: dict[str, DeviceFacts] | None = None  # What each unit is under that, once it has said.
     mode: Mode = Mode.CHECK
     data: str = HARD
     recheck: bool = False
@@ -79,10 +87,19 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
         if self.config or self.platform or self.backends:
             raise InputError("on a farm, each worker states its own --config, --platform and --backend")
 
+    def executors_of(self, unit: Unit) -> int:
+        """Return how many of its cases the unit may run at a time."""
+        # On a CPU they slow each other's launches. Only the default deadline has room for that.
+        is_timed = self.mode is Mode.PERF or (self.timeout and unit.facts.kind == "cpu")
+        return 1 if is_timed or self.program else unit.executors
+
+    def without_build(self) -> "Request":
+        return replace(self, icd=None, build=None, env={}, under_test=None, built_devices=None)
+
     def on_simulator(self) -> "Request":
         """Return the request for the cases that `--sanitize` adds."""
         request = replace(self, devices=(SIMULATOR,), within=(), require={}, spread=Spread.MODEL)
-        return replace(request, sanitize=False, mode=Mode.CHECK, data=USUAL, repeat=1)
+        return replace(request.without_build(), sanitize=False, mode=Mode.CHECK, data=USUAL, repeat=1)
 
     @property
     def has_problems(self) -> bool:
@@ -94,6 +111,10 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def subject(self) -> str:
         """What it runs, in a few words."""
         return " ".join(filter(None, (str(self.selection), self.program and f"--program {self.program}")))
+
+    @property
+    def brings_build(self) -> bool:
+        return bool(self.icd or self.build or self.env)
 
     @property
     def brings_code(self) -> bool:

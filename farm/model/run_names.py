@@ -3,7 +3,7 @@
 import hashlib
 import re
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from farm.model.records import Run
@@ -12,6 +12,7 @@ from kernels.errors import InputError
 # It starts with a letter, and an id with a digit.
 SCHEDULE_NAME = r"[A-Za-z][A-Za-z0-9_.-]{0,63}"
 
+_SEARCHED = 5000  # Runs, for a label.
 _ID_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
 
 
@@ -26,7 +27,9 @@ RunLister = Callable[[int, str, str | None], list[Run]]  # Takes a limit, the st
 
 
 def find_run(name: str | None, runs: RunLister) -> Run:
-    """Find a run by its id, a unique start of it, SCHEDULE or SCHEDULE~N. The default is the latest."""
+    """Find a run by its id, a unique start of it, SCHEDULE, SCHEDULE~N or a label. By default the latest."""
+    if name and "=" in name:
+        return _with_label(name, runs(_SEARCHED, "", None))
     if sweep := re.fullmatch(rf"({SCHEDULE_NAME})(?:~([0-9]{{1,6}}))?", name or ""):
         back = int(sweep[2] or 0)
         if len(found := runs(back + 1, "", sweep[1])) > back:
@@ -41,3 +44,17 @@ def find_run(name: str | None, runs: RunLister) -> Run:
             f"no run is named {name}; `clfarm runs` lists them" if name else "there is no run yet"
         )
     return found[0]
+
+
+def _with_label(label: str, runs: Sequence[Run]) -> Run:
+    """The latest. As with a commit's id, the start of a value will do if only one value starts so."""
+    key, _, start = label.partition("=")
+    latest = {run.request.labels[key]: run for run in reversed(runs) if key in run.request.labels}
+    values = [start] if start in latest else [value for value in latest if start and value.startswith(start)]
+    if len(values) > 1:
+        raise InputError(
+            f"several labels start with {label}, such as {key}={values[0]} and {key}={values[1]}"
+        )
+    if not values:
+        raise InputError(f"no run has the label {label}; `clfarm runs` lists them")
+    return latest[values[0]]

@@ -104,6 +104,7 @@ class Totals(Struct, frozen=True, kw_only=True):
     verdicts: dict[Verdict, int]
     kernels: set[str | None]
     simulated: set[str | None] = set()
+    passed_kernels: set[str] = set()
     speeds: dict[tuple[int, str], KernelSpeed] = field(name="races")
     picks: dict[int, KernelSpeed]
     workloads: dict[int, Workload] = {}
@@ -118,7 +119,8 @@ class Totals(Struct, frozen=True, kw_only=True):
 
 
 _TALLIES = (
-    "units targets cells outcomes verdicts kernels simulated speeds picks workloads excuses builds".split()
+    *"units targets cells outcomes verdicts kernels simulated passed_kernels".split(),
+    *"speeds picks workloads excuses builds".split(),
 )
 _RESULT_LISTS = ("needless_skips", "curves", "newest_failures")
 
@@ -134,6 +136,7 @@ class Scoreboard:
         self.verdicts: Counter[Verdict] = Counter()
         self.kernels: set[str | None] = set()  # Those that were tried.
         self.simulated: set[str | None] = set()  # The kernels and the suites that Oclgrind has judged.
+        self.passed_kernels: set[str] = set()  # Those that passed some case, if the run has a budget.
         self.speeds = defaultdict[tuple[int, str], KernelSpeed](KernelSpeed)  # By target and kernel.
         self.picks = defaultdict[int, KernelSpeed](KernelSpeed)  # The selector's picks, by target.
         self.workloads = defaultdict[int, Workload](Workload)  # By target.
@@ -188,6 +191,8 @@ class Scoreboard:
             self.kernels.update(finding.also_passed)
         if result.unit.facts.kind == "simulator" and finding.outcome in (Outcome.PASS, Outcome.FAIL):
             self.simulated.update((finding.kernel, *finding.also_passed, result.case.suite))
+        if self.run.gate.budget and finding.outcome is Outcome.PASS:
+            self.passed_kernels.update((finding.kernel or "").split("+"), finding.also_passed)
         if finding.notes:
             self.noted += 1
         self.on_matrix_units += finding.on_matrix_units
@@ -257,8 +262,13 @@ def _likeness(result: Result) -> tuple[str, int, Unit, Outcome, Verdict]:
 
 
 def status_of(run: Run, total: Score) -> Status:
-    complete = run.finished is not None and not run.gaps and total.done == run.expected
-    return exit_status(total.red, total.passed + total.excused, complete)
+    complete = run.finished is not None and not run.gaps and total.done + run.left_out == run.expected
+    slower = len(run.slowdowns) if run.gate.fails_on_slower else 0
+    return exit_status(total.red + slower, total.passed + total.excused, complete)
+
+
+def status_name(run: Run, total: Score) -> str:
+    return "running" if is_running(run) else status_of(run, total).name.lower()
 
 
 def is_running(run: Run) -> bool:

@@ -6,9 +6,10 @@ from enum import IntEnum
 from msgspec.structs import replace
 
 from farm.model.records import Attempt, PlannedCase, Result, Verdict
-from suites.model.case import Outcome
+from suites.model.case import Finding, Outcome
 from suites.model.diagnosis import Pattern
 from suites.model.expectations import Expected
+from suites.programs.messages import signature
 from workers.protocol import FAILURES
 
 _PASS, _OK = Outcome.PASS, Verdict.OK  # Python 3.11 is slow to look them up.
@@ -88,6 +89,31 @@ def as_expected(result: Result, expected: Expected) -> Result:
     elif listed and verdict is not Verdict.FLAKY:
         verdict = Verdict.FIXED if outcomes == {Outcome.PASS} else Verdict.CHANGED_FAILURE
     return replace(result, verdict=verdict)
+
+
+def symptom(finding: Finding) -> tuple[object, ...]:
+    """Two failures with the same symptom fail in the same way. A message's numbers do not count."""
+    is_told_by_message = finding.build or finding.outcome is Outcome.ERROR
+    pattern = finding.diagnosis and finding.diagnosis.pattern
+    return finding.outcome, pattern, finding.failed_on, is_told_by_message and signature(finding.message)
+
+
+def excused_by(result: Result, earlier: Sequence[Result]) -> Result:
+    """Adjust a red verdict for the same case's failures in the run of `--against`.
+
+    A fix is green. A flake excuses only a flake, since to fail every time is worse.
+    """
+    if result.verdict is Verdict.FIXED:
+        has_failed = any(each.finding.outcome is not Outcome.PASS for each in earlier)
+        return replace(result, verdict=Verdict.OK) if has_failed else result
+    alike = [each for each in earlier if Outcome.PASS in result.outcomes or Outcome.PASS not in each.outcomes]
+    is_known = _symptoms([result]) <= _symptoms(alike)
+    return replace(result, verdict=Verdict.EXPECTED_FAILURE) if is_known else result
+
+
+def _symptoms(results: Sequence[Result]) -> set[tuple[object, ...]]:
+    findings = (attempt.finding for result in results for attempt in result.attempts if not attempt.void)
+    return {symptom(finding) for finding in findings if finding.outcome is not Outcome.PASS}
 
 
 def exit_status(red: int, ran: int, complete: bool) -> Status:

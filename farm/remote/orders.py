@@ -6,9 +6,10 @@ from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.config.durations import seconds_in
-from farm.model.records import Run
+from farm.model.records import Gate, Run
 from farm.model.run_names import run_id
 from farm.remote.schedules import FORMAT, Schedule, zone_of
 from workers.protocol import MALFORMED
@@ -20,6 +21,7 @@ ORDERS_KEY = f"{PREFIX}orders"  # By schedule, so that each has one at most; els
 _CANCEL_SECONDS = 86400
 # Of an order for a run with a program. A `serve` that knows of none would run the kernels in its place.
 _PROGRAM_FORMAT = 2
+_GATE_FORMAT = 3  # Likewise, with labels, variables or a gate.
 
 _FIRE = """
 local fired = redis.call('HGET', KEYS[1], ARGV[1])
@@ -43,6 +45,7 @@ class Order(Struct, frozen=True, kw_only=True):
     run: str
     schedule: Schedule | None = None
     deadline: float | None = None
+    labels: dict[str, str] = {}  # For a sweep, beside those of its plan.
 
     @property
     def field(self) -> str:
@@ -53,6 +56,8 @@ Stored = TypeVar("Stored", Order, Schedule)
 
 
 def order_for(run: Run) -> Order:
+    if run.gate != Gate() or any(part.request.brings_build for part in run.parts):
+        return Order(format=_GATE_FORMAT, run=run.id)
     has_program = any(part.request.program for part in run.parts)
     return Order(format=_PROGRAM_FORMAT if has_program else FORMAT, run=run.id)
 
@@ -65,6 +70,10 @@ def sweep_order(schedule: Schedule, now: float, slot: float | None = None) -> Or
     return Order(run=name, schedule=schedule, deadline=deadline)
 
 
+def with_labels(order: Order, labels: dict[str, str]) -> Order:
+    return replace(order, format=_GATE_FORMAT, labels=labels) if labels else order
+
+
 class Orders:
     def __init__(self, server: Server) -> None:
         self._server = server
@@ -73,7 +82,7 @@ class Orders:
     def _read(self, key: str, kind: type[Stored]) -> list[Stored]:
         with self._server.client() as client:
             records = client.hgetall(key)
-        found, newest = [], _PROGRAM_FORMAT if kind is Order else FORMAT
+        found, newest = [], _GATE_FORMAT if kind is Order else FORMAT
         for name, record in sorted(records.items()):
             try:
                 if (stored := msgspec.json.decode(record, type=kind)).format > newest:

@@ -3,12 +3,13 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 import msgspec
 
+from farm.config.plans import RunPlan
 from farm.history import History
 from farm.history.replication import CopyPosition, RunChunk, position_of, read_chunk
 from farm.history.retention import prunable, prune
@@ -25,6 +26,7 @@ from workers.transport.server import Server, ServerError
 
 _READER_SECONDS = 2.0  # Whoever follows a run asks more often than this.
 _LINGER_SECONDS = 10.0
+PlanCheck = Callable[[RunPlan], None]  # That of `clfarm serve`. It raises for a plan that it would not run.
 
 _log = logging.getLogger(__name__)
 
@@ -36,7 +38,10 @@ class AlreadyCoordinated(InputError):
 class QueryServer:
     """`clfarm serve` offers every farm run that it has. A coordinator offers those of this farm."""
 
-    def __init__(self, server: Server, claim: Claim, history_file: Path) -> None:
+    def __init__(
+        self, server: Server, claim: Claim, history_file: Path, check_plan: PlanCheck | None
+    ) -> None:
+        self._check_plan = check_plan
         self._server, self.claim, self._history_file = server, claim, history_file
         self._closed = threading.Event()
         self._readers: dict[str, float] = {}  # When each unfinished reader last asked for our run.
@@ -106,19 +111,23 @@ class QueryServer:
                 old = prunable(seen, before, keep)
                 prune(history, [] if dry_run else old)
                 return [run.id for run in old]
-            case queries.CheckPlan(plan) if not self.claim.peer.run:
-                plan_to_sweep(plan)
+            case queries.CheckPlan(plan) if self._check_plan:
+                self._check_plan(plan_to_sweep(plan))
                 return None
         raise FarmError("only `clfarm serve` answers that")
 
 
 @contextmanager
 def serve_queries(
-    server: Server, run_id: str | None, history_file: Path, wait: float = 0.0
+    server: Server,
+    run_id: str | None,
+    history_file: Path,
+    wait: float = 0.0,
+    check_plan: PlanCheck | None = None,
 ) -> Iterator[QueryServer]:
     """Answer queries, as the coordinator of `run_id` if given. Wait `wait` s for a dead claim to expire."""
     claim = Claim(server, run_id)
     if not claim.take(wait):
         raise AlreadyCoordinated(f"run {run_id} is still running; `clfarm watch {run_id}` follows it")
-    with closing(QueryServer(server, claim, history_file)) as query_server:
+    with closing(QueryServer(server, claim, history_file, check_plan)) as query_server:
         yield query_server

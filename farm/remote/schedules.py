@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from itertools import takewhile
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -82,11 +82,11 @@ def due(schedule: Schedule, fired: float, now: float) -> float | None:
     return max(takewhile(lambda slot: slot <= now, slots(schedule, fired)), default=None)
 
 
-def plan_to_sweep(path: str) -> RunPlan:
+def plan_to_sweep(path: str, labels: Mapping[str, str] | None = None) -> RunPlan:
     if not is_plan(path):
         raise InputError(
             f'{path} is not a plan. A plan is a .toml file with a line such as sources = ["smoke"]'
         )
-    plan = plan_of({"sources": [path]})
+    plan = plan_of({"sources": [path], "label": list(map("=".join, (labels or {}).items()))})
     plan.whole.check_fits_shared_farm()
     return plan

@@ -55,6 +55,7 @@ def _where(pair: TargetPair) -> dict[str, object]:
     def fields(place: ComparedTarget, suffix: str) -> dict[str, object]:
         models = ", ".join(sorted(place.models))
         named = {"device": place.target.title, "model": models, "driver": place.driver}
+        named["driver_hash"] = ", ".join(place.hashes)
         return {name + suffix: value for name, value in named.items()}
 
     return fields(pair.after, "") | fields(pair.before, "_before")
@@ -64,6 +65,7 @@ def _pair_fields(pair: TargetPair) -> dict[str, object]:
     speeds = pair.speeds
     return {
         **_where(pair),
+        "driver_changed": pair.driver_changed,
         "compared": pair.compared,
         "counts": dict(pair.counts),
         "timed": len(speeds.picks),
@@ -75,7 +77,8 @@ def _pair_fields(pair: TargetPair) -> dict[str, object]:
             if shift.is_whole
         ],
         "changed_kernels": [
-            {**_kernel_fields(kernels), "count": count} for kernels, count in pair.kernels.items()
+            {**_kernel_fields(kernels), "count": count, "diff": pair.diffs.get(kernels, ())}
+            for kernels, count in pair.kernels.items()
         ],
         "one_case_in": pair.stride,
     }
@@ -96,4 +99,7 @@ def timeline_lines(timelines: Iterable[Timeline]) -> Iterator[str]:
             perf=bool(finding.timings),
             driver_changed=point.driver_changed,
             kernel_changed=point.kernel_changed,
+            diff=point.diff,
+            labels=point.run.request.labels,
+            schedule=point.run.schedule,
         )

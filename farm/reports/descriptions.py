@@ -1,7 +1,8 @@
 """The sentences about a result or a run that the summary and the reports share."""
 
 import shlex
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 from farm.model.records import Result, Run, Verdict
 from farm.model.scoreboard import Scoreboard, is_running
@@ -51,6 +52,8 @@ def rerun_command(run: Run, result: Result) -> str:
         "--exec": shlex.join((*map("=".join, own.env.items()), *own.command)) if own else None,
         "--kind": own.kind if own else None,
         "--kernel": request.kernel,
+        "--icd": request.icd,
+        "--build": request.build,
         "--mode": request.mode if request.mode is not Mode.CHECK else None,
         "--data": request.data if request.data != HARD else None,
         "--timeout": f"{request.timeout:g}" if request.timeout else None,
@@ -59,6 +62,7 @@ def rerun_command(run: Run, result: Result) -> str:
         "--config": request.config,
         "--farm": run.farm,
     }
+    words += [word for pair in request.env.items() for word in ("--env", "=".join(pair))]
     words += ["--untuned"] if request.untuned else []
     words += [f"--build-options={request.build_options}"] if request.build_options else []
     words += [word for option, value in values.items() if value for word in (option, value)]
@@ -77,6 +81,49 @@ def change_lines(run: Run) -> Iterator[str]:
         yield from (f"  {word}: {line}" for line in first)
         if number > len(first):
             yield f"  and {number - len(first):,} more {word}"
+
+
+def slowdown_lines(run: Run) -> Iterator[str]:
+    for each in run.slowdowns:
+        where = f"{each.kernel} on {run.targets[each.target].title}"
+        how = (
+            f"has drifted to {each.ratio:.2f}x its time of"
+            if each.is_drift
+            else f"takes {each.ratio:.2f}x as long as in"
+        )
+        extent = f"{counted(each.cases, 'case')}, such as {each.example}" if each.cases > 1 else each.example
+        facts = filter(None, (f"noise explains {each.limit:.2f}x", each.cause))
+        yield f"Slower: {where} {how} run {each.since}, in {extent} ({'; '.join(facts)})"
+
+
+def gate_lines(board: Scoreboard) -> Iterator[str]:
+    """Yield lines that say what the run was held against, and what its budget left out."""
+    run, gate = board.run, board.run.gate
+    if gate.against:
+        yield f"Failures that run {gate.against} has too are excused"
+    if gate.changed:
+        yield f"Changed, and so tested first: {_some(gate.changed)}"
+    if run.left_out:
+        left = Counter[str]()
+        for suite in run.suites:
+            left[suite] = sum(
+                run.share(t.number, suite) - board.cells[suite, t.number].done for t in run.targets
+            )
+        suites = _some([f"{count:,} of {suite}" for suite, count in (+left).most_common()])
+        extent = f"{run.left_out:,} of {run.expected:,} results"
+        yield f"The budget left out {extent} ({suites}); `clfarm resume {run.id}` runs them"
+
+
+def forecast_line(run: Run, seconds: float, unknown: int) -> str:
+    length = f"{seconds:.1f} s" if seconds < 90 else f"{seconds / 60:,.0f} min"
+    guess = f"; history has no time for {counted(unknown, 'case')}, so that is a guess" if unknown else ""
+    budget = run.gate.budget
+    share = f". The budget allows about {budget / seconds:.0%} of that" if budget and budget < seconds else ""
+    return f"The cases would take about {length}{guess}{share}"
+
+
+def _some(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
 
 
 def red_noun(board: Scoreboard) -> str:
@@ -98,7 +145,7 @@ def shortfalls(board: Scoreboard) -> list[str]:
     run, reasons = board.run, list(board.run.gaps)
     if run.finished is None:
         reasons.append("it is still running" if is_running(run) else "its coordinator has gone")
-    if (missing := run.expected - board.total.done) > 0:
+    if (missing := run.expected - board.total.done - run.left_out) > 0:
         reasons.append(f"{missing:,} of {run.expected:,} results are missing")
         if not is_running(run):
             reasons[-1] += f"; `clfarm resume {run.id}` runs them"
@@ -109,7 +156,6 @@ def shortfalls(board: Scoreboard) -> list[str]:
 
 def race_lines(board: Scoreboard) -> Iterator[str]:
     if names := board.unchecked_for_races:
-        which = ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")
         was_asked = any(part.request.sanitize for part in board.run.parts)
         why = "no case of theirs ran under Oclgrind" if was_asked else "--sanitize checks them under Oclgrind"
-        yield f"Races went unchecked in {which}; {why}"
+        yield f"Races went unchecked in {_some(names, 3)}; {why}"

@@ -4,13 +4,16 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec.structs import asdict
 
 from farm.model.records import Result, Run
+from farm.model.scoreboard import Score, status_name
 from suites.model.case import Timing
 from workers.protocol import Heartbeat, Unit
 
 if TYPE_CHECKING:
     from farm.analysis.explanation import Explanation
+    from farm.bisection.bisector import Bisection
     from farm.triage.experiments import Experiment
     from farm.triage.groups import Group
     from farm.triage.minimal_case import MinimalCase
@@ -26,7 +29,8 @@ def model_fields(unit: Unit) -> dict[str, object]:
 
 
 def unit_fields(unit: Unit) -> dict[str, object]:
-    return {**model_fields(unit), "unit": unit.id, "worker": unit.worker}
+    where = {"unit": unit.id, "worker": unit.worker}
+    return {**model_fields(unit), "driver_hash": unit.facts.driver_hash or None, **where}
 
 
 def device_line(unit: Unit, heartbeat: Heartbeat | None) -> str:
@@ -68,13 +72,43 @@ def result_lines(run: Run, results: Iterable[Result]) -> Iterator[str]:
             checked=finding.checked,
             digest=finding.digest,
             data_version=finding.data_version,
-            diagnosis=finding.diagnosis and msgspec.structs.asdict(finding.diagnosis),
+            diagnosis=finding.diagnosis and asdict(finding.diagnosis),
             evidence=result.attempt.evidence,
             program=next((name for numbers, name in programs if result.case.number in numbers), None),
             build=finding.build,
             suite=result.case.suite,
             run=run.id,
+            labels=run.request.labels,
+            finished_at=result.attempts[-1].finished or run.finished,
         )
+
+
+def run_line(run: Run, score: Score) -> str:
+    return line(**run_fields(run, score))
+
+
+def run_fields(run: Run, score: Score) -> dict[str, object]:
+    counts = {
+        "pass": score.passed,
+        "red": score.red,
+        "known": score.excused,
+        "other": score.other - score.excused,
+    }
+    return {
+        "run": run.id,
+        "status": status_name(run, score),
+        "schedule": run.schedule,
+        "sources": run.request.subject,
+        "labels": run.request.labels,
+        "started": run.started,
+        "finished": run.finished,
+        **counts,
+        "missing": run.expected - score.done - run.left_out,
+        "left_out": run.left_out,
+        "against": run.gate.against,
+        "gaps": run.gaps,
+        "slowdowns": [asdict(each) | {"target": run.targets[each.target].title} for each in run.slowdowns],
+    }
 
 
 def _timing_fields(timing: Timing, flops: int) -> dict[str, object]:
@@ -106,6 +140,7 @@ def group_line(run: Run, group: "Group") -> str:
         first_run=group.origin and group.origin.first,
         last_good_run=group.origin and group.origin.last_good,
         changes=group.origin.changes if group.origin else [],
+        diff=group.origin.diff if group.origin else [],
         intermittent=group.is_intermittent,
         units=[unit.id for unit in group.units],
         run=run.id,
@@ -148,6 +183,17 @@ def experiment_line(case_id: str, experiment: "Experiment") -> str:
         kernel=result and result.finding.kernel,
         outcome=result and result.finding.outcome,
         message=result and result.finding.message,
+    )
+
+
+def bisection_line(found: "Bisection") -> str:
+    return line(
+        case=found.case,
+        first_bad=None if found.suspects[1:] else found.suspects[0],
+        suspects=found.suspects,
+        unit=found.unit,
+        runs=found.runs,
+        steps=[{"revision": revision, **judged._asdict()} for revision, judged in found.steps.items()],
     )
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from xml.sax.saxutils import escape, quoteattr
 
@@ -10,7 +10,7 @@ from farm.history import History
 from farm.model.records import Result, Run
 from farm.model.scoreboard import Scoreboard
 from farm.model.verdicts import Status
-from farm.reports.descriptions import details, rerun_command, shortfalls
+from farm.reports.descriptions import details, rerun_command, shortfalls, slowdown_lines
 from suites.model.case import Outcome
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
@@ -57,9 +57,16 @@ def junit_lines(board: Scoreboard, history: History) -> Iterator[str]:
         yield _open("testsuite", name=target.title, tests=kinds.total(), timestamp=stamp, **counts) + "\n"
         yield from (_test_case(run, result) for result in history.results(run, target=target.number))
         yield "</testsuite>\n"
-    if board.status is Status.INCOMPLETE:  # Or a CI server would show it as green.
-        error = _element("error", "", type="incomplete", message="; ".join(shortfalls(board)))
-        yield _open("testsuite", name="clfarm", tests=1, failures=0, errors=1, skipped=0, timestamp=stamp)
-        yield _open("testcase", classname="clfarm", name="the run is complete")
-        yield f"{error}</testcase></testsuite>\n"
+    # Without these a CI server would show the run as green.
+    if board.status is Status.INCOMPLETE:
+        yield _own_test("the run is complete", "error", "incomplete", shortfalls(board), stamp)
+    if run.slowdowns and run.gate.fails_on_slower:
+        yield _own_test("no kernel is slower", "failure", "slower", slowdown_lines(run), stamp)
     yield "</testsuites>\n"
+
+
+def _own_test(name: str, kind: str, cause: str, reasons: Iterable[str], stamp: str) -> str:
+    counts = {"failures": int(kind == "failure"), "errors": int(kind == "error"), "skipped": 0}
+    start = _open("testsuite", name="clfarm", tests=1, **counts, timestamp=stamp)
+    inside = _element(kind, "", type=cause, message="; ".join(reasons))
+    return f"{start}{_open('testcase', classname='clfarm', name=name)}{inside}</testcase></testsuite>\n"

@@ -4,9 +4,11 @@ import logging
 import os
 import signal
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -27,15 +29,22 @@ from farm.remote.farm_history import FarmHistory
 from farm.remote.orders import Orders
 from farm.remote.presence import CLAIM_SECONDS
 from farm.remote.query_server import QueryServer, serve_queries
+from farm.runs import gates
 from farm.runs.display import DisplayFactory
+from farm.runs.lookup import RunLookup
 from farm.scheduler.availability import Availability, wait_for_units
+from farm.scheduler.build_delivery import delivered, offering_builds
 from farm.scheduler.case_list import CaseList, DigestCounter
 from farm.scheduler.workload import Workload, require_cases
 from kernels.errors import FarmError
+from suites.model.build import Build
 from workers.host.agent import Agent
 from workers.host.device_discovery import host_name
 from workers.transport.address import Address
 from workers.transport.server import Server
+
+if TYPE_CHECKING:
+    from farm.scheduler.coordinator import Coordinator
 
 DEADLINE_REACHED = "it reached its deadline"
 _CANCEL_POLL_SECONDS = 0.5
@@ -65,10 +74,15 @@ class Launcher:
     agent: Agent | None = None  # A local farm has one.
     query_server: QueryServer | None = None  # It lets other machines follow a run on a shared farm.
     _warned: set[str] = field(default_factory=set)
+    _builds: dict[tuple[object, ...], Build] = field(default_factory=dict)
 
     @property
     def address(self) -> Address | None:
         return None if self.agent else self.server.address
+
+    @property
+    def lookup(self) -> RunLookup:
+        return RunLookup(self.history, self.address)
 
     def supervise(self) -> None:
         if self.agent:
@@ -78,20 +92,39 @@ class Launcher:
         """Raises `FarmError` if no unit can work, unless the run is a sweep or we `insist`."""
         import farm.scheduler.coordinator  # noqa: F401  Celery loads while the units are probed.
 
-        found = wait_for_units(self, run, insist or bool(run.schedule))
+        wait = partial(wait_for_units, self, insist=insist or bool(run.schedule))
+        if any(part.request.brings_build for part in run.parts):
+            run = replace(run, parts=tuple(map(self.with_build, run.parts)))
+            wait(run)
+            run = replace(run, parts=tuple(map(self._with_built_devices, run.parts)))
+        found = wait(run)
         for unit in sorted(found.run.absent.keys() - self._warned):
             _log.warning("%s takes no part: %s", unit, found.run.absent[unit])
         self._warned = set(found.run.absent)
         return found
 
+    def with_build(self, part: Part) -> Part:
+        """Read its build, unless it has been. One launcher reads each only once."""
+        from farm.config.builds import build_of
+
+        request, build = part.request, part.request.under_test
+        if request.brings_build and not build:
+            options = (request.icd, request.build, *request.env.items())
+            build = self._builds[options] = self._builds.get(options) or build_of(request)
+        return replace(part, request=replace(request, under_test=build, built_devices=None))
+
+    def _with_built_devices(self, part: Part) -> Part:
+        return replace(part, request=delivered(part.request, self)) if part.request.under_test else part
+
     def list_tests(self, run: Run, workloads: Sequence[Workload]) -> Run:
         """Ask workers for their programs' tests. A list that is missing leaves a gap in the run."""
         from farm.scheduler.program_listing import tests_of
 
-        lists = [(request, cases) for request, _, cases in workloads if isinstance(cases, CaseList)]
+        pairs = ((part.request, workload.cases) for part, workload in zip(run.parts, workloads, strict=True))
+        lists = [(request, cases) for request, cases in pairs if isinstance(cases, CaseList)]
         waiting, problems = [(request, cases) for request, cases in lists if cases.awaits_tests], []
-        for number, (request, cases) in enumerate(waiting):
-            tests, gaps = tests_of(request, self, f"{run.id}.list.{os.getpid()}.{number}")
+        for request, cases in waiting:
+            tests, gaps = tests_of(request, self)
             cases.add_tests(tests)
             problems += gaps
         if not run.schedule and len(waiting) == len(workloads):
@@ -104,7 +137,12 @@ class Launcher:
         """Give a new run its targets and its cases, and store it."""
         run, units = self.assign_targets(run)
         run = self.list_tests(run, workloads)
-        contexts = [workload.context for workload in workloads]
+        if run.gate.budget and workloads:
+            from farm.runs.budget import Forecast
+
+            run, workloads = Forecast(run, workloads, units, self.lookup).ordered()
+        pairs = zip(workloads, run.parts, strict=True)
+        contexts = [replace(workload.context, build=part.request.under_test) for workload, part in pairs]
         if any(context.tunings is None for context in contexts):  # A stored context keeps its own.
             tunings = tunings_of(units, self.server if run.farm else None)
             contexts = [context.with_tunings(tunings) for context in contexts]
@@ -122,19 +160,30 @@ class Launcher:
         """Become the coordinator of a stored run that has none."""
         # The epoch comes from the clock, so that two who resume from different copies still differ.
         ours = replace(run, epoch=max(run.epoch + 1, int(time.time())), host=host_name(), pid=os.getpid())
-        ours = self.assign_targets(replace(ours, finished=None, changes=None), insist).run
+        if run.gate.against and not self.history.get(run.gate.against):
+            self.lookup.find(run.gate.against)
+        ours = replace(ours, finished=None, changes=None, left_out=0, slowdowns=())
+        ours = self.assign_targets(ours, insist).run
         return self.history.take_over(ours, from_epoch=run.epoch)
 
     def coordinate(
-        self, run: Run, display_for: DisplayFactory | None = None, attended: bool = True
+        self,
+        run: Run,
+        display_for: DisplayFactory | None = None,
+        attended: bool = True,
+        conclude: Callable[["Launcher", Run], Run] | None = None,
     ) -> Scoreboard:
-        """A run that is not `attended` waits for its server for ever, and lets signals end its process."""
+        """A run that is not `attended` waits for its server for ever, and lets signals end its process.
+
+        `conclude` may add to the run once its cases have run, and before it counts as finished.
+        """
         from farm.scheduler.coordinator import Coordinator
 
         board, stop, asked = totals.board_of(run, self.history), "", time.monotonic()
         try:
             with (
                 _caught(_STOP_SIGNALS if attended else ()) as signals,
+                offering_builds(self.server, (part.request for part in run.parts)),
                 closing(Coordinator(run, self.server, self.history, not attended)) as coordinator,
                 display_for(board) if display_for else nullcontext() as display,
             ):
@@ -144,11 +193,13 @@ class Launcher:
                     board.add_all(results)
                     if display:
                         display.show(results, coordinator.members, coordinator.trouble)
-                    if signals:
-                        stop = f"it was stopped by {signals[0].name}"
-                    elif time.monotonic() - asked >= _CANCEL_POLL_SECONDS:
+                    stop = f"it was stopped by {signals[0].name}" if signals else gates.reason_to_end(board)
+                    if not stop and time.monotonic() - asked >= _CANCEL_POLL_SECONDS:
                         stop, asked = self.reason_to_stop(run), time.monotonic()
-                run = coordinator.outcome("" if coordinator.is_done else stop)
+                stop = "" if coordinator.is_done else stop
+                run = _outcome(coordinator, board, stop)
+                coordinator.close()  # So that no unit goes on with what is left.
+                run = conclude(self, run) if conclude and stop in ("", gates.BUDGET_SPENT) else run
                 on_bits = [] if run.is_soak else remarks_on_bits(run, self.history)
                 remarks = tuple(dict.fromkeys((*run.remarks, *board.build_remarks(), *on_bits)))
                 board.run = self.history.update(replace(run, finished=time.time(), remarks=remarks))
@@ -175,6 +226,18 @@ class Launcher:
         return "it was cancelled" if cancelled else ""
 
 
+def _outcome(coordinator: "Coordinator", board: Scoreboard, stop: str) -> Run:
+    """The end of a budget leaves no gap, if the run has shown what it must."""
+    if stop != gates.BUDGET_SPENT:
+        run = coordinator.outcome(stop)
+    else:
+        board.add_all(coordinator.settle_failures())
+        hangs = (f"{case} when the budget ended" for case in coordinator.long_launches(gates.HANG_SECONDS))
+        run = coordinator.outcome("")
+        run = replace(run, left_out=run.expected - board.total.done, gaps=(*run.gaps, *hangs))
+    return replace(run, gaps=(*run.gaps, *gates.unproven(board))) if run.gate.budget else run
+
+
 @contextmanager
 def connect(run: Run, address: Address | None, history: History) -> Iterator[Launcher]:
     """Claim the run on a shared farm, or start a private farm for it on this machine."""
@@ -188,7 +251,7 @@ def connect(run: Run, address: Address | None, history: History) -> Iterator[Lau
     requests = [part.request for part in run.parts] or [run.request]
     for request in requests:
         if request.program:
-            config.check_program(request.program, request.has_problems)
+            config.check_program(request.program, request.has_problems, bool(request.build))
     config.export()
     devices = run.request.devices or config.device
     with_simulator = any(request.sanitize or SIMULATOR in request.devices for request in requests)

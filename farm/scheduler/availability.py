@@ -33,7 +33,17 @@ class Availability(NamedTuple):
 
 
 def members_for(request: Request, members: Sequence[Member]) -> list[Member]:
-    """Return the members that a request selects. One whose worker would refuse it counts as faulty."""
+    """Return the members that a request selects, as the driver of its build shows them."""
+    return [Member(_as_built(unit, request), heartbeat) for unit, heartbeat in _selected(request, members)]
+
+
+def _as_built(unit: Unit, request: Request) -> Unit:
+    facts = request.built_devices and request.built_devices.get(unit.id)
+    return unit.under(facts) if facts else unit
+
+
+def _selected(request: Request, members: Sequence[Member]) -> list[Member]:
+    """One whose worker would refuse the request counts as faulty."""
     wanted = set(asked_for([member.unit for member in members], request))
     refusals = {unit: _refusal(unit, request) for unit, heartbeat in members if heartbeat.is_healthy}
     return [
@@ -44,9 +54,11 @@ def members_for(request: Request, members: Sequence[Member]) -> list[Member]:
 
 
 def _refusal(unit: Unit, request: Request) -> str:
-    if request.program is not None:
-        return program_refusal(unit.programs, request.program, request.has_problems)
-    return unit.refusal(request.brings_code, bool(request.tests))
+    refusal = unit.refusal(request.brings_code, bool(request.tests), request.brings_build)
+    if not refusal and request.program is not None:
+        refusal = program_refusal(unit.programs, request.program, request.has_problems)
+    is_without_build = request.built_devices is not None and unit.id not in request.built_devices
+    return refusal or ("it has not taken the run's build" if is_without_build else "")
 
 
 def wait_for_units(farm: FarmAccess, run: Run, insist: bool) -> Availability:
@@ -78,14 +90,20 @@ def wait_for_units(farm: FarmAccess, run: Run, insist: bool) -> Availability:
 def availability_of(members: Sequence[Member], run: Run) -> Availability:
     """Give a run its targets and gaps. A resumed run keeps its targets, and gains those of new units."""
     everyone, targets = [member.unit for member in members], run.targets
-    parts, gaps, absent, healthy = [], [], dict[str, str](), dict[Unit, None]()
+    parts, gaps, absent, healthy = (
+        [],
+        [],
+        dict[str, str](),
+        dict[Unit, Unit](),
+    )  # To what they are in the run.
     for part in run.parts:
-        request, own = part.request, members_for(part.request, members)
+        request, own = part.request, _selected(part.request, members)
         units = [unit for unit, heartbeat in own if heartbeat.is_healthy]
-        targets, numbers = merge_targets(targets, targets_of(units, request.spread) if units else ())
+        built = [_as_built(unit, request) for unit in units]
+        targets, numbers = merge_targets(targets, targets_of(built, request.spread) if units else ())
         parts.append(replace(part, targets=tuple(sorted({*part.targets, *numbers}))))
         absent |= {unit.id: heartbeat.why_unavailable for unit, heartbeat in own if not heartbeat.is_healthy}
-        healthy |= dict.fromkeys(units)
+        healthy |= zip(units, built, strict=True)
         gaps += _left_out(own, request)
         gaps += _shortages("--device", dict.fromkeys((*request.devices, *request.within), 1), everyone, units)
         gaps += _shortages("--require", request.require, everyone, units)
@@ -99,7 +117,7 @@ def availability_of(members: Sequence[Member], run: Run) -> Availability:
     if run.schedule:
         gaps += _sweep_gaps(absent)
     run = replace(run, targets=targets, parts=tuple(parts), absent=absent, gaps=tuple(dict.fromkeys(gaps)))
-    return Availability(run, list(healthy))
+    return Availability(run, list(healthy.values()))
 
 
 def with_final_absences(run: Run, members: Sequence[Member]) -> Run:

@@ -1,5 +1,6 @@
 """What one target still has to do, and how much of it to send at a time."""
 
+import itertools
 import time
 from collections import deque
 from collections.abc import Collection, Iterable, Mapping
@@ -43,6 +44,10 @@ class Job(Struct, gc=False):
     def has_failed(self) -> bool:
         return any(attempt.finding.outcome in FAILURES for attempt in self.attempts)
 
+    @property
+    def has_counted_failure(self) -> bool:
+        return any(attempt.finding.outcome in FAILURES and not attempt.void for attempt in self.attempts)
+
 
 class CasePager(Protocol):
     def __call__(self, first: int, count: int, /) -> list[PlannedCase]:
@@ -67,6 +72,10 @@ class Backlog:
     def unsent(self) -> int:
         """The number of jobs that any unit may take."""
         return self._total - self._paged + len(self._waiting)
+
+    def jobs(self) -> Iterable[Job]:
+        """Those that it holds in memory, among them all that wait for another attempt."""
+        return itertools.chain(self._waiting, *self._pinned.values())
 
     def put_back(self, jobs: Iterable[Job]) -> None:
         for job in reversed(list(jobs)):

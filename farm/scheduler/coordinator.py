@@ -12,14 +12,15 @@ from msgspec.structs import replace
 
 from farm.history import History
 from farm.history.digest_store import next_turn, store_of
+from farm.history.earlier_run import EarlierRun
 from farm.history.previous_sweeps import PreviousSweeps
 from farm.model.records import Attempt, Result, Run
-from farm.model.verdicts import as_expected, judge, wants_another
+from farm.model.verdicts import as_expected, excused_by, judge, wants_another
 from farm.scheduler.availability import with_final_absences
 from farm.scheduler.backlog import Job, Pace, Throughput
 from farm.scheduler.digest_exchange import DigestExchange
 from farm.scheduler.work_queue import Responsiveness, WorkQueue, assign_units, queues_of
-from suites.model.case import Finding, Outcome
+from suites.model.case import Finding, Outcome, Phase
 from workers import protocol
 from workers.protocol import FAILURES, BatchClosed, Priority, Report, Trial, TrialBatch, Unit, UnitState
 from workers.transport.batch_tracker import LEASE_SECONDS, BatchState, BatchTracker
@@ -55,6 +56,7 @@ class Coordinator:
         self._contexts = {part.context: history.context(part.context) for part in run.parts}
         self._queues = [queue for queue in queues_of(run, history) if queue.backlog.unfinished]
         self._previous = PreviousSweeps(history, run)
+        self._against = EarlierRun(history, run.gate.against) if run.gate.against else None
         turn = next_turn(server) if run.farm else history.key(run.id)
         self._digests = DigestExchange(store_of(server if run.farm else None), turn)
         self._sent: dict[int, _SentBatch] = {}
@@ -72,6 +74,7 @@ class Coordinator:
         self._answered, self._outage = now, now - LEASE_SECONDS  # When the server last answered, and failed.
         self.members: list[Member] = []  # The members that the run selects, healthy or not.
         self._gaps: list[str] = []
+        self._is_closed = False
         self.trouble = ""  # A current problem with the server or a target.
 
     @property
@@ -99,6 +102,23 @@ class Coordinator:
         self._digests.flush()
         return results
 
+    def settle_failures(self) -> list[Result]:
+        """For a run that ends here: a failure that waits for its retry becomes a result."""
+        waiting = [(batch.queue, job) for batch in self._sent.values() for job in batch.jobs.values()]
+        waiting += [(queue, job) for queue in self._queues for job in queue.backlog.jobs()]
+        results = [self._finished(queue, job) for queue, job in waiting if job.has_counted_failure]
+        self._history.add(self._run, results)
+        return results
+
+    def long_launches(self, seconds: float) -> list[str]:
+        """Describe the run's cases that have been on their devices for so long."""
+        ours = {(batch.unit.id, job.case.id) for batch in self._sent.values() for job in batch.jobs.values()}
+        return [
+            f"{beat.case} had been running on {unit.id} for {beat.seconds:.0f} s"
+            for unit, beat in self.members
+            if (unit.id, beat.case) in ours and beat.phase is Phase.RUN and beat.seconds > seconds
+        ]
+
     def outcome(self, stop: str) -> Run:
         """Return the run with its gaps and changes. `stop` is the reason if it ends early."""
         run = with_final_absences(self._run, self.members)
@@ -108,6 +128,9 @@ class Coordinator:
 
     def close(self) -> None:
         """Remove the run's batches from the server. Workers drop them within a second."""
+        if self._is_closed:
+            return
+        self._is_closed = True
         self._digests.close()
         self._tracker.close([*self._retired, *self._sent])
         self._sender.close()
@@ -180,7 +203,7 @@ class Coordinator:
     def _batches(self) -> Iterator[tuple[TrialBatch, Unit]]:
         sent_to = Counter(batch.unit.id for batch in self._sent.values())
         throughput_of = cache(self._throughput)
-        for queue in self._queues:
+        for queue in () if self._run.gate.budget else self._queues:  # A budget has its own order.
             queue.bring_large_forward()
         # Every unit gets a first batch before any gets a second: one for each executor, and the next.
         widest = max((unit.executors for queue in self._queues for unit, _ in queue.usable), default=0)
@@ -190,7 +213,7 @@ class Coordinator:
                     continue
                 pace, unsent = self._paces[unit.id, queue.part.first], queue.backlog.unsent
                 large = queue.backlog.large_seconds / len(queue.usable)
-                width = pace.widened(unsent / len(queue.usable), queue.executors_of(unit), large)
+                width = pace.widened(unsent / len(queue.usable), queue.part.request.executors_of(unit), large)
                 room = 1 + _MOST_SENT_JOBS // (len(self.members) * (width + 1))
                 size = min(room, pace.batch_size(unsent, width * len(queue.usable)))
                 if depth > width or throughput_of(queue).outruns(pace, (depth + 1) * size, unsent):
@@ -241,8 +264,11 @@ class Coordinator:
             self._retire(number)
         self._responsiveness.answered(unit)
         batch.pace.note(report.seconds, report.startup)
-        if report.driver != unit.facts.driver:  # It was upgraded while the batch was on its way.
-            unit = replace(unit, facts=replace(unit.facts, driver=report.driver))
+        if report.driver != unit.facts.driver or report.driver_hash != unit.facts.driver_hash:
+            # It was upgraded while the batch was on its way.
+            unit = replace(
+                unit, facts=replace(unit.facts, driver=report.driver, driver_hash=report.driver_hash)
+            )
             if not queue.backlog.target.takes(unit):
                 queue.backlog.put_back([job])
                 return None
@@ -275,16 +301,26 @@ class Coordinator:
                 again.append(job)
             else:
                 message = f"the worker fell silent in each of {job.losses} tries to run this case"
-                job.attempts.append(Attempt(batch.unit, Finding(Outcome.CRASH, message)))
+                job.attempts.append(
+                    Attempt(batch.unit, Finding(Outcome.CRASH, message), finished=time.time())
+                )
                 yield self._finished(batch.queue, job)
         batch.queue.backlog.put_back(again)
 
     def _finished(self, queue: WorkQueue, job: Job) -> Result:
         queue.backlog.unfinished -= 1
         target = queue.backlog.target.number
-        passed_before = partial(self._previous.passed, job.case.id, target)
+        passed_before = partial(self._passed_before, job, target)
         result = judge(job.case, target, job.attempts, queue.part.request.allow_unimplemented, passed_before)
-        return as_expected(result, queue.expected_of(result.unit)) if queue.expectations else result
+        result = as_expected(result, queue.expected_of(result.unit)) if queue.expectations else result
+        if self._against and result.verdict.is_red:
+            return excused_by(result, self._against.failures(job.case.id, result.unit.facts.model))
+        return result
+
+    def _passed_before(self, job: Job, target: int) -> bool:
+        if self._against:
+            return self._against.passed(job.case.id, job.attempts[0].unit.facts.model)
+        return self._previous.passed(job.case.id, target)
 
 
 def _idle_units(queue: WorkQueue) -> set[Unit]:
@@ -293,7 +329,8 @@ def _idle_units(queue: WorkQueue) -> set[Unit]:
 
 def _attempt(unit: Unit, report: Report, earlier: Sequence[Attempt]) -> Attempt:
     """Make an attempt from a report. If a case keeps bringing its unit down, the failure counts."""
-    if report.void and (voids := 1 + sum(bool(attempt.void) for attempt in earlier)) >= _MOST_VOIDS:
-        message = f"{report.finding.message}\nit went so in {voids} tries; in the last, {report.void}"
-        return Attempt(unit, replace(report.finding, message=message), report.seconds, report.evidence)
-    return Attempt(unit, report.finding, report.seconds, report.evidence, report.void)
+    finding, void = report.finding, report.void
+    if void and (voids := 1 + sum(bool(attempt.void) for attempt in earlier)) >= _MOST_VOIDS:
+        message = f"{finding.message}\nit went so in {voids} tries; in the last, {void}"
+        finding, void = replace(finding, message=message), ""
+    return Attempt(unit, finding, report.seconds, report.evidence, void, time.time())

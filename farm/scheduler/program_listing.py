@@ -1,109 +1,24 @@
 """Asks workers for the tests of a program that lists its own."""
 
-import itertools
 import logging
-import time
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
 
 from farm.model.request import Request
 from farm.scheduler.availability import FarmAccess, members_for
-from suites.model.case import Outcome
-from suites.model.context import Context, digest
+from farm.scheduler.inquiry import Inquiry
+from suites.model.context import Context
 from suites.programs.case import ProgramTest
-from workers.protocol import PROGRAM_VERSION, BatchClosed, Event, TrialBatch, Unit, UnitState
-from workers.transport.batch_tracker import BatchState, BatchTracker
 from workers.transport.roster import Roster
-from workers.transport.task_queue import BatchSender
 
 _log = logging.getLogger(__name__)
-_INSPECT_SECONDS = 1.0
-_UNCLAIMED_SECONDS = 3.0
-_MOST_TRIES = 8  # Long enough for a unit worker that no longer reads its queue to be replaced.
 
 
-@dataclass(slots=True, eq=False)
-class _TestList:
-    unit: Unit
-    names: list[str] = field(default_factory=list)
-    problem: str = ""
-    is_whole: bool = False
-    tries: int = 0
-    asked: float = 0.0
-
-
-class TestLister:
-    """A list is requested like any batch. It arrives in pages, numbered upwards from the batch's number."""
-
-    _PAGES = 1 << 20  # Batches are numbered this far apart, to leave room for their pages.
-
-    def __init__(self, farm: FarmAccess, name: str, program: str, timeout: float | None) -> None:
-        self._farm, self._name, self._timeout = farm, name, timeout
-        self._tracker, self._context = BatchTracker(farm.server, name), Context(program=program).encoded()
-        self._numbers = itertools.count(0, self._PAGES)
-        self._open: dict[int, _TestList] = {}
-
-    def listings(self, units: Sequence[Unit]) -> list[_TestList]:
-        """Ask one unit of each worker and model, since a program may choose its tests by the device."""
-        listings = [_TestList(unit) for unit in {(u.worker, u.facts.model): u for u in units}.values()]
-        inspected = time.monotonic()
-        with closing(BatchSender(self._farm.server)) as sender, ExitStack() as stack:
-            stack.callback(self._tracker.close, self._open)
-            while wanting := [listing for listing in listings if not (listing.is_whole or listing.problem)]:
-                self._farm.supervise()
-                for listing in wanting:
-                    if listing not in self._open.values():
-                        self._ask(listing, sender)
-                for event in self._tracker.read(0.1):
-                    self._handle(event)
-                if time.monotonic() - inspected > _INSPECT_SECONDS:
-                    self._inspect()
-                    inspected = time.monotonic()
-        return listings
-
-    def _ask(self, listing: _TestList, sender: BatchSender) -> None:
-        listing.names, listing.tries, listing.asked = [], listing.tries + 1, time.monotonic()
-        if listing.tries > _MOST_TRIES:
-            listing.problem = "its worker does not answer"
-            return
-        number, context = next(self._numbers), digest(self._context)
-        self._open[number] = listing
-        self._tracker.publish(context, self._context)
-        self._tracker.offer(number)
-        order = TrialBatch(
-            run=self._name,
-            number=number,
-            trials=(),
-            context=context,
-            timeout=self._timeout,
-            listing=True,
-            protocol=PROGRAM_VERSION,
-        )
-        sender.send([(order, listing.unit)])
-
-    def _handle(self, event: Event) -> None:
-        if isinstance(event, BatchClosed):
-            if (listing := self._open.pop(event.batch, None)) and not listing.is_whole:
-                listing.problem = event.refusal
-        elif listing := self._open.get(event.trial - event.trial % self._PAGES):
-            listing.names += event.tests
-            listing.is_whole = event.finding.outcome is Outcome.PASS and not event.tests
-
-    def _inspect(self) -> None:
-        self._tracker.publish(digest(self._context), self._context)
-        busy = {unit.id for unit, beat in Roster(self._farm.server).members() if beat.state is UnitState.BUSY}
-        for number, state in self._tracker.inspect(list(self._open), 0.0).items():
-            listing = self._open[number]
-            is_overdue = time.monotonic() - listing.asked > _UNCLAIMED_SECONDS
-            if state is BatchState.OFFERED and is_overdue and listing.unit.id not in busy:
-                self._tracker.withdraw(number)
-
-
-def tests_of(request: Request, farm: FarmAccess, name: str) -> tuple[list[ProgramTest], list[str]]:
-    """Return the tests that any unit lists, and why some models gave no list. `name` must be unique."""
+def tests_of(request: Request, farm: FarmAccess) -> tuple[list[ProgramTest], list[str]]:
+    """Return the tests that any unit lists, and why some models gave no list."""
     units = [unit for unit, beat in members_for(request, Roster(farm.server).members()) if beat.is_healthy]
-    listings = TestLister(farm, name, str(request.program), request.timeout).listings(units)
+    # One unit of each worker and model, since a program may choose its tests by the device.
+    asked = list({(unit.worker, unit.facts.model): unit for unit in units}.values())
+    context = Context(program=request.program, build=request.under_test)
+    listings = Inquiry(farm, context, request.timeout).listings(asked)
     whole, gaps = [listing for listing in listings if listing.is_whole], list[str]()
     covered = {listing.unit.facts.model for listing in whole}
     for listing in listings:

@@ -11,7 +11,6 @@ from farm.history import History
 from farm.model.records import Part, PlannedCase, Run
 from farm.scheduler.availability import members_for
 from farm.scheduler.backlog import Backlog
-from suites.model.context import Mode
 from suites.model.expectations import Expectations, Expected
 from workers.protocol import Heartbeat, Unit, UnitState
 from workers.transport.roster import Member
@@ -60,17 +59,10 @@ class WorkQueue:
     expectations: tuple[Expectations, ...] = ()
     _expected: dict[tuple[str, str], Expected] = field(default_factory=dict)  # By model and driver.
 
-    def executors_of(self, unit: Unit) -> int:
-        """Return how many of this queue's cases the unit may run at a time."""
-        request = self.part.request
-        # On a CPU they slow each other's launches. Only the default deadline has room for that.
-        is_timed = request.mode is Mode.PERF or (request.timeout and unit.facts.kind == "cpu")
-        return 1 if is_timed or request.program else unit.executors
-
     def bring_large_forward(self) -> None:
         """Send large cases first. A program's cases stay together, since it starts anew for each batch."""
         if self.backlog.may_reorder and not self.part.request.program:
-            executors = sum(self.executors_of(unit) for unit, _ in self.usable)
+            executors = sum(self.part.request.executors_of(unit) for unit, _ in self.usable)
             self.backlog.bring_large_forward(executors)
 
     def expected_of(self, unit: Unit) -> Expected:

@@ -60,6 +60,8 @@ def case_lists(requests: Iterable[Request]) -> Iterator[tuple[Request, CaseList]
 def _case_list(request: Request) -> CaseList:
     if not request.fuzz and (request.op or request.seed is not None):
         raise InputError("--op and --seed are for fuzzing; give `clfarm fuzz`, or the key fuzz in a plan")
+    if request.build and request.program is None:
+        raise InputError("--build brings the files of a --program; for a driver's files, give --icd")
     if request.program is not None:
         _check_program(request)
     return CaseList(request.selection, request.program)
@@ -119,12 +121,19 @@ def failures_of(run: Run, history: History) -> list[Workload]:
             continue
         request = part.request
         # A rerun is mostly to try a fix, so its files are read afresh where they are at hand.
-        paths = (*request.kernels, *request.tests.values(), *request.skip, request.expect)
+        paths = (
+            *request.kernels,
+            *request.tests.values(),
+            *request.skip,
+            request.expect,
+            request.icd,
+            request.build,
+        )
         if missing := [path for path in paths if path and not Path(path).exists()]:
             _log.warning(f"{missing[0]} is not on this machine, so all files are as they were in {run.id}")
             context = history.context_of(part)
         else:
-            context = context_of(request)
+            context, request = context_of(request), replace(request, under_test=None)
         workloads += [
             Workload(replace(request, within=at, require={}, sanitize=False), context, FixedCases(some))
             for at, some in groups.items()

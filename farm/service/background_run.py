@@ -12,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from farm import added_cases, folders, output_files
+from farm.config.plans import RunPlan
 from farm.console.summary import summary_lines
 from farm.history import History
 from farm.history.database import HistoryError
@@ -20,7 +21,7 @@ from farm.history.replication import is_whole
 from farm.history.retention import forget
 from farm.history.store import Superseded
 from farm.history.totals import board_of
-from farm.model.records import Run
+from farm.model.records import Gate, Run
 from farm.model.request import Request, Selection
 from farm.model.scoreboard import Scoreboard
 from farm.model.verdicts import Status
@@ -30,9 +31,12 @@ from farm.remote.orders import Order, Orders
 from farm.remote.query_server import AlreadyCoordinated, serve_queries
 from farm.remote.schedules import plan_to_sweep
 from farm.reports.result_files import ResultFiles
+from farm.runs.gates import gate_of
 from farm.runs.launcher import Launcher, new_run
+from farm.runs.slowdowns import with_slowdowns
 from farm.scheduler.workload import Workload, workloads_of
 from farm.service.notifications import Notification, Recipient, notification_of, notify
+from farm.service.preparation import Allowed, prepared
 from kernels.errors import ClfarmError, FarmError
 from workers.processes import die_with_parent
 from workers.transport.address import Address
@@ -47,7 +51,12 @@ class BackgroundRunConfig(Struct, frozen=True):
     address: Address
     order: Order
     recipients: list[Recipient]
+    allowed: Allowed
     give_up: str = ""  # Why the run is to be ended as it stands.
+
+
+class _Unusable(Exception):
+    """A sweep cannot begin, for a reason that lies in its plan."""
 
 
 class BackgroundRun:
@@ -69,16 +78,37 @@ class BackgroundRun:
                 with history.writing():
                     forget(history, run)
             try:
-                plan = plan_to_sweep(order.schedule.plan)
-                workloads = workloads_of(plan.parts, keep_empty=True)
-            except ClfarmError as error:
+                run = self._begin(order.schedule.plan)
+            except _Unusable as error:
                 return self._end(None, f"its plan cannot be used: {error}")
-            fuzz_file = folders.reports() / order.run / "fuzz.toml"
-            run = added_cases.begin(self._launcher, self._new(plan.whole, workloads), workloads, fuzz_file)
         else:
             raise FarmError(f"no history on the farm has all the cases of run {order.run}")
         _log.info("run %s has %s results to give", run.id, f"{run.expected - history.done(run):,}")
-        return self._launcher.coordinate(run, attended=False)
+        return self._launcher.coordinate(run, attended=False, conclude=with_slowdowns)
+
+    def _begin(self, path: str) -> Run:
+        order, allowed = self._order, self._config.allowed
+        try:
+            allowed.check(plan := plan_to_sweep(path, order.labels))
+            if command := plan.options.get("prepare"):
+                seconds = order.deadline and max(1.0, order.deadline - time.time())
+                labels = prepared(command, Path(path).parent, order.labels, seconds) | order.labels
+                allowed.check(plan := plan_to_sweep(path, labels))  # It may have changed the plan, or a link.
+            workloads = workloads_of(plan.parts, keep_empty=True)
+            run = replace(self._new(plan.whole, workloads), gate=self._gate(plan))
+            run = replace(run, parts=tuple(map(self._launcher.with_build, run.parts)))
+        except (ServerError, HistoryError):
+            raise
+        except ClfarmError as error:
+            raise _Unusable(error) from None
+        return added_cases.begin(self._launcher, run, workloads, folders.reports() / order.run / "fuzz.toml")
+
+    def _gate(self, plan: RunPlan) -> Gate:
+        """The first sweep of a schedule has none before it to be held against."""
+        options, name = dict(plan.options), self._order.field
+        if options.get("against") == name and not self._launcher.lookup.recent(1, name):
+            del options["against"]
+        return gate_of(options, self._launcher.lookup)
 
     def _new(self, request: Request, workloads: Sequence[Workload] = ()) -> Run:
         order, run = self._order, new_run(request, self._config.address, workloads)
@@ -88,7 +118,7 @@ class BackgroundRun:
     def _end(self, run: Run | None, reason: str) -> Scoreboard:
         """Store the run as incomplete, so that the sweep before it does not pass for the latest."""
         sources = (self._order.schedule.plan,) if self._order.schedule else ()
-        run = run or self._new(Request(selection=Selection(sources=sources)))
+        run = run or self._new(Request(selection=Selection(sources=sources), labels=self._order.labels))
         changes = PreviousSweeps(self._history, self._history.update(run)).changes()
         run = replace(run, finished=time.time(), gaps=(*run.gaps, reason), changes=changes)
         return board_of(self._history.update(run), self._history)
@@ -109,14 +139,14 @@ class BackgroundRun:
             mark.touch()
 
     def _report(self, board: Scoreboard, folder: Path) -> None:
-        run, history = board.run, self._history
+        run, history, lookup = board.run, self._history, self._launcher.lookup
         output_files.check_writable(folder / "summary.txt")
         lines = summary_lines(board, history)
         output_files.write(folder / "summary.txt", (f"{line.plain}\n" for line in lines))
-        ResultFiles(folder / "results.json", folder / "junit.xml").write(board, history)
+        ResultFiles(folder / "results.json", folder / "junit.xml").write(board, lookup)
         if self._order.schedule and run.parts:
             try:
-                ResultFiles.checked(plan_to_sweep(self._order.schedule.plan).options).write(board, history)
+                ResultFiles.checked(plan_to_sweep(self._order.schedule.plan).options).write(board, lookup)
             except ClfarmError as error:
                 _log.warning("the files that the plan of %s names were not written: %s", run.id, error)
 

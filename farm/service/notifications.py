@@ -12,7 +12,7 @@ from farm.model.run_names import SCHEDULE_NAME
 from farm.model.scoreboard import Scoreboard
 from farm.model.verdicts import Status
 from farm.printable import printable
-from farm.reports.descriptions import baseline_lines, change_lines, shortfalls
+from farm.reports.descriptions import baseline_lines, change_lines, shortfalls, slowdown_lines
 from kernels.errors import InputError
 from kernels.textfile import read_text
 
@@ -74,7 +74,7 @@ def _service(recipient: Recipient) -> Any:
 def notification_of(board: Scoreboard, report: Path | None) -> Notification:
     run, total = board.run, board.total
     lines = [f"{total.passed:,} pass, {total.red:,} red, {total.other:,} other"]
-    lines += [*baseline_lines(board), *change_lines(run)]
+    lines += [*slowdown_lines(run), *baseline_lines(board), *change_lines(run)]
     if not run.changes:
         lines.append("There is no earlier sweep to compare it with")
         lines += [

@@ -31,10 +31,6 @@ OUTDATED_BASELINE = Blame(
 )
 
 
-def _driver(unit: Unit) -> str:
-    return f"{unit.facts.stack} {unit.facts.driver}"
-
-
 def _names(names: Collection[str]) -> str:
     ordered = sorted(set(names))
     return ", ".join(ordered[:4]) + (f" and {len(ordered) - 4} more" if len(ordered) > 4 else "")
@@ -42,9 +38,14 @@ def _names(names: Collection[str]) -> str:
 
 def blame(failing: Collection[Unit], passing: Collection[Unit]) -> Blame:
     """`passing` has the units that ran such cases with the same kernel, and never failed so."""
-    drivers, stacks = set(map(_driver, failing)), {unit.facts.stack for unit in failing}
-    kinds = {unit.twin_key for unit in failing}
-    if twins := [unit.id for unit in passing if unit.twin_key in kinds]:
+    everyone = {unit.facts for unit in (*failing, *passing)}
+
+    def driver(unit: Unit) -> str:
+        return f"{unit.facts.stack} {unit.facts.driver_beside(*everyone)}"
+
+    drivers, stacks = set(map(driver, failing)), {unit.facts.stack for unit in failing}
+    kinds = {(unit.facts.model, driver(unit)) for unit in failing}
+    if twins := [unit.id for unit in passing if (unit.facts.model, driver(unit)) in kinds]:
         if len(failing) == 1:
             reason = f"only {next(iter(failing)).id} fails, and its twins pass: {_names(twins)}"
             return Blame(Culprit.UNIT, reason)
@@ -55,7 +56,7 @@ def blame(failing: Collection[Unit], passing: Collection[Unit]) -> Blame:
             reason = f"it fails on all of {_names(drivers)}, so the kernel or the reference is wrong"
             return Blame(Culprit.EVERYWHERE, reason)
         return Blame(Culprit.UNKNOWN, f"only {_names(drivers)} ran it; a device of another vendor would tell")
-    others = set(map(_driver, passing))
+    others = set(map(driver, passing))
     contrast = f"it fails on {_names(drivers)}, and passes on {_names(others)}"
     if len(drivers) == 1 and not drivers & others:
         doubt = "; no twin ran it, so it may be that unit" if len(failing) == 1 else ""

@@ -88,9 +88,12 @@ def experiments(failing: FailingCase, units: Sequence[Unit], address: Address | 
         for other in units
         if not other.refusal(failing.context.brings_code, bool(failing.context.tests))
     ]
-    twins = [other for other in willing if other.twin_key == unit.twin_key and other.id != unit.id]
+    own = next((other for other in units if other.id == unit.id), unit)  # Without the run's build.
+    twins = [other for other in willing if other.twin_key == own.twin_key and other.id != unit.id]
+    twins = [other for other in twins if other.accepts_builds or not failing.request.brings_build]
+    simulated = failing._replace(request=failing.request.without_build()).repeated(1)
     simulators = [] if failing.context.program else [u for u in willing if u.facts.kind == "simulator"]
-    for name, others, tried in (("twin", twins, failing), ("oclgrind", simulators, failing.repeated(1))):
+    for name, others, tried in (("twin", twins, failing), ("oclgrind", simulators, simulated)):
         if not others:
             yield Experiment(name, Effect.NOT_RUN, "no such unit is in service and takes the case")
         elif others is simulators and _flops(failing) > _SIMULATED_FLOPS:

@@ -24,6 +24,7 @@ class Origin(NamedTuple):
     first: str  # The id of the first run that showed a group.
     last_good: str | None  # None for a fix, and where history has no pass before that.
     changes: tuple[str, ...]  # Between the two, or between a fix and the last failure.
+    diff: tuple[str, ...] = ()  # Of the kernel's source, likewise.
 
 
 @dataclass(slots=True)

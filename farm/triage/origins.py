@@ -1,18 +1,22 @@
 """Finds the first run that showed a group of failures, and what changed in that run."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
+from farm.analysis.sources import source_diff
 from farm.history import History
 from farm.history.columns import Columns
 from farm.model.records import Result, Run
 from farm.model.verdicts import baseline_status
 from farm.runs.lookup import RunLookup
 from farm.triage.groups import Group, Origin, groups_of, key_of
+from kernels.errors import ClfarmError
 from suites.model.case import Outcome
 from suites.model.ordinals import without_ordinal
 
 _FURTHEST = 60  # Runs back, when looking for the first that showed a group.
+_SEARCHED = 1000
 _SAMPLE = 50  # Cases of each group.
 
 
@@ -29,11 +33,20 @@ def traced_groups(run: Run, lookup: RunLookup) -> list[Group]:
 
 
 def _runs_before(run: Run, lookup: RunLookup) -> Iterator[Run]:
-    """Yield a sweep's own predecessors, or else the runs of this machine's history, the newest first."""
-    known = lookup.recent(1000, run.schedule) if run.schedule else lookup.history.runs()
-    for earlier in [other for other in known if other.started < run.started][:_FURTHEST]:
-        is_here = earlier.finished and lookup.history.get(earlier.id) == earlier
-        yield earlier if is_here else lookup.refreshed(earlier)
+    """Yield a sweep's own predecessors, or else the runs that share a suite with it, the newest first.
+
+    A gate looks no further than the run that it is held against, since others may be of other branches.
+    """
+    if run.gate.against and not run.schedule:
+        with suppress(ClfarmError):  # It may have been pruned.
+            yield RunLookup(lookup.history, lookup.address).find(run.gate.against)
+            return
+    known = lookup.recent(_SEARCHED, run.schedule)
+    if not run.schedule:
+        known = list({other.id: other for other in (*known, *lookup.history.runs(_SEARCHED))}.values())
+    alike = [other for other in known if other.started < run.started and other.suites.keys() & run.suites]
+    for earlier in sorted(alike, key=lambda other: -other.started)[:_FURTHEST]:
+        yield from lookup.copied([earlier])
 
 
 def trace(groups: Sequence[Group], run: Run, earlier: Iterable[Run], history: History) -> None:
@@ -57,7 +70,9 @@ def trace(groups: Sequence[Group], run: Run, earlier: Iterable[Run], history: Hi
                 first[key] = _Occurrence(before, failed)
             elif pair := _nearest(first[key].results, _opposites(group, alike)):
                 changes = tuple(_changes(before, pair[1], first[key].run, pair[0]))
-                group.origin = Origin(first[key].run.id, None if group.is_fix else before.id, changes)
+                sides = (before, pair[1].case.number), (first[key].run, pair[0].case.number)
+                diff = source_diff(history, pair[0].case.id, group.kernel, *sides)
+                group.origin = Origin(first[key].run.id, None if group.is_fix else before.id, changes, diff)
                 del open_ones[key]
         if not open_ones:
             return
@@ -92,24 +107,26 @@ def _likenesses(result: Result) -> list[tuple[str, ...]]:
     return [(case, result.unit.id), (case, facts.model, facts.driver), (case, facts.model)]
 
 
-def _circumstances(run: Run, result: Result) -> dict[str, str | None]:
+def _circumstances(run: Run, result: Result, other: Result) -> dict[str, str | None]:
     finding, unit = result.finding, result.unit
-    options = " ".join((*unit.build_options, run.part_of(result.case.number).request.build_options)).strip()
+    request = run.part_of(result.case.number).request
+    options = " ".join((*unit.build_options, request.build_options)).strip()
     return {
-        "driver": unit.facts.driver,
+        "driver": unit.facts.driver_beside(other.unit.facts),
         "unit": unit.id,
         "kernel": finding.kernel,
         "kernel source": finding.source,
         "program": finding.build and finding.build[:12],
         "build options": options,
-        "data": run.part_of(result.case.number).request.data,
+        "data": request.data,
+        **{f"--env {name}": value for name, value in request.env.items()},
         "clfarm": unit.release,
         **{f"label {key}": value for key, value in run.request.labels.items() if key != "rerun-of"},
     }
 
 
 def _changes(good_run: Run, good: Result, bad_run: Run, bad: Result) -> Iterator[str]:
-    before, after = _circumstances(good_run, good), _circumstances(bad_run, bad)
+    before, after = _circumstances(good_run, good, bad), _circumstances(bad_run, bad, good)
     for name in before | after:
         old, new = before.get(name, ""), after.get(name, "")
         if old != new and None not in (old, new):  # A crash leaves no fingerprint.

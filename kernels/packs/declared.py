@@ -24,6 +24,7 @@ _MOST_SETTINGS = 20_000
 class DeclaredKernel(Kernel[Operation]):
     has_cheap_plan = True
 
+    table: tuple[tuple[str, Any], ...]  # The keys and values of its manifest.
     program: Program
     entry: str
     when: Formula | None

@@ -113,6 +113,7 @@ class _Entry:
         with self._key("sums", Sums.F32) as sums:
             _known("value", [sums], (Sums.F32, Sums.MATRIX))
         subgroup_size = self._table.get("subgroup_size")
+        table = sorted((key.replace("_", "-"), value) for key, value in self._table.items())
         return DeclaredKernel(
             name=name,
             operation=kind,
@@ -124,7 +125,8 @@ class _Entry:
             declared_sums=Sums(sums),
             needs=needs | ({"subgroups"} if subgroup_size else set()),
             subgroup_size=subgroup_size,
-            definition=repr(sorted((key.replace("_", "-"), self._table[key]) for key in self._table)),
+            definition=repr(table),
+            table=tuple(table),
             **self._launch(kind),
             program=self._program(built_in),
         )

@@ -41,6 +41,15 @@ def list_devices() -> list[cl.Device]:
         raise DriverError(f"the driver did not load, or has no platform ({error})") from None
 
 
+def loading_error(library: str) -> str:
+    """Why it cannot be loaded, which the ICD loader keeps to itself."""
+    try:
+        ctypes.CDLL(library)
+    except OSError as error:
+        return str(error)
+    return ""
+
+
 def devices_of_type(kind: str) -> list[cl.Device]:
     """Those that the driver itself gives for "cpu" or "gpu"."""
     found: dict[int, cl.Device] = {}

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from kernels.packs.folder import Pack
 from kernels.planning.kernel import Kernel
 from kernels.selection.tunings import Tuning, Variant
+from suites.model.build import Build
 from suites.model.data_sets import DATA_VERSION, USUAL
 from suites.model.expectations import Expectations
 from suites.model.skips import SkipList
@@ -49,6 +50,7 @@ class Context(Struct, frozen=True, kw_only=True, omit_defaults=True):
     recheck: bool = False  # Every element goes to the reference.
     tests: tuple[TestFolder, ...] = ()
     sources: dict[str, str] = {}  # What `clfarm build` compiles, by the files' names in ids.
+    build: Build | None = None
 
     @property
     def brings_code(self) -> bool:

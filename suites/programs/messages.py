@@ -16,7 +16,7 @@ def with_output(message: str, output: str) -> str:
 def with_cause(message: str, output: str) -> str:
     """With the first line of the output that starts as an error does, or else with its last line."""
     found = _ERROR.search(output)
-    cause = (found[0] if found else output.rpartition("\n")[2]).strip()[:300]
+    cause = (found[0] if found else output.rstrip().rpartition("\n")[2]).strip()[:300]
     return f"{message}: {cause}" if cause else message
 
 

@@ -1,8 +1,12 @@
 """A program as its worker's owner describes it."""
 
+import glob
+import operator
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import StrEnum
+from itertools import takewhile
+from pathlib import Path
 from typing import NamedTuple, Self
 
 from msgspec import Struct
@@ -19,6 +23,7 @@ class ProgramKind(StrEnum):
     COMMAND = "command"
 
 
+BUILD = "{build}"  # In a configuration, the folder that a run brings with --build.
 LISTING_KINDS = tuple(kind for kind in ProgramKind if kind is not ProgramKind.BENCHDNN)
 CANNOT_START = (126, 127)  # Exit statuses.
 
@@ -52,18 +57,45 @@ class ExternalProgram(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """Whether its command starts with a list of conformance tests, and not with an executable."""
         return self.kind is ProgramKind.CTS and self.command[0].lower().endswith(".csv")
 
-    def placed(self, index: int, unit: str) -> Self:
+    def _with_texts(self, change: Callable[[str], str]) -> Self:
         return replace(
             self,
-            command=tuple(filled(word, index, unit) for word in self.command),
-            env={name: filled(value, index, unit) for name, value in self.env.items()},
-            folder=filled(self.folder, index, unit),
-            build=tuple(filled(file, index, unit) for file in self.build),
-            commands={
-                name: tuple(filled(word, index, unit) for word in words)
-                for name, words in self.commands.items()
-            },
+            command=tuple(map(change, self.command)),
+            env={name: change(value) for name, value in self.env.items()},
+            folder=change(self.folder),
+            build=tuple(map(change, self.build)),
+            commands={name: tuple(map(change, words)) for name, words in self.commands.items()},
         )
+
+    def placed(self, index: int, unit: str) -> Self:
+        return self._with_texts(lambda text: filled(text, index, unit))
+
+    @property
+    def needs_build(self) -> bool:
+        return self != self._with_texts(lambda text: text.replace(BUILD, ""))
+
+    def built_in(self, folder: Path) -> Self:
+        """In a run's `--build`. Without a placeholder, that has a file of the executable's name."""
+        libraries = tuple(str(path) for path in sorted(folder.rglob("*.so*")) if path.is_file())
+        if self.needs_build:
+            program = self._with_texts(lambda text: text.replace(BUILD, str(folder)))
+        else:
+            commands = {name: _namesake(words, folder) for name, words in self.commands.items()}
+            program = replace(self, command=_namesake(self.command, folder), commands=commands, build=())
+        return replace(program, build=(*program.build, *libraries))
+
+
+def _namesake(words: tuple[str, ...], folder: Path) -> tuple[str, ...]:
+    """Of several, the one whose path ends most like the configured one."""
+    if not words:
+        return words
+    own = Path(words[0])
+    found = [path for path in sorted(folder.rglob(glob.escape(own.name))) if path.is_file()]
+
+    def likeness(path: Path) -> int:
+        return len(list(takewhile(bool, map(operator.eq, path.parts[::-1], own.parts[::-1]))))
+
+    return str(max(found, key=likeness, default=folder / own.name)), *words[1:]
 
 
 def filled(text: str, index: int, unit: str) -> str:

@@ -56,7 +56,11 @@ def compare(watch, case):
     rows = np.s_[..., :: max(1, matmul.result.shape[-2] // 3), :]
     src, wei = (view(arrays[name].astype(np.float32), tensors[name]) for name in ("src", "wei"))
     dtype = arrays["dst"].dtype
-    output = buffers["dst"], np.uint16, lambda flat: view(flat.view(dtype).astype(float), tensors["dst"])[rows]
+    output = (
+        buffers["dst"],
+        np.uint16,
+        lambda flat: view(flat.view(dtype).astype(float), tensors["dst"])[rows],
+    )
     ours = checked_time(watch, watch.runner(pick.plan, buffers), output, src[rows] @ wei, 2**-8)
     theirs = cublas_microseconds(matmul, arrays)
     speeds = "".join(f"{matmul.flops / us / 1e6:8.1f}" for us in (theirs, ours))
@@ -69,7 +73,11 @@ def bias(watch, depth):
     [case] = cases_of(f"--matmul --dt=f16:f16:f32 64x{depth}:{depth}x64", "current")
     matmul, random = case.operation(), np.random.default_rng(0)
     src, wei = (random.uniform(0.25, 1, shape).astype(np.float16) for shape in ((64, depth), (depth, 64)))
-    buffers = {"src": watch.upload(src), "wei": watch.upload(wei), "dst": watch.upload(np.zeros(64 * 64, "f4"))}
+    buffers = {
+        "src": watch.upload(src),
+        "wei": watch.upload(wei),
+        "dst": watch.upload(np.zeros(64 * 64, "f4")),
+    }
     watch.runner(Context().select(matmul, watch.facts, "matmul_matrix:SPLITS=1")[0].plan, buffers)()
     exact = src.astype(float) @ wei.astype(float)
     error = watch.download(buffers["dst"], np.float32).reshape(64, 64) - exact

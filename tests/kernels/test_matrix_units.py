@@ -18,7 +18,8 @@ WITHOUT = facts(platform="NVIDIA CUDA", compute_units=132, local_memory=49152, m
 WITH = replace(WITHOUT, capabilities=frozenset({"matrix"}))
 MULTIPLY = "sums[i][j] = multiply(sums[i][j], a_fragments[(step) % 2][i],"
 IN_HALF = (
-    "({ ushort8 h; vstore_half8(as_float8(sums[i][j]), 0, (half *)&h); as_uint8(vload_half8(0, (half *)&h)); })"
+    "({ ushort8 h; vstore_half8(as_float8(sums[i][j]), 0, (half *)&h);"
+    " as_uint8(vload_half8(0, (half *)&h)); })"
 )
 TRUNCATING = "sum = convert_float_rtz(sum + (double)src[m * K + k] * wei[k * N + n]);"
 EXACT = "sum += src[m * K + k] * wei[k * N + n];"
@@ -62,7 +63,10 @@ def claiming_units(harness):
 )
 def test_the_units_get_what_they_can_hold_and_other_devices_keep_their_kernels(command, pick, otherwise):
     [case] = cases_of(command, "current")
-    assert [select(case.operation(), d, built_in())[0].kernel.name for d in (WITH, WITHOUT)] == [pick, otherwise]
+    assert [select(case.operation(), d, built_in())[0].kernel.name for d in (WITH, WITHOUT)] == [
+        pick,
+        otherwise,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -150,7 +154,9 @@ def test_a_python_test_declares_it_too(harness, tmp_path):
             t.kernel("k.cl:mma")(40, None, x, y, terms)
             t.expect(y, x.sum(1), sums=sums)
     """
-    names = (f"test_sum/sums={sums}/terms={n}" for sums, n in (("f32", 4096), ("matrix", 4096), ("matrix", 4095)))
+    names = (
+        f"test_sum/sums={sums}/terms={n}" for sums, n in (("f32", 4096), ("matrix", 4096), ("matrix", 4095))
+    )
     plain, declared, short = findings_of(harness, write_test(tmp_path, source, python), *names)
     assert (plain.outcome, declared.outcome, short.outcome) == ("fail", "pass", "fail")
     assert 'within the bound of sums="matrix"' in plain.message

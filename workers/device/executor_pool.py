@@ -5,12 +5,16 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from suites.model.case import Phase
 from workers.device.supervisor import Supervisor
 from workers.progress import Progress
 from workers.protocol import DeviceLocation, Heartbeat, UnitState
 from workers.transport.lease import Lease
+
+if TYPE_CHECKING:
+    from workers.builds.installed_build import InstalledBuild
 
 _MOST_THREADS = 4  # For each executor, so that a run does not wait for its largest case.
 _UNUSED_SECONDS = 60.0  # After this long, spare executors are stopped to free their memory.
@@ -21,9 +25,30 @@ class ExecutorSlot(Progress):
 
     def __init__(self, location: DeviceLocation, caches: Path, threads: int) -> None:
         self.supervisor = Supervisor(location, caches, threads, self)
+        self._threads = threads
+        self._build: InstalledBuild | None = None  # The latest that it ran, which has an executor of its own.
+        self._for_build, self._build_used = self.supervisor, 0.0
+        self.at_work = self.supervisor
         self.lease: Lease | None = None
         self.is_taken = False
         self.announce("")
+
+    def supervisor_for(self, build: "InstalledBuild | None") -> Supervisor:
+        if build and build is not self._build:
+            self.drop_build(unused_for=0)
+            self._build, self._for_build = (
+                build,
+                Supervisor(build.location, build.caches, self._threads, self),
+            )
+        if build:
+            self._build_used = time.monotonic()
+        self.at_work = self._for_build if build else self.supervisor
+        return self.at_work
+
+    def drop_build(self, unused_for: float) -> None:
+        if self._build and time.monotonic() - self._build_used >= unused_for:
+            self._for_build.stop()
+            self._build = None
 
     def tick(self) -> None:
         if lease := self.lease:
@@ -45,7 +70,7 @@ class ExecutorPool:
         if self._exclusive_waiters:
             return None
         free = [slot for slot in self.all if not slot.is_taken]
-        ready = next((slot for slot in free if slot.supervisor.has_executor or slot is self.all[0]), None)
+        ready = next((slot for slot in free if slot.at_work.has_executor or slot is self.all[0]), None)
         return ready or (free[0] if free and len(self.all) - len(free) < width else None)
 
     @contextmanager
@@ -90,8 +115,9 @@ class ExecutorPool:
 
     def stop_spares(self, unused_for: float = _UNUSED_SECONDS) -> None:
         with self._freed:
-            for slot in self.all[1:]:
-                if not slot.is_taken and time.monotonic() - slot.since >= unused_for:
+            for slot in (slot for slot in self.all if not slot.is_taken):
+                slot.drop_build(unused_for)
+                if slot is not self.all[0] and time.monotonic() - slot.since >= unused_for:
                     slot.supervisor.stop()
 
     def heartbeat(self) -> Heartbeat:
@@ -100,5 +126,5 @@ class ExecutorPool:
         busy = min((slot for slot in slots if slot.case), key=lambda slot: slot.since, default=None)
         if not busy:
             return Heartbeat(UnitState.IDLE, now - max(slot.since for slot in slots))
-        phase = busy.phase or busy.supervisor.step.phase
+        phase = busy.phase or busy.at_work.step.phase
         return Heartbeat(UnitState.BUSY, now - busy.since, busy.case, phase)

@@ -144,8 +144,9 @@ class Supervisor:
 
     def __init__(self, device: DeviceLocation, caches: Path, threads: int, progress: Progress) -> None:
         self._device, self._threads, self._progress = device, threads, progress
-        driver = hashlib.sha256(f"{device.facts.platform_version} {device.facts.driver}".encode()).hexdigest()
-        self._cache = caches / f"{device.facts.model}-{driver[:8]}"
+        facts = device.facts
+        driver = hashlib.sha256(f"{facts.platform_version} {facts.driver} {facts.driver_hash}".encode())
+        self._cache = caches / f"{facts.model}-{driver.hexdigest()[:8]}"
         self._process: _ExecutorProcess | None = None
         self._may_try_generator = True
         self.step = PhaseEntered(Phase.START, None, 0)

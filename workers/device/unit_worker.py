@@ -8,60 +8,38 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
-from msgspec import Struct
 from msgspec.structs import replace
 
-from kernels.errors import DriverError, ProgramUnusable
-from suites.model.case import Finding, Outcome
+from kernels.errors import DriverError
 from suites.model.context import Context, Mode
-from workers import protocol
+from workers.device.batch_runner import BatchRunner, Refused, UnitWorkerConfig
 from workers.device.executor_pool import ExecutorPool, ExecutorSlot
-from workers.device.health import Recovery, confirm_failure
+from workers.device.health import Recovery
 from workers.device.supervisor import DriverChanged
-from workers.locks.files import LockError
 from workers.processes import die_with_parent
-from workers.protocol import DeviceLocation, Heartbeat, Report, TrialBatch, Unit, UnitState
-from workers.skip_lists import UnitSkips, skipped, with_skip
-from workers.transport.address import Address
+from workers.protocol import Heartbeat, TrialBatch, UnitState
 from workers.transport.batch_tracker import BatchTracker
 from workers.transport.lease import Lease, LeaseLost
 from workers.transport.roster import Roster
 from workers.transport.server import Server, ServerError
-
-if TYPE_CHECKING:  # It is slow to load, and most workers never need it.
-    from workers.external.program_runner import ProgramRunner
 
 DRIVER_CHANGED = 75  # The exit status that asks the agent to look at the devices again.
 
 _KEPT_CONTEXTS = 8
 _HEARTBEAT_SECONDS = 0.25
 _PROBE_AGAIN_SECONDS = 10.0
-# A batch is meant as a second of work. What is left after this long may be better off with a twin.
-_LONGEST_BATCH_SECONDS = 3.0
 # Idle for so long with a message waiting, Celery has lost its connection. It backs off for up to 32 s.
 _UNRESPONSIVE_SECONDS = 6.0
 
 _log = logging.getLogger(__name__)
 
 
-class UnitWorkerConfig(Struct, frozen=True):
-    """What the agent sends on standard input, since the address may hold a password."""
-
-    address: Address
-    unit: Unit
-    location: DeviceLocation
-    caches: str
-    worker: protocol.WorkerSettings
-
-
 class UnitWorker:
     def __init__(self, config: UnitWorkerConfig) -> None:
-        self._config, self._unit = config, config.unit
+        self._unit = config.unit
         self._pool = ExecutorPool(config.unit.executors, config.location, Path(config.caches))
         self._recovery = Recovery(config.worker.recover, config.unit, config.location)
         self._changed, self._needs_probe = threading.Event(), threading.Event()
@@ -70,6 +48,7 @@ class UnitWorker:
         threading.Thread(target=self._keep_probed, daemon=True).start()
 
         self._server = Server(config.address)
+        self._runner = BatchRunner(config, self._server, self._quarantine)
         self._contexts: dict[str, Context] = {}
 
     def _set(self, state: UnitState, problem: str = "") -> None:
@@ -152,14 +131,18 @@ class UnitWorker:
             lease.confirm()
             if context is None:
                 lease.hand_back("it cannot read the run's context")
-            elif context.program is not None:
-                refusal = self._run_program(batch, context, slot, lease)
-                lease.confirm()
-                lease.hand_back(refusal)
-            elif self._work(batch, context, slot, lease):
-                lease.confirm()
-            else:
+                return
+            left = len(batch.trials)
+            for report in self._runner.reports(batch, context, slot):
+                lease.add(report)
+                left -= 1
+                if self._is_quarantined:
+                    break
+            lease.confirm()
+            if left:
                 lease.hand_back()
+        except Refused as refusal:
+            lease.hand_back(str(refusal))
         except DriverChanged:
             self.leave(DRIVER_CHANGED)
         except DriverError as error:
@@ -173,57 +156,6 @@ class UnitWorker:
         if (context := self._contexts.get(name)) is None and (context := tracker.context(name)):
             self._contexts = dict(list(self._contexts.items())[-_KEPT_CONTEXTS:]) | {name: context}
         return context
-
-    def _work(self, batch: TrialBatch, context: Context, slot: ExecutorSlot, lease: Lease) -> bool:
-        """Run the batch's trials. Return whether all of them were run."""
-        started, skips = time.monotonic(), UnitSkips(self._unit, context)
-        expected = skips.expected
-        refusal = self._unit.refusal(context.brings_code, bool(context.tests))
-        if own := self._unit.build_options:
-            context = replace(context, build_options=(*own, *context.build_options))
-
-        for trial in batch.trials:
-            if time.monotonic() - started > _LONGEST_BATCH_SECONDS or self._is_quarantined:
-                return False
-            if refusal:
-                report = Report(trial.number, Finding(Outcome.ERROR, refusal), 0.0)
-            else:
-                slot.announce(trial.case)
-                place = skips.place_of(trial.case)
-                if place and not context.check_skips:
-                    report = skipped(trial, place)
-                else:
-                    version = expected.data_version(trial.case) or context.data_version
-                    report = slot.supervisor.run(trial, context, batch.timeout, version)
-                    report = with_skip(self._confirmed(report, slot), place)
-            lease.add(replace(report, driver=self._unit.facts.driver))
-        return True
-
-    def _confirmed(self, report: Report, slot: ExecutorSlot) -> Report:
-        report, problem = confirm_failure(report, slot.supervisor)
-        if problem:
-            self._quarantine(problem)
-        return report
-
-    @cached_property
-    def _program_runner(self) -> "ProgramRunner":
-        from workers.external.program_runner import ProgramRunner
-
-        config = self._config
-        caches, progress = Path(config.caches), self._pool.all[0]
-        return ProgramRunner(config.worker.programs, config.unit, config.location, caches, progress)
-
-    def _run_program(self, batch: TrialBatch, context: Context, slot: ExecutorSlot, lease: Lease) -> str:
-        """Run a batch through a user's program. Return the reason if it cannot be started."""
-        deadline, confirm = time.monotonic() + _LONGEST_BATCH_SECONDS, partial(self._confirmed, slot=slot)
-        try:
-            for report in self._program_runner.reports(batch, context, confirm, deadline):
-                lease.add(replace(report, driver=self._unit.facts.driver))
-                if self._is_quarantined:
-                    break
-        except (ProgramUnusable, LockError) as error:
-            return str(error)
-        return ""
 
     def leave(self, status: int) -> None:
         """Hand the batches back and exit. The executors die with this process."""

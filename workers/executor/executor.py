@@ -124,8 +124,7 @@ class Executor:
         self._budgets = [MemoryBudget("host", host_memory(), self)]
         # Reading a large case back takes far longer than its launches, and the next need not wait for that.
         self.device.after_launches = partial(self._device_lock.launching, False)
-        if expected.kind != "cpu":
-            name = f"{expected.plain_model}.{command.location.index}"
+        if name := command.location.lock_name:
             self._budgets.append(MemoryBudget(name, expected.memory, self))
         finding = self._probe()
         probe_matrix_units(self.device)

@@ -19,7 +19,7 @@ from kernels.errors import ProgramUnusable
 from suites.programs.kinds import KINDS, gtest
 from suites.programs.listing import LeasedDevice, TestList
 from suites.programs.messages import with_cause
-from suites.programs.program import ExternalProgram, Invocation, command_line
+from suites.programs.program import BUILD, ExternalProgram, Invocation, command_line
 from suites.programs.transcript import Excerpt
 from workers import processes
 from workers.progress import TICK_SECONDS, Progress
@@ -41,6 +41,8 @@ def _executable(program: ExternalProgram, word: str) -> str | None:
 
 def files_of(program: ExternalProgram) -> list[Path]:
     """Return the program's executables, the files that its commands name, and the files of `build`."""
+    if program.needs_build:
+        raise ProgramUnusable(f"the program {program.name} is in {BUILD}, so the run must bring --build DIR")
     if not (folder := Path(program.folder)).is_dir():
         raise ProgramUnusable(
             f"the program {program.name} is to run in {folder}, and there is no such folder"

@@ -12,7 +12,8 @@ from typing import IO, NamedTuple, Self
 from suites.model.host import SHARED_PRODUCTS
 from workers import processes
 from workers.device import unit_worker
-from workers.device.unit_worker import DRIVER_CHANGED, UnitWorkerConfig
+from workers.device.batch_runner import UnitWorkerConfig
+from workers.device.unit_worker import DRIVER_CHANGED
 from workers.host.device_discovery import fingerprint
 from workers.protocol import DeviceLocation, Heartbeat, Unit, UnitState, WorkerSettings
 from workers.transport.roster import Roster

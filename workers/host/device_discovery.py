@@ -2,27 +2,19 @@
 
 import os
 import socket
-import subprocess
-import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
-from kernels.devices import DeviceFacts
 from kernels.drivers import Driver, find_drivers
 from suites.model.host import host_cores
-from workers import processes
-from workers.host import device_query
+from workers.executor.device_query import DeviceQuery
 from workers.protocol import DeviceLocation, Unit, WorkerSettings
 
 _LOADER_CACHE = "/etc/ld.so.cache"
 _MOST_FOR_A_GPU = 16  # Executors. Each holds a context, of up to half a gigabyte.
 _MOST_FOR_A_CPU = 4  # Each compiles for itself, and its large launches take all the cores.
-_TIMEOUT_SECONDS = 60.0  # Seconds. A large GPU host can take many to wake its driver.
-_Answer = list[tuple[DeviceFacts, str]] | str  # Each device with its address, or why there are none.
 
 
 class DiscoveredDevices(NamedTuple):
@@ -34,45 +26,20 @@ class DeviceDiscovery:
     """Discovery starts at once, so that the caller can do other things before it asks for the result."""
 
     def __init__(self, prefixes: Iterable[Path]) -> None:
-        self._deadline = time.monotonic() + _TIMEOUT_SECONDS
-        self._queries = {
-            driver: processes.spawn(
-                device_query.__name__,
-                driver.environment(os.environ),
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-            )
-            for driver in find_drivers(prefixes)
-        }
+        self._queries = {driver: DeviceQuery(driver) for driver in find_drivers(prefixes)}
 
     def result(self) -> DiscoveredDevices:
         locations: dict[tuple[object, ...], DeviceLocation] = {}
         problems = {}
         for driver, query in self._queries.items():
-            answer = self._answer(query)
-            if isinstance(answer, str) or not answer:
-                problems[driver] = answer if isinstance(answer, str) else "it loads, but has no device"
+            if isinstance(answer := query.answer(), str):
+                problems[driver] = answer
                 continue
             for index, (facts, address) in enumerate(answer):
                 # One driver under two paths gives the same keys. Two identical cards differ in their index.
                 key = (facts.platform_version, facts.driver, facts.name, index)
                 locations.setdefault(key, DeviceLocation(driver, index, facts, address))
         return DiscoveredDevices(list(locations.values()), problems)
-
-    def _answer(self, query: subprocess.Popen[bytes]) -> _Answer:
-        try:
-            output, errors = query.communicate(timeout=max(1.0, self._deadline - time.monotonic()))
-        except subprocess.TimeoutExpired:
-            processes.kill(query)
-            return f"it did not list its devices within {_TIMEOUT_SECONDS:.0f} s"
-        try:
-            answer: _Answer = msgspec.json.decode(output, type=_Answer)
-        except msgspec.DecodeError:
-            last_line = errors.decode(errors="replace").strip().rpartition("\n")[2]
-            ending = processes.describe_exit(query.returncode)
-            return f"the process that loaded it {ending}. {last_line}".strip()
-        return answer
 
 
 def fingerprint(prefixes: Iterable[Path]) -> list[object]:
@@ -109,6 +76,7 @@ def name_units(
             tags=worker.tags,
             accepts_kernels=worker.accepts_kernels or worker.accepts_tests,  # A test can run any kernel.
             accepts_tests=worker.accepts_tests,
+            accepts_builds=worker.accepts_builds,
             platform=worker.platform or f"{os.uname().machine}-{os.uname().sysname.lower()}",
             backends=worker.backends or (facts.kind,),
             build_options=worker.build_options,

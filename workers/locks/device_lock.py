@@ -49,7 +49,7 @@ class DeviceLock:
     def __init__(self, device: DeviceLocation, observer: WaitObserver) -> None:
         self._observer = observer
         # Every case takes the cores, for its reference if not for its kernels.
-        own = [] if device.facts.kind == "cpu" else [f"{device.facts.plain_model}.{device.index}"]
+        own = [device.lock_name] if device.lock_name else []
         self._resources = [_ReadWriteLock(name) for name in (*own, "cores")]
         self._launches, self._is_launching = lock_file(f"{own[0]}.launches") if own else None, False
 

@@ -45,7 +45,9 @@ class MatrixContractions(StepKernel[Op]):
     is_reserved = True
 
     @classmethod
-    def like(cls, operation: type[Op], build: Build[Op], name: str, priority: float = _PRIORITY) -> StepKernel[Op]:
+    def like(
+        cls, operation: type[Op], build: Build[Op], name: str, priority: float = _PRIORITY
+    ) -> StepKernel[Op]:
         return cls.of(operation, build, name=name, fixed_priority=priority, space={EMULATED: (0, 1)})
 
     def factor_types(self, operation: Op) -> FactorTypes | None:

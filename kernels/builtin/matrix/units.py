@@ -24,7 +24,7 @@ class _Units(NamedTuple):
 
 
 _EMULATION = _Units("emulated.h")
-# NVIDIA's driver reports 48 KB, and gives a kernel what the card has: from compute capability 8.0 on, 99 KB or more.
+# NVIDIA's driver reports 48 KB, and gives a kernel what the card has, which is 99 KB at least.
 _VENDORS = {"nvidia": _Units("nvidia.h", 99 << 10)}
 
 
@@ -65,4 +65,4 @@ def factor_types(operation: SumOfProducts) -> FactorTypes | None:
         bytes_ = [DataType.S8 if each.dtype in NIBBLE_TYPES else each.dtype for each in (first, second)]
         return (bytes_[0], bytes_[1]) if _BYTES.issuperset(bytes_) else None
     dtype = common_half_type(first, second) or (DataType.F32 if operation.may_use_tf32 else None)
-    return dtype and (dtype, dtype)
+    return (dtype, dtype) if dtype else None

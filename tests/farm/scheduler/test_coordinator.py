@@ -10,7 +10,7 @@ import pytest
 from farm.history import History
 from farm.model.records import PlannedCase, Target
 from farm.model.request import Request, Selection
-from farm.scheduler import program_listing
+from farm.scheduler import inquiry
 from farm.scheduler.coordinator import Coordinator
 from suites.model.case import Finding, Outcome
 from suites.model.context import Context
@@ -80,25 +80,22 @@ def test_a_programs_batch_is_of_a_protocol_that_older_workers_drop_and_its_retry
 
 
 def test_a_list_is_asked_for_again_when_its_message_is_lost(server, monkeypatch):
-    monkeypatch.setattr(program_listing, "_INSPECT_SECONDS", 0)
-    monkeypatch.setattr(program_listing, "_UNCLAIMED_SECONDS", 0)
+    monkeypatch.setattr(inquiry, "_INSPECT_SECONDS", 0)
+    monkeypatch.setattr(inquiry, "_UNCLAIMED_SECONDS", 0)
     Roster(server).send_heartbeat(UNIT, Heartbeat(UnitState.IDLE), 600)
-    lister, book, numbers = (
-        program_listing.TestLister(SimpleNamespace(server=server, supervise=lambda: None), "list", "p", None),
-        batch_tracker.BatchTracker(server, "list"),
-        [],
-    )
+    farm, numbers = SimpleNamespace(server=server, supervise=lambda: None), []
+    lister = inquiry.Inquiry(farm, Context(program="p"), None)
 
     def send(_, batches):
         [(batch, _)] = batches
         numbers.append(batch.number)
         if len(numbers) == 2:
             pages = enumerate([("A.B",), ("A.C",), ()], batch.number)
-            book.hold(
+            batch_tracker.BatchTracker(server, batch.run).hold(
                 batch.number, "t", [Report(n, Finding(Outcome.PASS), 0, tests=page) for n, page in pages]
             )
 
-    monkeypatch.setattr(program_listing.BatchSender, "send", send)
+    monkeypatch.setattr(inquiry.BatchSender, "send", send)
     [answer] = lister.listings([UNIT])
     assert (answer.names, answer.tries) == (["A.B", "A.C"], 2)
     [answer] = lister.listings([UNIT])
