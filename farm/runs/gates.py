@@ -15,6 +15,7 @@ from kernels.errors import InputError
 BUDGET_SPENT = "its budget was spent"
 HANG_SECONDS = 10.0  # A case that has had its device for so long when the budget ends may never have ended.
 _ENDING_SECONDS = 2.0  # For stopping, and for the summary.
+_OVERRUN_SECONDS = 10.0  # For a run that has no verdict yet, as when starting took all of a short budget.
 _log = logging.getLogger(__name__)
 
 
@@ -42,9 +43,11 @@ def reason_to_end(board: Scoreboard) -> str:
     run, gate = board.run, board.run.gate
     if gate.max_fail and board.total.red >= gate.max_fail:
         return f"--max-fail stopped it after {counted(board.total.red, 'red result')}"
-    if gate.budget and time.time() > run.started + gate.budget - min(_ENDING_SECONDS, gate.budget / 5):
-        return BUDGET_SPENT
-    return ""
+    if not gate.budget:
+        return ""
+    overtime = time.time() - (run.started + gate.budget - min(_ENDING_SECONDS, gate.budget / 5))
+    may_overrun = overtime > 0 and not board.total.red and any(unproven(board))
+    return BUDGET_SPENT if overtime > (_OVERRUN_SECONDS if may_overrun else 0) else ""
 
 
 def unproven(board: Scoreboard) -> Iterator[str]:

@@ -66,7 +66,7 @@ def test_a_local_run_that_is_stopped_leaves_nothing_and_keeps_its_results(faulty
 
     temporary = Path(faulty.environment["TMPDIR"])
     run = faulty.start("run", "--benchdnn", "--rnn sic1 sic2 sic3 sic4")
-    wait_for(lambda: faulty.processes("workers.executor"), "the local farm")
+    wait_for(lambda: list(temporary.glob("clfarm-*/socket")), "the local farm")
     roster = Roster(Server(Address(socket=str(next(temporary.glob("clfarm-*/socket"))))))
     wait_for(lambda: is_hanging(roster), "the hang")
     wait_for(lambda: kept() >= {"1", "2"}, "the results before the hang")

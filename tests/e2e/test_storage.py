@@ -102,7 +102,8 @@ def test_a_history_on_a_read_only_mount_is_read_whole(clfarm, filled, state):
     with History(filled) as history:
         history.update(replace(history.find(None), remarks=("the last write",)))
         if state == "of format 1":
-            history.db.executescript("DROP TABLE totals; PRAGMA user_version = 1")
+            later = "DROP TABLE totals; DROP INDEX unusual_results; ALTER TABLE attempts DROP COLUMN finished"
+            history.db.executescript(f"{later}; PRAGMA user_version = 1")
         files = {path: path.read_bytes() for path in (filled, filled.with_name("history.sqlite-wal"))}
         if state != "in use":
             history.db.close()

@@ -99,7 +99,7 @@ def test_the_tuned_kernels_and_the_gemvs_run_without_the_optimiser(harness):
     for case in built_in(["operations", "selector"], "/kernel=(matmul_.*SPLITS=1|lstm_gemv_local)|b1i63h3$"):
         by_kernel.setdefault(case.suite, case)
     unoptimised = harness.with_context(read_context([], None, "-cl-opt-disable"))
-    assert list(outcomes(by_kernel.values(), unoptimised).values()) == ["pass"] * 6
+    assert list(outcomes(by_kernel.values(), unoptimised).values()) == ["pass"] * 7
 
 
 def test_no_kernel_uses_a_reserved_word():

@@ -9,6 +9,7 @@ import pytest
 from kernels.devices import DeviceFacts
 from kernels.errors import InputError, Invalid
 from kernels.runtime.buffers import Buffers
+from kernels.devices import MATRIX
 from suites.catalog import BUILT_IN, parse_case
 from suites.model.case import Outcome
 from suites.references.training import updates
@@ -19,7 +20,9 @@ def cases(suite):
 
 
 def test_the_runtime_suite_passes(harness):
-    assert [case.id for case in cases("runtime") if case.run(harness).outcome is not Outcome.PASS] == []
+    has_units = MATRIX in harness.device.facts.capabilities
+    possible = [case for case in cases("runtime") if has_units or case.id != "runtime/speed/matrix"]
+    assert [case.id for case in possible if case.run(harness).outcome is not Outcome.PASS] == []
 
 
 def test_zeroing_is_tried_at_every_size_from_4096_to_4911():

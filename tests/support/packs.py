@@ -15,6 +15,9 @@ __kernel void mine(__global const float *src, __global const float *wei, __globa
 }
 """
 STORE = "dst[m * N + n] = sum;"
+_LOOP = "for (int k = 0; k < K; k++)"
+# A change by which the kernel does its work three times, and is still right.
+THREE_TIMES = _LOOP, f"volatile float kept; for (int i = 0; i < 3; i++, kept = sum) if (sum = 0, 1) {_LOOP}"
 KEYS = {
     "name": '"mine"',
     "op": '"matmul"',

@@ -23,7 +23,7 @@ _SPACE = {
 }
 _LONGEST = 512  # Of a query or a value, which a group holds.
 _MOST_SUMS = 512  # Floats of dst that a work item holds.
-_WIDE_GROUP = 32  # The fastest on an H100.
+_WIDE_GROUP = 32  # The fastest on an H200.
 
 
 def _fields(operand: Operand | None) -> tuple[Argument, ...]:

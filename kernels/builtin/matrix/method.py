@@ -24,8 +24,10 @@ _DEFAULTS = (
 )
 _OTHERS = (
     *map(Shape, ((256, 128, 64, 64, 2, 4, 0), (128, 128, 64, 32, 4, 3, 0), (128, 64, 64, 32, 4, 4, 0))),
-    *map(Shape, ((64, 128, 32, 32, 2, 2, 0), (64, 64, 32, 32, 4, 3, 0), (32, 32, 16, 16, 4, 6, 0))),
+    *map(Shape, ((128, 128, 32, 32, 2, 2, 0), (64, 64, 32, 32, 4, 3, 0), (32, 32, 16, 16, 4, 6, 0))),
 )
+# An operand that is gathered, as a convolution's is, takes the time. So many small warps load it.
+_GATHERING = (Shape((64, 64, 16, 32, 2, 2, 0), 200),)
 # For the emulation on another device, from the largest down.
 _SMALL = (Shape((64, 64, 32, 32, 2, 2, 0)), Shape((32, 32, 32, 32, 2, 2, 0)))
 
@@ -54,12 +56,13 @@ class OnMatrixUnits(TiledMethod):
 
     def default(self, product: Product, device: DeviceFacts) -> Setting:
         if MATRIX in device.capabilities:
-            return self.best(product, device, _DEFAULTS, _SMALL)
+            is_gathered = product.terms[0].b.row_places or product.terms[0].b.column_places
+            return self.best(product, device, _GATHERING if is_gathered else _DEFAULTS, _SMALL)
         return self.best(product, replace(device, capabilities=frozenset({MATRIX})), _SMALL[:1], _SMALL)
 
     def settings(self, product: Product, device: DeviceFacts) -> Iterator[Setting]:
         if MATRIX in device.capabilities:
-            for shape in (*_DEFAULTS, *_OTHERS):
+            for shape in (*_DEFAULTS, *_GATHERING, *_OTHERS):
                 yield from self.ranked(product, device, [shape])[:3]
 
     def misfit(self, product: Product, setting: Setting) -> str | None:

@@ -41,7 +41,7 @@ def shares(run):
 def test_a_kernel_is_a_share_of_the_nearer_peak(history):
     run = store(history, {CARD: peaks(400, 20) | WORK})
     assert shares(run) == ["25.0% flops", "50.0% bytes"]
-    assert re.search(rf"12.5 µs +- +- +20.0 +400 +{run.id}", clfarm("show", run)[1])
+    assert re.search(rf"12.5 µs +- +- +20.0 +400 +- +{run.id}", clfarm("show", run)[1])
 
 
 def test_a_run_without_peaks_takes_the_newest_of_its_model_and_driver(history):

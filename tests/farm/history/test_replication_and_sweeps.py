@@ -106,12 +106,11 @@ def test_each_target_gets_all_of_a_parts_cases_however_it_takes_them(history, da
     ("asked", "on_a_cpu", "on_a_gpu"),
     [({}, 4, 4), ({"timeout": 2.0}, 1, 4), ({"mode": Mode.PERF}, 1, 1), ({"program": "nn"}, 1, 1)],
 )
-def test_cases_overlap_only_where_no_time_of_theirs_is_judged(history, asked, on_a_cpu, on_a_gpu):
-    [queue] = queues_of(store(history, "-"), history)
-    queue.part = replace(queue.part, request=replace(queue.part.request, **asked))
+def test_cases_overlap_only_where_no_time_of_theirs_is_judged(asked, on_a_cpu, on_a_gpu):
+    request = replace(records.run().request, **asked)
     unit = records.result(Outcome.PASS).unit
     units = (replace(unit, executors=4, facts=replace(unit.facts, kind=kind)) for kind in ("cpu", "gpu"))
-    assert list(map(queue.executors_of, units)) == [on_a_cpu, on_a_gpu]
+    assert list(map(request.executors_of, units)) == [on_a_cpu, on_a_gpu]
 
 
 def test_a_sweep_is_compared_across_a_new_driver_and_a_night_without_results(history):

@@ -20,7 +20,7 @@ VARIED = {
     "s/timed": timed(k=2.0, other=1.0),
     "s/flaky": [FAIL, PASS],
     "s/unsupported": Finding(Outcome.UNSUPPORTED, "no fp16"),
-    "t/listed": replace(PASS, listed_at="skips:1", notes=("weak",), build="abc"),
+    "t/listed": replace(PASS, listed_at="skips:1", notes=("weak",), build="abc", on_matrix_units=True),
     "t/curve": replace(PASS, curve=Curve((1,), (0.5,), (0.5,))),
     "t/late": None,
 }
@@ -44,7 +44,8 @@ def test_kept_totals_and_later_results_make_the_whole_scoreboard(history):
     history.add(run, [records.result(Outcome.FAIL, number=5, case="t/late", suite="t", time_us=9.0)])
     board, whole = totals.board_of(run, history), Scoreboard(run)
     whole.add_all(history.results(run))
-    assert all(value for name, value in vars(whole).items() if name not in ("restored", "simulated"))
+    unused = ("restored", "simulated", "passed_kernels")
+    assert all(value for name, value in vars(whole).items() if name not in unused)
     assert vars(board) == vars(whole) | {"restored": 5}
 
 
@@ -83,10 +84,13 @@ def test_a_file_of_format_1_opens_whole(tmp_path, monkeypatch):
     monkeypatch.setattr(totals, "_FEWEST", 1)
     with closing(sqlite3.connect(tmp_path / "history.sqlite")) as old:
         old.executescript(Path(__file__).with_name("history_1.sql").read_text("utf-8"))
-        before = set(old.iterdump())
+        tables = [name for (name,) in old.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+        before = {table: old.execute(f"SELECT * FROM {table}").fetchall() for table in tables}
     with history_in(tmp_path, monkeypatch) as history:
         assert history.db.execute("PRAGMA user_version").fetchone() == (schema.VERSION,)
-        assert before < set(history.db.iterdump())
+        for table, rows in before.items():
+            now = history.db.execute(f"SELECT * FROM {table}").fetchall()
+            assert [row[: len(old)] for row, old in zip(now, rows, strict=True)] == rows
         run = history.find(None)
         findings = [[attempt.finding for attempt in result.attempts] for result in history.results(run)]
         assert findings == [[timed(k=2.0)], [FAIL, PASS], [TAIL]]

@@ -61,7 +61,7 @@ def origin_in(history):
     latest, *earlier = history.runs()
     (group,) = groups = groups_of(history.results(latest, red_only=True), Columns(history, latest))
     trace(groups, latest, earlier, history)
-    return group.origin
+    return group.origin[:3]
 
 
 def test_a_group_is_traced_to_its_first_run_and_to_what_changed(tmp_path):

@@ -1,0 +1,59 @@
+"""`clfarm bisect` over a real repository."""
+
+import json
+import subprocess
+
+import pytest
+
+from tests.support.packs import SOURCE, STORE, THREE_TIMES, write_pack
+
+CASE = "benchdnn/current/matmul/f32/{0}x{0}:{0}x{0}"
+
+
+def git(folder, *words):
+    identity = ("-c", "user.name=test", "-c", "user.email=test@example.org")
+    return subprocess.check_output(["git", *identity, *words], cwd=folder, text=True).strip()
+
+
+def repository(folder, first_bad, change, count=64):
+    """Each commit changes the kernel. One in seven does not compile."""
+    write_pack(folder)
+    git(folder, "init", "--quiet")
+    for number in range(count):
+        source = SOURCE.replace(*change) if number >= first_bad else SOURCE
+        mistake = "#error unfinished\n" if number % 7 == 4 else ""
+        (folder / "mine.cl").write_text(f"{mistake}// Revision {number}.\n{source}")
+        git(folder, "add", ".")
+        git(folder, "commit", "--quiet", "--message", f"Revision {number}")
+    return git(folder, "rev-list", "--reverse", "HEAD").split()
+
+
+def bisected(clfarm, commits, size, *options):
+    ends = ("--good", commits[0], "--bad", "HEAD")
+    return json.loads(clfarm("bisect", CASE.format(size), "--kernels", "pack", *ends, *options, "--json").stdout)
+
+
+def test_the_commit_that_broke_a_kernel_is_named_and_the_checkout_is_left_alone(clfarm):
+    commits = repository(pack := clfarm.folder / "pack", 41, (STORE, "dst[m * N + n] = n == 2 ? 0 : sum;"))
+    (pack / "mine.cl").write_text("work in progress")
+    found = bisected(clfarm, commits, 5)
+    assert (found["first_bad"], found["runs"] <= 10) == (commits[41], True)
+    assert "skipped" in {step["judgement"] for step in found["steps"]}
+    assert ((pack / "mine.cl").read_text(), git(pack, "rev-parse", "HEAD")) == ("work in progress", commits[-1])
+
+
+@pytest.mark.long
+def test_the_commit_that_made_a_kernel_three_times_slower_is_named(clfarm):
+    commits = repository(clfarm.folder / "pack", 21, THREE_TIMES)
+    found = bisected(clfarm, commits, 128, "--mode", "perf")
+    assert (found["first_bad"], found["runs"] <= 10) == (commits[21], True)
+
+
+@pytest.mark.long
+def test_make_builds_each_commit_and_one_that_it_cannot_build_is_skipped(clfarm):
+    commits = repository(pack := clfarm.folder / "pack", 6, (STORE, "dst[m * N + n] = 0;"), count=10)
+    make = "! grep unfinished mine.cl && mkdir -p out && cp mine.cl pack.toml out"
+    ends = ("--good", commits[0], "--bad", "HEAD", "--make", make)
+    done = clfarm("bisect", CASE.format(5), "--kernels", "out", *ends, cwd=pack)
+    assert done.stdout.endswith("Revision 6\n")
+    assert not (pack / "out").exists()

@@ -1,0 +1,82 @@
+"""A gate for a pull request: `--against`, `--budget`, `--max-fail` and `--markdown`."""
+
+import json
+from collections import Counter
+
+import pytest
+
+from farm.remote.presence import list_peers
+from tests.support.command import read_json, wait_for
+from tests.support.farm import await_workers, many_cases
+from tests.support.packs import STORE, write_pack
+
+WRONG_FOR_3 = "dst[m * N + n] = M == 3 ? sum + 1 : sum;"
+WRONG_FOR_3_AND_4 = "dst[m * N + n] = M == 3 || M == 4 ? sum + 1 : sum;"
+
+
+def verdicts(results):
+    return Counter(result["verdict"] for result in results)
+
+
+def test_a_fresh_runner_is_excused_only_the_failures_that_the_nightly_has(server, machine):
+    url = str(server.address)
+    hub, runner = machine("hub", CLFARM_URL=url), machine("runner", CLFARM_URL=url)
+    hub.start("worker", "--name", "w", "--accept-kernels")
+    hub.start("serve")
+    write_pack(hub.folder / "pack", (STORE, WRONG_FOR_3))
+    plan = hub.write("plan.toml", 'benchdnn = "--matmul 2x3:3x5 3x3:3x5 4x3:3x5"\nkernels = "pack"')
+    await_workers(server, "w")
+    wait_for(lambda: list_peers(server), "`clfarm serve`")
+    hub("schedule", "add", "nightly", plan, "--cron", "0 0 29 2 *")
+    nightly = hub("schedule", "run", "nightly", "--label", "commit=3f2a91").stdout.strip()
+    hub("watch", "commit=3f2a", status=1)
+
+    def gate(store, *options, status):
+        write_pack(runner.folder / "pack", (STORE, store))
+        cases = ("--benchdnn", "--matmul 2x3:3x5 3x3:3x5 4x3:3x5", "--kernels", "pack")
+        return runner.results(*cases, "--against", "nightly", *options, status=status)
+
+    worse = gate(WRONG_FOR_3_AND_4, "--markdown", "pr.md", "--label", "pr=7", status=1)
+    assert [result["verdict"] for result in worse] == ["ok", "expected_failure", "new_failure"]
+    assert all(result["labels"] == {"pr": "7"} and result["finished_at"] for result in worse)
+    summary = (runner.folder / "pr.md").read_text()
+    assert summary.startswith("## ❌ clfarm is red") and f"+    {WRONG_FOR_3_AND_4}" in summary
+    assert json.loads(runner("triage", "--json").stdout)["last_good_run"] == nightly
+    assert verdicts(gate(STORE, status=0)) == {"ok": 3}
+    assert verdicts(gate("dst[m * N + n] = M == 3 ? NAN : sum;", status=1)) == {"ok": 2, "new_failure": 1}
+    [listed] = runner("runs", "--json", "--label", "pr=7", "--status", "red").stdout.splitlines()
+    assert json.loads(listed)["against"] == nightly
+
+
+def test_max_fail_ends_a_run_early(clfarm):
+    write_pack(clfarm.folder / "pack", (STORE, "dst[m * N + n] = sum + 1;"))
+    clfarm.write("test_matmul", many_cases(20_000))
+    summary = clfarm("run", "test_matmul", "--kernels", "pack", "--max-fail", 2, status=1).stdout
+    assert "--max-fail stopped it after" in summary and "results are missing" in summary
+
+
+@pytest.mark.long
+def test_a_tenth_of_the_time_finds_a_fault_in_one_kernel_of_several(clfarm):
+    shapes = [f"{m}x{200 + k}:{200 + k}x700" for m in range(150, 200) for k in range(40)]
+    clfarm.write("test_matmul", "\n".join(shapes))
+    # The nightly's failures are in one kernel, and the pull request changes one that takes few cases.
+    write_pack(clfarm.folder / "old", (STORE, "dst[m * N + n] = sum + 1;"), name='"old"', when='"M == 150"')
+    rare = {"name": '"rare"', "when": '"M == 199 and K > 235"', "priority": '"0"'}
+    write_pack(clfarm.folder / "rare", **rare)
+    run = ("run", "test_matmul", "--kernels", "old", "--kernels", "rare", "--recheck", "--json", "out.json")
+    clfarm(*run, "--label", "night=1", status=1)
+    nightly = json.loads(clfarm("runs", "--json").stdout)
+    assert (nightly["pass"], nightly["red"]) == (1960, 40)
+    budget = (nightly["finished"] - nightly["started"]) / 10
+    gate = (*run, "--against", "night=1", "--budget", f"{budget:.1f}s")
+
+    write_pack(clfarm.folder / "rare", (STORE, f"{STORE} // Harmless."), **rare)
+    assert "The budget left out" in clfarm(*gate).stdout
+    assert set(verdicts(read_json(clfarm.folder / "out.json"))) == {"ok", "expected_failure"}
+    write_pack(clfarm.folder / "rare", (STORE, "dst[m * N + n] = n == 7 ? 0 : sum;"), **rare)
+    clfarm(*gate, status=1)
+    red = [result for result in read_json(clfarm.folder / "out.json") if result["verdict"] == "new_failure"]
+    assert {result["kernel"] for result in red} == {"rare"}
+    gates = [json.loads(line) for line in clfarm("runs", "--json").stdout.splitlines()][:2]
+    assert all(each["left_out"] > 1000 for each in gates)
+    print(f"a budget of {budget:.1f} s took", *(f"{each['finished'] - each['started']:.1f} s" for each in gates))
