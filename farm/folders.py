@@ -23,6 +23,10 @@ def units_file() -> Path:
     return history_file().with_name("units.json")
 
 
+def web_token_file() -> Path:
+    return history_file().with_name("web.token")
+
+
 def reports() -> Path:
     """Return the folder in which each sweep leaves its report."""
     return history_file().with_name("reports")

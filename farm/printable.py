@@ -1,6 +1,7 @@
 """Prepares text for people. Names from files and devices must not be able to steer a terminal."""
 
 import logging
+import math
 import re
 
 # Control characters, and those that turn the direction of text.
@@ -23,3 +24,23 @@ class TimedLogFormatter(logging.Formatter):
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def percent(share: float | None) -> str:
+    """It is rounded down, so that only the whole reads 100%."""
+    return "-" if share is None else f"{math.floor(10_000 * share + 1e-9) / 100:g}%"
+
+
+def figure(value: float) -> str:
+    """Format a number with about three significant digits and no exponent."""
+    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}" if value >= 10 else f"{value:.2f}"
+
+
+def device_time(microseconds: float) -> str:
+    unit, size = ("s", 1e6) if microseconds >= 1e6 else ("ms", 1e3) if microseconds >= 1e3 else ("µs", 1)
+    return f"{figure(microseconds / size)} {unit}"
+
+
+def clock(seconds: float) -> str:
+    minutes, whole = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{whole:02}" if minutes >= 60 else f"{minutes}:{whole:02}"

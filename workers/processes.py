@@ -13,7 +13,7 @@ import msgspec
 
 _PR_SET_PDEATHSIG = 1
 _PARENT = "CLFARM_PARENT"
-_SECRETS = ("CLFARM_URL", "CLFARM_PASSWORD", "CLFARM_PASSWORD_FILE", "CLFARM_NOTIFY")
+_SECRETS = ("CLFARM_URL", "CLFARM_PASSWORD", "CLFARM_PASSWORD_FILE", "CLFARM_NOTIFY", "CLFARM_WEB_TOKEN")
 
 
 def without_secrets(environment: Mapping[str, str]) -> dict[str, str]:
@@ -32,10 +32,10 @@ def spawn(module: str, environment: Mapping[str, str], **options: Any) -> subpro
 
 
 def spawn_with(
-    config: object, module: str, environment: Mapping[str, str], log: IO[bytes] | None = None
+    config: object, module: str, environment: Mapping[str, str], log: IO[bytes] | None = None, **options: Any
 ) -> subprocess.Popen[bytes]:
     """Like `spawn`, and write `config` to its standard input, where other users cannot read secrets."""
-    process = spawn(module, environment, stdin=subprocess.PIPE, stdout=log, stderr=log)
+    process = spawn(module, environment, stdin=subprocess.PIPE, stdout=log, stderr=log, **options)
     assert process.stdin
     with suppress(BrokenPipeError), process.stdin:
         process.stdin.write(msgspec.json.encode(config))

@@ -1,6 +1,7 @@
 """What coordinators and workers say to each other. All of it travels as JSON, and none of it is code."""
 
 import logging
+import time
 from collections.abc import Iterable
 from enum import IntEnum, StrEnum
 from functools import cached_property
@@ -152,7 +153,19 @@ class UnitState(StrEnum):
     QUARANTINED = "quarantined"  # It failed its probe.
     FAULTY = "faulty"  # Its worker cannot, or will not, take batches.
     DRAINED = "drained"
+    RESERVED = "reserved"  # For a user other than the one who asks.
     ABSENT = "absent"  # No heartbeat.
+
+
+class Reservation(Struct, frozen=True, kw_only=True):
+    format: int = 1
+    holder: str
+    until: float
+    reason: str = ""
+
+    def __str__(self) -> str:
+        until = time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(self.until))
+        return f"{self.holder} has it until {until}" + (f", for {self.reason}" if self.reason else "")
 
 
 class Heartbeat(Struct, frozen=True, omit_defaults=True):
@@ -163,6 +176,8 @@ class Heartbeat(Struct, frozen=True, omit_defaults=True):
     case: str = ""
     phase: Phase | None = None
     problem: str = ""  # Why it is out of service.
+    is_drained: bool = False  # The roster adds this field and the next.
+    reservation: Reservation | None = None
 
     @property
     def is_healthy(self) -> bool:
@@ -170,11 +185,13 @@ class Heartbeat(Struct, frozen=True, omit_defaults=True):
 
     @property
     def why_unavailable(self) -> str:
-        if self.state in (UnitState.QUARANTINED, UnitState.DRAINED):
+        if self.state in (UnitState.QUARANTINED, UnitState.DRAINED, UnitState.RESERVED):
             return f"it is {self.state}: {self.problem}" if self.problem else f"it is {self.state}"
         if self.state is UnitState.STARTING:
             return "it has not finished its probe"
-        return "its worker is not running" if self.state is UnitState.ABSENT else self.problem
+        if self.state is UnitState.ABSENT:
+            return "its worker is not running" + (f", and it is {self.problem}" if self.problem else "")
+        return self.problem
 
 
 class Trial(Struct, frozen=True, omit_defaults=True, gc=False):

@@ -35,7 +35,8 @@ def sanitized(launcher: Launcher, run: Run, workloads: Sequence[Workload]) -> Ad
     units = launcher.assign_targets(run).units
     for request, context, cases in workloads:
         on_simulator = request.on_simulator()
-        members = members_for(on_simulator, Roster(launcher.server).members()) if request.sanitize else []
+        everyone = Roster(launcher.server).members(user=launcher.user) if request.sanitize else []
+        members = members_for(on_simulator, everyone)
         simulators = [unit.facts for unit, heartbeat in members if heartbeat.is_healthy]
         devices = {unit.twin_key: unit.facts for unit in asked_for(units, request)}
         if not (simulators and isinstance(cases, CaseList)):

@@ -1,7 +1,7 @@
 """One case through the runs of history, on each device."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from farm.analysis.sources import source_diff
@@ -54,3 +54,28 @@ def timelines(found: Iterable[tuple[Run, Result]], history: History) -> list[Tim
 
 def _place(run: Run, result: Result) -> tuple[str, str | None]:
     return result.unit.facts.model, run.targets[result.target].unit
+
+
+def comparable_times(points: Sequence[Point]) -> list[float | None]:
+    """Return the times to draw. The cold times of check runs are drawn only if there are no perf runs."""
+    has_medians = any(point.result.finding.timings for point in points)
+    return [point.time_us if point.result.finding.timings or not has_medians else None for point in points]
+
+
+def events(points: Sequence[Point]) -> Iterator[tuple[Point, str]]:
+    """Describe the first point, and each that differs from the one before."""
+    for last, point in zip([None, *points], points, strict=False):
+        finding, facts = point.result.finding, point.result.unit.facts
+        if not last:
+            kernel = f" with {finding.kernel}" if finding.kernel else ""
+            yield point, f"{finding.outcome}{kernel}, driver {facts.driver}"
+            continue
+        was, before = last.result.finding.outcome, last.result.unit.facts
+        happened = {
+            f"{was} → {finding.outcome}": was is not finding.outcome,
+            f"driver {before.driver_beside(facts)} → {facts.driver_beside(before)}": point.driver_changed,
+            f"the kernel is now {finding.kernel}": point.kernel_changed == "pick",
+            f"the code of {finding.kernel or 'the program'} changed": point.kernel_changed == "source",
+        }
+        if any(happened.values()):
+            yield point, ", ".join(event for event, did in happened.items() if did)

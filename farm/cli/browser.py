@@ -2,7 +2,6 @@
 
 import asyncio
 import sys
-from collections import Counter
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -14,10 +13,9 @@ from farm.cli import browser_actions
 from farm.client import Client
 from farm.config.expectations import read_expectations
 from farm.console.browser.app import ActionUpdate, Browser
-from farm.history.columns import Columns
 from farm.model.records import Result, Run, Verdict
 from farm.model.verdicts import as_expected, judge
-from farm.triage.baselines import write_baselines
+from farm.triage.baselines import Acceptance, accept
 from kernels.errors import FarmError, InputError
 from suites.model.expectations import Expected
 
@@ -83,19 +81,8 @@ class BrowserActions:
 
     def accept(self, results: Sequence[Result], folder: str) -> Iterator[ActionUpdate]:
         path, run = Path(folder).expanduser(), self._run
-        # With their twins' results, so that no baseline hides a faulty unit.
-        wanted = {(result.case.number, result.unit.twin_key) for result in results}
-        alike = [
-            twin
-            for number in dict.fromkeys(result.case.number for result in results)
-            for twin in self._history.results_of(run, number)
-            if (number, twin.unit.twin_key) in wanted
-        ]
-        drivers = {unit.twin_key for units in Columns(self._history, run).units() for unit in units}
-        for model, count in sorted(Counter(model for model, _ in drivers).items()):
-            if own := [result for result in alike if result.unit.facts.model == model]:
-                changes, left_out = write_baselines(own, path, by_driver=count > 1)
-                yield from map(ActionUpdate, (*changes, *(f"warning: {line}" for line in left_out)))
+        changes, left_out = accept(results, run, self._history, path, False, Acceptance.of(run))
+        yield from map(ActionUpdate, (*changes, *(f"warning: {line}" for line in left_out)))
         yield from _verdicts_with(results, path)
         self.folder = folder
 

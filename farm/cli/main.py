@@ -21,6 +21,7 @@ from farm.cli import (
     new_runs,
     past_runs,
     sweeps,
+    trends,
     triage,
 )
 from farm.cli.bisection import bisect
@@ -28,6 +29,7 @@ from farm.cli.kernel_selection import explain, tune, tunings
 from farm.cli.messages import log_to_standard_error, note
 from farm.cli.operations import ops
 from farm.cli.soak import soak
+from farm.cli.web import web
 from kernels.errors import ClfarmError, InputError
 
 _URL = re.compile(
@@ -62,6 +64,9 @@ for command in (
     investigation.repro,
     bisect,
     triage.baseline,
+    trends.known,
+    trends.flakes,
+    trends.trend,
     comparison.compare,
     triage.report,
     ops,
@@ -73,7 +78,10 @@ for command in (
     membership.drain,
     membership.restore,
     membership.retire,
+    membership.reserve,
+    membership.release,
     sweeps.serve,
+    web,
     machines.doctor,
     machines.setup,
 ):
@@ -84,6 +92,8 @@ schedule = Typer(help="The sweeps that `clfarm serve` runs.", no_args_is_help=Tr
 schedule.command()(sweeps.add)
 schedule.command("list")(sweeps.list_schedules)
 schedule.command("run")(sweeps.run_now)
+schedule.command()(sweeps.pause)
+schedule.command()(sweeps.resume)
 schedule.command()(sweeps.remove)
 app.add_typer(schedule, name="schedule")
 

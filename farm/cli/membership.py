@@ -1,4 +1,4 @@
-"""`clfarm worker`, `drain`, `restore` and `retire`."""
+"""`clfarm worker`, `drain`, `restore`, `retire`, `reserve` and `release`."""
 
 from typing import Annotated
 
@@ -13,6 +13,7 @@ from farm.printable import printable
 Selectors = Annotated[
     list[str], Argument(metavar="SEL", help="A unit's id, a worker's name, or anything that --device takes.")
 ]
+Reason = Annotated[str, Option(metavar="TEXT", help="Shown beside the unit.")]
 
 
 @command(
@@ -56,13 +57,18 @@ def worker(
 def drain(
     client: "options.Client",
     selectors: Selectors,
-    reason: Annotated[str, Option(metavar="TEXT", help="Shown beside the unit.")] = "",
+    reason: Reason = "",
+    wait: Annotated[bool, Option("--wait", help="Return only when they have finished.")] = False,
 ) -> None:
     """Take units out of service. Each finishes the batch that it holds."""
     roster, members = client.named_members(selectors, retired=False)
     for unit, _ in members:
         roster.drain(unit, reason)
-        print(printable(f"drained {unit.id}"))
+        print(printable(f"drained {unit.id}"), flush=True)
+    if wait:
+        from farm.client.reservations import wait_until_idle
+
+        wait_until_idle(roster, [unit for unit, _ in members])
 
 
 @command()
@@ -72,7 +78,7 @@ def restore(client: "options.Client", selectors: Selectors) -> None:
     for unit, heartbeat in members:
         name = printable(unit.id)
         print(f"restored {name}" if roster.restore(unit) else f"{name} was neither drained nor retired")
-        if not (heartbeat.is_healthy or heartbeat.state == "drained"):
+        if not (heartbeat.is_healthy or heartbeat.state in ("drained", "reserved")):
             warn(f"{unit.id} cannot work yet: {heartbeat.why_unavailable}")
 
 
@@ -83,3 +89,33 @@ def retire(client: "options.Client", selectors: Selectors) -> None:
     for unit, _ in members:
         roster.retire(unit)
         print(printable(f"retired {unit.id}"))
+
+
+@command()
+def reserve(
+    client: "options.Client",
+    selectors: Selectors,
+    duration: Annotated[str, Option("--for", metavar="DURATION", help="Such as 90m or 2d.")],
+    reason: Reason = "",
+) -> None:
+    """Keep units for your own runs. You are CLFARM_USER, or else your login name."""
+    from farm.client import reservations
+
+    units, reservation = reservations.reserve(client, selectors, duration, reason)
+    for unit in units:
+        print(printable(f"reserved {unit.id}: {reservation}"))
+
+
+@command()
+def release(
+    client: "options.Client",
+    selectors: Selectors,
+    force: Annotated[bool, Option("--force", help="Also end the reservations of others.")] = False,
+) -> None:
+    """End your reservation of units ahead of its time."""
+    from farm.client import reservations
+
+    for unit in (released := reservations.release(client, selectors, force)):
+        print(printable(f"released {unit.id}"))
+    if not released:
+        note("none of those units is reserved")

@@ -9,6 +9,8 @@ from typer import Argument, Option
 from farm.cli import options
 from farm.cli.messages import log_with_times, note
 from farm.cli.options import command
+from farm.cli.web import PublicUrl
+from farm.config.listening import Place
 from farm.config.options import Options
 from kernels.errors import InputError
 
@@ -24,6 +26,10 @@ def serve(
     metrics: Annotated[
         str | None, Option(metavar="[HOST:]PORT", help="Answer Prometheus there. By default on 127.0.0.1.")
     ] = None,
+    web: Annotated[
+        str | None, Option(metavar="[HOST:]PORT", help="Serve the dashboard there. By default on 127.0.0.1.")
+    ] = None,
+    web_url: PublicUrl = None,
     allow_builds: Annotated[
         list[Path] | None, Option(metavar="DIR", help="A sweep's icd and build may lie in here. Repeatable.")
     ] = None,
@@ -34,6 +40,8 @@ def serve(
     """Be the farm's standing coordinator. It keeps the history, and runs sweeps and detached runs."""
     from farm.service import daemon, notifications
     from farm.service.preparation import Allowed
+    from farm.web.listener import listen
+    from farm.web.server import WebProcess
 
     log_with_times()
     if notify and ":/" in str(notify):
@@ -44,8 +52,12 @@ def serve(
         from farm.service.metrics import export
 
         note(f"metrics are at {export(server, metrics)}")
+    if web_url and not web:
+        raise InputError("--web-url is the address of the dashboard, so it goes with --web")
+    if listener := web and listen(Place.parse(web, "--web"), web_url):
+        note(listener.announcement)
     try:
-        daemon.serve(server, recipients, allowed)
+        daemon.serve(server, recipients, allowed, WebProcess(listener, server.address) if listener else None)
     except KeyboardInterrupt:
         note("stopped")
 
@@ -102,6 +114,20 @@ def run_now(client: "options.Client", given: Options, name: Name) -> None:
     """Start a sweep now, and print its id. The schedule's slots are not affected."""
     print(client.sweeps.run_now(name, given.get("label", ())))
     note(f"`clfarm watch {name}` follows it")
+
+
+@command()
+def pause(client: "options.Client", name: Name) -> None:
+    """Keep a schedule from firing. A sweep that is running goes on, and `schedule run` still works."""
+    client.sweeps.set_paused(name, True)
+    print(f"paused {name}")
+
+
+@command()
+def resume(client: "options.Client", name: Name) -> None:
+    """Let a paused schedule fire again, from its next slot on."""
+    client.sweeps.set_paused(name, False)
+    print(f"resumed {name}")
 
 
 @command()

@@ -23,6 +23,7 @@ def triage(
     """Sort a run's failures into groups. Each has its pattern, its blame and its first run."""
     from farm.console import cells, triage
     from farm.reports.json_lines import group_line
+    from farm.triage.groups import known_groups
 
     if interactive and as_json:
         raise InputError("give -i or --json, and not both")
@@ -35,25 +36,35 @@ def triage(
         sys.stdout.writelines(group_line(found, group) for group in groups)
     else:
         cells.print_lines(triage.group_lines(found, groups))
+        cells.print_lines(triage.known_group_lines(known_groups(found, client.history), len(groups) + 1))
 
 
 @command()
 def baseline(
     client: "options.Client",
-    out: Annotated[Path, Option(metavar="DIR", help="The folder that `run --expect` takes.")],
     run: options.RunName = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The folder that `run --expect` takes. By default the run's.")
+    ] = None,
     by_driver: Annotated[bool, Option("--by-driver", help="Expect this only of the run's drivers.")] = False,
+    group: Annotated[
+        list[int] | None, Option(metavar="N", min=1, help="Only this group of `clfarm triage`. Repeatable.")
+    ] = None,
+    bug: Annotated[str, Option(metavar="URL", help="Where the failure is tracked.")] = "",
+    owner: Annotated[str, Option(metavar="NAME", help="Who sees to it.")] = "",
+    until: Annotated[str, Option(metavar="DATE", help="When it should be gone, such as 2027-03-31.")] = "",
 ) -> None:
     """Accept a run's failures and flakes. They become what `run --expect` expects of each model."""
-    from farm.triage.baselines import write_baselines
+    from farm.client import known_failures
 
-    found = client.lookup.find(run)
-    changes, left_out = write_baselines(client.history.results(found), out, by_driver)
+    found, reason = client.lookup.find(run), known_failures.reason_of(bug, owner, until)
+    folder = out or known_failures.folder_of(found)
+    changes, left_out = known_failures.accept(client, found, group or (), reason, folder, by_driver)
     for message in left_out:
         warn(message)
     sys.stdout.writelines(f"{printable(change)}\n" for change in changes)
     if not changes:
-        note(f"run {found.id} changes nothing in {out}")
+        note(f"run {found.id} changes nothing in {folder}")
 
 
 @command()

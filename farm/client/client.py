@@ -8,19 +8,23 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Self
 
+from msgspec.structs import replace
+
 from farm.client.run_filter import RunFilter
 from farm.client.sweeps import Sweeps
 from farm.config.farm_url import address_of
 from farm.config.options import Options
 from farm.config.plans import RunPlan, plan_of
 from farm.history import History, retention, totals
+from farm.history.flakes import Flake
+from farm.history.trends import Night
 from farm.local.machine import discover, usable_units
 from farm.model.records import Run
 from farm.model.scoreboard import Score, Scoreboard, is_running, status_name, status_of
 from farm.model.targets import check_selectors, chosen, matching
 from farm.model.verdicts import Status
 from farm.remote.orders import Orders
-from farm.remote.queries import ListRuns, PruneRuns
+from farm.remote.queries import ListFlakes, ListNights, ListRuns, PruneRuns
 from farm.reports.result_files import ResultFiles
 from farm.runs.lookup import RunLookup
 from kernels.errors import InputError
@@ -34,6 +38,7 @@ if TYPE_CHECKING:
 
 _CANCEL_SECONDS = 15.0
 _SEARCHED = 5000  # Runs, for a filter.
+_SUMMARY_SECONDS = 300.0  # The first time, it may have to read every result.
 _PRUNE_SECONDS = 3600.0
 _log = logging.getLogger(__name__)
 
@@ -116,10 +121,24 @@ class Client:
     def _scored(self, query: ListRuns) -> list[tuple[Run, Score]]:
         if not (farm_history := self.lookup.farm_history):
             runs = self.history.runs(query.limit, query.prefix)
-            return [(run, Score.of(self.history.counts(run))) for run in runs]
+            return [(run, totals.score_of(run, self.history)) for run in runs]
         listed = farm_history.listing(query)
         runs = farm_history.as_seen([entry.run for entry in listed])
         return [(run, entry.score or Score()) for run, entry in zip(runs, listed, strict=True)]
+
+    def nights(self, query: ListNights) -> list[Night]:
+        """`clfarm serve` works them out, which spares copying its sweeps."""
+        if not (farm_history := self.lookup.farm_history):
+            return query.answer(self.history)
+        nights: list[Night] = max(farm_history.ask_daemons(query, list[Night], _SUMMARY_SECONDS), key=len)
+        runs = farm_history.as_seen([night.run for night in nights])
+        return [replace(night, run=run) for night, run in zip(nights, runs, strict=True)]
+
+    def flakes(self, query: ListFlakes) -> list[Flake]:
+        if not (farm_history := self.lookup.farm_history):
+            return query.answer(self.history)
+        flakes: list[Flake] = max(farm_history.ask_daemons(query, list[Flake], _SUMMARY_SECONDS), key=len)
+        return flakes
 
     def triage(self, name: str | None) -> "tuple[Run, list[Group]]":
         from farm.triage.origins import traced_groups

@@ -11,6 +11,7 @@ from farm.config.contexts import context_of
 from farm.config.farm_url import address_of
 from farm.config.options import Options
 from farm.config.plans import plan_of
+from farm.config.user import user_name
 from farm.config.worker_config import config_for
 from farm.history import History
 from farm.history.tuning_store import store_of
@@ -93,7 +94,8 @@ class Investigation:
 
     def experiments(self) -> Iterator[Experiment]:
         if self._address:
-            units = [unit for unit, beat in Roster(Server(self._address)).members() if beat.is_healthy]
+            members = Roster(Server(self._address)).members(user=user_name())
+            units = [unit for unit, heartbeat in members if heartbeat.is_healthy]
         else:
             config = config_for(self.failing.request)
             config.export()

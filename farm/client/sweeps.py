@@ -44,6 +44,9 @@ class Sweeps:
                 raise InputError(f"{error}. A sweep reads its plan on that machine") from None
         else:
             _log.warning(_NOTHING_FIRES)
+        if any(stored.paused for stored in self._orders.schedules() if stored.name == schedule.name):
+            _log.warning("%s stays paused until `clfarm schedule resume %s`", schedule.name, schedule.name)
+            schedule = schedule.with_pause(True)
         replaced = self._orders.add_schedule(schedule, now := self._server.time())
         return replaced, datetime.fromtimestamp(next(slots(schedule, now)), zone_of(schedule))
 
@@ -51,9 +54,8 @@ class Sweeps:
         """Return each schedule's fields, with its next slot and the sweep that is running."""
         rows, running = [], {order.field: order.run for order in self._orders.all()}
         for schedule in self._orders.schedules():
-            slot = next(slots(schedule, self._orders.fired(schedule)), None)
-            when = slot and datetime.fromtimestamp(slot, zone_of(schedule)).isoformat()
-            state = {"next": when, "running": running.get(schedule.name)}
+            slot = self._orders.next_slot(schedule)
+            state = {"next": slot and slot.isoformat(), "running": running.get(schedule.name)}
             rows.append(msgspec.structs.asdict(schedule) | state)
         if rows and all(peer.run for peer in list_peers(self._server)):
             _log.warning(_NOTHING_FIRES)
@@ -61,9 +63,7 @@ class Sweeps:
 
     def run_now(self, name: str, labels: Iterable[str] = ()) -> str:
         """Start a sweep, and return its id."""
-        orders, farm_history = self._orders, self._farm_history
-        if not (schedule := next((stored for stored in orders.schedules() if stored.name == name), None)):
-            raise InputError(_UNKNOWN.format(name))
+        orders, farm_history, schedule = self._orders, self._farm_history, self._named(name)
         if not farm_history.daemons():
             raise FarmError(f"{NO_SERVE} to run it")
         order = with_labels(sweep_order(schedule, self._server.time()), key_values(labels, "--label"))
@@ -73,6 +73,16 @@ class Sweeps:
         while order in orders.all() and not farm_history.listing(ListRuns(1, order.run, name)):
             time.sleep(0.2)
         return order.run
+
+    def set_paused(self, name: str, paused: bool) -> None:
+        """The slots that pass meanwhile are not made up for."""
+        if (schedule := self._named(name)).paused != paused:
+            self._orders.add_schedule(schedule.with_pause(paused), self._server.time())
+
+    def _named(self, name: str) -> Schedule:
+        if not (schedule := next((each for each in self._orders.schedules() if each.name == name), None)):
+            raise InputError(_UNKNOWN.format(name))
+        return schedule
 
     def remove(self, name: str) -> None:
         if not self._orders.remove_schedule(name):

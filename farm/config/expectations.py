@@ -1,12 +1,14 @@
 """What is expected of each device model, in deqp-runner's formats: baselines, flakes and skips."""
 
 import csv
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from farm.config import limits
+from farm.config.known_failures import FLAKE_COMMENT, fields_in, known_failure_in
 from kernels.errors import InputError
 from kernels.textfile import read_text
 from suites.model.data_sets import DATA_VERSION
@@ -17,7 +19,6 @@ _HARMLESS = ("Pass", "Skip", "Warn", "Flake", "KnownFlake", "ExpectedFail")
 _STATUSES = {status.lower(): status for status in (*_FAILING, *_HARMLESS)}
 _FILE_NAME = re.compile(r"(.+)-(fails|flakes|skips)\.txt")
 _COMMENT = re.compile(r"(?:^|\s)#.*")  # An id may end in an ordinal such as #2, but holds no space.
-_DATA_FIELD = re.compile(r""",\s*["']?data\s*=\s*([0-9]{1,9})["']?[\s,]*$""", re.IGNORECASE)
 _DEEPEST = 20
 
 
@@ -39,12 +40,22 @@ class _LimitedReader:
         text = read_text(path)
         self.lines += text.removesuffix("\n").count("\n") + 1
         self._check(path, self.lines > self.most_lines, f"{self.most_lines:,} lines")
-        lines = enumerate(map(_without_comment, text.split("\n")), 1)
-        return (Line(line, f"{path}:{number}") for number, line in lines if line)
+        return _lines_in(text, path)
 
     def _check(self, path: Path, is_past: bool, limit: str) -> None:
         if is_past:
             raise InputError(f"{path}: with it, the folder's {self.what} are past the limit of {limit}")
+
+
+def _lines_in(text: str, path: Path) -> Iterator[Line]:
+    for number, (above, line) in enumerate(itertools.pairwise(["", *text.split("\n")]), 1):
+        if not (content := without_comment(line)):
+            continue
+        if above.startswith(FLAKE_COMMENT):
+            known = known_failure_in(fields_in(above.removeprefix(FLAKE_COMMENT)), f"{path}:{number - 1}")
+            yield Line(content, f"{path}:{number}", known=known)
+        else:
+            yield Line(content, f"{path}:{number}")
 
 
 def read_expectations(folder: Path) -> tuple[Expectations, ...]:
@@ -65,38 +76,37 @@ def read_expectations(folder: Path) -> tuple[Expectations, ...]:
     return tuple(Expectations(scope, **kinds) for scope, kinds in found.items())
 
 
-def _without_comment(line: str) -> str:
+def without_comment(line: str) -> str:
     return (_COMMENT.sub("", line) if "#" in line else line).strip()
 
 
-def baseline_fields(line: str) -> tuple[str, str]:
-    """Return the case and the status of a baseline's line, which is empty unless it is a known one.
-
-    deqp-runner ignores a third field.
-    """
-    if len(line) > csv.field_size_limit():
-        return "", ""
-    fields = next(csv.reader([_without_comment(line)], skipinitialspace=True))
-    name, status, *_ = (*(field.strip().strip("'") for field in fields), "", "")
-    return name, _STATUSES.get(status.lower(), "")
+def baseline_line(text: str, place: str) -> Line:
+    """Its status is empty unless it is a known one."""
+    is_readable = len(text) <= csv.field_size_limit()
+    columns = next(csv.reader([without_comment(text)], skipinitialspace=True)) if is_readable else []
+    name, word, *rest = (*(column.strip().strip("'") for column in columns), "", "")
+    status = _STATUSES.get(word.lower(), "")
+    status = "Pass" if status in _HARMLESS else status
+    if "=" not in text.partition(",")[2]:
+        return Line(name, place, status)
+    fields = fields_in(";".join(rest))
+    if (version := fields.get("data", "1")) not in map(str, range(1, DATA_VERSION + 1)):
+        known = f"this clfarm has data 1 to {DATA_VERSION}"
+        raise InputError(f"{place}: it was written for data {version:.20}, and {known}")
+    return Line(name, place, status, int(version), known_failure_in(fields, place))
 
 
 def _baseline(lines: Iterable[Line]) -> Iterator[Line]:
     seen = set()
-    for line in lines:
-        name, status = baseline_fields(line.text)
-        if not status:
+    for line in (baseline_line(each.text, each.place) for each in lines):
+        if not line.status:
             raise InputError(
                 f"{line.place}: a line reads CASE,STATUS, where the status is Fail, Crash or Timeout"
             )
-        if name in seen:
-            raise InputError(f"{line.place}: {name} is listed twice")
-        seen.add(name)
-        version = int(found[1]) if (found := _DATA_FIELD.search(line.text)) else 1
-        if not 1 <= version <= DATA_VERSION:
-            known = f"this clfarm has data 1 to {DATA_VERSION}"
-            raise InputError(f"{line.place}: it was written for data {version}, and {known}")
-        yield Line(name, line.place, status if status in _FAILING else "Pass", version)
+        if line.text in seen:
+            raise InputError(f"{line.place}: {line.text} is listed twice")
+        seen.add(line.text)
+        yield line
 
 
 def _with_includes(path: Path, reader: _LimitedReader, depth: int = 0) -> Iterator[Line]:

@@ -8,9 +8,9 @@ from rich.console import Console
 from rich.text import Text
 
 from farm.model.records import Run, Verdict
-from farm.model.scoreboard import Scoreboard
+from farm.model.scoreboard import Score, Scoreboard
 from farm.model.verdicts import Status
-from farm.printable import printable
+from farm.printable import figure, printable
 from suites.model.case import Outcome
 from workers.protocol import FAILURES
 
@@ -31,25 +31,19 @@ def count(number: int, style: str = "") -> Text:
     return text(f"{number:,}", style if number else QUIET)
 
 
-def figure(value: float) -> str:
-    """Format a number with about three significant digits and no exponent."""
-    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}" if value >= 10 else f"{value:.2f}"
+def count_headings(has_known: bool) -> list[str]:
+    return ["pass", "red", *["known"] * has_known, "other"]
 
 
-def device_time(microseconds: float) -> str:
-    unit, size = ("s", 1e6) if microseconds >= 1e6 else ("ms", 1e3) if microseconds >= 1e3 else ("µs", 1)
-    return f"{figure(microseconds / size)} {unit}"
+def counts(score: Score, has_known: bool) -> list[Text]:
+    known = [count(score.excused, DOUBTFUL)] * has_known
+    return [count(score.passed, GOOD), count(score.red, BAD), *known, count(score.not_run, DOUBTFUL)]
 
 
 def gflops(flops: int, microseconds: float | None) -> str:
     if not (flops and microseconds):
         return "-"
     return figure(speed) if (speed := flops / microseconds / 1000) >= 0.01 else "<0.01"
-
-
-def clock(seconds: float) -> str:
-    minutes, whole = divmod(round(seconds), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{whole:02}" if minutes >= 60 else f"{minutes}:{whole:02}"
 
 
 def date(seconds: float) -> str:

@@ -9,10 +9,10 @@ from rich.text import Text
 from farm.analysis.changes import ChangeKind, word_for
 from farm.analysis.comparison import RunComparison, TargetPair
 from farm.analysis.speed import KernelPair, SpeedChange
-from farm.analysis.timeline import Point, Timeline
+from farm.analysis.timeline import Point, Timeline, comparable_times, events
 from farm.console import cells
 from farm.console.cells import BAD, DOUBTFUL, GOOD, HEADING, QUIET, Rows, columns, text
-from farm.printable import counted
+from farm.printable import counted, device_time, figure
 from suites.model.case import Outcome
 from workers.protocol import FAILURES
 
@@ -72,10 +72,10 @@ def _changes(comparison: RunComparison, pair: TargetPair, most: int | None) -> I
 
 
 def _shift(shift: SpeedChange) -> Text:
-    ratio, first = f"{cells.figure(shift.ratio)}x the time", shift.time_pairs[0]
+    ratio, first = f"{figure(shift.ratio)}x the time", shift.time_pairs[0]
     if len(shift.time_pairs) > 1:
         return text(f"{shift.kernels.after}: {ratio}, over {len(shift.time_pairs):,} cases")
-    times = f"{cells.device_time(first.before_us)} → {cells.device_time(first.after_us)}"
+    times = f"{device_time(first.before_us)} → {device_time(first.after_us)}"
     return text(f"{first.case} with {shift.kernels.after}: {times}, {ratio}")
 
 
@@ -100,11 +100,11 @@ def _speeds(pair: TargetPair) -> Iterator[Text]:
         return
     rows: Rows = [["Kernel", "cases", "time, after/before", "noise explains"]]
     for shift in sorted((shift for shift in speeds.shifts if shift.is_whole), key=lambda shift: -shift.ratio):
-        ratio = text(f"{cells.figure(shift.ratio)}x", _style(shift.kind))
-        span = f"{shift.floor:.2f}x to {cells.figure(shift.limit)}x"
+        ratio = text(f"{figure(shift.ratio)}x", _style(shift.kind))
+        span = f"{shift.floor:.2f}x to {figure(shift.limit)}x"
         rows.append([_name(shift.kernels), f"{len(shift.time_pairs):,}", ratio, text(span, QUIET)])
     yield from columns(rows, "<>>>")
-    yield text(f"Geometric mean of the picks: {cells.figure(speeds.geomean)}x the time")
+    yield text(f"Geometric mean of the picks: {figure(speeds.geomean)}x the time")
     if noise.is_measured:
         size = f"{math.expm1(noise.whole.typical):.0%}"
         yield text(
@@ -117,9 +117,9 @@ def _speeds(pair: TargetPair) -> Iterator[Text]:
 def timeline_lines(case_id: str, timelines: Iterable[Timeline]) -> Iterator[Text]:
     yield text(case_id, "bold")
     for title, points in timelines:
-        times = _times(points)
+        times = comparable_times(points)
         known = [time for time in times if time]
-        ends = dict.fromkeys(map(cells.device_time, (min(known), max(known)) if known else ()))
+        ends = dict.fromkeys(map(device_time, (min(known), max(known)) if known else ()))
         about = f"  {' to '.join(ends)}".rstrip()
         yield text(title, HEADING)
         yield Text.assemble("  ", sparkline(points, times), text(about, QUIET))
@@ -127,12 +127,6 @@ def timeline_lines(case_id: str, timelines: Iterable[Timeline]) -> Iterator[Text
     yield text(
         "The oldest is first, and higher is slower. ✗ failed, ✓ passed, · did not run, │ new driver", QUIET
     )
-
-
-def _times(points: Sequence[Point]) -> list[float | None]:
-    """Return the times to draw. The cold times of check runs are drawn only if there are no perf runs."""
-    has_medians = any(point.result.finding.timings for point in points)
-    return [point.time_us if point.result.finding.timings or not has_medians else None for point in points]
 
 
 def sparkline(points: Sequence[Point], times: Sequence[float | None]) -> Text:
@@ -152,19 +146,7 @@ def sparkline(points: Sequence[Point], times: Sequence[float | None]) -> Text:
 
 
 def _events(points: Sequence[Point]) -> Iterator[Text]:
-    for last, point in zip([None, *points], points, strict=False):
-        finding, facts = point.result.finding, point.result.unit.facts
-        events = [f"{finding.outcome}{cells.with_kernel(finding.kernel)}, driver {facts.driver}"]
-        if last:
-            was, before = last.result.finding.outcome, last.result.unit.facts
-            happened = {
-                f"{was} → {finding.outcome}": was is not finding.outcome,
-                f"driver {before.driver_beside(facts)} → {facts.driver_beside(before)}": point.driver_changed,
-                f"the kernel is now {finding.kernel}": point.kernel_changed == "pick",
-                f"the code of {finding.kernel or 'the program'} changed": point.kernel_changed == "source",
-            }
-            events = [event for event, did in happened.items() if did]
-        if events:
-            when, labels = f"{cells.date(point.run.started)}  {point.run.id}  ", cells.labels(point.run)
-            yield Text.assemble(text(when, QUIET), text(", ".join(events)), labels)
-            yield from (Text("  ") + line for line in cells.diff_lines(point.diff))
+    for point, event in events(points):
+        when = f"{cells.date(point.run.started)}  {point.run.id}  "
+        yield Text.assemble(text(when, QUIET), text(event), cells.labels(point.run))
+        yield from (Text("  ") + line for line in cells.diff_lines(point.diff))

@@ -11,6 +11,7 @@ from farm.console.cells import BAD, DOUBTFUL, GOOD, HEADING, QUIET, Rows, clippe
 from farm.console.matrix import matrix
 from farm.model.scoreboard import Score, Scoreboard
 from farm.model.targets import unit_titles
+from farm.printable import clock, device_time, figure
 from farm.reports.descriptions import red_noun
 from workers.protocol import Heartbeat, Unit, UnitState
 
@@ -65,15 +66,15 @@ def _share(wants: Sequence[int], room: int) -> tuple[list[int], bool]:
 
 def _progress(board: Scoreboard, live: LiveState, width: int) -> list[Text]:
     run, total = board.run, board.total
-    elapsed = cells.clock(live.elapsed)
+    elapsed = clock(live.elapsed)
     name = text(f"clfarm {run.id}  ", "bold")
     sources = cells.tail(run.request.subject, width - name.cell_len - len(elapsed) - 2)
     title = Text.assemble(name, text(sources))
     title = Text.assemble(title, " " * max(2, width - title.cell_len - len(elapsed)), elapsed)
 
-    left = "" if live.seconds_left is None else f"  {cells.clock(live.seconds_left)} left"
+    left = "" if live.seconds_left is None else f"  {clock(live.seconds_left)} left"
     share = total.done / max(1, run.expected)
-    rate = cells.figure(sum(live.rates.values()))
+    rate = figure(sum(live.rates.values()))
     figures = f"  {total.done:,}/{run.expected:,}  {int(100 * share)}%  {rate}/s{left}"
     length = max(10, width - len(figures))
     done = int(length * share)
@@ -98,7 +99,7 @@ def _devices(board: Scoreboard, live: LiveState, width: int, height: int) -> lis
         score = scores[unit]
         column = next((target.number + 1 for target in board.run.targets if target.takes(unit)), "")
         state = text(f"{heartbeat.phase or heartbeat.state:<5}", _STATE_STYLES.get(heartbeat.state, BAD))
-        rate = cells.figure(live.rates.get(unit.id, 0.0))
+        rate = figure(live.rates.get(unit.id, 0.0))
         rows.append([text(str(column), QUIET), clipped(titles[unit], width // 4 + 2), state])
         rows[-1] += [count(score.passed, GOOD), count(score.red, BAD), rate]
         rows[-1] += [count(score.other, DOUBTFUL), cells.gflops(score.flops, score.time_us)]
@@ -123,7 +124,7 @@ def _is_long(heartbeat: Heartbeat) -> bool:
 def _doing(heartbeat: Heartbeat, width: int) -> Text:
     if heartbeat.problem:
         return text(heartbeat.problem, BAD)
-    age = f"{cells.clock(heartbeat.seconds)} " if _is_long(heartbeat) else ""
+    age = f"{clock(heartbeat.seconds)} " if _is_long(heartbeat) else ""
     return Text.assemble((age, DOUBTFUL), text(cells.tail(heartbeat.case, width - len(age)), QUIET))
 
 
@@ -139,10 +140,10 @@ def _failures(board: Scoreboard, width: int, height: int) -> list[Text]:
 
 def slowest_cases(board: Scoreboard, number: int, width: int) -> list[Text]:
     total = board.total
-    spent, speed = cells.device_time(total.time_us), cells.gflops(total.flops, total.time_us)
+    spent, speed = device_time(total.time_us), cells.gflops(total.flops, total.time_us)
     rows: Rows = [["Slowest", "GFLOP/s", "", f"(all cases: {spent} of device time, {speed} GFLOP/s)"]]
     for result in board.slowest[:number]:
         time_us = result.finding.time_us or 0.0
         speed, column = cells.gflops(result.finding.flops, time_us), text(str(result.target + 1), QUIET)
-        rows.append([cells.device_time(time_us), speed, column, text(cells.tail(result.case.id, width - 24))])
+        rows.append([device_time(time_us), speed, column, text(cells.tail(result.case.id, width - 24))])
     return columns(rows, ">>><")

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from rich.text import Text
 
 from farm.analysis.explanation import Explanation, KernelRanking
-from farm.console.cells import BAD, DOUBTFUL, GOOD, QUIET, Rows, columns, device_time, text
+from farm.console.cells import BAD, DOUBTFUL, GOOD, QUIET, Rows, columns, text
+from farm.printable import device_time
 from kernels.selection.tunings import Variant
 
 

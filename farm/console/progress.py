@@ -12,7 +12,7 @@ from farm.console import cells
 from farm.console.dashboard import LiveState, frame
 from farm.model.records import Result
 from farm.model.scoreboard import Scoreboard
-from farm.printable import counted
+from farm.printable import clock, counted
 from workers.protocol import Unit
 from workers.transport.roster import Member
 
@@ -87,7 +87,7 @@ class PlainLines:
         if time.monotonic() - self._said >= _LINE_SECONDS:
             self._said, board = time.monotonic(), self._board
             live_state = self._rate_meter.live_state(members, trouble)
-            left = "" if live_state.seconds_left is None else f", {cells.clock(live_state.seconds_left)} left"
+            left = "" if live_state.seconds_left is None else f", {clock(live_state.seconds_left)} left"
             self._say(f"{board.total.done:,}/{board.run.expected:,}{left}: {cells.outcome_counts(board)}")
 
 

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from farm.console import cells
 from farm.console.cells import BAD, DOUBTFUL, GOOD, Rows, count, text
+from farm.printable import figure
 
 if TYPE_CHECKING:
     from farm.triage.soak import Soak
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 def print_soak(soak: "Soak", to_stderr: bool) -> None:
     rows: Rows = [["Unit", "results", "mismatches", "failures", "rate"]]
     for each in soak.units:
-        rate = text(f"{cells.figure(100 * each.rate)}%" if each.rate else "0", BAD if each.rate else GOOD)
+        rate = text(f"{figure(100 * each.rate)}%" if each.rate else "0", BAD if each.rate else GOOD)
         rows.append(
             [each.unit.id, count(each.results), count(each.mismatches, BAD), count(each.failures, BAD), rate]
         )

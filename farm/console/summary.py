@@ -9,7 +9,7 @@ from rich.text import Text
 
 from farm.analysis.peaks import peaks_for
 from farm.console import cells
-from farm.console.cells import BAD, DOUBTFUL, GOOD, HEADING, QUIET, Rows, count, text
+from farm.console.cells import BAD, DOUBTFUL, HEADING, QUIET, Rows, text
 from farm.console.curves import curve_lines
 from farm.console.dashboard import slowest_cases
 from farm.console.matrix import matrix
@@ -18,11 +18,13 @@ from farm.history import History
 from farm.model.records import Result, Run
 from farm.model.scoreboard import Scoreboard, is_running
 from farm.model.verdicts import Status
+from farm.printable import clock, device_time
 from farm.reports.descriptions import (
     baseline_lines,
     change_lines,
     details,
     gate_lines,
+    known_lines,
     race_lines,
     red_noun,
     rerun_command,
@@ -49,26 +51,40 @@ def print_summary(board: Scoreboard, history: History, to_stderr: bool) -> None:
 
 def summary_lines(board: Scoreboard, history: History, terminal_width: int = 0) -> Iterator[Text]:
     run, brief = board.run, bool(terminal_width)
+    failures = _failures(board, history.results(run, red_only=True), brief)
+    if board.speeds and board.total.red:  # A wrong result matters more than any time.
+        yield from (*failures, Text())
     if board.speeds:
         most = _TIMINGS_ON_A_TERMINAL if brief else None
         yield from timing_lines(board, history.results(run), most, peaks_for(history, run))
     if board.curves:
         yield from curve_lines(board.curves, terminal_width or _UNBOUNDED)
     yield from _overview(board, terminal_width or _UNBOUNDED, brief)
-    yield from _failures(board, history.results(run, red_only=True), brief)
+    if board.total.red and not board.speeds:
+        yield Text()
+        yield from failures
 
 
 def _overview(board: Scoreboard, width: int, brief: bool) -> Iterator[Text]:
-    run = board.run
-    rows: Rows = [["", "Device", "pass", "red", "other", "device time", "GFLOP/s", "bound used"]]
+    run, has_known = board.run, bool(board.total.excused)
+    rows: Rows = [["", "Device", *cells.count_headings(has_known), "device time", "GFLOP/s", "bound used"]]
     for target in run.targets:
         score = board.targets[target.number]
-        rows.append([text(str(target.number + 1), QUIET), cells.clipped(target.title, max(20, width - 58))])
-        rows[-1] += [count(score.passed, GOOD), count(score.red, BAD), count(score.other, DOUBTFUL)]
+        rows.append(
+            [
+                text(str(target.number + 1), QUIET),
+                cells.clipped(target.title, max(20, width - 58 - 7 * has_known)),
+            ]
+        )
+        rows[-1] += cells.counts(score, has_known)
         used = f"{score.bound_used:.0%}"
-        measured = [cells.device_time(score.time_us), cells.gflops(score.flops, score.time_us), used]
+        measured = [device_time(score.time_us), cells.gflops(score.flops, score.time_us), used]
         rows[-1] += measured if score.time_us else ["-"] * len(measured)
-    sections = [cells.columns(rows, "><>>>>>>"), matrix(board, width, _UNBOUNDED)] if run.targets else []
+    sections = (
+        [cells.columns(rows, "><".ljust(len(rows[0]), ">")), matrix(board, width, _UNBOUNDED)]
+        if run.targets
+        else []
+    )
     for section in sections + ([slowest_cases(board, 3, width)] if board.slowest else []):
         yield from (*section, Text())
 
@@ -92,13 +108,13 @@ def _overview(board: Scoreboard, width: int, brief: bool) -> Iterator[Text]:
         yield text(f"Results from matrix units: {board.on_matrix_units:,} of {board.total.done:,}", QUIET)
     if board.noted:
         yield text(f"Passes with a note, in --json, on what they do not prove: {board.noted:,}", QUIET)
-    yield from map(text, (*gate_lines(board), *change_lines(run)))
+    yield from map(text, (*known_lines(board), *gate_lines(board), *change_lines(run)))
     yield from (text(line, BAD if run.gate.fails_on_slower else DOUBTFUL) for line in slowdown_lines(run))
     yield from (text(line, DOUBTFUL) for line in baseline_lines(board))
     for reason in shortfalls(board):
         yield text(f"incomplete: {reason}", DOUBTFUL)
     seconds = (run.finished or time.time()) - run.started
-    took = f" in {seconds:.1f} s" if seconds < 60 else f" in {cells.clock(seconds)}"
+    took = f" in {seconds:.1f} s" if seconds < 60 else f" in {clock(seconds)}"
     counts = cells.outcome_counts(board) or text("no results")
     counts += text(f", {len(run.slowdowns):,} slower", BAD) if run.slowdowns else Text()
     ending = took if run.finished or is_running(run) else ""
@@ -106,9 +122,6 @@ def _overview(board: Scoreboard, width: int, brief: bool) -> Iterator[Text]:
 
 
 def _failures(board: Scoreboard, failures: Iterable[Result], brief: bool) -> Iterator[Text]:
-    if not board.total.red:
-        return
-    yield Text()
     noun = red_noun(board)
     if brief and board.total.red > _FAILURES_ON_A_TERMINAL:
         failures = itertools.islice(failures, _FAILURES_ON_A_TERMINAL)

@@ -11,6 +11,7 @@ from farm.console.cells import DOUBTFUL, GOOD, QUIET, Rows, columns, text
 from farm.model.records import Result
 from farm.model.scoreboard import Scoreboard
 from farm.model.workload import Workload
+from farm.printable import device_time, figure
 from suites.builtin.runtime.case import SpeedCase
 from suites.builtin.runtime.speed import Speed
 from suites.model.case import Timing
@@ -44,7 +45,7 @@ def _by_calls(title: str, workload: Workload, most: int | None) -> list[Text]:
 
     def add(time_us: float, calls: int, what: str, bar: str = "") -> None:
         share = f"{time_us / (workload.time_us or 1):.0%}"
-        rows.append([share, cells.device_time(time_us), f"{calls:,}", bar, what])
+        rows.append([share, device_time(time_us), f"{calls:,}", bar, what])
 
     add(workload.time_us, workload.calls, f"all {workload.cases:,} timed cases")
     for time_us, calls, case_id in listed:
@@ -64,7 +65,7 @@ def _by_shape(board: Scoreboard, results: list[Result], peaks: Peaks) -> Iterato
         fastest = min(timing.median_us for timing in timings)
         for timing in timings:
             pick = "  *" if timing is timings[0] else ""
-            rows.append([pick, timing.kernel, cells.device_time(timing.median_us)])
+            rows.append([pick, timing.kernel, device_time(timing.median_us)])
             rows[-1] += [f"{timing.spread:.0%}", cells.gflops(result.finding.flops, timing.median_us)]
             rows[-1] += [cells.gflops(timing.nbytes, timing.median_us), _share(peaks, result, timing)]
             rows[-1].append(_ratio(timing.median_us / fastest))
@@ -90,7 +91,7 @@ def _share(peaks: Peaks, result: Result, timing: Timing) -> str:
     found = peaks.share(result.unit, result.finding.flops, timing)
     if not found or result.case.suite == SpeedCase.suite:
         return "-"
-    percent = f"{cells.figure(100 * found.share)}%" if found.share >= 1e-4 else "<0.01%"
+    percent = f"{figure(100 * found.share)}%" if found.share >= 1e-4 else "<0.01%"
     return f"{percent} {_PEAK_NAMES[found.of]}"
 
 
@@ -100,7 +101,7 @@ def _by_device(board: Scoreboard, peaks: Peaks) -> list[Text]:
         if found := peaks.of(unit):
             figures = {speed: cells.gflops(peak.work, peak.time_us) for speed, peak in found.items()}
             if Speed.LAUNCH in found:
-                figures[Speed.LAUNCH] = cells.device_time(found[Speed.LAUNCH].time_us)
+                figures[Speed.LAUNCH] = device_time(found[Speed.LAUNCH].time_us)
             runs = ", ".join(sorted({peak.run for peak in found.values()}))
             rows.append([unit.facts.title, *(figures.get(speed, "-") for speed in Speed), text(runs, QUIET)])
     if len(rows) == 1:
@@ -109,4 +110,4 @@ def _by_device(board: Scoreboard, peaks: Peaks) -> list[Text]:
 
 
 def _ratio(value: float) -> Text:
-    return text(f"{cells.figure(value)}x", GOOD if value == 1 else "")
+    return text(f"{figure(value)}x", GOOD if value == 1 else "")

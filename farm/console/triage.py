@@ -8,9 +8,9 @@ from farm.console import cells
 from farm.console.cells import BAD, QUIET, text
 from farm.model.records import Result, Run
 from farm.printable import counted
-from farm.reports.descriptions import details, rerun_command
+from farm.reports.descriptions import details, reason_for, rerun_command
 from farm.triage.experiments import Experiment
-from farm.triage.groups import Group
+from farm.triage.groups import Group, KnownGroup
 from farm.triage.minimal_case import MinimalCase
 from farm.triage.shrinker import TriedCase
 from suites.model.data_sets import described
@@ -52,6 +52,15 @@ def group_lines(run: Run, groups: Sequence[Group]) -> Iterator[Text]:
         yield text(f"   such as {example.case.id} on {example.unit.id}:")
         yield from (Text("     ") + line for line in mismatch_lines(example))
         yield text(f"   {rerun_command(run, example)}", "bold")
+
+
+def known_group_lines(groups: Sequence[KnownGroup], first_number: int) -> Iterator[Text]:
+    for number, (reason, results) in enumerate(groups, first_number):
+        extent = f"{counted(len(results), 'result')}, such as {results[0].case.id}"
+        style = cells.DOUBTFUL if reason.has_expired else ""
+        yield Text()
+        yield Text.assemble(f"{number}. ", text("known", cells.DOUBTFUL), text(f": {extent}"))
+        yield text(f"   {reason_for(reason) or 'no reason is given'}", style)
 
 
 def minimal_case_lines(minimal: MinimalCase) -> Iterator[Text]:

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from farm.console.cells import BAD, DOUBTFUL, GOOD, QUIET, Rows, columns, device_time, figure, text
+from farm.console.cells import BAD, DOUBTFUL, GOOD, QUIET, Rows, columns, text
+from farm.printable import device_time, figure
 from farm.tuning.rounds import TuningResult
 from kernels.selection.tunings import Tuning
 

@@ -7,7 +7,7 @@ import msgspec
 from farm.history.database import HistoryError
 from farm.history.store import History
 from farm.model.records import Run
-from farm.model.scoreboard import TOTALS_FORMAT, Scoreboard, Totals
+from farm.model.scoreboard import TOTALS_FORMAT, Score, Scoreboard, Totals
 
 _FEWEST = 10_000  # Results. Fewer are read in a blink.
 
@@ -23,9 +23,22 @@ def board_of(run: Run, history: History) -> Scoreboard:
     return board
 
 
+def kept_board(run: Run, history: History) -> Scoreboard:
+    with history.snapshot():
+        board = board_of(run, history)
+    keep(board, history)
+    return board
+
+
+def score_of(run: Run, history: History) -> Score:
+    query = "SELECT 1 FROM totals JOIN runs ON run = key WHERE id = ? AND format = ?"
+    has_totals = run.finished and history.value(query, run.id, TOTALS_FORMAT)
+    return board_of(run, history).total if has_totals else Score.of(history.counts(run))
+
+
 def keep(board: Scoreboard, history: History) -> None:
-    """Store a large run's totals. This only saves time, so a history that cannot be written is no error."""
-    if board.total.done - board.restored < _FEWEST:
+    """Store the totals of a large run or a sweep. This only saves time, so a failure is no error."""
+    if board.total.done - board.restored < (1 if board.run.schedule and board.run.finished else _FEWEST):
         return
     # In another epoch, a copy may have replaced the results that the board was made of.
     query = "INSERT OR REPLACE INTO totals SELECT key, ?, ? FROM runs WHERE id = ? AND epoch = ?"

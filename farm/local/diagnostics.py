@@ -104,11 +104,11 @@ def check_farm(address: Address) -> Iterator[Check]:
     yield Check("server", f"{address}, Redis version {version}")
     yield _check_persistence(server)
     for unit, heartbeat in members:
-        if heartbeat.is_healthy:
+        if heartbeat.is_healthy or heartbeat.state is UnitState.RESERVED:
             yield Check("device", f"{unit.id}, driver {unit.facts.driver}, is {heartbeat.state}")
         else:
             remedy = f"run `clfarm doctor` on {unit.host}, or `clfarm retire {unit.id}`"
-            remedy = f"run `clfarm restore {unit.id}`" if heartbeat.state is UnitState.DRAINED else remedy
+            remedy = f"run `clfarm restore {unit.id}`" if heartbeat.is_drained else remedy
             yield Check("device", f"{unit.id}: {heartbeat.why_unavailable}", remedy)
     if not members:
         yield Check("device", "the farm has no workers", "start one with `clfarm worker --farm URL`")

@@ -104,6 +104,7 @@ class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
     farm: str | None  # Its URL, without a password. None for a local run.
     host: str  # The coordinator's host. It is empty if only the farm knows.
     pid: int  # The coordinator's process id, or 0 if it is known to have gone.
+    user: str = ""  # It may use the units that they have reserved. A sweep has none.
     epoch: int = 0  # Rises when another coordinator takes over.
     started: float
     finished: float | None = None

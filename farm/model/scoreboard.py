@@ -15,6 +15,7 @@ from farm.model.records import Result, Run, Verdict
 from farm.model.verdicts import Status, exit_status
 from farm.model.workload import Workload
 from suites.model.case import Outcome
+from suites.model.expectations import KnownFailure
 from workers.host.device_discovery import host_name
 from workers.processes import is_alive
 from workers.protocol import Unit
@@ -71,6 +72,20 @@ class Score:
     def other(self) -> int:
         return self.done - self.passed - self.red
 
+    @property
+    def not_run(self) -> int:
+        """The others that are not excused: unsupported, invalid, skipped, or allowed to be unimplemented."""
+        return self.other - self.excused
+
+    @property
+    def pass_rate(self) -> float | None:
+        """Among the cases that ran. A known failure is no pass."""
+        return self.passed / ran if (ran := self.done - self.not_run) else None
+
+    @property
+    def gflops(self) -> float | None:
+        return self.flops / self.time_us / 1000 if self.flops and self.time_us else None
+
 
 @dataclass(slots=True)
 class KernelSpeed:
@@ -109,6 +124,7 @@ class Totals(Struct, frozen=True, kw_only=True):
     picks: dict[int, KernelSpeed]
     workloads: dict[int, Workload] = {}
     excuses: dict[tuple[int, Outcome, str], int]
+    reasons: dict[KnownFailure, int] = {}
     needless_skips: list[Result]
     curves: list[Result]
     noted: int
@@ -120,7 +136,7 @@ class Totals(Struct, frozen=True, kw_only=True):
 
 _TALLIES = (
     *"units targets cells outcomes verdicts kernels simulated passed_kernels".split(),
-    *"speeds picks workloads excuses builds".split(),
+    *"speeds picks workloads excuses reasons builds".split(),
 )
 _RESULT_LISTS = ("needless_skips", "curves", "newest_failures")
 
@@ -141,6 +157,7 @@ class Scoreboard:
         self.picks = defaultdict[int, KernelSpeed](KernelSpeed)  # The selector's picks, by target.
         self.workloads = defaultdict[int, Workload](Workload)  # By target.
         self.excuses: Counter[tuple[int, Outcome, str]] = Counter()  # Why green cases did not run, by target.
+        self.reasons: Counter[KnownFailure] = Counter()  # Of the results that a list excuses.
         self.needless_skips: list[Result] = []  # Listed, and passing.
         self.curves: list[Result] = []  # Those with a loss curve.
         self.noted = 0  # Results with a note on what they do not prove.
@@ -218,6 +235,8 @@ class Scoreboard:
         finding = result.finding
         if result.verdict.is_red:
             self.newest_failures.appendleft(result)
+        elif finding.known and result.verdict.is_excused:
+            self.reasons[finding.known.reason] += 1
         elif finding.listed_at:
             self.needless_skips += [result] if finding.outcome is Outcome.PASS else []
         elif finding.outcome is not Outcome.PASS and not result.verdict.is_excused:

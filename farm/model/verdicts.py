@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from farm.model.records import Attempt, PlannedCase, Result, Verdict
 from suites.model.case import Finding, Outcome
 from suites.model.diagnosis import Pattern
-from suites.model.expectations import Expected
+from suites.model.expectations import Expected, Line
 from suites.programs.messages import signature
 from workers.protocol import FAILURES
 
@@ -19,6 +19,7 @@ _BASELINE_STATUSES = {
     Outcome.CRASH: "Crash",
     Outcome.TIMEOUT: "Timeout",
 }
+_GRAVE_PATTERNS = (Pattern.OUTSIDE_BUFFER, Pattern.NEVER_WRITTEN, Pattern.NAN_OR_INF)
 
 
 class Status(IntEnum):
@@ -72,23 +73,48 @@ def baseline_status(outcome: Outcome) -> str | None:
     return _BASELINE_STATUSES.get(outcome)
 
 
+def how_it_fails(result: Result) -> str:
+    """What a baseline keeps beside `Fail`. Finer patterns come and go with the data and with races."""
+
+    def way(finding: Finding) -> str:
+        if finding.outcome is not Outcome.FAIL:
+            return finding.outcome
+        pattern = finding.diagnosis and finding.diagnosis.pattern
+        return pattern if pattern and pattern in _GRAVE_PATTERNS else "wrong"
+
+    findings = (attempt.finding for attempt in result.attempts if not attempt.void)
+    return "+".join(sorted({way(each) for each in findings if baseline_status(each.outcome) == "Fail"}))
+
+
 def as_expected(result: Result, expected: Expected) -> Result:
     """Adjust a verdict for a model's baseline and flake list."""
-    outcomes = set(result.outcomes)
-    listed, verdict = expected.status(result.case.id), result.verdict
-    if Outcome.SKIPPED in outcomes or verdict is Verdict.LOST_SUPPORT:
+    outcomes, listed = set(result.outcomes), expected.failure(result.case.id)
+    if Outcome.SKIPPED in outcomes or result.verdict is Verdict.LOST_SUPPORT:
         return result
+    if listed and _fails_as(result, listed):
+        return _known(result, Verdict.EXPECTED_FAILURE, listed)
+    may_be_flake = outcomes & FAILURES or (listed and Outcome.PASS in outcomes)
+    if may_be_flake and (flake := expected.flake(result.case.id)):
+        return _known(result, Verdict.KNOWN_FLAKE, flake)
+    if listed and result.verdict is not Verdict.FLAKY:
+        return _known(
+            result, Verdict.FIXED if outcomes == {Outcome.PASS} else Verdict.CHANGED_FAILURE, listed
+        )
+    return result
+
+
+def _fails_as(result: Result, listed: Line) -> bool:
+    how = how_it_fails(result)
     # Without protected pages, an access far outside a buffer is a crash. A baseline may have it as one.
-    is_stray = (
-        outcomes == {Outcome.FAIL} and (d := result.finding.diagnosis) and d.pattern is Pattern.OUTSIDE_BUFFER
-    )
-    if listed and (set(map(baseline_status, outcomes)) == {listed} or (listed == "Crash" and is_stray)):
-        verdict = Verdict.EXPECTED_FAILURE
-    elif expected.is_flaky(result.case.id) and (outcomes & FAILURES or (listed and Outcome.PASS in outcomes)):
-        verdict = Verdict.KNOWN_FLAKE
-    elif listed and verdict is not Verdict.FLAKY:
-        verdict = Verdict.FIXED if outcomes == {Outcome.PASS} else Verdict.CHANGED_FAILURE
-    return replace(result, verdict=verdict)
+    if listed.status == "Crash" and set(result.outcomes) == {Outcome.FAIL}:
+        return how == Pattern.OUTSIDE_BUFFER
+    return set(map(baseline_status, result.outcomes)) == {listed.status} and listed.known.allows(how)
+
+
+def _known(result: Result, verdict: Verdict, line: Line) -> Result:
+    attempts = list(result.attempts)
+    attempts[result.decisive] = replace(result.attempt, finding=replace(result.finding, known=line.known))
+    return replace(result, verdict=verdict, attempts=tuple(attempts))
 
 
 def symptom(finding: Finding) -> tuple[object, ...]:

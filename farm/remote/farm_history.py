@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from farm.history import History
 from farm.history.replication import CopyPosition, RunChunk, position_of, write_chunk
 from farm.history.retention import was_pruned
+from farm.history.totals import score_of
 from farm.model.records import Run
 from farm.model.run_names import find_run
-from farm.model.scoreboard import Score
 from farm.remote.orders import Orders
 from farm.remote.presence import Peer, list_peers
 from farm.remote.queries import FetchRun, ListedRun, ListPositions, ListRuns, Query, QueryClient, Unanswered
@@ -52,7 +52,7 @@ class FarmHistory:
         history, found = self._history, list[ListedRun]()
         for run in history.runs(-1, query.prefix, query.schedule):
             if run.farm == str(self.server.address) and len(found) < query.limit:
-                score = Score.of(history.counts(run)) if query.scored else None
+                score = score_of(run, history) if query.scored else None
                 found.append(ListedRun(run, position_of(history, run.id), score))
         try:
             found += [listed for answer in self.ask_daemons(query, list[ListedRun]) for listed in answer]

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from farm.config.durations import seconds_in
 from farm.model.records import Gate, Run
 from farm.model.run_names import run_id
-from farm.remote.schedules import FORMAT, Schedule, zone_of
+from farm.remote.schedules import FORMAT, PAUSED_FORMAT, Schedule, slots, zone_of
 from workers.protocol import MALFORMED
 from workers.transport.server import PREFIX, Server
 
@@ -82,7 +82,7 @@ class Orders:
     def _read(self, key: str, kind: type[Stored]) -> list[Stored]:
         with self._server.client() as client:
             records = client.hgetall(key)
-        found, newest = [], _GATE_FORMAT if kind is Order else FORMAT
+        found, newest = [], _GATE_FORMAT if kind is Order else PAUSED_FORMAT
         for name, record in sorted(records.items()):
             try:
                 if (stored := msgspec.json.decode(record, type=kind)).format > newest:
@@ -110,6 +110,10 @@ class Orders:
     def fired(self, schedule: Schedule) -> float:
         with self._server.client() as client:
             return float(client.hget(FIRED_KEY, schedule.name) or self._server.time())
+
+    def next_slot(self, schedule: Schedule) -> datetime | None:
+        slot = None if schedule.paused else next(slots(schedule, self.fired(schedule)), None)
+        return datetime.fromtimestamp(slot, zone_of(schedule)) if slot else None
 
     def fire(self, order: Order, slot: float) -> bool:
         """Place a slot's order, unless the slot has fired or the schedule's last sweep is still running."""

@@ -8,7 +8,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from farm.history import History
+from farm.history.flakes import Flake, flakes_in
 from farm.history.replication import CopyPosition
+from farm.history.totals import kept_board
+from farm.history.trends import Night, nights_of
 from farm.model.records import Run
 from farm.model.scoreboard import Score
 from farm.remote.presence import Peer, list_peers
@@ -65,7 +69,32 @@ class CheckPlan(Struct, frozen=True, tag="Vet"):
     plan: str
 
 
-Query = ListRuns | ListPositions | FetchRun | PruneRuns | CheckPlan
+class ListNights(Struct, frozen=True, tag="Nights"):
+    """The answer is a `Night` for each sweep that started after that time."""
+
+    schedule: str
+    after: float
+
+    def answer(self, history: History) -> list[Night]:
+        return nights_of(kept_board(run, history) for run in _since(history, self.schedule, self.after))
+
+
+class ListFlakes(Struct, frozen=True, tag="Flakes"):
+    """The answer is each `Flake` of the runs that started after that time."""
+
+    schedule: str | None
+    after: float
+
+    def answer(self, history: History, farm_only: bool = False) -> list[Flake]:
+        runs = _since(history, self.schedule, self.after)
+        return flakes_in(history, [run for run in runs if run.farm or not farm_only])
+
+
+def _since(history: History, schedule: str | None, after: float) -> list[Run]:
+    return [run for run in history.runs(schedule=schedule) if run.started >= after]
+
+
+Query = ListRuns | ListPositions | FetchRun | PruneRuns | CheckPlan | ListNights | ListFlakes
 
 
 class QueryMessage(Struct, frozen=True):

@@ -13,8 +13,8 @@ from farm.config.plans import RunPlan
 from farm.history import History
 from farm.history.replication import CopyPosition, RunChunk, position_of, read_chunk
 from farm.history.retention import prunable, prune
+from farm.history.totals import score_of
 from farm.model.records import Run
-from farm.model.scoreboard import Score
 from farm.remote import queries
 from farm.remote.farm_history import FarmHistory
 from farm.remote.presence import Claim
@@ -97,7 +97,7 @@ class QueryServer:
             case queries.ListRuns(limit, prefix, schedule, scored):
                 runs = [run for run in history.runs(-1, prefix, schedule) if self._offers(run)][:limit]
                 return [
-                    ListedRun(run, position, Score.of(history.counts(run)) if scored else None)
+                    ListedRun(run, position, score_of(run, history) if scored else None)
                     for run in runs
                     if (position := position_of(history, run.id)) != CopyPosition()
                 ]
@@ -111,6 +111,10 @@ class QueryServer:
                 old = prunable(seen, before, keep)
                 prune(history, [] if dry_run else old)
                 return [run.id for run in old]
+            case queries.ListNights():
+                return message.query.answer(history)
+            case queries.ListFlakes():
+                return message.query.answer(history, farm_only=True)
             case queries.CheckPlan(plan) if self._check_plan:
                 self._check_plan(plan_to_sweep(plan))
                 return None

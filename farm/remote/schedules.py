@@ -8,6 +8,7 @@ from itertools import takewhile
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from farm.config.durations import seconds_in
 from farm.config.plans import RunPlan, is_plan, plan_of
@@ -15,6 +16,7 @@ from farm.model.run_names import SCHEDULE_NAME
 from kernels.errors import InputError
 
 FORMAT = 1
+PAUSED_FORMAT = 2  # A `clfarm serve` that knows of no pause ignores such a schedule, and so does not fire it.
 
 _SIX_FIELDS = ("second", "minute", "hour", "day", "month", "weekday")
 _NICKNAMES = {
@@ -37,6 +39,10 @@ class Schedule(Struct, frozen=True, kw_only=True):
     cron: str
     timezone: str
     deadline: str | None = None  # From the sweep's start, as `seconds_in` reads it.
+    paused: bool = False
+
+    def with_pause(self, paused: bool) -> "Schedule":
+        return replace(self, paused=paused, format=PAUSED_FORMAT if paused else FORMAT)
 
 
 def check(schedule: Schedule, now: float) -> None:
@@ -79,7 +85,8 @@ def slots(schedule: Schedule, after: float) -> Iterator[float]:
 
 def due(schedule: Schedule, fired: float, now: float) -> float | None:
     """Return the latest slot that has come since `fired`. Earlier missed slots are not made up for."""
-    return max(takewhile(lambda slot: slot <= now, slots(schedule, fired)), default=None)
+    come = takewhile(lambda slot: slot <= now, slots(schedule, fired))
+    return None if schedule.paused else max(come, default=None)
 
 
 def plan_to_sweep(path: str, labels: Mapping[str, str] | None = None) -> RunPlan:

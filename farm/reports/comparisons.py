@@ -7,7 +7,7 @@ from farm.analysis.changes import ChangeKind, word_for
 from farm.analysis.comparison import RunComparison, TargetPair
 from farm.analysis.sides import ComparedTarget
 from farm.analysis.speed import KernelPair, SpeedChange
-from farm.analysis.timeline import Timeline
+from farm.analysis.timeline import Point, Timeline
 from farm.reports.json_lines import line, unit_fields
 
 
@@ -85,21 +85,24 @@ def _pair_fields(pair: TargetPair) -> dict[str, object]:
 
 
 def timeline_lines(timelines: Iterable[Timeline]) -> Iterator[str]:
-    for point in (point for timeline in timelines for point in timeline.points):
-        result, finding = point.result, point.result.finding
-        yield line(
-            case=result.case.id,
-            run=point.run.id,
-            started=point.run.started,
-            **unit_fields(result.unit),
-            kernel=finding.kernel,
-            outcome=finding.outcome,
-            verdict=result.verdict,
-            time_us=finding.time_us,
-            perf=bool(finding.timings),
-            driver_changed=point.driver_changed,
-            kernel_changed=point.kernel_changed,
-            diff=point.diff,
-            labels=point.run.request.labels,
-            schedule=point.run.schedule,
-        )
+    return (line(**point_fields(point)) for timeline in timelines for point in timeline.points)
+
+
+def point_fields(point: Point) -> dict[str, object]:
+    result, finding = point.result, point.result.finding
+    return dict(
+        case=result.case.id,
+        run=point.run.id,
+        started=point.run.started,
+        **unit_fields(result.unit),
+        kernel=finding.kernel,
+        outcome=finding.outcome,
+        verdict=result.verdict,
+        time_us=finding.time_us,
+        perf=bool(finding.timings),
+        driver_changed=point.driver_changed,
+        kernel_changed=point.kernel_changed,
+        diff=point.diff,
+        labels=point.run.request.labels,
+        schedule=point.run.schedule,
+    )

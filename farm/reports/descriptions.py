@@ -6,18 +6,41 @@ from collections.abc import Iterator, Sequence
 
 from farm.model.records import Result, Run, Verdict
 from farm.model.scoreboard import Scoreboard, is_running
+from farm.model.verdicts import how_it_fails
 from farm.printable import counted
 from suites.kernel_tests.case import file_in
 from suites.model.context import Mode
 from suites.model.data_sets import HARD
+from suites.model.expectations import KnownFailure
 from suites.model.ordinals import without_ordinal
+
+
+def reason_for(known: KnownFailure) -> str:
+    """The reason that people have given, if any."""
+    until = known.until and f"{'expired on' if known.has_expired else 'until'} {known.until}"
+    return ", ".join(filter(None, (known.bug, known.owner and f"owner {known.owner}", until)))
+
+
+def known_lines(board: Scoreboard, most: int = 5) -> Iterator[str]:
+    """Yield a line for each reason for known failures. Those that have expired come first."""
+    reasons = [pair for pair in board.reasons.most_common() if reason_for(pair[0])]
+    for reason, count in sorted(reasons, key=lambda pair: not pair[0].has_expired)[:most]:
+        yield f"Known, in {counted(count, 'result')}: {reason_for(reason)}"
+    if reasons[most:]:
+        yield f"`clfarm known` has {counted(len(reasons) - most, 'more reason')}"
 
 
 def details(result: Result) -> Iterator[str]:
     """Yield lines that say why a case went wrong, how its other attempts went and what a crash left."""
     yield from result.finding.message.splitlines()
     if result.verdict in (Verdict.FIXED, Verdict.CHANGED_FAILURE):
-        yield f"the baseline does not expect `{result.finding.outcome}`; `clfarm baseline` updates it"
+        listed, seen = result.finding.known, how_it_fails(result)
+        if listed and listed.how and seen:
+            yield f"the baseline expects `{listed.how}`, and not `{seen}`; `clfarm baseline` updates it"
+        else:
+            yield f"the baseline does not expect `{result.finding.outcome}`; `clfarm baseline` updates it"
+    if result.finding.known and (reason := reason_for(result.finding.known)):
+        yield f"known: {reason}"
     if diagnosis := result.finding.diagnosis:
         yield f"pattern: {', '.join(filter(None, (diagnosis.pattern, diagnosis.detail)))}"
     valid = [attempt for attempt in result.attempts if not attempt.void]
@@ -69,14 +92,14 @@ def rerun_command(run: Run, result: Result) -> str:
     return (f"cd {shlex.quote(own.folder)} && " if own else "") + shlex.join(words)
 
 
-def change_lines(run: Run) -> Iterator[str]:
+def change_lines(run: Run, most: int | None = None) -> Iterator[str]:
     """Yield lines that say how a sweep differs from the previous one."""
     if not (changes := run.changes):
         return
     yield f"Since {changes.since}: {changes.broken:,} newly broken, {changes.fixed:,} fixed"
     for word, number, first in (
-        ("newly broken", changes.broken, changes.first_broken),
-        ("fixed", changes.fixed, changes.first_fixed),
+        ("newly broken", changes.broken, changes.first_broken[:most]),
+        ("fixed", changes.fixed, changes.first_fixed[:most]),
     ):
         yield from (f"  {word}: {line}" for line in first)
         if number > len(first):

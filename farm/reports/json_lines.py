@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 from farm.model.records import Result, Run
 from farm.model.scoreboard import Score, status_name
 from suites.model.case import Timing
+from suites.model.expectations import KnownFailure
 from workers.protocol import Heartbeat, Unit
 
 if TYPE_CHECKING:
@@ -34,66 +35,80 @@ def unit_fields(unit: Unit) -> dict[str, object]:
 
 
 def device_line(unit: Unit, heartbeat: Heartbeat | None) -> str:
-    facts, health = unit.facts, {}
+    return line(**device_fields(unit, heartbeat))
+
+
+def device_fields(unit: Unit, heartbeat: Heartbeat | None) -> dict[str, object]:
+    facts, health = unit.facts, dict[str, object]()
     about = {"kind": facts.kind, "platform": facts.platform, "memory": facts.memory}
     place = {"capabilities": sorted(facts.capabilities), "host": unit.host, "tags": unit.tags}
     software = {"release": unit.release, "programs": [name for name, _ in unit.programs]}
     if heartbeat:
         health = {"state": heartbeat.state, "case": heartbeat.case or None}
-        health["problem"] = heartbeat.problem or None
-    return line(**unit_fields(unit), **about, **place, **software, **health)
+        health |= {"problem": heartbeat.problem or None, "reservation": heartbeat.reservation}
+    return {**unit_fields(unit), **about, **place, **software, **health}
 
 
 def result_lines(run: Run, results: Iterable[Result]) -> Iterator[str]:
-    programs = [(part.numbers, part.request.program) for part in run.parts]
-    for result in results:
-        finding = result.finding
-        yield line(
-            case=result.case.id,
-            **unit_fields(result.unit),
-            kernel=finding.kernel,
-            outcome=finding.outcome,
-            verdict=result.verdict,
-            message=finding.message,
-            attempts=sum(not attempt.void for attempt in result.attempts),
-            voided=[f"{a.unit.id}: {a.void}" for a in result.attempts if a.void],
-            bound_used=finding.bound_used,
-            time_us=finding.time_us,
-            flops=finding.flops,
-            on_matrix_units=finding.on_matrix_units,
-            also_passed=finding.also_passed,
-            timings=[_timing_fields(timing, finding.flops) for timing in finding.timings],
-            curve=finding.curve,
-            slowdown=finding.slowdown,
-            listed_at=finding.listed_at,
-            notes=finding.notes,
-            hard_sets=finding.hard_sets,
-            failed_on=finding.failed_on,
-            checked=finding.checked,
-            digest=finding.digest,
-            data_version=finding.data_version,
-            diagnosis=finding.diagnosis and asdict(finding.diagnosis),
-            evidence=result.attempt.evidence,
-            program=next((name for numbers, name in programs if result.case.number in numbers), None),
-            build=finding.build,
-            suite=result.case.suite,
-            run=run.id,
-            labels=run.request.labels,
-            finished_at=result.attempts[-1].finished or run.finished,
-        )
+    return (line(**result_fields(run, result)) for result in results)
+
+
+def result_fields(run: Run, result: Result) -> dict[str, object]:
+    finding = result.finding
+    programs = (
+        part.request.program
+        for part in run.parts
+        if part.request.program and result.case.number in part.numbers
+    )
+    return dict(
+        case=result.case.id,
+        **unit_fields(result.unit),
+        kernel=finding.kernel,
+        outcome=finding.outcome,
+        verdict=result.verdict,
+        message=finding.message,
+        attempts=sum(not attempt.void for attempt in result.attempts),
+        voided=[f"{a.unit.id}: {a.void}" for a in result.attempts if a.void],
+        bound_used=finding.bound_used,
+        time_us=finding.time_us,
+        flops=finding.flops,
+        on_matrix_units=finding.on_matrix_units,
+        also_passed=finding.also_passed,
+        timings=[_timing_fields(timing, finding.flops) for timing in finding.timings],
+        curve=finding.curve,
+        slowdown=finding.slowdown,
+        listed_at=finding.listed_at,
+        known=finding.known and known_fields(finding.known),
+        notes=finding.notes,
+        hard_sets=finding.hard_sets,
+        failed_on=finding.failed_on,
+        checked=finding.checked,
+        digest=finding.digest,
+        data_version=finding.data_version,
+        diagnosis=finding.diagnosis and asdict(finding.diagnosis),
+        evidence=result.attempt.evidence,
+        program=next(programs, None),
+        build=finding.build,
+        suite=result.case.suite,
+        run=run.id,
+        labels=run.request.labels,
+        finished_at=result.attempts[-1].finished or run.finished,
+    )
+
+
+def known_fields(known: KnownFailure) -> dict[str, object]:
+    return {key: value or None for key, value in asdict(known).items()} | {"expired": known.has_expired}
 
 
 def run_line(run: Run, score: Score) -> str:
     return line(**run_fields(run, score))
 
 
+def score_fields(score: Score) -> dict[str, object]:
+    return {"pass": score.passed, "red": score.red, "known": score.excused, "other": score.not_run}
+
+
 def run_fields(run: Run, score: Score) -> dict[str, object]:
-    counts = {
-        "pass": score.passed,
-        "red": score.red,
-        "known": score.excused,
-        "other": score.other - score.excused,
-    }
     return {
         "run": run.id,
         "status": status_name(run, score),
@@ -102,7 +117,8 @@ def run_fields(run: Run, score: Score) -> dict[str, object]:
         "labels": run.request.labels,
         "started": run.started,
         "finished": run.finished,
-        **counts,
+        "user": run.user or None,
+        **score_fields(score),
         "missing": run.expected - score.done - run.left_out,
         "left_out": run.left_out,
         "against": run.gate.against,
@@ -128,23 +144,28 @@ def explanation_lines(case_id: str, explanations: Iterable["Explanation"]) -> It
 
 
 def group_line(run: Run, group: "Group") -> str:
-    return line(
-        cases=group.cases,
-        kernel=group.kernel,
-        pattern=group.pattern,
-        message=group.message,
-        failed_on=group.failed_on,
-        blame=group.blame.culprit,
-        reason=group.blame.reason,
-        shared=group.shared,
-        first_run=group.origin and group.origin.first,
-        last_good_run=group.origin and group.origin.last_good,
-        changes=group.origin.changes if group.origin else [],
-        diff=group.origin.diff if group.origin else [],
-        intermittent=group.is_intermittent,
-        units=[unit.id for unit in group.units],
-        run=run.id,
-    )
+    return line(**group_fields(run, group))
+
+
+def group_fields(run: Run, group: "Group") -> dict[str, object]:
+    return {
+        "cases": group.cases,
+        "kernel": group.kernel,
+        "pattern": group.pattern,
+        "message": group.message,
+        "failed_on": group.failed_on,
+        "blame": group.blame.culprit,
+        "reason": group.blame.reason,
+        "shared": group.shared,
+        "first_run": group.origin and group.origin.first,
+        "last_good_run": group.origin and group.origin.last_good,
+        "changes": group.origin.changes if group.origin else [],
+        "diff": group.origin.diff if group.origin else [],
+        "intermittent": group.is_intermittent,
+        "known": [known_fields(reason) for reason in group.reasons],
+        "units": [unit.id for unit in group.units],
+        "run": run.id,
+    }
 
 
 def minimal_case_line(minimal: "MinimalCase") -> str:

@@ -10,7 +10,7 @@ from farm.history import History
 from farm.model.records import Result, Run
 from farm.model.scoreboard import Scoreboard
 from farm.model.verdicts import Status
-from farm.reports.descriptions import details, rerun_command, shortfalls, slowdown_lines
+from farm.reports.descriptions import details, reason_for, rerun_command, shortfalls, slowdown_lines
 from suites.model.case import Outcome
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
@@ -40,6 +40,8 @@ def _test_case(run: Run, result: Result) -> str:
     if kind := _kind(result):
         text = "" if kind == "skipped" else "\n".join((*details(result), rerun_command(run, result)))
         message = finding.message or text.partition("\n")[0]  # A pass against the baseline has none.
+        if kind == "skipped" and finding.known and (reason := reason_for(finding.known)):
+            message = f"known: {reason}; {message}"
         inside = _element(kind, text, type=finding.outcome, message=message)
     seconds = sum(attempt.seconds for attempt in result.attempts)
     group = f"{run.targets[result.target].title}.{result.case.suite}"

@@ -22,7 +22,7 @@ def markdown_lines(board: Scoreboard, groups: Sequence[Group]) -> Iterator[str]:
     yield "| Device | Pass | Red | Known | Other |\n| --- | ---: | ---: | ---: | ---: |\n"
     for target in run.targets[:_ROWS]:
         score = board.targets[target.number]
-        counts = (f"{n:,}" for n in (score.passed, score.red, score.excused, score.other - score.excused))
+        counts = (f"{n:,}" for n in (score.passed, score.red, score.excused, score.not_run))
         title = _code(target.title).replace("|", "\\|")
         yield f"| {title} | {' | '.join(counts)} |\n"
     remarks = [
@@ -30,6 +30,7 @@ def markdown_lines(board: Scoreboard, groups: Sequence[Group]) -> Iterator[str]:
         *descriptions.slowdown_lines(run),
         *descriptions.gate_lines(board),
         *descriptions.baseline_lines(board),
+        *descriptions.known_lines(board),
         *[f"The table lacks {len(run.targets) - _ROWS:,} more devices"] * (len(run.targets) > _ROWS),
     ]
     yield _block(remarks, _ROWS)

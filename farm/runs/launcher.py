@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from farm import __version__
 from farm.analysis.steadiness import remarks_on_bits
 from farm.config.contexts import remarks_on_skips
+from farm.config.user import user_name
 from farm.config.worker_config import config_for
 from farm.history import History, totals
 from farm.history.database import HistoryError
@@ -73,6 +74,7 @@ class Launcher:
     history: History
     agent: Agent | None = None  # A local farm has one.
     query_server: QueryServer | None = None  # It lets other machines follow a run on a shared farm.
+    user: str = field(default_factory=user_name)
     _warned: set[str] = field(default_factory=set)
     _builds: dict[tuple[object, ...], Build] = field(default_factory=dict)
 
@@ -92,6 +94,7 @@ class Launcher:
         """Raises `FarmError` if no unit can work, unless the run is a sweep or we `insist`."""
         import farm.scheduler.coordinator  # noqa: F401  Celery loads while the units are probed.
 
+        run = replace(run, user=self.user)
         wait = partial(wait_for_units, self, insist=insist or bool(run.schedule))
         if any(part.request.brings_build for part in run.parts):
             run = replace(run, parts=tuple(map(self.with_build, run.parts)))

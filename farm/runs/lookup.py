@@ -90,7 +90,7 @@ class RunLookup:
         while is_running(run):
             time.sleep(_POLL_SECONDS)
             try:
-                members = Roster(self.farm_history.server).members() if self.farm_history else []
+                members = Roster(self.farm_history.server).members(user=run.user) if self.farm_history else []
                 run, trouble, answered = self.refreshed(run), "", time.monotonic()
             except FarmError as error:
                 if time.monotonic() - answered > run.request.patience:

@@ -50,7 +50,7 @@ def scratch_farm(
 def with_scratch_history(launcher: Launcher) -> Iterator[Launcher]:
     """The same, on a farm that is already in use."""
     with _scratch_history() as history:
-        yield Launcher(launcher.server, history, launcher.agent)
+        yield Launcher(launcher.server, history, launcher.agent, user=launcher.user)
 
 
 def run_cases(

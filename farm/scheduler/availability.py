@@ -1,7 +1,7 @@
 """Finds which units are available at the start and at the end of a run, and whether they are enough."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
@@ -17,11 +17,13 @@ from workers.transport.server import Server
 # A worker that was started just before the run may still be looking for its devices.
 _GRACE_SECONDS = 5.0
 _PROBE_SECONDS = 130.0
+_SWEEP_LACKS = "the sweep lacks"
 _NO_SIMULATOR = "--sanitize found no Oclgrind; install it, and on a farm give a worker --device oclgrind"
 
 
 class FarmAccess(Protocol):
     server: Server
+    user: str
 
     def supervise(self) -> None:
         """Keep a local farm's processes running. Whoever waits for workers calls this often."""
@@ -65,7 +67,7 @@ def wait_for_units(farm: FarmAccess, run: Run, insist: bool) -> Availability:
     """Wait for units that are still being probed. Raise if none can work, unless we `insist`."""
     started, roster = time.monotonic(), Roster(farm.server)
     while True:
-        members = roster.members()
+        members = roster.members(user=farm.user)
         found = availability_of(members, run)
         starting = {unit.id for unit, heartbeat in members if heartbeat.state is UnitState.STARTING}
         probing = starting & found.run.absent.keys()
@@ -115,7 +117,7 @@ def availability_of(members: Sequence[Member], run: Run) -> Availability:
             gaps.append(f"no device could run {request.subject}")
     gaps += _shortages("--require", run.request.require, everyone, list(healthy))
     if run.schedule:
-        gaps += _sweep_gaps(absent)
+        gaps += _sweep_gaps(replace(run, targets=targets, parts=tuple(parts), absent=absent), members)
     run = replace(run, targets=targets, parts=tuple(parts), absent=absent, gaps=tuple(dict.fromkeys(gaps)))
     return Availability(run, list(healthy.values()))
 
@@ -124,18 +126,30 @@ def with_final_absences(run: Run, members: Sequence[Member]) -> Run:
     """Add the units that left during the run to the absent ones, and remove those that joined in time."""
     absent = dict(run.absent)
     for unit, heartbeat in members:
-        parts = [part for part in run.parts if asked_for([unit], part.request)]
-        is_covered = all(any(run.targets[n].takes(unit) for n in part.targets) for part in parts)
-        if heartbeat.is_healthy and is_covered:
+        if heartbeat.is_healthy and _has_targets(run, unit):
             absent.pop(unit.id, None)
         elif not heartbeat.is_healthy and heartbeat.state is not UnitState.STARTING:
             absent.setdefault(unit.id, f"{heartbeat.why_unavailable}, at the run's end")
-    others = [gap for gap in run.gaps if gap not in _sweep_gaps(run.absent)]
-    return replace(run, absent=absent, gaps=(*others, *(_sweep_gaps(absent) if run.schedule else ())))
+    others = [gap for gap in run.gaps if not gap.startswith(_SWEEP_LACKS)]
+    run = replace(run, absent=absent)
+    return replace(run, gaps=(*others, *(_sweep_gaps(run, members) if run.schedule else ())))
 
 
-def _sweep_gaps(absent: Iterable[str]) -> list[str]:
-    return [f"the sweep lacks {unit}; bring it back, or `clfarm retire {unit}`" for unit in absent]
+def _has_targets(run: Run, unit: Unit) -> bool:
+    """Whether each part that asks for the unit has a target that it could serve."""
+    parts = [part for part in run.parts if asked_for([unit], part.request)]
+    return all(any(run.targets[number].takes(unit) for number in part.targets) for part in parts)
+
+
+def _sweep_gaps(run: Run, members: Sequence[Member]) -> Iterator[str]:
+    """A reserved unit is not missed where a twin stands in for it."""
+    reserved = {unit.id: unit for unit, heartbeat in members if heartbeat.state is UnitState.RESERVED}
+    for unit, reason in run.absent.items():
+        if unit in reserved and _has_targets(run, reserved[unit]):
+            continue
+        is_reserved = reason.startswith(f"it is {UnitState.RESERVED}")
+        remedy = f", as {reason}" if is_reserved else f"; bring it back, or `clfarm retire {unit}`"
+        yield f"{_SWEEP_LACKS} {unit}{remedy}"
 
 
 def _left_out(members: Sequence[Member], request: Request) -> list[str]:

@@ -31,7 +31,7 @@ def delivered(request: Request, farm: FarmAccess) -> Request:
     """Return the request with its `built_devices`. A unit that cannot take the build is not among them."""
     from farm.scheduler.inquiry import Inquiry
 
-    members = members_for(replace(request, built_devices=None), Roster(farm.server).members())
+    members = members_for(replace(request, built_devices=None), Roster(farm.server).members(user=farm.user))
     with offering_builds(farm.server, [request]):
         inquiry = Inquiry(farm, Context(build=request.under_test), request.timeout)
         listings = inquiry.listings([unit for unit, heartbeat in members if heartbeat.is_healthy])

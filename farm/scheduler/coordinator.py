@@ -32,6 +32,7 @@ _REFRESH_SECONDS = 0.25
 _MEMBERS_A_SECOND = 600  # A larger farm is surveyed less often, but no less than it is inspected.
 _INSPECT_SECONDS = 1.0
 _UNCLAIMED_SECONDS = 2.0
+_MAINTENANCE_SECONDS = 12 * 3600
 _MOST_LOSSES = 4
 _MOST_VOIDS = 3
 _MOST_SENT_JOBS = 200_000  # Jobs, of about 500 bytes each.
@@ -48,8 +49,8 @@ class _SentBatch:
 
 
 class Coordinator:
-    def __init__(self, run: Run, server: Server, history: History, outlasts_server: bool = False) -> None:
-        self._run, self._history = run, history
+    def __init__(self, run: Run, server: Server, history: History, is_unattended: bool = False) -> None:
+        self._run, self._history, self._is_unattended = run, history, is_unattended
         self._name = f"{run.id}.{run.epoch}"  # Numbers start at 0 in each epoch.
         self._roster, self._sender = Roster(server), BatchSender(server)
         self._tracker = BatchTracker(server, self._name)
@@ -66,9 +67,9 @@ class Coordinator:
         self._paces: defaultdict[tuple[str, int], Pace] = defaultdict(Pace)  # By unit and part.
         self._responsiveness = Responsiveness()
         self._used: set[Unit] = set()  # Units that got a batch since the last refresh.
-        self._reserved: set[str] = set()  # The units that it leaves to runs of a higher priority.
+        self._taken: set[str] = set()  # The units that it leaves to runs of a higher priority.
         self._unfinished: dict[tuple[int, int], list[Attempt]] = {}  # Attempts that are not stored yet.
-        self._server_patience = math.inf if outlasts_server else run.request.patience
+        self._server_patience = math.inf if is_unattended else run.request.patience
         now = time.monotonic()
         self._refreshed = self._inspected = 0.0
         self._answered, self._outage = now, now - LEASE_SECONDS  # When the server last answered, and failed.
@@ -149,26 +150,33 @@ class Coordinator:
         pause = min(max(_REFRESH_SECONDS, len(self.members) / _MEMBERS_A_SECOND), _INSPECT_SECONDS)
         if now - self._refreshed < pause:
             return
-        self.members = assign_units(self._queues, self._roster.members(), self._responsiveness, now)
+        everyone = self._roster.members(user=self._run.user)
+        self.members = assign_units(self._queues, everyone, self._responsiveness, now)
         self._refreshed, self.trouble = now, ""
         for queue in [queue for queue in self._queues if queue.has_no_units and queue.backlog.unfinished]:
-            title, patience = queue.backlog.target.title, queue.part.request.patience
+            title, patience = queue.backlog.target.title, self._patience(queue)
             self.trouble = f"{title} has no healthy unit{queue.problem}; waiting up to {patience:g} s"
             if now - queue.last_served > patience:
-                self._abandon(queue)
+                self._abandon(queue, patience)
         if self._run.farm:
             priority = self._run.priority
-            self._reserved = self._roster.reserved([unit for unit, _ in self.members], priority)
+            self._taken = set(self._roster.in_use([unit for unit, _ in self.members], priority))
             if priority is not Priority.SOAK:
-                self._roster.reserve(self._used | {batch.unit for batch in self._sent.values()}, priority)
+                used = self._used | {batch.unit for batch in self._sent.values()}
+                self._roster.mark_in_use(used, priority, self._run.id)
         self._used = set()
         if now - self._inspected >= _INSPECT_SECONDS:
             self._inspect(now)
 
-    def _abandon(self, queue: WorkQueue) -> None:
+    def _patience(self, queue: WorkQueue) -> float:
+        """Nobody sits waiting for a run under `clfarm serve`, so that can outlast a unit's maintenance."""
+        is_long = self._is_unattended and queue.is_drained
+        return max(queue.part.request.patience, _MAINTENANCE_SECONDS * is_long)
+
+    def _abandon(self, queue: WorkQueue, patience: float) -> None:
         self._gaps.append(
             f"{queue.backlog.unfinished:,} cases did not run on {queue.backlog.target.title}, "
-            f"which had no healthy unit for {queue.part.request.patience:g} s{queue.problem}"
+            f"which had no healthy unit for {patience:g} s{queue.problem}"
         )
         self._queues.remove(queue)
         for number in [number for number, batch in self._sent.items() if batch.queue is queue]:
@@ -209,7 +217,7 @@ class Coordinator:
         widest = max((unit.executors for queue in self._queues for unit, _ in queue.usable), default=0)
         for depth, queue in itertools.product(range(widest + 1), self._queues):
             for unit, _ in queue.usable:
-                if sent_to[unit.id] != depth or unit.id in self._reserved:
+                if sent_to[unit.id] != depth or unit.id in self._taken:
                     continue
                 pace, unsent = self._paces[unit.id, queue.part.first], queue.backlog.unsent
                 large = queue.backlog.large_seconds / len(queue.usable)

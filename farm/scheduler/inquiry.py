@@ -90,7 +90,8 @@ class Inquiry:
 
     def _inspect(self) -> None:
         self._tracker.publish(digest(self._context), self._context)
-        busy = {unit.id for unit, beat in Roster(self._farm.server).members() if beat.state is UnitState.BUSY}
+        members = Roster(self._farm.server).members(user=self._farm.user)
+        busy = {unit.id for unit, beat in members if beat.state is UnitState.BUSY}
         for number, state in self._tracker.inspect(list(self._open), 0.0).items():
             listing = self._open[number]
             is_overdue = time.monotonic() - listing.asked > _UNCLAIMED_SECONDS

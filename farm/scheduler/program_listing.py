@@ -14,7 +14,8 @@ _log = logging.getLogger(__name__)
 
 def tests_of(request: Request, farm: FarmAccess) -> tuple[list[ProgramTest], list[str]]:
     """Return the tests that any unit lists, and why some models gave no list."""
-    units = [unit for unit, beat in members_for(request, Roster(farm.server).members()) if beat.is_healthy]
+    members = members_for(request, Roster(farm.server).members(user=farm.user))
+    units = [unit for unit, beat in members if beat.is_healthy]
     # One unit of each worker and model, since a program may choose its tests by the device.
     asked = list({(unit.worker, unit.facts.model): unit for unit in units}.values())
     context = Context(program=request.program, build=request.under_test)

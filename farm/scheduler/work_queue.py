@@ -56,6 +56,7 @@ class WorkQueue:
     usable: list[Member] = field(default_factory=list)  # Those that may be sent a batch.
     has_no_units: bool = False
     problem: str = ""  # Why it has no units.
+    is_drained: bool = False  # Some of its units are.
     expectations: tuple[Expectations, ...] = ()
     _expected: dict[tuple[str, str], Expected] = field(default_factory=dict)  # By model and driver.
 
@@ -80,6 +81,9 @@ class WorkQueue:
         self.backlog.unpin({member.unit.id for member in self.usable})
         own = list(map(responsiveness.judged, own))
         self.has_no_units = not any(beat.is_healthy or beat.state is UnitState.STARTING for _, beat in own)
+        was_drained, self.is_drained = self.is_drained, any(beat.is_drained for _, beat in own)
+        if was_drained and not self.is_drained:  # A unit may be restored before its worker is back.
+            self.last_served = now
         if self.has_no_units:
             problems = [f"{unit.id}: {heartbeat.why_unavailable}" for unit, heartbeat in own] or [
                 f"{unit.id} now has the driver {unit.facts.driver}"

@@ -37,6 +37,8 @@ from farm.runs.slowdowns import with_slowdowns
 from farm.scheduler.workload import Workload, workloads_of
 from farm.service.notifications import Notification, Recipient, notification_of, notify
 from farm.service.preparation import Allowed, prepared
+from farm.triage.groups import Group
+from farm.triage.origins import traced_groups
 from kernels.errors import ClfarmError, FarmError
 from workers.processes import die_with_parent
 from workers.transport.address import Address
@@ -52,6 +54,7 @@ class BackgroundRunConfig(Struct, frozen=True):
     order: Order
     recipients: list[Recipient]
     allowed: Allowed
+    web_url: str  # Of the dashboard, if there is one.
     give_up: str = ""  # Why the run is to be ended as it stands.
 
 
@@ -72,6 +75,7 @@ class BackgroundRun:
         if self._config.give_up:
             return self._end(run, self._config.give_up)
         if run and is_whole(history, run):
+            self._launcher.user = run.user
             run = self._launcher.take_over(run, insist=True)
         elif order.schedule:
             if run:
@@ -134,9 +138,18 @@ class BackgroundRun:
         except ClfarmError as error:
             _log.warning("run %s has no report: %s", board.run.id, error)
             written = None
-        notify(self._config.recipients, schedule, notification_of(board, written))
+        if self._config.recipients:
+            message = notification_of(board, self._groups(board.run), written, self._config.web_url)
+            notify(self._config.recipients, schedule, message)
         with suppress(OSError):
             mark.touch()
+
+    def _groups(self, run: Run) -> list[Group]:
+        try:
+            return traced_groups(run, self._launcher.lookup)
+        except ClfarmError as error:
+            _log.warning("the failures of run %s were not sorted: %s", run.id, error)
+            return []
 
     def _report(self, board: Scoreboard, folder: Path) -> None:
         run, history, lookup = board.run, self._history, self._launcher.lookup
@@ -159,7 +172,9 @@ def execute_order(config: BackgroundRunConfig) -> None:
             return  # Another's coordinator process finished it a moment ago.
         try:
             with History() as history:
-                background_run = BackgroundRun(config, Launcher(server, history, query_server=query_server))
+                background_run = BackgroundRun(
+                    config, Launcher(server, history, query_server=query_server, user="")
+                )
                 board = background_run.coordinate()
                 _log.info("run %s is %s", order.run, board.status.name.lower())
                 if order.schedule:

@@ -22,6 +22,7 @@ from farm.service import background_run
 from farm.service.notifications import Recipient
 from farm.service.order_backup import OrderBackup
 from farm.service.preparation import Allowed
+from farm.web.server import WebProcess
 from kernels.errors import ClfarmError
 from workers import processes
 from workers.transport.roster import Roster
@@ -56,8 +57,8 @@ class _FaultLog:
 class _BackgroundRuns:
     """Use it from the main thread: a coordinator process dies with the thread that started it."""
 
-    def __init__(self, server: Server, recipients: list[Recipient], allowed: Allowed) -> None:
-        self._server, self._recipients, self._allowed = server, recipients, allowed
+    def __init__(self, server: Server, recipients: list[Recipient], allowed: Allowed, web_url: str) -> None:
+        self._server, self._recipients, self._allowed, self._web_url = server, recipients, allowed, web_url
         self._working: dict[str, subprocess.Popen[bytes]] = {}
         self._crashes: Counter[str] = Counter()
         self._not_before: dict[str, float] = {}
@@ -80,7 +81,7 @@ class _BackgroundRuns:
         give_up = f"its coordinator died {crashes} times; the log of `clfarm serve` says how"
         reason = give_up if crashes >= _MOST_CRASHES else ""
         config = background_run.BackgroundRunConfig(
-            self._server.address, order, self._recipients, self._allowed, reason
+            self._server.address, order, self._recipients, self._allowed, self._web_url, reason
         )
         self._working[order.run] = processes.spawn_with(config, background_run.__name__, os.environ)
 
@@ -115,23 +116,23 @@ def _back_up(server: Server, backup: OrderBackup, faults: _FaultLog) -> None:
             Roster(server).declare_protocol(__version__)
 
 
-def serve(server: Server, recipients: list[Recipient], allowed: Allowed) -> NoReturn:
+def serve(server: Server, recipients: list[Recipient], allowed: Allowed, web: WebProcess | None) -> NoReturn:
     """Serve until an exception, such as Ctrl-C. Unfinished runs go on when `serve` is started again."""
     server.version()
     with History() as history:
         history.check_writable()
         history.runs(1)
-    orders, background_runs, faults = (
-        Orders(server),
-        _BackgroundRuns(server, recipients, allowed),
-        _FaultLog(),
-    )
+    orders, faults = Orders(server), _FaultLog()
+    background_runs = _BackgroundRuns(server, recipients, allowed, web.url if web else "")
     _back_up(server, backup := OrderBackup(server), faults)
     with serve_queries(server, None, folders.history_file(), check_plan=allowed.check) as peer:
         threading.Thread(target=_keep_copies, args=(server, peer.claim.peer), daemon=True).start()
         Roster(server).declare_protocol(__version__)
         _log.info("serving %s from %s", server.address, folders.history_file())
         while True:
+            if web:
+                with faults.tolerating("start the dashboard"):
+                    web.supervise()
             with faults.tolerating("serve"):
                 _fire(server, orders, faults)
                 _back_up(server, backup, faults)

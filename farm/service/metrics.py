@@ -1,6 +1,5 @@
 """The farm's state for Prometheus, read at each scrape."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -8,6 +7,7 @@ from prometheus_client import CollectorRegistry, start_http_server
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from farm.config.listening import Place
 from farm.history import History
 from farm.model.scoreboard import Score, status_of
 from farm.printable import printable
@@ -69,12 +69,10 @@ class _FarmCollector(Collector):
 
 def export(server: Server, place: str) -> str:
     """Serve the metrics from a thread, and return their URL."""
-    if not (parts := re.fullmatch(r"(?:\[?(.+?)\]?:)?([0-9]{1,5})", place)) or int(parts[2]) > 65535:
-        raise InputError(f"--metrics '{place}' must read PORT or HOST:PORT")
-    host, registry = parts[1] or "127.0.0.1", CollectorRegistry()
+    wanted, registry = Place.parse(place, "--metrics"), CollectorRegistry()
     registry.register(_FarmCollector(server))
     try:
-        listener, _ = start_http_server(int(parts[2]), host, registry)
+        listener, _ = start_http_server(wanted.port, wanted.host, registry)
     except OSError as error:
         raise InputError(f"--metrics {place}: {error.strerror}") from None
-    return f"http://{f'[{host}]' if ':' in host else host}:{listener.server_port}/metrics"
+    return f"{wanted._replace(port=listener.server_port).url}/metrics"

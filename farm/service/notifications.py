@@ -4,21 +4,23 @@ import logging
 import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from farm.model.run_names import SCHEDULE_NAME
 from farm.model.scoreboard import Scoreboard
 from farm.model.verdicts import Status
-from farm.printable import printable
-from farm.reports.descriptions import baseline_lines, change_lines, shortfalls, slowdown_lines
+from farm.printable import counted, printable
+from farm.reports.descriptions import baseline_lines, change_lines, known_lines, shortfalls, slowdown_lines
+from farm.triage.groups import Group
+from farm.web import links
 from kernels.errors import InputError
 from kernels.textfile import read_text
 
 _PAUSES = (0, 5, 30)  # Seconds before each try.
 _KINDS = {Status.GREEN: "success", Status.RED: "failure", Status.INCOMPLETE: "warning"}
-_FIRST_FAILURES = 20
+_GROUPS, _EXAMPLES = 5, 3
 
 _log = logging.getLogger(__name__)
 
@@ -71,21 +73,34 @@ def _service(recipient: Recipient) -> Any:
     return service
 
 
-def notification_of(board: Scoreboard, report: Path | None) -> Notification:
+def notification_of(
+    board: Scoreboard, groups: Sequence[Group], report: Path | None, web_url: str
+) -> Notification:
+    """What is wrong comes first, and whose fault it is."""
     run, total = board.run, board.total
-    lines = [f"{total.passed:,} pass, {total.red:,} red, {total.other:,} other"]
-    lines += [*slowdown_lines(run), *baseline_lines(board), *change_lines(run)]
-    if not run.changes:
-        lines.append("There is no earlier sweep to compare it with")
-        lines += [
-            f"  red: {result.case.id} on {run.targets[result.target].title} ({result.label})"
-            for result in list(board.newest_failures)[:_FIRST_FAILURES]
-        ]
+    lines = [line for number, group in enumerate(groups[:_GROUPS], 1) for line in _group_lines(number, group)]
+    lines += [f"and {counted(len(groups) - _GROUPS, 'more group')}"] if groups[_GROUPS:] else []
+    known = f"{total.excused:,} known, " if total.excused else ""
+    lines += [
+        *slowdown_lines(run),
+        f"{total.passed:,} pass, {total.red:,} red, {known}{total.not_run:,} other",
+    ]
+    lines += [*baseline_lines(board), *known_lines(board)]
+    lines += change_lines(run, _EXAMPLES) if run.changes else ["There is no earlier sweep to compare it with"]
     lines += [f"Missing: {unit}, as {reason}" for unit, reason in run.absent.items()]
     lines += [f"Incomplete: {reason}" for reason in shortfalls(board)]
+    lines += [f"Page: {web_url}{links.run(run.id)}"] if web_url else []
     lines += [f"Details: clfarm show {run.id}", *([f"Report: {report} on {run.host}"] if report else [])]
     title = f"clfarm: {run.schedule} is {board.status.name.lower()}"
     return Notification(title, "\n".join(lines), board.status)
+
+
+def _group_lines(number: int, group: Group) -> Iterator[str]:
+    kernel = f" with {group.kernel}" if group.kernel else ""
+    yield f"{number}. {group.pattern}{kernel}: {counted(len(group.cases), 'case')}, such as {group.cases[0]}"
+    yield f"   blame: {group.blame.culprit.label}; {group.blame.reason}"
+    if (origin := group.origin) and origin.last_good:
+        yield f"   since run {origin.first}" + "".join(f"; {change}" for change in origin.changes)
 
 
 def notify(recipients: Sequence[Recipient], schedule: str, message: Notification) -> None:

@@ -6,12 +6,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from farm.history import History
 from farm.history.columns import Columns
-from farm.model.records import Result, Verdict
+from farm.model.records import Result, Run, Verdict
 from farm.triage.blame import OUTDATED_BASELINE, Blame, Culprit, blame
 from farm.triage.traits import separation, traits_of
 from suites.kernel_tests.case import is_test
 from suites.model.case import Outcome
+from suites.model.expectations import KnownFailure
 from suites.programs.messages import signature
 from workers.protocol import Unit
 
@@ -47,6 +49,11 @@ class Group:
         return sorted({result.unit for result in self.results}, key=lambda unit: unit.id)
 
     @property
+    def reasons(self) -> list[KnownFailure]:
+        """What a baseline gives for those of its cases that it lists."""
+        return list(dict.fromkeys(known.reason for result in self.results if (known := result.finding.known)))
+
+    @property
     def is_fix(self) -> bool:
         """Its cases pass, and are red only because a baseline lists them."""
         return self.pattern == Verdict.FIXED
@@ -54,6 +61,22 @@ class Group:
     @property
     def is_intermittent(self) -> bool:
         return any(result.verdict is Verdict.FLAKY for result in self.results)
+
+
+class KnownGroup(NamedTuple):
+    """Excused results with one reason."""
+
+    reason: KnownFailure
+    results: list[Result]
+
+
+def known_groups(run: Run, history: History) -> list[KnownGroup]:
+    """The largest first. Triage numbers them after the groups of red results."""
+    groups: dict[KnownFailure, KnownGroup] = {}
+    for result in history.results_with(run, [verdict for verdict in Verdict if verdict.is_excused]):
+        reason = (result.finding.known or KnownFailure()).reason
+        groups.setdefault(reason, KnownGroup(reason, [])).results.append(result)
+    return sorted(groups.values(), key=lambda group: -len(group.results))
 
 
 def pattern_of(result: Result) -> str:

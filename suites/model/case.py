@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from suites.model.diagnosis import Diagnosis
 from suites.model.digests import Checked, VerifiedDigests
+from suites.model.expectations import KnownFailure
 
 if TYPE_CHECKING:
     from kernels.descriptors.operation import Operation
@@ -84,6 +85,7 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     data_version: int = 1
     is_inconclusive: bool = False  # An `error` that says nothing against the kernel.
     listed_at: str | None = None  # The file and line of a skip list that names the case.
+    known: KnownFailure | None = None  # What a baseline or a flake list says of it, if one has it.
     memory_fault: bool = False  # The process that ran the case can no longer be trusted.
 
     @property

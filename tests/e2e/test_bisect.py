@@ -30,7 +30,9 @@ def repository(folder, first_bad, change, count=64):
 
 def bisected(clfarm, commits, size, *options):
     ends = ("--good", commits[0], "--bad", "HEAD")
-    return json.loads(clfarm("bisect", CASE.format(size), "--kernels", "pack", *ends, *options, "--json").stdout)
+    return json.loads(
+        clfarm("bisect", CASE.format(size), "--kernels", "pack", *ends, *options, "--json").stdout
+    )
 
 
 def test_the_commit_that_broke_a_kernel_is_named_and_the_checkout_is_left_alone(clfarm):
@@ -39,7 +41,10 @@ def test_the_commit_that_broke_a_kernel_is_named_and_the_checkout_is_left_alone(
     found = bisected(clfarm, commits, 5)
     assert (found["first_bad"], found["runs"] <= 10) == (commits[41], True)
     assert "skipped" in {step["judgement"] for step in found["steps"]}
-    assert ((pack / "mine.cl").read_text(), git(pack, "rev-parse", "HEAD")) == ("work in progress", commits[-1])
+    assert ((pack / "mine.cl").read_text(), git(pack, "rev-parse", "HEAD")) == (
+        "work in progress",
+        commits[-1],
+    )
 
 
 @pytest.mark.long

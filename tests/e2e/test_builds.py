@@ -36,7 +36,9 @@ def test_a_brought_driver_serves_its_own_run_alone_and_only_where_builds_are_acc
     assert (outcome, driver.split()[0]) == ("pass", "Oclgrind")
     assert sha256(OCLGRIND).startswith(library)
     assert {result["worker"] for result in brought} == {"open"}
-    assert "--accept-builds" in client("run", *CASES, "--icd", OCLGRIND, "--device", "closed", status=3).stderr
+    assert (
+        "--accept-builds" in client("run", *CASES, "--icd", OCLGRIND, "--device", "closed", status=3).stderr
+    )
     assert not list(workers["closed"].folder.glob("home/cache/builds/*/*"))
 
     (client.folder / "cut.so").write_bytes(Path(OCLGRIND).read_bytes()[:20_000])

@@ -79,4 +79,6 @@ def test_a_tenth_of_the_time_finds_a_fault_in_one_kernel_of_several(clfarm):
     assert {result["kernel"] for result in red} == {"rare"}
     gates = [json.loads(line) for line in clfarm("runs", "--json").stdout.splitlines()][:2]
     assert all(each["left_out"] > 1000 for each in gates)
-    print(f"a budget of {budget:.1f} s took", *(f"{each['finished'] - each['started']:.1f} s" for each in gates))
+    print(
+        f"a budget of {budget:.1f} s took", *(f"{each['finished'] - each['started']:.1f} s" for each in gates)
+    )

@@ -6,10 +6,9 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from kernels.devices import DeviceFacts
+from kernels.devices import MATRIX, DeviceFacts
 from kernels.errors import InputError, Invalid
 from kernels.runtime.buffers import Buffers
-from kernels.devices import MATRIX
 from suites.catalog import BUILT_IN, parse_case
 from suites.model.case import Outcome
 from suites.references.training import updates

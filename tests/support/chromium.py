@@ -48,9 +48,18 @@ class Tab:
     def heard(self, method):
         return [event["params"] for event in self.events if event.get("method") == method]
 
-    def open(self, path):
+    def open(self, place):
         self.events.clear()
-        self.ask("Page.navigate", url=path.as_uri())
+        self.ask("Page.navigate", url=place if isinstance(place, str) else place.as_uri())
+        self._await_load()
+
+    def follow(self, selector):
+        """Click a link, and wait for its page."""
+        self.events.clear()
+        self.click(selector)
+        self._await_load()
+
+    def _await_load(self):
         while not self.heard("Page.loadEventFired"):
             self._next()
 
@@ -69,7 +78,8 @@ class Tab:
         self.value(f"document.querySelector({json.dumps(selector)}).focus()")
         self.ask("Input.insertText", text=words)
 
-    def screenshot(self, path, width=1200, height=1800):
+    def resize(self, width, height, scheme="light"):
+        self.ask("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
         self.ask(
             "Emulation.setDeviceMetricsOverride",
             width=width,
@@ -77,6 +87,8 @@ class Tab:
             deviceScaleFactor=1,
             mobile=False,
         )
+
+    def screenshot(self, path):
         path.write_bytes(base64.b64decode(self.ask("Page.captureScreenshot")["data"]))
 
 

@@ -2,9 +2,11 @@
 
 from contextlib import contextmanager
 
+from msgspec.structs import replace
 from typer.testing import CliRunner
 
 from farm.cli.main import app
+from farm.config.expectations import read_expectations
 from farm.history import History
 from farm.model.records import Attempt, Part, PlannedCase, Run
 from farm.model.request import Request, Selection, Spread
@@ -30,10 +32,10 @@ def timed(source="s", **times):
     return Finding(Outcome.PASS, "", pick.kernel, 0.1, pick.median_us, 1000, timings=timings, source=source)
 
 
-def store(history, findings, spread=Spread.MODEL, baseline=(), **more):
+def store(history, findings, spread=Spread.MODEL, baseline=(), expect=None, labels=None, **more):
     """`findings` has, for each unit, a finding for each case: None if it is missing, a list for retries.
 
-    `baseline` has the cases that are expected to fail.
+    `baseline` has the cases that are expected to fail, or else `expect` is the folder that lists them.
     """
     number, targets = len(history.runs()), targets_of(list(findings), spread)
     ids = list(dict.fromkeys(case for some in findings.values() for case in some))
@@ -51,16 +53,20 @@ def store(history, findings, spread=Spread.MODEL, baseline=(), **more):
         for case, found in some.items()
         if found
     ]
-    known = [Expectations("all", fails=tuple(Line(case, "all-fails.txt", "Fail") for case in baseline))]
-    results = [as_expected(r, Expected(known, r.unit.facts)) for r in results] if baseline else results
+    known = (Expectations("all", fails=tuple(Line(case, "all-fails.txt", "Fail") for case in baseline)),)
+    known = read_expectations(expect) if expect else known
+    expected = {unit: Expected(known, unit.facts) for unit in findings}
+    results = [as_expected(r, expected[r.unit]) for r in results] if baseline or expect else results
     mode = Mode.PERF if any(result.finding.timings for result in results) else Mode.CHECK
     request = Request(selection=Selection(sources=("made-up",)), mode=mode, spread=spread)
+    request = replace(request, expect=expect and str(expect), labels=labels or {})
     started = 1.7e9 + 86400 * number
     about = {"id": f"{number:03}-run", "release": "0", "farm": None, "host": "elsewhere", "pid": 0}
     fields = {**about, "started": started, "finished": started + 60, **more}
     part = Part(request=request, targets=tuple(range(len(targets))))
     run = history.begin(
-        Run(request=request, targets=targets, parts=(part,), **fields), [(Context(), cases.values())]
+        Run(request=request, targets=targets, parts=(part,), **fields),
+        [(Context(expectations=known if expect else ()), cases.values())],
     )
     history.add(run, results)
     return run

@@ -10,7 +10,16 @@ import msgspec
 from msgspec.structs import replace
 
 from workers.processes import is_alive
-from workers.protocol import MALFORMED, VERSION, Heartbeat, Priority, Unit, UnitState, decode_or_warn
+from workers.protocol import (
+    MALFORMED,
+    VERSION,
+    Heartbeat,
+    Priority,
+    Reservation,
+    Unit,
+    UnitState,
+    decode_or_warn,
+)
 from workers.transport.server import PREFIX, Server
 
 HEARTBEAT_SECONDS = 6  # How long a sign of life counts.
@@ -19,7 +28,13 @@ _UNITS = f"{PREFIX}units"
 _DRAINED = f"{PREFIX}drained"  # Why, by unit.
 _RETIRED = f"{PREFIX}retired"  # Units that still have a heartbeat.
 _PROTOCOL = f"{PREFIX}protocol"
-_RESERVED_SECONDS = 2
+_IN_USE_SECONDS = 2
+_RESERVE = """
+local held = redis.call('GET', KEYS[1])
+if held and cjson.decode(held).holder ~= ARGV[1] then return 0 end
+redis.call('SET', KEYS[1], ARGV[2], 'PX', ARGV[3])
+return 1
+"""
 
 
 class Member(NamedTuple):
@@ -32,17 +47,20 @@ class Roster:
         self._server = server
         self._known: dict[bytes, Unit | None] = {}
 
-    def members(self, retired: bool = False) -> list[Member]:
+    def members(self, retired: bool = False, user: str = "") -> list[Member]:
+        """A reserved unit is healthy only for the `user` who holds it."""
         with self._server.client() as client:
             pipeline = client.pipeline(transaction=False).hvals(_UNITS).hgetall(_DRAINED).smembers(_RETIRED)
             records, drained, gone = pipeline.execute()
             units = [u for u in map(self._unit, records) if u and (retired or u.id.encode() not in gone)]
             units.sort(key=lambda unit: unit.id)
-            heartbeats = client.mget([_heartbeat_key(unit) for unit in units]) if units else []
-        return [
-            Member(unit, _unless_drained(_heartbeat(unit, heartbeat), drained.get(unit.id.encode())))
-            for unit, heartbeat in zip(units, heartbeats, strict=True)
-        ]
+            keys = [*map(_heartbeat_key, units), *map(_reservation_key, units)]
+            values = client.mget(keys) if keys else []
+        members = []
+        for unit, record, reservation in zip(units, values, values[len(units) :], strict=False):
+            heartbeat = _unless_drained(_heartbeat(unit, record), drained.get(unit.id.encode()))
+            members.append(Member(unit, _unless_reserved(heartbeat, reservation, user)))
+        return members
 
     def units(self) -> list[Unit]:
         """Return every unit, in the order of their ids. Unlike `members`, a worker's login allows this."""
@@ -82,21 +100,38 @@ class Roster:
         with self._server.client() as client:
             client.hdel(_UNITS, unit.id)
 
-    def reserve(self, units: Iterable[Unit], priority: Priority) -> None:
+    def reserve(self, unit: Unit, reservation: Reservation, seconds: float) -> bool:
+        """Make or renew a reservation, which lapses by itself. Return False if another user has the unit."""
+        arguments = reservation.holder, msgspec.json.encode(reservation), max(1, round(1000 * seconds))
+        with self._server.client() as client:
+            return bool(client.eval(_RESERVE, 1, _reservation_key(unit), *arguments))
+
+    def release(self, unit: Unit) -> None:
+        with self._server.client() as client:
+            client.delete(_reservation_key(unit))
+
+    def mark_in_use(self, units: Iterable[Unit], priority: Priority, run_id: str) -> None:
         """Keep work of a lower priority off these units for a moment."""
         with self._server.client() as client:
             pipeline = client.pipeline(transaction=False)
             for unit in units:
-                pipeline.set(_reservation_key(unit, priority), 1, ex=_RESERVED_SECONDS)
+                pipeline.set(_in_use_key(unit, priority), run_id, ex=_IN_USE_SECONDS)
             pipeline.execute()
 
-    def reserved(self, units: Sequence[Unit], against: Priority) -> set[str]:
-        keys = {
-            _reservation_key(unit, each): unit.id for unit in units for each in Priority if each > against
-        }
+    def in_use(self, units: Sequence[Unit], above: Priority = Priority.SOAK) -> dict[str, str]:
+        """Return the run of the highest priority on each unit that has one, by the unit's id."""
+        keys = {_in_use_key(unit, each): unit.id for unit in units for each in Priority if each > above}
         with self._server.client() as client:
             marks = client.mget(list(keys)) if keys else []
-        return {unit for unit, mark in zip(keys.values(), marks, strict=True) if mark}
+        pairs = zip(keys.values(), marks, strict=True)
+        return {unit: mark.decode(errors="replace") for unit, mark in pairs if mark}
+
+    def at_work(self, units: Sequence[Unit]) -> list[Unit]:
+        """Return those that run a batch, or for which a run has one on its way."""
+        with self._server.client() as client:
+            records = client.mget([_heartbeat_key(unit) for unit in units])
+        in_use, pairs = self.in_use(units), zip(units, records, strict=True)
+        return [u for u, record in pairs if u.id in in_use or _heartbeat(u, record).state is UnitState.BUSY]
 
     def declare_protocol(self, release: str) -> None:
         with self._server.client() as client:
@@ -137,7 +172,11 @@ def _heartbeat_key(unit: Unit) -> str:
     return f"{PREFIX}pulse:{unit.id}"
 
 
-def _reservation_key(unit: Unit, priority: Priority) -> str:
+def _reservation_key(unit: Unit) -> str:
+    return f"{PREFIX}reservation:{unit.id}"
+
+
+def _in_use_key(unit: Unit, priority: Priority) -> str:
     return f"{PREFIX}reserved:{unit.id}" if priority is Priority.RUN else f"{PREFIX}swept:{unit.id}"
 
 
@@ -159,6 +198,19 @@ def _heartbeat(unit: Unit, record: bytes | None) -> Heartbeat:
 
 def _unless_drained(heartbeat: Heartbeat, reason: bytes | None) -> Heartbeat:
     """A drained unit still shows its case, so that its owner can see when it has finished."""
-    if reason is None or not heartbeat.is_healthy:
+    if reason is None:
         return heartbeat
-    return replace(heartbeat, state=UnitState.DRAINED, problem=reason.decode(errors="replace"))
+    heartbeat, text = replace(heartbeat, is_drained=True), reason.decode(errors="replace")
+    if heartbeat.is_healthy:
+        return replace(heartbeat, state=UnitState.DRAINED, problem=text)
+    drained = f"drained: {text}" if text else "drained"
+    return replace(heartbeat, problem="; ".join(filter(None, (heartbeat.problem, drained))))
+
+
+def _unless_reserved(heartbeat: Heartbeat, record: bytes | None, user: str) -> Heartbeat:
+    if not (reservation := record and decode_or_warn(record, Reservation, "reservation")):
+        return heartbeat
+    heartbeat = replace(heartbeat, reservation=reservation)
+    if heartbeat.is_healthy and reservation.holder != user:
+        return replace(heartbeat, state=UnitState.RESERVED, problem=str(reservation))
+    return heartbeat

@@ -7,7 +7,6 @@ import msgspec
 
 from farm.model.records import Result, Run
 from farm.printable import printable
-from farm.reports.descriptions import details, rerun_command
 from farm.triage.groups import Group
 
 _DETAILED = 100  # Results of each group that bring their logs and maps.
@@ -20,21 +19,17 @@ class Table:
         self._groups = {r.key: n for n, group in enumerate(groups) for r in group.results}
         self._texts = {"": 0}
         self._columns: defaultdict[str, list[float]] = defaultdict(list)
-        self._details: dict[int, object] = {}  # By row.
-        self._detailed: Counter[int] = Counter()
+        self.detailed: dict[int, Result] = {}  # By row.
+        self._detailed_of: Counter[int] = Counter()
 
     def _text(self, content: str | None) -> int:
         return self._texts.setdefault(content or "", len(self._texts))
 
     def add(self, result: Result) -> None:
         finding, group = result.finding, self._groups.get(result.key, -1)
-        if group >= 0 and self._detailed[group] < _DETAILED:
-            self._detailed[group] += 1
-            self._details[len(self._columns["case"])] = {
-                "lines": list(map(printable, details(result))),
-                "diagnosis": finding.diagnosis,
-                "command": printable(rerun_command(self._run, result)),
-            }
+        if group >= 0 and self._detailed_of[group] < _DETAILED:
+            self._detailed_of[group] += 1
+            self.detailed[len(self._columns["case"])] = result
         row = {
             "case": self._text(result.case.id),
             "suite": self._text(result.case.suite),
@@ -56,6 +51,5 @@ class Table:
             "targets": [printable(target.title) for target in self._run.targets],
             "texts": list(map(printable, self._texts)),
             "columns": self._columns,
-            "details": self._details,
         }
         return msgspec.json.encode(content).decode().replace("<", "\\u003c")

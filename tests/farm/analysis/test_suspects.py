@@ -14,14 +14,20 @@ def suspects_after(tmp_path, monkeypatch):
     chance = random.Random(0)
 
     def night(factor):
-        times = {f"s/{kernel}{n}": {kernel: 100 * n * chance.gauss(1, 0.02)} for kernel in "ab" for n in range(1, 9)}
+        times = {
+            f"s/{kernel}{n}": {kernel: 100 * n * chance.gauss(1, 0.02)}
+            for kernel in "ab"
+            for n in range(1, 9)
+        }
         times |= {f"s/slow{n}": {"slow": 100 * n * factor * chance.gauss(1, 0.02)} for n in range(1, 9)}
         return {records.unit(): {case: timed(**own) for case, own in times.items()}}
 
     def found(factors):
         last, *earlier = reversed([store(history, night(each), schedule="nightly") for each in factors])
         noises = noise.measure(history, noise.calibration_runs(earlier, earlier[0], last))
-        return [(each.change.kernels.after, each.is_drift) for each in suspects(history, last, earlier, noises)]
+        return [
+            (each.change.kernels.after, each.is_drift) for each in suspects(history, last, earlier, noises)
+        ]
 
     with history_in(tmp_path, monkeypatch) as history:
         yield found

@@ -7,8 +7,8 @@ import pytest
 from farm import folders
 from farm.config.builds import build_of
 from farm.model.request import Request, Selection
-from farm.service.preparation import Allowed, prepared
 from farm.remote.schedules import plan_to_sweep
+from farm.service.preparation import Allowed, prepared
 from kernels.errors import FarmError, InputError
 from workers.builds import transfer
 from workers.builds.cache import PIECE_BYTES, BuildCache
@@ -86,7 +86,9 @@ def test_the_server_holds_a_piece_at_a_time(cache, server, tmp_path):
 def test_a_sweep_uses_only_the_folders_and_commands_that_the_hub_allows(tmp_path):
     (tmp_path / "builds").mkdir()
     (tmp_path / "builds/escape").symlink_to(tmp_path)
-    (fetch := tmp_path / "fetch").write_text('#!/bin/sh\necho fetching\necho "commit=$CLFARM_LABEL_BRANCH-3f2a"')
+    (fetch := tmp_path / "fetch").write_text(
+        '#!/bin/sh\necho fetching\necho "commit=$CLFARM_LABEL_BRANCH-3f2a"'
+    )
     fetch.chmod(0o755)
 
     def plan(line):

@@ -3,7 +3,7 @@
 
 const PAGE = 100;
 const byId = (id) => document.getElementById(id);
-const { targets, texts, columns, details } = JSON.parse(byId("data").textContent);
+const { targets, texts, columns } = JSON.parse(byId("data").textContent);
 const everyRow = Array.from(columns.case ?? [], (_, row) => row);
 const filter = byId("filter");
 const textOf = (name, row) => texts[columns[name][row]];
@@ -26,28 +26,8 @@ function duration(us) {
   return us ? `${Number((us / size).toPrecision(3))} ${unit}` : "";
 }
 
-function errorMap(picture) {
-  const kinds = { "#": "wrong", "+": "partly", ".": "" };
-  const map = element("div", "map", ...[...picture.join("")].map((mark) => element("i", kinds[mark])));
-  map.style.gridTemplateColumns = `repeat(${picture[0].length}, 12px)`;
-  return element("figure", "", map, element("figcaption", "", "Red is wrong. Columns are the last axis."));
-}
-
-function worstElements(worst) {
-  const line = (tag, cells) => element("tr", "", ...cells.map((cell) => element(tag, "number", cell)));
-  const rows = worst.map((one) => line("td", [`[${one.index.join(", ")}]`, one.expected, one.got, one.bound]));
-  return element("table", "", line("th", ["index", "expected", "got", "bound"]), ...rows);
-}
-
 function mismatch(row) {
-  if (!details[row]) {
-    return [element("pre", "", textOf("message", row))];
-  }
-  const { lines, diagnosis, command } = details[row];
-  const figures = element("div", "mismatch");
-  if (diagnosis?.picture) figures.append(errorMap(diagnosis.picture));
-  if (diagnosis?.worst) figures.append(worstElements(diagnosis.worst));
-  return [element("pre", "", lines.join("\n")), figures, element("pre", "command", command)];
+  return byId(`row-${row}`)?.content.cloneNode(true) ?? element("pre", "", textOf("message", row));
 }
 
 function resultRow(row) {
@@ -62,13 +42,13 @@ function resultRow(row) {
     element("td", "", textOf("kernel", row)),
     element("td", "number", duration(columns.time[row])),
   );
-  if (details[row] || columns.message[row]) {
+  if (byId(`row-${row}`) || columns.message[row]) {
     let opened = null;
     line.tabIndex = 0;
     line.onkeydown = (event) => event.key === "Enter" && line.click();
     line.onclick = () => {
       opened?.remove();
-      opened = opened ? null : element("tr", "", element("td", "long", ...mismatch(row)));
+      opened = opened ? null : element("tr", "", element("td", "long", mismatch(row)));
       if (opened) {
         opened.firstChild.colSpan = line.children.length;
         line.after(opened);
@@ -119,8 +99,5 @@ byId("previous").onclick = () => showPage(first - PAGE);
 byId("next").onclick = () => showPage(first + PAGE);
 for (const button of document.querySelectorAll("button[data-suite], button[data-group]")) {
   button.onclick = () => narrowTo(button.dataset);
-}
-for (const place of document.querySelectorAll("[data-example]")) {
-  place.append(...mismatch(columns.group.indexOf(Number(place.dataset.example))));
 }
 document.addEventListener("DOMContentLoaded", applyFilter);

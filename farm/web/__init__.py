@@ -1,0 +1,1 @@
+"""The dashboard: read-only pages about a farm and its history, each also as JSON."""
