@@ -9,6 +9,7 @@ import pytest
 from farm.local.machine import all_units, discover
 from farm.local.private_server import find_server, private_server
 from farm.model.targets import matching
+from tests.support.chromium import chromium, find_chromium
 from tests.support.command import Clfarm
 from tests.support.farm import Hub
 from tests.support.harness import LocalHarness
@@ -75,6 +76,14 @@ def corpus():
     if not folder.is_dir():
         pytest.skip("the corpus of upstream files is not here; CLFARM_CORPUS names its folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def tab(tmp_path_factory):
+    if not find_chromium():
+        pytest.skip("Chromium is not on the PATH")
+    with chromium(tmp_path_factory.mktemp("profile")) as tab:
+        yield tab
 
 
 @pytest.fixture

@@ -26,6 +26,10 @@ class Timeline(NamedTuple):
     title: str
     points: list[Point]  # The oldest first.
 
+    @property
+    def ends_in_failure(self) -> bool:
+        return self.points[-1].result.has_failed
+
 
 def timelines(found: Iterable[tuple[Run, Result]], history: History) -> list[Timeline]:
     """Return a timeline for each model. Drivers used side by side, and single units, get their own."""

@@ -199,7 +199,8 @@ class History(Database):
         condition = """
             number IN (
                 SELECT number FROM cases WHERE run = ?1
-                AND substr(id, 1, instr(id || '#', '#') - 1) IN (SELECT value FROM json_each(?2))
+                AND CASE WHEN id GLOB '*#*' THEN substr(id, 1, instr(id, '#') - 1) ELSE id END
+                IN (SELECT value FROM json_each(?2))
             ) ORDER BY number, target
         """
         return list(self.results_where(run, condition, as_text(list(case_ids))))

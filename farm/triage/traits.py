@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -21,6 +22,7 @@ class Traits(NamedTuple):
     sizes: dict[str, int]
 
 
+@lru_cache(maxsize=4096)  # The groups of a run have much the same passes to compare with.
 def traits_of(case_id: str) -> Traits:
     bare = without_ordinal(case_id)
     if needs_data(bare):

@@ -31,12 +31,12 @@ def _dot(run: Run, value: float | None, driver_change: str = "") -> Dot:
     return Dot(when=when, value=value, link=links.run(run.id), driver_change=printable(driver_change))
 
 
-def _chart(
-    title: str, unit: str, series: Iterable[tuple[str, list[Dot]]], is_logarithmic: bool = False
-) -> Chart:
+def _chart(title: str, unit: str, series: Iterable[tuple[str, list[Dot]]]) -> Chart:
     drawn = [
         (printable(name), dots) for name, dots in series if any(dot["value"] is not None for dot in dots)
     ]
+    values = [value for _, dots in drawn for dot in dots if (value := dot["value"]) is not None]
+    is_logarithmic = bool(values) and 0 < 10 * min(values) < max(values)
     return Chart(title=title, unit=unit, is_logarithmic=is_logarithmic, series=drawn)
 
 
@@ -52,8 +52,8 @@ def of_sweeps(nights: Sequence[Night]) -> list[Chart]:
     minutes = [_dot(night.run, (night.seconds or 0) / 60) for night in finished]
     charts = (
         _chart("Pass rate", "%", by_model(lambda score: score.pass_rate and 100 * score.pass_rate)),
-        _chart("Speed, over all timed cases", " GFLOP/s", by_model(lambda score: score.gflops), True),
-        _chart("Duration", " min", [("The sweep", minutes)]),
+        _chart("Speed of all timed cases", "GFLOP/s", by_model(lambda score: score.gflops)),
+        _chart("Duration", "minutes", [("The sweep", minutes)]),
     )
     return [chart for chart in charts if chart["series"]]
 
@@ -65,4 +65,4 @@ def of_case(timelines: Iterable[Timeline]) -> Chart:
             for point, time_us in zip(line.points, comparable_times(line.points), strict=True)
         ]
 
-    return _chart("Device time", " µs", ((line.title, dots(line)) for line in timelines), True)
+    return _chart("Device time", "µs", ((line.title, dots(line)) for line in timelines))

@@ -7,6 +7,8 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 from msgspec import Struct
@@ -65,6 +67,8 @@ class WebProcess:
 
 def main() -> None:
     processes.die_with_parent()
+    with suppress(OSError):  # Where Linux shares the cores among sessions, only a session's niceness counts.
+        Path("/proc/self/autogroup").write_text(str(_NICENESS))
     config = msgspec.json.decode(sys.stdin.buffer.read(), type=_Config)
     serve_pages(
         socket.socket(fileno=config.descriptor), config.access, Server(config.address), farm_only=True

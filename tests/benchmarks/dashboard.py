@@ -55,8 +55,7 @@ def time_sweeps(clfarm, pages, rounds):
         History(clfarm.environment["CLFARM_HOME"] / Path("history.sqlite")) as history,
     ):
         clfarm.start("worker", "--name", "w", "--device", "cpu")
-        clfarm.start("serve")
-        dashboard = Dashboard(clfarm.start("web", "--port", 0))
+        dashboard = Dashboard(clfarm.start("serve", "--web", 0))
         await_workers(server, "w")
         wait_for(lambda: list_peers(server), "`clfarm serve`")
         clfarm.write("test_matmul", many_cases(5000))
@@ -91,7 +90,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--nights", type=int, default=90)
     parser.add_argument("--results", type=int, default=50_000)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--home", type=Path, help="Keeps the history there, for the next time.")
     given = parser.parse_args()
     with rig.command() as clfarm:
@@ -99,7 +98,7 @@ def main():
         clfarm.environment["CLFARM_HOME"] = str(home)
         with History(home / "history.sqlite") as history:
             if not history.runs():
-                nights.fill(history, home, given.nights, given.results)
+                nights.fill(history, home, given.nights, given.results, given.nights // 3, farm="unix:///hub")
             pages = pages_of(history.find("nightly").id)
         time_pages(clfarm, pages)
         if given.rounds:

@@ -63,8 +63,11 @@ def test_the_reports_of_a_run_are_the_same(clfarm, history):
 
 def test_a_run_gives_the_same_baseline(clfarm, history):
     clfarm("baseline", RUNS["failing"], "--out", "baseline")
-    today, then = (
-        {file.name: file.read_text() for file in (folder / "baseline").iterdir()}
+    today, then = (  # But for the third field, which says how each case fails.
+        {
+            file.name: [line.split(",")[:2] for line in file.read_text().splitlines()]
+            for file in (folder / "baseline").iterdir()
+        }
         for folder in (clfarm.folder, RELEASE)
     )
     assert today == then

@@ -53,7 +53,11 @@ def metrics_in(text):
 )
 def test_a_listing_is_what_the_release_printed(clfarm, restore, name, command):
     restore(KEYS)
-    assert without_additions(objects(clfarm(*command, "--json").stdout), printed(name)) == printed(name)
+    today, then = objects(clfarm(*command, "--json").stdout), printed(name)
+    if "problem" in then[0]:  # The release lost the reason of a drained unit whose worker was down.
+        assert today[0]["problem"].startswith("drained")
+        then[0]["problem"] = today[0]["problem"]
+    assert without_additions(today, then) == then
 
 
 def test_a_drained_unit_is_still_drained(clfarm, restore):

@@ -63,6 +63,10 @@ class Tab:
         while not self.heard("Page.loadEventFired"):
             self._next()
 
+    def complaints(self):
+        """Of scripts, and of anything that the page's policy refused."""
+        return self.heard("Runtime.exceptionThrown") + self.heard("Log.entryAdded")
+
     def value(self, expression):
         answer = self.ask("Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True)
         assert "exceptionDetails" not in answer, answer

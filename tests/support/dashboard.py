@@ -2,6 +2,7 @@
 
 import json
 import re
+import socket
 import urllib.error
 import urllib.request
 from http.cookiejar import CookieJar
@@ -27,3 +28,12 @@ class Dashboard:
 
     def json(self, path, **headers):
         return json.loads(self.get(f"/api{path}", **headers))
+
+    @classmethod
+    def behind_a_proxy(cls, clfarm, name):
+        """It listens on this machine alone, and is asked there."""
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        dashboard = cls(clfarm.start("web", "--port", port, "--web-url", f"https://{name}"))
+        dashboard.url = f"http://127.0.0.1:{port}"
+        return dashboard

@@ -15,6 +15,7 @@ from tests.support import records
 from tests.support.histories import store
 
 _GFLOPS = {"Big GPU": 21_000, "Small GPU": 4_200, "Mobile GPU": 610, "Server CPU": 1_300}
+_PLATFORMS = dict(zip(_GFLOPS, ("Alpha", "Beta", "Gamma", "Delta"), strict=True))
 _TYPES = ("f32", "f16", "bf16", "u8:s8:f32")
 _WORST = (Element((0, 31), "1.5273", "0", "2.1e-03"), Element((5, 30), "-0.8125", "0", "1.9e-03"))
 _TAIL = Diagnosis(Pattern.AXIS_TAIL, "the last 3 of axis 1", _WORST, ("." * 28 + "+###",) * 6)
@@ -34,15 +35,15 @@ def _expectations(folder, cases, nights):
     new = f"how=wrong;since={day(-9)};until={day(30)};owner=runtime;bug=https://bugs.example.org/164"
     folder.mkdir()
     lines = [f"{case},Fail,{new if number % 3 else old}" for number, case in enumerate(cases[2::100])]
-    (folder / "vendor-cl-mobile-gpu-fails.txt").write_text("\n".join(lines))
+    (folder / "gamma-mobile-gpu-fails.txt").write_text("\n".join(lines))
     (folder / "all-flakes.txt").write_text(f"# known: owner=runtime\n^{cases[4]}$\n^{cases[8]}$")
 
 
-def fill(history, folder, nights, results):
-    """A new driver of the small GPU breaks some cases, which stay broken for the last third of the nights."""
+def fill(history, folder, nights, results, broken=3, farm=None):
+    """A new driver of the small GPU breaks some cases for the last `broken` nights."""
     cases, chance = [case_id(number) for number in range(results // len(_GFLOPS))], random.Random(3)
     _expectations(folder / "known", cases, nights)
-    broken_since = nights - nights // 3
+    broken_since = nights - broken
 
     def findings(name, night):
         speed = (
@@ -64,7 +65,10 @@ def fill(history, folder, nights, results):
     for night in range(nights):
         drivers = {"Big GPU": 1 + (night >= nights // 3), "Small GPU": 1 + (night >= broken_since)}
         units = {
-            name: records.unit("lab", name=name, driver=f"24.{drivers.get(name, 1)}") for name in _GFLOPS
+            name: records.unit(
+                "lab", name=name, platform=_PLATFORMS[name], driver=f"24.{drivers.get(name, 1)}"
+            )
+            for name in _GFLOPS
         }
         started = time.time() - 86400 * (nights - night - 0.6)
         run = store(
@@ -74,6 +78,7 @@ def fill(history, folder, nights, results):
             labels={"commit": f"{chance.getrandbits(28):07x}"},
             id=run_id(datetime.fromtimestamp(started), f"night {night}"),
             schedule="nightly",
+            farm=farm,
             started=started,
             finished=started + chance.gauss(2400 - 300 * drivers["Big GPU"], 40),
         )

@@ -16,7 +16,7 @@ function trace(chart, [name, dots], index) {
     y: dots.map((dot) => dot.value),
     customdata: dots.map((dot) => dot.link),
     text: dots.map((dot) => plain(name) + (dot.driver_change && `<br>driver ${plain(dot.driver_change)}`)),
-    hovertemplate: `%{text}<br>%{x|%b %d, %H:%M}: %{y:,.5~r}${chart.unit}<extra></extra>`,
+    hovertemplate: `%{text}<br>%{x|%b %d, %H:%M}: %{y:,.5~r} ${chart.unit}<extra></extra>`,
     mode: "lines+markers",
     marker: { symbol: nth(MARKERS, index), size: dots.length > 40 ? 4 : 7 },
     line: { color: nth(COLOURS, index), dash: nth(DASHES, index), width: 1.5 },
@@ -40,7 +40,7 @@ async function draw(place) {
     plot_bgcolor: "rgba(0,0,0,0)",
     margin: { l: 0, r: 8, t: 8, b: 0 },
     xaxis: { ...axis, type: "date", nticks: 6 },
-    yaxis: { ...axis, ...scale, ticksuffix: chart.unit, tickformat: ",~r" },
+    yaxis: { ...axis, ...scale, tickformat: ",~r" },
     legend: { orientation: "h", yref: "container", y: 0, yanchor: "bottom" },
     shapes: chart.series.flatMap(driverMarks),
   };

@@ -94,6 +94,8 @@ class FourBitProduct(Kernel[Matmul]):
     def default_tunables(self, operation: Matmul, device: DeviceFacts) -> Setting:
         if not device.is_wide:
             values = (1, 1, 4 if _is_by_column(operation) else 32)
+        elif _is_by_column(operation) and _rows(operation) == 1 and operation.depth >= 4096:
+            values = (64, 1, 8)
         elif _is_by_column(operation):
             values = (32, 4, 4 if _rows(operation) <= 2 else 2)
         else:

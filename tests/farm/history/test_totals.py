@@ -44,7 +44,7 @@ def test_kept_totals_and_later_results_make_the_whole_scoreboard(history):
     history.add(run, [records.result(Outcome.FAIL, number=5, case="t/late", suite="t", time_us=9.0)])
     board, whole = totals.board_of(run, history), Scoreboard(run)
     whole.add_all(history.results(run))
-    unused = ("restored", "simulated", "passed_kernels")
+    unused = ("restored", "simulated", "passed_kernels", "reasons")
     assert all(value for name, value in vars(whole).items() if name not in unused)
     assert vars(board) == vars(whole) | {"restored": 5}
 

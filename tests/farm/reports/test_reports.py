@@ -11,7 +11,6 @@ from farm.reports.deqp import status
 from kernels.errors import InputError
 from suites.model.case import Finding, Outcome
 from tests.support import records
-from tests.support.chromium import chromium, find_chromium
 from tests.support.histories import FAIL, PASS, TAIL, clfarm, history_in, store, timed
 
 CARD, CPU = records.unit(), records.unit(name="Chip", kind="cpu")
@@ -24,14 +23,6 @@ def history(tmp_path, monkeypatch):
         yield history
 
 
-@pytest.fixture(scope="module")
-def tab(tmp_path_factory):
-    if not find_chromium():
-        pytest.skip("Chromium is not on the PATH")
-    with chromium(tmp_path_factory.mktemp("profile")) as tab:
-        yield tab
-
-
 @pytest.fixture
 def page_of(tab, tmp_path):
     def opened(run):
@@ -40,7 +31,7 @@ def page_of(tab, tmp_path):
         return tab
 
     yield opened
-    assert not tab.heard("Runtime.exceptionThrown") + tab.heard("Log.entryAdded")
+    assert not tab.complaints()
     assert len(tab.heard("Network.requestWillBeSent")) == 1
 
 

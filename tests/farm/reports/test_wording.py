@@ -53,7 +53,7 @@ def sweep(history, finding, is_listed, units=(CARD,)):
 )
 def test_a_fix_is_announced_once_and_never_as_a_break(history, before, now, broken, fixed):
     sweep(history, *STATES[before])
-    body = notification_of(board_of(sweep(history, *STATES[now]), history), None).body
+    body = notification_of(board_of(sweep(history, *STATES[now]), history), [], None, "").body
     assert f"{broken} newly broken, {fixed} fixed" in body
     assert ("The baseline is out of date" in body) == (now == "fixed")
 
@@ -97,4 +97,4 @@ def test_the_console_and_the_page_have_the_same_cells(history, findings, baselin
     rows = [matrix(board_of(run, history), width, 10)[1].plain.split(maxsplit=1)[1] for width in (80, 16, 10)]
     assert rows == [cell, cell.replace("/2", ""), glyph]
     page = clfarm("report", run, "--html", "-")[1]
-    assert re.search(r"<button data-suite[^>]*>([^<]*)", page)[1].strip() == cell
+    assert re.search(r"data-suite[^>]*>([^<]*)", page)[1].strip() == cell
