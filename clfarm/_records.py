@@ -8,6 +8,7 @@ class _OnUnit(SimpleNamespace):
     device: str
     model: str
     driver: str
+    driver_hash: str | None
     unit: str
     worker: str
 
@@ -31,6 +32,8 @@ class Result(_OnUnit):
     attempts: int
     bound_used: float | None
     time_us: float | None
+    labels: dict[str, str]
+    finished_at: float | None
 
 
 class Group(SimpleNamespace):

@@ -14,7 +14,7 @@ COPY farm farm
 COPY workers workers
 COPY suites suites
 COPY kernels kernels
-RUN pip install --no-cache-dir --constraint requirements.lock '.[notify,onnx]' \
+RUN pip install --no-cache-dir --constraint requirements.lock '.[notify,onnx,web]' \
     && useradd --uid 1000 --create-home clfarm
 
 USER 1000

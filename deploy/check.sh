@@ -6,4 +6,5 @@ systemd-analyze verify systemd/*.service
 docker-compose --file compose.yaml config --quiet
 CLFARM_RENDER_GID=109 docker-compose --file compose.yaml --file compose.dri.yaml config --quiet
 actionlint github-actions.yml
+check-jsonschema --builtin-schema vendor.gitlab-ci gitlab-ci.yml
 shellcheck ./*.sh

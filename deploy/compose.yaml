@@ -23,8 +23,9 @@ services:
 
   serve:
     <<: *clfarm
-    command: [serve, --metrics, "0.0.0.0:9464"]
-    ports: ["127.0.0.1:9464:9464"]
+    # The dashboard's token is in /home/clfarm/web.token.
+    command: [serve, --metrics, "0.0.0.0:9464", --web, "0.0.0.0:8470", --web-url, "http://localhost:8470"]
+    ports: ["127.0.0.1:9464:9464", "127.0.0.1:8470:8470"]
     environment:
       CLFARM_URL: rediss://client@server?ssl_ca_certs=/run/secrets/ca
       CLFARM_PASSWORD_FILE: /run/secrets/client-password

@@ -16,6 +16,7 @@ from farm.model.run_names import find_run
 from kernels.errors import FarmError
 from suites.model.case import Finding, Outcome
 from suites.model.context import Context, digest
+from suites.model.ordinals import without_ordinal
 from workers.protocol import Evidence, Unit
 
 _CHUNK = 10_000  # Cases to a transaction, so that planning a large run locks nobody out.
@@ -199,11 +200,24 @@ class History(Database):
         condition = """
             number IN (
                 SELECT number FROM cases WHERE run = ?1
-                AND CASE WHEN id GLOB '*#*' THEN substr(id, 1, instr(id, '#') - 1) ELSE id END
-                IN (SELECT value FROM json_each(?2))
+                AND substr(id, 1, instr(id || '#', '#') - 1) IN (SELECT value FROM json_each(?2))
             ) ORDER BY number, target
         """
         return list(self.results_where(run, condition, as_text(list(case_ids))))
+
+    def results_numbered(self, run: Run, cases: Mapping[int, str]) -> list[Result]:
+        """The same, for cases that may well have these numbers, as in another sweep of one plan."""
+        wanted, numbers = "number IN (SELECT value FROM json_each(?2))", as_text(list(cases))
+        if (
+            dict(
+                self.rows(
+                    f"SELECT number, id FROM cases WHERE run = ?1 AND {wanted}", self.key(run.id), numbers
+                )
+            )
+            == cases
+        ):
+            return list(self.results_where(run, f"{wanted} ORDER BY number, target", numbers))
+        return self.results_of_cases(run, set(map(without_ordinal, cases.values())))
 
     def results_where(self, run: Run, condition: str, parameter: int | str | None) -> Iterator[Result]:
         query = f"""

@@ -55,13 +55,13 @@ def trace(groups: Sequence[Group], run: Run, earlier: Iterable[Run], history: Hi
     A run that lacks the group's cases or models is passed over.
     """
     open_ones = {id(group): group for group in groups}
-    samples = {
-        key: set(map(without_ordinal, g.cases[:: 1 + len(g.cases) // _SAMPLE]))
-        for key, g in open_ones.items()
-    }
+    numbers = {result.case.id: result.case.number for group in groups for result in group.results}
+    picked = {key: group.cases[:: 1 + len(group.cases) // _SAMPLE] for key, group in open_ones.items()}
+    samples = {key: set(map(without_ordinal, cases)) for key, cases in picked.items()}
     first = {key: _Occurrence(run, group.results) for key, group in open_ones.items()}
     for before in earlier if groups else ():
-        results = history.results_of_cases(before, {case for key in open_ones for case in samples[key]})
+        wanted = {numbers[case]: case for key in open_ones for case in picked[key]}
+        results = history.results_numbered(before, wanted)
         for key, group in list(open_ones.items()):
             models = {unit.facts.model for unit in group.units}
             on_models = [result for result in results if result.unit.facts.model in models]

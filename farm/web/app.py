@@ -51,6 +51,8 @@ class _Site:
         self._server, self._farm_only, self._thread = server, farm_only, ThreadPoolExecutor(1)
         self._templates = environment_for(PackageLoader("farm.web"))
         self._templates.globals["links"] = links
+        for name in self._templates.list_templates(["html"]):  # Now, and not when someone waits for them.
+            self._templates.get_template(name)
 
     @cached_property
     def _reader(self) -> Reader:

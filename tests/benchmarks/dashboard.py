@@ -78,7 +78,9 @@ def time_sweeps(clfarm, pages, rounds):
             return run.finished - run.started
 
         sweep(True)
-        pairs = [(sweep(False), sweep(True)) for _ in range(rounds)]
+        orders = ((False, True) if number % 2 else (True, False) for number in range(rounds))
+        times = [{is_viewed: sweep(is_viewed) for is_viewed in order} for order in orders]
+        pairs = [(each[False], each[True]) for each in times]
     print(
         "A sweep of 5,000 cases, alone and viewed:",
         "; ".join("{:.1f} s, {:.1f} s".format(*each) for each in pairs),
@@ -90,7 +92,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--nights", type=int, default=90)
     parser.add_argument("--results", type=int, default=50_000)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=6)
     parser.add_argument("--home", type=Path, help="Keeps the history there, for the next time.")
     given = parser.parse_args()
     with rig.command() as clfarm:
