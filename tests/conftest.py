@@ -78,8 +78,14 @@ def corpus():
     return folder
 
 
+@pytest.fixture
+def tab(browser):
+    yield browser
+    browser.open("about:blank")  # Or a dashboard's page would go on asking for itself.
+
+
 @pytest.fixture(scope="session")
-def tab(tmp_path_factory):
+def browser(tmp_path_factory):
     if not find_chromium():
         pytest.skip("Chromium is not on the PATH")
     with chromium(tmp_path_factory.mktemp("profile")) as tab:

@@ -50,4 +50,5 @@ def bisect(
             f"After {counted(found.runs, 'run')} on {printable(found.unit)}, the first bad revision {which}:"
         )
         sys.stdout.writelines(f"  {printable(title)}\n" for title in found.titles)
+        print(printable(f"There: {found.steps[found.suspects[-1]].reason}"))
     raise Exit(0 if len(found.suspects) == 1 else 3)

@@ -63,8 +63,7 @@ def baseline(
     for message in left_out:
         warn(message)
     sys.stdout.writelines(f"{printable(change)}\n" for change in changes)
-    if not changes:
-        note(f"run {found.id} changes nothing in {folder}")
+    note(f"that is from run {found.id}" if changes else f"run {found.id} changes nothing in {folder}")
 
 
 @command()

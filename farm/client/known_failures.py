@@ -1,5 +1,6 @@
 """Accepts a run's failures as known, and lists those that are."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,10 +17,16 @@ from kernels.errors import InputError
 from suites.model.expectations import KnownFailure
 
 _SEARCHED = 1000
+_log = logging.getLogger(__name__)
 
 
 def reason_of(bug: str, owner: str, until: str) -> KnownFailure:
-    return KnownFailure(bug=bug.strip(), owner=owner.strip(), until=until and checked_date(until, "--until"))
+    reason = KnownFailure(
+        bug=bug.strip(), owner=owner.strip(), until=until and checked_date(until, "--until")
+    )
+    if reason.has_expired:
+        _log.warning("--until %s has passed already", reason.until)
+    return reason
 
 
 def folder_of(run: Run) -> Path:
@@ -53,6 +60,10 @@ def entries(client: Client, folder: Path | None, schedule: str | None) -> list[E
     if folder:
         expectations = list(read_expectations(folder))
     elif latest := runs_that_expect(recent):
+        _log.info(
+            "as run %s had them; --expect DIR reads a folder as it is now",
+            ", ".join(run.id for run in latest),
+        )
         expectations = expectations_of(client.lookup.copied(latest), client.history)
     else:
         raise InputError("no recent run has a baseline; name its folder with --expect DIR")

@@ -56,3 +56,4 @@ def wait_until_idle(roster: Roster, units: Sequence[Unit]) -> None:
                 _log.info("waiting for %s to finish", unit.id)
                 named.add(unit)
         time.sleep(0.1)
+    _log.info("no batch is running there any more")

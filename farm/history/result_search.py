@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 from farm.history.database import as_text
 from farm.history.store import History
 from farm.model.records import Result, Run, Verdict
+from suites.model.case import Outcome
 
 PAGE = 100
 Number = Annotated[int, Meta(ge=0, lt=1 << 31)]
@@ -15,11 +16,12 @@ _VERDICTS = {
     "red": [verdict for verdict in Verdict if verdict.is_red],
     "known": [verdict for verdict in Verdict if verdict.is_excused],
 }
+SHOWN = (*_VERDICTS, *Outcome)
 
 
 class ResultSearch(Struct, frozen=True, kw_only=True):
     words: str = ""  # Each is a part of the case's id.
-    show: str = ""  # `red`, `known` or an outcome.
+    show: Annotated[str, Meta(pattern=f"^({'|'.join(SHOWN)})$")] = ""
     suite: str = ""
     target: Number | None = None
     group: Number | None = None  # As triage numbers them.

@@ -37,13 +37,20 @@ class Score:
     time_us: float = 0.0
     bound_used: float = 0.0  # The most, among passes.
     excused: int = 0  # By a baseline or a flake list.
+    fixed: int = 0  # Red results that pass.
 
     @classmethod
     def of(cls, counts: Mapping[tuple[Outcome, Verdict], int]) -> Self:
         passed = counts.get(_PLAIN_PASS, 0)
         excused = sum(count for (_, verdict), count in counts.items() if verdict.is_excused)
         red = sum(count for (_, verdict), count in counts.items() if verdict.is_red)
-        return cls(sum(counts.values()), passed, red, excused=excused)
+        return cls(
+            sum(counts.values()),
+            passed,
+            red,
+            excused=excused,
+            fixed=counts.get((Outcome.PASS, Verdict.FIXED), 0),
+        )
 
     def add(self, result: Result) -> None:
         finding = result.finding
@@ -55,6 +62,7 @@ class Score:
         else:
             self.red += result.verdict.is_red
             self.excused += result.verdict.is_excused
+            self.fixed += result.verdict is Verdict.FIXED
         if finding.time_us:
             self.flops += finding.flops
             self.time_us += finding.time_us
@@ -67,6 +75,7 @@ class Score:
         self.time_us += other.time_us
         self.bound_used = max(self.bound_used, other.bound_used)
         self.excused += other.excused
+        self.fixed += other.fixed
 
     @property
     def other(self) -> int:
@@ -79,8 +88,8 @@ class Score:
 
     @property
     def pass_rate(self) -> float | None:
-        """Among the cases that ran. A known failure is no pass."""
-        return self.passed / ran if (ran := self.done - self.not_run) else None
+        """Among the cases that ran. A known failure is no pass, and its fix is one."""
+        return (self.passed + self.fixed) / ran if (ran := self.done - self.not_run) else None
 
     @property
     def gflops(self) -> float | None:

@@ -94,7 +94,7 @@ def rerun_command(run: Run, result: Result) -> str:
 
 def change_lines(run: Run, most: int | None = None) -> Iterator[str]:
     """Yield lines that say how a sweep differs from the previous one."""
-    if not (changes := run.changes):
+    if not (run.expected and (changes := run.changes)):
         return
     yield f"Since {changes.since}: {changes.broken:,} newly broken, {changes.fixed:,} fixed"
     for word, number, first in (
@@ -120,8 +120,12 @@ def slowdown_lines(run: Run) -> Iterator[str]:
 
 
 def gate_lines(board: Scoreboard) -> Iterator[str]:
-    """Yield lines that say what the run was held against, and what its budget left out."""
+    """Yield lines on the driver that the run brought, what it was held against, and its budget."""
     run, gate = board.run, board.run.gate
+    brought = {unit.facts for unit in board.units if unit.own_id}
+    if any(part.request.icd for part in run.parts):
+        for name in sorted({f"{facts.title} {facts.driver} ({facts.driver_hash[:8]})" for facts in brought}):
+            yield f"The driver under test: {name}"
     if gate.against:
         yield f"Failures that run {gate.against} has too are excused"
     if gate.changed:

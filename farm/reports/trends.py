@@ -13,6 +13,7 @@ def night_events(night: Night) -> Iterator[str]:
     for own in night.models.values():
         if own.driver_change:
             yield f"{own.device}: driver {own.driver_change}"
+    yield from (f"incomplete: {gap}" for gap in night.run.gaps[:1])
     if changes := night.run.changes:
         counts = {"newly broken": changes.broken, "fixed": changes.fixed}
         yield from (f"{count:,} {word}" for word, count in counts.items() if count)

@@ -1,12 +1,16 @@
 """Reads a run's gate from its options, and says when the gate ends the run and what it then lacks."""
 
 import logging
+import re
 import time
 from collections.abc import Iterator
 
+from farm.analysis.noise import is_timed
 from farm.config.durations import seconds_in
 from farm.config.options import Options
+from farm.history import History
 from farm.model.records import Gate, Run
+from farm.model.run_names import SCHEDULE_NAME, find_run
 from farm.model.scoreboard import Scoreboard
 from farm.printable import counted
 from farm.runs.lookup import RunLookup
@@ -16,27 +20,69 @@ BUDGET_SPENT = "its budget was spent"
 HANG_SECONDS = 10.0  # A case that has had its device for so long when the budget ends may never have ended.
 _ENDING_SECONDS = 2.0  # For stopping, and for the summary.
 _OVERRUN_SECONDS = 10.0  # For a run that has no verdict yet, as when starting took all of a short budget.
+_SEARCHED, _SWEEPS = 5000, 10  # Runs for a label, and sweeps for one that is whole.
 _log = logging.getLogger(__name__)
 
 
 def gate_of(options: Options, lookup: RunLookup) -> Gate:
+    against = _reference(options["against"], lookup) if options.get("against") else None
+    if against and options.get("fail_on") and not is_timed(against):
+        raise InputError(
+            f"--fail-on slower needs times to compare with, and run {against.id} was not --mode perf"
+        )
     return Gate(
-        against=_finished(options["against"], lookup).id if options.get("against") else None,
+        against=against.id if against else None,
         budget=seconds_in(options["budget"], "--budget") if "budget" in options else None,
         max_fail=options.get("max_fail"),
         fails_on_slower=options.get("fail_on") == "slower",
     )
 
 
-def _finished(name: str, lookup: RunLookup) -> Run:
-    """While tonight's sweep goes on, its schedule's name means last night's."""
-    run = RunLookup(lookup.history, lookup.address).find(name)
-    if run.finished is None and run.schedule == name:
-        _log.warning("sweep %s has not finished, so --against takes the one before", run.id)
-        return _finished(f"{name}~1", lookup)
-    if run.finished is None:
+class NoReference(InputError):
+    """No run of that name has results to hold another against."""
+
+
+def _reference(name: str, lookup: RunLookup) -> Run:
+    """A label never means another gate, or one that is run twice would excuse its own failures."""
+    lookup, history = RunLookup(lookup.history, lookup.address), lookup.history
+    if re.fullmatch(SCHEDULE_NAME, name):
+        return _latest_whole_sweep(name, lookup)
+    if "=" in name:
+        others = [
+            run for run in lookup.recent(_SEARCHED, allow_stale=False) if run.schedule or not run.gate.against
+        ]
+        name = find_run(name, lambda *_: others).id
+    if (run := lookup.find(name)).finished is None:
         raise InputError(f"--against {name}: run {run.id} has not finished")
+    if not history.done(run):
+        raise NoReference(f"--against {name}: run {run.id} has no results")
     return run
+
+
+def _latest_whole_sweep(schedule: str, lookup: RunLookup) -> Run:
+    """One that goes on or broke off is passed over. If all broke off, the latest with results will do."""
+    sweeps, usable = lookup.recent(_SWEEPS, schedule, allow_stale=False), []
+    for run in (
+        copy for sweep in sweeps if sweep.finished and sweep.expected for copy in lookup.copied([sweep])
+    ):
+        if (done := lookup.history.done(run)) == run.expected:
+            usable = [run]
+            break
+        usable += [run] if done else []
+    if not usable:
+        raise NoReference(f"--against {schedule}: no sweep of that name has ended with results")
+    if usable[0].id != sweeps[0].id:
+        _log.warning("sweep %s lacks results, so --against takes %s", sweeps[0].id, usable[0].id)
+    return usable[0]
+
+
+def untested_kernels(run: Run, history: History) -> list[str]:
+    """A remark, if the run of `--against` brought kernels that this one does not."""
+    against = history.get(run.gate.against or "")
+    missing = sorted(set(against.brought) - set(run.brought)) if against else []
+    return [f"run {run.gate.against} tested {', '.join(missing)}, which this run does not bring"] * bool(
+        missing
+    )
 
 
 def reason_to_end(board: Scoreboard) -> str:

@@ -154,7 +154,8 @@ class Launcher:
         for skips, context in {context.skips: context for context in contexts}.items():
             lists = [workload.cases for workload in workloads if workload.context.skips == skips]
             remarks += remarks_on_skips(context, units, (case for cases in lists for case in cases.ids()))
-        run = replace(run, brought=tuple(dict.fromkeys(brought)), remarks=tuple(remarks))
+        run = replace(run, brought=tuple(dict.fromkeys(brought)))
+        run = replace(run, remarks=(*remarks, *gates.untested_kernels(run, self.history)))
         seen = DigestCounter()
         numbered = [workload.cases.numbered(seen) for workload in workloads]
         return self.history.begin(run, zip(contexts, numbered, strict=True))
@@ -238,7 +239,8 @@ def _outcome(coordinator: "Coordinator", board: Scoreboard, stop: str) -> Run:
         hangs = (f"{case} when the budget ended" for case in coordinator.long_launches(gates.HANG_SECONDS))
         run = coordinator.outcome("")
         run = replace(run, left_out=run.expected - board.total.done, gaps=(*run.gaps, *hangs))
-    return replace(run, gaps=(*run.gaps, *gates.unproven(board))) if run.gate.budget else run
+    has_had_its_budget = run.gate.budget and stop in ("", gates.BUDGET_SPENT)
+    return replace(run, gaps=(*run.gaps, *gates.unproven(board))) if has_had_its_budget else run
 
 
 @contextmanager

@@ -61,12 +61,14 @@ class RunLookup:
         alive = self.farm_history.alive()
         return self.farm_history.as_seen([self.farm_history.fetch(run.id) or run], alive)[0]
 
-    def recent(self, limit: int, schedule: str | None = None) -> list[Run]:
+    def recent(self, limit: int, schedule: str | None = None, allow_stale: bool = True) -> list[Run]:
         """List runs, the newest first. This does not copy the results of a farm's runs."""
         if self.farm_history:
             try:
                 return [listed.run for listed in self.farm_history.listing(ListRuns(limit, "", schedule))]
             except FarmError as error:
+                if not allow_stale:
+                    raise
                 _log.warning(_ONLY_LOCAL, error)
         return self.history.runs(limit, schedule=schedule)
 

@@ -31,7 +31,7 @@ from farm.remote.orders import Order, Orders
 from farm.remote.query_server import AlreadyCoordinated, serve_queries
 from farm.remote.schedules import plan_to_sweep
 from farm.reports.result_files import ResultFiles
-from farm.runs.gates import gate_of
+from farm.runs.gates import NoReference, gate_of
 from farm.runs.launcher import Launcher, new_run
 from farm.runs.slowdowns import with_slowdowns
 from farm.scheduler.workload import Workload, workloads_of
@@ -109,10 +109,12 @@ class BackgroundRun:
 
     def _gate(self, plan: RunPlan) -> Gate:
         """The first sweep of a schedule has none before it to be held against."""
-        options, name = dict(plan.options), self._order.field
-        if options.get("against") == name and not self._launcher.lookup.recent(1, name):
-            del options["against"]
-        return gate_of(options, self._launcher.lookup)
+        try:
+            return gate_of(plan.options, self._launcher.lookup)
+        except NoReference:
+            if plan.options["against"] != self._order.field:
+                raise
+            return gate_of({**plan.options, "against": None}, self._launcher.lookup)
 
     def _new(self, request: Request, workloads: Sequence[Workload] = ()) -> Run:
         order, run = self._order, new_run(request, self._config.address, workloads)

@@ -129,5 +129,7 @@ def _changes(good_run: Run, good: Result, bad_run: Run, bad: Result) -> Iterator
     before, after = _circumstances(good_run, good, bad), _circumstances(bad_run, bad, good)
     for name in before | after:
         old, new = before.get(name, ""), after.get(name, "")
+        if name.startswith("label ") and not (old and new):
+            continue
         if old != new and None not in (old, new):  # A crash leaves no fingerprint.
             yield f"{name} {old or 'none'} to {new or 'none'}"

@@ -20,7 +20,7 @@ from starlette.staticfiles import StaticFiles
 from farm.history import History
 from farm.reports.page.templating import environment_for
 from farm.web import farm_page, history_pages, links, run_pages
-from farm.web.guard import Guard
+from farm.web.guard import CHALLENGE, Guard
 from farm.web.listener import Access
 from farm.web.page import BadQuery, Page
 from farm.web.reader import Reader
@@ -82,7 +82,7 @@ class _Site:
 
     def sign_in_page(self, request: Request) -> Response:
         html = self._templates.get_template("sign_in.html").render(query=request.query_params.items())
-        return HTMLResponse(html, 401, {"WWW-Authenticate": "Bearer"})
+        return HTMLResponse(html, 401, CHALLENGE)
 
 
 def app_for(access: Access, server: Server | None, farm_only: bool) -> Starlette:

@@ -9,12 +9,13 @@ from urllib.parse import urlsplit
 
 from starlette.middleware.base import RequestResponseEndpoint
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
 
 from farm.web.links import API
 from farm.web.listener import Access
 
 _COOKIE, _COOKIE_SECONDS = "clfarm", 400 * 86400  # Browsers allow no longer.
+CHALLENGE = {"WWW-Authenticate": "Bearer"}
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self'; "
@@ -41,11 +42,16 @@ class Guard:
             return PlainTextResponse("The dashboard does not know this host name; --web-url adds one.\n", 400)
         if not (token := self._access.token) or request.url.path.startswith("/static/"):
             return None
-        if _are_equal(request.query_params.get("token", "").strip(), token):
+        given = request.query_params.get(
+            "token", ""
+        )  # A + that was typed into an address arrives as a space.
+        if _are_equal(given.strip(), token) or _are_equal(given.replace(" ", "+"), token):
             return None if request.url.path.startswith(API) else self._signed_in(request)
         has_header = _are_equal(request.headers.get("authorization", ""), f"Bearer {token}")
         if has_header or _are_equal(request.cookies.get(_COOKIE, ""), self._cookie):
             return None
+        if request.url.path.startswith(API):
+            return JSONResponse({"error": "send the token, as Authorization: Bearer TOKEN"}, 401, CHALLENGE)
         return self._sign_in_page(request)
 
     def _is_own(self, header: str) -> bool:

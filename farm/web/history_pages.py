@@ -29,8 +29,8 @@ class _Span(Struct):
     schedule: str | None = None
 
 
-class _Case(_Span, kw_only=True):
-    id: str
+class _Case(_Span):
+    id: str = ""
 
 
 def _runs(reader: Reader, span: _Span, usual: int) -> list[Run]:
@@ -39,12 +39,14 @@ def _runs(reader: Reader, span: _Span, usual: int) -> list[Run]:
     except InputError as error:
         raise BadQuery(error) from None
     runs = reader.runs(_MOST_SWEEPS if span.since else usual, schedule=span.schedule)
+    if span.schedule and not runs:
+        raise InputError(
+            f"history has no sweep of {span.schedule}; either none has run yet, or the name is wrong"
+        )
     return [run for run in runs if run.started >= after]
 
 
 def sweep(reader: Reader, query: Mapping[str, str], name: str) -> Page:
-    if not reader.runs(1, schedule=name):
-        raise InputError(f"history has no sweep of {name}")
     span = _Span(parsed(query, _Span).since, name)
     nights = nights_of(map(reader.board, _runs(reader, span, _SWEEPS)))
     context = {"name": name, "nights": nights, "devices": devices_in(nights), "since": span.since}
@@ -57,7 +59,8 @@ def sweep(reader: Reader, query: Mapping[str, str], name: str) -> Page:
 
 
 def case(reader: Reader, query: Mapping[str, str]) -> Page:
-    wanted = parsed(query, _Case)
+    if not (wanted := parsed(query, _Case)).id:
+        raise BadQuery("name the case, as in /case?id=CASE")
     runs, case_id = _runs(reader, wanted, _RUNS), wanted.id.strip()
     if not (lines := timelines(results_of_case(reader.history, runs, case_id), reader.history)):
         raise InputError(f"none of the latest {len(runs):,} runs has a result for {case_id}")

@@ -29,11 +29,13 @@ class Listener(NamedTuple):
     socket: socket.socket
     url: str
     access: Access
+    place: Place
 
     @property
     def announcement(self) -> str:
         source = "CLFARM_WEB_TOKEN" if os.environ.get("CLFARM_WEB_TOKEN") else folders.web_token_file()
-        return f"the dashboard is at {self.url}" + (
+        own = "" if self.url.endswith(f":{self.place.port}") else f" (from {self.place.url})"
+        return f"the dashboard is at {self.url}{own}" + (
             f" and its token in {source}" if self.access.token else ""
         )
 
@@ -54,7 +56,7 @@ def listen(place: Place, public_url: str | None) -> Listener:
     names = tuple(name.lower() for name in ("localhost", place.host, public, *own))
     host = socket.getfqdn() if ipaddress.ip_address(bound).is_unspecified else place.host
     url = (public_url or Place(host, port).url).rstrip("/")
-    return Listener(listening, url, Access(names, _token(is_needed=not is_private)))
+    return Listener(listening, url, Access(names, _token(is_needed=not is_private)), Place(bound, port))
 
 
 def _public_host(url: str) -> str:

@@ -13,7 +13,6 @@ from farm.reports.json_lines import group_fields, known_fields, result_fields, r
 from farm.web.page import Page, parsed
 from farm.web.reader import Reader
 from kernels.errors import InputError
-from suites.model.case import Outcome
 
 _RUNS = 25
 
@@ -78,7 +77,7 @@ def results(reader: Reader, query: Mapping[str, str], name: str) -> Page:
     shown, total = result_search.found(reader.history, found, search, among)
     context = {"run": found, "results": shown, "search": asdict(search), "step": PAGE, "total": total}
     context["choices"] = [
-        ("show", "Any outcome", [(word, word) for word in ("red", "known", *Outcome)]),
+        ("show", "Any outcome", [(word, word) for word in result_search.SHOWN]),
         ("suite", "Any suite", [(suite, suite) for suite in found.suites]),
         ("target", "Any device", [(target.number, target.title) for target in found.targets]),
     ]

@@ -137,6 +137,7 @@ def test_page(page, shell, clfarm):
     follow(page, shell, clfarm)
 
 
+@pytest.mark.long
 def test_an_operation_is_added_in_four_files_and_one_line(shell, clfarm):
     def sources(root):
         paths = (path for package in ("kernels", "suites") for path in (root / package).rglob("*"))

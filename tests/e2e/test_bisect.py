@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from tests.support.packs import SOURCE, STORE, THREE_TIMES, write_pack
+from tests.support.programs import table
 
 CASE = "benchdnn/current/matmul/f32/{0}x{0}:{0}x{0}"
 
@@ -60,5 +61,18 @@ def test_make_builds_each_commit_and_one_that_it_cannot_build_is_skipped(clfarm)
     make = "! grep unfinished mine.cl && mkdir -p out && cp mine.cl pack.toml out"
     ends = ("--good", commits[0], "--bad", "HEAD", "--make", make)
     done = clfarm("bisect", CASE.format(5), "--kernels", "out", *ends, cwd=pack)
-    assert done.stdout.endswith("Revision 6\n")
+    assert "Revision 6\nThere: fail" in done.stdout
     assert not (pack / "out").exists()
+
+
+@pytest.mark.long
+def test_a_list_of_builds_of_a_program_is_bisected(clfarm):
+    for day in range(5):
+        clfarm.write(f"day{day}/check", f"#!/bin/sh\ntest {day} -lt 3").chmod(0o755)
+    config = clfarm.write("w.toml", table("check", "command", "{build}/check"))
+    program = ("--program", "check", "--config", config)
+    [result] = clfarm.results(*program, "--build", "day0")
+    built = [word for day in range(5) for word in ("--built", f"day{day}")]
+    assert json.loads(clfarm("bisect", result["case"], *program, *built, "--json").stdout)[
+        "first_bad"
+    ].endswith("day3")

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.command import wait_for
 from tests.support.farm import await_workers
 from tests.support.packs import STORE, write_pack
@@ -42,7 +44,8 @@ def test_an_old_baseline_is_judged_on_the_old_data_and_a_new_one_says_its_own(cl
     first = clfarm.results(*run, status=1)
     clfarm("baseline", "--out", "expected")
     [path] = (clfarm.folder / "expected").iterdir()
-    assert path.read_text().splitlines() == [f"{result['case']},Fail,data=2" for result in first]
+    lines = [line.partition(";")[0] for line in path.read_text().splitlines()]
+    assert lines == [f"{result['case']},Fail,data=2" for result in first]
 
     path.write_text(path.read_text().replace(",data=2", "", 1))
     old, new = clfarm.results(*run, "--expect", "expected")
@@ -58,6 +61,7 @@ def test_a_driver_that_crashes_in_the_generator_leaves_the_data_to_the_host(clfa
     assert (result["outcome"], result["attempts"]) == ("pass", 1)
 
 
+@pytest.mark.long
 def test_of_three_twins_the_one_that_changes_a_last_bit_is_named(clfarm, machine, server):
     farm = ("--farm", server.address)
     for name in ("first", "second", "third"):

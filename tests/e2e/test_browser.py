@@ -4,6 +4,9 @@ import asyncio
 import os
 import re
 from contextlib import suppress
+from datetime import date
+
+import pytest
 
 from farm.cli.browser import browser_of
 from farm.client import Client
@@ -66,10 +69,11 @@ def test_accepting_writes_only_what_is_chosen_and_hides_no_faulty_unit(tmp_path,
         store(history, {CARD: found, TWIN: found | {"b": PASS}, CPU: found}, Spread.UNIT)
         drive(history, steps)
     assert {path.name: path.read_text() for path in tmp_path.glob("expectations/*")} == {
-        "vendor-cl-card-fails.txt": "a,Fail\n"
+        "vendor-cl-card-fails.txt": f"a,Fail,how=wrong;since={date.fromtimestamp(1.7e9)}\n"
     }
 
 
+@pytest.mark.long
 def test_a_key_shrinks_a_failure_and_another_tries_the_fix(clfarm, monkeypatch):
     async def steps(press):
         assert "Stopped." in await press("enter", "r", "x")

@@ -3,6 +3,8 @@
 import hashlib
 from pathlib import Path
 
+import pytest
+
 from tests.support.command import read_json, wait_for
 from tests.support.farm import await_workers, many_cases, states, stored
 from tests.support.oclgrind import OCLGRIND, needs_oclgrind
@@ -20,6 +22,7 @@ def drivers(results):
 
 
 @needs_oclgrind
+@pytest.mark.long
 def test_a_brought_driver_serves_its_own_run_alone_and_only_where_builds_are_accepted(hub, machine, location):
     server, client, other = hub.server(), machine("client", **hub.login()), machine("other", **hub.login())
     workers = {name: machine(name, **hub.login("worker")) for name in ("open", "closed")}

@@ -26,6 +26,7 @@ TEST = """
 """
 
 
+@pytest.mark.long
 def test_a_fault_that_needs_dilation_groups_and_an_odd_width_is_found_and_shrunk(clfarm):
     pack = write_convolution(clfarm.folder / "pack", LOSES_A_COLUMN)
     summary = clfarm(

@@ -8,7 +8,8 @@ import pytest
 from farm.remote.presence import list_peers
 from tests.support.command import read_json, wait_for
 from tests.support.farm import await_workers, many_cases
-from tests.support.packs import STORE, write_pack
+from tests.support.oclgrind import OCLGRIND, needs_oclgrind
+from tests.support.packs import STORE, THREE_TIMES, write_pack
 
 WRONG_FOR_3 = "dst[m * N + n] = M == 3 ? sum + 1 : sum;"
 WRONG_FOR_3_AND_4 = "dst[m * N + n] = M == 3 || M == 4 ? sum + 1 : sum;"
@@ -82,3 +83,30 @@ def test_a_tenth_of_the_time_finds_a_fault_in_one_kernel_of_several(clfarm):
     print(
         f"a budget of {budget:.1f} s took", *(f"{each['finished'] - each['started']:.1f} s" for each in gates)
     )
+
+
+@needs_oclgrind
+@pytest.mark.long
+def test_a_sweep_brings_the_build_that_its_command_fetches(server, machine):
+    hub = machine("hub", CLFARM_URL=str(server.address))
+    (hub.folder / "builds").mkdir()
+    hub.write("fetch", f"#!/bin/sh\ncp {OCLGRIND} builds/tonight.so && echo commit=3f2a").chmod(0o755)
+    hub.start("worker", "--name", "w", "--accept-builds")
+    hub.start("serve", "--allow-builds", "builds", "--allow-command", "./fetch")
+    await_workers(server, "w")
+    wait_for(lambda: list_peers(server), "`clfarm serve`")
+    plan = 'benchdnn = "--matmul 2x3:3x5"\nprepare = ["./fetch"]\nicd = "builds/tonight.so"'
+    hub("schedule", "add", "nightly", hub.write("plan.toml", plan), "--cron", "0 0 29 2 *")
+    hub("schedule", "run", "nightly")
+    assert "The driver under test: Oclgrind" in hub("watch", "commit=3f2a").stdout
+
+
+@pytest.mark.long
+def test_a_kernel_that_does_its_work_three_times_is_red_under_fail_on_slower(clfarm):
+    run = ("run", "--benchdnn", "--matmul 96x96:96x96 128x64:64x128 160x128:128x96", "--kernels", "pack")
+    write_pack(clfarm.folder / "pack")
+    clfarm(*run, "--mode", "perf", "--label", "night=1")
+    write_pack(clfarm.folder / "pack", THREE_TIMES)
+    summary = clfarm(*run, "--mode", "perf", "--against", "night=1", "--fail-on", "slower", status=1).stdout
+    assert "Slower: mine" in summary
+    clfarm("compare", "night=1", "@cpu", "--outcomes-only")

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
+import pytest
+
 from tests.support.command import read_json, wait_for
 from tests.support.farm import await_workers, stored
 from tests.support.kernel_tests import EXAMPLES, write_test
@@ -41,6 +43,7 @@ def test_the_examples_pass(clfarm):
     assert max(result["bound_used"] for result in results) < 0.5
 
 
+@pytest.mark.long
 def test_a_failure_is_triaged_shrunk_reproduced_accepted_and_mended(clfarm):
     file = write_test(clfarm.folder / "mine", WRONG, TEST)
     results = clfarm.results("mine", "--junit", "out.xml", "--retries", "0", status=1)
@@ -129,6 +132,7 @@ TUNED_TEST = """
 """
 
 
+@pytest.mark.long
 def test_tune_finds_a_correct_setting_that_later_runs_use_until_the_kernel_changes(clfarm):
     file = write_test(clfarm.folder / "mine", TUNED, TUNED_TEST)
     [tuned] = objects(clfarm("tune", file, "--json"))

@@ -73,6 +73,7 @@ def test_a_reproducer_catches_one_run_in_fifty(clfarm, location):
     assert (ended.returncode, "1 of 120 elements wrong" in ended.stdout) == (1, True)
 
 
+@pytest.mark.long
 def test_a_reproducer_singles_out_one_operation_of_a_model(clfarm):
     clfarm.plant("builtin/steps/functions.cl", "case EXP: return exp(", "case EXP: return exp2(")
     (failed, *_) = clfarm.results("smoke", "--match", "classifier", status=1)

@@ -226,7 +226,7 @@ def present_unit(server):
         return client.hkeys("farm:units")[0]
 
 
-def test_a_sweep_leaves_a_reserved_unit_alone_and_ends_at_its_deadline(machine, server):
+def test_a_sweep_leaves_a_unit_in_use_alone_and_ends_at_its_deadline(machine, server):
     clfarm = machine("hub", CLFARM_URL=str(server.address))
     clfarm.start("worker", "--name", "w")
     clfarm.start("serve")

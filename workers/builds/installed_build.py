@@ -103,7 +103,8 @@ class InstalledBuild:
     def _locate(self, driver: Driver, own: DeviceLocation) -> None:
         listed = DeviceQuery(driver).answer(self._tick)
         if isinstance(listed, str):
-            self.problem = f"the build lists no device: {listed}"
+            hint = "; if the driver needs further files, give --icd a folder" if self._build.driver else ""
+            self.problem = f"the build lists no device: {listed}{hint}"
         elif (index := _counterpart(own, listed)) is None:
             titles = ", ".join(dict.fromkeys(facts.title for facts, _ in listed))
             self.problem = f"the build lists {titles}, and not this unit's device; --device chooses the units"

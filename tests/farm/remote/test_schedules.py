@@ -60,9 +60,9 @@ def test_a_slot_fires_once_and_waits_while_the_sweep_before_overruns(server):
 
 
 def test_a_schedule_of_a_later_format_is_left_alone(server, caplog):
-    Orders(server).add_schedule(schedule(format=2), 0)
+    Orders(server).add_schedule(schedule(format=3), 0)
     assert Orders(server).schedules() == []
-    assert "format 2" in caplog.text
+    assert "format 3" in caplog.text
 
 
 @pytest.mark.parametrize(

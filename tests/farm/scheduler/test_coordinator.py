@@ -83,7 +83,7 @@ def test_a_list_is_asked_for_again_when_its_message_is_lost(server, monkeypatch)
     monkeypatch.setattr(inquiry, "_INSPECT_SECONDS", 0)
     monkeypatch.setattr(inquiry, "_UNCLAIMED_SECONDS", 0)
     Roster(server).send_heartbeat(UNIT, Heartbeat(UnitState.IDLE), 600)
-    farm, numbers = SimpleNamespace(server=server, supervise=lambda: None), []
+    farm, numbers = SimpleNamespace(server=server, user="", supervise=lambda: None), []
     lister = inquiry.Inquiry(farm, Context(program="p"), None)
 
     def send(_, batches):

@@ -132,3 +132,9 @@ def test_trend_flakes_and_known_look_across_the_nights(history, tmp_path):
 def test_a_perf_summary_leads_with_its_failures(history):
     store(history, {CARD: {"s/a": timed(k=1.0), "s/b": TAIL}})
     assert clfarm("show")[1].startswith("Failures, each with a command")
+
+
+def test_a_fix_raises_the_pass_rate_before_the_baseline_is_updated(history, folder):
+    for findings in ({"s/a": TAIL, "s/fine": PASS}, {"s/a": PASS, "s/fine": PASS}):
+        store(history, {CARD: findings}, expect=folder, schedule="nightly", started=time.time())
+    assert [night["pass_rate"] for night in objects("trend", "nightly")] == [0.5, 1]
