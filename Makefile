@@ -41,6 +41,9 @@ bench: setup
 	$(BENCH).efficiency
 	$(BENCH).wall_time runtime training
 	$(BENCH).like_runs
+	$(BENCH).like_sweeps
+	$(BENCH).gate
+	$(BENCH).dashboard
 	$(BENCH).clblast --device cpu
 
 setup: .venv/installed

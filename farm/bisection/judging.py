@@ -17,6 +17,7 @@ _FIRST_TRIES, _MOST_TRIES, _ENOUGH_FAILURES = 8, 512, 4
 _FEWEST_PASSES = 5  # Even of a failure that came every time, which may have been luck.
 _MISSED = 0.001  # The chance that a bad revision passes every try.
 _TIMINGS = 3
+_RETIMINGS = 6  # Rounds, for a time that lies between the two ends.
 _LEAST_SLOWDOWN = 1.2
 
 
@@ -84,6 +85,7 @@ class TimeJudge:
         if slow < _LEAST_SLOWDOWN * fast:
             raise FarmError(f"the bad revision passes, and takes {slow / fast:.2f}x the time of the good one")
         self._fast, self._middle = fast, math.sqrt(slow * fast)
+        self._nearly_slow = math.sqrt(slow * self._middle)
 
     def judged(self, time_us: float) -> Judged:
         reason = f"{time_us:,.1f} µs, {time_us / self._fast:.2f}x the good one's"
@@ -91,8 +93,10 @@ class TimeJudge:
 
     def __call__(self, tries: Tries) -> Judged:
         best = _best(attempts := tries(_TIMINGS))
-        if not isinstance(best, Judged) and best > self._middle:
-            best = _best(attempts + tries(2 * _TIMINGS))
+        for again in range(_RETIMINGS):
+            if isinstance(best, Judged) or best <= self._middle or (again and best > self._nearly_slow):
+                break
+            best = _best(attempts := attempts + tries(2 * _TIMINGS))
         return best if isinstance(best, Judged) else self.judged(best)
 
 

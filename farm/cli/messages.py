@@ -7,6 +7,7 @@ from farm.printable import TimedLogFormatter, printable
 
 
 def note(message: str) -> None:
+    sys.stdout.flush()  # So that a log of both streams has them in order.
     print(printable(message), file=sys.stderr, flush=True)
 
 

@@ -1,39 +1,12 @@
 """`clfarm bisect` over a real repository."""
 
 import json
-import subprocess
 
 import pytest
 
-from tests.support.packs import SOURCE, STORE, THREE_TIMES, write_pack
+from tests.support.packs import STORE
 from tests.support.programs import table
-
-CASE = "benchdnn/current/matmul/f32/{0}x{0}:{0}x{0}"
-
-
-def git(folder, *words):
-    identity = ("-c", "user.name=test", "-c", "user.email=test@example.org")
-    return subprocess.check_output(["git", *identity, *words], cwd=folder, text=True).strip()
-
-
-def repository(folder, first_bad, change, count=64):
-    """Each commit changes the kernel. One in seven does not compile."""
-    write_pack(folder)
-    git(folder, "init", "--quiet")
-    for number in range(count):
-        source = SOURCE.replace(*change) if number >= first_bad else SOURCE
-        mistake = "#error unfinished\n" if number % 7 == 4 else ""
-        (folder / "mine.cl").write_text(f"{mistake}// Revision {number}.\n{source}")
-        git(folder, "add", ".")
-        git(folder, "commit", "--quiet", "--message", f"Revision {number}")
-    return git(folder, "rev-list", "--reverse", "HEAD").split()
-
-
-def bisected(clfarm, commits, size, *options):
-    ends = ("--good", commits[0], "--bad", "HEAD")
-    return json.loads(
-        clfarm("bisect", CASE.format(size), "--kernels", "pack", *ends, *options, "--json").stdout
-    )
+from tests.support.repository import CASE, bisected, git, repository
 
 
 def test_the_commit_that_broke_a_kernel_is_named_and_the_checkout_is_left_alone(clfarm):
@@ -46,13 +19,6 @@ def test_the_commit_that_broke_a_kernel_is_named_and_the_checkout_is_left_alone(
         "work in progress",
         commits[-1],
     )
-
-
-@pytest.mark.long
-def test_the_commit_that_made_a_kernel_three_times_slower_is_named(clfarm):
-    commits = repository(clfarm.folder / "pack", 21, THREE_TIMES)
-    found = bisected(clfarm, commits, 128, "--mode", "perf")
-    assert (found["first_bad"], found["runs"] <= 10) == (commits[21], True)
 
 
 @pytest.mark.long

@@ -47,7 +47,7 @@ def test_an_old_baseline_is_judged_on_the_old_data_and_a_new_one_says_its_own(cl
     lines = [line.partition(";")[0] for line in path.read_text().splitlines()]
     assert lines == [f"{result['case']},Fail,data=2" for result in first]
 
-    path.write_text(path.read_text().replace(",data=2", "", 1))
+    path.write_text(path.read_text().replace("data=2;", "", 1))
     old, new = clfarm.results(*run, "--expect", "expected")
     assert (old["data_version"], new["data_version"]) == (1, 2)
     assert old["digest"] != first[0]["digest"] and new["digest"] == first[1]["digest"]

@@ -6,10 +6,10 @@ from collections import Counter
 import pytest
 
 from farm.remote.presence import list_peers
-from tests.support.command import read_json, wait_for
+from tests.support.command import wait_for
 from tests.support.farm import await_workers, many_cases
 from tests.support.oclgrind import OCLGRIND, needs_oclgrind
-from tests.support.packs import STORE, THREE_TIMES, write_pack
+from tests.support.packs import STORE, write_pack
 
 WRONG_FOR_3 = "dst[m * N + n] = M == 3 ? sum + 1 : sum;"
 WRONG_FOR_3_AND_4 = "dst[m * N + n] = M == 3 || M == 4 ? sum + 1 : sum;"
@@ -56,33 +56,18 @@ def test_max_fail_ends_a_run_early(clfarm):
     assert "--max-fail stopped it after" in summary and "results are missing" in summary
 
 
-@pytest.mark.long
-def test_a_tenth_of_the_time_finds_a_fault_in_one_kernel_of_several(clfarm):
-    shapes = [f"{m}x{200 + k}:{200 + k}x700" for m in range(150, 200) for k in range(40)]
-    clfarm.write("test_matmul", "\n".join(shapes))
-    # The nightly's failures are in one kernel, and the pull request changes one that takes few cases.
-    write_pack(clfarm.folder / "old", (STORE, "dst[m * N + n] = sum + 1;"), name='"old"', when='"M == 150"')
-    rare = {"name": '"rare"', "when": '"M == 199 and K > 235"', "priority": '"0"'}
-    write_pack(clfarm.folder / "rare", **rare)
-    run = ("run", "test_matmul", "--kernels", "old", "--kernels", "rare", "--recheck", "--json", "out.json")
-    clfarm(*run, "--label", "night=1", status=1)
-    nightly = json.loads(clfarm("runs", "--json").stdout)
-    assert (nightly["pass"], nightly["red"]) == (1960, 40)
-    budget = (nightly["finished"] - nightly["started"]) / 10
-    gate = (*run, "--against", "night=1", "--budget", f"{budget:.1f}s")
-
-    write_pack(clfarm.folder / "rare", (STORE, f"{STORE} // Harmless."), **rare)
-    assert "The budget left out" in clfarm(*gate).stdout
-    assert set(verdicts(read_json(clfarm.folder / "out.json"))) == {"ok", "expected_failure"}
-    write_pack(clfarm.folder / "rare", (STORE, "dst[m * N + n] = n == 7 ? 0 : sum;"), **rare)
-    clfarm(*gate, status=1)
-    red = [result for result in read_json(clfarm.folder / "out.json") if result["verdict"] == "new_failure"]
-    assert {result["kernel"] for result in red} == {"rare"}
-    gates = [json.loads(line) for line in clfarm("runs", "--json").stdout.splitlines()][:2]
-    assert all(each["left_out"] > 1000 for each in gates)
-    print(
-        f"a budget of {budget:.1f} s took", *(f"{each['finished'] - each['started']:.1f} s" for each in gates)
+def test_a_budget_takes_a_changed_kernel_first_and_then_what_failed(clfarm):
+    clfarm.write("test_matmul", many_cases(58))
+    write_pack(clfarm.folder / "old", (STORE, "dst[m * N + n] = sum + 1;"), name='"old"', when='"M == 20"')
+    run = ("test_matmul", "--kernels", "old", "--kernels", "rare")
+    write_pack(clfarm.folder / "rare", name='"rare"', when='"M == 29 and K == 2"')
+    clfarm("run", *run, "--label", "night=1", status=1)
+    write_pack(
+        clfarm.folder / "rare", (STORE, f"{STORE} // Edited."), name='"rare"', when='"M == 29 and K == 2"'
     )
+    results = clfarm.results(*run, "--against", "night=1", "--budget", "1h")
+    assert [result["kernel"] for result in results[:3]] == ["rare", "old", "old"]
+    assert verdicts(results) == {"ok": 56, "expected_failure": 2}
 
 
 @needs_oclgrind
@@ -101,12 +86,5 @@ def test_a_sweep_brings_the_build_that_its_command_fetches(server, machine):
     assert "The driver under test: Oclgrind" in hub("watch", "commit=3f2a").stdout
 
 
-@pytest.mark.long
-def test_a_kernel_that_does_its_work_three_times_is_red_under_fail_on_slower(clfarm):
-    run = ("run", "--benchdnn", "--matmul 96x96:96x96 128x64:64x128 160x128:128x96", "--kernels", "pack")
-    write_pack(clfarm.folder / "pack")
-    clfarm(*run, "--mode", "perf", "--label", "night=1")
-    write_pack(clfarm.folder / "pack", THREE_TIMES)
-    summary = clfarm(*run, "--mode", "perf", "--against", "night=1", "--fail-on", "slower", status=1).stdout
-    assert "Slower: mine" in summary
-    clfarm("compare", "night=1", "@cpu", "--outcomes-only")
+def test_a_slowdown_can_fail_only_a_perf_run(clfarm):
+    assert "perf" in clfarm("run", "smoke", "--fail-on", "slower", status=2).stderr

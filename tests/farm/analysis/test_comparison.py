@@ -224,3 +224,17 @@ def test_a_cases_history_marks_new_drivers(history):
     assert [point["driver_changed"] for point in points] == [False, True, False, False]
     with pytest.raises(InputError, match="has a result for b"):
         clfarm("history", "b")
+
+
+def test_another_binary_of_one_version_is_a_new_driver(history):
+    old, new = (records.unit(driver_hash=letter * 64) for letter in "ab")
+    for unit, finding in ((old, PASS), (new, FAIL)):
+        store(history, {unit: {"a": finding}})
+    assert "driver 1.0 (aaaaaaaa) → 1.0 (bbbbbbbb)" in clfarm("history", "a")[1]
+    assert "driver 1.0 (aaaaaaaa) to 1.0 (bbbbbbbb)" in clfarm("triage")[1]
+    assert "(bbbbbbbb)" in clfarm("compare", "000", "001")[1]
+
+
+def test_outcomes_only_leaves_a_slowdown_out(history):
+    runs = [store(history, {CARD: {f"a{n}": timed(k=time) for n in range(9)}}) for time in (100, 900)]
+    assert (clfarm("compare", *runs)[0], clfarm("compare", *runs, "--outcomes-only")[0]) == (1, 0)

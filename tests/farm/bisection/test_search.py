@@ -3,11 +3,11 @@ import random
 
 import pytest
 
-from farm.bisection.judging import FailureJudge, Judgement
+from farm.bisection.judging import FailureJudge, Judgement, TimeJudge
 from farm.bisection.search import Search
 from farm.model.records import Attempt
 from tests.support import records
-from tests.support.histories import FAIL, PASS, TAIL
+from tests.support.histories import FAIL, PASS, TAIL, timed
 
 
 def searched(parents, is_bad, skipped=()):
@@ -49,3 +49,12 @@ def test_a_rare_failure_is_not_taken_for_a_pass_and_another_failure_is_skipped()
     assert {judge(rare).judgement for _ in range(100)} == {Judgement.BAD}
     assert judge(tries_of(itertools.repeat(PASS))).judgement is Judgement.GOOD
     assert judge(tries_of(itertools.repeat(FAIL))).judgement is Judgement.SKIPPED
+
+
+@pytest.mark.parametrize(
+    ("times", "judgement"),
+    [([190] * 20 + [104], Judgement.GOOD), ([290], Judgement.BAD), ([110], Judgement.GOOD)],
+)
+def test_a_disturbed_time_is_taken_again(times, judgement):
+    findings = (timed(k=time) for time in itertools.chain(times, itertools.repeat(times[-1])))
+    assert TimeJudge(slow=300, fast=100)(tries_of(findings)).judgement is judgement
