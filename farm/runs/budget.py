@@ -3,6 +3,7 @@
 import itertools
 import math
 import statistics
+import time
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -24,6 +25,7 @@ _RUNS, _SEARCHED = 8, 200  # Of history.
 _MOST_RESULTS = 200_000  # Once so many have been read, no older run is.
 _UNKNOWN_SECONDS = 0.05  # For a case, where history has none at all.
 _SHARE_OF_FAILURES, _SHARE_OF_CHANGES = 1 / 3, 1 / 2  # Of the budget, so that neither crowds out the rest.
+_SHARE_OF_SELECTION = 1 / 20
 _ROUNDS = 8  # In which the parts of a plan take turns.
 
 
@@ -72,7 +74,13 @@ class Forecast:
     def ordered(self) -> tuple[Run, list[Workload]]:
         """The run with its changed kernels, and a workload for each of its new parts."""
         changed = self._changed()
-        ranked = [each for part in range(len(self._cases)) for each in self._ranked(part, changed)]
+        # Asking the selector takes time. That is limited if history has some case of each changed kernel.
+        tried = {name for record in self._records.values() for name in record.kernels}
+        is_limited = all(name in tried or name.startswith("python/") for name in changed)
+        until = (
+            time.monotonic() + _SHARE_OF_SELECTION * (self._run.gate.budget or 0) if is_limited else math.inf
+        )
+        ranked = [each for part in range(len(self._cases)) for each in self._ranked(part, changed, until)]
         reached = {name for each in ranked for name in each.kernels}
         built_in = {kernel.name for kernel in self._workloads[0].context.kernels() if not kernel.origin}
         changed -= built_in - reached  # A run need not test all of clfarm's own.
@@ -106,7 +114,7 @@ class Forecast:
         cases = (case for cases in self._cases for case in cases) if files else ()
         return changed - files | {case.suite for case in cases if f"python/{file_in(case.id)}" in files}
 
-    def _ranked(self, part: int, changed: set[str]) -> Iterator[_Ranked]:
+    def _ranked(self, part: int, changed: set[str], until: float) -> Iterator[_Ranked]:
         """A changed kernel of a pack may take other cases than it did, so the selector is then asked anew."""
         context = self._workloads[part].context
         devices = list({unit.twin_key: unit.facts for unit in self._units}.values())
@@ -114,7 +122,7 @@ class Forecast:
         for case in self._cases[part]:
             record = self._records.get(without_ordinal(case.id))
             kernels = record.kernels if record else set()
-            if has_changed_pack or (changed and not record):
+            if (has_changed_pack or (changed and not record)) and time.monotonic() < until:
                 kernels = {pick.kernel.name for pick in picks_of(case, context, devices)} or kernels
             has_failed = bool(record and record.has_failed)
             yield _Ranked(part, case, self._seconds_of(case), frozenset({case.suite, *kernels}), has_failed)

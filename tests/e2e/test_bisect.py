@@ -25,7 +25,7 @@ def test_the_commit_that_broke_a_kernel_is_named_and_the_checkout_is_left_alone(
 def test_make_builds_each_commit_and_one_that_it_cannot_build_is_skipped(clfarm):
     commits = repository(pack := clfarm.folder / "pack", 6, (STORE, "dst[m * N + n] = 0;"), count=10)
     make = "! grep unfinished mine.cl && mkdir -p out && cp mine.cl pack.toml out"
-    ends = ("--good", commits[0], "--bad", "HEAD", "--make", make)
+    ends = ("--good", commits[0], "--bad", "HEAD", "--make", make, "--mode", "perf")  # A failure comes first.
     done = clfarm("bisect", CASE.format(5), "--kernels", "out", *ends, cwd=pack)
     assert "Revision 6\nThere: fail" in done.stdout
     assert not (pack / "out").exists()
