@@ -4,6 +4,8 @@ import json
 import re
 import subprocess
 
+import pytest
+
 from suites.model.ordinals import without_ordinal
 from tests.support.programs import cases_of, stand_in
 
@@ -25,6 +27,7 @@ def test_a_replay_that_dies_in_mid_batch_costs_one_case(corpus, clfarm):
     assert results[37]["evidence"]["command"].endswith(f"{cases[37].words[-1]}'")
 
 
+@pytest.mark.long
 def test_a_driver_without_kernels_runs_and_each_mishap_stays_with_its_case(clfarm, tmp_path_factory):
     fates = [
         (PASSED + "perf,cpu,jit:avx2,,--lrn ic1,0.002,0.1,0.25,8,0.5,4\n", "pass"),

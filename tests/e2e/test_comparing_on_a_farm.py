@@ -2,10 +2,13 @@
 
 import json
 
+import pytest
+
 from tests.support.farm import await_workers
 from tests.support.packs import write_pack
 
 
+@pytest.mark.long
 def test_another_machine_compares_and_reports_the_farms_runs(clfarm, machine, server):
     farm = ("--farm", server.address)
     machine("hub").start("serve", *farm)

@@ -57,6 +57,7 @@ def test_only_the_holders_runs_reach_a_reserved_unit(server, user):
     await_workers(server, "held", "free")
 
 
+@pytest.mark.long
 def test_a_sweep_waits_for_a_drained_unit_and_its_page_and_notification_follow_it(server, user, tab):
     with Webhook() as webhook:
         hub = user("hub", CLFARM_NOTIFY=f"json://127.0.0.1:{webhook.server_port}")
