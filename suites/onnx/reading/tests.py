@@ -57,7 +57,11 @@ def converted(
     if not _has_only_tensors(model):
         return NodeTest(subject=subject, lack="clfarm has no sequences, maps or optional values")
     arrays = ([tuple(_array(value, folder) for value in side) for side in sides] for sides in data_sets)
-    graph = graph_of((model := inlined(model)).graph, opsets_of(model), folder)
+    try:
+        model = inlined(model)
+    except RuntimeError as error:
+        return NodeTest(subject=subject, lack=f"onnx {onnx.__version__} cannot expand its functions: {error}")
+    graph = graph_of(model.graph, opsets_of(model), folder)
     return NodeTest(subject=subject, graph=graph, data_sets=tuple(DataSet(*sides) for sides in arrays))
 
 
