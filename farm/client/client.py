@@ -156,7 +156,7 @@ class Client:
     def wait(self, run: Run) -> Status:
         for latest, _, _ in self.lookup.poll(run):
             run = latest
-        return status_of(run, Score.of(self.history.counts(run)))
+        return status_of(run, totals.score_of(run, self.history))
 
     @contextmanager
     def scoreboard(self, run: Run) -> Iterator[Scoreboard]:

@@ -12,7 +12,7 @@ from farm.history.columns import Columns
 from farm.model.records import Run
 from farm.remote.queries import ListFlakes
 from farm.triage import baselines
-from farm.triage.groups import groups_of, known_groups
+from farm.triage.groups import groups_of, known_groups, results_by_number
 from kernels.errors import InputError
 from suites.model.expectations import KnownFailure
 
@@ -46,10 +46,10 @@ def accept(
             history.results(run), folder, by_driver, baselines.Acceptance.of(run, reason)
         )
     red = groups_of(history.results(run, red_only=True), Columns(history, run))
-    groups = [*(group.results for group in red), *(group.results for group in known_groups(run, history))]
+    groups = results_by_number(red, known_groups(run, history))
     if max(numbers) > len(groups):
         raise InputError(f"--group {max(numbers)}: `clfarm triage {run.id}` shows {len(groups)} groups")
-    results = [result for number in numbers for result in groups[number - 1]]
+    results = [result for number in numbers for result in groups[number]]
     acceptance = baselines.Acceptance.of(run, reason, updates_lines=reason != KnownFailure())
     return baselines.accept(results, run, history, folder, by_driver, acceptance)
 

@@ -38,9 +38,8 @@ class PreviousSweeps:
     def __init__(self, history: History, run: Run) -> None:
         self._history, self._run = history, run
         sweeps = history.runs(schedule=run.schedule) if run.schedule else []
-        self._earlier = [sweep for sweep in sweeps if sweep.started < run.started and sweep.expected][
-            :_FURTHEST
-        ]
+        earlier = [sweep for sweep in sweeps if sweep.started < run.started and sweep.expected]
+        self._earlier = earlier[:_FURTHEST]
         if self._earlier:
             with history.guard(), history.db:
                 self._gather()

@@ -6,16 +6,13 @@ from msgspec import Meta, Struct
 
 from farm.history.database import as_text
 from farm.history.store import History
-from farm.model.records import Result, Run, Verdict
+from farm.model.records import EXCUSED_VERDICTS, RED_VERDICTS, Result, Run
 from suites.model.case import Outcome
 
 PAGE = 100
 Number = Annotated[int, Meta(ge=0, lt=1 << 31)]
 _KEYS = "SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each({})"
-_VERDICTS = {
-    "red": [verdict for verdict in Verdict if verdict.is_red],
-    "known": [verdict for verdict in Verdict if verdict.is_excused],
-}
+_VERDICTS = {"red": RED_VERDICTS, "known": EXCUSED_VERDICTS}
 SHOWN = (*_VERDICTS, *Outcome)
 
 

@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from farm.history.database import Database, as_text
-from farm.model.records import Attempt, Part, PlannedCase, Result, Run, Verdict
+from farm.model.records import RED_VERDICTS, Attempt, Part, PlannedCase, Result, Run, Verdict
 from farm.model.run_names import find_run
 from kernels.errors import FarmError
 from suites.model.case import Finding, Outcome
@@ -173,7 +173,7 @@ class History(Database):
     def results(self, run: Run, red_only: bool = False, target: int | None = None) -> Iterator[Result]:
         """Yield the run's results in the order of its sources."""
         if red_only:
-            return self.results_with(run, [verdict for verdict in Verdict if verdict.is_red], target)
+            return self.results_with(run, RED_VERDICTS, target)
         return self.results_where(run, "target = coalesce(?, target) ORDER BY number, target", target)
 
     def results_with(
@@ -208,14 +208,8 @@ class History(Database):
     def results_numbered(self, run: Run, cases: Mapping[int, str]) -> list[Result]:
         """The same, for cases that may well have these numbers, as in another sweep of one plan."""
         wanted, numbers = "number IN (SELECT value FROM json_each(?2))", as_text(list(cases))
-        if (
-            dict(
-                self.rows(
-                    f"SELECT number, id FROM cases WHERE run = ?1 AND {wanted}", self.key(run.id), numbers
-                )
-            )
-            == cases
-        ):
+        query = f"SELECT number, id FROM cases WHERE run = ?1 AND {wanted}"
+        if dict(self.rows(query, self.key(run.id), numbers)) == cases:
             return list(self.results_where(run, f"{wanted} ORDER BY number, target", numbers))
         return self.results_of_cases(run, set(map(without_ordinal, cases.values())))
 

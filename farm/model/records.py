@@ -32,6 +32,10 @@ class Verdict(StrEnum):
         return self is not Verdict.OK and not self.is_excused
 
 
+RED_VERDICTS = tuple(verdict for verdict in Verdict if verdict.is_red)
+EXCUSED_VERDICTS = tuple(verdict for verdict in Verdict if verdict.is_excused)
+
+
 class Target(Struct, frozen=True, omit_defaults=True):
     """A target is a set of units on one of which each case must run. A field of None matches any unit."""
 

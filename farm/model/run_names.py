@@ -12,7 +12,7 @@ from kernels.errors import InputError
 # It starts with a letter, and an id with a digit.
 SCHEDULE_NAME = r"[A-Za-z][A-Za-z0-9_.-]{0,63}"
 
-_SEARCHED = 5000  # Runs, for a label.
+SEARCHED_FOR_A_LABEL = 5000  # Runs.
 _ID_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
 
 
@@ -29,7 +29,7 @@ RunLister = Callable[[int, str, str | None], list[Run]]  # Takes a limit, the st
 def find_run(name: str | None, runs: RunLister) -> Run:
     """Find a run by its id, a unique start of it, SCHEDULE, SCHEDULE~N or a label. By default the latest."""
     if name and "=" in name:
-        return _with_label(name, runs(_SEARCHED, "", None))
+        return _with_label(name, runs(SEARCHED_FOR_A_LABEL, "", None))
     if sweep := re.fullmatch(rf"({SCHEDULE_NAME})(?:~([0-9]{{1,6}}))?", name or ""):
         back = int(sweep[2] or 0)
         if len(found := runs(back + 1, "", sweep[1])) > back:

@@ -10,7 +10,7 @@ from farm.config.durations import seconds_in
 from farm.config.options import Options
 from farm.history import History
 from farm.model.records import Gate, Run
-from farm.model.run_names import SCHEDULE_NAME, find_run
+from farm.model.run_names import SCHEDULE_NAME, SEARCHED_FOR_A_LABEL, find_run
 from farm.model.scoreboard import Scoreboard
 from farm.printable import counted
 from farm.runs.lookup import RunLookup
@@ -20,7 +20,7 @@ BUDGET_SPENT = "its budget was spent"
 HANG_SECONDS = 10.0  # A case that has had its device for so long when the budget ends may never have ended.
 _ENDING_SECONDS = 2.0  # For stopping, and for the summary.
 _OVERRUN_SECONDS = 10.0  # For a run that has no verdict yet, as when starting took all of a short budget.
-_SEARCHED, _SWEEPS = 5000, 10  # Runs for a label, and sweeps for one that is whole.
+_SWEEPS = 10  # Among which one that is whole is looked for.
 _log = logging.getLogger(__name__)
 
 
@@ -48,9 +48,8 @@ def _reference(name: str, lookup: RunLookup) -> Run:
     if re.fullmatch(SCHEDULE_NAME, name):
         return _latest_whole_sweep(name, lookup)
     if "=" in name:
-        others = [
-            run for run in lookup.recent(_SEARCHED, allow_stale=False) if run.schedule or not run.gate.against
-        ]
+        recent = lookup.recent(SEARCHED_FOR_A_LABEL, allow_stale=False)
+        others = [run for run in recent if run.schedule or not run.gate.against]
         name = find_run(name, lambda *_: others).id
     if (run := lookup.find(name)).finished is None:
         raise InputError(f"--against {name}: run {run.id} has not finished")

@@ -9,7 +9,8 @@ from prometheus_client.registry import Collector
 
 from farm.config.listening import Place
 from farm.history import History
-from farm.model.scoreboard import Score, status_of
+from farm.history.totals import score_of
+from farm.model.scoreboard import status_of
 from farm.printable import printable
 from farm.remote.orders import Orders
 from farm.remote.presence import list_peers
@@ -58,7 +59,7 @@ class _FarmCollector(Collector):
             for name in (schedule.name for schedule in Orders(self._server).schedules()):
                 run = next((run for run in history.runs(2, schedule=name) if run.finished), None)
                 if run and run.finished:
-                    score = Score.of(history.counts(run))
+                    score = score_of(run, history)
                     yield "sweep_status", [name], status_of(run, score)
                     yield "sweep_finished_timestamp_seconds", [name], run.finished
                     yield "sweep_duration_seconds", [name], run.finished - run.started

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from farm.history import History
 from farm.history.columns import Columns
-from farm.model.records import Result, Run, Verdict
+from farm.model.records import EXCUSED_VERDICTS, Result, Run, Verdict
 from farm.triage.blame import OUTDATED_BASELINE, Blame, Culprit, blame
 from farm.triage.traits import separation, traits_of
 from suites.kernel_tests.case import is_test
@@ -71,12 +71,17 @@ class KnownGroup(NamedTuple):
 
 
 def known_groups(run: Run, history: History) -> list[KnownGroup]:
-    """The largest first. Triage numbers them after the groups of red results."""
+    """The largest first."""
     groups: dict[KnownFailure, KnownGroup] = {}
-    for result in history.results_with(run, [verdict for verdict in Verdict if verdict.is_excused]):
+    for result in history.results_with(run, EXCUSED_VERDICTS):
         reason = (result.finding.known or KnownFailure()).reason
         groups.setdefault(reason, KnownGroup(reason, [])).results.append(result)
     return sorted(groups.values(), key=lambda group: -len(group.results))
+
+
+def results_by_number(red: Iterable[Group], known: Iterable[KnownGroup]) -> dict[int, list[Result]]:
+    """As triage numbers its groups: the known ones follow the red."""
+    return dict(enumerate([*(group.results for group in red), *(group.results for group in known)], 1))
 
 
 def pattern_of(result: Result) -> str:

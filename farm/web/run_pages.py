@@ -10,6 +10,7 @@ from farm.history.result_search import PAGE, Number, ResultSearch
 from farm.model.scoreboard import Scoreboard, is_running
 from farm.reports.descriptions import rerun_command
 from farm.reports.json_lines import group_fields, known_fields, result_fields, run_fields, score_fields
+from farm.triage.groups import results_by_number
 from farm.web.page import Page, parsed
 from farm.web.reader import Reader
 from kernels.errors import InputError
@@ -70,10 +71,8 @@ def results(reader: Reader, query: Mapping[str, str], name: str) -> Page:
     found, search, among = reader.find(name), parsed(query, ResultSearch), None
     if search.group is not None:
         triage = reader.triage(found)
-        groups = [*(group.results for group in triage.groups), *(group.results for group in triage.known)]
-        if not 1 <= search.group <= len(groups):
+        if not (among := results_by_number(triage.groups, triage.known).get(search.group)):
             raise InputError(f"run {found.id} has no group {search.group}")
-        among = groups[search.group - 1]
     shown, total = result_search.found(reader.history, found, search, among)
     context = {"run": found, "results": shown, "search": asdict(search), "step": PAGE, "total": total}
     context["choices"] = [
