@@ -7,11 +7,18 @@ from kernels.errors import InputError
 from suites.model.source import Listed, Reading, Source
 
 TEST_MODEL, DATA_SETS = "model.onnx", "test_data_set_*"
+_OLDEST_ONNX = (1, 24)  # Earlier releases drop a function's default attributes, and have other goldens.
+_ADVICE = "install clfarm with its extra, as '.[onnx]'"
 
 
 def _require_onnx(name: object) -> None:
     if not importlib.util.find_spec("onnx"):
-        raise InputError(f"{name}: it needs the onnx package: install clfarm with its extra, as '.[onnx]'")
+        raise InputError(f"{name}: it needs the onnx package: {_ADVICE}")
+    from onnx import __version__ as version
+
+    if tuple(map(int, version.split(".")[:2])) < _OLDEST_ONNX:
+        oldest = ".".join(map(str, _OLDEST_ONNX))
+        raise InputError(f"{name}: it needs onnx {oldest} or later, and this is {version}: {_ADVICE}")
 
 
 def is_model(path: Path) -> bool:

@@ -62,6 +62,7 @@ GRAPHS = [
     (f"{IMAGE}, float[4] g, float[4] b", "v = Abs(g) r = BatchNormalization(x, g, b, b, v)"),
     (f"{IMAGE}, float[4] g, float[4] b", "r = GroupNormalization<num_groups=2>(x, g, b)"),
     (f"{X}, float[3,4] g, float[3,4] b", "r, s, t = LayerNormalization<axis=1>(x, g, b)"),
+    (IMAGE, "r = MeanVarianceNormalization(x)"),  # Its function must get the default axes.
     (IMAGE, "a = LRN<size=3, alpha=0.5>(x) r = LpNormalization<axis=1, p=1>(a)"),
     *(
         (IMAGE, f's = Constant<value_floats=[1.0,1.0,{scales}]>() r = Resize<{how}>(x, "", s)')
