@@ -4,20 +4,20 @@ BIN := .venv/bin
 # Container images often set it, and each of a test's many processes would then compile clfarm anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test coverage lint bench setup pytorch oclgrind lock
+.PHONY: demo test coverage lint bench setup test-tools pytorch oclgrind lock
 
 demo: setup
 	$(BIN)/clfarm run smoke
 
 # A third process fills the time that tests spend waiting for leases and deadlines.
-PYTEST := pytest --numprocesses=3 --dist=worksteal --quiet $(TESTS)
-test: setup .venv/googletest.tried
-	$(BIN)/$(PYTEST)
+RUNNER := $(BIN)/python
+test: test-tools
+	$(RUNNER) -m pytest --numprocesses=3 --dist=worksteal --quiet $(TESTS)
 
 # The tests, and then a table of the files with lines that no test ran.
-coverage: setup .venv/googletest.tried
+coverage: .venv/installed
 	rm -rf .coverage && mkdir .coverage
-	$(BIN)/coverage run -m $(PYTEST)
+	$(MAKE) --no-print-directory test RUNNER='$(BIN)/coverage run'
 	$(BIN)/coverage combine --quiet
 	$(BIN)/coverage report
 
@@ -49,11 +49,15 @@ bench: setup
 setup: .venv/installed
 	$(BIN)/clfarm setup --yes
 
+test-tools: setup .venv/googletest.tried
+
+# Python compiles the modules that it imports, which takes less time than for pip to compile them all.
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
 .venv/installed: pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "clfarm needs Python 3.11 or later; set PYTHON")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements.lock
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --editable .
+	$(INSTALL) --no-deps --requirement requirements.lock
+	$(INSTALL) --no-deps --editable .
 	touch $@
 
 # Fetches googletest into .venv, unless the system has it. Without it, the tests that need it are skipped.
@@ -63,7 +67,7 @@ setup: .venv/installed
 # The comparisons with PyTorch are skipped where it cannot be imported, so this fails if it cannot.
 # Its CPU build is enough. pip takes that where it can find one, and else a CUDA build of several GB.
 pytorch: .venv/installed
-	$(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements.lock torch==2.13.0
+	$(INSTALL) --constraint requirements.lock torch==2.13.0
 	$(BIN)/python -c 'import torch'
 
 # It plays small devices in the tests, which are skipped without it. This needs root and apt.

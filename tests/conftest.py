@@ -1,5 +1,6 @@
 """Tests use a real server and a real driver. CLFARM_TEST_DEVICE picks the device; by default, a CPU."""
 
+import gc
 import os
 from contextlib import ExitStack
 from pathlib import Path
@@ -9,11 +10,16 @@ import pytest
 from farm.local.machine import all_units, discover
 from farm.local.private_server import find_server, private_server
 from farm.model.targets import matching
+from kernels.runtime.cache import cache_name
 from tests.support.chromium import chromium, find_chromium
 from tests.support.command import Clfarm
 from tests.support.farm import Hub
 from tests.support.harness import LocalHarness
 from workers.transport.server import Server
+
+
+def pytest_configure():
+    gc.set_threshold(100_000)  # As in the command, or the collector would keep walking all that is imported.
 
 
 def pytest_runtest_setup(item):
@@ -52,7 +58,8 @@ def location():
 
 @pytest.fixture(scope="session")
 def harness(location, caches):
-    return LocalHarness.on(location, caches / "in-process")
+    """It shares its compiled programs with the commands that the tests start."""
+    return LocalHarness.on(location, caches / cache_name(location.facts))
 
 
 @pytest.fixture

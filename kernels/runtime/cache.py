@@ -7,6 +7,7 @@ A folder also lists the files that each program brought, so that its neighbours 
 """
 
 import fcntl
+import hashlib
 import itertools
 import json
 import os
@@ -18,7 +19,15 @@ from pathlib import Path
 
 import msgspec
 
+from kernels.devices import DeviceFacts
+
 SCRATCH_SUFFIX = ".scratch"
+
+
+def cache_name(facts: DeviceFacts) -> str:
+    """Of the parent of the folders that serve one model with one driver."""
+    driver = hashlib.sha256(f"{facts.platform_version} {facts.driver} {facts.driver_hash}".encode())
+    return f"{facts.model}-{driver.hexdigest()[:8]}"
 
 
 class CacheFolder:

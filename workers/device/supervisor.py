@@ -1,6 +1,5 @@
 """Runs trials in an executor, under a deadline for every phase, and outlives whatever happens there."""
 
-import hashlib
 import os
 import re
 import select
@@ -15,7 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from kernels.errors import ClfarmError, DriverError
-from kernels.runtime.cache import SCRATCH_SUFFIX
+from kernels.runtime.cache import SCRATCH_SUFFIX, cache_name
 from suites.kernel_tests.case import file_in
 from suites.model.case import Finding, Outcome, Phase
 from suites.model.context import Context, TestFolder
@@ -144,9 +143,7 @@ class Supervisor:
 
     def __init__(self, device: DeviceLocation, caches: Path, threads: int, progress: Progress) -> None:
         self._device, self._threads, self._progress = device, threads, progress
-        facts = device.facts
-        driver = hashlib.sha256(f"{facts.platform_version} {facts.driver} {facts.driver_hash}".encode())
-        self._cache = caches / f"{facts.model}-{driver.hexdigest()[:8]}"
+        self._cache = caches / cache_name(device.facts)
         self._process: _ExecutorProcess | None = None
         self._may_try_generator = True
         self.step = PhaseEntered(Phase.START, None, 0)
