@@ -71,10 +71,6 @@ class Expected:
         line = self._fails.get(case_id) or self._fails.get(without_ordinal(case_id))
         return line if line and line.status != "Pass" else None
 
-    def status(self, case_id: str) -> str | None:
-        """How the case is expected to fail."""
-        return line.status if (line := self.failure(case_id)) else None
-
     def data_version(self, case_id: str) -> int | None:
         """That of the data on which it is expected to fail."""
         return line.data_version if self._fails and (line := self.failure(case_id)) else None
@@ -90,9 +86,6 @@ class Expected:
     def flake(self, case_id: str) -> Line | None:
         bare = without_ordinal(case_id)
         return next((line for pattern, line in reversed(self._flakes) if pattern.search(bare)), None)
-
-    def is_flaky(self, case_id: str) -> bool:
-        return self.flake(case_id) is not None
 
     def skipped_at(self, case_id: str) -> str | None:
         bare = without_ordinal(case_id)

@@ -20,6 +20,10 @@ def expected_of(folder, **files):
     return Expected(read_expectations(folder), facts())
 
 
+def status_of(expected, case):
+    return (line := expected.failure(case)) and line.status
+
+
 @pytest.mark.parametrize(
     ("outcomes", "listed", "is_flaky", "verdict"),
     [
@@ -55,7 +59,7 @@ def test_the_most_particular_baseline_wins(tmp_path):
     (tmp_path / f"{MODEL}-fails.txt").write_text("a,Crash\nb,Crash")
     (tmp_path / f"{DRIVER}-fails.txt").write_text("a,Pass")
     expected = expected_of(tmp_path, all_fails="a,Fail\nb,Fail\nc,Fail,0.1", other_fails="d,Fail")
-    assert [expected.status(name) for name in "abcd"] == [None, "Crash", "Fail", None]
+    assert [status_of(expected, name) for name in "abcd"] == [None, "Crash", "Fail", None]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -65,7 +69,7 @@ def test_files_as_people_save_them(tmp_path, encoding, end):
     (tmp_path / "all-skips.txt").write_bytes(f"more.txt{end}".encode(encoding))
     (tmp_path / "more.txt").write_bytes(f"^c${end}".encode(encoding))
     expected = expected_of(tmp_path)
-    assert (expected.status("a"), expected.status("b")) == ("Fail", "Crash")
+    assert (status_of(expected, "a"), status_of(expected, "b")) == ("Fail", "Crash")
     assert (expected.skipped_at("c"), expected.skipped_at("cc")) == (f"{tmp_path}/more.txt:1", None)
 
 
@@ -74,7 +78,7 @@ def test_files_as_people_save_them(tmp_path, encoding, end):
     ['"a#2","Crash"', '"a#2" , "crash" ,"0.1"', "'a#2','Crash'", "a#2,CRASH", "a#2,Crash  # bug 7, again"],
 )
 def test_baselines_as_people_write_them_are_read_and_updated(tmp_path, line):
-    assert expected_of(tmp_path, all_fails=line).status("a#2") == "Crash"
+    assert status_of(expected_of(tmp_path, all_fails=line), "a#2") == "Crash"
     (tmp_path / "all-fails.txt").unlink()
     (path := tmp_path / f"{MODEL}-fails.txt").write_text(line.replace("#2", ""))
     assert not write_baselines([result(CRASH, case="a")], tmp_path, False)[0]
@@ -85,7 +89,7 @@ def test_baselines_as_people_write_them_are_read_and_updated(tmp_path, line):
 def test_a_pattern_may_have_a_reason(tmp_path):
     (tmp_path / "more.txt").write_text("^b$\t# racy")
     expected = expected_of(tmp_path, all_skips="^a$  # slow (why?", all_flakes="more.txt # shared")
-    assert (expected.skipped_at("a"), expected.is_flaky("b")) == (f"{tmp_path}/all-skips.txt:1", True)
+    assert (expected.skipped_at("a"), expected.flake("b").text) == (f"{tmp_path}/all-skips.txt:1", "^b$")
 
 
 @pytest.mark.parametrize(
@@ -128,4 +132,5 @@ def test_two_drivers_of_a_model_get_a_file_each(tmp_path):
     results = [result(FAIL), result(PASS, on=unit(driver="2.0"))]
     assert not write_baselines(results, tmp_path, False)[1]
     known = read_expectations(tmp_path)
-    assert [Expected(known, result.unit.facts).status("benchdnn/x") for result in results] == ["Fail", None]
+    statuses = [status_of(Expected(known, result.unit.facts), "benchdnn/x") for result in results]
+    assert statuses == ["Fail", None]

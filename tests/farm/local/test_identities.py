@@ -79,7 +79,7 @@ def test_stored_selectors_and_baselines_still_reach_a_unit_with_a_suffix():
     assert matching(both, "amd-gfx1030") == both
     assert matching(both, "b:amd-gfx1030:0") == matching(both, both[1].facts.model) == both[1:]
     baseline = Expectations("amd-gfx1030", fails=(Line("case", "", "Fail"),))
-    assert Expected([baseline], both[1].facts).status("case") == "Fail"
+    assert Expected([baseline], both[1].facts).failure("case").status == "Fail"
 
 
 def test_a_unit_that_gains_a_suffix_leaves_no_absent_unit_behind(server):
