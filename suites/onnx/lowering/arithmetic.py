@@ -92,7 +92,7 @@ def wrapped(x: Value, to: Codec) -> Value:
 
 
 def _truncated(x: Value, to: Codec) -> Value:
-    """ONNX does not define what becomes of a number that a narrow type cannot hold. Its goldens have 0."""
+    """ONNX does not define what becomes of a number that a narrow type cannot hold. Here it is 0."""
     whole = x.map(Function.TRUNCATE, to=S32)
     if to == S32:
         return whole

@@ -30,12 +30,16 @@ from suites.onnx.reading.protos import ONNX_ERRORS, array_of, graph_of, inlined,
 
 _MOST_BYTES = 1 << 24  # A test travels with its case, and stays in history.
 _Stored = tuple[str, str, bytes]  # A test's id, its subject and its encoding.
-# These twins took over goldens that their own nodes cannot give, if each is rounded correctly.
+# Why a right answer may miss these tests' goldens.
 _FLAWS = {
     r"test_logsoftmax_small_log_probability_.*_expanded.*": (
         "its graph takes the logarithm of a sum that rounds to 1, and its golden is not 0"
     ),
     "test_attention_4d_causal_fp16_expanded": "its golden depends on roundings to f16 within a Softmax",
+    r"test_cast(like)?_(FLOAT|FLOAT16)_to_U?INT4(_expanded)?": (
+        "ONNX does not define the cast of a float that is out of range, and its golden has what the "
+        "installed ml_dtypes gives"
+    ),
 }
 _log = logging.getLogger(__name__)
 
@@ -70,6 +74,11 @@ def _entries(tests: Iterable[_Stored]) -> list[Entry]:
     return [Entry(GoldenCase(*test), test[0].startswith(NODE_TEST), test[-1]) for test in tests]
 
 
+def flaw_of(name: str) -> str:
+    """What is wrong with the node test of that name, or nothing."""
+    return next((why for names, why in _FLAWS.items() if re.fullmatch(names, name)), "")
+
+
 def _built() -> list[_Stored]:
     from onnx.backend.test.case.node import collect_testcases
 
@@ -81,10 +90,8 @@ def _built() -> list[_Stored]:
     stored = []
     for case in sorted(cases, key=attrgetter("name")):
         assert case.model and case.data_sets
-        flaw = next((why for names, why in _FLAWS.items() if re.fullmatch(names, case.name)), "")
-        test = replace(
-            converted(case.model, case.data_sets), relative=case.rtol, absolute=case.atol, flaw=flaw
-        )
+        test = converted(case.model, case.data_sets)
+        test = replace(test, relative=case.rtol, absolute=case.atol, flaw=flaw_of(case.name))
         stored.append((NODE_TEST + case.name, test.subject, test.encoded()))
     return stored
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import onnx
 import pytest
@@ -11,7 +12,7 @@ from kernels.errors import Invalid, Unimplemented
 from suites.model.case import Outcome
 from suites.model.context import Context
 from suites.onnx.case import GoldenCase
-from suites.onnx.reading.tests import converted
+from suites.onnx.reading.tests import converted, flaw_of
 from suites.onnx.runner import LOWERINGS
 from tests.support.onnx_models import by_onnxruntime, drawn, inputs_of, model_of
 
@@ -141,6 +142,17 @@ def test_the_logarithm_of_a_softmax_keeps_terms_that_vanish_beside_1(harness):
     inputs, golden = {"x": np.float32([0, -18, -18])}, np.float32([-2 * np.exp(-18), -18, -18])
     case = case_of(graph("float[3] x", "r = LogSoftmax(x)"), inputs, [golden], absolute=0.0)
     assert case.run(harness).outcome is Outcome.PASS
+
+
+def test_a_golden_that_onnx_leaves_undefined_fails_no_device(harness):
+    def cast(last):
+        inputs, golden = {"x": np.float32([-8, 7, 9])}, np.int8([-8, 7, last]).astype(ml_dtypes.int4)
+        flaw = flaw_of("test_cast_FLOAT_to_INT4")
+        return case_of(graph("float[3] x", "r = Cast<to=22>(x)"), inputs, [golden], flaw=flaw)
+
+    assert cast(0).run(harness).outcome is Outcome.PASS
+    with pytest.raises(Invalid, match="ONNX does not define"):
+        cast(-7).run(harness)  # Before its release 0.7, ml_dtypes kept the lowest bits.
 
 
 def test_a_fault_that_the_goldens_miss_shows_on_our_own_data(harness):
