@@ -114,6 +114,7 @@ def test_a_dry_run_counts_the_cases_and_runs_none(clfarm):
     assert clfarm("runs").stdout == ""
 
 
+@pytest.mark.long
 def test_runs_and_prune_take_the_runs_that_their_flags_name(clfarm):
     def listed(*options):
         text = clfarm("runs", *options).stdout
@@ -176,6 +177,7 @@ def test_most_limits_the_settings_that_tune_tries(clfarm):
     assert len([candidate for candidate in found["candidates"] if candidate["kernel"] == "mine"]) == 2
 
 
+@pytest.mark.long
 def test_a_sweep_in_another_time_zone_is_told_to_the_urls_of_a_file(clfarm, server):
     clfarm.environment["CLFARM_URL"] = str(server.address)
     plan = clfarm.write("plan.toml", f'case = ["{CASE}"]')

@@ -51,6 +51,7 @@ def test_a_fault_that_needs_dilation_groups_and_an_odd_width_is_found_and_shrunk
     assert "may hold earlier finds" in clfarm("fuzz", *ONE_ROUND, "--out", "found.toml", status=2).stderr
 
 
+@pytest.mark.long
 def test_a_python_test_is_fuzzed_and_shrunk_within_its_domain(clfarm):
     test = write_test(clfarm.folder / "tests", DOUBLING, TEST.replace("MOST", "3000"))
     clfarm("fuzz", test, *ONE_ROUND, status=1)

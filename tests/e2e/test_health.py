@@ -5,6 +5,8 @@ import os
 import sys
 import threading
 
+import pytest
+
 from tests.support import records
 from tests.support.command import read_json, wait_for
 from tests.support.farm import await_workers, states
@@ -68,6 +70,7 @@ def test_a_case_that_gets_its_executor_killed_each_time_is_capped(clfarm):
     assert "it went so in 3 tries" in result["message"]
 
 
+@pytest.mark.long
 def test_a_new_driver_is_noticed_and_results_name_the_one_that_ran(clfarm, server, location):
     version, icd = clfarm.write("version", "1.0"), clfarm.write("vendors/one.icd", location.driver.library)
     clfarm.plant("runtime/platforms.py", "device.driver_version.strip()", f"open('{version}').read()")
@@ -93,6 +96,7 @@ def test_a_new_driver_is_noticed_and_results_name_the_one_that_ran(clfarm, serve
         await_driver("3.0")
 
 
+@pytest.mark.long
 def test_a_unit_that_heartbeats_but_takes_nothing_ends_the_run(clfarm, server):
     done = threading.Event()
 

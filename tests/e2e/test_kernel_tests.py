@@ -36,6 +36,7 @@ def objects(done):
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
+@pytest.mark.long
 def test_the_examples_pass(clfarm):
     results = clfarm.results(EXAMPLES, "--fraction", "4")
     assert {result["outcome"] for result in results} == {"pass"}
@@ -147,6 +148,7 @@ def test_tune_finds_a_correct_setting_that_later_runs_use_until_the_kernel_chang
     assert clfarm.results(file)[0]["kernel"] == "test_k:steps=20000"
 
 
+@pytest.mark.long
 def test_a_started_test_is_red_until_it_is_filled_in(clfarm):
     clfarm.write("src/common.cl", "#define LIMIT n\n")
     clfarm.write("src/total.cl", TOTAL)

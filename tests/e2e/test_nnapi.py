@@ -4,6 +4,8 @@ import json
 import shlex
 from collections import Counter
 
+import pytest
+
 from tests.support.command import read_json
 
 SPEC = """\
@@ -33,6 +35,7 @@ def test_an_unreadable_spec_is_one_error_and_the_others_still_run(clfarm):
     assert "bad.mod.py:2" in clfarm("run", "specs/sub/bad.mod.py", status=2).stderr
 
 
+@pytest.mark.long
 def test_an_id_is_looked_up_in_the_sources_and_else_in_history(clfarm):
     spec, case = clfarm.write("neg.mod.py", SPEC % "[-1, 3]"), "nnapi/GeneratedTests.neg_float16"
     assert "neither in the sources nor in history" in clfarm("run", "--case", case, status=2).stderr

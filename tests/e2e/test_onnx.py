@@ -56,6 +56,7 @@ def test_a_convolution_that_is_wrong_for_stride_2_fails_those_layers_by_name(clf
         )
 
 
+@pytest.mark.long
 def test_perf_mode_gives_each_layers_share_and_the_sum(clfarm, network):
     clfarm("run", network, "--dim", "batch=2", "--as", "f16", "--mode", "perf")
     lines = clfarm("show").stdout.partition("Weighed by their calls")[2].splitlines()[1:6]

@@ -72,6 +72,7 @@ def with_oclgrind(clfarm, location):
 
 
 @needs_oclgrind
+@pytest.mark.long
 def test_a_missing_barrier_is_said_to_be_unchecked_and_then_fails(with_oclgrind):
     clfarm = with_oclgrind
     pack = write_pack(clfarm.folder / "pack", (SOURCE, TILED.replace(SECOND_BARRIER, "")), **GRID)

@@ -89,6 +89,7 @@ def test_a_slot_fires_and_notifies_once_with_two_serves_and_a_dead_machine_is_no
     assert kept and hub.password().encode() not in kept
 
 
+@pytest.mark.long
 def test_each_sweep_reads_its_plan_afresh_and_says_what_changed(machine, server):
     with Webhook() as webhook:
         farm = {"CLFARM_URL": str(server.address)}
@@ -202,6 +203,7 @@ def test_a_sweep_and_its_schedule_outlive_serve_and_a_server_without_persistence
     assert not list(temporary.glob("tmp*"))
 
 
+@pytest.mark.long
 def test_control_characters_in_a_workers_name_reach_neither_the_log_nor_the_metrics(machine, server):
     clfarm, name = machine("hub", CLFARM_URL=str(server.address)), "lab\x1b[2J\x07"
     for option in ("--name", "--tag"):

@@ -76,6 +76,7 @@ def test_a_dropped_tail_shrinks_to_one_element(clfarm):
     assert "no sizes" in clfarm("shrink", "nnapi/GeneratedTests.add", status=2).stderr
 
 
+@pytest.mark.long
 def test_the_command_that_shrink_prints_fails_after_the_pack_was_mended(clfarm):
     pack = write_pack(clfarm.folder / "pack", DROPS_TAIL)
     [result] = clfarm.results(*shapes((1,), (3,)), "--kernels", pack, status=1)

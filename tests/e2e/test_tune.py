@@ -72,6 +72,7 @@ def test_a_failure_of_a_tuned_kernel_keeps_its_tuning_as_it_shrinks(clfarm, ways
     assert "WAY=1" in (clfarm.folder / "bug" / "launches.json").read_text()
 
 
+@pytest.mark.long
 def test_a_farms_tunings_reach_its_sweeps(clfarm, machine, server, ways):
     farm, pack = ("--farm", server.address), ways(1, 5)
     clfarm.start("worker", "--accept-kernels", *farm)
