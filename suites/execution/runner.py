@@ -28,7 +28,7 @@ from suites.execution.observer import Execution, Observer
 from suites.execution.projection import Projection
 from suites.execution.room import HOST_COPIES, require_room
 from suites.execution.timing import measure
-from suites.model.case import Finding, Harness, Phase, Timing
+from suites.model.case import Finding, Harness, Outcome, Phase, Timing
 from suites.model.data_sets import HardSet
 from suites.model.diagnosis import Pattern
 from suites.model.digests import Checked
@@ -194,12 +194,13 @@ class Runner:
 
     def described(self, finding: Finding) -> Finding:
         """With what ran, the digest of what came out, and how that was checked."""
-        digest, checked = digest_of_all([self]), Checked.of(self._methods)
+        # The other methods can only accept, so a failure is not theirs, whatever they accepted before it.
+        checked = Checked.of(self._methods) if finding.outcome is Outcome.PASS else Checked.REFERENCE
         return replace(
             finding,
             kernel=self.kernel,
             source=self.source,
-            digest=digest,
+            digest=digest_of_all([self]),
             checked=checked,
             has_atomics=self.has_atomics,
             on_matrix_units=self.sums is Sums.MATRIX,

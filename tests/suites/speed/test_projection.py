@@ -88,7 +88,7 @@ def test_what_is_not_linear_goes_to_the_reference(small, harness, attribute):
 def test_a_fault_fails_with_the_references_message(small, harness, tmp_path, fault):
     [case] = cases_of("--matmul 300x70:70x50")
     finding = case.run(with_pack(harness, tmp_path / "pack", FAULTS[fault]))
-    assert finding.outcome is Outcome.FAIL
+    assert (finding.outcome, finding.checked) == (Outcome.FAIL, "reference")
     assert fault == "a poor accumulator" or ", N 41]" in finding.message
 
 
