@@ -136,13 +136,13 @@ def test_a_detached_run_outlives_serve_and_is_cancelled_and_resumed_from_anywher
     farm = {"CLFARM_URL": str(server.address)}
     hub, query_server, laptop = (machine(name, **farm) for name in ("hub", "query server", "laptop"))
     hub.start("worker", "--name", "w")
-    batch = query_server.write("test_matmul", many_cases(500))
+    batch = query_server.write("test_matmul", many_cases(2000))
     assert "no `clfarm serve` is running" in query_server("run", batch, "--detach", status=3).stderr
     serve = hub.start("serve")
     await_serves(server, 1)
     await_workers(server, "w")
-    run = query_server("run", batch, "--detach", "--patience", "600").stdout.strip()
     expected = query_server("list", batch).stdout.split()
+    run = query_server("run", batch, "--detach", "--patience", "600").stdout.strip()
     batch.unlink()
 
     wait_for(lambda: stored(hub), "the first results")

@@ -11,7 +11,7 @@ from suites.references.common.filler import Filler
 @np.errstate(all="ignore")
 def inputs_of(case):
     reference_of(case.operation()).fill(filler := Filler(RandomStream(case.id, 0)))
-    return {name: array.astype(np.float64) for name, array in filler.inputs.items()}
+    return {name: np.array(array, np.float64) for name, array in filler.inputs.items()}
 
 
 @np.errstate(all="ignore")

@@ -80,7 +80,7 @@ EXPRESSIONS = """
 """.strip().splitlines()  # noqa: E501
 
 
-@pytest.mark.parametrize("expression", map(str.strip, EXPRESSIONS))
+@pytest.mark.parametrize("expression", [line.strip() for line in EXPRESSIONS])
 def test_a_traced_expression_has_numpys_value_and_a_bound_that_holds_f32s(expression):
     def computed(x, y, q):
         return eval(expression, {**globals(), "x": x, "y": y, "q": q})
