@@ -112,3 +112,8 @@ def test_a_kernel_that_cannot_start_says_why(harness, tmp_path, change, keys, me
 def test_the_selector_suite_finds_a_fault_in_any_eligible_kernel(harness, case, right, wrong):
     [finding] = harness.run_with_fault([parse_case(f"selector/{case}")], right, wrong)
     assert finding.outcome is Outcome.FAIL
+
+
+def test_a_global_size_of_0_leaves_the_result_unwritten_and_fails(harness, tmp_path):
+    [finding] = run(harness, write_pack(tmp_path / "pack", global_='["N", "M - M"]'), "--matmul 2x3:3x5")
+    assert finding.outcome is Outcome.FAIL and "10 of 10 elements never written" in finding.message

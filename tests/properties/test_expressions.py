@@ -108,7 +108,7 @@ keys = st.sampled_from(
 )
 
 
-@example([("args", "[false]")])
+@example([("args", "[false]"), ("global", "[0, 0]")])
 @given(st.lists(st.tuples(keys, toml), min_size=5, max_size=5))
 def test_a_manifest_gives_a_launch_or_names_its_file(changes):
     matmul = Matmul.of(
@@ -120,8 +120,10 @@ def test_a_manifest_gives_a_launch_or_names_its_file(changes):
             (kernel,) = kernels_of(Pack("pack", (("pack.toml", text), ("mine.cl", SOURCE))))
             kernel.objection(matmul, tunables := kernel.default_tunables(matmul, facts()))
             assert isinstance(kernel.priority(matmul), int | float)
-            (launch,) = kernel.plan(matmul, facts(), tunables).launches
+            launches = kernel.plan(matmul, facts(), tunables).launches
         except (InputError, ManifestError) as error:
             assert str(error).startswith("pack/pack.toml: ")
         else:
-            assert all(type(size) is int and size > 0 for size in (*launch.global_size, *launch.local_size))
+            assert len(launches) == 1 or key == "global"  # A size of 0 launches nothing.
+            sizes = [size for launch in launches for size in (*launch.global_size, *launch.local_size)]
+            assert all(type(size) is int and size > 0 for size in sizes)
