@@ -9,8 +9,8 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: setup
 	$(BIN)/clfarm run smoke
 
-# A third process fills the time that tests spend waiting for leases and deadlines.
 RUNNER := $(BIN)/python
+# A third process fills the time that tests spend waiting for leases and deadlines.
 test: test-tools
 	$(RUNNER) -m pytest --numprocesses=3 --dist=worksteal --quiet $(TESTS)
 

@@ -46,7 +46,7 @@ def _reference(name: str, lookup: RunLookup) -> Run:
     """A label never means another gate, or one that is run twice would excuse its own failures."""
     lookup, history = RunLookup(lookup.history, lookup.address), lookup.history
     if re.fullmatch(SCHEDULE_NAME, name):
-        return _latest_whole_sweep(name, lookup)
+        return _sweep_of(name, lookup)
     if "=" in name:
         recent = lookup.recent(SEARCHED_FOR_A_LABEL, allow_stale=False)
         others = [run for run in recent if run.schedule or not run.gate.against]
@@ -58,30 +58,35 @@ def _reference(name: str, lookup: RunLookup) -> Run:
     return run
 
 
-def _latest_whole_sweep(schedule: str, lookup: RunLookup) -> Run:
-    """One that goes on or broke off is passed over. If all broke off, the latest with results will do."""
-    sweeps, usable = lookup.recent(_SWEEPS, schedule, allow_stale=False), []
-    for run in (
-        copy for sweep in sweeps if sweep.finished and sweep.expected for copy in lookup.copied([sweep])
-    ):
-        if (done := lookup.history.done(run)) == run.expected:
-            usable = [run]
-            break
-        usable += [run] if done else []
-    if not usable:
+def _sweep_of(schedule: str, lookup: RunLookup) -> Run:
+    sweeps = lookup.recent(_SWEEPS, schedule, allow_stale=False)
+    if not (run := _latest_whole(sweeps, lookup)):
         raise NoReference(f"--against {schedule}: no sweep of that name has ended with results")
-    if usable[0].id != sweeps[0].id:
-        _log.warning("sweep %s lacks results, so --against takes %s", sweeps[0].id, usable[0].id)
-    return usable[0]
+    if run.id != sweeps[0].id:
+        _log.warning("sweep %s lacks results, so --against takes %s", sweeps[0].id, run.id)
+    return run
+
+
+def _latest_whole(sweeps: list[Run], lookup: RunLookup) -> Run | None:
+    """One that goes on or broke off is passed over. If all broke off, the latest with results will do."""
+    ended = (sweep for sweep in sweeps if sweep.finished and sweep.expected)
+    copies = (copy for sweep in ended for copy in lookup.copied([sweep]))  # No more than are needed.
+    latest_with_results = None
+    for run in copies:
+        done = lookup.history.done(run)
+        if done == run.expected:
+            return run
+        if done and not latest_with_results:
+            latest_with_results = run
+    return latest_with_results
 
 
 def untested_kernels(run: Run, history: History) -> list[str]:
     """A remark, if the run of `--against` brought kernels that this one does not."""
     against = history.get(run.gate.against or "")
-    missing = sorted(set(against.brought) - set(run.brought)) if against else []
-    return [f"run {run.gate.against} tested {', '.join(missing)}, which this run does not bring"] * bool(
-        missing
-    )
+    if not against or not (missing := sorted(set(against.brought) - set(run.brought))):
+        return []
+    return [f"run {against.id} tested {', '.join(missing)}, which this run does not bring"]
 
 
 def reason_to_end(board: Scoreboard) -> str:

@@ -42,9 +42,8 @@ class Guard:
             return PlainTextResponse("The dashboard does not know this host name; --web-url adds one.\n", 400)
         if not (token := self._access.token) or request.url.path.startswith("/static/"):
             return None
-        given = request.query_params.get(
-            "token", ""
-        )  # A + that was typed into an address arrives as a space.
+        given = request.query_params.get("token", "")
+        # A + that was typed into an address arrives as a space.
         if _are_equal(given.strip(), token) or _are_equal(given.replace(" ", "+"), token):
             return None if request.url.path.startswith(API) else self._signed_in(request)
         has_header = _are_equal(request.headers.get("authorization", ""), f"Bearer {token}")
