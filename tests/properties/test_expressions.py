@@ -124,6 +124,7 @@ def test_a_manifest_gives_a_launch_or_names_its_file(changes):
         except (InputError, ManifestError) as error:
             assert str(error).startswith("pack/pack.toml: ")
         else:
-            assert len(launches) == 1 or key == "global"  # A size of 0 launches nothing.
+            is_empty = key == "global" and 0 in json.loads(value)  # As `false` is too.
+            assert len(launches) == (0 if is_empty else 1)
             sizes = [size for launch in launches for size in (*launch.global_size, *launch.local_size)]
             assert all(type(size) is int and size > 0 for size in sizes)

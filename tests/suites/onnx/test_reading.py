@@ -1,22 +1,15 @@
 import pytest
-from onnx import TensorProto, helper
 
 from kernels.errors import InputError
 from suites.catalog import open_source
 from suites.model.source import Reading
 from suites.onnx.reading.tests import converted
-from tests.support.onnx_models import RESNET
+from tests.support.onnx_models import RESNET, model_of
 
 
 def test_a_function_that_onnx_cannot_expand_costs_only_its_own_test():
-    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [2]) for name in "xy")
-    body = [helper.make_node("Relu", ["a"], ["b"])]
-    opsets = [helper.make_opsetid("", 18), helper.make_opsetid("mine", 1)]
-    function = helper.make_function("mine", "Own", ["a"], ["b"], body, opsets[:1])
-    too_many = helper.make_node("Own", ["x", "x"], ["y"], domain="mine")
-    model = helper.make_model(
-        helper.make_graph([too_many], "graph", [x], [y]), opset_imports=opsets, functions=[function]
-    )
+    model = model_of("""(float[2] x) => (float[2] y) { y = own.Single(x, x) }
+        <domain: "own", opset_import: ["": 21]> Single(a) => (b) { b = Relu(a) }""")
     assert "cannot expand its functions" in converted(model, []).lack
 
 
